@@ -1,0 +1,1 @@
+"""Offline scoring of run logs against labels."""

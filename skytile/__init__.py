@@ -1,0 +1,1 @@
+"""Fast tiled detection of small targets from a UAV."""

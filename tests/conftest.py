@@ -1,0 +1,76 @@
+import importlib.util
+import json
+import os
+import runpy
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.paths import SHARED
+
+_GUARD = Path(__file__).parent / "loopback"
+_SCRATCH = tempfile.TemporaryDirectory(prefix="skytile-tests-")
+_TRAFFIC_LOG = Path(_SCRATCH.name) / "traffic.log"
+_TRAFFIC_LOG.touch()
+
+os.environ.update(
+    SKYTILE_TEST_TRAFFIC_LOG=str(_TRAFFIC_LOG),
+    PYTHONPATH=os.pathsep.join(filter(None, [str(_GUARD), os.environ.get("PYTHONPATH")])),
+    SKYTILE_CACHE=str(Path(_SCRATCH.name) / "cache"),
+    YOLO_CONFIG_DIR=_SCRATCH.name,
+    YOLO_OFFLINE="true",
+    YOLO_AUTOINSTALL="false",
+    ORT_DISABLE_TELEMETRY="1",
+    COLUMNS="200",
+)
+runpy.run_path(str(_GUARD / "sitecustomize.py"))
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    lacking = {
+        "shared": not SHARED.is_dir() and "../shared is missing",
+        "torch": not importlib.util.find_spec("ultralytics") and "the torch extra is not installed",
+    }
+    for marker, reason in lacking.items():
+        if reason and item.get_closest_marker(marker):
+            (pytest.fail if os.environ.get("SKYTILE_NO_SKIPS") else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True)
+def traffic_stays_on_loopback():
+    yield
+    refused = _TRAFFIC_LOG.read_text()
+    _TRAFFIC_LOG.write_text("")
+    assert not refused, f"traffic was aimed beyond loopback:\n{refused}"
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs the command line in this process: `cli("score", run, "--json").json`."""
+    from skytile.cli import main
+
+    def call(*arguments):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Outcome(stop.value.code or 0, *capfd.readouterr())
+
+    return call
