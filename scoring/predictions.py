@@ -1,0 +1,107 @@
+"""A run log as arrays, with what a reader of its scores should know about it."""
+
+import os
+from array import array
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge.boxes import Ints
+from edge.errors import InputError
+from edge.runlog import MANIFEST, PREDICTIONS, RunInfo, RunLog, Status
+from scoring.matching import Boxes
+from scoring.phrases import counted, some
+
+MAX_LOG_BYTES = 4 << 30
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    folder: Path
+    info: RunInfo
+    conf: float
+    """The threshold that `boxes` rests on."""
+    frames: list[str]
+    statuses: list[Status]
+    sizes: Ints
+    """Each frame's width and height; zeros where it has none."""
+    boxes: Boxes
+    """In frame order."""
+    warnings: list[str]
+
+
+def read_predictions(run: str | os.PathLike[str], conf: float | None = None) -> Predictions:
+    """The boxes of a run that score at least `conf`; by default, all of them."""
+    log = RunLog(run)
+    path = log.folder / PREDICTIONS
+    _check_conf(conf, log)
+    if path.exists() and path.stat().st_size > MAX_LOG_BYTES:
+        raise InputError(f"{path} is over {MAX_LOG_BYTES >> 30} GiB, the most that is scored. Split the run.")
+
+    frames, statuses, sizes, counts, saturated = [], [], [], [], []
+    values = array("d")
+    for record in log:
+        frames.append(record.frame)
+        statuses.append(record.status)
+        sizes.append(record.size or (0, 0))
+        counts.append(len(record.boxes) if record.status == "ok" else 0)
+        if counts[-1]:
+            values.frombytes(record.boxes.tobytes())
+        if record.extra.get("saturated"):
+            saturated.append(record.frame)
+    if not frames:
+        raise InputError(f"{path} holds no frame: the run ended before its first one. Run it again.")
+
+    rows = np.array(values).reshape(-1, 6)
+    boxes = Boxes(np.repeat(np.arange(len(frames)), counts), rows[:, :4], rows[:, 4], rows[:, 5].astype(int))
+    unknown = boxes[(boxes.class_id < 0) | (boxes.class_id >= len(log.info.classes))]
+    if len(unknown):
+        raise InputError(
+            f"{path}: frame {frames[unknown.frame[0]]} has class id {unknown.class_id[0]}, and {MANIFEST} "
+            f"lists {len(log.info.classes)} classes. The two files must come from the same run."
+        )
+    return Predictions(
+        folder=log.folder,
+        info=log.info,
+        conf=log.info.settings.conf if conf is None else conf,
+        frames=frames,
+        statuses=statuses,
+        sizes=np.array(sizes),
+        boxes=boxes if conf is None else boxes[boxes.score >= conf],
+        warnings=_warnings(log, len(frames), saturated),
+    )
+
+
+def _check_conf(conf: float | None, log: RunLog) -> None:
+    if conf is None:
+        return
+    if not 0 <= conf <= 1:
+        raise InputError(f"--conf is {conf:g}; expected a score from 0 to 1, such as 0.5.")
+    if conf < log.info.settings.conf:
+        raise InputError(
+            f"--conf {conf:g} is lower than the {log.info.settings.conf:g} that {log.folder} was logged at, "
+            f"so the boxes in between are not in the log. Run again with --conf {conf:g}."
+        )
+
+
+def _warnings(log: RunLog, frames: int, saturated: list[str]) -> list[str]:
+    warnings = []
+    if log.info.ended is None:
+        warnings.append(
+            "The run did not end: it was killed, lost power or is still going. "
+            f"Its log holds {counted(frames, 'frame')}."
+        )
+    elif log.info.ended not in ("complete", "stopped"):
+        warnings.append(f"The run ended early, after {counted(frames, 'frame')}: {log.info.ended}")
+    if log.damaged_lines:
+        warnings.append(
+            f"Passed over {counted(len(log.damaged_lines), 'damaged line')} of "
+            f"{log.folder / PREDICTIONS} (line {some(log.damaged_lines)})."
+        )
+    if saturated:
+        warnings.append(
+            f"The run saturated on {counted(len(saturated), 'frame')} ({some(saturated)}), so boxes may be "
+            "missing. Export with more --candidates."
+        )
+    return warnings

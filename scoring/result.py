@@ -1,0 +1,50 @@
+"""The result of scoring a run's boxes."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Recall over some of the labels. A rate is None where there are no labels."""
+
+    n: int
+    found: int
+    recall: float | None
+    found_any_class: int
+    recall_any_class: float | None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    frames_run: int
+    frames_labelled: int
+    """Frames of the run that have labels, or an empty label file."""
+    frames_scored: int
+    """The labelled frames, or every frame where missing labels count as negatives."""
+    labelled_not_run: int
+    dropped: int
+    """This and `unreadable` count labelled frames only."""
+    unreadable: int
+
+
+@dataclass(frozen=True)
+class Score:
+    slices: dict[str, Slice]
+    """`size:<12` and the other bands, `class:<name>`, and `all`."""
+    precision: float | None
+    map50: float | None
+    map50_95: float | None
+    conf: float
+    """The threshold that every figure rests on."""
+    boxes: int
+    """Predictions on the scored frames, of any class."""
+    boxes_per_image: float
+    true_positives: int
+    false_positives: int
+    coverage: Coverage
+    warnings: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that JSON can hold."""
+        return asdict(self) | {"warnings": list(self.warnings)}

@@ -1,0 +1,119 @@
+"""`skytile score`: recall by size band, precision and mAP of a run log."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from scoring.result import Score
+
+
+def score(
+    run: Annotated[Path, Argument(metavar="RUN", help="The --out folder of a run.")],
+    labels: Annotated[
+        Path | None, Option(help="A YOLO folder or its data.yaml, a COCO .json, or a VisDrone folder.")
+    ] = None,
+    conf: Annotated[float | None, Option(help="Raise the threshold that the run was logged at.")] = None,
+    class_map: Annotated[
+        list[str] | None,
+        Option("--map", metavar="MODEL_CLASS=LABEL_CLASS", help="Pair two classes. Repeatable."),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="CLASS", help="This label class marks ignored regions. Repeatable.")
+    ] = None,
+    missing_as_negative: Annotated[
+        bool, Option("--missing-as-negative", help="Score frames that have no labels as holding nothing.")
+    ] = False,
+    rescale_labels: Annotated[
+        bool, Option("--rescale-labels", help="Scale COCO labels made at another image size.")
+    ] = False,
+    ledger: Annotated[Path | None, Option(help="Append the result to this CSV, under --tag.")] = None,
+    tag: Annotated[str | None, Option(help="The run's name in the ledger, such as v8n_s42.")] = None,
+    coco_out: Annotated[Path | None, Option(help="Write the predictions to this COCO JSON file.")] = None,
+    yolo_out: Annotated[
+        Path | None, Option(help="Write the predictions to this folder as YOLO text.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace earlier exports, or the tag's rows.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Score a run log against labels, or export its predictions."""
+    from edge.errors import InputError
+    from edge.runlog import MANIFEST, PREDICTIONS
+    from scoring.alignment import align
+    from scoring.exports import check_outputs, write_coco, write_yolo
+    from scoring.labels import read_labels
+    from scoring.ledger import append_score, check_tag
+    from scoring.predictions import read_predictions
+    from scoring.score import score_aligned
+    from skytile.console import say, show_json, warn
+
+    if labels is None and (ledger or not (coco_out or yolo_out)):
+        raise InputError("Scoring needs --labels PATH. Only --coco-out and --yolo-out work without it.")
+    if (ledger is None) != (tag is None):
+        raise InputError("--ledger and --tag go together, as in --ledger BANDS.csv --tag v8n_s42.")
+    if ledger and tag is not None:
+        check_tag(ledger, tag, force)
+    predictions = read_predictions(run, conf)
+    label_set = read_labels(labels) if labels else None
+    inputs = [
+        predictions.folder / MANIFEST,
+        predictions.folder / PREDICTIONS,
+        *filter(None, [labels, ledger]),
+    ]
+    check_outputs(coco_out, yolo_out, [*inputs, *(label_set.folders() if label_set else [])], force)
+
+    aligned = result = None
+    if label_set:
+        aligned = align(
+            predictions,
+            label_set,
+            class_map=class_map or (),
+            ignore=ignore or (),
+            missing_as_negative=missing_as_negative,
+            rescale_labels=rescale_labels,
+        )
+        result = score_aligned(aligned)
+    if yolo_out:
+        write_yolo(yolo_out, predictions)
+    if coco_out:
+        write_coco(coco_out, predictions, aligned)
+    if result and ledger and tag:
+        append_score(ledger, result, tag, force)
+
+    warnings = list(result.warnings if result else predictions.warnings)
+    written = [str(path) for path in (yolo_out, coco_out, ledger) if path]
+    for warning in warnings:
+        warn(warning)
+    if as_json:
+        show_json((result.to_dict() if result else {"warnings": warnings}) | {"written": written})
+        return
+    if result:
+        _show(result)
+    for path in written:
+        say(f"Wrote {path}")
+
+
+def _show(result: "Score") -> None:
+    from skytile.console import say, show_table
+
+    def rate(value: float | None) -> str:
+        return "-" if value is None else f"{value:.3f}"
+
+    counts = f"{result.true_positives} right, {result.false_positives} wrong"
+    show_table(
+        ["slice", "labels", "found", "recall", "any class"],
+        ([name, s.n, s.found, rate(s.recall), rate(s.recall_any_class)] for name, s in result.slices.items()),
+    )
+    say(f"\nPrecision {rate(result.precision)} ({counts})")
+    say(f"Boxes per image {result.boxes_per_image:.2f}")
+    say(f"mAP50 {rate(result.map50)}, mAP50-95 {rate(result.map50_95)}, of boxes at conf >= {result.conf:g}")
+    coverage = result.coverage
+    line = f"Coverage: {coverage.frames_labelled} of {coverage.frames_run} frames labelled"
+    if coverage.frames_scored > coverage.frames_labelled:
+        line += "; the others count as negatives"
+    elif coverage.frames_labelled < coverage.frames_run:
+        line += "; the others are not scored (--missing-as-negative counts them)"
+    say(line)
+    if coverage.labelled_not_run:
+        say(f"Labelled frames that the run does not hold, and are not scored: {coverage.labelled_not_run}")

@@ -1,0 +1,51 @@
+"""Tiny runs and label sets for the scoring tests."""
+
+import json
+
+import numpy as np
+
+from edge.runlog import FrameRecord, RunInfo, RunSettings, RunWriter
+
+SIZE = (200, 100)
+BOX = [20, 10, 60, 40]
+LINE = "0 0.2 0.25 0.2 0.3\n"
+"""`BOX` in a frame of `SIZE`, as class 0."""
+HIT = [*BOX, 0.9, 0]
+
+
+def write_run(folder, frames, classes=("person", "car"), size=SIZE, source="", only=None):
+    """`frames` maps a name to its rows, or to a status."""
+    info = RunInfo(classes=list(classes), source=source, settings=RunSettings(classes=only))
+    with RunWriter(folder / "run", info) as writer:
+        for index, (name, rows) in enumerate(frames.items()):
+            if isinstance(rows, str):
+                record = FrameRecord(index, name, 0.0, rows, None if rows == "unreadable" else size)
+            else:
+                record = FrameRecord(index, name, 0.0, "ok", size, np.array(rows, float).reshape(-1, 6))
+            writer.write(record.to_line())
+    return folder / "run"
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder
+
+
+def write_coco(folder, frames, names=("person", "car"), size=SIZE, first_id=1):
+    """`frames` maps a name to rows of `x1, y1, x2, y2, index into names`, and optionally `iscrowd`."""
+    images, annotations = [], []
+    for image_id, (name, rows) in enumerate(frames.items(), start=70):
+        images.append({"id": image_id, "file_name": name, "width": size[0], "height": size[1]})
+        for x1, y1, x2, y2, index, *crowd in rows:
+            ids = {"id": len(annotations) + 1, "image_id": image_id, "category_id": index + first_id}
+            annotations.append(ids | {"bbox": [x1, y1, x2 - x1, y2 - y1], "iscrowd": sum(crowd), "area": 1})
+    categories = [{"id": i, "name": name} for i, name in enumerate(names, start=first_id)]
+    path = folder / "coco.json"
+    path.write_text(json.dumps({"images": images, "annotations": annotations, "categories": categories}))
+    return path
+
+
+def tally(score, name="all"):
+    return score.slices[name].n, score.slices[name].found
