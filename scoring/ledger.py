@@ -172,11 +172,13 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, _Sheet]:
 
 
 def _row(cells: list[str], sheet: _Sheet) -> LedgerRow | None:
-    """None for a row that holds no result: an empty one, a note, or a header repeated by joining files."""
+    """None for a row that holds no result: an empty one, a note, a total, or a repeated header."""
     named = dict.fromkeys(COLUMNS, "") | {
         c: cell.strip() for c, cell in zip(sheet.columns, cells, strict=False)
     }
     if not any(named[column] for column in COLUMNS[1:]) or _column(named["slice"]) == "slice":
+        return None
+    if not named["slice"] and named["tag"].lower() in ("", "total", "sum"):
         return None
     if any(cell.strip() for cell in cells[len(sheet.columns) :]):
         raise ValueError(f"got {len(cells)} cells under {len(sheet.columns)} columns")

@@ -29,7 +29,7 @@ def read(path: Path) -> LabelSet:
     rows = array("d")
 
     def add_category(entry: dict[str, Any]) -> None:
-        class_id, name = _class_id(entry["id"]), str(entry.get("name", entry["id"])).strip()
+        class_id, name = _class_id(entry["id"]), str(entry.get("name") or entry["id"]).strip()
         if names.setdefault(class_id, name) != name:
             raise ValueError(f"id {class_id} is also that of {names[class_id]}")
 

@@ -11,6 +11,7 @@ MAX_TEXT_BYTES = 64 << 20
 MAX_FILES = 5_000_000
 _NEVER_LABELS = re.compile(r"(classes|readme.*|licen[cs]e|train|val|valid|trainval|test)\.txt", re.IGNORECASE)
 _FEWEST_COLUMNS = 5
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # a spreadsheet's #DIV/0! is no comment
 
 
 def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
@@ -85,11 +86,12 @@ def number_lines(path: Path) -> list[tuple[int, list[float]]]:
 
 
 def _cells(line: str) -> list[str]:
-    line = line.partition("#")[0].replace('"', "")
-    cells = [cell.strip(",") for cell in re.split(r"[;|\s]+", line) if cell.strip(",")]
+    """An empty cell between two others stays, since dropping it would shift the columns."""
+    line = " ".join(_COMMENT.sub("", line).replace('"', "").split()).strip(",;| ")
+    cells = re.split(r" ?[;|] ?| ?, | ", line)
     if len(cells) >= _FEWEST_COLUMNS:  # the columns are apart already, so a comma is a decimal mark
         return [cell.replace(",", ".") for cell in cells]
-    return [cell for cell in re.split(r"[,;|\s]+", line) if cell]
+    return re.split(r" ?[,;|] ?| ", line) if line else []
 
 
 def _number(cell: str) -> float | None:

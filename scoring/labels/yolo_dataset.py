@@ -19,7 +19,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
         # BaseLoader keeps every value as text: a class may be called `no` or `007`.
         content = yaml.load(read_text(path, _MAX_YAML_BYTES), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path} is not valid YAML ({' '.join(str(error).split())}). Correct it.") from None
+        mark = getattr(error, "problem_mark", None)
+        where = f"{path}, line {mark.line + 1}" if mark else path
+        problem = getattr(error, "problem", error)
+        raise InputError(f"{where}: not valid YAML ({problem}). Correct it, indenting with spaces.") from None
     return {key.lower(): value for key, value in content.items()} if isinstance(content, dict) else {}
 
 
@@ -98,7 +101,7 @@ def _with_names(path: Path, content: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(names, list | dict):
             raise ValueError
         pairs = names.items() if isinstance(names, dict) else enumerate(names)
-        return content | {"names": {int(key): name.strip() for key, name in pairs}}
+        return content | {"names": {int(key): name.strip() or str(key) for key, name in pairs}}
     except (ValueError, AttributeError):
         raise InputError(
             f"{path}: `names` is missing or is no list of classes. Write it as `names: [person, car]`."

@@ -46,7 +46,7 @@ def test_ledger_rows_and_force(cli, run, labels, tmp_path):
 @pytest.mark.parametrize(
     ("saved", "last"),
     [
-        (HEADER + "old,size:<12,1149,772,0.6719,", "new,pred_budget,2,2,1.0000,0.25\n"),
+        (HEADER + "old,size:<12,1149,772,0.6719,\nTotal,,1149,772,,", "new,pred_budget,2,2,1.0000,0.25\n"),
         (
             "\ufeffBands;;\r\n\r\nTag;Slice;N;Found;Recall;Recall any class\r\n"
             "old;size:<12;1.149;772;0,6719;\r\n;;",
