@@ -28,3 +28,8 @@ def first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
     where = ".".join(str(part) for part in problem["loc"])
     return f"{where}: {problem['msg']}" if where else problem["msg"]
+
+
+def gist(error: BaseException) -> str:
+    """Another library's message, cut to a clause of ours."""
+    return " ".join(str(error).split())[:200] or type(error).__name__

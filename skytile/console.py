@@ -1,12 +1,25 @@
 """What commands print. Markup is off throughout, so that a class or a file named `[red]` stays text."""
 
 import json
-from collections.abc import Iterable, Sequence
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from rich import box
 from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
 from rich.table import Table
+
+_PROGRESS_EVERY_S = 30.0
 
 
 def console(stderr: bool = False) -> Console:
@@ -29,6 +42,39 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in rows:
         table.add_row(*(str(cell) for cell in row))
     console().print(table, soft_wrap=False)
+
+
+@contextmanager
+def progress(title: str, total: int | None) -> Iterator[Callable[[], None]]:
+    """Yields the call that counts one step. A terminal gets a bar; a log file, a line now and then."""
+    output = console(stderr=True)
+    if not output.is_terminal:
+        yield _ProgressLines(title, total)
+        return
+    columns = (
+        TextColumn(title),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TimeRemainingColumn(),
+    )
+    with Progress(
+        *columns, console=output, transient=True, refresh_per_second=2, redirect_stdout=sys.stdout.isatty()
+    ) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda: bar.advance(task)
+
+
+class _ProgressLines:
+    def __init__(self, title: str, total: int | None) -> None:
+        self._title, self._of = title, f" of {total}" if total else ""
+        self._count, self._last = 0, time.monotonic()
+
+    def __call__(self) -> None:
+        self._count += 1
+        if time.monotonic() - self._last >= _PROGRESS_EVERY_S:
+            self._last = time.monotonic()
+            say(f"{self._title}: {self._count}{self._of}", stderr=True)
 
 
 def show_json(result: dict[str, Any]) -> None:

@@ -1,0 +1,33 @@
+"""Checkpoints of architectures for which no trained weights are at hand."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge.pattern import pattern_frame
+from export.checkpoint import offline_ultralytics
+from export.source import planar_rgb
+
+
+def untrained_checkpoint(architecture: str | dict[str, Any], path: Path, classes: int, imgsz: int) -> Path:
+    """Random weights, with the batch norms fitted to a picture.
+
+    As built, an untrained net's activations fade to nothing, so every cell gets the same score.
+    """
+    offline_ultralytics()
+    import torch
+    from ultralytics.nn.tasks import DetectionModel, RTDETRDetectionModel
+
+    torch.manual_seed(0)
+    kind = RTDETRDetectionModel if "rtdetr" in str(architecture).lower() else DetectionModel
+    network = kind(architecture, nc=classes, verbose=False).eval()
+    for module in network.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+            module.train()
+    frame = pattern_frame((320, 320))
+    with torch.no_grad():
+        network(torch.from_numpy(np.concatenate([planar_rgb(frame), planar_rgb(255 - frame[::-1])])))
+    torch.save({"model": network.eval(), "train_args": {"imgsz": imgsz, "task": "detect"}}, path)
+    return path

@@ -1,0 +1,84 @@
+"""onnxruntime on the CPU.
+
+Two tiles side by side, each on half the cores, beat one tile on all of them: the threads of one tile
+wait for each other after every layer. A tile with no partner gets all the cores.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from edge.boxes import Floats, Image
+from edge.bundle import BATCH, CLASS_MASK, TILES, Bundle
+from edge.device import usable_cores
+from edge.errors import InputError, gist
+from edge.ort import onnxruntime
+
+
+class OnnxRuntime:
+    name = "onnxruntime"
+
+    def __init__(self, bundle: Bundle, precision: str, batch: int | None) -> None:
+        self.version: str = onnxruntime().__version__
+        self.precision = precision
+        self.batch = bundle.manifest.batch or batch or 1
+        self._pads = bundle.manifest.batch is not None
+        model, cores = bundle.model(precision), usable_cores()
+        pairs = self.batch == 1 and cores > 1
+        try:
+            self._alone = self._session(model, cores)
+            self._pair = [self._session(model, cores // 2) for _ in range(2 * pairs)]
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise InputError(
+                f"onnxruntime {self.version} cannot load {bundle.folder} ({gist(error)})."
+            ) from None
+        self.capacity = 4 if pairs else self.batch
+        self._partner = ThreadPoolExecutor(1, "partner-tile")
+
+    def infer(self, tiles: Image, class_mask: Floats) -> tuple[Floats, Floats]:
+        def run(session: Any, some: Image) -> list[list[Floats]]:
+            return [
+                self._call(session, some[i : i + self.batch], class_mask)
+                for i in range(0, len(some), self.batch)
+            ]
+
+        half = len(tiles) // 2 if self._pair else 0
+        results = []
+        if half:
+            second_half = self._partner.submit(run, self._pair[1], tiles[half : 2 * half])
+            results = run(self._pair[0], tiles[:half]) + second_half.result()
+        candidates, cutoffs = zip(*results, *run(self._alone, tiles[2 * half :]), strict=True)
+        return np.concatenate(candidates), np.concatenate(cutoffs)
+
+    def _call(self, session: Any, tiles: Image, class_mask: Floats) -> list[Floats]:
+        full = (
+            np.resize(tiles, (self.batch, *tiles.shape[1:]))
+            if self._pads and len(tiles) < self.batch
+            else tiles
+        )
+        return [values[: len(tiles)] for values in session.run(None, {TILES: full, CLASS_MASK: class_mask})]
+
+    def _session(self, model: bytes, threads: int) -> Any:
+        _share_one_arena()
+        options = onnxruntime().SessionOptions()
+        options.intra_op_num_threads = threads
+        # Its planner holds large maps long after their last use; the arena alone needs far less, as fast.
+        options.enable_mem_pattern = options.enable_mem_reuse = False
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        # Threads that spin on after a call would take a core from the next session, and from decoding.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        if self.batch == 1:
+            options.add_free_dimension_override_by_name(BATCH, 1)
+        return onnxruntime().InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+@cache
+def _share_one_arena() -> None:
+    """The sessions never all run at once, so they can reuse each other's working memory."""
+    runtime = onnxruntime()
+    cpu = runtime.OrtMemoryInfo(
+        "Cpu", runtime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, runtime.OrtMemType.DEFAULT
+    )
+    runtime.create_and_register_allocator(cpu, runtime.OrtArenaCfg({}))

@@ -1,0 +1,48 @@
+"""What machine a run or a timing took place on."""
+
+import os
+import platform
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+
+def usable_cores() -> int:
+    """Physical cores, since a second thread on a core adds no multiply-adds."""
+    physical = psutil.cpu_count(logical=False) or os.cpu_count() or 1
+    return min(physical, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else physical
+
+
+def describe_device() -> dict[str, Any]:
+    board = _read("/sys/firmware/devicetree/base/model").strip("\0\n")
+    cpu = re.search(r"^model name\s*: (.+)$", _read("/proc/cpuinfo"), re.MULTILINE)
+    return {
+        "name": board or (cpu[1] if cpu else platform.processor() or platform.machine()),
+        "cores": usable_cores(),
+        "machine": platform.machine(),
+        "system": f"{platform.system()} {platform.release()}",
+        "python": platform.python_version(),
+    }
+
+
+def boot_id() -> str | None:
+    return _read("/proc/sys/kernel/random/boot_id").strip() or None
+
+
+def peak_memory_mb() -> float:
+    """This process's highest resident memory."""
+    # On Linux getrusage would also count the process that started this one.
+    if peak := re.search(r"VmHWM:\s*(\d+) kB", _read("/proc/self/status")):
+        return int(peak[1]) * 1024 / 1e6
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset / 1e6
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # bytes, on macOS
+
+
+def _read(path: str) -> str:
+    return Path(path).read_text(errors="replace") if Path(path).exists() else ""

@@ -1,0 +1,81 @@
+"""The onboard loop: frames in, one line of the run log out for each."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+
+from edge.boxes import Detections
+from edge.detector import Detector
+from edge.device import boot_id, describe_device
+from edge.handoff import ReadAhead, WriteBehind
+from edge.runlog import FrameRecord, RunInfo, RunWriter
+from edge.sources import Frame, FrameSource
+
+Listener = Callable[[Frame, FrameRecord], None]
+"""Called off the inference thread, once a frame's line is in the log."""
+
+
+def detect_all(
+    detector: Detector,
+    source: FrameSource,
+    log: RunWriter,
+    listeners: Sequence[Listener] = (),
+    stop: threading.Event | None = None,
+    most: int | None = None,
+) -> None:
+    """Run until the source ends, `most` frames are logged, or `stop` is set."""
+    stop = stop or threading.Event()
+
+    def publish(result: tuple[Frame, Detections | None]) -> None:
+        record = _record(*result)
+        log.write(record.to_line())
+        for listener in listeners:
+            listener(result[0], record)
+
+    with WriteBehind(publish) as results:
+        for frame in ReadAhead(source, stop, most):
+            results.put((frame, None if frame.image is None else detector(frame.image)))
+    log.info.ended = "stopped" if stop.is_set() else "complete"
+
+
+def describe_run(detector: Detector, source: FrameSource) -> RunInfo:
+    return RunInfo(
+        version=version("skytile"),
+        bundle_hash=detector.bundle.hash,
+        classes=list(detector.class_names),
+        source=source.name,
+        settings=detector.settings,
+        device=describe_device(),
+        boot_id=boot_id(),
+    )
+
+
+@dataclass
+class Totals:
+    """A listener that keeps a run's counts, in constant memory."""
+
+    frames: Counter[str] = field(default_factory=Counter)
+    """By status."""
+    boxes: int = 0
+    saturated: int = 0
+    detect_ms: float = 0.0
+    first_unreadable: str = ""
+
+    def __call__(self, frame: Frame, record: FrameRecord) -> None:
+        self.frames[record.status] += 1
+        self.boxes += len(record.boxes)
+        self.saturated += "saturated" in record.extra
+        self.detect_ms += record.ms.get("total", 0.0)
+        if record.status == "unreadable" and not self.first_unreadable:
+            self.first_unreadable = f"{record.frame}: {record.extra.get('error')}"
+
+
+def _record(frame: Frame, found: Detections | None) -> FrameRecord:
+    record = FrameRecord(frame.index, frame.name, frame.t, frame.status, frame.size, extra=dict(frame.extra))
+    if found is not None:
+        record.boxes, record.ms = found.rows, dict(found.ms)
+        if found.saturated:
+            record.extra["saturated"] = True
+    return record

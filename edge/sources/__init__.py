@@ -1,0 +1,54 @@
+"""Opens whatever a user names as a source of frames."""
+
+import os
+import re
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+
+from edge.boxes import Image
+from edge.errors import DamagedSourceError, InputError
+from edge.sources import images, live, video
+from edge.sources.frame import Frame, FrameSource
+
+__all__ = ["Frame", "FrameSource", "open_source", "sample_frames"]
+
+_LONGEST_SAMPLE = 3000  # frames of a video that are decoded to draw a sample
+
+
+def open_source(source: str | os.PathLike[str] | int, most_images: int | None = None) -> FrameSource:
+    """An image, a folder, a video, raw H.264, a camera's index, a stream's address or a GStreamer pipeline."""
+    text = str(source)
+    if not isinstance(source, int) and os.path.exists(text):  # noqa: PTH110 - Path raises on a long pipeline
+        path = Path(text)
+        if path.is_dir() or path.suffix.lower() in images.SUFFIXES:
+            return images.open_images(path, most_images)
+        if not (camera := re.fullmatch(r"/dev/video(\d+)", str(path.resolve()))):
+            return video.open_video(path)
+        text = camera[1]
+    if re.fullmatch(r"\d{1,4}", text):
+        return live.open_camera(int(text))
+    if re.match(r"(?i)(rtsps?|rtmp|rtp|udp|tcp|srt|https?)://", text):
+        return live.open_stream(text)
+    if " ! " in text:
+        return live.open_gstreamer(text)
+    raise InputError(
+        f"{live.without_secrets(text) or 'The source'} does not exist. Give an image, a folder, a video, "
+        "a camera's index, an rtsp:// address or a GStreamer pipeline."
+    )
+
+
+def sample_frames(source: str | os.PathLike[str] | int, most: int) -> list[Image]:
+    """Up to `most` readable frames, spread over the source."""
+    opened = open_source(source, most)
+    step = (
+        1 if opened.fps is None or opened.is_live else max(1, min(opened.count or 0, _LONGEST_SAMPLE) // most)
+    )
+    sample: list[Image] = []
+    with closing(opened.frames), suppress(DamagedSourceError):
+        readable = (frame.image for frame in opened.frames if frame.image is not None)
+        for image in islice(readable, 0, most * step, step):
+            sample.append(image)  # one by one: those before any damage are kept
+    if not sample:
+        raise InputError(f"No frame could be read from {opened.name}.")
+    return sample

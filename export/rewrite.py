@@ -1,0 +1,95 @@
+"""Assembles a bundle's graph from a source model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import onnx
+from onnx import TensorProto
+from onnx.helper import make_tensor_value_info as tensor
+
+from edge.bundle import BATCH, CANDIDATES, CLASS_MASK, CUTOFF, TILES
+from edge.tiles import Size
+from export import speedups
+from export.candidates import Level, default_keep, write_candidates, write_rows
+from export.graph import Graph
+from export.layouts import END_TO_END
+from export.source import Source
+from export.sparse import gather_cells
+
+Keep = int | Literal["all"] | None
+"""Candidates for each level of the head. None lets them follow the input's size."""
+
+_OUTPUTS = (CANDIDATES, CUTOFF)
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    model: onnx.ModelProto
+    size: Size
+    batch: int | None
+    candidates: list[int]
+    is_sparse: bool
+
+
+def with_new_head(
+    source: Source, body: Graph, size: Size, batch: int | None, keep: Keep, tuned: bool
+) -> Rewritten:
+    """Replace the source's decoding with ours. Untuned, the rest is left as it was: a yardstick for checks."""
+    graph = body.copy()
+    keeps = [_keep(keep, level.cells(size), size, index) for index, level in enumerate(source.head)]
+    levels = [level.build(graph, size, count) for level, count in zip(source.head, keeps, strict=True)]
+    write_candidates(graph, levels, len(source.classes), multi_label=source.layout is END_TO_END)
+    is_sparse = any(level.is_sparse(size, count) for level, count in zip(source.head, keeps, strict=True))
+    return Rewritten(_finish(source, graph, size, batch, keeps, tuned), size, batch, keeps, is_sparse)
+
+
+def with_own_head(source: Source, size: Size, keep: Keep) -> Rewritten:
+    """Keep the whole source graph, and bring its output into the bundle's form."""
+    graph, layout = source.graph.copy(), source.layout
+    rows = source.rows
+    if size != source.size:
+        rows = len(layout.to_rows(source.predict(np.zeros((size[1], size[0], 3), np.uint8)), size))
+    if layout.to_cells:
+        boxes, scores = layout.to_cells(graph, source.output, size)
+        kept = _keep(keep, rows, size, 0)
+        level = Level(scores, False, rows, kept, partial(_pick, graph, boxes))
+        write_candidates(graph, [level], len(source.classes), multi_label=False)
+        rows = kept
+    elif layout.to_chosen:
+        write_rows(graph, layout.to_chosen(graph, source.output, size))
+    return Rewritten(
+        _finish(source, graph, size, source.batch, [rows], True), size, source.batch, [rows], False
+    )
+
+
+def _keep(keep: Keep, cells: int, size: Size, level: int) -> int:
+    return cells if keep == "all" else min(cells, keep or default_keep(size[0] * size[1], level))
+
+
+def _pick(graph: Graph, boxes: str, cells: str | None) -> str:
+    return gather_cells(graph, boxes, cells) if cells else boxes
+
+
+def _finish(
+    source: Source, graph: Graph, size: Size, batch: int | None, keeps: Sequence[int], tuned: bool
+) -> onnx.ModelProto:
+    speedups.take_uint8_tiles(graph, source.input, _OUTPUTS, fold=tuned)
+    if tuned:
+        speedups.convolve_instead_of_splitting(graph, _OUTPUTS)
+        speedups.add_instead_of_joining(graph, _OUTPUTS)
+    # An input that is also a constant has a default, so the graph runs on the tiles alone.
+    graph.constants[CLASS_MASK] = np.ones(len(source.classes), np.float32)
+    tiles = batch or BATCH
+    return graph.to_model(
+        [
+            tensor(TILES, TensorProto.UINT8, [tiles, size[1], size[0], 3]),
+            tensor(CLASS_MASK, TensorProto.FLOAT, [len(source.classes)]),
+        ],
+        [
+            tensor(CANDIDATES, TensorProto.FLOAT, [tiles, sum(keeps), 6]),
+            tensor(CUTOFF, TensorProto.FLOAT, [tiles]),
+        ],
+    )

@@ -1,0 +1,26 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A bundle, or a bare .onnx or .pt model.")]
+Conf = Annotated[float, typer.Option(help="Keep boxes that score above this.")]
+Tiles = Annotated[
+    str | None,
+    typer.Option(metavar="NxM|auto", help="Columns x rows; 1x1 is the whole frame. Default: the bundle's."),
+]
+Overlap = Annotated[
+    float | None, typer.Option(help="How far a tile reaches into each neighbour. Default: the bundle's.")
+]
+Merge = Annotated[
+    str, typer.Option(metavar="seam|nms", help="seam joins cut objects; nms is SOCC-Bench's merge.")
+]
+Classes = Annotated[str | None, typer.Option(metavar="A,B", help="Keep only these classes, by name or id.")]
+Backend = Annotated[str, typer.Option(metavar="auto|onnxruntime", help="What runs the network.")]
+Precision = Annotated[str | None, typer.Option(metavar="NAME", help="A variant that the bundle holds.")]
+Batch = Annotated[int | None, typer.Option(metavar="N", help="Tiles in one call of the network.")]
+BareImgsz = Annotated[int | None, typer.Option(metavar="PX", help="For a bare model: the input's long side.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace earlier results.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]

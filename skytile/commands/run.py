@@ -1,0 +1,65 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from skytile.commands import options
+
+
+def run(
+    bundle: options.BundlePath,
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SOURCE",
+            help="An image, a folder, a video, raw H.264, a camera's index, rtsp://... or a GStreamer pipeline.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The folder for the run log.")],
+    conf: options.Conf = 0.25,
+    tiles: options.Tiles = None,
+    overlap: options.Overlap = None,
+    merge: options.Merge = "seam",
+    classes: options.Classes = None,
+    backend: options.Backend = "auto",
+    precision: options.Precision = None,
+    batch: options.Batch = None,
+    imgsz: options.BareImgsz = None,
+    frames: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Stop after this many frames.")
+    ] = None,
+    annotate: Annotated[
+        bool, typer.Option("--annotate", help="Also save the frames with their boxes: a video, or images.")
+    ] = False,
+    emit: Annotated[
+        str | None, typer.Option(metavar="-", help="Also stream each frame's line to standard output.")
+    ] = None,
+    force: options.Force = False,
+) -> None:
+    """Detect in every frame of a source, and write a run log."""
+    from edge.errors import InputError
+    from edge.sources import open_source, sample_frames
+    from edge.tiles import format_size
+    from skytile.loading import is_bare_model, load
+    from skytile.running import check_destination, run_with_progress
+
+    if emit not in (None, "-"):
+        raise InputError(f"--emit is {emit!r}. Give `-` for standard output, and pipe or redirect that.")
+    check_destination(out, source, force)
+    frame = format_size(sample_frames(source, 1)[0].shape[1::-1]) if is_bare_model(bundle) else None
+    detector = load(
+        bundle,
+        conf=conf,
+        tiles=tiles,
+        overlap=overlap,
+        merge=merge,
+        classes=classes,
+        backend=backend,
+        precision=precision,
+        batch=batch,
+        frame=frame,
+        imgsz=imgsz,
+    )
+    run_with_progress(
+        detector, open_source(source), out, most=frames, annotate=annotate, emit=emit is not None
+    )

@@ -1,0 +1,105 @@
+"""Gets a detector from a bundle, or from a bare model through a cache of bundles."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import platformdirs
+
+from edge.bundle import Bundle
+from edge.detector import Detector
+from edge.errors import CheckFailedError, InputError, SkytileError
+from edge.tiles import format_grid, parse_grid
+
+
+def load(
+    model: str | os.PathLike[str] | Bundle,
+    *,
+    conf: float = 0.25,
+    tiles: str | None = None,
+    overlap: float | None = None,
+    merge: str = "seam",
+    classes: str | Iterable[str | int] | None = None,
+    backend: str = "auto",
+    precision: str | None = None,
+    batch: int | None = None,
+    frame: str | None = None,
+    imgsz: int | None = None,
+) -> Detector:
+    """Open a bundle as a `Detector`. The arguments are `skytile run`'s options.
+
+    A bare `.onnx` or `.pt` is exported first, once, for frames of size `frame` and a long side of `imgsz`.
+    """
+    if isinstance(model, Bundle):
+        bundle = model
+    elif is_bare_model(Path(model)):
+        grid = None if tiles is None else format_grid(parse_grid(tiles))
+        bundle = _cached_export(
+            Path(model), {"frame": frame, "tiles": grid, "overlap": overlap, "imgsz": imgsz}
+        )
+    else:
+        bundle = Bundle.open(model)
+    long_side = max(bundle.manifest.input_size)
+    if imgsz not in (None, long_side) and (isinstance(model, Bundle) or not is_bare_model(Path(model))):
+        raise InputError(
+            f"--imgsz is {imgsz}, and this bundle was exported at {long_side}. Export it again to change it."
+        )
+    return Detector(
+        bundle,
+        conf=conf,
+        tiles=tiles,
+        overlap=overlap,
+        merge=merge,
+        classes=classes,
+        backend=backend,
+        precision=precision,
+        batch=batch,
+    )
+
+
+def is_bare_model(path: Path) -> bool:
+    return path.suffix.lower() in (".onnx", ".pt") and path.is_file()
+
+
+def _cached_export(model: Path, options: dict[str, object]) -> Bundle:
+    flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
+    key = hashlib.sha256(repr((version("skytile"), flags)).encode())
+    with model.open("rb") as file:
+        while block := file.read(1 << 20):
+            key.update(block)
+    cache = Path(os.environ.get("SKYTILE_CACHE") or platformdirs.user_cache_dir("skytile")).absolute()
+    folder = cache / "bundles" / key.hexdigest()[:24]
+    with suppress(SkytileError, OSError):  # a missing or damaged entry is made again
+        bundle = Bundle.open(folder)
+        bundle.model(bundle.manifest.precision)
+        return bundle
+
+    # Its own process keeps torch, and the export's memory, out of the one that flies. It starts in an
+    # empty folder because `-m` imports from there, and model repositories have an export.py of their own.
+    command = [
+        sys.executable,
+        "-m",
+        "skytile",
+        "export",
+        str(model.absolute()),
+        f"--out={folder}",
+        "--force",
+        *flags,
+    ]
+    with tempfile.TemporaryDirectory() as empty:
+        done = subprocess.run(
+            command, cwd=empty, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        )
+    if done.returncode:
+        message = (
+            done.stderr.rpartition("error: ")[2].strip()
+            or f"Exporting {model} ended with code {done.returncode}."
+        )
+        raise (InputError if done.returncode == InputError.exit_code else CheckFailedError)(message)
+    return Bundle.open(folder)

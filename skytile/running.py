@@ -1,0 +1,111 @@
+"""A run at the terminal: its listeners, its progress bar, the signals that stop it and its summary."""
+
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from edge import annotate as drawing
+from edge import runlog
+from edge.detector import Detector
+from edge.emit import Emitter
+from edge.errors import InputError
+from edge.files import refuse_overwrite, remove
+from edge.loop import Listener, Totals, describe_run, detect_all
+from edge.sources import Frame, FrameSource
+from edge.tiles import Size
+from skytile.console import progress, say, warn
+from skytile.describe import show_plan, warn_saturated
+
+_RESULTS = (runlog.MANIFEST, runlog.PREDICTIONS, drawing.IMAGES, drawing.VIDEO)
+_PLANS_SHOWN = 5
+_INTERRUPTED = 130
+
+
+def check_destination(out: Path, source: str, force: bool) -> None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file, and a run log is a folder. Choose another --out.")
+    refuse_overwrite((out / name for name in _RESULTS), force)
+    if any(Path(source).resolve().is_relative_to((out / name).resolve()) for name in _RESULTS):
+        raise InputError(f"This run would replace {source}, its own source. Choose another --out.")
+
+
+def run_with_progress(
+    detector: Detector, source: FrameSource, out: Path, most: int | None, annotate: bool, emit: bool
+) -> None:
+    for note in (*source.notes, *detector.bundle.manifest.notes):
+        warn(note)
+    for name in _RESULTS:
+        remove(out / name)
+    totals, emitter = Totals(), Emitter(sys.stdout.fileno()) if emit else None
+    try:
+        with ExitStack() as stack:
+            listeners: list[Listener] = [totals, _PlanNotices(detector, stderr=emit)]
+            if emitter:
+                listeners.append(stack.enter_context(closing(emitter)))
+            stop = stack.enter_context(_stop_on_signals())
+            log = stack.enter_context(runlog.RunWriter(out, describe_run(detector, source)))
+            if annotate and source.fps:
+                listeners.append(
+                    stack.enter_context(
+                        closing(drawing.AnnotatedVideo(out, detector.class_names, source.fps))
+                    )
+                )
+            elif annotate:
+                listeners.append(drawing.AnnotatedImages(out, detector.class_names))
+            advance = stack.enter_context(
+                progress("Detecting", min(filter(None, (source.count, most)), default=None))
+            )
+            detect_all(detector, source, log, [*listeners, lambda *_: advance()], stop, most)
+    finally:
+        _summarise(totals, detector, out, stderr=emit)
+        if emitter and emitter.lost:
+            warn(f"The reader of --emit missed {emitter.lost} lines. The run log has them all.")
+    if stop.is_set() and not source.is_live:
+        warn("Stopped before the end of the source.")
+        sys.exit(_INTERRUPTED)
+
+
+class _PlanNotices:
+    """A listener that prints the tile plan of each new frame size."""
+
+    def __init__(self, detector: Detector, stderr: bool) -> None:
+        self._detector, self._stderr = detector, stderr
+        self._shown: set[Size] = set()
+        self._warned = False
+
+    def __call__(self, frame: Frame, record: runlog.FrameRecord) -> None:
+        if frame.size and frame.size not in self._shown:
+            plan = self._detector.plan(frame.size)
+            if len(self._shown) < _PLANS_SHOWN or (plan.shrinks and not self._warned):
+                self._shown.add(frame.size)
+                self._warned |= plan.shrinks
+                show_plan(frame.size, plan, self._detector.bundle.manifest.input_size, self._stderr)
+
+
+@contextmanager
+def _stop_on_signals() -> Iterator[threading.Event]:
+    """The first Ctrl-C or SIGTERM finishes the frame in hand and closes the log."""
+    stop = threading.Event()
+    earlier = {kind: signal.signal(kind, lambda *_: stop.set()) for kind in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for kind, handler in earlier.items():
+            signal.signal(kind, handler)
+
+
+def _summarise(totals: Totals, detector: Detector, out: Path, stderr: bool) -> None:
+    detected, logged = totals.frames["ok"], totals.frames.total()
+    if not logged:
+        return
+    others = "".join(f", {count} {status}" for status, count in totals.frames.items() if status != "ok")
+    say(f"{logged} frames{others}, {totals.boxes} boxes. Run log: {out}", stderr)
+    if detected:
+        backend = detector.backend
+        say(f"{totals.detect_ms / detected:.1f} ms a frame on {backend.name}, {backend.precision}", stderr)
+    if totals.first_unreadable and detected:
+        warn(f"{totals.frames['unreadable']} unreadable, starting with {totals.first_unreadable}")
+    warn_saturated(totals.saturated, detected, detector.conf)
