@@ -82,7 +82,7 @@ def race(entrants: dict[str, Contender], frames: Sequence[Image]) -> None:
     names = list(entrants)
     ms: dict[str, list[float]] = {name: [] for name in names}
     boxes = dict.fromkeys(names, 0)
-    for turn, frame in enumerate([*frames[:1] * _WARM_UP, *frames]):
+    for turn, frame in enumerate([*[frames[0]] * _WARM_UP, *frames]):
         for name in np.roll(names, turn).tolist():
             time.sleep(_SETTLE_S)
             start = time.perf_counter()
@@ -95,9 +95,8 @@ def race(entrants: dict[str, Contender], frames: Sequence[Image]) -> None:
     for name in names:
         took = spread(ms[name])
         ratio = "" if name == "skytile" else f"{took['p50'] / ours:.2f}×"
-        print(
-            f"| {name} | {took['p50']:.0f} | {took['p90']:.0f} | {took['max']:.0f} | {boxes[name] / len(frames):.1f} | {ratio} |"
-        )
+        times = " | ".join(f"{took[key]:.0f}" for key in ("p50", "p90", "max"))
+        print(f"| {name} | {times} | {boxes[name] / len(frames):.1f} | {ratio} |")
 
 
 def main() -> None:

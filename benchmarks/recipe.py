@@ -1,4 +1,4 @@
-"""SOCC-Bench's tiled inference on top of Ultralytics, written from its description and sharing no code with skytile."""
+"""SOCC-Bench's tiled inference on top of Ultralytics. It shares no code with skytile, so it can check it."""
 
 from typing import Any
 
@@ -30,6 +30,9 @@ def recipe(model: Any, frame: Image, n: int = 2, **predict: Any) -> Floats:
         result = model.predict(
             frame[y1:y2, x1:x2], **{"conf": 0.25, "device": "cpu", "verbose": False} | predict
         )
-        found.append(result[0].boxes.data + torch.tensor([x1, y1, x1, y1, 0, 0]))
+        rows = result[0].boxes.data.clone()
+        # Ultralytics clips YOLO's boxes to the tile, but not RT-DETR's.
+        rows[:, :4] = rows[:, :4].clamp(min=0).minimum(torch.tensor([x2 - x1, y2 - y1] * 2))
+        found.append(rows + torch.tensor([x1, y1, x1, y1, 0, 0]))
     rows = torch.cat(found)
     return np.asarray(rows[batched_nms(rows[:, :4], rows[:, 4], rows[:, 5], 0.5)], dtype=np.float64)

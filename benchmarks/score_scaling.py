@@ -1,4 +1,4 @@
-"""Shows that scoring takes time in proportion to the log's length: `python benchmarks/score_scaling.py`."""
+"""Shows that scoring takes time in proportion to the log's length: `python -m benchmarks.score_scaling`."""
 
 import argparse
 import json

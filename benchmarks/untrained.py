@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from edge.pattern import pattern_frame
+from edge.pixels import tile_images
+from edge.tiles import plan_tiles
 from export.checkpoint import offline_ultralytics
 from export.source import planar_rgb
 
 
 def untrained_checkpoint(architecture: str | dict[str, Any], path: Path, classes: int, imgsz: int) -> Path:
-    """Random weights, with the batch norms fitted to a picture.
+    """Random weights, with the batch norms fitted to a picture's tiles.
 
     As built, an untrained net's activations fade to nothing, so every cell gets the same score.
     """
@@ -26,8 +28,9 @@ def untrained_checkpoint(architecture: str | dict[str, Any], path: Path, classes
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0
             module.train()
-    frame = pattern_frame((320, 320))
+    plan = plan_tiles((480, 360), (2, 2), 0.15, (320, 320), "letterbox")
+    tiles = tile_images(pattern_frame((480, 360)), plan, (320, 320), most=4)
     with torch.no_grad():
-        network(torch.from_numpy(np.concatenate([planar_rgb(frame), planar_rgb(255 - frame[::-1])])))
+        network(torch.from_numpy(np.concatenate([planar_rgb(tile) for tile in tiles])))
     torch.save({"model": network.eval(), "train_args": {"imgsz": imgsz, "task": "detect"}}, path)
     return path

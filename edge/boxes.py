@@ -27,7 +27,7 @@ def intersection(a: Floats, b: Floats) -> Floats:
 def iou(a: Floats, b: Floats) -> Floats:
     """The IoU of each box of `a` with each box of `b`; 0 between empty boxes."""
     shared = intersection(a, b)
-    return shared / np.maximum(area(a)[:, None] + area(b)[None, :] - shared, 1e-12)
+    return shared / np.maximum(area(a)[:, None] + area(b)[None, :] - shared, 1e-30)
 
 
 def class_iou(a: Floats, b: Floats) -> Floats:

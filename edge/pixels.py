@@ -69,7 +69,7 @@ def tile_images(frame: Image, plan: TilePlan, input_size: Size, most: int) -> It
 
 
 def to_frame(rows: Floats, window: Window, place: Placement) -> Floats:
-    """Move rows from input pixels to frame pixels, clipped to their tile. Boxes in the padding are dropped."""
+    """Move rows from input pixels to frame pixels, clipped to their tile. Those in the padding go."""
     moved = rows.astype(np.float64)
     xs, ys = moved[:, 0:4:2], moved[:, 1:4:2]
     xs[:] = np.clip((xs - place.left) / place.scale_x + window.x1, window.x1, window.x2)

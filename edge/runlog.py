@@ -115,7 +115,7 @@ class FrameRecord:
 
 
 class RunWriter:
-    """Hands each line to the system as it is made, and syncs every second: on board, failure is a power cut."""
+    """Writes each line as it is made, and syncs every second: on board, a failure is a power cut."""
 
     def __init__(self, folder: Path, info: RunInfo) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Where the tiles of a frame lie, and how each one is placed in the network's input. Sizes are (width, height)."""
+"""Where the tiles of a frame lie, and how each is placed in the network's input. A size is (w, h)."""
 
 import math
 import re
@@ -139,7 +139,12 @@ def place(tile: Size, input_size: Size, resize: Resize) -> Placement:
         scale_x = scale_y = min(scale_x, scale_y)
     width, height = max(1, round(tile[0] * scale_x)), max(1, round(tile[1] * scale_y))
     return Placement(
-        (input_size[0] - width) // 2, (input_size[1] - height) // 2, width, height, scale_x, scale_y
+        (input_size[0] - width) // 2,
+        (input_size[1] - height) // 2,
+        width,
+        height,
+        width / tile[0],
+        height / tile[1],
     )
 
 

@@ -64,7 +64,7 @@ def export(
     classes: str | Iterable[str | int] | None = None,
     force: bool = False,
 ) -> Bundle:
-    """Turn a `.pt` or `.onnx` detector into a bundle at `out`. The arguments are `skytile export`'s options."""
+    """Turn a `.pt` or `.onnx` detector into a bundle at `out`. The arguments are the command's options."""
     path, folder = Path(model), Path(out)
     frame_size, grid, keep = parse_frame(frame), parse_grid(tiles), _parse_keep(candidates)
     check_overlap(overlap)

@@ -1,5 +1,6 @@
 """Finds a YOLO head in a graph by its structure, and rebuilds its decoding for any input size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -99,7 +100,7 @@ class AnchorLevel:
         return corners(graph, graph.op("Concat", centre, size, axis=2))
 
 
-Head = list[FreeLevel] | list[AnchorLevel]
+Head = Sequence[FreeLevel | AnchorLevel]
 
 
 def find_head(graph: Graph, output: str, feed: dict[str, Array]) -> Head:

@@ -29,12 +29,19 @@ class Layout:
     nms_free: bool = False
 
 
+TIED_CLASS = -1
+"""The class of a row whose best two scores are so close that rounding picks the winner."""
+_TIE = 0.9999
 _LAST = 2**31 - 1
 
 
 def _rows(xywh: Array, scores: Array) -> Floats:
     centre, half = xywh[:, :2], xywh[:, 2:4] / 2
-    return np.column_stack([centre - half, centre + half, scores.max(axis=1), scores.argmax(axis=1)])
+    best = scores.max(axis=1)
+    is_tied = (scores >= best[:, None] * _TIE).sum(axis=1) > 1
+    return np.column_stack(
+        [centre - half, centre + half, best, np.where(is_tied, TIED_CLASS, scores.argmax(axis=1))]
+    )
 
 
 def _detr_rows(output: Array, size: Size) -> Floats:

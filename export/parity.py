@@ -8,7 +8,7 @@ import numpy as np
 from edge.boxes import Floats, Image
 from edge.bundle import TILES, Parity
 from export.graph import open_session
-from export.layouts import WITH_NMS
+from export.layouts import TIED_CLASS, WITH_NMS
 from export.rewrite import Rewritten
 from export.source import Source
 
@@ -84,8 +84,8 @@ class Tally:
         for row in best[: max(_BEST_FEW, int((best[:, 4] > _CONFIDENT).sum()))]:
             slack = 1e-6 + SCORE_TOLERANCE * row[4]
             near = others[slice(*np.searchsorted(scores, [row[4] - slack, row[4] + slack]))]
-            # At low scores the classes can tie, and rounding then picks the winner.
-            near = near[near[:, 5] == row[5]] if row[4] > _CONFIDENT else near
+            if row[4] > _CONFIDENT and row[5] != TIED_CLASS:  # lower down, ties are the rule
+                near = near[(near[:, 5] == row[5]) | (near[:, 5] == TIED_CLASS)]
             errors = np.abs(near[:, :4] - row[:4]).max(axis=1)
             if len(near) and errors.min() <= BOX_TOLERANCE_PX:
                 self.boxes += 1

@@ -37,7 +37,7 @@ class Rewritten:
 def with_new_head(
     source: Source, body: Graph, size: Size, batch: int | None, keep: Keep, tuned: bool
 ) -> Rewritten:
-    """Replace the source's decoding with ours. Untuned, the rest is left as it was: a yardstick for checks."""
+    """Replace the source's decoding with ours. Untuned, the body is untouched: a yardstick for checks."""
     graph = body.copy()
     keeps = [_keep(keep, level.cells(size), size, index) for index, level in enumerate(source.head)]
     levels = [level.build(graph, size, count) for level, count in zip(source.head, keeps, strict=True)]

@@ -49,7 +49,8 @@ def add_instead_of_joining(graph: Graph, outputs: Sequence[str]) -> None:
     The wide joined map is never written, and the runtime adds as it convolves. A map that was upsampled
     on its way in is convolved first and upsampled after, which costs a quarter.
     """
-    for node in graph.needed(outputs):
+    # Last to first, so that the convolutions which give a map's width are still there to be read.
+    for node in reversed(graph.needed(outputs)):
         layer = layer_making(graph, node.output[0]) if node.op_type == "Conv" else None
         if layer is None or layer.kernel > 1 or layer.groups > 1 or not layer.keeps_size:
             continue
@@ -84,7 +85,7 @@ def _channels(graph: Graph, tensor: str) -> int:
     """A map's channels, read off the convolution that it comes from; 0 if that is not plain to see."""
     if layer := layer_making(graph, tensor):
         return len(layer.weight)
-    node = graph.made_by(tensor, "Add", "MaxPool", "Resize", "Identity")
+    node = graph.made_by(tensor, "Add", "MaxPool", "Resize")
     if node is None:
         return 0
     return max(_channels(graph, name) for name in (node.input if node.op_type == "Add" else node.input[:1]))

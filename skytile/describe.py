@@ -17,6 +17,6 @@ def show_plan(frame: Size, plan: TilePlan, input_size: Size, stderr: bool = Fals
 def warn_saturated(count: int, frames: int, conf: float) -> None:
     if count:
         warn(
-            f"{count} of {frames} frames were saturated: a tile had more cells above {conf} than the bundle has "
-            "candidates, so boxes may be missing. Raise --conf, or export with more --candidates, or all."
+            f"{count} of {frames} frames were saturated: a tile had more cells above {conf} than the bundle "
+            "has candidates, so boxes may be missing. Raise --conf, or export with more --candidates."
         )

@@ -6,10 +6,13 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import pytest
 from hypothesis import settings
 
-from tests.paths import SHARED
+import skytile
+from tests.paths import SHARED, lacking
+from tests.toys import scene, toy_yolo
 
 _GUARD = Path(__file__).parent / "loopback"
 _SCRATCH = tempfile.TemporaryDirectory(prefix="skytile-tests-")
@@ -33,13 +36,13 @@ settings.load_profile("seeded")
 
 
 def pytest_runtest_setup(item):
-    lacking = {
+    reasons = {
         "shared": not SHARED.is_dir() and "../shared is missing",
         "torch": not importlib.util.find_spec("ultralytics") and "the torch extra is not installed",
     }
-    for marker, reason in lacking.items():
+    for marker, reason in reasons.items():
         if reason and item.get_closest_marker(marker):
-            (pytest.fail if os.environ.get("SKYTILE_NO_SKIPS") else pytest.skip)(reason)
+            lacking(reason)
 
 
 @pytest.fixture(autouse=True)
@@ -74,3 +77,24 @@ def cli(capfd):
         return Outcome(stop.value.code or 0, *capfd.readouterr())
 
     return call
+
+
+@pytest.fixture(scope="session")
+def toy_onnx(tmp_path_factory):
+    return toy_yolo(tmp_path_factory.mktemp("toy") / "toy.onnx")
+
+
+@pytest.fixture(scope="session")
+def toy_bundle(toy_onnx):
+    """For 192×144 frames in 2×2 tiles. Tests must not change it."""
+    return skytile.export(toy_onnx, toy_onnx.parent / "bundle", frame="192x144").folder
+
+
+@pytest.fixture
+def scenes(tmp_path):
+    """A folder of three frames."""
+    folder = tmp_path / "scenes"
+    folder.mkdir()
+    for index in range(3):
+        cv2.imwrite(str(folder / f"{index}.png"), scene(index))
+    return folder

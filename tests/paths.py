@@ -1,7 +1,15 @@
+import os
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 HIT_UAV = SHARED / "data" / "hit-uav"
 SHARED_ONNX = SHARED / "models" / "hit-uav-yolov8n-p2.onnx"
 SHARED_PT = SHARED_ONNX.with_suffix(".pt")
+
+
+def lacking(reason):
+    """Skip, except in CI, where everything that a test needs has been installed."""
+    (pytest.fail if os.environ.get("SKYTILE_NO_SKIPS") else pytest.skip)(reason)

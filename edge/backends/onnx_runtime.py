@@ -4,6 +4,9 @@ Two tiles side by side, each on half the cores, beat one tile on all of them: th
 wait for each other after every layer. A tile with no partner gets all the cores.
 """
 
+import ctypes
+import mmap
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
@@ -15,6 +18,10 @@ from edge.bundle import BATCH, CLASS_MASK, TILES, Bundle
 from edge.device import usable_cores
 from edge.errors import InputError, gist
 from edge.ort import onnxruntime
+
+_ARENA_BYTES = 512 << 20  # address space: only the part that gets used takes memory
+_USE_SHARED_ARENA = "session.use_env_allocators"
+_CPU = ["CPUExecutionProvider"]
 
 
 class OnnxRuntime:
@@ -66,19 +73,36 @@ class OnnxRuntime:
         options.intra_op_num_threads = threads
         # Its planner holds large maps long after their last use; the arena alone needs far less, as fast.
         options.enable_mem_pattern = options.enable_mem_reuse = False
-        options.add_session_config_entry("session.use_env_allocators", "1")
+        options.add_session_config_entry(_USE_SHARED_ARENA, "1")
         # Threads that spin on after a call would take a core from the next session, and from decoding.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         if self.batch == 1:
             options.add_free_dimension_override_by_name(BATCH, 1)
-        return onnxruntime().InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        return onnxruntime().InferenceSession(model, options, providers=_CPU)
 
 
 @cache
 def _share_one_arena() -> None:
-    """The sessions never all run at once, so they can reuse each other's working memory."""
+    """The sessions never all run at once, so they can reuse each other's working memory.
+
+    On Linux that memory is also put on 2 MB pages. A network streams through maps of tens of megabytes and
+    keeps missing the address cache; most distributions give huge pages only on request.
+    """
     runtime = onnxruntime()
     cpu = runtime.OrtMemoryInfo(
         "Cpu", runtime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, runtime.OrtMemType.DEFAULT
     )
-    runtime.create_and_register_allocator(cpu, runtime.OrtArenaCfg({}))
+    runtime.create_and_register_allocator(
+        cpu, runtime.OrtArenaCfg({"initial_chunk_size_bytes": _ARENA_BYTES})
+    )
+    if sys.platform == "linux":
+        from onnxruntime.datasets import get_example
+
+        # The arena does not tell its address, but the first tensor that it holds lies at its start.
+        options = runtime.SessionOptions()
+        options.add_session_config_entry(_USE_SHARED_ARENA, "1")
+        toy = runtime.InferenceSession(get_example("sigmoid.onnx"), options, providers=_CPU)
+        zeros = runtime.OrtValue.ortvalue_from_numpy(np.zeros(toy.get_inputs()[0].shape, np.float32))
+        address = toy.run_with_ort_values(None, {toy.get_inputs()[0].name: zeros})[0].data_ptr()
+        start = ctypes.c_void_p(address - address % mmap.PAGESIZE)
+        ctypes.CDLL(None).madvise(start, ctypes.c_size_t(_ARENA_BYTES), mmap.MADV_HUGEPAGE)

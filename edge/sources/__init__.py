@@ -17,7 +17,7 @@ _LONGEST_SAMPLE = 3000  # frames of a video that are decoded to draw a sample
 
 
 def open_source(source: str | os.PathLike[str] | int, most_images: int | None = None) -> FrameSource:
-    """An image, a folder, a video, raw H.264, a camera's index, a stream's address or a GStreamer pipeline."""
+    """An image, a folder, a video, raw H.264, a camera's index, a stream or a GStreamer pipeline."""
     text = str(source)
     if not isinstance(source, int) and os.path.exists(text):  # noqa: PTH110 - Path raises on a long pipeline
         path = Path(text)

@@ -49,6 +49,12 @@ def read_image(path: Path) -> Image:
             if picture.mode == "F":
                 raise InputError("its pixels are floating-point; save it with 8 or 16 bits")
             rgb = np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
+    if (
+        not rgb.any()
+    ):  # Pillow keeps only the high byte of 16-bit colour, and the picture may be in the low one
+        deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+        if deep is not None:
+            return as_bgr(deep)
     return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), np.uint8)
 
 

@@ -54,7 +54,8 @@ def export(
         )
     manifest, tiling = bundle.manifest, bundle.manifest.tiling
     say(
-        f"{model.name}: {len(manifest.classes)} classes, {manifest.head} head, {sum(manifest.candidates)} candidates a tile"
+        f"{model.name}: {len(manifest.classes)} classes, {manifest.head} head, "
+        f"{sum(manifest.candidates)} candidates a tile"
     )
     plan = plan_tiles(
         tiling.frame, parse_grid(tiling.tiles), tiling.overlap, manifest.input_size, manifest.resize

@@ -12,7 +12,7 @@ def run(
         str,
         typer.Argument(
             metavar="SOURCE",
-            help="An image, a folder, a video, raw H.264, a camera's index, rtsp://... or a GStreamer pipeline.",
+            help="An image, a folder, a video, raw H.264, a camera index, rtsp://... or a GStreamer string.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder for the run log.")],

@@ -1,0 +1,102 @@
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+
+from edge.errors import DamagedSourceError, InputError
+from edge.sources import open_source, sample_frames
+from edge.sources.images import read_image
+from tests.toys import scene
+
+COLOUR = scene() // 64 * 64  # few enough colours for a palette
+GREY = cv2.cvtColor(scene(), cv2.COLOR_BGR2GRAY)
+
+
+def picture(bgr):
+    return PIL.Image.fromarray(bgr[:, :, ::-1])
+
+
+def names(source):
+    return [frame.name for frame in open_source(source).frames]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize(
+    ("pixels", "clean"),
+    [
+        pytest.param(COLOUR, COLOUR, id="colour"),
+        pytest.param(GREY, GREY, id="grey"),
+        pytest.param(GREY.astype(np.uint16) * 257, GREY, id="16-bit grey"),
+        pytest.param(GREY.astype(np.uint16) * 256, GREY, id="16-bit grey, shifted"),
+        pytest.param(GREY.astype(np.uint16), GREY, id="8-bit values in 16 bits"),
+        pytest.param(COLOUR.astype(np.uint16) * 257, COLOUR, id="16-bit colour"),
+        pytest.param(COLOUR.astype(np.uint16), COLOUR, id="8-bit colour in 16 bits"),
+        pytest.param(np.dstack([COLOUR, np.full_like(GREY, 255)]), COLOUR, id="RGBA"),
+    ],
+)
+def test_every_depth_reads_as_its_clean_copy(tmp_path, pixels, clean, suffix):
+    cv2.imwrite(str(tmp_path / f"a{suffix}"), pixels)
+    np.testing.assert_array_equal(read_image(tmp_path / f"a{suffix}"), np.dstack([clean] * 3)[:, :, :3])
+
+
+@pytest.mark.parametrize("suffix", [".png", ".gif", ".bmp"])
+def test_a_palette_image(tmp_path, suffix):
+    picture(COLOUR).quantize(256).save(tmp_path / f"a{suffix}")
+    np.testing.assert_array_equal(read_image(tmp_path / f"a{suffix}"), COLOUR)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".jpg"])
+@pytest.mark.parametrize(("orientation", "quarter_turns"), [(3, 2), (6, 1), (8, -1)])
+def test_exif_rotation_is_undone(tmp_path, orientation, quarter_turns, suffix):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = orientation
+    quality = {"quality": 100, "subsampling": 0} if suffix == ".jpg" else {}
+    picture(np.rot90(scene(), quarter_turns)).save(tmp_path / f"a{suffix}", exif=exif, **quality)
+    np.testing.assert_allclose(
+        read_image(tmp_path / f"a{suffix}").astype(int), scene(), atol=5 * (suffix == ".jpg")
+    )
+
+
+def test_a_folder_as_people_keep_it(tmp_path):
+    wanted = ["f2.PNG", "f10.JPG", "Überflug 空.jpeg"]
+    for name in [*wanted, ".hidden.png"]:
+        picture(scene()).save(tmp_path / name)
+    for name in ("._f2.PNG", "Thumbs.db", "notes.txt", "f2.txt"):
+        (tmp_path / name).write_text("not an image")
+    (tmp_path / "folder.jpg").mkdir()
+    assert names(tmp_path) == wanted
+    assert open_source(tmp_path).notes == []
+
+
+def test_subfolders_are_read_only_where_the_top_has_no_images(tmp_path):
+    for name in ("train/a.png", "val/a.png", "__MACOSX/a.png", "run/annotated/a.png"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        picture(scene()).save(tmp_path / name)
+    (tmp_path / "run" / "run.json").touch()
+    (tmp_path / "val" / "loop").symlink_to(tmp_path)
+    assert names(tmp_path) == ["train/a.png", "val/a.png"]
+    picture(scene()).save(tmp_path / "top.png")
+    assert names(tmp_path) == ["top.png"]
+    assert "Left out: train, val" in open_source(tmp_path).notes[0]
+
+
+def test_unreadable_images_keep_their_place(scenes):
+    picture(scene()).save(scenes / "1.jpg")
+    (scenes / "1.jpg").write_bytes((scenes / "1.jpg").read_bytes()[:3000])
+    (scenes / "2.jpg").touch()
+    PIL.Image.new("L", (20000, 1)).save(scenes / "3.png")
+    frames = list(open_source(scenes).frames)
+    assert [frame.status for frame in frames] == ["ok", "unreadable", "ok", "unreadable", "ok", "unreadable"]
+    assert "truncated" in frames[1].extra["error"]
+    assert "limit is 16384 px" in frames[5].extra["error"]
+    assert len(sample_frames(scenes, 10)) == 3
+
+
+def test_a_source_with_nothing_to_read(tmp_path):
+    with pytest.raises(InputError, match="holds no images"):
+        open_source(tmp_path)
+    with pytest.raises(InputError, match="does not exist"):
+        open_source(tmp_path / "missing.jpg")
+    (tmp_path / "a.jpg").touch()
+    with pytest.raises(DamagedSourceError, match="No image could be read"):
+        names(tmp_path)

@@ -1,0 +1,97 @@
+import re
+import socket
+import struct
+import threading
+import time
+
+import cv2
+import numpy as np
+import pytest
+
+from edge.errors import DamagedSourceError, InputError
+from edge.sources import live, open_source
+from tests.toys import scene
+from tests.videos import write_video
+
+SDP = "v=0\r\ns=a\r\nt=0 0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=control:a\r\n"
+
+
+def serve_rtsp(server, h264):
+    """One client, with RTP inside the TCP connection and one NAL unit a packet."""
+    connection, _ = server.accept()
+    with connection, connection.makefile("rb") as lines:
+        method = b""
+        while method != b"PLAY":
+            request = b"".join(iter(lines.readline, b"\r\n"))
+            method, body = request.split()[0], SDP if request.startswith(b"DESCRIBE") else ""
+            sequence = re.search(rb"CSeq: (\d+)", request)[1].decode()
+            connection.sendall(
+                f"RTSP/1.0 200 OK\r\nCSeq: {sequence}\r\nSession: 1\r\n"
+                "Transport: RTP/AVP/TCP;unicast;interleaved=0-1\r\n"
+                f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
+            )
+        frame = 0
+        for number, unit in enumerate(re.split(b"\0?\0\0\1", h264)[1:]):
+            is_picture = unit[0] & 31 in (1, 5)
+            packet = struct.pack(">BBHII", 0x80, 96 | is_picture << 7, number, 3000 * frame, 1) + unit
+            connection.sendall(b"$\0" + struct.pack(">H", len(packet)) + packet)
+            frame += is_picture
+            time.sleep(0.002)
+
+
+def test_an_rtsp_camera_is_read_until_it_goes_and_its_password_is_never_shown(tmp_path):
+    h264 = write_video(tmp_path / "a.h264", frames=60).read_bytes()
+    frames = []
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=serve_rtsp, args=(server, h264), daemon=True).start()
+        address = f"127.0.0.1:{server.getsockname()[1]}/camera"
+        source = open_source(f"rtsp://admin:secret@{address}")
+        with pytest.raises(DamagedSourceError, match=f"rtsp://{address} stopped sending"):
+            frames.extend(source.frames)
+    assert (source.name, source.is_live) == (f"rtsp://{address}", True)
+    assert len(frames) >= 59
+    assert np.abs(frames[3].image.astype(int) - scene(3)).mean() < 12
+
+
+def test_a_stream_that_is_not_there():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="did not open") as refusal:
+            open_source(f"rtsp://admin:secret@127.0.0.1:{unused.getsockname()[1]}/a?password=secret")
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.fixture
+def opened(monkeypatch, tmp_path):
+    """Puts a video file behind OpenCV's cameras and pipelines, and lists what was asked for."""
+    asked, real, video = [], cv2.VideoCapture, write_video(tmp_path / "a.avi", 5, "mjpeg")
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *arguments: asked.append(arguments) or real(str(video)))
+    monkeypatch.setattr(cv2.videoio_registry, "hasBackend", lambda api: True)
+    return asked
+
+
+def test_a_camera_that_stops_is_a_damaged_source(opened):
+    frames = []
+    with pytest.raises(DamagedSourceError, match="camera 2 stopped sending after 5 frames"):
+        frames.extend(open_source("2").frames)
+    assert opened == [(2, cv2.CAP_ANY)]
+    assert frames[4].name == "camera2_f000004.jpg"
+
+
+@pytest.mark.parametrize(("start", "is_live"), [("v4l2src", True), ("filesrc location=a.mp4", False)])
+def test_a_pipeline_gets_its_sink_and_may_end(opened, start, is_live):
+    source = open_source(f"{start} ! decodebin")
+    assert (len(list(source.frames)), source.is_live) == (5, is_live)
+    assert opened == [(f"{start} ! decodebin{live._TO_BGR}", cv2.CAP_GSTREAMER)]
+
+
+def test_opencv_without_gstreamer_is_explained(monkeypatch):
+    monkeypatch.setattr(cv2.videoio_registry, "hasBackend", lambda api: False)
+    with pytest.raises(InputError, match="no GStreamer"):
+        open_source("videotestsrc ! appsink")
+
+
+def test_a_missing_camera_gives_one_message(capfd):
+    with pytest.raises(InputError, match="Camera 97 did not open"):
+        open_source("97")
+    assert capfd.readouterr().err == ""

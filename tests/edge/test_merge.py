@@ -1,0 +1,133 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge.boxes import area, iou
+from edge.merge import MERGES, merge_nms, merge_seams, suppress
+from edge.tiles import grid_windows
+
+WINDOWS = grid_windows((960, 720), (2, 2), 0.15)
+
+
+def clipped(rows, window):
+    parts = np.array(rows, dtype=float).reshape(-1, 6)
+    parts[:, 0:4:2] = parts[:, 0:4:2].clip(window[0], window[2])
+    parts[:, 1:4:2] = parts[:, 1:4:2].clip(window[1], window[3])
+    return parts[area(parts) > 0]
+
+
+def perfect_detector(objects, windows, random=None):
+    """What each tile sees of each object, after the tile's own suppression."""
+    tiles = [clipped(objects, window) for window in windows]
+    for tile in tiles if random else ():
+        tile[:, 4] = random.uniform(0.3, 1, len(tile))
+    return [suppress(tile, MERGES["seam"].tile_iou) for tile in tiles]
+
+
+def random_scene(random, frame, windows):
+    """Objects on seams and corners, large and small, side by side and overlapping, no two above IoU 0.3."""
+    strips = [
+        (max(a.x1, b.x1), max(a.y1, b.y1), min(a.x2, b.x2), min(a.y2, b.y2))
+        for a, b in combinations(windows, 2)
+        if a.x1 == b.x1 or a.y1 == b.y1
+    ]
+    views = [
+        (0, 0, *frame),
+        *windows,
+        *(strip for strip in strips if strip[0] < strip[2] and strip[1] < strip[3]),
+    ]
+    edges = np.array(windows).reshape(-1, 2)
+    objects = []
+    for _ in range(40):
+        size = 2 ** random.uniform(1.5, 9, 2) if random.random() < 0.3 else random.uniform(3, 40, 2)
+        centre = np.where(
+            random.random(2) < 0.7, edges[random.integers(len(edges))], random.random(2) * frame
+        )
+        centre = centre + random.uniform(-0.6, 0.6, 2) * size
+        if objects and random.random() < 0.4:  # touching the last one, or a little over it
+            last = objects[-1]
+            size = last[2:4] - last[:2]
+            centre = last[:2] + size / 2 + size * random.permutation([0, random.choice([1, 0.6, -0.6, -1])])
+        trial = clipped([[*(centre - size / 2), *(centre + size / 2), 1, random.random() < 0.2]], views[0])
+        if len(trial) and all(
+            (iou(clipped(trial, view), clipped(objects, view)) <= 0.3).all() for view in views
+        ):
+            objects.append(trial[0])
+    return np.array(objects)
+
+
+@settings(max_examples=120)
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([(960, 720), (641, 513), (720, 1280), (3840, 2160)]),
+    st.sampled_from([(2, 2), (3, 2), (1, 2), (3, 3), (4, 4)]),
+    st.sampled_from([0.05, 0.15, 0.3, 0.5]),
+)
+def test_a_perfect_detector_gets_each_object_once(seed, frame, grid, overlap):
+    random, windows = np.random.default_rng(seed), grid_windows(frame, grid, overlap)
+    objects = random_scene(random, frame, windows)
+    merged = merge_seams(perfect_detector(objects, windows, random), windows)
+    error_px = np.abs(merged[:, None, :4] - objects[None, :, :4]).max(axis=2)
+    matches = (error_px <= 1) & (merged[:, None, 5] == objects[None, :, 5])
+    assert len(merged) == len(objects)
+    assert matches.any(axis=0).all()
+    assert matches.any(axis=1).all()
+
+
+@pytest.mark.parametrize("overlap", [0.0, 0.15])
+@pytest.mark.parametrize(
+    "objects",
+    [
+        pytest.param([[300, 100, 700, 200, 0.9, 0]], id="wider than the overlap"),
+        pytest.param([[300, 200, 700, 500, 0.9, 0]], id="over the four-tile corner"),
+        pytest.param([[545, 100, 565, 120, 0.9, 0]], id="a piece and a whole"),
+        pytest.param([[470, 100, 490, 120, 0.9, 0], [470, 120, 490, 140, 0.8, 0]], id="side by side"),
+        pytest.param([[470, 100, 490, 120, 0.9, 0], [470, 100, 490, 120, 0.8, 1]], id="two classes"),
+    ],
+)
+def test_seam_cases(objects, overlap):
+    windows = grid_windows((960, 720), (2, 2), overlap)
+    assert merge_seams(perfect_detector(objects, windows), windows).tolist() == objects
+
+
+def test_two_boxes_of_one_tile_are_not_joined_through_a_third():
+    left = np.array([[420, 100, 440, 120, 0.9, 0], [430, 100, 450, 120, 0.8, 0]])
+    right = np.array([[424, 100, 444, 120, 0.7, 0]])
+    assert merge_seams([left, right], WINDOWS[:2]).tolist() == left.tolist()
+
+
+def test_the_whole_box_beats_a_surer_piece():
+    piece, whole = np.array([[540, 98, 551, 121, 0.9, 0]]), np.array([[541, 100, 570, 120, 0.5, 0]])
+    assert merge_seams([piece, whole], WINDOWS[:2]).tolist() == [[541, 100, 570, 120, 0.9, 0]]
+
+
+def test_plain_suppression_leaves_the_piece():
+    assert len(merge_nms(perfect_detector([[545, 100, 565, 120, 0.9, 0]], WINDOWS), WINDOWS)) == 2
+
+
+@pytest.mark.parametrize("merge", MERGES.values())
+def test_no_boxes(merge):
+    assert merge.across([np.empty((0, 6))] * 4, WINDOWS).shape == (0, 6)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 2**32), st.sampled_from([1, 30, 700]))
+def test_suppression_equals_a_plain_loop(seed, count):
+    random = np.random.default_rng(seed)
+    corner = random.uniform(0, 100, (count, 2))
+    rows = np.column_stack(
+        [
+            corner,
+            corner + random.uniform(10, 30, (count, 2)),
+            random.random(count),
+            random.integers(0, 2, count),
+        ]
+    )
+    kept = np.empty((0, 6))
+    for row in sorted(rows, key=lambda row: -row[4]):
+        if not (iou(row[None], kept[kept[:, 5] == row[5]]) >= 0.5).any():
+            kept = np.vstack([kept, row])
+    np.testing.assert_array_equal(suppress(rows, 0.5), kept)

@@ -1,0 +1,83 @@
+import struct
+
+import av
+import numpy as np
+import pytest
+
+from edge.errors import DamagedSourceError, InputError
+from edge.sources import open_source, sample_frames
+from tests.toys import scene
+from tests.videos import cut, write_video
+
+FORMS = [
+    ("a.mp4", {"movflags": "faststart"}),
+    ("a.mp4", {"movflags": "frag_keyframe+empty_moov"}),
+    ("a.mkv", {}),
+    ("a.avi", {"codec": "mjpeg"}),
+    ("a.avi", {"codec": "mpeg4"}),
+    ("a.ts", {}),
+    ("a.h264", {}),
+]
+
+
+@pytest.mark.parametrize(("name", "options"), [*FORMS, ("Flug 12:30 ü.MP4", {})])
+def test_a_whole_video_gives_every_frame_at_its_time(tmp_path, name, options):
+    frames = list(open_source(write_video(tmp_path / name, fps=25, **options)).frames)
+    assert [frame.name for frame in frames] == [
+        f"{name.rpartition('.')[0]}_f{index:06d}.jpg" for index in range(20)
+    ]
+    np.testing.assert_allclose([frame.t for frame in frames], np.arange(20) / 25, atol=1e-3)
+    assert np.abs(frames[5].image.astype(int) - scene(5)).mean() < 15
+
+
+@pytest.mark.parametrize("share", [0.47, 0.87])
+@pytest.mark.parametrize(("name", "options"), FORMS)
+def test_a_cut_video_gives_its_frames_and_then_says_so(tmp_path, name, options, share):
+    path = write_video(tmp_path / name, **options)
+    whole = list(open_source(path).frames)
+    with av.open(path) as container:
+        starts = [packet.pos for packet in container.demux() if packet.size]
+    intact = sum(start <= path.stat().st_size * share for start in starts[1:])
+    kept = []
+    with pytest.raises(DamagedSourceError, match="cut short"):
+        kept.extend(open_source(cut(path, share)).frames)
+    assert 0 < intact <= len(kept)
+    for before, after in zip(whole[:intact], kept, strict=False):
+        np.testing.assert_array_equal(before.image, after.image)
+
+
+def test_an_mp4_that_lost_its_index_is_explained(tmp_path):
+    with pytest.raises(DamagedSourceError, match="before its index was written"):
+        open_source(cut(write_video(tmp_path / "a.mp4"), 0.5))
+
+
+def test_a_trailer_after_a_whole_mp4_is_no_damage(tmp_path):
+    path = write_video(tmp_path / "a.mp4")
+    path.write_bytes(path.read_bytes() + b"maker's notes, not a box")
+    assert len(list(open_source(path).frames)) == 20
+
+
+def test_a_phone_video_is_turned_upright(tmp_path):
+    content = bytearray(write_video(tmp_path / "a.mp4").read_bytes())
+    matrix = content.index(b"tkhd") + 44
+    content[matrix : matrix + 20] = struct.pack(">5i", 0, 0x10000, 0, -0x10000, 0)  # a quarter turn clockwise
+    (tmp_path / "a.mp4").write_bytes(content)
+    first = next(open_source(tmp_path / "a.mp4").frames)
+    assert np.abs(first.image.astype(int) - np.rot90(scene(), -1)).mean() < 12
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("notes.txt", b"some text\n" * 200), ("a.mp4", b""), ("a.bin", b"\1" * 999)]
+)
+def test_other_files_are_refused(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match="not an image or a video"):
+        open_source(tmp_path / name)
+
+
+def test_a_sample_is_spread_over_the_video(tmp_path):
+    sample = sample_frames(write_video(tmp_path / "a.mp4"), 4)
+    nearest = [
+        min(range(20), key=lambda index: np.abs(image.astype(int) - scene(index)).mean()) for image in sample
+    ]
+    assert nearest == [0, 5, 10, 15]

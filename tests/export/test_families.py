@@ -1,0 +1,130 @@
+"""Each family, exported from its real architecture and held against Ultralytics' own predictions."""
+
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+
+import skytile
+from benchmarks.recipe import recipe
+from benchmarks.untrained import untrained_checkpoint
+from edge.boxes import area, class_iou
+from export.checkpoint import offline_ultralytics
+from tests.paths import HIT_UAV, ROOT, SHARED_ONNX, SHARED_PT, lacking
+from tests.toys import scene
+
+pytestmark = pytest.mark.torch
+
+
+def agreed_both_ways(ours, theirs):
+    theirs = theirs[area(theirs) > 0]  # Ultralytics keeps boxes that lay wholly in the padding
+    same = class_iou(ours, theirs) >= 0.9
+    return np.array([same.any(axis=1).sum(), same.any(axis=0).sum()]), np.array([len(ours), len(theirs)])
+
+
+def assert_like_the_recipe(bundle, model, frames, conf=0.25, **predict):
+    detector, (width, height) = skytile.load(bundle, merge="nms", conf=conf), bundle.manifest.input_size
+    pairs = [
+        agreed_both_ways(
+            detector(frame).rows,
+            recipe(model, frame, imgsz=(height, width), rect=False, conf=conf, **predict),
+        )
+        for frame in frames
+    ]
+    agreed, boxes = np.sum(pairs, axis=0)
+    assert boxes.min() >= 5
+    assert (agreed >= 0.99 * boxes).all(), (agreed, boxes)
+
+
+@pytest.fixture(scope="module")
+def coco_models():
+    if not (ROOT / ".models" / "yolo26n.pt").exists():
+        lacking("the COCO checkpoints are missing: run `make models`")
+    return ROOT / ".models"
+
+
+@pytest.fixture(scope="module")
+def photos():
+    return [cv2.imread(str(path)) for path in sorted(offline_ultralytics().ASSETS.glob("*.jpg"))]
+
+
+@pytest.mark.shared
+@pytest.mark.parametrize("every", [pytest.param(1, marks=pytest.mark.slow), 20])
+def test_the_published_recipe_on_real_images(tmp_path, every):
+    bundle = skytile.export(SHARED_ONNX, tmp_path / "b", frame="640x512", imgsz=640)
+    assert bundle.manifest.head == "sparse"
+    frames = (cv2.imread(str(path)) for path in sorted((HIT_UAV / "images").iterdir())[::every])
+    assert_like_the_recipe(bundle, offline_ultralytics().YOLO(SHARED_PT), frames)
+
+
+@pytest.mark.parametrize("name", ["yolov8n.pt", "yolo26n.pt"])
+def test_a_coco_checkpoint_on_colour_photos(coco_models, photos, tmp_path, name):
+    bundle = skytile.export(coco_models / name, tmp_path / "b")
+    assert (len(bundle.manifest.classes), bundle.manifest.input_size, bundle.manifest.head) == (
+        80,
+        (640, 480),
+        "sparse",
+    )
+    assert_like_the_recipe(bundle, offline_ultralytics().YOLO(coco_models / name), photos)
+    assert sorted(path.suffix for path in coco_models.iterdir()) == [".pt", ".pt"]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "layout"),
+    [
+        ("yolo26n.pt", {}, "yolo"),
+        ("yolo26n.pt", {"nms": False}, "yolo-end2end"),
+        ("yolov8n.pt", {"nms": True}, "yolo-nms"),
+        ("yolov8n.pt", {"dynamic": True}, "yolo"),
+        ("yolov8n.pt", {"simplify": False, "opset": 12, "batch": 2}, "yolo"),
+    ],
+)
+def test_ultralytics_own_exports_take_a_new_size(coco_models, photos, tmp_path, name, options, layout):
+    yolo, checkpoint = offline_ultralytics().YOLO, shutil.copy(coco_models / name, tmp_path)
+    bundle = skytile.export(
+        yolo(checkpoint).export(format="onnx", imgsz=256, **options),
+        tmp_path / "b",
+        imgsz=384,
+        candidates=120,
+    )
+    manifest = bundle.manifest
+    assert (manifest.source.layout, manifest.input_size, manifest.head) == (layout, (384, 288), "sparse")
+    assert_like_the_recipe(
+        bundle, yolo(checkpoint), photos, **({"nms": False} if layout == "yolo-end2end" else {})
+    )
+
+
+def with_cbam():
+    """YOLOv8n with CBAM on each map that the head reads."""
+    from ultralytics.nn import modules, tasks
+
+    tasks.CBAM = modules.CBAM  # where Ultralytics looks up the names in an architecture
+    config = tasks.yaml_model_load("yolov8n.yaml")
+    attention = [[layer, 1, "CBAM", [channels]] for layer, channels in ((15, 64), (18, 128), (21, 256))]
+    config["head"][-1:] = [*attention, [[22, 23, 24], 1, "Detect", ["nc"]]]
+    return config
+
+
+@pytest.mark.parametrize("architecture", ["yolov8n-p2.yaml", "yolo11n.yaml", "cbam", "rtdetr-l.yaml"])
+def test_an_untrained_architecture(tmp_path, architecture):
+    ultralytics, is_detr = offline_ultralytics(), "rtdetr" in architecture
+    checkpoint = untrained_checkpoint(
+        with_cbam() if architecture == "cbam" else architecture, tmp_path / "a.pt", 3, 320
+    )
+    bundle = skytile.export(checkpoint, tmp_path / "b", frame="480x360", candidates=60)
+    manifest = bundle.manifest
+    expected = ((320, 320), "stretch", "dense") if is_detr else ((320, 256), "letterbox", "sparse")
+    assert (manifest.input_size, manifest.resize, manifest.head) == expected
+    assert manifest.variants["fp32"].parity.boxes >= 200
+    frame = scene(0, (480, 360))
+    conf = float(skytile.load(bundle, conf=1e-6)(frame).score[19:21].mean())
+    assert_like_the_recipe(
+        bundle, (ultralytics.RTDETR if is_detr else ultralytics.YOLO)(checkpoint), [frame], conf
+    )
+
+
+def test_a_broken_checkpoint_gets_one_line(cli, tmp_path):
+    (tmp_path / "yolov8n.pt").write_bytes(b"PK\3\4 cut short")
+    done = cli("export", tmp_path / "yolov8n.pt", "--out", tmp_path / "b")
+    assert (done.code, done.err.count("\n"), "not a checkpoint" in done.err) == (2, 1, True)
