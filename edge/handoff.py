@@ -19,8 +19,15 @@ _POLL_S = 0.1
 class ReadAhead:
     """Decodes on its own thread. A file waits for the detector; live, each frame displaces the one before."""
 
-    def __init__(self, source: FrameSource, stop: threading.Event, most: int | None = None) -> None:
-        self._source, self._stop, self._most = source, stop, most
+    def __init__(
+        self,
+        source: FrameSource,
+        stop: threading.Event,
+        most: int | None = None,
+        on_idle: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`on_idle` is called ten times a second while no frame comes."""
+        self._source, self._stop, self._most, self._on_idle = source, stop, most, on_idle
         self._waiting: deque[Frame] = deque()
         self._changed = threading.Condition()
         self._finished = self._abandoned = False
@@ -44,7 +51,8 @@ class ReadAhead:
     def _take(self) -> list[Frame]:
         with self._changed:
             while not (self._waiting or self._finished or self._stop.is_set()):
-                self._changed.wait(_POLL_S)
+                if not self._changed.wait(_POLL_S):
+                    self._on_idle()
             if self._stop.is_set():
                 self._abandoned = True
                 if not self._source.is_live:

@@ -24,12 +24,18 @@ def detect_all(
     listeners: Sequence[Listener] = (),
     stop: threading.Event | None = None,
     most: int | None = None,
+    now: Callable[[], float] | None = None,
 ) -> None:
-    """Run until the source ends, `most` frames are logged, or `stop` is set."""
+    """Run until the source ends, `most` frames are logged, or `stop` is set.
+
+    Given the source's own clock as `now`, each line says how old its frame was when its boxes were ready.
+    """
     stop = stop or threading.Event()
 
     def publish(result: tuple[Frame, Detections | None]) -> None:
         record = _record(*result)
+        if now and record.status == "ok":
+            record.extra["age_ms"] = round((now() - record.t) * 1000)
         log.write(record.to_line())
         for listener in listeners:
             listener(result[0], record)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -73,18 +73,32 @@ def _coco_results(aligned: Alignment, image_ids: list[int | str]) -> list[dict[s
     return results
 
 
-def _coco_dataset(run: Predictions) -> dict[str, Any]:
+def _coco_dataset(
+    frames: Iterable[tuple[int, str, Sequence[int], list[list[float]]]], classes: Sequence[str]
+) -> dict[str, Any]:
+    """From each frame's number, name, size and rows."""
     images = []
     annotations: list[dict[str, Any]] = []
-    for frame, rows in _frames(run):
-        width, height = run.sizes[frame].tolist()
-        images.append({"id": frame + 1, "file_name": run.frames[frame], "width": width, "height": height})
+    for frame, name, (width, height), rows in frames:
+        images.append({"id": frame + 1, "file_name": name, "width": width, "height": height})
         for row in rows:
             box = _result(row, frame + 1, int(row[5]))
             area = round(box["bbox"][2] * box["bbox"][3], 2)
             annotations.append({"id": len(annotations) + 1, **box, "area": area, "iscrowd": 0})
-    categories = [{"id": class_id, "name": name} for class_id, name in enumerate(run.info.classes)]
+    categories = [{"id": class_id, "name": name} for class_id, name in enumerate(classes)]
     return {"images": images, "annotations": annotations, "categories": categories}
+
+
+def write_coco_labels(
+    path: Path, frames: Iterable[tuple[str, list[list[float]]]], size: Sequence[int], classes: Sequence[str]
+) -> None:
+    """Labels for frames of one size, from each one's name and rows."""
+    content = _coco_dataset(
+        ((number, name, size, rows) for number, (name, rows) in enumerate(frames)), classes
+    )
+    for annotation in content["annotations"]:
+        del annotation["score"]
+    write_atomic(path, json.dumps(content).encode() + b"\n")
 
 
 def write_coco(path: Path, run: Predictions, aligned: Alignment | None = None) -> None:
@@ -93,7 +107,8 @@ def write_coco(path: Path, run: Predictions, aligned: Alignment | None = None) -
     if aligned and aligned.labels.image_ids:
         content = _coco_results(aligned, aligned.labels.image_ids)
     else:
-        content = _coco_dataset(run)
+        frames = ((frame, run.frames[frame], run.sizes[frame].tolist(), rows) for frame, rows in _frames(run))
+        content = _coco_dataset(frames, run.info.classes)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomic(path, json.dumps(content).encode() + b"\n")
 

@@ -8,6 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from capture.mission import FlightResult as FlightResult
+    from capture.recording import Recording as Recording
     from edge.boxes import Detections as Detections
     from edge.bundle import Bundle as Bundle
     from edge.detector import Detector as Detector
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from export.build import export as export
     from scoring.score import Score as Score
     from scoring.score import score_run as score  # noqa: F401
+    from skytile.flying import fly as fly
     from skytile.loading import load as load
 
 # Imported on first use, so that `skytile --help` loads neither numpy nor OpenCV.
@@ -27,6 +30,9 @@ _PUBLIC = {
     "load": "skytile.loading:load",
     "export": "export.build:export",
     "score": "scoring.score:score_run",
+    "fly": "skytile.flying:fly",
+    "FlightResult": "capture.mission:FlightResult",
+    "Recording": "capture.recording:Recording",
     "Bundle": "edge.bundle:Bundle",
     "Detections": "edge.boxes:Detections",
     "Detector": "edge.detector:Detector",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from skytile.commands import bench, export, run, score
+from skytile.commands import bench, cards, demo, export, fly, recording, run, score, sim
 
 app = typer.Typer(
     add_completion=False,
@@ -15,7 +15,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (export.export, run.run, bench.bench, score.score):
+for command in (
+    demo.demo,
+    cards.cards,
+    fly.fly,
+    sim.sim,
+    recording.recording,
+    export.export,
+    run.run,
+    bench.bench,
+    score.score,
+):
     app.command()(command)
 
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -23,6 +23,7 @@ os.environ.update(
     SKYTILE_TEST_TRAFFIC_LOG=str(_TRAFFIC_LOG),
     PYTHONPATH=os.pathsep.join(filter(None, [str(_GUARD), os.environ.get("PYTHONPATH")])),
     SKYTILE_CACHE=str(Path(_SCRATCH.name) / "cache"),
+    SKYTILE_GAINS=str(Path(_SCRATCH.name) / "gains.yaml"),
     YOLO_CONFIG_DIR=_SCRATCH.name,
     YOLO_OFFLINE="true",
     YOLO_AUTOINSTALL="false",

@@ -38,9 +38,9 @@ def open_source(source: str | os.PathLike[str] | int, most_images: int | None = 
     )
 
 
-def sample_frames(source: str | os.PathLike[str] | int, most: int) -> list[Image]:
+def sample_frames(source: str | os.PathLike[str] | int | FrameSource, most: int) -> list[Image]:
     """Up to `most` readable frames, spread over the source."""
-    opened = open_source(source, most)
+    opened = source if isinstance(source, FrameSource) else open_source(source, most)
     step = (
         1 if opened.fps is None or opened.is_live else max(1, min(opened.count or 0, _LONGEST_SAMPLE) // most)
     )

@@ -37,13 +37,16 @@ def bench(
     from skytile.console import progress, show_json, warn
     from skytile.describe import show_plan, warn_saturated
     from skytile.loading import load
+    from skytile.sources import open_frames
 
     if frames is not None and seconds is not None:
         raise InputError("Give --frames or --seconds, not both.")
     if seconds is not None and not 0 < seconds <= 86400:
         raise InputError(f"--seconds is {seconds}. Give a time above 0 and up to 86400, such as 600.")
     frames = None if seconds else frames or _DEFAULT_FRAMES
-    images = [] if source is None else sample_frames(source, _IMAGES_HELD)
+    images = (
+        [] if source is None else sample_frames(open_frames(source, most_images=_IMAGES_HELD), _IMAGES_HELD)
+    )
     detector = load(
         bundle,
         conf=conf,

@@ -24,3 +24,19 @@ Batch = Annotated[int | None, typer.Option(metavar="N", help="Tiles in one call 
 BareImgsz = Annotated[int | None, typer.Option(metavar="PX", help="For a bare model: the input's long side.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace earlier results.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a card's parameter. Repeatable.")
+]
+Gains = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Stick gains. Default: those that calibrate saved.")
+]
+Port = Annotated[int | None, typer.Option(metavar="N", help="The aircraft's command port. Default: 8889.")]
+StatePort = Annotated[int | None, typer.Option(metavar="N", help="Where its state arrives. Default: 8890.")]
+VideoPort = Annotated[int | None, typer.Option(metavar="N", help="Where its video arrives. Default: 11111.")]
+Faults = Annotated[
+    list[str] | None,
+    typer.Option("--fault", metavar="NAME[@S]", help="Make the simulator fail, such as wind or lost-link."),
+]
+TimeScale = Annotated[
+    float, typer.Option(metavar="N", help="Run the simulator N times as fast as real time.")
+]

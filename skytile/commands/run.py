@@ -12,7 +12,7 @@ def run(
         str,
         typer.Argument(
             metavar="SOURCE",
-            help="An image, a folder, a video, raw H.264, a camera index, rtsp://... or a GStreamer string.",
+            help="An image, a folder, a video, a recording, a camera index, rtsp://... or a GStreamer string.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder for the run log.")],
@@ -28,6 +28,9 @@ def run(
     frames: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Stop after this many frames.")
     ] = None,
+    realtime: Annotated[
+        bool, typer.Option("--realtime", help="Replay at the frames' own times, dropping as live.")
+    ] = False,
     annotate: Annotated[
         bool, typer.Option("--annotate", help="Also save the frames with their boxes: a video, or images.")
     ] = False,
@@ -38,15 +41,18 @@ def run(
 ) -> None:
     """Detect in every frame of a source, and write a run log."""
     from edge.errors import InputError
-    from edge.sources import open_source, sample_frames
+    from edge.sources import sample_frames
     from edge.tiles import format_size
     from skytile.loading import is_bare_model, load
     from skytile.running import check_destination, run_with_progress
+    from skytile.sources import open_frames
 
     if emit not in (None, "-"):
         raise InputError(f"--emit is {emit!r}. Give `-` for standard output, and pipe or redirect that.")
     check_destination(out, source, force)
-    frame = format_size(sample_frames(source, 1)[0].shape[1::-1]) if is_bare_model(bundle) else None
+    frame = (
+        format_size(sample_frames(open_frames(source), 1)[0].shape[1::-1]) if is_bare_model(bundle) else None
+    )
     detector = load(
         bundle,
         conf=conf,
@@ -61,5 +67,5 @@ def run(
         imgsz=imgsz,
     )
     run_with_progress(
-        detector, open_source(source), out, most=frames, annotate=annotate, emit=emit is not None
+        detector, open_frames(source, realtime), out, most=frames, annotate=annotate, emit=emit is not None
     )

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -29,7 +31,7 @@ def test_spans_cover_the_side_with_equal_tiles(length, count, overlap):
     cut = spans(length, count, overlap)
     lengths = [end - start for start, end in cut]
     assert (cut[0][0], cut[-1][1]) == (0, length)
-    assert all(following[0] <= span[1] for span, following in zip(cut, cut[1:], strict=False))  # noqa: RUF007
+    assert all(following[0] <= span[1] for span, following in pairwise(cut))
     assert min(lengths) >= 1
     assert max(lengths) - min(lengths) <= 1
 

@@ -50,11 +50,11 @@ def photos():
 
 
 @pytest.mark.shared
-@pytest.mark.parametrize("every", [pytest.param(1, marks=pytest.mark.slow), 20])
-def test_the_published_recipe_on_real_images(tmp_path, every):
+@pytest.mark.slow
+def test_the_published_recipe_on_real_images(tmp_path):
     bundle = skytile.export(SHARED_ONNX, tmp_path / "b", frame="640x512", imgsz=640)
     assert bundle.manifest.head == "sparse"
-    frames = (cv2.imread(str(path)) for path in sorted((HIT_UAV / "images").iterdir())[::every])
+    frames = (cv2.imread(str(path)) for path in sorted((HIT_UAV / "images").iterdir()))
     assert_like_the_recipe(bundle, offline_ultralytics().YOLO(SHARED_PT), frames)
 
 
@@ -70,6 +70,7 @@ def test_a_coco_checkpoint_on_colour_photos(coco_models, photos, tmp_path, name)
     assert sorted(path.suffix for path in coco_models.iterdir()) == [".pt", ".pt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options", "layout"),
     [
@@ -106,7 +107,10 @@ def with_cbam():
     return config
 
 
-@pytest.mark.parametrize("architecture", ["yolov8n-p2.yaml", "yolo11n.yaml", "cbam", "rtdetr-l.yaml"])
+@pytest.mark.parametrize(
+    "architecture",
+    ["yolov8n-p2.yaml", "yolo11n.yaml", "cbam", pytest.param("rtdetr-l.yaml", marks=pytest.mark.slow)],
+)
 def test_an_untrained_architecture(tmp_path, architecture):
     ultralytics, is_detr = offline_ultralytics(), "rtdetr" in architecture
     checkpoint = untrained_checkpoint(

@@ -45,5 +45,5 @@ def test_a_jetson_keeps_its_own_opencv_and_onnxruntime(release, installed):
         for need in needs
         if not need.marker or need.marker.evaluate({"platform_release": release, "extra": ""})
     }
-    own = {"opencv-python", "onnxruntime"}
+    own = {"opencv-python", "onnxruntime", "djitellopy"}
     assert chosen & own == (own if installed else set())

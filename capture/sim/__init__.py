@@ -1,0 +1,1 @@
+"""A Tello on loopback UDP."""

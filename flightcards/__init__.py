@@ -1,0 +1,1 @@
+"""Flight cards: the YAML files, and the code that loads, checks and draws them."""

@@ -1,0 +1,81 @@
+"""After a calibrate flight: asks how far the aircraft went, and saves its gains."""
+
+import os
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+import platformdirs
+
+from capture.files import part
+from capture.mission import TRUTH, FlightResult
+from capture.recording import Recording
+from capture.sim.truth import last_pose
+from edge.files import write_atomic
+from flightcards.document import validated
+from flightcards.errors import CardError
+from flightcards.quantities import centimetres
+from flightcards.sticks import Gains
+from skytile.console import say, warn
+
+_AXES = {"forward_cm_s": ("fb", "ahead of"), "right_cm_s": ("lr", "to the right of")}
+
+
+def gains_file() -> Path:
+    return Path(os.environ.get("SKYTILE_GAINS") or platformdirs.user_config_path("skytile") / "gains.yaml")
+
+
+def saved_gains() -> Path | None:
+    return gains_file() if gains_file().is_file() else None
+
+
+def finish_calibration(result: FlightResult, ask: bool) -> None:
+    """A real aircraft's gains become this user's default. A simulated one's stay beside its recording."""
+    recording, truth = Recording(result.recording), part(result.recording, TRUTH)
+    gains = _plausible(result.measured_gains)
+    for name, (stick, where) in _AXES.items():
+        pushed = _stick_seconds(recording, stick)
+        if truth.exists():  # the simulator holds its own tape
+            end = last_pose(truth)
+            gains |= _plausible({name: (end.x_cm if stick == "fb" else end.y_cm) / pushed})
+        while (
+            ask
+            and name not in gains
+            and (answer := _ask(f"How far {where} its takeoff spot did it land, in cm? (Enter skips)"))
+        ):
+            try:
+                gains |= _plausible({name: centimetres(answer) / pushed})
+            except ValueError as problem:
+                warn(f"{answer!r}: {problem}.")
+    if missing := [name for name in _AXES if name not in gains]:
+        warn(f"Not measured, so left as they were: {', '.join(missing)}. They need the distance flown.")
+    places = [part(result.recording, "gains.yaml")]
+    if not recording.info.aircraft["simulated"]:
+        places.append(gains_file())
+    text = Gains(**recording.info.aircraft["gains"] | gains).to_yaml()
+    for path in places:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomic(path, text.encode())
+    say(f"{text}Saved in {' and '.join(map(str, places))}")
+
+
+def _stick_seconds(recording: Recording, stick: str) -> float:
+    """The stick's size summed over time, from the log, so that the operator's nudges count too."""
+    rows = recording.replay
+    return sum(row[stick] * (after["t_rel"] - row["t_rel"]) for row, after in pairwise(rows)) or float("nan")
+
+
+def _plausible(gains: dict[str, float]) -> dict[str, float]:
+    kept = {}
+    for name, value in gains.items():
+        try:
+            validated(Gains, {name: round(value, 3)}, "Not believable")
+            kept[name] = value
+        except CardError as problem:
+            warn(str(problem))
+    return kept
+
+
+def _ask(question: str) -> str:
+    say(question)
+    return sys.stdin.readline().strip()

@@ -1,0 +1,40 @@
+"""Opens any source of frames, a flight's recording included, which `edge` alone does not know."""
+
+import time
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from capture.playback import open_recording
+from capture.recording import Recording, find_recording
+from edge.errors import InputError
+from edge.sources import FrameSource, open_source
+from edge.sources.frame import Frames
+
+
+def open_frames(source: str, realtime: bool = False, most_images: int | None = None) -> FrameSource:
+    """With `realtime`, frames come at their own times, and a slow detector drops them as it would live."""
+    path = Path(source)
+    stem = find_recording(path)
+    has_video = stem is not None and stem.with_name(f"{stem.name}.index.csv").exists()
+    # Logs may lie beside a folder's images, or beside a video that another recorder made.
+    if stem and (has_video or not (path.is_dir() or path.suffix == ".h264")):
+        opened = open_recording(Recording(stem))
+    else:
+        opened = open_source(source, most_images)
+    if not realtime or opened.is_live:
+        return opened
+    if opened.fps is None:
+        raise InputError(
+            f"--realtime needs a video or a recording, and {opened.name} has still images, with no times."
+        )
+    return replace(opened, frames=_paced(opened.frames), is_live=True)
+
+
+def _paced(frames: Frames) -> Frames:
+    start = None
+    with closing(frames):
+        for frame in frames:
+            start = time.monotonic() - frame.t if start is None else start
+            time.sleep(max(0.0, start + frame.t - time.monotonic()))
+            yield frame

@@ -1,0 +1,217 @@
+"""Whole flights through the real processes and djitellopy, faster than real time."""
+
+import json
+import shutil
+import socket
+import subprocess
+import sys
+
+import pytest
+
+import skytile
+from capture.endpoint import free_ports
+from capture.pilot import Pilot
+from capture.sim.faults import FAULTS
+from flightcards.card import shipped_cards
+from flightcards.sticks import Gains
+from tests.flights import airfield, write_card
+
+
+@pytest.mark.parametrize("card", shipped_cards())
+def test_a_shipped_card_flies_to_its_end_and_holds_its_heights(tmp_path, card):
+    result = skytile.fly(card, tmp_path, sim=True, yes=True, time_scale=15, prefix="S5_park")
+    recording = skytile.Recording(result.recording)
+    sent = [json.loads(line) for line in result.recording.with_suffix(".sim.jsonl").read_text().splitlines()]
+    lead_s = (
+        next(line["pose"]["t"] for line in sent if line.get("command") == "takeoff")
+        - recording.events[0]["t_rel"]
+    )
+    assert result.completed
+    assert recording.name.startswith(f"S5_park_{card}_")
+    assert sent[-1]["pose"]["height_cm"] == 0
+    holds = [entry for entry in recording.journal if entry["kind"] == "hold"]
+    if card == "paired-orbit":
+        marks = [row["t_rel"] for row in recording.events if row["note"] != "takeoff"]
+        holds = [{"from_t": marks[0], "t": marks[-1], "goal_cm": 140}]
+        hidden = [
+            (line["pose"]["t"] - lead_s > marks[1], line["boxes"][0][5]) for line in sent if line.get("boxes")
+        ]
+        assert sum(share > 0 for second_lap, share in hidden if not second_lap) <= 1  # the frame at the mark
+        assert max(share for second_lap, share in hidden if second_lap) > 0.4
+    assert holds
+    for hold in holds:
+        heights = [
+            line["pose"]["height_cm"]
+            for line in sent
+            if hold["from_t"] <= line["pose"]["t"] - lead_s <= hold["t"]
+        ]
+        assert heights == pytest.approx([hold["goal_cm"]] * max(1, len(heights)), abs=25)
+
+
+OUTCOMES = {
+    "lost-replies": "flown to its end",
+    "late-replies": "flown to its end",
+    "packet-loss": "flown to its end",
+    "binary-first-packet": "flown to its end",
+    "tof-dropouts": "flown to its end",
+    "wind": "flown to its end",
+    "ignored-land": "flown to its end",
+    "draining-battery": "battery was low",
+    "updraft": "above the ceiling of 250 cm",
+    "imu-error": "'error No valid imu': its downward camera",
+    "overheating": "too hot",
+    "motor-stop": "motors stopped",
+    "link-gap": "telemetry was stale",
+    "lost-takeoff": "did not take off",
+}
+
+
+def test_every_fault_has_a_test():
+    assert set(FAULTS) == {*OUTCOMES, "frozen-state", "lost-link", "no-video"}
+
+
+@pytest.mark.parametrize(("fault", "reason"), OUTCOMES.items())
+def test_the_aircraft_ends_on_the_ground(cli, tmp_path, fault, reason):
+    with airfield(tmp_path, 6 if fault == "link-gap" else 12, faults=(fault,)) as place:
+        done = cli(*place.arguments(write_card(tmp_path), "--yes"))
+        assert reason in done.out + done.err
+        assert "The aircraft is down" in done.out + done.err
+        assert done.code == (reason != "flown to its end")
+        place.assert_landed_properly()
+        place.assert_recorded_to_the_end(hole_s=2.5 if fault == "link-gap" else 1)
+
+
+@pytest.mark.parametrize(
+    ("fault", "phase", "reason"), [("lost-link", "flying", "stale"), ("frozen-state", "ground", "frozen")]
+)
+def test_a_landing_that_cannot_be_seen_is_called_unconfirmed(cli, tmp_path, fault, phase, reason):
+    with airfield(tmp_path, 12, faults=(f"{fault}@6",)) as place:
+        done = cli(*place.arguments(write_card(tmp_path), "--yes"))
+        assert place.aircraft.phase == phase
+    assert (done.code, "landing unconfirmed" in done.err, reason in done.err) == (1, True, True)
+    recording = place.recording()
+    assert recording.telemetry[-1]["t_rel"] > recording.events[0]["t_rel"] + 5
+    assert cli("recording", recording.stem, "--json").json["landing"] == "unconfirmed"
+
+
+def test_a_fault_in_the_pilot_lands_and_is_then_raised(tmp_path, monkeypatch):
+    monkeypatch.setattr(Pilot, "_hover", lambda *_: 1 / 0)
+    with airfield(tmp_path) as place:
+        ports = {name: getattr(place.endpoint, name) for name in ("host", "port", "state_port", "video_port")}
+        with pytest.raises(ZeroDivisionError):
+            skytile.fly(write_card(tmp_path), tmp_path / "flights", yes=True, time_scale=10, **ports)
+        place.assert_landed_properly()
+    place.assert_recorded_to_the_end()
+
+
+@pytest.mark.parametrize(
+    ("world", "message"),
+    [
+        ({"battery_pct": 25}, "The battery is at 25%, and this card needs 33%"),
+        ({"faults": ("no-video",)}, "No video arrives. Allow incoming UDP"),
+    ],
+)
+def test_preflight_refuses_and_leaves_no_files(cli, tmp_path, world, message):
+    with airfield(tmp_path, **world) as place:
+        done = cli(*place.arguments(write_card(tmp_path), "--yes"))
+    assert (done.code, message in done.err) == (1, True), done.err
+    assert "takeoff" not in place.commands
+    assert not list((tmp_path / "flights").iterdir())
+
+
+def test_preflight_tells_a_hot_aircraft_a_firewall_and_no_aircraft_apart(cli, tmp_path):
+    card = write_card(tmp_path)
+    with airfield(tmp_path) as place:
+        place.aircraft.temperature_c = 87
+        assert "at 87 °C" in cli(*place.arguments(card, "--yes")).err
+        assert (
+            "answers, but its state does not arrive"
+            in cli(*place.arguments(card, "--yes", "--state-port", *free_ports(1))).err
+        )
+    assert "No aircraft answers" in cli(*place.arguments(card, "--yes")).err
+    assert "takeoff" not in place.commands
+
+
+def test_an_aircraft_found_flying_is_landed(cli, tmp_path):
+    with airfield(tmp_path) as place:
+        place.aircraft.enter("takeoff")
+        done = cli(*place.arguments(write_card(tmp_path), "--yes"))
+        assert (place.aircraft.phase, "already running" in done.err) == ("ground", True)
+    assert "takeoff" not in place.commands
+
+
+def test_nothing_is_sent_if_the_laptop_or_the_request_is_not_ready(cli, tmp_path, monkeypatch):
+    card = write_card(tmp_path)
+    with airfield(tmp_path) as place, socket.socket(type=socket.SOCK_DGRAM) as squatter:
+        for options, message in (
+            ([], "Add --yes"),
+            (["--yes", "--set", "laps=2"], "no parameter 'laps'"),
+            (["--yes", "--fault", "wind"], "--fault is for the simulator"),
+            (["--yes", "--sim"], "not both"),
+            (["--yes", "--detect", tmp_path / "none"], "does not exist"),
+        ):
+            done = cli(*place.arguments(card, *options))
+            assert (done.code, message in done.err) == (2, True), done.err
+        with monkeypatch.context() as patch:
+            patch.setattr(shutil, "disk_usage", lambda path: shutil._ntuple_diskusage(9, 9, 5e6))
+            assert "has 5 MB free" in cli(*place.arguments(card, "--yes")).err
+        squatter.bind(("127.0.0.1", place.endpoint.state_port))
+        assert f"port {place.endpoint.state_port} is in use" in cli(*place.arguments(card, "--yes")).err
+    assert place.heard == []
+
+
+def test_calibration_takes_the_operators_distances_and_finds_the_true_gains(tmp_path):
+    true = Gains(forward_cm_s=0.8, right_cm_s=1.25, climb_cm_s=0.9, yaw_deg_s=0.5)
+    script = """
+import sys, skytile
+from skytile.calibration import finish_calibration
+finish_calibration(skytile.fly("calibrate", sys.argv[1], host="127.0.0.1", port=int(sys.argv[2]), state_port=int(sys.argv[3]),
+    video_port=int(sys.argv[4]), yes=True, time_scale=5), ask=True)
+"""
+    with airfield(tmp_path, 5, gains=true) as place:
+        ports = [
+            str(port) for port in (place.endpoint.port, place.endpoint.state_port, place.endpoint.video_port)
+        ]
+        done = subprocess.run(
+            [sys.executable, "-c", script, tmp_path, *ports],
+            input="far\n9000\n1,28 m\n200\n",
+            capture_output=True,
+            text=True,
+        )
+        assert (place.aircraft.pose.x_cm, place.aircraft.pose.y_cm) == pytest.approx((128, 200), abs=15)
+    assert ("'far': expected a number" in done.stderr, "Not believable" in done.stderr) == (True, True), (
+        done.stderr
+    )
+    assert Gains.read(next(tmp_path.glob("*.gains.yaml"))).model_dump() == pytest.approx(
+        true.model_dump(), rel=0.15
+    )
+
+
+def test_live_detection_logs_telemetry_and_a_recording_replays(cli, toy_bundle, tmp_path):
+    done = cli(
+        "fly",
+        write_card(tmp_path),
+        "--sim",
+        "--time-scale",
+        10,
+        "--out",
+        tmp_path / "f",
+        "--detect",
+        toy_bundle,
+    )
+    recording = skytile.Recording(tmp_path / "f")
+    live = list(skytile.RunLog(f"{recording.stem}.run"))
+    assert done.code == 0, done.err
+    assert [record.index for record in live] == [entry.index for entry in recording.index]
+    assert max(
+        record.extra["telemetry"]["fused_height_cm"] for record in live if "telemetry" in record.extra
+    ) == pytest.approx(150, abs=25)
+
+    assert cli("run", toy_bundle, f"{recording.stem}.h264", "--out", tmp_path / "again").code == 0
+    again = list(skytile.RunLog(tmp_path / "again"))
+    assert [(r.frame, r.t, r.status) for r in again] == [
+        (recording.frame_name(e.index), e.t, "ok") for e in recording.index
+    ]
+    assert all((a.boxes == b.boxes).all() for a, b in zip(live, again, strict=True) if a.status == "ok")
+    labels = json.loads(recording.stem.with_suffix(".labels.json").read_text())
+    assert [image["file_name"] for image in labels["images"]] == [record.frame for record in again]
