@@ -4,7 +4,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet
 
-.PHONY: test test-all lint models install-torch
+.PHONY: demo test test-all lint models install-torch
+
+demo: $(VENV)/.core  ## The whole loop in the simulator.
+	$(BIN)/skytile demo $(ARGS)
 
 test: $(VENV)/.core  ## The everyday tests. Those that need torch or ../shared skip without them.
 	$(BIN)/python -m pytest -m "not slow" $(ARGS)

@@ -10,7 +10,7 @@ MAX_TIME_SCALE = 20.0
 
 @dataclass(frozen=True)
 class Clock:
-    """Seconds since `origin`, passing `scale` times as fast as real ones. A copy in another process agrees."""
+    """Seconds since `origin`, passing `scale` times as fast as real ones, alike in every process."""
 
     scale: float = 1.0
     origin: float = field(default_factory=time.perf_counter)  # monotonic and system-wide on every system
@@ -29,5 +29,5 @@ class Clock:
         return max(0.0, (t - self.now()) / self.scale)
 
     def patience(self, seconds: float) -> float:
-        """A deadline on another process. In real time it is `seconds`; sped up, it keeps up to a real second."""
+        """A deadline on another process. It is `seconds`, but when sped up it keeps up to a real second."""
         return max(seconds, min(seconds, 1.0) * self.scale)

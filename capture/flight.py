@@ -74,6 +74,7 @@ class Flight:
         self.ending: link.Ending | None = None
         self._is_confirmed, self._is_cutting = not mission.confirms_takeoff, False
         self._landing_t, self._restarts = 0.0, 0
+        self._events: list[Message] = []
         self.now = self.clock.now()
 
     def fly(self) -> None:
@@ -177,8 +178,13 @@ class Flight:
     def _hear(self, message: Message) -> None:
         kind = message["kind"]
         self.latest[kind] = message
+        if message["role"] == "recorder" and not self.crew.is_ready("recorder"):
+            for event in self._events:  # those that it may have missed, such as the landing after its death
+                self._mail.send("recorder", **event)
         self.crew.heard(message, self.now)
-        if kind == "state":
+        if kind == "event":
+            self._events.append({key: value for key, value in message.items() if key != "role"})
+        elif kind == "state":
             self.guard.state_packet(message["t"], message["text"].encode("latin-1"))
         elif kind == "reply":
             self.guard.reply(message["t"], message["text"])

@@ -59,13 +59,13 @@ class Guard:
             return "The aircraft's motors are already running, so it is told to land."
         if state.battery_pct < self._plan.battery_pct:
             return (
-                f"The battery is at {state.battery_pct}%, and this card needs {self._plan.battery_pct}%. Charge it, "
-                "or shorten the card with --set."
+                f"The battery is at {state.battery_pct}%, and this card needs {self._plan.battery_pct}%. "
+                "Charge it, or shorten the card with --set."
             )
         if state.temperature_c >= TAKEOFF_TEMPERATURE_C:
             return (
-                f"The aircraft is at {state.temperature_c} °C, and must be under {TAKEOFF_TEMPERATURE_C} to take off. "
-                "Switch it off in the shade for a few minutes."
+                f"The aircraft is at {state.temperature_c} °C, and must be under {TAKEOFF_TEMPERATURE_C} "
+                "to take off. Switch it off in the shade for a few minutes."
             )
         return None
 

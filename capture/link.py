@@ -85,16 +85,15 @@ class Link:
             return "down"
         takeoff_t = -math.inf if self.takeoff_t is None else self.takeoff_t
         is_pending = vitals.motors_t < takeoff_t and vitals.live_t < takeoff_t + TAKEOFF_PENDING_S
-        if vitals.still_s >= DOWN_AFTER_S and not is_pending:
+        # Even one that seems to be down is told to land: that costs nothing if it is.
+        if vitals.still_s >= DOWN_AFTER_S and not is_pending and "land" in self._sent_t:
             return "down"
         if now - landing_t > GIVE_UP_AFTER_S:
             return "unconfirmed"
         if self._is_cutting:
             self._repeat("emergency", now)
-        if (
-            now - max(vitals.live_t, landing_t) > LAND_AFTER_S
-        ):  # after a new Wi-Fi connection it may need this
-            self._repeat("command", now)
+        if now - max(vitals.live_t, landing_t) > LAND_AFTER_S:
+            self._repeat("command", now)  # after a new Wi-Fi connection it may need this
         self._repeat("land", now)
         return None
 

@@ -1,4 +1,4 @@
-"""What must hold before takeoff. Battery and temperature are the guard's, which watches them to the last moment."""
+"""What must hold before takeoff. The guard watches battery and temperature, to the last moment."""
 
 import shutil
 from collections.abc import Callable
@@ -46,7 +46,8 @@ def checks(flight: "Flight") -> list[Check]:
         if guard.vitals.latest:
             return "The aircraft's state is frozen. Switch it off and on."
         if guard.has_replied:
-            return f"The aircraft answers, but its state does not arrive. {system.firewall_advice(endpoint.state_port)}"
+            advice = system.firewall_advice(endpoint.state_port)
+            return f"The aircraft answers, but its state does not arrive. {advice}"
         start = (
             "Start `skytile sim`, or use --sim"
             if endpoint.is_loopback
@@ -56,7 +57,7 @@ def checks(flight: "Flight") -> list[Check]:
 
     def no_picture() -> str:
         if flight.latest.get("video", {}).get("datagrams"):
-            return "Video arrives, but no frame of it decodes. Move nearer to the aircraft, away from other Wi-Fi."
+            return "Video arrives, but no frame decodes. Move nearer to the aircraft, away from other Wi-Fi."
         return f"No video arrives. {system.firewall_advice(endpoint.video_port)}"
 
     all_checks = [

@@ -31,6 +31,7 @@ class Recorder:
         self.writer, self._assembler, self._decoder = RecordingWriter(stem), Assembler(), Decoder()
         self.datagrams = self.frames = self.decoded = 0
         self.has_ended = False
+        self._events = {(entry["t"], entry["note"]) for entry in earlier if entry["kind"] == "event"}
 
     def message(self, message: Message) -> None:
         kind, t = message["kind"], message["t"]
@@ -39,6 +40,10 @@ class Recorder:
             self.writer.sticks(t, message["sticks"])
             return
         if kind == "event":
+            # A recorder that replaces another is told all events again.
+            if (event := (round(t, 3), message["note"])) in self._events:
+                return
+            self._events.add(event)
             self.writer.event(t, message["note"])
         elif kind == "state" and (state := parse_state(t, message["text"].encode("latin-1"))):
             self._first_baro_cm = state.baro_cm if self._first_baro_cm is None else self._first_baro_cm
@@ -66,11 +71,11 @@ def run_recorder(child: Child, endpoint: Endpoint, clock: Clock, stem: Path) -> 
         while True:
             select.select([video, child.mail.socket], [], [])
             now = clock.now()
-            for item in (
-                *(data for data, sender in datagrams(video) if sender == endpoint.host),
-                *child.mail.receive(),
-            ):
-                arrived.put((now, item))
+            for data, sender in datagrams(video):
+                if sender == endpoint.host:
+                    arrived.put((now, data))
+            for message in child.mail.receive():
+                arrived.put((now, message))
 
     def reporting(write: Callable[..., None], *arguments: Any) -> None:
         """A full disk ends the flight, and not the recorder: some of the landing may still fit."""

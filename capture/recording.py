@@ -115,8 +115,9 @@ class Recording:
     def _table(self, table: str) -> list[Row]:
         path = _tables(self.stem.parent).get(self.name, {}).get(table)
         required = [name for name in HEADERS[table].split(",") if name not in _NOT_IN_EVERY_LOG]
+        is_ours = part(self.stem, JOURNAL).exists()
         with as_input_error():
-            return read_table(path, required, _NOT_IN_EVERY_LOG, text=("note", "damage")) if path else []
+            return read_table(path, required, _NOT_IN_EVERY_LOG, ("note", "damage"), is_ours) if path else []
 
 
 def find_recording(path: Path) -> Path | None:

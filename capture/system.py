@@ -88,7 +88,7 @@ def firewall_advice(port: int) -> str:
             "In System Settings, allow Python under Network > Firewall, and the terminal under "
             "Privacy & Security > Local Network."
         )
-    return f"Allow incoming UDP {port} in the firewall (with ufw: sudo ufw allow {port}/udp). WSL2 cannot receive it."
+    return f"Allow incoming UDP {port} in the firewall (sudo ufw allow {port}/udp). WSL2 cannot receive it."
 
 
 def has_display() -> bool:

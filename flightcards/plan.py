@@ -79,7 +79,8 @@ def plan_flight(card: Card, gains: Gains) -> Plan:
     if plan.battery_pct > 100:
         longest_s = (100 - limits.RESERVE_BATTERY_PCT) * limits.SECONDS_PER_BATTERY_PCT
         raise CardError(
-            f"{card.path} takes about {plan.seconds:.0f} s, and a battery gives {longest_s:.0f}. Shorten or split it."
+            f"{card.path} takes about {plan.seconds:.0f} s, and a battery gives {longest_s:.0f}. "
+            "Shorten or split it."
         )
     return plan
 
@@ -149,8 +150,8 @@ def _check(line: Line, card: Card, pose: Pose) -> None:
     highest = min(limits.MAX_HEIGHT_CM, (card.setup.ceiling_cm or math.inf) - limits.CEILING_MARGIN_CM / 2)
     if pose.height_cm > highest + 0.01:
         raise CardError(
-            f"{where}: it reaches {pose.height_cm:.0f} cm, and this card may go to {highest:.0f}. Fly lower, or "
-            f"set ceiling_cm at least {limits.CEILING_MARGIN_CM // 2} cm above the highest step."
+            f"{where}: it reaches {pose.height_cm:.0f} cm, and this card may go to {highest:.0f}. Fly lower, "
+            f"or set ceiling_cm at least {limits.CEILING_MARGIN_CM // 2} cm above the highest step."
         )
     if pose.height_cm < limits.MIN_HEIGHT_CM - 0.01 and not isinstance(step, steps.Land):
         raise CardError(f"{where}: it sinks below {limits.MIN_HEIGHT_CM} cm. Climb higher before it.")
@@ -158,6 +159,6 @@ def _check(line: Line, card: Card, pose: Pose) -> None:
         least = card.occluder.min_standoff_cm(pose.height_cm)
         if step.radius_cm < least:
             raise CardError(
-                f"{where}: from {pose.height_cm:.0f} cm up and {step.radius_cm:.0f} cm away the camera sees over the "
-                f"occluder. Make the radius at least {math.ceil(least)} cm, or fly lower."
+                f"{where}: from {pose.height_cm:.0f} cm up and {step.radius_cm:.0f} cm away the camera "
+                f"sees over the occluder. Make the radius at least {math.ceil(least)} cm, or fly lower."
             )

@@ -50,7 +50,7 @@ class Gains(BaseModel):
 
 @dataclass(frozen=True)
 class Pose:
-    """Dead-reckoned, from the takeoff point: x is the way that the aircraft then faced, and y to its right."""
+    """Dead-reckoned, from the takeoff point: x is the way that the aircraft then faced, y to its right."""
 
     t: float = 0.0
     x_cm: float = 0.0
@@ -95,7 +95,7 @@ def rotated(forward: float, right: float, clockwise_deg: float) -> tuple[float, 
 
 
 def read_stick_log(path: Path, from_s: float, to_s: float | None) -> tuple[tuple[float, Sticks], ...]:
-    """Runs of (seconds, sticks), from the first stick that moves to the last. A hole in the log is a hover."""
+    """Runs of (seconds, sticks), from the first stick that moves to the last. A hole is a hover."""
     rows = read_table(path, ("t_rel", *Sticks._fields))
     runs: list[tuple[float, Sticks]] = []
     for row, following in pairwise(rows):
@@ -122,6 +122,7 @@ def read_stick_log(path: Path, from_s: float, to_s: float | None) -> tuple[tuple
     runs = runs[moving[0] : moving[-1] + 1]
     if (longest := max(seconds for seconds, _ in runs)) > limits.MAX_WAIT_S:
         raise CardError(
-            f"{path} stands still for {longest:.0f} s, and the limit is {limits.MAX_WAIT_S}. Use from_s and to_s."
+            f"{path} stands still for {longest:.0f} s, and the limit is {limits.MAX_WAIT_S}. "
+            "Use from_s and to_s."
         )
     return tuple(runs)

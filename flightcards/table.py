@@ -14,15 +14,24 @@ MAX_BYTES = 64 << 20  # a battery's worth of sticks is under 2 MB
 
 
 def read_table(
-    path: Path, required: Sequence[str], optional: Sequence[str] = (), text: Collection[str] = ()
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    text: Collection[str] = (),
+    ends_lines: bool = False,
 ) -> list[dict[str, Any]]:
-    """Rows of the named columns, as floats unless in `text`. A last row that a power cut tore is left out."""
+    """Rows of the named columns, as floats unless in `text`. A last row that a power cut tore is left out.
+
+    `ends_lines` says that the writer ended every line, so one with no end is torn even if it reads well.
+    """
     if path.stat().st_size > MAX_BYTES:
         raise CardError(f"{path} is over {MAX_BYTES >> 20} MB, the limit for a flight log.")
     try:
         content = path.read_text(encoding="utf-8-sig").rstrip("\0")
     except UnicodeDecodeError:
         raise CardError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    if ends_lines:
+        content = content[: content.rfind("\n") + 1]
     if not content.strip():
         return []
     lines = content.split("\n")

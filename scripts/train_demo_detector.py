@@ -1,6 +1,6 @@
 """Trains the demo's detector on the simulator's scenes, and writes skytile/demo_detector.onnx.
 
-    python scripts/train_demo_detector.py        (needs torch; about 15 minutes on one core)
+    python scripts/train_demo_detector.py        (needs torch; about ten minutes on one core)
 
 The network is our own, shaped like a small YOLO so that `skytile export` gives it a sparse head. It learns
 at every magnification from 0.6 to 1.3, so that neither the whole frame nor the tiles are favoured, and on
@@ -73,7 +73,8 @@ class Network(nn.Module):  # type: ignore[misc]
 
 def random_view(random: np.random.Generator) -> tuple[Image, Floats]:
     height = random.uniform(60, 620)
-    pose = Pose(0, *random.uniform(0, 3000, 2), height, random.uniform(0, 360))
+    x_cm, y_cm = random.uniform(0, 3000, 2)
+    pose = Pose(0, x_cm, y_cm, height, random.uniform(0, 360))
     solids = []
     for _ in range(8):
         distance = height * random.uniform(1.6, 4)

@@ -43,13 +43,13 @@ def show_briefing(plan: Plan, stderr: bool = False) -> None:
     )
     if setup.targets:
         say(
-            f"Put the {'targets' if setup.targets > 1 else 'target'} {setup.target_cm:g} cm ahead of the aircraft.",
-            stderr,
+            f"Put the target{'s' * (setup.targets > 1)} {setup.target_cm:g} cm ahead of the aircraft.", stderr
         )
     if occluder:
         say(
-            f"The occluder is {occluder.width_mm:g} mm wide and {occluder.height_mm:g} mm tall, {occluder.gap_mm:g} mm from the "
-            f"target's middle. Minimum standoff at {plan.top_cm:.0f} cm up: {occluder.min_standoff_cm(plan.top_cm):.0f} cm.",
+            f"The occluder is {occluder.width_mm:g} mm wide and {occluder.height_mm:g} mm tall, "
+            f"{occluder.gap_mm:g} mm from the target's middle. "
+            f"Minimum standoff at {plan.top_cm:.0f} cm up: {occluder.min_standoff_cm(plan.top_cm):.0f} cm.",
             stderr,
         )
 
@@ -62,7 +62,8 @@ def show_summary(summary: dict[str, Any]) -> None:
     )
     top = f", up to {summary['top_cm']} cm" if summary["top_cm"] is not None else ""
     say(
-        f"{summary['name']}{' (simulated)' * summary['simulated']}: {summary['seconds']:.0f} s{top}{battery}, {summary['marks']} marks."
+        f"{summary['name']}{' (simulated)' * summary['simulated']}: "
+        f"{summary['seconds']:.0f} s{top}{battery}, {summary['marks']} marks."
     )
     say(
         f"Frames: {summary['frames_delivered']} delivered ({summary['frames_patched']} patched, "
@@ -80,6 +81,5 @@ def show_summary(summary: dict[str, Any]) -> None:
             ],
         )
     if summary["reason"]:
-        say(
-            f"It ended because {summary['reason']}. Landing {'confirmed' if summary['landing'] == 'down' else 'unconfirmed'}."
-        )
+        landing = "confirmed" if summary["landing"] == "down" else "unconfirmed"
+        say(f"It ended because {summary['reason']}. Landing {landing}.")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
+import pytest
 
 import skytile
 from capture.clock import Clock
@@ -16,6 +17,11 @@ from capture.sim.server import Simulator, World
 
 HOVER = "steps: [takeoff, {climb: 150}, {hover: 20}, land]"
 LONG_HOVER = "steps: [takeoff, {climb: 120}, {hover: 100}, {hover: 100}, land]"
+
+
+def slow_but(cases, *everyday):
+    """Each flight takes seconds, so `make test` flies one or two of a kind. CI flies them all."""
+    return [pytest.param(case, marks=() if case in everyday else pytest.mark.slow) for case in cases]
 
 
 def write_card(folder, text=HOVER):
@@ -83,7 +89,7 @@ class Airfield:
         assert not [text for text in commands[commands.index("land") :] if text.startswith("rc")]
 
     def assert_recorded_to_the_end(self, hole_s=1.0):
-        """Video and telemetry run from before takeoff to the last second, with no hole longer than `hole_s`."""
+        """Video and telemetry run from before takeoff to the last second, with no hole over `hole_s`."""
         recording = self.recording()
         journal = {entry["kind"]: entry for entry in recording.journal}
         takeoff_t, end_t = recording.events[0]["t_rel"], journal["ended"]["t"]

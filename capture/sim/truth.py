@@ -12,7 +12,7 @@ from flightcards.sticks import Pose
 
 
 def true_boxes(recording: Recording, truth: Path) -> Iterator[tuple[str, list[TrueBox]]]:
-    """Each frame's name and boxes. Frames are lost on the way, so they are matched in order by their bytes."""
+    """Each frame's name and boxes. Some get lost on the way, so they are matched in order by bytes."""
     sent = [line for line in _lines(truth) if "key" in line]
     keys, first = [line["key"] for line in sent], 0
     for entry, data in recording.frame_bytes():

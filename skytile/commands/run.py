@@ -12,7 +12,7 @@ def run(
         str,
         typer.Argument(
             metavar="SOURCE",
-            help="An image, a folder, a video, a recording, a camera index, rtsp://... or a GStreamer string.",
+            help="An image, a folder, a video, a recording, a camera index, rtsp://... or a GStreamer line.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder for the run log.")],

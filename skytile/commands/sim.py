@@ -57,7 +57,8 @@ def sim(
         Simulator(endpoint, Clock(time_scale), world, heard),
     ):
         say(
-            f"A simulated Tello is at {LOOPBACK}:{endpoint.port}. State goes to {endpoint.state_port}, and video to {endpoint.video_port}."
+            f"A simulated Tello is at {LOOPBACK}:{endpoint.port}. "
+            f"State goes to {endpoint.state_port}, and video to {endpoint.video_port}."
         )
         for line in iter(lines.get, None):
             say(line)

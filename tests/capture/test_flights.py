@@ -14,10 +14,10 @@ from capture.pilot import Pilot
 from capture.sim.faults import FAULTS
 from flightcards.card import shipped_cards
 from flightcards.sticks import Gains
-from tests.flights import airfield, write_card
+from tests.flights import airfield, slow_but, write_card
 
 
-@pytest.mark.parametrize("card", shipped_cards())
+@pytest.mark.parametrize("card", slow_but(shipped_cards(), "hover-pairs"))
 def test_a_shipped_card_flies_to_its_end_and_holds_its_heights(tmp_path, card):
     result = skytile.fly(card, tmp_path, sim=True, yes=True, time_scale=15, prefix="S5_park")
     recording = skytile.Recording(result.recording)
@@ -70,8 +70,9 @@ def test_every_fault_has_a_test():
     assert set(FAULTS) == {*OUTCOMES, "frozen-state", "lost-link", "no-video"}
 
 
-@pytest.mark.parametrize(("fault", "reason"), OUTCOMES.items())
-def test_the_aircraft_ends_on_the_ground(cli, tmp_path, fault, reason):
+@pytest.mark.parametrize("fault", slow_but(OUTCOMES, "ignored-land", "draining-battery"))
+def test_the_aircraft_ends_on_the_ground(cli, tmp_path, fault):
+    reason = OUTCOMES[fault]
     with airfield(tmp_path, 6 if fault == "link-gap" else 12, faults=(fault,)) as place:
         done = cli(*place.arguments(write_card(tmp_path), "--yes"))
         assert reason in done.out + done.err
@@ -119,6 +120,7 @@ def test_preflight_refuses_and_leaves_no_files(cli, tmp_path, world, message):
     assert not list((tmp_path / "flights").iterdir())
 
 
+@pytest.mark.slow
 def test_preflight_tells_a_hot_aircraft_a_firewall_and_no_aircraft_apart(cli, tmp_path):
     card = write_card(tmp_path)
     with airfield(tmp_path) as place:
@@ -160,13 +162,15 @@ def test_nothing_is_sent_if_the_laptop_or_the_request_is_not_ready(cli, tmp_path
     assert place.heard == []
 
 
+@pytest.mark.slow
 def test_calibration_takes_the_operators_distances_and_finds_the_true_gains(tmp_path):
     true = Gains(forward_cm_s=0.8, right_cm_s=1.25, climb_cm_s=0.9, yaw_deg_s=0.5)
     script = """
 import sys, skytile
 from skytile.calibration import finish_calibration
-finish_calibration(skytile.fly("calibrate", sys.argv[1], host="127.0.0.1", port=int(sys.argv[2]), state_port=int(sys.argv[3]),
-    video_port=int(sys.argv[4]), yes=True, time_scale=5), ask=True)
+ports = dict(zip(("port", "state_port", "video_port"), map(int, sys.argv[2:])))
+result = skytile.fly("calibrate", sys.argv[1], host="127.0.0.1", yes=True, time_scale=5, **ports)
+finish_calibration(result, ask=True)
 """
     with airfield(tmp_path, 5, gains=true) as place:
         ports = [

@@ -23,7 +23,10 @@ class Bench:
     """A pilot wired straight to the simulated aircraft."""
 
     def __init__(self, folder, steps, faults=(), unattended=True):
-        plan, faults = load_plan(write_card(folder, f"ceiling_cm: 800\nsteps: [takeoff, {steps}, land]")), Faults(faults)
+        plan, faults = (
+            load_plan(write_card(folder, f"ceiling_cm: 800\nsteps: [takeoff, {steps}, land]")),
+            Faults(faults),
+        )
         self.aircraft = Airframe(faults, Gains(), 100)
         self.firmware, self.guard = Firmware(self.aircraft, faults, auto_land=False), Guard(plan, Clock())
         self.pilot, self.t, self.path = Pilot(plan, lambda *_, **__: None, unattended), 0.0, []
@@ -55,7 +58,9 @@ def test_a_height_and_a_heading_are_held(tmp_path, faults, height):
 
 
 def test_moves_follow_the_heading(tmp_path):
-    end = Bench(tmp_path, "{move: {forward_cm: 200}}, {turn: -90}, {move: {forward_cm: 100, right_cm: 50}}").fly()
+    end = Bench(
+        tmp_path, "{move: {forward_cm: 200}}, {turn: -90}, {move: {forward_cm: 100, right_cm: 50}}"
+    ).fly()
     assert (end.x_cm, end.y_cm) == pytest.approx((250, -100), abs=10)
 
 
@@ -89,7 +94,10 @@ def test_a_nudge_moves_the_height_that_is_held_and_cannot_reach_the_ground(tmp_p
 
 
 def test_a_replay_sends_its_sticks_once(tmp_path):
-    (tmp_path / "a.csv").write_text("t_rel,lr,fb,ud,yaw\n" + "".join(f"{t / 60:.3f},{40 * (t < 120)},0,0,{40 * (180 < t < 360)}\n" for t in range(400)))
+    (tmp_path / "a.csv").write_text(
+        "t_rel,lr,fb,ud,yaw\n"
+        + "".join(f"{t / 60:.3f},{40 * (t < 120)},0,0,{40 * (180 < t < 360)}\n" for t in range(400))
+    )
     end = Bench(tmp_path, "{replay: a.csv}, {hover: 3}").fly()
     assert (end.y_cm, end.heading_deg) == pytest.approx((80, 74), abs=10)
 
@@ -121,7 +129,12 @@ def test_keys():
     assert keys.press("xxxx", 0) == keys.press("y", 3) == keys.press("xwy", 4) == []
     assert keys.press("\x1b[D\x1bOP\x1b[15~E", 10) == []  # left, F1, F5 and E
     assert (keys.sticks(10.29), keys.sticks(10.31)) == (Sticks(lr=-40, yaw=40), Sticks())
-    assert keys.press("X", 20) + keys.press("Y", 21) + keys.press("ML\r", 22) == ["cut", "mark", "land", "confirm"]
+    assert keys.press("X", 20) + keys.press("Y", 21) + keys.press("ML\r", 22) == [
+        "cut",
+        "mark",
+        "land",
+        "confirm",
+    ]
 
 
 GROUND = parse_state(0, Airframe(Faults(), Gains(), 100).state_packet())
@@ -152,11 +165,23 @@ def test_with_no_heartbeat_the_sticks_centre_and_then_it_lands():
 @pytest.mark.parametrize(
     ("state_at", "end_s", "ending"),
     [
-        pytest.param(lambda t: {"motor_s": min(9, int(t))}, 12, "down", id="three seconds after the motors stop"),
+        pytest.param(
+            lambda t: {"motor_s": min(9, int(t))}, 12, "down", id="three seconds after the motors stop"
+        ),
         pytest.param(lambda t: {"motor_s": int(t), "tof_cm": 10}, 32, "unconfirmed", id="tof proves nothing"),
-        pytest.param(lambda t: {"motor_s": min(4, int(t))} | ({"pulse": ()} if t > 4 else {}), 32, "unconfirmed", id="frozen"),
+        pytest.param(
+            lambda t: {"motor_s": min(4, int(t))} | ({"pulse": ()} if t > 4 else {}),
+            32,
+            "unconfirmed",
+            id="frozen",
+        ),
         pytest.param(lambda t: t < 4 and {"motor_s": int(t)}, 32, "unconfirmed", id="silent"),
-        pytest.param(lambda t: not 4 < t < 15 and {"motor_s": min(4, int(t))}, 18, "down", id="silence is not stillness"),
+        pytest.param(
+            lambda t: not 4 < t < 15 and {"motor_s": min(4, int(t))},
+            18,
+            "down",
+            id="silence is not stillness",
+        ),
         pytest.param(lambda t: {"motor_s": 0}, 10, "down", id="a takeoff stays pending for ten seconds"),
         pytest.param(lambda t: {"motor_s": max(0, min(5, int(t - 7)))}, 15, "down", id="a late takeoff"),
     ],

@@ -26,7 +26,10 @@ SOCC = SHARED / "data" / "socc"
 @pytest.fixture(scope="module")
 def video():
     encoder = Encoder()
-    return [encoder.datagrams(scene.render(Pose(0, 2 * index, 0, 100), scene.line_up(1, 300))[0]) for index in range(40)]
+    return [
+        encoder.datagrams(scene.render(Pose(0, 2 * index, 0, 100), scene.line_up(1, 300))[0])
+        for index in range(40)
+    ]
 
 
 def record(stem, frames, first_t=0.0):
@@ -75,7 +78,9 @@ def test_a_frame_of_whole_datagrams_ends_at_the_next_start_code():
 def test_a_second_recorder_carries_on(tmp_path, video):
     record(tmp_path / "a", video[:20])
     recording = record(tmp_path / "a", video[30:], first_t=1)
-    assert [(entry.index, entry.damage) for entry in recording.index] == [(index, "none") for index in range(30)]
+    assert [(entry.index, entry.damage) for entry in recording.index] == [
+        (index, "none") for index in range(30)
+    ]
     assert len(recording.telemetry) == 30
 
 
@@ -119,7 +124,9 @@ def test_every_published_log_opens_whole(cli, toy_bundle, tmp_path):
         recording, lines = skytile.Recording(path), path.read_text().splitlines()
         assert set(lines[0].split(",")) <= set(files.HEADERS[table].split(","))
         if len(list(SOCC.glob(f"{recording.name}.{table}*"))) == 1:
-            assert [row["t_rel"] for row in getattr(recording, table)] == [float(line.split(",")[0]) for line in lines[1:]]
+            assert [row["t_rel"] for row in getattr(recording, table)] == [
+                float(line.split(",")[table == "frames"]) for line in lines[1:]
+            ]
         assert recording.name in cli("recording", path).out
     refused = cli("run", toy_bundle, logs[0], "--out", tmp_path / "run")
     assert (refused.code, "has no video" in refused.err) == (2, True)
@@ -127,10 +134,14 @@ def test_every_published_log_opens_whole(cli, toy_bundle, tmp_path):
 
 @pytest.mark.shared
 def test_a_real_aircrafts_packets_give_its_height_and_its_landing():
-    packets = map(json.loads, (SHARED / "data" / "tello" / "tello_takeoff_fly_land.jsonl").read_text().splitlines())
+    packets = map(
+        json.loads, (SHARED / "data" / "tello" / "tello_takeoff_fly_land.jsonl").read_text().splitlines()
+    )
     vitals, height, heights, down = Vitals(), HeightFilter(), {}, []
     for packet in packets:
-        state = parse_state(packet["t"], packet["text"].encode() if "text" in packet else bytes.fromhex(packet["hex"]))
+        state = parse_state(
+            packet["t"], packet["text"].encode() if "text" in packet else bytes.fromhex(packet["hex"])
+        )
         assert (state is not None) == (packet["dst_port"] == 8890)
         if state:
             vitals.add(state)

@@ -37,13 +37,18 @@ print(json.dumps(seen | {"frame": video.frame.shape, "sky": video.frame[20, 20].
 """
 
 
+@pytest.mark.slow
 def test_an_ordinary_djitellopy_script_flies_it_and_gets_video(tmp_path):
     ports = [str(port) for port in free_ports(3)]
     options = ["--port", ports[0], "--state-port", ports[1], "--video-port", ports[2], "--time-scale", "4"]
-    with subprocess.Popen([sys.executable, "-m", "skytile", "sim", *options], stdout=subprocess.PIPE, text=True) as simulator:
+    with subprocess.Popen(
+        [sys.executable, "-m", "skytile", "sim", *options], stdout=subprocess.PIPE, text=True
+    ) as simulator:
         try:
             assert "A simulated Tello is at 127.0.0.1" in simulator.stdout.readline()
-            done = subprocess.run([sys.executable, "-c", ORDINARY_SCRIPT, *ports], capture_output=True, text=True, timeout=60)
+            done = subprocess.run(
+                [sys.executable, "-c", ORDINARY_SCRIPT, *ports], capture_output=True, text=True, timeout=60
+            )
         finally:
             simulator.send_signal(signal.SIGINT)
         assert "'cw 90'" in simulator.stdout.read()
@@ -57,7 +62,11 @@ def test_an_ordinary_djitellopy_script_flies_it_and_gets_video(tmp_path):
 def flying(auto_land=True):
     faults = Faults()
     firmware = Firmware(Airframe(faults, Gains(), 80), faults, auto_land)
-    assert (firmware.obey("takeoff"), firmware.obey("command"), firmware.obey("takeoff")) == (None, "ok", None)
+    assert (firmware.obey("takeoff"), firmware.obey("command"), firmware.obey("takeoff")) == (
+        None,
+        "ok",
+        None,
+    )
     assert (firmware.advance(2), firmware.obey("land"), firmware.advance(6)) == ([], None, ["ok"])
     return firmware
 
@@ -87,7 +96,14 @@ def test_a_move_is_answered_when_it_ends_and_refuses_another_meanwhile():
     assert firmware.airframe.pose.y_cm == pytest.approx(-50, abs=1)
 
 
-@pytest.mark.parametrize(("sticks", "seconds", "field", "change"), [("0 0 0 40", 1.1, "heading_deg", 27), ("0 0 40 0", 12, "height_cm", 336), ("0 0 6 0", 5, "height_cm", 0)])
+@pytest.mark.parametrize(
+    ("sticks", "seconds", "field", "change"),
+    [
+        ("0 0 0 40", 1.1, "heading_deg", 27),
+        ("0 0 40 0", 12, "height_cm", 336),
+        ("0 0 6 0", 5, "height_cm", 0),
+    ],
+)
 def test_sticks_have_the_rates_of_the_real_logs(sticks, seconds, field, change):
     firmware = flying()
     firmware.advance(9)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import skytile
-from tests.flights import LONG_HOVER, airfield, children, wait_gone, wait_until, write_card
+from tests.flights import LONG_HOVER, airfield, children, slow_but, wait_gone, wait_until, write_card
 from tests.toys import toy_yolo
 
 
@@ -21,8 +21,8 @@ def airborne(place):
     wait_until(lambda: place.aircraft.phase == "flying" and place.aircraft.pose.height_cm > 100)
 
 
-@pytest.mark.parametrize("scale", [pytest.param(1, marks=pytest.mark.slow), 6])
-@pytest.mark.parametrize("kind", ["SIGINT", "SIGHUP", "SIGSTOP", "SIGKILL"])
+@pytest.mark.parametrize("scale", slow_but([1, 6], 6))
+@pytest.mark.parametrize("kind", slow_but(["SIGINT", "SIGHUP", "SIGSTOP", "SIGKILL"], "SIGKILL"))
 def test_a_signal_to_fly_puts_land_on_the_wire_in_time(tmp_path, kind, scale):
     with (
         airfield(tmp_path, scale) as place,
@@ -42,7 +42,7 @@ def test_a_signal_to_fly_puts_land_on_the_wire_in_time(tmp_path, kind, scale):
         assert (process.returncode, "The aircraft is down" in output) == (1, True), output
 
 
-@pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTSTP])
+@pytest.mark.parametrize("kind", slow_but([signal.SIGINT, signal.SIGTSTP], signal.SIGINT))
 def test_ctrl_c_or_ctrl_z_during_takeoff_again_and_again(tmp_path, kind):
     with airfield(tmp_path, 4) as place, place.start(write_card(tmp_path), "--yes") as process:
         wait_until(lambda: "takeoff" in place.commands)
@@ -55,8 +55,8 @@ def test_ctrl_c_or_ctrl_z_during_takeoff_again_and_again(tmp_path, kind):
     place.assert_recorded_to_the_end()
 
 
-@pytest.mark.parametrize("kind", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM])
-@pytest.mark.parametrize("role", ["link", "recorder", "detector"])
+@pytest.mark.parametrize("kind", slow_but([signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM], signal.SIGKILL))
+@pytest.mark.parametrize("role", slow_but(["link", "recorder", "detector"], "link", "recorder"))
 def test_a_child_that_is_killed_or_suspended_ends_in_a_landing(toy_bundle, tmp_path, role, kind):
     options = ["--yes", *["--detect", toy_bundle] * (role == "detector")]
     with airfield(tmp_path, 6) as place, place.start(write_card(tmp_path, LONG_HOVER), *options) as process:
@@ -88,6 +88,7 @@ def test_a_full_disk_ends_in_a_landing_and_the_recording_opens(tmp_path):
     assert recording.telemetry[-1]["tof_cm"] == 10
 
 
+@pytest.mark.slow
 def test_a_killed_fly_sim_leaves_no_process_behind(tmp_path):
     command = [
         sys.executable,
@@ -159,7 +160,7 @@ def test_the_operator_confirms_marks_takes_over_and_lands(tmp_path):
     assert [row["note"] for row in place.recording().events] == ["takeoff", "MARK", "land"]
 
 
-@pytest.mark.parametrize("how", ["close", "cut"])
+@pytest.mark.parametrize("how", slow_but(["close", "cut"], "cut"))
 def test_a_closed_terminal_lands_and_two_keys_cut_the_motors(tmp_path, how):
     with airfield(tmp_path, 6) as place:
         terminal = Terminal(place, write_card(tmp_path, LONG_HOVER))

@@ -9,7 +9,14 @@ from flightcards.plan import plan_flight
 from flightcards.sticks import Gains, Sticks, read_stick_log
 from tests.paths import SHARED
 
-CLEAN = "steps:\n  - takeoff\n  - climb: 150\n  - hover: 60\n  - turn: -90\n  - move: {forward_cm: 200}\n  - land\n"
+CLEAN = """steps:
+  - takeoff
+  - climb: 150
+  - hover: 60
+  - turn: -90
+  - move: {forward_cm: 200}
+  - land
+"""
 
 
 def plan(tmp_path, text, **settings):
@@ -22,14 +29,23 @@ def between(*steps, top=""):
 
 
 def test_the_studys_cards_are_shipped():
-    assert shipped_cards() == ["calibrate", "hover-pairs", "multi-target", "negatives", "paired-orbit", "size-sweep"]
+    assert shipped_cards() == [
+        "calibrate",
+        "hover-pairs",
+        "multi-target",
+        "negatives",
+        "paired-orbit",
+        "size-sweep",
+    ]
 
 
 def test_a_plan_has_its_time_battery_ceiling_and_reach(tmp_path):
     flight = plan(tmp_path, CLEAN)
     seconds = 8 + (70 / 35 + 2) + 60 + (90 / 31 + 2) + (200 / 40 + 1) + (150 / 50 + 3)
     assert (flight.seconds, flight.battery_pct, flight.ceiling_cm) == (pytest.approx(seconds), 50, 250)
-    assert (flight.path[-1].x_cm, flight.path[-1].y_cm, flight.reach_cm) == pytest.approx((0, -200, 200), abs=1e-6)
+    assert (flight.path[-1].x_cm, flight.path[-1].y_cm, flight.reach_cm) == pytest.approx(
+        (0, -200, 200), abs=1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -65,7 +81,9 @@ def test_parameters_and_loops():
 
 def test_an_orbit_keeps_its_distance_and_comes_back(tmp_path):
     path = plan(tmp_path, between("orbit: {radius_cm: 200, direction: Left}")).path
-    assert [((pose.x_cm - 200) ** 2 + pose.y_cm**2) ** 0.5 for pose in path] == pytest.approx([200] * len(path))
+    assert [((pose.x_cm - 200) ** 2 + pose.y_cm**2) ** 0.5 for pose in path] == pytest.approx(
+        [200] * len(path)
+    )
     assert (path[10].y_cm, path[-1].reach_cm, path[-1].heading_deg) == pytest.approx((-200, 0, 360), abs=1e-6)
 
 
@@ -78,7 +96,10 @@ def test_the_studys_standoff():
     ("text", "message"),
     [
         (between("hovver: 3"), "line 3, step 2 (hovver): there is no such step. Did you mean hover?"),
-        (between("climb: 2"), "line 3, step 2 (climb): height_cm is '2'; it should be greater than or equal to 50"),
+        (
+            between("climb: 2"),
+            "line 3, step 2 (climb): height_cm is '2'; it should be greater than or equal to 50",
+        ),
         (between("climb: 5 ft"), "expected a number in cm or m or mm"),
         (between("climb: 1,500"), "decimals or thousands"),
         (between("climb: .nan"), "expected a number"),
@@ -87,15 +108,24 @@ def test_the_studys_standoff():
         (between("hover: 600"), "less than or equal to 120"),
         (between("move: 100"), "say which way"),
         (between("move: {right_cm: 900}"), "less than or equal to 500"),
-        (between(*["move: {right_cm: 400}"] * 4), "line 6, step 5 (move): it goes over 1500 cm from the takeoff point"),
+        (
+            between(*["move: {right_cm: 400}"] * 4),
+            "line 6, step 5 (move): it goes over 1500 cm from the takeoff point",
+        ),
         (between(*["hover: 100"] * 3), "a battery gives 240"),
         (between("climb: 300", top="ceiling_cm: 320\n"), "set ceiling_cm at least 50 cm above"),
         (between("climb: 300", "orbit: 200", top="occluder: 50%\n"), "Make the radius at least 353 cm"),
-        (between("climb: $hight", top="parameters: {height: 1}\n"), "$hight is not a parameter. Did you mean height?"),
+        (
+            between("climb: $hight", top="parameters: {height: 1}\n"),
+            "$hight is not a parameter. Did you mean height?",
+        ),
         (between("land", "takeoff"), "only the first step may be takeoff"),
         (between("replay: gone.csv"), "gone.csv does not exist"),
         (between("climb:\n    height_cm: 100"), "indent its settings further"),
-        (between("{repeat: 99, steps: [{repeat: 99, steps: [{repeat: 99, steps: [mark]}]}]}"), "over 500 steps"),
+        (
+            between("{repeat: 99, steps: [{repeat: 99, steps: [{repeat: 99, steps: [mark]}]}]}"),
+            "over 500 steps",
+        ),
         (between("wait: a: b"), "line 3: this is not YAML"),
         ("steps: [{hover: 1}, land]", "the first step must be takeoff"),
         ("steps: [takeoff, {hover: 1}]", "the last step must be land"),
@@ -113,7 +143,15 @@ def test_a_wrong_card_is_refused_with_the_file_the_step_and_the_fix(tmp_path, te
     assert str(refusal.value).startswith(str(tmp_path / "a.yaml"))
 
 
-LOG = "t_rel,lr,fb,ud,yaw\n0.0,0,0,0,0\n0.5,40,0,0,0\n0.75,40,0,0,0\n1.0,0,0,0,-40\n5.0,0,20,0,0\n5.5,0,0,0,0\n5.6,0,0,0,0\n"
+LOG = """t_rel,lr,fb,ud,yaw
+0.0,0,0,0,0
+0.5,40,0,0,0
+0.75,40,0,0,0
+1.0,0,0,0,-40
+5.0,0,20,0,0
+5.5,0,0,0,0
+5.6,0,0,0,0
+"""
 RUNS = ((0.5, Sticks(lr=40)), (4.0, Sticks()), (0.5, Sticks(fb=20)))
 
 
@@ -121,7 +159,8 @@ RUNS = ((0.5, Sticks(lr=40)), (4.0, Sticks()), (0.5, Sticks(fb=20)))
     "text",
     [
         LOG,
-        "\ufeffMy flight\r\n\r\n" + LOG.replace(",", ";").replace(".", ",").replace("\n", ";;\r\n;;;;\r\n").upper(),
+        "\ufeffMy flight\r\n\r\n"
+        + LOG.replace(",", ";").replace(".", ",").replace("\n", ";;\r\n;;;;\r\n").upper(),
         LOG.replace(",", "\t").rstrip(),
         LOG.replace(",", ", ").replace("-", "−"),
         LOG + "5.7,0,",
@@ -159,8 +198,13 @@ def test_a_published_stick_log_replays_its_turn(tmp_path):
 def test_the_command_lists_checks_and_draws(cli, tmp_path):
     assert all(name in cli("cards").out for name in shipped_cards())
     shown = cli("cards", "paired-orbit", "--set", "occlusion_pct=75", "--set", "height_cm=200").out
-    assert all(text in shown for text in ("162 mm wide", "standoff at 200 cm up: 233 cm", "reach 600 cm", "*S*"))
+    assert all(
+        text in shown for text in ("162 mm wide", "standoff at 200 cm up: 233 cm", "reach 600 cm", "*S*")
+    )
     (tmp_path / "mine.yaml").write_text(cli("cards", "negatives", "--yaml").out)
     assert cli("cards", tmp_path / "mine.yaml", "--json").json["cards"][0]["ceiling_cm"] == 350
     wrong = cli("cards", "size-swep")
-    assert (wrong.code, wrong.err) == (2, "error: size-swep is neither a file nor a shipped card. Did you mean size-sweep?\n")
+    assert (wrong.code, wrong.err) == (
+        2,
+        "error: size-swep is neither a file nor a shipped card. Did you mean size-sweep?\n",
+    )
