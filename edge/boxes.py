@@ -49,6 +49,13 @@ class Detections:
     ms: Mapping[str, float] = field(default_factory=dict)
     """The time that each stage took, and the `total`."""
 
+    @classmethod
+    def from_rows(
+        cls, rows: Floats, class_names: tuple[str, ...], saturated: bool, ms: Mapping[str, float]
+    ) -> "Detections":
+        xyxy, score = rows[:, :4].astype(np.float32), rows[:, 4].astype(np.float32)
+        return cls(xyxy, score, rows[:, 5].astype(int), class_names, saturated, ms)
+
     def __len__(self) -> int:
         return len(self.score)
 

@@ -9,6 +9,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -17,12 +18,15 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from edge.errors import InputError
 from edge.files import read_manifest, refuse_overwrite, write_atomic
-from edge.tiles import MAX_OVERLAP, Resize
+from edge.tiles import MAX_OVERLAP, Resize, TilePlan, parse_grid, plan_tiles
 
 FORMAT = 1
 MANIFEST = "bundle.json"
 MODEL = "model.onnx"
 REFERENCE = "reference.npz"
+EXACT = "fp32"
+"""The variant that `model.onnx` is."""
+_MOST_GPU_BATCH = 16
 
 TILES, CLASS_MASK, CANDIDATES, CUTOFF, BATCH = "tiles", "class_mask", "candidates", "cutoff", "batch"
 
@@ -62,11 +66,46 @@ class Parity(_Record):
         return self.agreed / self.boxes if self.boxes else 0.0
 
 
+class GateRow(_Record):
+    n: int
+    reference: int
+    """How many of the `n` boxes the exact model found."""
+    found: int
+    verdict: Literal["ok", "lost", "thin"]
+
+
+class Gate(_Record):
+    """How an inexact variant compared with the exact one, on frames that its calibration did not see."""
+
+    frames: int
+    labelled: bool
+    """False where the exact model's confident boxes stood in for labels."""
+    slices: dict[str, GateRow]
+    reference_boxes: int
+    boxes: int
+    problems: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems
+
+    @property
+    def saw_nothing(self) -> bool:
+        return not self.slices["all"].reference
+
+
 class Variant(_Record):
     file: str = Field(pattern=r"^[\w.-]+$")
     sha256: str
     precision: str
-    parity: Parity
+    backends: list[str] = []
+    """The back ends that this form was made for; empty for any."""
+    screened: bool = False
+    parity: Parity | None = None
+    gate: Gate | None = None
+    """An exact variant has `parity`, and any other has this."""
+    float_layers: int = 0
+    """Layers that were left in FP32 to pass the gate."""
 
 
 class Manifest(_Record):
@@ -90,10 +129,18 @@ class Manifest(_Record):
     nms_free: bool = False
     source: Origin
     precision: str = "fp32"
-    """The variant that runs by default."""
+    """The precision that runs by default."""
     variants: dict[str, Variant] = Field(min_length=1)
     notes: list[str] = []
     """What the export could not do for this graph."""
+
+    @property
+    def plan(self) -> TilePlan:
+        """The tiles of the frame that the input was shaped for."""
+        tiling = self.tiling
+        return plan_tiles(
+            tiling.frame, parse_grid(tiling.tiles), tiling.overlap, self.input_size, self.resize
+        )
 
 
 @dataclass(frozen=True)
@@ -106,6 +153,7 @@ class Bundle:
         path = Path(folder)
         if not path.exists():
             raise InputError(f"{path} does not exist. Give a bundle's folder, or a .onnx or .pt model.")
+        refuse_engine(path)
         if not (path / MANIFEST).is_file():
             raise InputError(f"{path} is not a bundle: it has no {MANIFEST}. Make one with `skytile export`.")
         return cls(path, read_manifest(path / MANIFEST, Manifest, FORMAT))
@@ -116,6 +164,9 @@ class Bundle:
         folder = folder.absolute()
         folder.parent.mkdir(parents=True, exist_ok=True)
         files = files | {MANIFEST: manifest.model_dump_json(indent=2).encode() + b"\n"}
+        earlier = set()
+        with suppress(InputError):
+            earlier = {variant.file for variant in cls.open(folder).manifest.variants.values()}
         staging = Path(tempfile.mkdtemp(prefix=".skytile-", dir=folder if folder.is_dir() else folder.parent))
         try:
             for name, content in files.items():
@@ -123,6 +174,8 @@ class Bundle:
             folder.mkdir(exist_ok=True)
             for name in files:
                 (staging / name).replace(folder / name)
+            for name in earlier - files.keys():
+                (folder / name).unlink(missing_ok=True)
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(folder)) from error
         finally:
@@ -134,12 +187,24 @@ class Bundle:
         """Covers the settings and, through their own hashes, the models."""
         return sha256(self.manifest.model_dump_json(exclude_unset=False).encode())
 
-    def model(self, precision: str) -> bytes:
+    def variant_for(self, backend: str, precision: str, screen: bool = True) -> str | None:
+        """The name of the fastest variant that a back end can run at a precision."""
+        ranks = {
+            name: (variant.screened, bool(variant.backends))
+            for name, variant in self.manifest.variants.items()
+            if variant.precision == precision
+            and backend in (variant.backends or [backend])
+            and (screen or not variant.screened)
+        }
+        return max(ranks, key=ranks.__getitem__, default=None)
+
+    def gpu_batch(self, asked: int | None) -> int:
+        """A GPU takes the tiles of the bundle's own plan as one batch."""
+        return self.manifest.batch or asked or min(len(self.manifest.plan.windows), _MOST_GPU_BATCH)
+
+    def model(self, name: str = EXACT) -> bytes:
         """A variant's ONNX file, checked against its hash."""
-        variant = self.manifest.variants.get(precision)
-        if variant is None:
-            held = ", ".join(self.manifest.variants)
-            raise InputError(f"--precision is {precision!r}, and {self.folder} holds only: {held}.")
+        variant = self.manifest.variants[name]
         content = (self.folder / variant.file).read_bytes()
         if sha256(content) != variant.sha256:
             raise InputError(
@@ -147,6 +212,16 @@ class Bundle:
                 f"{MANIFEST}. Copy the bundle again, or export it again."
             )
         return content
+
+
+def refuse_engine(path: Path) -> None:
+    if path.suffix.lower() in (".engine", ".plan", ".trt") and path.is_file():
+        with path.open("rb") as file:
+            is_wrapped = file.read(5)[4:] == b"{"  # a length, and then JSON
+        raise InputError(
+            f"{path} is {'an Ultralytics' if is_wrapped else 'a TensorRT'} engine. It is tied to the "
+            "device that built it, and lacks skytile's tile input. Give the .onnx or .pt that it came from."
+        )
 
 
 def check_destination(folder: Path, force: bool) -> None:

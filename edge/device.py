@@ -25,7 +25,13 @@ def describe_device() -> dict[str, Any]:
         "machine": platform.machine(),
         "system": f"{platform.system()} {platform.release()}",
         "python": platform.python_version(),
-    }
+    } | ({"l4t": l4t} if (l4t := l4t_release()) else {})
+
+
+def l4t_release() -> str | None:
+    """A Jetson's system release, such as 36.4.3; None on any other machine."""
+    release = re.search(r"R(\d+) \(release\), REVISION: ([\d.]+)", _read("/etc/nv_tegra_release"))
+    return f"{release[1]}.{release[2]}" if release else None
 
 
 def boot_id() -> str | None:

@@ -15,6 +15,24 @@ class InputError(SkytileError, ValueError):
     exit_code = 2
 
 
+class UnavailableError(InputError):
+    """A back end cannot run on this device."""
+
+
+class NotInstalledError(UnavailableError):
+    """A library is absent, as against broken."""
+
+
+class GpuError(SkytileError):
+    """CUDA or TensorRT failed."""
+
+
+class NoEngineError(GpuError):
+    """A TensorRT engine must be built before this variant of a bundle can run."""
+
+    variant = ""
+
+
 class CheckFailedError(SkytileError):
     """An export does not agree with its source model."""
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
+import platformdirs
 from pydantic import BaseModel, ValidationError
 
 from edge.errors import InputError, first_problem
@@ -15,6 +16,11 @@ M = TypeVar("M", bound=BaseModel)
 
 class _Versioned(BaseModel):
     format: int
+
+
+def cache_folder() -> Path:
+    """For what can be made again: exports of bare models, and engines."""
+    return Path(os.environ.get("SKYTILE_CACHE") or platformdirs.user_cache_dir("skytile")).absolute()
 
 
 def refuse_overwrite(paths: Iterable[Path], force: bool) -> None:

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Generic, TypeVar
 
+from edge.boxes import Image
 from edge.sources import Frame, FrameSource
 
 T = TypeVar("T")
 
-_READ_AHEAD = 2
+READ_AHEAD = 2
 _WRITE_BEHIND = 2
 _POLL_S = 0.1
 
@@ -25,8 +26,10 @@ class ReadAhead:
         stop: threading.Event,
         most: int | None = None,
         on_idle: Callable[[], None] = lambda: None,
+        on_decoded: Callable[[Image], None] = lambda image: None,
     ) -> None:
-        """`on_idle` is called ten times a second while no frame comes."""
+        """`on_idle` is called ten times a second while no frame comes; `on_decoded`, by the decoder."""
+        self._on_decoded = on_decoded
         self._source, self._stop, self._most, self._on_idle = source, stop, most, on_idle
         self._waiting: deque[Frame] = deque()
         self._changed = threading.Condition()
@@ -67,6 +70,8 @@ class ReadAhead:
         try:
             with closing(self._source.frames) as frames:
                 for count, frame in enumerate(frames, start=1):
+                    if frame.image is not None:
+                        self._on_decoded(frame.image)
                     if not self._offer(frame) or count == self._most:
                         break
         except BaseException as error:
@@ -78,7 +83,7 @@ class ReadAhead:
     def _offer(self, frame: Frame) -> bool:
         with self._changed:
             if not self._source.is_live:
-                self._changed.wait_for(lambda: len(self._waiting) < _READ_AHEAD or self._abandoned)
+                self._changed.wait_for(lambda: len(self._waiting) < READ_AHEAD or self._abandoned)
             elif self._waiting:
                 self._waiting[-1].drop()
             if not self._abandoned:

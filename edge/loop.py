@@ -8,9 +8,10 @@ from importlib.metadata import version
 
 from edge.boxes import Detections
 from edge.detector import Detector
-from edge.device import boot_id, describe_device
+from edge.device import boot_id
 from edge.handoff import ReadAhead, WriteBehind
 from edge.runlog import FrameRecord, RunInfo, RunWriter
+from edge.sensors.monitor import Monitor
 from edge.sources import Frame, FrameSource
 
 Listener = Callable[[Frame, FrameRecord], None]
@@ -36,12 +37,14 @@ def detect_all(
         record = _record(*result)
         if now and record.status == "ok":
             record.extra["age_ms"] = round((now() - record.t) * 1000)
+        if readings := monitor.take():
+            record.extra["readings"] = readings[-1]
         log.write(record.to_line())
         for listener in listeners:
             listener(result[0], record)
 
-    with WriteBehind(publish) as results:
-        for frame in ReadAhead(source, stop, most):
+    with Monitor() as monitor, WriteBehind(publish) as results:
+        for frame in ReadAhead(source, stop, most, on_decoded=detector.backend.prefetch):
             results.put((frame, None if frame.image is None else detector(frame.image)))
     log.info.ended = "stopped" if stop.is_set() else "complete"
 
@@ -53,7 +56,7 @@ def describe_run(detector: Detector, source: FrameSource) -> RunInfo:
         classes=list(detector.class_names),
         source=source.name,
         settings=detector.settings,
-        device=describe_device(),
+        device=detector.device,
         boot_id=boot_id(),
     )
 

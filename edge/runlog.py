@@ -39,6 +39,8 @@ class RunSettings(BaseModel):
     """The classes that the run was limited to."""
     backend: str = ""
     precision: str = ""
+    variant: str = ""
+    screened: bool = False
     batch: int = 1
 
 
@@ -58,6 +60,8 @@ class RunInfo(BaseModel):
     started_utc: str = Field(default_factory=lambda: datetime.now(timezone.utc).isoformat(timespec="seconds"))
     boot_id: str | None = None
     """Tells runs apart on a board whose clock restarts at every boot."""
+    recorded: dict[str, Any] | None = None
+    """With `--record`: the `frames` kept, those `skipped`, and why it `stopped` early."""
     ended: str | None = None
     """Why the run stopped: "complete", "stopped" or an error's text. None after a kill or a power cut."""
 

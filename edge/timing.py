@@ -1,18 +1,25 @@
 """Times a detector on frames in memory, tiled and whole. Every sample counts, however slow."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 
 from edge.boxes import Detections, Image
-from edge.detector import STAGES, Detector
-from edge.device import describe_device, peak_memory_mb
+from edge.detector import Detector
+from edge.device import peak_memory_mb
+from edge.sensors.monitor import Monitor, summarise
+from edge.sensors.reading import Reading
 from edge.tiles import TilePlan, format_size
 
 WARM_UP_FRAMES = 3
-_WHOLE_FRAME_SAMPLES = 100  # so that a long run is the tiled detector's sustained load, and nothing else
+_WHOLE_FRAME_SAMPLES = 100
+_READING_EVERY_S = 0.25
+_PERIODS = 10
 
 
 def spread(samples_ms: Sequence[float]) -> dict[str, float]:
@@ -29,51 +36,90 @@ def time_detector(
     on_frame: Callable[[], None] = lambda: None,
     clock: Callable[[], float] = time.monotonic,
 ) -> dict[str, Any]:
-    """Time `frames` frames, or as many as start within `seconds`. Tiled and whole take turns."""
-    for index in range(WARM_UP_FRAMES):
-        detector(images[index % len(images)])
-    tiled, whole = _Samples(), _Samples()
-    start = clock()
-    while not tiled.ms or (len(tiled.ms) < frames if frames else clock() - start < (seconds or 0)):
-        image = images[len(tiled.ms) % len(images)]
-        tiled.add(detector(image))
-        if len(whole.ms) < _WHOLE_FRAME_SAMPLES:
-            whole.add(detector(image, tiles="1x1"))
-        on_frame()
+    """Time `frames` frames, or as many as start within `seconds`; then the whole frame.
+
+    The two do not take turns, so that the watts and the heat are those of one load.
+    """
     size = images[0].shape[1], images[0].shape[0]
+    tiled, whole = _Samples(), _Samples()
+    with Monitor(_READING_EVERY_S) as monitor:
+        results, start = _warmed_up(detector, images, None, monitor), clock()
+        while not tiled.count or (tiled.count < frames if frames else clock() - start < (seconds or 0)):
+            tiled.add(next(results), monitor.take())
+            on_frame()
+        for found in islice(
+            _warmed_up(detector, images, "1x1", monitor), min(tiled.count, _WHOLE_FRAME_SAMPLES)
+        ):
+            whole.add(found, monitor.take())
+    backend = detector.backend
     return tiled.report(detector.plan(size)) | {
+        "over_time": tiled.periods(),
         "whole_frame": whole.report(detector.plan(size, "1x1")),
         "frame": format_size(size),
         "input": format_size(detector.bundle.manifest.input_size),
         "peak_memory_mb": round(peak_memory_mb()),
-        "backend": detector.backend.name,
-        "backend_version": detector.backend.version,
-        "precision": detector.backend.precision,
-        "batch": detector.backend.batch,
-        "device": describe_device(),
+        "backend": backend.name,
+        "backend_version": backend.version,
+        "precision": backend.precision,
+        "variant": backend.variant,
+        "screened": detector.settings.screened,
+        "batch": backend.batch,
+        "device": detector.device,
         "bundle_hash": detector.bundle.hash,
     }
 
 
+def _warmed_up(
+    detector: Detector, images: Sequence[Image], tiles: str | None, monitor: Monitor
+) -> Iterator[Detections]:
+    for image in islice(cycle(images), WARM_UP_FRAMES):
+        detector(image, tiles)
+    monitor.take()
+    return (detector(image, tiles) for image in cycle(images))
+
+
 class _Samples:
     def __init__(self) -> None:
-        self.ms: list[Mapping[str, float]] = []
-        self.boxes = self.saturated = 0
+        self.count = self._boxes = self._saturated = 0
+        self._ms: dict[str, array[float]] = defaultdict(lambda: array("d"))
+        self._readings: list[tuple[int, Reading]] = []
 
-    def add(self, found: Detections) -> None:
-        self.ms.append(found.ms)
-        self.boxes += len(found)
-        self.saturated += found.saturated
+    def add(self, found: Detections, readings: Sequence[Reading]) -> None:
+        for stage, ms in found.ms.items():
+            self._ms[stage].append(ms)
+        self._readings += [(self.count, each) for each in readings]
+        self._boxes += len(found)
+        self._saturated += found.saturated
+        self.count += 1
 
     def report(self, plan: TilePlan) -> dict[str, Any]:
-        totals = [sample["total"] for sample in self.ms]
         return {
             "tiles": format_size(plan.grid),
             "magnification": round(plan.magnification, 3),
+            "stages_ms": {stage: spread(ms) for stage, ms in self._ms.items() if stage != "total"},
+            "boxes_per_frame": round(self._boxes / self.count, 2),
+            "saturated_frames": self._saturated,
+        } | self._rate(range(self.count))
+
+    def periods(self) -> list[dict[str, Any]]:
+        """The run in ten spans of equal time. The last one's rate is what the device sustains."""
+        ends_s = np.cumsum(self._ms["total"]) / 1000
+        cuts = np.unique(np.searchsorted(ends_s, np.linspace(0, ends_s[-1], _PERIODS + 1)[1:]) + 1).tolist()
+        return [
+            {"until_s": round(ends_s[end - 1], 1)} | self._rate(range(first, end))
+            for first, end in zip([0, *cuts], cuts, strict=False)
+        ]
+
+    def _rate(self, frames: range) -> dict[str, Any]:
+        totals = self._ms["total"][frames.start : frames.stop]
+        fps = 1000 * len(totals) / sum(totals)
+        readings = summarise([each for frame, each in self._readings if frame in frames])
+        watts = readings["watts"]["mean"] if "watts" in readings else None
+        return {
             "frames": len(totals),
             "latency_ms": spread(totals),
-            "stages_ms": {stage: spread([sample[stage] for sample in self.ms]) for stage in STAGES},
-            "fps": round(1000 * len(totals) / sum(totals), 3),
-            "boxes_per_frame": round(self.boxes / len(totals), 2),
-            "saturated_frames": self.saturated,
+            "fps": round(fps, 3),
+            "watts": watts,
+            "joules_per_frame": None if watts is None else round(watts / fps, 4),
+            "readings": readings,
         }

@@ -1,213 +1,171 @@
-"""`export`: shape the input, rewrite the graph, check it, and only then write the bundle."""
+"""`export`: shape the input, rewrite the graph, add the variants, and write the bundle once checked."""
 
-import io
-import os
+import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from functools import cache, partial
 from importlib.metadata import version
-from itertools import islice
 from pathlib import Path
-
-import numpy as np
 
 from edge import bundle
 from edge.boxes import Image
 from edge.bundle import Bundle, Manifest, Origin, Tiling, Variant
-from edge.errors import CheckFailedError, InputError
+from edge.errors import InputError
 from edge.pattern import pattern_frame
 from edge.pixels import tile_images
-from edge.sources import sample_frames
-from edge.tiles import (
-    Size,
-    check_overlap,
-    format_grid,
-    format_size,
-    input_for,
-    parse_frame,
-    parse_grid,
-    plan_tiles,
-)
-from export import parity
+from edge.sources import Frame
+from edge.tiles import Size, check_overlap, format_grid, input_for, parse_frame, parse_grid, plan_tiles
 from export.checkpoint import Checkpoint
-from export.layouts import WITH_NMS
-from export.resize import resized_body
-from export.rewrite import Keep, Rewritten, with_new_head, with_own_head
-from export.source import MAX_MODEL_BYTES, Source, read_onnx, unknown_layout
+from export.exact import Exact, exact_graph
+from export.reference import write_reference
+from export.rewrite import Keep
+from export.samples import Place, Sample, share_out, tiles_of
+from export.source import MAX_MODEL_BYTES, Source, read_onnx
+from export.variants import Variants, parse_precisions
+from scoring.gate import TOLERANCE
+from scoring.labels import read_labels
 
 MAX_INPUT_PX = 4096
 MAX_CANDIDATES = 3839  # TensorRT's TopK stops at 3840, and one more is taken to detect a crowd
-CHECK_FRAMES = 16
-PRECISIONS = ("fp32",)
-
-Inputs = Callable[[Size], Iterator[Image]]
-"""The check frames' tiles, as network inputs of a given size."""
-
-
-@dataclass(frozen=True)
-class _Result:
-    graph: Rewritten
-    check: parity.Tally
-    notes: list[str]
+TARGETS = ("onnx", "tensorrt")
+_PARITY_FRAMES, _CALIBRATION_TILES, _REFERENCE_TILES = 16, 128, 8
 
 
 def export(
-    model: str | os.PathLike[str],
-    out: str | os.PathLike[str],
+    model: Place,
+    out: Place,
     *,
     frame: str = "960x720",
     tiles: str = "2x2",
     overlap: float = 0.15,
     imgsz: int | None = None,
     precision: str = "fp32",
-    check: str | os.PathLike[str] | None = None,
+    calib: Place | None = None,
+    check: Place | None = None,
+    labels: Place | None = None,
+    tolerance: float = TOLERANCE,
     candidates: int | str | None = None,
+    screen: bool = True,
     classes: str | Iterable[str | int] | None = None,
+    target: str = "onnx",
     force: bool = False,
+    report: Callable[[str], None] = lambda text: None,
 ) -> Bundle:
-    """Turn a `.pt` or `.onnx` detector into a bundle at `out`. The arguments are the command's options."""
+    """Turn a `.pt` or `.onnx` detector into a bundle at `out`. The arguments are the command's options.
+
+    `report` is told of each slow step. It builds no engine: `load` does, where one is needed.
+    """
     path, folder = Path(model), Path(out)
     frame_size, grid, keep = parse_frame(frame), parse_grid(tiles), _parse_keep(candidates)
     check_overlap(overlap)
-    if precision not in PRECISIONS:
-        raise InputError(f"--precision is {precision!r}. Give one of: {', '.join(PRECISIONS)}.")
-    _check_model_file(path)
-    bundle.check_destination(folder, force)
-    if (folder / bundle.MODEL).resolve() == path.resolve():
-        raise InputError(
-            f"The bundle's {bundle.MODEL} would replace {path}, its own source. Choose another --out."
-        )
-    frames = [pattern_frame(frame_size)] if check is None else sample_frames(check, CHECK_FRAMES)
+    check_target(target)
+    precisions = parse_precisions(precision, calib is not None)
+    _check_gate_options(tolerance, labels is not None, has_frames=(calib, check) != (None, None))
+    _check_paths(path, folder, force)
+    label_set = None if labels is None else read_labels(labels)
+    calibration, given = share_out(calib, check, label_set)
+    judged_on = given or Sample("a drawn pattern", [Frame(0, "pattern", 0.0, pattern_frame(frame_size))])
 
-    def size_for(trained_px: int, stride: int, is_stretched: bool) -> Size:
-        long_side = _long_side(imgsz, trained_px, stride)
-        # A model trained on stretched squares knows no other shape.
-        return (
-            (long_side, long_side)
-            if is_stretched
-            else input_for(frame_size, grid, overlap, long_side, stride)
-        )
-
-    if path.suffix.lower() == ".pt":
-        checkpoint = Checkpoint(path)
-        size = size_for(checkpoint.trained_px, checkpoint.stride, checkpoint.is_stretched)
-        source = checkpoint.to_source(size)
-    else:
-        source = read_onnx(path, path.name)
-        size = size_for(source.trained_px, source.stride, source.layout.resize == "stretch")
+    report("Rewriting and checking the graph")
+    source, size = _open_source(path, imgsz, partial(input_for, frame_size, grid, overlap))
     wanted = (
         None if classes is None else [source.classes[i] for i in bundle.class_ids(classes, source.classes)]
     )
 
-    def inputs(input_size: Size) -> Iterator[Image]:
-        for image in frames:
-            plan = plan_tiles(
-                (image.shape[1], image.shape[0]), grid, overlap, input_size, source.layout.resize
-            )
-            yield from tile_images(image, plan, input_size, most=4)
+    def cut(input_size: Size, image: Image, most: int = 16) -> Iterator[Image]:
+        plan = plan_tiles((image.shape[1], image.shape[0]), grid, overlap, input_size, source.layout.resize)
+        return tile_images(image, plan, input_size, most)
 
-    result = _rebuild(source, size, keep, inputs) or _wrap(source, size, keep, inputs)
-    if not result.check.passed:
-        raise CheckFailedError(
-            f"The export does not agree with {source.name}: {result.check.agreed} of {result.check.boxes} "
-            f"boxes match, and {parity.REQUIRED_AGREEMENT:.0%} must. No bundle was written. Check that the "
-            "model gives finite outputs; if it does, try --candidates all."
-        )
-    content = result.graph.model.SerializeToString()
-    checked = result.check.parity(len(frames), real_frames=check is not None)
-    manifest = Manifest(
+    checked = judged_on.spread(_PARITY_FRAMES).images
+    exact = exact_graph(
+        source, size, keep, lambda at: (tile for image in checked for tile in cut(at, image, 4))
+    )
+    files = {bundle.MODEL: exact.graph.model.SerializeToString()}
+    variant = Variant(
+        file=bundle.MODEL,
+        sha256=bundle.sha256(files[bundle.MODEL]),
+        precision="fp32",
+        parity=exact.check.parity(len(checked), real_frames=given is not None),
+    )
+    tiling = Tiling(frame=frame_size, tiles=format_grid(grid), overlap=overlap)
+    manifest = _describe(path, exact, tiling, wanted, precisions[0], variant)
+
+    cut_input = partial(cut, exact.graph.size)
+    calibration_tiles = partial(tiles_of, calibration or judged_on, cut_input, _CALIBRATION_TILES)
+    screens = {}
+    if calibration and screen:
+        report("Fitting the screen")
+        screens = exact.screens(calibration_tiles())
+    graph = cache(lambda form, screened: exact.again(form, screens if screened else {}))
+    variants = Variants(manifest, files, graph, calibration_tiles, judged_on, label_set, tolerance, report)
+    if screens:
+        variants.add_screen()
+    if target == "tensorrt" and "fp32" in precisions:
+        variants.add_tensorrt_fp32()
+    for name in precisions:
+        variants.add(name)
+    manifest = manifest.model_copy(
+        update={"variants": manifest.variants | variants.made, "notes": manifest.notes + variants.notes}
+    )
+    files[bundle.REFERENCE] = write_reference(
+        manifest, files, tiles_of(judged_on, cut_input, _REFERENCE_TILES)
+    )
+    return Bundle.write(folder, manifest, files)
+
+
+def check_target(target: str) -> None:
+    if target not in TARGETS:
+        raise InputError(f"--target is {target!r}. Give one of: {', '.join(TARGETS)}.")
+
+
+def _open_source(path: Path, imgsz: int | None, shaped: Callable[[int, int], Size]) -> tuple[Source, Size]:
+    """The model, and the input size that it should get."""
+
+    def size_for(trained_px: int, stride: int, is_stretched: bool) -> Size:
+        long_side = _long_side(imgsz, trained_px, stride)
+        # A model trained on stretched squares knows no other shape.
+        return (long_side, long_side) if is_stretched else shaped(long_side, stride)
+
+    if path.suffix.lower() == ".pt":
+        checkpoint = Checkpoint(path)
+        size = size_for(checkpoint.trained_px, checkpoint.stride, checkpoint.is_stretched)
+        return checkpoint.to_source(size), size
+    source = read_onnx(path, path.name)
+    return source, size_for(source.trained_px, source.stride, source.layout.resize == "stretch")
+
+
+def _describe(
+    path: Path, exact: Exact, tiling: Tiling, wanted: list[str] | None, precision: str, variant: Variant
+) -> Manifest:
+    source, digest = exact.source, bundle.sha256(path.read_bytes())
+    return Manifest(
         version=version("skytile"),
         classes=source.classes,
         default_classes=wanted,
-        input_size=result.graph.size,
-        batch=result.graph.batch,
+        input_size=exact.graph.size,
+        batch=exact.graph.batch,
         resize=source.layout.resize,
-        tiling=Tiling(frame=frame_size, tiles=format_grid(grid), overlap=overlap),
-        head="sparse" if result.graph.is_sparse else "dense",
-        candidates=result.graph.candidates,
+        tiling=tiling,
+        head="sparse" if exact.graph.is_sparse else "dense",
+        candidates=exact.graph.candidates,
         nms_free=source.layout.nms_free,
-        source=Origin(
-            name=path.name,
-            sha256=bundle.sha256(path.read_bytes()),
-            licence=source.licence,
-            layout=source.layout.name,
-        ),
-        variants={
-            "fp32": Variant(
-                file=bundle.MODEL, sha256=bundle.sha256(content), precision="fp32", parity=checked
-            )
-        },
-        notes=result.notes,
+        source=Origin(name=path.name, sha256=digest, licence=source.licence, layout=source.layout.name),
+        precision=precision,
+        variants={bundle.EXACT: variant},
+        notes=exact.notes,
     )
-    reference = _reference(result.graph, inputs(result.graph.size))
-    return Bundle.write(folder, manifest, {bundle.MODEL: content, bundle.REFERENCE: reference})
 
 
-def _rebuild(source: Source, size: Size, keep: Keep, inputs: Inputs) -> _Result | None:
-    """The fast path; None unless our decoding of the head reproduces the source's own."""
-    if not source.head:
-        return None
-    theirs = parity.source_model(source)
-    plain = parity.rewritten_model(
-        with_new_head(source, source.graph, source.size, source.batch, "all", False)
-    )
-    probe = parity.compare(plain, theirs, [pattern_frame(source.size)])
-    if not probe.passed or not probe.boxes:
-        return None
-
-    notes = ["The graph's own NMS was left out: skytile suppresses when it merges."] * (
-        source.layout is WITH_NMS
-    )
-    body, batch = resized_body(source, size), None
-    if body is None:
-        notes += _kept_size(source, size)
-        body, batch, size = source.graph, source.batch, source.size
-    checks = []
-    if source.is_static and size != source.size:
-        # The source cannot run at the new size, so its untouched body stands in: checked here at the
-        # source's size, and then run at the new one as the yardstick.
-        checks.append(parity.compare(plain, theirs, islice(inputs(source.size), 0, None, 3)))
-        theirs = parity.rewritten_model(with_new_head(source, body, size, batch, "all", False))
-    graph = with_new_head(source, body, size, batch, keep, tuned=True)
-    checks.append(parity.compare(parity.rewritten_model(graph), theirs, inputs(size)))
-    return _Result(graph, parity.worst(checks), notes)
-
-
-def _wrap(source: Source, size: Size, keep: Keep, inputs: Inputs) -> _Result:
-    """The path that any known layout can take: the source's whole graph, dense."""
-    if not source.is_declared:
-        raise unknown_layout(
-            source.name, [[source.batch or 1, *source.predict(pattern_frame(source.size)).shape]]
+def _check_gate_options(tolerance: float, has_labels: bool, has_frames: bool) -> None:
+    if not 0 < tolerance <= 0.5:
+        raise InputError(
+            f"--tolerance is {tolerance}. Give a share of recall above 0 and up to 0.5, such as 0.02."
         )
-    notes = ["The graph has no YOLO head that skytile recognises, so it stays dense."]
-    if source.is_static:
-        notes += _kept_size(source, size)
-        size = source.size
-    graph = with_own_head(source, size, keep)
-    return _Result(
-        graph, parity.compare(parity.rewritten_model(graph), parity.source_model(source), inputs(size)), notes
-    )
+    if has_labels and not has_frames:
+        raise InputError("--labels needs the frames that they belong to. Add --check.")
 
 
-def _kept_size(source: Source, wanted: Size) -> list[str]:
-    if wanted == source.size:
-        return []
-    return [
-        f"The graph's input cannot be resized, so it stays {format_size(source.size)} instead of "
-        f"{format_size(wanted)}. To change it, export from the .pt checkpoint."
-    ]
-
-
-def _reference(graph: Rewritten, inputs: Iterator[Image]) -> bytes:
-    """Two tiles and their best candidates, against which another device can check its engine."""
-    tiles = list(islice(inputs, 2))
-    results = map(parity.rewritten_model(graph), tiles)
-    best = [found.rows[np.argsort(-found.rows[:, 4], kind="stable")[:1000]] for found in results]
-    file = io.BytesIO()
-    np.savez_compressed(file, tiles=np.stack(tiles), candidates=np.stack(best))
-    return file.getvalue()
-
-
-def _check_model_file(path: Path) -> None:
+def _check_paths(path: Path, folder: Path, force: bool) -> None:
+    bundle.refuse_engine(path)
     if not path.is_file():
         raise InputError(
             f"{path} {'is a folder' if path.is_dir() else 'does not exist'}. Give a .pt or .onnx model."
@@ -217,6 +175,13 @@ def _check_model_file(path: Path) -> None:
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise InputError(
             f"{path} is {path.stat().st_size / 2**30:.1f} GB, and the limit for a model is 2 GB."
+        )
+    bundle.check_destination(folder, force)
+    if path.resolve().parent == folder.resolve() and re.fullmatch(
+        r"model(\.(fp|int)[\w-]+)?\.onnx", path.name
+    ):
+        raise InputError(
+            f"The bundle's {path.name} would replace {path}, its own source. Choose another --out."
         )
 
 

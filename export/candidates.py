@@ -22,6 +22,8 @@ class Level:
     keep: int
     boxes_at: Callable[[str | None], str]
     """B × K cell indices, or None for every cell, to B × K × 4 `xyxy` in input pixels."""
+    stands_for_rest: str | None = None
+    """Where `scores` covers only some of the map: B × N scores that the best of the rest is taken to have."""
 
 
 def write_candidates(graph: Graph, levels: Sequence[Level], classes: int, multi_label: bool) -> None:
@@ -39,7 +41,7 @@ def write_candidates(graph: Graph, levels: Sequence[Level], classes: int, multi_
             # A cell whose best class is filtered out must not come back as its second best.
             is_best = graph.op("GreaterOrEqual", rank, graph.reduce("ReduceMax", level.scores, 1))
             rank = graph.op("Where", is_best, rank, _NEVER)
-        cells, left_out = None, []
+        cells, left_out = None, [level.stands_for_rest] if level.stands_for_rest else []
         if level.keep < level.cells:
             rank, cells, next_best = _best(graph, rank, level.keep)
             left_out.append(next_best)
@@ -86,6 +88,11 @@ def default_keep(input_pixels: int, level: int) -> int:
     """Candidates for a level, 0 being the finest: enough for a crowded frame, and more in a larger input."""
     finest = min(np.sqrt(input_pixels), 3584)  # TensorRT's TopK stops at 3840
     return max(128, int(finest) // 64 * 64 >> level)
+
+
+def default_screened_keep(input_pixels: int, level: int) -> int:
+    """Each costs both branches, so a screened level keeps fewer."""
+    return max(64, default_keep(input_pixels, 0) >> (level + 1))
 
 
 def _best(graph: Graph, values: str, keep: int) -> tuple[str, str, str]:

@@ -13,7 +13,7 @@ from types import ModuleType
 
 from edge.boxes import Image
 from edge.errors import InputError, gist
-from edge.ort import onnxruntime
+from edge.libraries import onnxruntime
 from edge.tiles import Size
 from export.graph import MIN_OPSET, Array
 from export.source import Source, check_task, planar_rgb, read_onnx

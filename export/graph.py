@@ -1,6 +1,7 @@
 """An ONNX graph that is easy to walk and to add to."""
 
 import copy
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,10 +10,12 @@ import onnx
 from numpy.typing import NDArray
 from onnx import NodeProto, ValueInfoProto, helper, numpy_helper
 
-from edge.ort import onnxruntime
+from edge.libraries import onnxruntime
 
 Array = NDArray[Any]
 MIN_OPSET = 17
+OURS = "skytile/"
+"""Starts the name of every node and tensor that a rewrite adds."""
 _IR_VERSION = {17: 8, 18: 8, 19: 9, 20: 9}  # the oldest that holds each opset, for JetPack's onnxruntime
 
 
@@ -44,7 +47,10 @@ class Graph:
         self._other_opsets = [entry for entry in model.opset_import if entry.domain not in ("", "ai.onnx")]
         self.constants: dict[str, Array] = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
         self.makers: dict[str, NodeProto] = {}
-        self._count = 0
+        names = (*self.constants, *(name for node in model.graph.node for name in (node.name, *node.output)))
+        self._count = max(
+            (int(found[1]) for name in names if (found := re.fullmatch(rf"{OURS}\w+_(\d+)", name))), default=0
+        )
         for node in model.graph.node:
             if node.op_type == "Constant" and node.attribute[0].name == "value":
                 self.constants[node.output[0]] = numpy_helper.to_array(node.attribute[0].t)
@@ -61,8 +67,19 @@ class Graph:
     def constant(self, value: Any) -> str:
         """Add a constant: float32 or int64."""
         array = np.asarray(value)
+        return self.typed(array, np.float32 if array.dtype.kind == "f" else np.int64)
+
+    def typed(self, value: Any, dtype: type[np.number]) -> str:
+        """Add a constant of any type."""
         name = self._fresh("constant")
-        self.constants[name] = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+        self.constants[name] = np.asarray(value).astype(dtype)
+        return name
+
+    def detach(self, tensor: str) -> str:
+        """Have the maker of `tensor` write a new one. Its readers wait for a node with `out=tensor`."""
+        node, name = self.makers.pop(tensor), self._fresh("detached")
+        node.output[list(node.output).index(tensor)] = name
+        self.makers[name] = node
         return name
 
     def op(self, kind: str, *inputs: Any, out: str = "", **attributes: Any) -> str:
@@ -144,7 +161,7 @@ class Graph:
 
     def _fresh(self, hint: str) -> str:
         self._count += 1
-        return f"skytile/{hint}_{self._count}"
+        return f"{OURS}{hint}_{self._count}"
 
 
 def open_session(model: onnx.ModelProto) -> Any:

@@ -10,9 +10,13 @@ from edge.tiles import Size
 from export.candidates import Level, corners
 from export.graph import Array, Graph
 from export.layers import Layer, layer_making
-from export.sparse import branch_at, break_even, by_cell, gather_cells
+from export.sparse import Patches, by_cell, dense_cost, gather_cells, patch_cost
 
 _GATHER_OVERHEAD = 1.25  # patches must win by this much in multiply-adds to win in time
+_SCREEN_TAIL = 8
+
+Screen = Array
+"""A weight for each channel of a level's features."""
 
 
 @dataclass(frozen=True)
@@ -25,29 +29,51 @@ class FreeLevel:
     classes: int
     branch: tuple[Layer, ...]
     """The layers that serve `box_map` alone."""
+    class_branch: tuple[Layer, ...]
 
     @property
     def maps(self) -> tuple[str, ...]:
         return self.box_map, self.class_map
 
+    @property
+    def features(self) -> str:
+        """The map that both branches start from, if there is one."""
+        return self.branch[0].source if self.branch[0].source == self.class_branch[0].source else ""
+
     def cells(self, input_size: Size) -> int:
         return (input_size[0] // self.stride) * (input_size[1] // self.stride)
 
     def is_sparse(self, input_size: Size, keep: int) -> bool:
-        return keep * _GATHER_OVERHEAD < break_even(self.branch) * self.cells(input_size)
+        return _wins(self.branch, keep, self.cells(input_size))
+
+    def is_worth_screening(self, input_size: Size, keep: int) -> bool:
+        return _wins(self.class_branch, keep, self.cells(input_size)) and self.is_sparse(input_size, keep)
 
     def build(self, graph: Graph, input_size: Size, keep: int) -> Level:
         cells = self.cells(input_size)
         scores = graph.op("Reshape", self.class_map, [0, self.classes, cells])
         return Level(scores, True, cells, keep, partial(self._boxes_at, graph, input_size, keep))
 
+    def build_screened(self, graph: Graph, input_size: Size, keep: int, screen: Screen) -> Level:
+        """The screen chooses the cells, and both branches run on their patches alone."""
+        size = input_size[0] // self.stride, input_size[1] // self.stride
+        guesses = graph.op("Reshape", graph.op("Conv", self.features, screen.reshape(1, -1, 1, 1)), [0, -1])
+        cells = graph.top_k(guesses, keep)[1]
+        patches = Patches(graph, size, cells)
+        scores = graph.op("Transpose", patches.through(self.class_branch), perm=[0, 2, 1])
+        # Cells beyond the screen are never scored. If its last choices still fire, some of those would too.
+        tail = graph.slice(graph.reduce("ReduceMax", scores, 1), 1, keep - max(1, keep // _SCREEN_TAIL), keep)
+        boxes = self._decode(graph, size, patches.through(self.branch), cells)
+        return Level(scores, True, keep, keep, lambda _: boxes, stands_for_rest=tail)
+
     def _boxes_at(self, graph: Graph, input_size: Size, keep: int, cells: str | None) -> str:
         size = input_size[0] // self.stride, input_size[1] // self.stride
         if cells is not None and self.is_sparse(input_size, keep):
-            sides = branch_at(graph, self.branch, size, cells)
-        else:
-            sides = by_cell(graph, self.box_map, size)
-            sides = gather_cells(graph, sides, cells) if cells else sides
+            return self._decode(graph, size, Patches(graph, size, cells).through(self.branch), cells)
+        sides = by_cell(graph, self.box_map, size)
+        return self._decode(graph, size, gather_cells(graph, sides, cells) if cells else sides, cells)
+
+    def _decode(self, graph: Graph, size: Size, sides: str, cells: str | None) -> str:
         bins = len(self.branch[-1].weight) // 4
         if bins > 1:  # each side is a distribution over distances, and its mean is the distance
             shares = graph.op("Softmax", graph.op("Reshape", sides, [0, 0, 4, bins]), axis=-1)
@@ -124,7 +150,14 @@ def find_head(graph: Graph, output: str, feed: dict[str, Array]) -> Head:
         return _anchor_levels({stride: found[0] for stride, found in by_stride.items()}, decoded)
     if all(len(found) == 2 and found[0][1].shape[1] % 4 == 0 for found in by_stride.values()):
         return [
-            FreeLevel(stride, box_map, class_map, scores.shape[1], _own_layers(graph, box_map, class_map))
+            FreeLevel(
+                stride,
+                box_map,
+                class_map,
+                scores.shape[1],
+                _own_layers(graph, box_map, class_map),
+                _own_layers(graph, class_map, box_map),
+            )
             for stride, ((box_map, _), (class_map, scores)) in sorted(by_stride.items())
         ]
     return []
@@ -149,10 +182,13 @@ def _last_convolutions(graph: Graph, output: str) -> list[str]:
     return found
 
 
-def _own_layers(graph: Graph, box_map: str, class_map: str) -> tuple[Layer, ...]:
-    shared = {name for node in graph.needed([class_map]) for name in node.output}
+def _wins(branch: Sequence[Layer], keep: int, cells: int) -> bool:
+    return keep * patch_cost(branch) * _GATHER_OVERHEAD < cells * dense_cost(branch)
+
+
+def _own_layers(graph: Graph, tensor: str, other_map: str) -> tuple[Layer, ...]:
+    shared = {name for node in graph.needed([other_map]) for name in node.output}
     branch: list[Layer] = []
-    tensor = box_map
     while tensor not in shared and (layer := layer_making(graph, tensor)) and layer.keeps_size:
         branch.insert(0, layer)
         tensor = layer.source

@@ -1,6 +1,6 @@
 """Assembles a bundle's graph from a source model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -13,16 +13,19 @@ from onnx.helper import make_tensor_value_info as tensor
 from edge.bundle import BATCH, CANDIDATES, CLASS_MASK, CUTOFF, TILES
 from edge.tiles import Size
 from export import speedups
-from export.candidates import Level, default_keep, write_candidates, write_rows
+from export.candidates import Level, default_keep, default_screened_keep, write_candidates, write_rows
 from export.graph import Graph
+from export.heads import FreeLevel, Screen
 from export.layouts import END_TO_END
+from export.network import OUTPUTS
 from export.source import Source
 from export.sparse import gather_cells
 
 Keep = int | Literal["all"] | None
 """Candidates for each level of the head. None lets them follow the input's size."""
 
-_OUTPUTS = (CANDIDATES, CUTOFF)
+Body = Literal["untouched", "plain", "tuned"]
+"""Untouched, a yardstick for checks; plain, with the input's scale folded in; or tuned for FP32 on a CPU."""
 
 
 @dataclass(frozen=True)
@@ -35,18 +38,30 @@ class Rewritten:
 
 
 def with_new_head(
-    source: Source, body: Graph, size: Size, batch: int | None, keep: Keep, tuned: bool
+    source: Source,
+    body: Graph,
+    size: Size,
+    batch: int | None,
+    keep: Keep,
+    form: Body,
+    screens: Mapping[int, Screen] | None = None,
 ) -> Rewritten:
-    """Replace the source's decoding with ours. Untuned, the body is untouched: a yardstick for checks."""
+    """Replace the source's decoding with ours. `screens` are by stride."""
     graph = body.copy()
     keeps = [_keep(keep, level.cells(size), size, index) for index, level in enumerate(source.head)]
-    levels = [level.build(graph, size, count) for level, count in zip(source.head, keeps, strict=True)]
+    levels = []
+    for index, level in enumerate(source.head):
+        if screens and isinstance(level, FreeLevel) and level.stride in screens:
+            keeps[index] = screened_keep(keep, size, index)
+            levels.append(level.build_screened(graph, size, keeps[index], screens[level.stride]))
+        else:
+            levels.append(level.build(graph, size, keeps[index]))
     write_candidates(graph, levels, len(source.classes), multi_label=source.layout is END_TO_END)
     is_sparse = any(level.is_sparse(size, count) for level, count in zip(source.head, keeps, strict=True))
-    return Rewritten(_finish(source, graph, size, batch, keeps, tuned), size, batch, keeps, is_sparse)
+    return Rewritten(_finish(source, graph, size, batch, keeps, form), size, batch, keeps, is_sparse)
 
 
-def with_own_head(source: Source, size: Size, keep: Keep) -> Rewritten:
+def with_own_head(source: Source, size: Size, keep: Keep, form: Body) -> Rewritten:
     """Keep the whole source graph, and bring its output into the bundle's form."""
     graph, layout = source.graph.copy(), source.layout
     rows = source.rows
@@ -61,8 +76,12 @@ def with_own_head(source: Source, size: Size, keep: Keep) -> Rewritten:
     elif layout.to_chosen:
         write_rows(graph, layout.to_chosen(graph, source.output, size))
     return Rewritten(
-        _finish(source, graph, size, source.batch, [rows], True), size, source.batch, [rows], False
+        _finish(source, graph, size, source.batch, [rows], form), size, source.batch, [rows], False
     )
+
+
+def screened_keep(keep: Keep, size: Size, level: int) -> int:
+    return keep if isinstance(keep, int) else default_screened_keep(size[0] * size[1], level)
 
 
 def _keep(keep: Keep, cells: int, size: Size, level: int) -> int:
@@ -74,12 +93,12 @@ def _pick(graph: Graph, boxes: str, cells: str | None) -> str:
 
 
 def _finish(
-    source: Source, graph: Graph, size: Size, batch: int | None, keeps: Sequence[int], tuned: bool
+    source: Source, graph: Graph, size: Size, batch: int | None, keeps: Sequence[int], form: Body
 ) -> onnx.ModelProto:
-    speedups.take_uint8_tiles(graph, source.input, _OUTPUTS, fold=tuned)
-    if tuned:
-        speedups.convolve_instead_of_splitting(graph, _OUTPUTS)
-        speedups.add_instead_of_joining(graph, _OUTPUTS)
+    speedups.take_uint8_tiles(graph, source.input, OUTPUTS, fold=form != "untouched")
+    if form == "tuned":
+        speedups.convolve_instead_of_splitting(graph, OUTPUTS)
+        speedups.add_instead_of_joining(graph, OUTPUTS)
     # An input that is also a constant has a default, so the graph runs on the tiles alone.
     graph.constants[CLASS_MASK] = np.ones(len(source.classes), np.float32)
     tiles = batch or BATCH

@@ -5,6 +5,7 @@ patches. Whatever lies outside the map is zeroed before every convolution, as it
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -18,13 +19,17 @@ def reach(branch: Sequence[Layer]) -> int:
     return sum(layer.kernel // 2 for layer in branch)
 
 
-def break_even(branch: Sequence[Layer]) -> float:
-    """The share of a map's cells at which patches cost as many multiply-adds as the whole map."""
-    patch = sum(
+def dense_cost(branch: Sequence[Layer]) -> int:
+    """Multiply-adds for each cell of a whole map."""
+    return sum(layer.weight.size for layer in branch)
+
+
+def patch_cost(branch: Sequence[Layer]) -> int:
+    """Multiply-adds for one cell on its own."""
+    return sum(
         layer.weight.size * layer.groups * (2 * reach(branch[index + 1 :]) + 1) ** 2
         for index, layer in enumerate(branch)
     )
-    return sum(layer.weight.size for layer in branch) / patch
 
 
 def by_cell(graph: Graph, feature_map: str, size: Size) -> str:
@@ -39,32 +44,45 @@ def gather_cells(graph: Graph, values: str, cells: str) -> str:
     return graph.op("GatherND", values, graph.op("Unsqueeze", cells, [-1]), batch_dims=1)
 
 
-def branch_at(graph: Graph, branch: Sequence[Layer], size: Size, cells: str) -> str:
-    """The branch's output, B × K × C, at B × K flat cell indices of a map of this size."""
-    width, height = size
-    centres = graph.op("Unsqueeze", cells, [-1])
-    row = graph.op("Div", centres, width)
-    column = graph.op("Sub", centres, graph.op("Mul", row, width))
+class Patches:
+    """The patches around B × K flat cell indices of a map. Branches with one input share its gathering."""
 
-    radius = reach(branch)
-    dy, dx = _offsets(radius)
-    # An index off the map is clamped onto it; what it fetches is zeroed with the rest of the outside.
-    around = graph.op(
-        "Min", graph.op("Max", graph.op("Add", centres, dy * width + dx), 0), width * height - 1
-    )
-    patches = gather_cells(graph, by_cell(graph, branch[0].source, size), around)  # B × K × positions × C
-    for layer in branch:
-        inner = radius - layer.kernel // 2
-        if inner < radius:
-            patches = graph.op("Mul", patches, _inside(graph, row, column, size, radius))
-            if inner:
-                patches = graph.op("Gather", patches, _taps(radius, layer.kernel), axis=2)
-            patches = graph.op("Reshape", patches, [0, 0, (2 * inner + 1) ** 2, -1])
-        patches = layer.activate(
-            graph, graph.op("Add", graph.op("MatMul", patches, _matrix(layer)), layer.bias)
+    def __init__(self, graph: Graph, size: Size, cells: str) -> None:
+        self._graph, self._size = graph, size
+        self._centres = graph.op("Unsqueeze", cells, [-1])
+        self._row = graph.op("Div", self._centres, size[0])
+        self._column = graph.op("Sub", self._centres, graph.op("Mul", self._row, size[0]))
+        self._gathered, self._unfolded = cache(self._gather), cache(self._unfold)
+
+    def through(self, branch: Sequence[Layer]) -> str:
+        """The branch's output at the cells: B × K × C."""
+        graph, radius = self._graph, reach(branch)
+        patches = self._gathered(branch[0].source, radius)
+        for layer in branch:
+            if layer.kernel > 1:
+                patches = self._unfolded(patches, radius, layer.kernel)
+            patches = layer.activate(
+                graph, graph.op("Add", graph.op("MatMul", patches, _matrix(layer)), layer.bias)
+            )
+            radius -= layer.kernel // 2
+        return graph.op("Squeeze", patches, [2])
+
+    def _gather(self, source: str, radius: int) -> str:
+        """B × K × positions × C."""
+        graph, (width, height), (dy, dx) = self._graph, self._size, _offsets(radius)
+        # An index off the map is clamped onto it; what it fetches is zeroed with the rest of the outside.
+        around = graph.op(
+            "Min", graph.op("Max", graph.op("Add", self._centres, dy * width + dx), 0), width * height - 1
         )
-        radius = inner
-    return graph.op("Squeeze", patches, [2])
+        return gather_cells(graph, by_cell(graph, source, self._size), around)
+
+    def _unfold(self, patches: str, radius: int, kernel: int) -> str:
+        """For each output position of a convolution, all the values that it reads."""
+        graph, inner = self._graph, radius - kernel // 2
+        patches = graph.op("Mul", patches, _inside(graph, self._row, self._column, self._size, radius))
+        if inner:
+            patches = graph.op("Gather", patches, _taps(radius, kernel), axis=2)
+        return graph.op("Reshape", patches, [0, 0, (2 * inner + 1) ** 2, -1])
 
 
 def _offsets(radius: int) -> tuple[Array, Array]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from edge.errors import InputError
@@ -71,6 +71,13 @@ def pair_frames(frames: Sequence[str], source: str, labelled: Sequence[str], fol
     if not pairs and _rename_as_video_frames(run, labels):
         return _pair(run, labels)
     return pairs
+
+
+def could_pair(labelled: Sequence[str]) -> Callable[[str, int], bool]:
+    """A quick test, on a frame's name and index, that passes every frame that may have labels."""
+    stems = set(_Side(labelled, "").stems)
+    numbers = {int(named[1]) for stem in stems if (named := _NUMBERED_FRAME.fullmatch(stem))}
+    return lambda name, index: _Side([name], "").stems[0] in stems or index in numbers
 
 
 def _pair(run: _Side, labels: _Side) -> dict[int, int]:

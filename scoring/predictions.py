@@ -2,14 +2,16 @@
 
 import os
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from edge.boxes import Ints
+from edge.boxes import Floats, Ints
 from edge.errors import InputError
 from edge.runlog import MANIFEST, PREDICTIONS, RunInfo, RunLog, Status
+from edge.tiles import Size
 from scoring.matching import Boxes
 from scoring.phrases import counted, some
 
@@ -70,6 +72,16 @@ def read_predictions(run: str | os.PathLike[str], conf: float | None = None) -> 
         sizes=np.array(sizes),
         boxes=boxes if conf is None else boxes[boxes.score >= conf],
         warnings=_warnings(log, len(frames), saturated),
+    )
+
+
+def predictions_of(info: RunInfo, frames: Sequence[tuple[str, Size]], rows: Sequence[Floats]) -> Predictions:
+    """A run that was never logged: each frame's name and size, and its rows."""
+    joined, frame_of = np.concatenate(rows), np.repeat(np.arange(len(rows)), [len(part) for part in rows])
+    boxes = Boxes(frame_of, joined[:, :4], joined[:, 4], joined[:, 5].astype(int))
+    names, sizes = [name for name, _ in frames], np.array([size for _, size in frames])
+    return Predictions(
+        Path(info.source), info, info.settings.conf, names, ["ok"] * len(names), sizes, boxes, []
     )
 
 

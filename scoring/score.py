@@ -1,7 +1,9 @@
 """Scores a run log against labels by the SOCC-Bench protocol."""
 
+import gc
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -17,6 +19,19 @@ from scoring.result import Score, Slice
 __all__ = ["Score", "score_aligned", "score_run"]
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A long log makes millions of small objects, none in a cycle, and Python would keep walking them all."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def score_run(
     run: str | os.PathLike[str],
     labels: str | os.PathLike[str],

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from skytile.commands import bench, cards, demo, export, fly, recording, run, score, sim
+from skytile.commands import bench, cards, demo, doctor, export, fly, recording, run, score, sim
 
 app = typer.Typer(
     add_completion=False,
@@ -25,6 +25,7 @@ for command in (
     run.run,
     bench.bench,
     score.score,
+    doctor.doctor,
 ):
     app.command()(command)
 
@@ -59,6 +60,8 @@ def _explain(error: Exception) -> tuple[str, int] | None:
         if error.errno in _DISK_FAULTS:
             return f"{where}the disk is full ({error.strerror}). Free some space, or write elsewhere.", 1
         return f"{where}{error.strerror or error}.", 1 if error.errno == errno.EIO else 2
+    if isinstance(error, ImportError):
+        return f"A library did not load ({error}). `skytile doctor` gives the line that mends it.", 2
     return None
 
 

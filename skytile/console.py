@@ -18,6 +18,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 from rich.table import Table
+from rich.text import Text
 
 _PROGRESS_EVERY_S = 30.0
 
@@ -63,6 +64,25 @@ def progress(title: str, total: int | None) -> Iterator[Callable[[], None]]:
     ) as bar:
         task = bar.add_task(title, total=total)
         yield lambda: bar.advance(task)
+
+
+@contextmanager
+def status(title: str) -> Iterator[Callable[[str], None]]:
+    """Yields the call that says what slow work is doing now."""
+    output = console(stderr=True)
+    if output.is_terminal:
+        with output.status(Text(title)) as spinner:
+            yield lambda text: spinner.update(Text(text))
+        return
+    last = time.monotonic()
+
+    def now_and_then(text: str) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _PROGRESS_EVERY_S:
+            last = time.monotonic()
+            output.print(text)
+
+    yield now_and_then
 
 
 class _ProgressLines:

@@ -1,5 +1,6 @@
 """The lines that `export`, `run` and `bench` all print about a bundle and its tiles."""
 
+from edge.runlog import RunSettings
 from edge.tiles import Size, TilePlan, format_size
 from skytile.console import say, warn
 
@@ -14,9 +15,15 @@ def show_plan(frame: Size, plan: TilePlan, input_size: Size, stderr: bool = Fals
         warn("The magnification is under 1, so small targets shrink. Use --tiles auto, or a larger --imgsz.")
 
 
-def warn_saturated(count: int, frames: int, conf: float) -> None:
-    if count:
+def warn_saturated(count: int, frames: int, settings: RunSettings) -> None:
+    if count and settings.screened:
         warn(
-            f"{count} of {frames} frames were saturated: a tile had more cells above {conf} than the bundle "
-            "has candidates, so boxes may be missing. Raise --conf, or export with more --candidates."
+            f"{count} of {frames} frames were too crowded for the screened head, so boxes may be missing. "
+            "Add --no-screen, raise --conf, or export with more --candidates."
+        )
+    elif count:
+        warn(
+            f"{count} of {frames} frames were saturated: a tile had more cells above {settings.conf} "
+            "than the bundle has candidates, so boxes may be missing. Raise --conf, or export with more "
+            "--candidates."
         )

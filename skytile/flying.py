@@ -77,9 +77,10 @@ def fly(
     if window and not system.has_display():
         raise InputError("--window needs a screen, and there is none. Leave it out.")
     options = {"conf": conf, "tiles": tiles}
-    bundle = (
-        load(detect, conf=conf, tiles=tiles, frame=format_size(scene.FRAME_SIZE)).bundle if detect else None
-    )
+    bundle = None
+    if detect:
+        with load(detect, conf=conf, tiles=tiles, frame=format_size(scene.FRAME_SIZE)) as detector:
+            bundle = detector.bundle
 
     stem, setup = new_stem(Path(out), prefix, plan), plan.card.setup
     world = World(

@@ -7,14 +7,14 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-import platformdirs
-
 from edge.bundle import Bundle
 from edge.detector import Detector
-from edge.errors import CheckFailedError, InputError, SkytileError
+from edge.errors import CheckFailedError, InputError, NoEngineError, SkytileError
+from edge.files import cache_folder
 from edge.tiles import format_grid, parse_grid
 
 
@@ -31,17 +31,20 @@ def load(
     batch: int | None = None,
     frame: str | None = None,
     imgsz: int | None = None,
+    screen: bool = True,
 ) -> Detector:
     """Open a bundle as a `Detector`. The arguments are `skytile run`'s options.
 
     A bare `.onnx` or `.pt` is exported first, once, for frames of size `frame` and a long side of `imgsz`.
+    A TensorRT engine that is missing or stale is built first, which takes minutes.
     """
     if isinstance(model, Bundle):
         bundle = model
     elif is_bare_model(Path(model)):
         grid = None if tiles is None else format_grid(parse_grid(tiles))
         bundle = _cached_export(
-            Path(model), {"frame": frame, "tiles": grid, "overlap": overlap, "imgsz": imgsz}
+            Path(model),
+            {"frame": frame, "tiles": grid, "overlap": overlap, "imgsz": imgsz, "precision": precision},
         )
     else:
         bundle = Bundle.open(model)
@@ -50,7 +53,8 @@ def load(
         raise InputError(
             f"--imgsz is {imgsz}, and this bundle was exported at {long_side}. Export it again to change it."
         )
-    return Detector(
+    detector = partial(
+        Detector,
         bundle,
         conf=conf,
         tiles=tiles,
@@ -60,7 +64,18 @@ def load(
         backend=backend,
         precision=precision,
         batch=batch,
+        screen=screen,
     )
+    try:
+        return detector()
+    except NoEngineError as missing:
+        from export.engine import ensure_engine
+        from skytile.console import status, warn
+
+        warn(f"{missing} Building one, which takes minutes.")
+        with status("Building the engine") as report:
+            ensure_engine(bundle, missing.variant, batch, force=True, report=report)
+    return detector()
 
 
 def is_bare_model(path: Path) -> bool:
@@ -73,11 +88,11 @@ def _cached_export(model: Path, options: dict[str, object]) -> Bundle:
     with model.open("rb") as file:
         while block := file.read(1 << 20):
             key.update(block)
-    cache = Path(os.environ.get("SKYTILE_CACHE") or platformdirs.user_cache_dir("skytile")).absolute()
-    folder = cache / "bundles" / key.hexdigest()[:24]
+    folder = cache_folder() / "bundles" / key.hexdigest()[:24]
     with suppress(SkytileError, OSError):  # a missing or damaged entry is made again
         bundle = Bundle.open(folder)
-        bundle.model(bundle.manifest.precision)
+        for variant in bundle.manifest.variants:
+            bundle.model(variant)
         return bundle
 
     # Its own process keeps torch, and the export's memory, out of the one that flies. It starts in an

@@ -14,12 +14,13 @@ from edge.emit import Emitter
 from edge.errors import InputError
 from edge.files import refuse_overwrite, remove
 from edge.loop import Listener, Totals, describe_run, detect_all
+from edge.record import FRAMES, FrameKeeper
 from edge.sources import Frame, FrameSource
 from edge.tiles import Size
 from skytile.console import progress, say, warn
 from skytile.describe import show_plan, warn_saturated
 
-_RESULTS = (runlog.MANIFEST, runlog.PREDICTIONS, drawing.IMAGES, drawing.VIDEO)
+_RESULTS = (runlog.MANIFEST, runlog.PREDICTIONS, drawing.IMAGES, drawing.VIDEO, FRAMES)
 _PLANS_SHOWN = 5
 _INTERRUPTED = 130
 
@@ -32,10 +33,22 @@ def check_destination(out: Path, source: str, force: bool) -> None:
         raise InputError(f"This run would replace {source}, its own source. Choose another --out.")
 
 
+def next_numbered(out: Path) -> Path:
+    """A board's clock may be wrong, so a date cannot name its runs."""
+    taken = (int(path.name) for path in out.glob("*") if path.name.isascii() and path.name.isdigit())
+    return out / f"{max(taken, default=0) + 1:04d}"
+
+
 def run_with_progress(
-    detector: Detector, source: FrameSource, out: Path, most: int | None, annotate: bool, emit: bool
+    detector: Detector,
+    source: FrameSource,
+    out: Path,
+    most: int | None,
+    annotate: bool,
+    record: bool,
+    emit: bool,
 ) -> None:
-    for note in (*source.notes, *detector.bundle.manifest.notes):
+    for note in (*source.notes, *detector.bundle.manifest.notes, *detector.backend.notes):
         warn(note)
     for name in _RESULTS:
         remove(out / name)
@@ -47,6 +60,8 @@ def run_with_progress(
                 listeners.append(stack.enter_context(closing(emitter)))
             stop = stack.enter_context(_stop_on_signals())
             log = stack.enter_context(runlog.RunWriter(out, describe_run(detector, source)))
+            if record:
+                listeners.append(stack.enter_context(_recording(log, source.is_live, stderr=emit)))
             if annotate and source.fps:
                 listeners.append(
                     stack.enter_context(
@@ -86,6 +101,21 @@ class _PlanNotices:
 
 
 @contextmanager
+def _recording(log: runlog.RunWriter, is_live: bool, stderr: bool) -> Iterator[FrameKeeper]:
+    keeper = FrameKeeper(log.folder, is_live)
+    try:
+        yield keeper
+    finally:
+        keeper.close()
+        log.info.recorded = {"frames": keeper.kept, "skipped": keeper.skipped, "stopped": keeper.stopped}
+        say(f"Recorded {keeper.kept} frames: {keeper.folder}", stderr)
+        if keeper.skipped:
+            warn(f"The disk was too slow for {keeper.skipped} frames, which were not recorded.")
+        if keeper.stopped:
+            warn(f"Recording stopped because {keeper.stopped}. Detection went on.")
+
+
+@contextmanager
 def _stop_on_signals() -> Iterator[threading.Event]:
     """The first Ctrl-C or SIGTERM finishes the frame in hand and closes the log."""
     stop = threading.Event()
@@ -105,7 +135,8 @@ def _summarise(totals: Totals, detector: Detector, out: Path, stderr: bool) -> N
     say(f"{logged} frames{others}, {totals.boxes} boxes. Run log: {out}", stderr)
     if detected:
         backend = detector.backend
-        say(f"{totals.detect_ms / detected:.1f} ms a frame on {backend.name}, {backend.precision}", stderr)
+        ran = f"{backend.name}, {backend.precision}{', screened' * detector.settings.screened}"
+        say(f"{totals.detect_ms / detected:.1f} ms a frame on {ran}", stderr)
     if totals.first_unreadable and detected:
         warn(f"{totals.frames['unreadable']} unreadable, starting with {totals.first_unreadable}")
-    warn_saturated(totals.saturated, detected, detector.conf)
+    warn_saturated(totals.saturated, detected, detector.settings)

@@ -12,7 +12,9 @@ from edge.sources import FrameSource, open_source
 from edge.sources.frame import Frames
 
 
-def open_frames(source: str, realtime: bool = False, most_images: int | None = None) -> FrameSource:
+def open_frames(
+    source: str, realtime: bool = False, most_images: int | None = None, reconnect_s: float = 0.0
+) -> FrameSource:
     """With `realtime`, frames come at their own times, and a slow detector drops them as it would live."""
     path = Path(source)
     stem = find_recording(path)
@@ -21,7 +23,7 @@ def open_frames(source: str, realtime: bool = False, most_images: int | None = N
     if stem and (has_video or not (path.is_dir() or path.suffix == ".h264")):
         opened = open_recording(Recording(stem))
     else:
-        opened = open_source(source, most_images)
+        opened = open_source(source, most_images, reconnect_s)
     if not realtime or opened.is_live:
         return opened
     if opened.fps is None:

@@ -70,7 +70,8 @@ def run_demo(out: Path, force: bool) -> None:
     say("")
     show_table(["simulated", "targets", *scores], rows)
     write_atomic(out / _PICTURE, cv2.imencode(".jpg", _picture(recording, detectors[title]))[1].tobytes())
-    say(f"\nThese figures are simulated, and say nothing of real scenes. Picture: {out / _PICTURE}")
+    say("\nThese figures are simulated. Its targets are easy, so they say nothing of recall in real scenes.")
+    say(f"Picture: {out / _PICTURE}")
 
 
 def _picture(recording: Recording, detector: Detector) -> Image:

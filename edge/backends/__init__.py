@@ -1,35 +1,46 @@
-"""A back end runs a bundle's graph on tiles. To add one, write its class and list it in `_BACKENDS`."""
+"""A back end runs a bundle's graph on tiles. To add one, write its class and list it in `BACKENDS`."""
 
-from collections.abc import Callable
-from typing import Protocol
-
+from edge.backends.base import Backend, Setup
+from edge.backends.onnx_cuda import OnnxCuda
 from edge.backends.onnx_runtime import OnnxRuntime
-from edge.boxes import Floats, Image
+from edge.backends.open_vino import OpenVino
+from edge.backends.tensor_rt import TensorRt
 from edge.bundle import Bundle
-from edge.errors import InputError
+from edge.errors import InputError, NotInstalledError, UnavailableError
+
+BACKENDS: dict[str, type[Backend]] = {kind.name: kind for kind in (TensorRt, OnnxCuda, OpenVino, OnnxRuntime)}
+"""Fastest first."""
 
 
-class Backend(Protocol):
-    name: str
-    version: str
-    precision: str
-    """The precision that really runs."""
-    batch: int
-    """Tiles in one call of the network."""
-    capacity: int
-    """The most tiles that `infer` takes at once."""
-
-    def infer(self, tiles: Image, class_mask: Floats) -> tuple[Floats, Floats]:
-        """N × H × W × 3 tiles to their N × K × 6 candidates and N cutoffs."""
-        ...
-
-
-_BACKENDS: dict[str, Callable[[Bundle, str, int | None], Backend]] = {"onnxruntime": OnnxRuntime}
-
-
-def open_backend(name: str, bundle: Bundle, precision: str, batch: int | None) -> Backend:
-    """`auto` takes the first of the table, which is the fastest."""
-    name = next(iter(_BACKENDS)) if name == "auto" else name
-    if name not in _BACKENDS:
-        raise InputError(f"--backend is {name!r}. Give one of: auto, {', '.join(_BACKENDS)}.")
-    return _BACKENDS[name](bundle, precision, batch)
+def open_backend(
+    name: str, bundle: Bundle, precision: str | None, batch: int | None, screen: bool
+) -> Backend:
+    """A back end or a precision that was named is what runs, or else an error. Defaults may give way."""
+    if name != "auto" and name not in BACKENDS:
+        raise InputError(f"--backend is {name!r}. Give one of: auto, {', '.join(BACKENDS)}.")
+    wanted, notes = precision or bundle.manifest.precision, []
+    for kind in BACKENDS.values() if name == "auto" else [BACKENDS[name]]:
+        is_last = name != "auto" or kind is OnnxRuntime
+        variant = bundle.variant_for(kind.name, wanted, screen)
+        # FP32 on a GPU beats any precision on a CPU.
+        gives_way = variant is None and precision is None and (is_last or kind.is_gpu)
+        variant = bundle.variant_for(kind.name, "fp32", screen) if gives_way else variant
+        if variant is None:
+            continue
+        try:
+            kind.require()
+            backend = kind(Setup(bundle, variant, batch))
+        except UnavailableError as error:
+            if is_last:
+                raise
+            if not isinstance(error, NotInstalledError):
+                notes.append(f"Not using {kind.name}: {error}")
+            continue
+        notes += [f"The bundle has no {wanted} variant for {kind.name}, so fp32 runs."] * gives_way
+        backend.notes[:0] = notes
+        return backend
+    raise InputError(
+        f"--precision is {wanted!r}, and {bundle.folder} holds no such variant for this back end"
+        f"{'' if screen else ' without the screen'}. It holds: {', '.join(bundle.manifest.variants)}. "
+        f"Export again with that --precision{'' if screen else ' and --no-screen'}."
+    )

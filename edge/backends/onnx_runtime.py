@@ -13,26 +13,34 @@ from typing import Any
 
 import numpy as np
 
+from edge.backends.base import Backend, Setup, padded
 from edge.boxes import Floats, Image
-from edge.bundle import BATCH, CLASS_MASK, TILES, Bundle
+from edge.bundle import BATCH, CLASS_MASK, TILES
 from edge.device import usable_cores
 from edge.errors import InputError, gist
-from edge.ort import onnxruntime
+from edge.libraries import onnxruntime
 
 _ARENA_BYTES = 512 << 20  # address space: only the part that gets used takes memory
 _USE_SHARED_ARENA = "session.use_env_allocators"
 _CPU = ["CPUExecutionProvider"]
 
 
-class OnnxRuntime:
+class OnnxRuntime(Backend):
     name = "onnxruntime"
 
-    def __init__(self, bundle: Bundle, precision: str, batch: int | None) -> None:
-        self.version: str = onnxruntime().__version__
-        self.precision = precision
-        self.batch = bundle.manifest.batch or batch or 1
-        self._pads = bundle.manifest.batch is not None
-        model, cores = bundle.model(precision), usable_cores()
+    @staticmethod
+    def require() -> None:
+        onnxruntime()
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        bundle = setup.bundle
+        self.version = onnxruntime().__version__
+        self.batch = bundle.manifest.batch or setup.batch or 1
+        self._is_foreign = self.name not in (bundle.manifest.variants[setup.variant].backends or [self.name])
+        if self.precision == "fp16":
+            self.notes.append("onnxruntime emulates fp16 on most CPUs, so it is no faster than fp32 here.")
+        model, cores = bundle.model(setup.variant), usable_cores()
         pairs = self.batch == 1 and cores > 1
         try:
             self._alone = self._session(model, cores)
@@ -60,11 +68,7 @@ class OnnxRuntime:
         return np.concatenate(candidates), np.concatenate(cutoffs)
 
     def _call(self, session: Any, tiles: Image, class_mask: Floats) -> list[Floats]:
-        full = (
-            np.resize(tiles, (self.batch, *tiles.shape[1:]))
-            if self._pads and len(tiles) < self.batch
-            else tiles
-        )
+        full = padded(tiles, self.bundle.manifest.batch or len(tiles))
         return [values[: len(tiles)] for values in session.run(None, {TILES: full, CLASS_MASK: class_mask})]
 
     def _session(self, model: bytes, threads: int) -> Any:
@@ -76,6 +80,10 @@ class OnnxRuntime:
         options.add_session_config_entry(_USE_SHARED_ARENA, "1")
         # Threads that spin on after a call would take a core from the next session, and from decoding.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Without this, INT8 sums overflow on x86 CPUs that have no VNNI.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        # Another back end's INT8 is simulated in float: fusing would quantise more than that one does.
+        options.add_session_config_entry("session.disable_quant_qdq", str(int(self._is_foreign)))
         if self.batch == 1:
             options.add_free_dimension_override_by_name(BATCH, 1)
         return onnxruntime().InferenceSession(model, options, providers=_CPU)

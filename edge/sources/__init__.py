@@ -16,8 +16,13 @@ __all__ = ["Frame", "FrameSource", "open_source", "sample_frames"]
 _LONGEST_SAMPLE = 3000  # frames of a video that are decoded to draw a sample
 
 
-def open_source(source: str | os.PathLike[str] | int, most_images: int | None = None) -> FrameSource:
-    """An image, a folder, a video, raw H.264, a camera's index, a stream or a GStreamer pipeline."""
+def open_source(
+    source: str | os.PathLike[str] | int, most_images: int | None = None, reconnect_s: float = 0.0
+) -> FrameSource:
+    """An image, a folder, a video, raw H.264, a camera's index, a stream or a GStreamer pipeline.
+
+    A live source that goes silent is opened again, for up to `reconnect_s` after its last frame.
+    """
     text = str(source)
     if not isinstance(source, int) and os.path.exists(text):  # noqa: PTH110 - Path raises on a long pipeline
         path = Path(text)
@@ -27,14 +32,16 @@ def open_source(source: str | os.PathLike[str] | int, most_images: int | None = 
             return video.open_video(path)
         text = camera[1]
     if re.fullmatch(r"\d{1,4}", text):
-        return live.open_camera(int(text))
+        return live.open_camera(int(text), reconnect_s)
+    if text.lower().startswith("csi://"):
+        return live.open_csi(text, reconnect_s)
     if re.match(r"(?i)(rtsps?|rtmp|rtp|udp|tcp|srt|https?)://", text):
-        return live.open_stream(text)
+        return live.open_stream(text, reconnect_s)
     if " ! " in text:
-        return live.open_gstreamer(text)
+        return live.open_gstreamer(text, reconnect_s)
     raise InputError(
         f"{live.without_secrets(text) or 'The source'} does not exist. Give an image, a folder, a video, "
-        "a camera's index, an rtsp:// address or a GStreamer pipeline."
+        "a camera's index, a csi:// or rtsp:// address or a GStreamer pipeline."
     )
 
 

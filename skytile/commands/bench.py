@@ -1,4 +1,4 @@
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -25,6 +25,7 @@ def bench(
     backend: options.Backend = "auto",
     precision: options.Precision = None,
     batch: options.Batch = None,
+    screen: options.Screen = True,
     imgsz: options.BareImgsz = None,
     json: options.Json = False,
 ) -> None:
@@ -36,6 +37,7 @@ def bench(
     from edge.timing import time_detector
     from skytile.console import progress, show_json, warn
     from skytile.describe import show_plan, warn_saturated
+    from skytile.describe_timing import show_timing
     from skytile.loading import load
     from skytile.sources import open_frames
 
@@ -58,39 +60,16 @@ def bench(
         batch=batch,
         frame=format_size(images[0].shape[1::-1]) if images else None,
         imgsz=imgsz,
+        screen=screen,
     )
     manifest = detector.bundle.manifest
     images = images or [pattern_frame(manifest.tiling.frame)]
     size = images[0].shape[1], images[0].shape[0]
-    for note in manifest.notes:
+    for note in (*manifest.notes, *detector.backend.notes):
         warn(note)
     show_plan(size, detector.plan(size), manifest.input_size, stderr=json)
-    with progress("Timing", frames) as advance:
+    with detector, progress("Timing", frames) as advance:
         report = time_detector(detector, images, frames, seconds, advance)
     report["real_frames"] = source is not None
-    warn_saturated(report["saturated_frames"], report["frames"], conf)
-    (show_json if json else _show_tables)(report)
-
-
-def _show_tables(report: dict[str, Any]) -> None:
-    from skytile.console import say, show_table
-
-    whole, device, columns = report["whole_frame"], report["device"], ("p50", "p90", "p99", "max")
-    rows = []
-    for title, timing in ((f"{report['tiles']} tiles", report), ("whole frame", whole)):
-        rows.append([title, *(f"{timing['latency_ms'][key]:.1f}" for key in columns), f"{timing['fps']:.2f}"])
-        rows += [
-            [f"  {stage}", *(f"{ms[key]:.1f}" for key in columns), ""]
-            for stage, ms in timing["stages_ms"].items()
-        ]
-    show_table(["ms", *columns, "frames/s"], rows)
-    say(
-        f"Tiling costs {report['latency_ms']['p50'] / whole['latency_ms']['p50']:.1f}x the whole frame, "
-        f"for a magnification of {report['magnification']:.2f}x against {whole['magnification']:.2f}x."
-    )
-    say(
-        f"{report['frames']} frames{'' if report['real_frames'] else ' of a drawn pattern'}, "
-        f"peak memory {report['peak_memory_mb']} MB. "
-        f"{report['backend']} {report['backend_version']}, {report['precision']}, "
-        f"on {device['name']} ({device['cores']} cores)."
-    )
+    warn_saturated(report["saturated_frames"], report["frames"], detector.settings)
+    (show_json if json else show_timing)(report)

@@ -5,10 +5,18 @@ import typer
 
 from skytile.commands import options
 
+_FOR_AN_ENGINE = ("model", "target", "precision", "batch", "screen", "force")
+
 
 def export(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .pt checkpoint or a .onnx file.")],
-    out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The folder to write.")],
+    context: typer.Context,
+    model: Annotated[
+        Path,
+        typer.Argument(
+            metavar="MODEL", help="A .pt checkpoint or a .onnx file; or a bundle, to build its engine."
+        ),
+    ],
+    out: Annotated[Path | None, typer.Option(metavar="BUNDLE", help="The folder to write.")] = None,
     frame: Annotated[
         str, typer.Option(metavar="WxH", help="The frame size to shape the input for.")
     ] = "960x720",
@@ -20,25 +28,64 @@ def export(
         int | None, typer.Option(metavar="PX", help="The input's long side. Default: the model's own.")
     ] = None,
     precision: Annotated[
-        str, typer.Option(metavar="fp32", help="The precision that runs by default.")
-    ] = "fp32",
-    check: Annotated[
-        str | None, typer.Option(metavar="SOURCE", help="Images or a video to check the export on.")
+        str | None,
+        typer.Option(metavar="fp32|bf16|fp16|int8", help="One, or a list such as int8,fp16. The first runs."),
     ] = None,
+    calib: Annotated[
+        str | None, typer.Option(metavar="SOURCE", help="16 or more frames, for INT8 and the screened head.")
+    ] = None,
+    check: Annotated[
+        str | None, typer.Option(metavar="SOURCE", help="Other images, or a video, to check the export on.")
+    ] = None,
+    labels: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="Their labels: the accuracy gate then compares recall."),
+    ] = None,
+    tolerance: Annotated[
+        float, typer.Option(help="The recall that a variant may lose; twice as much in a band or a class.")
+    ] = 0.02,
     candidates: Annotated[
         str | None,
         typer.Option(metavar="K|all", help="Cells decoded on each level of the head; all keeps it dense."),
     ] = None,
+    screen: options.Screen = True,
     classes: options.Classes = None,
+    target: Annotated[
+        str, typer.Option(metavar="onnx|tensorrt", help="tensorrt also builds the engine, where it can.")
+    ] = "onnx",
+    batch: options.Batch = None,
     force: options.Force = False,
 ) -> None:
     """Turn a trained detector into a checked bundle."""
-    from edge.tiles import parse_grid, plan_tiles
+    from edge.bundle import MANIFEST, Bundle
+    from edge.errors import InputError
+    from export.build import check_target
     from export.build import export as export_bundle
-    from skytile.console import console, say, warn
-    from skytile.describe import show_plan
+    from skytile.console import say, status
+    from skytile.describe_bundle import show_bundle
+    from skytile.engines import build_engines, build_engines_if_possible
 
-    with console(stderr=True).status("Exporting and checking"):
+    check_target(target)
+    if (model / MANIFEST).is_file():
+        given = [
+            p.opts[0]
+            for p in context.command.params
+            if p.name not in _FOR_AN_ENGINE and context.params[p.name or ""] != p.default
+        ]
+        if target != "tensorrt" or given:
+            problem = (
+                f"{given[0]} cannot change it. Export the model again"
+                if given
+                else "Add --target tensorrt to build its engine"
+            )
+            raise InputError(f"{model} is a bundle already. {problem}.")
+        build_engines(Bundle.open(model), precision, batch, screen, force)
+        return
+    if out is None:
+        raise InputError("Say where the bundle goes, with --out FOLDER.")
+    if batch is not None and target != "tensorrt":
+        raise InputError("--batch is for an engine. Add --target tensorrt, or give it to `run`.")
+    with status("Exporting") as report:
         bundle = export_bundle(
             model,
             out,
@@ -46,32 +93,19 @@ def export(
             tiles=tiles,
             overlap=overlap,
             imgsz=imgsz,
-            precision=precision,
+            precision=precision or "fp32",
+            calib=calib,
             check=check,
+            labels=labels,
+            tolerance=tolerance,
             candidates=candidates,
+            screen=screen,
             classes=classes,
+            target=target,
             force=force,
+            report=report,
         )
-    manifest, tiling = bundle.manifest, bundle.manifest.tiling
-    say(
-        f"{model.name}: {len(manifest.classes)} classes, {manifest.head} head, "
-        f"{sum(manifest.candidates)} candidates a tile"
-    )
-    plan = plan_tiles(
-        tiling.frame, parse_grid(tiling.tiles), tiling.overlap, manifest.input_size, manifest.resize
-    )
-    show_plan(tiling.frame, plan, manifest.input_size)
-    for note in manifest.notes:
-        warn(note)
-    parity = manifest.variants[manifest.precision].parity
-    frames = (
-        f"{parity.frames} frames" if parity.real_frames else "a drawn pattern (give --check for real frames)"
-    )
-    if parity.boxes:
-        say(
-            f"Agreement with the source model on {frames}: {parity.agreement:.1%} of {parity.boxes} boxes, "
-            f"within {parity.max_box_error_px:.3f} px and {parity.max_score_error:.5f} of score"
-        )
-    else:
-        warn(f"No agreement could be measured on {frames}: the model gives every box the same score.")
+    show_bundle(bundle.manifest)
     say(f"Wrote {out}")
+    if target == "tensorrt":
+        build_engines_if_possible(bundle, precision, batch)

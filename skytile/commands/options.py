@@ -18,8 +18,15 @@ Merge = Annotated[
     str, typer.Option(metavar="seam|nms", help="seam joins cut objects; nms is SOCC-Bench's merge.")
 ]
 Classes = Annotated[str | None, typer.Option(metavar="A,B", help="Keep only these classes, by name or id.")]
-Backend = Annotated[str, typer.Option(metavar="auto|onnxruntime", help="What runs the network.")]
-Precision = Annotated[str | None, typer.Option(metavar="NAME", help="A variant that the bundle holds.")]
+Backend = Annotated[
+    str, typer.Option(metavar="NAME", help="auto, tensorrt, onnxruntime-cuda, openvino or onnxruntime.")
+]
+Screen = Annotated[
+    bool, typer.Option(" /--no-screen", show_default=False, help="Do without the screened head.")
+]
+Precision = Annotated[
+    str | None, typer.Option(metavar="fp32|bf16|fp16|int8", help="One that the bundle holds.")
+]
 Batch = Annotated[int | None, typer.Option(metavar="N", help="Tiles in one call of the network.")]
 BareImgsz = Annotated[int | None, typer.Option(metavar="PX", help="For a bare model: the input's long side.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace earlier results.")]

@@ -24,6 +24,7 @@ def run(
     backend: options.Backend = "auto",
     precision: options.Precision = None,
     batch: options.Batch = None,
+    screen: options.Screen = True,
     imgsz: options.BareImgsz = None,
     frames: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Stop after this many frames.")
@@ -33,6 +34,16 @@ def run(
     ] = False,
     annotate: Annotated[
         bool, typer.Option("--annotate", help="Also save the frames with their boxes: a video, or images.")
+    ] = False,
+    record: Annotated[
+        bool, typer.Option("--record", help="Also save the clean frames, to label later.")
+    ] = False,
+    reconnect_s: Annotated[
+        float,
+        typer.Option(metavar="S", min=0, help="How long to keep trying a live source that went silent."),
+    ] = 30.0,
+    numbered: Annotated[
+        bool, typer.Option("--numbered", help="Write to the next free number inside --out, such as 0007.")
     ] = False,
     emit: Annotated[
         str | None, typer.Option(metavar="-", help="Also stream each frame's line to standard output.")
@@ -44,11 +55,12 @@ def run(
     from edge.sources import sample_frames
     from edge.tiles import format_size
     from skytile.loading import is_bare_model, load
-    from skytile.running import check_destination, run_with_progress
+    from skytile.running import check_destination, next_numbered, run_with_progress
     from skytile.sources import open_frames
 
     if emit not in (None, "-"):
         raise InputError(f"--emit is {emit!r}. Give `-` for standard output, and pipe or redirect that.")
+    out = next_numbered(out) if numbered else out
     check_destination(out, source, force)
     frame = (
         format_size(sample_frames(open_frames(source), 1)[0].shape[1::-1]) if is_bare_model(bundle) else None
@@ -65,7 +77,10 @@ def run(
         batch=batch,
         frame=frame,
         imgsz=imgsz,
+        screen=screen,
     )
-    run_with_progress(
-        detector, open_frames(source, realtime), out, most=frames, annotate=annotate, emit=emit is not None
-    )
+    with detector:
+        opened = open_frames(source, realtime, reconnect_s=reconnect_s)
+        run_with_progress(
+            detector, opened, out, most=frames, annotate=annotate, record=record, emit=emit is not None
+        )

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from edge.errors import DamagedSourceError, InputError
-from edge.sources import live, open_source
+from edge.sources import live, open_source, pipelines
 from tests.toys import scene
 from tests.videos import write_video
 
@@ -78,11 +78,11 @@ def test_a_camera_that_stops_is_a_damaged_source(opened):
     assert frames[4].name == "camera2_f000004.jpg"
 
 
-@pytest.mark.parametrize(("start", "is_live"), [("v4l2src", True), ("filesrc location=a.mp4", False)])
+@pytest.mark.parametrize(("start", "is_live"), [("videotestsrc", True), ("filesrc location=a.mp4", False)])
 def test_a_pipeline_gets_its_sink_and_may_end(opened, start, is_live):
     source = open_source(f"{start} ! decodebin")
     assert (len(list(source.frames)), source.is_live) == (5, is_live)
-    assert opened == [(f"{start} ! decodebin{live._TO_BGR}", cv2.CAP_GSTREAMER)]
+    assert opened == [(f"{start} ! decodebin{pipelines.TO_BGR}", cv2.CAP_GSTREAMER)]
 
 
 def test_opencv_without_gstreamer_is_explained(monkeypatch):

@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 import skytile
-from edge.ort import onnxruntime
+from edge.libraries import onnxruntime
 from tests import toys
 from tests.toys import scene, toy_yolo, toy_yolov5
 

@@ -1,0 +1,107 @@
+"""What every back end offers. One that tiles on the CPU writes only `infer`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.boxes import Floats, Image
+from edge.bundle import Bundle
+from edge.merge import suppress
+from edge.pixels import to_frame, write_tile
+from edge.stopwatch import Stopwatch
+from edge.tiles import Placement, Window
+
+Job = tuple[Window, Placement]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a back end is asked to run."""
+
+    bundle: Bundle
+    variant: str
+    batch: int | None = None
+    simulate: bool = False
+    """For the accuracy gate: do the variant's own arithmetic, however slow that is on this device."""
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Which of a tile's candidates become boxes."""
+
+    conf: float
+    class_mask: Floats
+    tile_iou: float | None
+    """None for a detector that needs no suppression."""
+
+
+class TileBoxes(NamedTuple):
+    rows: list[Floats]
+    """For each tile, in frame pixels, best first."""
+    saturated: bool
+    ms: dict[str, float]
+
+
+class Backend(ABC):
+    name: str
+    is_gpu = False
+    version: str
+    batch: int
+    """Tiles in one call of the network."""
+    capacity: int
+    """The most tiles that `infer` takes at once."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.bundle, self.variant = setup.bundle, setup.variant
+        self.precision = setup.bundle.manifest.variants[setup.variant].precision
+        """The precision that really runs."""
+        self.notes: list[str] = []
+        """What the user should be told of how it runs."""
+        self.device: dict[str, str] = {}
+        """What it adds to the device's description."""
+        self._input: Image | None = None
+
+    @staticmethod
+    @abstractmethod
+    def require() -> None:
+        """Raises UnavailableError unless this device has what the back end needs."""
+
+    @abstractmethod
+    def infer(self, tiles: Image, class_mask: Floats) -> tuple[Floats, Floats]:
+        """N × H × W × 3 tiles to their N × K × 6 candidates and N cutoffs."""
+
+    def detect(self, frame: Image, jobs: Sequence[Job], selection: Selection) -> TileBoxes:
+        if self._input is None:
+            self._input = np.empty((self.capacity, *self.bundle.manifest.input_size[::-1], 3), np.uint8)
+        watch, found, saturated = Stopwatch(), [], False
+        for first in range(0, len(jobs), self.capacity):
+            group = jobs[first : first + self.capacity]
+            for (window, place), slot in zip(group, self._input, strict=False):
+                write_tile(frame, window, place, slot)
+            watch.lap("tile")
+            candidates, cutoffs = self.infer(self._input[: len(group)], selection.class_mask)
+            watch.lap("infer")
+            saturated |= bool(cutoffs.max() > selection.conf)
+            found += [select(rows, job, selection) for rows, job in zip(candidates, group, strict=True)]
+            watch.lap("merge")
+        return TileBoxes(found, saturated, watch.ms)
+
+    def prefetch(self, frame: Image) -> None:  # noqa: B027 - only a GPU has anything to do
+        """Called from the decoding thread with a frame that `detect` may get next, unchanged."""
+
+    def close(self) -> None:  # noqa: B027
+        """Free what Python's collector does not see."""
+
+
+def select(candidates: Floats, job: Job, selection: Selection) -> Floats:
+    """A detector's own suppression comes before boxes are clipped to their tile, as in Ultralytics."""
+    rows = candidates[candidates[:, 4] > selection.conf]
+    return to_frame(rows if selection.tile_iou is None else suppress(rows, selection.tile_iou), *job)
+
+
+def padded(tiles: Image, batch: int) -> Image:
+    """For a network whose batch size is fixed."""
+    return tiles if len(tiles) == batch else np.resize(tiles, (batch, *tiles.shape[1:]))

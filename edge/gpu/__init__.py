@@ -1,0 +1,1 @@
+"""TensorRT engines and the CUDA kernels around them."""

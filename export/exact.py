@@ -1,0 +1,126 @@
+"""The exact FP32 graph of a bundle: the fastest rewrite that agrees with the source model."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import onnx
+
+from edge.boxes import Image
+from edge.errors import CheckFailedError
+from edge.pattern import pattern_frame
+from edge.tiles import Size, format_size
+from export import parity
+from export.graph import Graph
+from export.heads import FreeLevel, Screen
+from export.layouts import WITH_NMS
+from export.resize import resized_body
+from export.rewrite import Body, Keep, Rewritten, screened_keep, with_new_head, with_own_head
+from export.screen import fit_screens
+from export.source import Source, unknown_layout
+
+Inputs = Callable[[Size], Iterator[Image]]
+"""The check frames' tiles, as network inputs of a given size."""
+
+
+@dataclass(frozen=True)
+class Exact:
+    graph: Rewritten
+    check: parity.Tally
+    notes: list[str]
+    source: Source
+    body: Graph | None
+    """None where the source's own head was kept."""
+    keep: Keep
+
+    def again(self, form: Body, screens: dict[int, Screen]) -> onnx.ModelProto:
+        """The same model with another form of body, and with these levels screened."""
+        size, batch = self.graph.size, self.graph.batch
+        if self.body is None:
+            return with_own_head(self.source, size, self.keep, form).model
+        return with_new_head(self.source, self.body, size, batch, self.keep, form, screens).model
+
+    def screens(self, tiles: Iterable[Image]) -> dict[int, Screen]:
+        """For the levels that can have a screen, and would gain by it."""
+        size = self.graph.size
+        levels = [
+            level
+            for index, level in enumerate(self.source.head)
+            if isinstance(level, FreeLevel)
+            and level.features
+            and level.is_worth_screening(size, screened_keep(self.keep, size, index))
+        ]
+        if self.body is None or self.keep == "all" or not levels:
+            return {}
+        return fit_screens(self.body, self.source.input, levels, self.graph.batch or 1, tiles)
+
+
+def exact_graph(source: Source, size: Size, keep: Keep, inputs: Inputs) -> Exact:
+    exact = _rebuild(source, size, keep, inputs) or _wrap(source, size, keep, inputs)
+    if not exact.check.passed:
+        raise CheckFailedError(
+            f"The export does not agree with {source.name}: {exact.check.agreed} of {exact.check.boxes} "
+            f"boxes match, and {parity.REQUIRED_AGREEMENT:.0%} must. No bundle was written. Check that the "
+            "model gives finite outputs; if it does, try --candidates all."
+        )
+    return exact
+
+
+def _rebuild(source: Source, size: Size, keep: Keep, inputs: Inputs) -> Exact | None:
+    """The fast path; None unless our decoding of the head reproduces the source's own."""
+    if not source.head:
+        return None
+    theirs = parity.source_model(source)
+    plain = parity.rewritten_model(
+        with_new_head(source, source.graph, source.size, source.batch, "all", "untouched")
+    )
+    probe = parity.compare(plain, theirs, [pattern_frame(source.size)])
+    if not probe.passed or not probe.boxes:
+        return None
+
+    notes = ["The graph's own NMS was left out: skytile suppresses when it merges."] * (
+        source.layout is WITH_NMS
+    )
+    body, batch = resized_body(source, size), None
+    if body is None:
+        notes += _kept_size(source, size)
+        body, batch, size = source.graph, source.batch, source.size
+    checks = []
+    if source.is_static and size != source.size:
+        # The source cannot run at the new size, so its untouched body stands in: checked here at the
+        # source's size, and then run at the new one as the yardstick.
+        checks.append(parity.compare(plain, theirs, islice(inputs(source.size), 0, None, 3)))
+        theirs = parity.rewritten_model(with_new_head(source, body, size, batch, "all", "untouched"))
+    graph = with_new_head(source, body, size, batch, keep, "tuned")
+    checks.append(parity.compare(parity.rewritten_model(graph), theirs, inputs(size)))
+    return Exact(graph, parity.worst(checks), notes, source, body, keep)
+
+
+def _wrap(source: Source, size: Size, keep: Keep, inputs: Inputs) -> Exact:
+    """The path that any known layout can take: the source's whole graph, dense."""
+    if not source.is_declared:
+        raise unknown_layout(
+            source.name, [[source.batch or 1, *source.predict(pattern_frame(source.size)).shape]]
+        )
+    notes = ["The graph has no YOLO head that skytile recognises, so it stays dense."]
+    if source.is_static:
+        notes += _kept_size(source, size)
+        size = source.size
+    graph = with_own_head(source, size, keep, "tuned")
+    return Exact(
+        graph,
+        parity.compare(parity.rewritten_model(graph), parity.source_model(source), inputs(size)),
+        notes,
+        source,
+        None,
+        keep,
+    )
+
+
+def _kept_size(source: Source, wanted: Size) -> list[str]:
+    if wanted == source.size:
+        return []
+    return [
+        f"The graph's input cannot be resized, so it stays {format_size(source.size)} instead of "
+        f"{format_size(wanted)}. To change it, export from the .pt checkpoint."
+    ]

@@ -1,0 +1,158 @@
+"""INT8 as QuantizeLinear and DequantizeLinear pairs, in the form that each back end wants.
+
+onnxruntime's own quantiser gives each input of a Concat its own scale, and has no form for a back end that
+fuses the activation into the convolution.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from onnx import NodeProto, helper
+
+from edge.boxes import Image
+from edge.bundle import TILES
+from export.graph import Graph, open_session
+from export.network import MOVES, OUTPUTS, Network
+
+Ranges = Mapping[str, tuple[float, float]]
+_SILU_FLOOR = -7.0  # below this SiLU is zero to within 0.007, so no step is spent there
+
+
+@dataclass(frozen=True)
+class Form:
+    symmetric: bool = False
+    """Activations are int8 around zero, in place of uint8 with a zero point."""
+    every_tensor: bool = False
+    """The back end fuses nothing, so each operator needs integer inputs and outputs, and an integer bias."""
+
+
+FORMS = {"onnxruntime": Form(every_tensor=True), "openvino": Form(), "tensorrt": Form(symmetric=True)}
+
+
+def calibrate(model: onnx.ModelProto, tiles: Iterable[Image]) -> Ranges:
+    """The range of every tensor that some form may quantise."""
+    network = Network(model)
+    graph, names = network.graph, list(_Placement(network, FORMS["onnxruntime"], ()).group_of)
+    names = [name for name in names if name not in graph.constants]
+    ends = [graph.op(kind, name, keepdims=0) for name in names for kind in ("ReduceMin", "ReduceMax")]
+    inputs = [entry for entry in model.graph.input if entry.name == TILES]
+    session = open_session(
+        graph.to_model(inputs, [helper.make_empty_tensor_value_info(name) for name in ends])
+    )
+    batch = inputs[0].type.tensor_type.shape.dim[0].dim_value or 1
+    seen = np.array([session.run(None, {TILES: np.repeat(tile[None], batch, axis=0)}) for tile in tiles])
+    lows, highs = seen[:, 0::2].min(axis=0), seen[:, 1::2].max(axis=0)
+    return {name: (low, high) for name, low, high in zip(names, lows.tolist(), highs.tolist(), strict=True)}
+
+
+def quantisable(network: Network) -> list[NodeProto]:
+    return [layer for layer in network.inner_layers() if layer.op_type == "Conv"]
+
+
+def to_int8(
+    model: onnx.ModelProto, ranges: Ranges, form: Form, float_layers: Collection[str] = ()
+) -> onnx.ModelProto:
+    """`float_layers` are named by their outputs."""
+    network = Network(model)
+    graph, placement = network.graph, _Placement(network, form, float_layers)
+    scales: dict[str, float] = {}
+    for group in {id(group): group for group in placement.group_of.values()}.values():
+        low, high = (
+            min(0.0, *(ranges[name][0] for name in group)),
+            max(1e-6, *(ranges[name][1] for name in group)),
+        )
+        if group[0] in placement.before_silu:
+            low = max(low, _SILU_FLOOR)
+        elif group[0] in placement.pixels:
+            low, high = 0.0, 255.0
+        scale = max(high, -low) / 127 if form.symmetric else (high - low) / 255
+        zero = graph.typed(0, np.int8) if form.symmetric else graph.typed(round(-low / scale), np.uint8)
+        step = graph.typed(scale, np.float32)
+        for name in group:
+            scales[name] = scale
+            graph.op(
+                "DequantizeLinear",
+                graph.op("QuantizeLinear", graph.detach(name), step, zero),
+                step,
+                zero,
+                out=name,
+            )
+    for conv in placement.convs:
+        _quantise_weights(graph, conv, scales[conv.input[0]] if form.every_tensor else None)
+    return network.to_model()
+
+
+def _quantise_weights(graph: Graph, conv: NodeProto, input_scale: float | None) -> None:
+    """Symmetric, with a scale for each output channel. With `input_scale`, the bias becomes int32."""
+    weight = graph.constants[conv.input[1]]
+    scale = np.abs(weight).reshape(len(weight), -1).max(axis=1).clip(1e-12) / 127
+    if input_scale and len(conv.input) > 2:
+        bias = graph.constants[conv.input[2]]
+        scale = np.maximum(scale, np.abs(bias) / (input_scale * 2**30))  # or a dead channel's would overflow
+        conv.input[2] = _dequantised(graph, bias, scale * input_scale, np.int32)
+    conv.input[1] = _dequantised(graph, weight, scale, np.int8)
+
+
+def _dequantised(graph: Graph, values: np.ndarray, scale: np.ndarray, dtype: type[np.integer]) -> str:
+    steps = graph.typed((values / scale.reshape(-1, *[1] * (values.ndim - 1))).round(), dtype)
+    return graph.op(
+        "DequantizeLinear", steps, graph.typed(scale, np.float32), graph.typed(0 * scale, dtype), axis=0
+    )
+
+
+class _Placement:
+    """The tensors to quantise. Those that an operator only moves share a scale, so it can copy bytes."""
+
+    def __init__(self, network: Network, form: Form, float_layers: Collection[str]) -> None:
+        self._network, self._graph, self._form = network, network.graph, form
+        self._readers = self._graph.readers(OUTPUTS)
+        self.pixels = {
+            node.output[0]
+            for cast in self._readers[TILES]
+            for node in self._readers[cast.output[0]]
+            if node.op_type == "Transpose"
+        }
+        self.convs = [
+            conv
+            for conv in quantisable(network)
+            # Seven bits would not hold the pixels.
+            if conv.output[0] not in float_layers and not (form.symmetric and conv.input[0] in self.pixels)
+        ]
+        self.group_of: dict[str, list[str]] = {}
+        self.before_silu: set[str] = set()
+        for conv in self.convs:
+            self._add(conv.input[0])
+            if form.every_tensor:
+                self._add_outputs(conv.output[0])
+
+    def _add(self, name: str) -> None:
+        """A tensor, and those that lead to it from the layers before."""
+        if name in self.group_of:
+            return
+        self.group_of[name] = [name]
+        node = self._graph.made_by(name, *MOVES, "Add")
+        inputs = [] if node is None else self._network.data_inputs(node)
+        if node is None or any(source in self._graph.constants for source in inputs):
+            return
+        for source in inputs:
+            if node.op_type != "Add":
+                self._add(source)
+                self._join(name, source)
+            elif self._form.every_tensor or len(self._readers[source]) > 1:
+                self._add(source)  # the other side of a residual sum is fused into its convolution
+
+    def _add_outputs(self, name: str) -> None:
+        self._add(name)
+        readers = {node.op_type: node for node in self._readers[name]}
+        if len(self._readers[name]) == 2 and readers.keys() == {"Sigmoid", "Mul"}:
+            self.before_silu.add(name)
+            self._add(readers["Sigmoid"].output[0])
+            self._add(readers["Mul"].output[0])
+
+    def _join(self, ours: str, theirs: str) -> None:
+        group, other = self.group_of[ours], self.group_of[theirs]
+        if group is not other:
+            group += other
+            self.group_of.update(dict.fromkeys(other, group))

@@ -1,0 +1,222 @@
+"""Makes a bundle's cheaper variants, and lets in only those that pass the accuracy gate."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import count
+
+import numpy as np
+import onnx
+
+from edge.backends.open_vino import OpenVino
+from edge.boxes import Image, class_iou
+from edge.bundle import EXACT, MODEL, Gate, Manifest, Variant, sha256
+from edge.errors import CheckFailedError, InputError, UnavailableError
+from export import int8
+from export.half import to_half
+from export.network import Network
+from export.rewrite import Body
+from export.samples import Sample
+from export.trial import predict, trial_detector
+from scoring.gate import judge
+from scoring.labels.labelset import LabelSet
+from scoring.predictions import Predictions
+
+PRECISIONS = ("fp32", "bf16", "fp16", "int8")
+_BLOCKS, _BLOCKS_IN_FLOAT = 10, (1, 2, 4, 6)
+_SENSITIVITY_FRAMES = 3
+
+Lowering = Callable[[Collection[str]], onnx.ModelProto]
+"""The layers to leave in float, to the model."""
+
+
+@dataclass
+class Variants:
+    manifest: Manifest
+    """It holds the exact variant."""
+    files: dict[str, bytes]
+    graph: Callable[[Body, bool], onnx.ModelProto]
+    """The FP32 graph with that body, screened or not."""
+    calibration: Callable[[], Iterator[Image]]
+    judged_on: Sample
+    labels: LabelSet | None
+    tolerance: float
+    report: Callable[[str], None]
+    made: dict[str, Variant] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    is_screened: bool = False
+    _ranges: dict[bool, int8.Ranges] = field(default_factory=dict)
+
+    def add_screen(self) -> None:
+        name, model = "fp32-screened", self.graph("tuned", True)
+        gate = self._judge(name, model, self._describe(name, model, "fp32", [], True))
+        if gate.passed and not gate.saw_nothing:
+            self.is_screened = True
+            self._keep(name, model, "fp32", [], True, gate)
+        else:
+            why = "; ".join(gate.problems) or "the model finds nothing in its frames"
+            self.notes.append(f"The screened head did not pass the accuracy gate, so it is left out: {why}.")
+
+    def add_tensorrt_fp32(self) -> None:
+        """The same arithmetic as the CPU's FP32, without the rewrites that were tuned for a CPU."""
+        twin = self.made["fp32-screened"] if self.is_screened else self.manifest.variants[EXACT]
+        model = self.graph("plain", self.is_screened)
+        self._keep("fp32-tensorrt", model, "fp32", ["tensorrt"], self.is_screened, twin.gate)
+
+    def add(self, precision: str) -> None:
+        if precision == "fp16":
+            self._lower(
+                "fp16", precision, [], lambda screened: partial(to_half, self.graph("plain", screened))
+            )
+        elif precision == "bf16":
+            self._add_bf16()
+        elif precision == "int8":
+            self._add_int8()
+
+    def _add_bf16(self) -> None:
+        """OpenVINO rounds as it loads, so this variant is an FP32 file and a verdict."""
+        for name, screened in (("fp32-screened", True), (EXACT, False))[not self.is_screened :]:
+            twin = (self.made | self.manifest.variants)[name]
+            variant = twin.model_copy(update={"precision": "bf16", "backends": ["openvino"], "parity": None})
+            gate = self._judge("bf16", self.graph("tuned", screened), variant)
+            if gate.passed:
+                self.made["bf16"] = variant.model_copy(update={"gate": gate})
+                return
+        raise _failed("bf16", gate, "")
+
+    def _add_int8(self) -> None:
+        for backend, form in int8.FORMS.items():
+            if backend == "openvino" and not _has_openvino():
+                continue
+
+            def lowering(screened: bool, form: int8.Form = form) -> Lowering:
+                model = self.graph("plain", screened)
+                if screened not in self._ranges:
+                    self.report("Calibrating int8")
+                    self._ranges[screened] = int8.calibrate(model, self.calibration())
+                return partial(int8.to_int8, model, self._ranges[screened], form)
+
+            self._lower(f"int8-{backend}", "int8", [backend], lowering)
+
+    def _lower(
+        self, name: str, precision: str, backends: list[str], lowering: Callable[[bool], Lowering]
+    ) -> None:
+        """Ever more layers stay in float until it passes; and failing that, the same with no screen."""
+        for screened in (True, False)[not self.is_screened :]:
+            lower = lowering(screened)
+            describe = partial(
+                self._describe, name, precision=precision, backends=backends, screened=screened
+            )
+            for float_layers in self._retreats(name, lower, describe, self.graph("plain", screened)):
+                model = lower(float_layers)
+                gate = self._judge(name, model, describe(model))
+                if gate.passed:
+                    self._keep(name, model, precision, backends, screened, gate, len(float_layers))
+                    return
+        raise _failed(name, gate, f", even with its {len(float_layers)} most sensitive layers in float")
+
+    def _retreats(
+        self, name: str, lower: Lowering, describe: Callable[..., Variant], model: onnx.ModelProto
+    ) -> Iterator[list[str]]:
+        """No layer, and then more and more blocks of layers, those first that do most harm on their own."""
+        yield []
+        layers = [layer.output[0] for layer in Network(model).layers]
+        blocks: list[list[str]] = [
+            block.tolist() for block in np.array_split(layers, min(_BLOCKS, len(layers)))
+        ]
+        busiest = np.argsort(-np.bincount(self._exact.boxes.frame, minlength=len(self.judged_on.frames)))
+        frames = busiest[:_SENSITIVITY_FRAMES].tolist()
+
+        def harm(block: list[str]) -> float:
+            self.report(f"{name}: measuring the harm of each block of layers")
+            alone = lower(set(layers) - set(block))
+            with trial_detector(self.manifest, describe(alone), alone.SerializeToString()) as detector:
+                return sum(
+                    self._drift(frame, detector(self.judged_on.images[frame]).rows) for frame in frames
+                )
+
+        blocks.sort(key=harm, reverse=True)
+        for most in _BLOCKS_IN_FLOAT:
+            if most < len(blocks):
+                yield [layer for block in blocks[:most] for layer in block]
+
+    def _drift(self, frame: int, rows: np.ndarray) -> float:
+        """How far a frame's boxes and scores are from the exact model's."""
+        boxes = self._exact.boxes[self._exact.boxes.frame == frame]
+        exact = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id])
+        likeness = class_iou(exact, rows) - np.abs(exact[:, 4, None] - rows[:, 4])
+        return float(sum((1 - likeness.max(axis=axis, initial=0)).sum() for axis in (0, 1)))
+
+    @cached_property
+    def _exact(self) -> Predictions:
+        return self._predict("fp32", self.manifest.variants[EXACT], self.files[MODEL])
+
+    def _judge(self, name: str, model: onnx.ModelProto, variant: Variant) -> Gate:
+        return judge(
+            self._exact, self._predict(name, variant, model.SerializeToString()), self.labels, self.tolerance
+        )
+
+    def _predict(self, name: str, variant: Variant, content: bytes) -> Predictions:
+        done, total = count(1), len(self.judged_on.frames)
+        with trial_detector(self.manifest, variant, content) as detector:
+            if detector.backend.precision != variant.precision:
+                raise InputError(
+                    f"This CPU cannot compute in {variant.precision}, so the accuracy gate cannot run."
+                )
+            return predict(
+                detector, self.judged_on, lambda: self.report(f"Gate: {name}, frame {next(done)} of {total}")
+            )
+
+    @staticmethod
+    def _describe(
+        name: str, model: onnx.ModelProto, precision: str, backends: list[str], screened: bool
+    ) -> Variant:
+        digest = sha256(model.SerializeToString())
+        return Variant(
+            file=f"model.{name}.onnx",
+            sha256=digest,
+            precision=precision,
+            backends=backends,
+            screened=screened,
+        )
+
+    def _keep(
+        self,
+        name: str,
+        model: onnx.ModelProto,
+        precision: str,
+        backends: list[str],
+        screened: bool,
+        gate: Gate | None,
+        float_layers: int = 0,
+    ) -> None:
+        variant = self._describe(name, model, precision, backends, screened)
+        self.made[name] = variant.model_copy(update={"gate": gate, "float_layers": float_layers})
+        self.files[variant.file] = model.SerializeToString()
+
+
+def parse_precisions(text: str, has_calibration: bool) -> Sequence[str]:
+    """`int8`, or `int8,fp16`: the first runs by default."""
+    precisions = list(dict.fromkeys(part.strip().lower() for part in text.split(",")))
+    if not set(precisions) <= set(PRECISIONS):
+        raise InputError(f"--precision is {text!r}. Give one or more of: {', '.join(PRECISIONS)}.")
+    if "int8" in precisions and not has_calibration:
+        raise InputError("--precision int8 needs --calib: 16 or more frames like those that it will see.")
+    if "bf16" in precisions:
+        OpenVino.require()
+    return precisions
+
+
+def _has_openvino() -> bool:
+    try:
+        OpenVino.require()
+    except UnavailableError:
+        return False
+    return True
+
+
+def _failed(name: str, gate: Gate, despite: str) -> CheckFailedError:
+    return CheckFailedError(
+        f"{name} does not pass the accuracy gate{despite}: {'; '.join(gate.problems)}. No bundle was written. "
+        "Give more varied --calib frames or more --check frames, or accept the loss with --tolerance."
+    )

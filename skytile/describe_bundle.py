@@ -1,0 +1,56 @@
+"""What `export` prints about the bundle that it made."""
+
+from edge.bundle import EXACT, Gate, Manifest, Parity, Variant
+from skytile.console import say, show_table, warn
+from skytile.describe import show_plan
+
+
+def show_bundle(manifest: Manifest) -> None:
+    say(
+        f"{manifest.source.name}: {len(manifest.classes)} classes, {manifest.head} head, "
+        f"{sum(manifest.candidates)} candidates a tile"
+    )
+    show_plan(manifest.tiling.frame, manifest.plan, manifest.input_size)
+    for note in manifest.notes:
+        warn(note)
+    if parity := manifest.variants[EXACT].parity:
+        _show_parity(parity)
+    if gates := {name: variant.gate for name, variant in manifest.variants.items() if variant.gate}:
+        _show_gates(gates, manifest.variants)
+
+
+def _show_parity(parity: Parity) -> None:
+    frames = (
+        f"{parity.frames} frames" if parity.real_frames else "a drawn pattern (give --check for real frames)"
+    )
+    if parity.boxes:
+        say(
+            f"Agreement with the source model on {frames}: {parity.agreement:.1%} of {parity.boxes} boxes, "
+            f"within {parity.max_box_error_px:.3f} px and {parity.max_score_error:.5f} of score"
+        )
+    else:
+        warn(f"No agreement could be measured on {frames}: the model gives every box the same score.")
+
+
+def _show_gates(gates: dict[str, Gate], variants: dict[str, Variant]) -> None:
+    first = next(iter(gates.values()))
+    if first.saw_nothing:
+        warn(
+            f"The accuracy gate had nothing to judge, so {', '.join(gates)} went in unchecked: the "
+            "model finds nothing in its frames. Give --check frames that have targets in them."
+        )
+        return
+    measure = "recall of the labels" if first.labelled else "the share of FP32's confident boxes that survive"
+    say(f"\nAccuracy gate, on {first.frames} frames that calibration did not see: {measure}")
+    rows: list[list[object]] = [
+        [name + " *" * (row.verdict == "thin"), row.n, f"{row.reference / row.n:.3f}"]
+        + [f"{gate.slices[name].found / row.n:.3f}" for gate in gates.values()]
+        for name, row in first.slices.items()
+        if row.n
+    ]
+    rows.append(["boxes given", "", first.reference_boxes, *(gate.boxes for gate in gates.values())])
+    rows.append(["screened", "", "no", *("yes" if variants[name].screened else "no" for name in gates)])
+    rows.append(["layers kept in float", "", "", *(variants[name].float_layers or "" for name in gates)])
+    show_table(["", "boxes", "fp32", *(name.replace("-", "\n") for name in gates)], rows)
+    if any(row.n and row.verdict == "thin" for row in first.slices.values()):
+        say("* Too few boxes to show a small loss. More --check frames would settle it.")

@@ -1,0 +1,47 @@
+"""Builds a bundle's TensorRT engines at the terminal."""
+
+from edge.backends.tensor_rt import TensorRt
+from edge.bundle import Bundle
+from edge.detector import check_batch
+from edge.errors import InputError, UnavailableError
+from export.engine import ensure_engine
+from skytile.console import say, status, warn
+
+
+def build_engines(
+    bundle: Bundle, precisions: str | None, batch: int | None, screen: bool, force: bool
+) -> None:
+    """By default the one that `run` would use."""
+    TensorRt.require()
+    check_batch(batch, bundle)
+    default = (
+        bundle.manifest.precision
+        if bundle.variant_for("tensorrt", bundle.manifest.precision, screen)
+        else "fp32"
+    )
+    for precision in (precisions or default).lower().replace(" ", "").split(","):
+        variant = bundle.variant_for("tensorrt", precision, screen)
+        if variant is None:
+            raise InputError(
+                f"{bundle.folder} has no {precision} variant for TensorRT. "
+                f"It holds: {', '.join(bundle.manifest.variants)}."
+            )
+        with status(f"Building the {variant} engine") as report:
+            built = ensure_engine(bundle, variant, batch, force, report)
+        if built.agreement is None:
+            say(f"The {variant} engine is up to date: {built.folder}")
+        else:
+            say(f"Built the {variant} engine; {built.agreement:.1%} of reference boxes agree: {built.folder}")
+
+
+def build_engines_if_possible(bundle: Bundle, precisions: str | None, batch: int | None) -> None:
+    try:
+        TensorRt.require()
+    except UnavailableError as error:
+        warn(f"No engine was built here: {error}")
+        say(f"Copy the bundle to the board, and there: skytile export {bundle.folder.name} --target tensorrt")
+        return
+    wanted = [
+        name for name in (precisions or "").lower().split(",") if bundle.variant_for("tensorrt", name.strip())
+    ]
+    build_engines(bundle, ",".join(wanted) or None, batch, screen=True, force=False)

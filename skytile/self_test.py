@@ -1,0 +1,104 @@
+"""Builds engines for the bundled detector, and holds the GPU path against the CPU's on simulated frames."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from capture.sim import scene
+from edge.backends.tensor_rt import TensorRt
+from edge.boxes import Image, class_iou
+from edge.bundle import Bundle
+from edge.detector import Detector
+from edge.errors import CheckFailedError
+from edge.pixels import tile_images
+from edge.timing import time_detector
+from export.build import export
+from export.engine import ensure_engine
+from flightcards.sticks import Pose
+from skytile.doctor import Finding, attempt
+from skytile.tour import MODEL
+
+_FRAMES, _TIMED_FRAMES = 16, 10
+_ODD_SIZE = (853, 479)
+_TWINS = {"fp32": (0.9, 0.95), "fp16": (0.8, 0.9), "int8": (0.5, 0.8)}
+"""By precision: the IoU that makes two boxes twins, and the share of boxes that must have one."""
+
+
+def run_self_test(report: Callable[[str], None]) -> Iterator[Finding]:
+    frames = [
+        scene.render(Pose(0, 0, 60 + 8 * index, index - 8), scene.line_up(7, 500))[0]
+        for index in range(_FRAMES)
+    ]
+    gpu = attempt("Self-test: TensorRT and a GPU", lambda: TensorRt.require() or "present")  # type: ignore[func-returns-value]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        steps = {"export, and the CPU path": partial(_export, folder, frames, gpu.state == "ok", report)}
+        for precision in _TWINS if gpu.state == "ok" else ():
+            steps[f"{precision} engine and kernels"] = partial(_engine, folder, precision, frames, report)
+        for title, step in steps.items():
+            report(title)
+            yield attempt(f"Self-test: {title}", step)
+    yield gpu
+
+
+def _export(folder: Path, frames: Sequence[Image], for_gpu: bool, report: Callable[[str], None]) -> str:
+    for index, frame in enumerate(frames):
+        cv2.imwrite(str(folder / f"{index}.png"), frame)
+    precision = ",".join(_TWINS) if for_gpu else "fp32"
+    bundle = export(
+        MODEL,
+        folder / "bundle",
+        precision=precision,
+        calib=folder,
+        tolerance=0.1,
+        target="tensorrt",
+        report=report,
+    )
+    with Detector(bundle, backend="onnxruntime") as detector:
+        if not (count := len(detector(frames[0]))):
+            raise CheckFailedError("The CPU path finds nothing in a simulated frame.")
+        return f"{count} boxes, {_p50(detector, frames)}"
+
+
+def _engine(folder: Path, precision: str, frames: Sequence[Image], report: Callable[[str], None]) -> str:
+    bundle = Bundle.open(folder / "bundle")
+    built = ensure_engine(bundle, bundle.variant_for("tensorrt", precision) or "", force=True, report=report)
+    checked = [*frames[::4], np.asarray(cv2.resize(frames[0], _ODD_SIZE), np.uint8)]
+    with (
+        Detector(bundle, backend="tensorrt", precision=precision) as gpu,
+        Detector(bundle, backend="onnxruntime", precision="fp32") as cpu,
+        ThreadPoolExecutor(1) as second_thread,
+    ):
+        levels = max(_pixel_error(gpu, frame) for frame in checked)
+        least_iou, needed = _TWINS[precision]
+        twins = []
+        for ours, theirs in zip(second_thread.map(gpu, checked), map(cpu, checked), strict=True):
+            alike = class_iou(ours.rows, theirs.rows) >= least_iou
+            twins += [alike.any(axis=0), alike.any(axis=1)]
+        share = float(np.concatenate(twins).mean())
+        detail = (
+            f"{built.agreement:.1%} of reference boxes agree; against the CPU, pixels are within {levels} "
+            f"and {share:.1%} of boxes agree; {_p50(gpu, frames)}"
+        )
+    if levels > 1 or share < needed:
+        raise CheckFailedError(detail)
+    return detail
+
+
+def _pixel_error(gpu: Detector, frame: Image) -> int:
+    assert isinstance(gpu.backend, TensorRt)
+    plan = gpu.plan((frame.shape[1], frame.shape[0]))
+    ours = gpu.backend.cut(frame, list(zip(plan.windows, plan.placements, strict=True)))
+    theirs = np.stack(list(tile_images(frame, plan, gpu.bundle.manifest.input_size, len(plan.windows))))
+    return int(np.abs(ours.astype(int) - theirs).max())
+
+
+def _p50(detector: Detector, frames: Sequence[Image]) -> str:
+    timing = time_detector(detector, frames, _TIMED_FRAMES, None)
+    stages = ", ".join(f"{stage} {ms['p50']:.2f}" for stage, ms in timing["stages_ms"].items())
+    return f"{timing['latency_ms']['p50']:.2f} ms a frame ({stages})"

@@ -1,0 +1,72 @@
+import shutil
+import sys
+from types import ModuleType
+
+import pytest
+
+from edge.errors import UnavailableError
+from edge.gpu.context import first_gpu
+from edge.gpu.engine import tensorrt
+from export import engine
+from tests.gpu.cuda_double import Driver, compile_for_host
+from tests.gpu.tensorrt_double import VERSIONS, TensorRt
+from tests.paths import lacking
+
+
+@pytest.fixture(scope="session")
+def host_kernels(tmp_path_factory):
+    if not shutil.which("g++"):
+        lacking("g++ is not installed")
+    return compile_for_host(tmp_path_factory.mktemp("kernels"))
+
+
+@pytest.fixture
+def cuda(host_kernels, monkeypatch, tmp_path):
+    """The double, in pycuda's place."""
+    driver = Driver(host_kernels)
+    monkeypatch.setitem(sys.modules, "pycuda", ModuleType("pycuda"))
+    monkeypatch.setitem(sys.modules, "pycuda.driver", driver)
+    monkeypatch.setattr(engine, "compile_kernels", lambda capability: b"compiled for the host")
+    return driver
+
+
+@pytest.fixture
+def trt(cuda, monkeypatch):
+    """The double, in TensorRT's place."""
+    double = TensorRt(cuda, VERSIONS[0])
+    monkeypatch.setitem(sys.modules, "tensorrt", double)
+    return double
+
+
+@pytest.fixture(autouse=True)
+def no_engine_yet(monkeypatch, tmp_path):
+    monkeypatch.setenv("SKYTILE_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(params=["host", pytest.param("real", marks=pytest.mark.gpu)])
+def any_cuda(request):
+    if request.param == "host":
+        request.getfixturevalue("cuda")
+    else:
+        _skip_without(first_gpu)
+
+
+@pytest.fixture(
+    params=[
+        *(pytest.param(v, marks=pytest.mark.shared) for v in VERSIONS),
+        pytest.param("real", marks=pytest.mark.gpu),
+    ]
+)
+def any_tensorrt(request):
+    if request.param == "real":
+        _skip_without(first_gpu, tensorrt)
+    else:
+        request.getfixturevalue("trt").__init__(request.getfixturevalue("cuda"), request.param)
+
+
+def _skip_without(*needs):
+    try:
+        for need in needs:
+            need()
+    except UnavailableError as error:
+        pytest.skip(f"no GPU to test on: {error}")
