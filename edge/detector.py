@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.backends import open_backend
-from edge.backends.base import Backend, Job, Selection
+from edge.backends.base import Backend
 from edge.boxes import Detections, Image
 from edge.bundle import Bundle, class_ids
 from edge.device import describe_device
@@ -18,6 +18,7 @@ from edge.errors import InputError
 from edge.merge import MERGES
 from edge.pixels import as_bgr
 from edge.runlog import RunSettings
+from edge.selection import Job, Selection
 from edge.sensors.monitor import power_mode
 from edge.tiles import Size, TilePlan, Window, check_overlap, format_grid, parse_grid, place, plan_tiles
 

@@ -16,7 +16,7 @@ _GATHER_OVERHEAD = 1.25  # patches must win by this much in multiply-adds to win
 _SCREEN_TAIL = 8
 
 Screen = Array
-"""A weight for each channel of a level's features."""
+"""A 3×3 filter on a level's features, as 9 taps × channels."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,7 @@ class FreeLevel:
     def build_screened(self, graph: Graph, input_size: Size, keep: int, screen: Screen) -> Level:
         """The screen chooses the cells, and both branches run on their patches alone."""
         size = input_size[0] // self.stride, input_size[1] // self.stride
-        guesses = graph.op("Reshape", graph.op("Conv", self.features, screen.reshape(1, -1, 1, 1)), [0, -1])
-        cells = graph.top_k(guesses, keep)[1]
+        cells = graph.top_k(_guesses(graph, self.features, size, screen), keep)[1]
         patches = Patches(graph, size, cells)
         scores = graph.op("Transpose", patches.through(self.class_branch), perm=[0, 2, 1])
         # Cells beyond the screen are never scored. If its last choices still fire, some of those would too.
@@ -180,6 +179,13 @@ def _last_convolutions(graph: Graph, output: str) -> list[str]:
         else:
             stack += reversed(node.input)
     return found
+
+
+def _guesses(graph: Graph, features: str, size: Size, screen: Screen) -> str:
+    """B × cells. Each tap is a channel, since a CPU computes one output channel no faster than sixteen."""
+    taps = graph.op("Conv", features, screen[:, :, None, None])
+    shifted = graph.op("Conv", taps, np.eye(9).reshape(9, 1, 3, 3), group=9, pads=[1] * 4)
+    return graph.op("Reshape", graph.reduce("ReduceSum", shifted, 1), [0, -1])
 
 
 def _wins(branch: Sequence[Layer], keep: int, cells: int) -> bool:

@@ -13,11 +13,12 @@ from onnx import NodeProto, helper
 
 from edge.boxes import Image
 from edge.bundle import TILES
-from export.graph import Graph, open_session
+from export.graph import Array, Graph, open_session
 from export.network import MOVES, OUTPUTS, Network
 
 Ranges = Mapping[str, tuple[float, float]]
 _SILU_FLOOR = -7.0  # below this SiLU is zero to within 0.007, so no step is spent there
+_EIGHT_BITS, _SEVEN_BITS = 127, 63
 
 
 @dataclass(frozen=True)
@@ -26,29 +27,30 @@ class Form:
     """Activations are int8 around zero, in place of uint8 with a zero point."""
     every_tensor: bool = False
     """The back end fuses nothing, so each operator needs integer inputs and outputs, and an integer bias."""
+    carries_scales: bool = False
+    """It carries a scale through the operators that move a map, and would round again if told to."""
+    patches: bool = False
+    """The sparse head's matrix products are quantised too."""
 
 
-FORMS = {"onnxruntime": Form(every_tensor=True), "openvino": Form(), "tensorrt": Form(symmetric=True)}
+FORMS = {
+    "onnxruntime": Form(every_tensor=True),
+    "openvino": Form(carries_scales=True, patches=True),
+    "tensorrt": Form(symmetric=True),
+}
 
 
 def calibrate(model: onnx.ModelProto, tiles: Iterable[Image]) -> Ranges:
     """The range of every tensor that some form may quantise."""
     network = Network(model)
-    graph, names = network.graph, list(_Placement(network, FORMS["onnxruntime"], ()).group_of)
-    names = [name for name in names if name not in graph.constants]
+    graph, names = network.graph, list(_Placement(network, Form(every_tensor=True, patches=True), ()).group_of)
     ends = [graph.op(kind, name, keepdims=0) for name in names for kind in ("ReduceMin", "ReduceMax")]
     inputs = [entry for entry in model.graph.input if entry.name == TILES]
-    session = open_session(
-        graph.to_model(inputs, [helper.make_empty_tensor_value_info(name) for name in ends])
-    )
+    session = open_session(graph.to_model(inputs, list(map(helper.make_empty_tensor_value_info, ends))))
     batch = inputs[0].type.tensor_type.shape.dim[0].dim_value or 1
     seen = np.array([session.run(None, {TILES: np.repeat(tile[None], batch, axis=0)}) for tile in tiles])
     lows, highs = seen[:, 0::2].min(axis=0), seen[:, 1::2].max(axis=0)
     return {name: (low, high) for name, low, high in zip(names, lows.tolist(), highs.tolist(), strict=True)}
-
-
-def quantisable(network: Network) -> list[NodeProto]:
-    return [layer for layer in network.inner_layers() if layer.op_type == "Conv"]
 
 
 def to_int8(
@@ -57,48 +59,45 @@ def to_int8(
     """`float_layers` are named by their outputs."""
     network = Network(model)
     graph, placement = network.graph, _Placement(network, form, float_layers)
+    moved = {name for name in placement.group_of if form.carries_scales and name in placement.moved}
     scales: dict[str, float] = {}
     for group in {id(group): group for group in placement.group_of.values()}.values():
-        low, high = (
-            min(0.0, *(ranges[name][0] for name in group)),
-            max(1e-6, *(ranges[name][1] for name in group)),
-        )
-        if group[0] in placement.before_silu:
-            low = max(low, _SILU_FLOOR)
-        elif group[0] in placement.pixels:
-            low, high = 0.0, 255.0
+        low = min(0.0, *(ranges[name][0] for name in group))
+        low = max(low, _SILU_FLOOR) if group[0] in placement.before_silu else low
+        high = max(1e-6, *(ranges[name][1] for name in group))
         scale = max(high, -low) / 127 if form.symmetric else (high - low) / 255
         zero = graph.typed(0, np.int8) if form.symmetric else graph.typed(round(-low / scale), np.uint8)
         step = graph.typed(scale, np.float32)
         for name in group:
             scales[name] = scale
-            graph.op(
-                "DequantizeLinear",
-                graph.op("QuantizeLinear", graph.detach(name), step, zero),
-                step,
-                zero,
-                out=name,
-            )
-    for conv in placement.convs:
-        _quantise_weights(graph, conv, scales[conv.input[0]] if form.every_tensor else None)
+            if name not in moved:
+                rounded = graph.op("QuantizeLinear", graph.detach(name), step, zero)
+                graph.op("DequantizeLinear", rounded, step, zero, out=name)
+    for layer in placement.layers:
+        if form.every_tensor:
+            # On x86 with no VNNI, two products of large bytes overflow their 16-bit sum, and an activation
+            # that shares its scale with a sigmoid's input is always large.
+            _quantise_weights(graph, layer, _SEVEN_BITS, scales[layer.input[0]])
+        else:
+            _quantise_weights(graph, layer, _EIGHT_BITS, None)
     return network.to_model()
 
 
-def _quantise_weights(graph: Graph, conv: NodeProto, input_scale: float | None) -> None:
+def _quantise_weights(graph: Graph, layer: NodeProto, most: int, input_scale: float | None) -> None:
     """Symmetric, with a scale for each output channel. With `input_scale`, the bias becomes int32."""
-    weight = graph.constants[conv.input[1]]
-    scale = np.abs(weight).reshape(len(weight), -1).max(axis=1).clip(1e-12) / 127
-    if input_scale and len(conv.input) > 2:
-        bias = graph.constants[conv.input[2]]
+    weight, axis = graph.constants[layer.input[1]], int(layer.op_type == "MatMul")
+    scale = np.abs(weight).swapaxes(0, axis).reshape(weight.shape[axis], -1).max(axis=1).clip(1e-12) / most
+    if input_scale and len(layer.input) > 2:
+        bias = graph.constants[layer.input[2]]
         scale = np.maximum(scale, np.abs(bias) / (input_scale * 2**30))  # or a dead channel's would overflow
-        conv.input[2] = _dequantised(graph, bias, scale * input_scale, np.int32)
-    conv.input[1] = _dequantised(graph, weight, scale, np.int8)
+        layer.input[2] = _dequantised(graph, bias, scale * input_scale, 0, np.int32)
+    layer.input[1] = _dequantised(graph, weight, scale, axis, np.int8)
 
 
-def _dequantised(graph: Graph, values: np.ndarray, scale: np.ndarray, dtype: type[np.integer]) -> str:
-    steps = graph.typed((values / scale.reshape(-1, *[1] * (values.ndim - 1))).round(), dtype)
+def _dequantised(graph: Graph, values: Array, scale: Array, axis: int, dtype: type[np.integer]) -> str:
+    steps = graph.typed((values / scale.reshape(-1, *[1] * (values.ndim - 1 - axis))).round(), dtype)
     return graph.op(
-        "DequantizeLinear", steps, graph.typed(scale, np.float32), graph.typed(0 * scale, dtype), axis=0
+        "DequantizeLinear", steps, graph.typed(scale, np.float32), graph.typed(0 * scale, dtype), axis=axis
     )
 
 
@@ -108,24 +107,27 @@ class _Placement:
     def __init__(self, network: Network, form: Form, float_layers: Collection[str]) -> None:
         self._network, self._graph, self._form = network, network.graph, form
         self._readers = self._graph.readers(OUTPUTS)
-        self.pixels = {
+        # The first layer stays in float: with three channels, no back end's integer convolution is faster.
+        pixels = {
             node.output[0]
             for cast in self._readers[TILES]
             for node in self._readers[cast.output[0]]
             if node.op_type == "Transpose"
         }
-        self.convs = [
-            conv
-            for conv in quantisable(network)
-            # Seven bits would not hold the pixels.
-            if conv.output[0] not in float_layers and not (form.symmetric and conv.input[0] in self.pixels)
+        self.layers = [
+            layer
+            for layer in network.inner_layers()
+            if layer.output[0] not in float_layers
+            and (layer.op_type == "Conv" or form.patches)
+            and layer.input[0] not in pixels
         ]
         self.group_of: dict[str, list[str]] = {}
         self.before_silu: set[str] = set()
-        for conv in self.convs:
-            self._add(conv.input[0])
-            if form.every_tensor:
-                self._add_outputs(conv.output[0])
+        self.moved: set[str] = set()
+        for layer in self.layers:
+            self._add(layer.input[0])
+            if form.every_tensor and layer.op_type == "Conv":
+                self._add_outputs(layer.output[0])
 
     def _add(self, name: str) -> None:
         """A tensor, and those that lead to it from the layers before."""
@@ -138,6 +140,7 @@ class _Placement:
             return
         for source in inputs:
             if node.op_type != "Add":
+                self.moved.add(name)
                 self._add(source)
                 self._join(name, source)
             elif self._form.every_tensor or len(self._readers[source]) > 1:

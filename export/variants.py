@@ -217,6 +217,7 @@ def _has_openvino() -> bool:
 
 def _failed(name: str, gate: Gate, despite: str) -> CheckFailedError:
     return CheckFailedError(
-        f"{name} does not pass the accuracy gate{despite}: {'; '.join(gate.problems)}. No bundle was written. "
-        "Give more varied --calib frames or more --check frames, or accept the loss with --tolerance."
+        f"{name} does not pass the accuracy gate{despite}: {'; '.join(gate.problems)}. No bundle was "
+        "written. Give more varied --calib frames or more --check frames, or accept the loss with "
+        "--tolerance."
     )

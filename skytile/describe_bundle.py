@@ -42,15 +42,21 @@ def _show_gates(gates: dict[str, Gate], variants: dict[str, Variant]) -> None:
         return
     measure = "recall of the labels" if first.labelled else "the share of FP32's confident boxes that survive"
     say(f"\nAccuracy gate, on {first.frames} frames that calibration did not see: {measure}")
+    shown = {name: row for name, row in first.slices.items() if row.n and not name.startswith("class:")}
     rows: list[list[object]] = [
-        [name + " *" * (row.verdict == "thin"), row.n, f"{row.reference / row.n:.3f}"]
-        + [f"{gate.slices[name].found / row.n:.3f}" for gate in gates.values()]
-        for name, row in first.slices.items()
-        if row.n
+        ["of", *(f"{row.n}{'*' * (row.verdict == 'thin')}" for row in shown.values()), "", ""],
+        [EXACT, *(f"{row.reference / row.n:.3f}" for row in shown.values()), "", first.reference_boxes],
     ]
-    rows.append(["boxes given", "", first.reference_boxes, *(gate.boxes for gate in gates.values())])
-    rows.append(["screened", "", "no", *("yes" if variants[name].screened else "no" for name in gates)])
-    rows.append(["layers kept in float", "", "", *(variants[name].float_layers or "" for name in gates)])
-    show_table(["", "boxes", "fp32", *(name.replace("-", "\n") for name in gates)], rows)
-    if any(row.n and row.verdict == "thin" for row in first.slices.values()):
+    for name, gate in gates.items():
+        classes = (row for key, row in gate.slices.items() if key.startswith("class:"))
+        worst = min((row.found - row.reference) / row.n for row in classes)
+        shares = (f"{gate.slices[key].found / row.n:.3f}" for key, row in shown.items())
+        rows.append([name, *shares, f"{worst:+.3f}", gate.boxes])
+    show_table(["", *(name.removeprefix("size:") for name in shown), "worst class", "boxes"], rows)
+    if any(row.verdict == "thin" for row in shown.values()):
         say("* Too few boxes to show a small loss. More --check frames would settle it.")
+    if screened := [name for name in gates if variants[name].screened]:
+        say(f"With the screened head: {', '.join(screened)}.")
+    for name in gates:
+        if variants[name].float_layers:
+            say(f"To pass, {name} keeps {variants[name].float_layers} layers in float.")

@@ -32,7 +32,8 @@ def show_timing(report: dict[str, Any]) -> None:
         f"{report['frames']} frames{'' if report['real_frames'] else ' of a drawn pattern'}, "
         f"peak memory {report['peak_memory_mb']} MB. "
         f"{report['backend']} {report['backend_version']}, {report['precision']}"
-        f"{', screened' * report['screened']}, on {device.get('gpu', device['name'])} ({device['cores']} cores"
+        f"{', screened' * report['screened']}, on {device.get('gpu', device['name'])} "
+        f"({device['cores']} cores"
         + (f", power mode {device['power_mode']})." if "power_mode" in device else ").")
     )
 

@@ -9,12 +9,9 @@ import numpy as np
 
 from edge.boxes import Floats, Image
 from edge.bundle import Bundle
-from edge.merge import suppress
-from edge.pixels import to_frame, write_tile
+from edge.pixels import write_tile
+from edge.selection import Job, Selection, select
 from edge.stopwatch import Stopwatch
-from edge.tiles import Placement, Window
-
-Job = tuple[Window, Placement]
 
 
 @dataclass(frozen=True)
@@ -26,16 +23,6 @@ class Setup:
     batch: int | None = None
     simulate: bool = False
     """For the accuracy gate: do the variant's own arithmetic, however slow that is on this device."""
-
-
-@dataclass(frozen=True, eq=False)
-class Selection:
-    """Which of a tile's candidates become boxes."""
-
-    conf: float
-    class_mask: Floats
-    tile_iou: float | None
-    """None for a detector that needs no suppression."""
 
 
 class TileBoxes(NamedTuple):
@@ -94,12 +81,6 @@ class Backend(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Free what Python's collector does not see."""
-
-
-def select(candidates: Floats, job: Job, selection: Selection) -> Floats:
-    """A detector's own suppression comes before boxes are clipped to their tile, as in Ultralytics."""
-    rows = candidates[candidates[:, 4] > selection.conf]
-    return to_frame(rows if selection.tile_iou is None else suppress(rows, selection.tile_iou), *job)
 
 
 def padded(tiles: Image, batch: int) -> Image:

@@ -80,8 +80,6 @@ class OnnxRuntime(Backend):
         options.add_session_config_entry(_USE_SHARED_ARENA, "1")
         # Threads that spin on after a call would take a core from the next session, and from decoding.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        # Without this, INT8 sums overflow on x86 CPUs that have no VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
         # Another back end's INT8 is simulated in float: fusing would quantise more than that one does.
         options.add_session_config_entry("session.disable_quant_qdq", str(int(self._is_foreign)))
         if self.batch == 1:

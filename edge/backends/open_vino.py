@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from edge.backends.base import Backend, Setup, padded
+from edge.backends.open_vino_model import read_model
 from edge.boxes import Floats, Image
 from edge.bundle import CANDIDATES, CLASS_MASK, CUTOFF, TILES
 from edge.device import usable_cores
@@ -35,7 +36,7 @@ class OpenVino(Backend):
         if capability not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") and not setup.simulate:
             hint = "f32"
         try:
-            model = self._read(core, content)
+            model = read_model(core, content, [self.batch, *setup.bundle.manifest.input_size[::-1], 3])
             alone, together = (
                 core.compile_model(model, "CPU", self._config(hint, count, cores)) if wanted else None
                 for count, wanted in ((1, True), (streams, streams > 1))
@@ -65,24 +66,14 @@ class OpenVino(Backend):
     @staticmethod
     def _run(calls: list[tuple[Any, Image]], class_mask: Floats) -> list[tuple[Floats, Floats]]:
         for request, tiles in calls:
-            request.start_async({TILES: tiles, CLASS_MASK: class_mask}, share_inputs=True)
+            request.get_tensor(TILES).data[:] = tiles
+            request.get_tensor(CLASS_MASK).data[:] = class_mask
+            request.start_async()
         for request, _ in calls:
             request.wait()
         return [
             (request.get_tensor(CANDIDATES).data, request.get_tensor(CUTOFF).data) for request, _ in calls
         ]
-
-    def _read(self, core: Any, content: bytes) -> Any:
-        ov, model = library("openvino"), core.read_model(content)
-        # It reads an input that has a default as a constant.
-        default = next(node for node in model.get_ops() if CLASS_MASK in node.output(0).get_names())
-        mask = ov.op.Parameter(ov.Type.f32, default.get_output_partial_shape(0))
-        for reader in default.output(0).get_target_inputs():
-            reader.replace_source_output(mask.output(0))
-        mask.output(0).get_tensor().set_names({CLASS_MASK})
-        model.add_parameters([mask])
-        model.reshape({TILES: [self.batch, *self.bundle.manifest.input_size[::-1], 3]})
-        return model
 
     @staticmethod
     def _config(hint: str, streams: int, cores: int) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from edge.backends.base import Backend, Job, Selection, Setup, TileBoxes
+from edge.backends.base import Backend, Setup, TileBoxes
 from edge.boxes import Floats, Image
 from edge.errors import NoEngineError
 from edge.gpu.cache import Entry, describe_platform
@@ -15,6 +15,7 @@ from edge.gpu.context import Gpu, first_gpu
 from edge.gpu.engine import Engine, tensorrt
 from edge.gpu.kernels import Kernels
 from edge.gpu.uploads import Uploads
+from edge.selection import Job, Selection
 
 
 class TensorRt(Backend):

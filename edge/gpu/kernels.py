@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from edge.backends.base import Job, Selection
 from edge.boxes import Floats
 from edge.gpu.context import Buffer, Gpu
+from edge.selection import Job, Selection
 from edge.tiles import Size
 
 SOURCE = Path(__file__).with_suffix(".cu")

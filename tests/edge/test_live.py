@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from edge.errors import DamagedSourceError, InputError
-from edge.sources import live, open_source, pipelines
+from edge.sources import open_source, pipelines
 from tests.toys import scene
 from tests.videos import write_video
 

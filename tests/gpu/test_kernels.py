@@ -5,13 +5,13 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pytest
 
-from edge.backends.base import Selection, select
 from edge.errors import NotInstalledError
 from edge.gpu.context import Gpu
 from edge.gpu.kernels import MOST_BOXES, Kernels
 from edge.gpu.nvcc import find_nvcc
 from edge.gpu.uploads import Uploads
 from edge.pixels import tile_images
+from edge.selection import Selection, select
 from edge.tiles import plan_tiles
 from export import engine
 from tests.paths import lacking

@@ -55,7 +55,8 @@ def test_the_self_test_builds_and_checks_every_precision(any_tensorrt, cli, tmp_
 
 @needs_api
 def test_the_double_refuses_what_either_version_lacks(trt, cuda, toy_bundle):
-    context = skytile.load(toy_bundle).backend._engine._context
+    detector = skytile.load(toy_bundle)
+    context = detector.backend._engine._context
     for misuse in (
         lambda: trt.IInt8EntropyCalibrator2,
         lambda: context.execute_async_v2,
