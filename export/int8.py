@@ -43,7 +43,10 @@ FORMS = {
 def calibrate(model: onnx.ModelProto, tiles: Iterable[Image]) -> Ranges:
     """The range of every tensor that some form may quantise."""
     network = Network(model)
-    graph, names = network.graph, list(_Placement(network, Form(every_tensor=True, patches=True), ()).group_of)
+    graph, names = (
+        network.graph,
+        list(_Placement(network, Form(every_tensor=True, patches=True), ()).group_of),
+    )
     ends = [graph.op(kind, name, keepdims=0) for name in names for kind in ("ReduceMin", "ReduceMax")]
     inputs = [entry for entry in model.graph.input if entry.name == TILES]
     session = open_session(graph.to_model(inputs, list(map(helper.make_empty_tensor_value_info, ends))))

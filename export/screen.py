@@ -35,7 +35,9 @@ def fit_screens(
         patches, logits, stands_for = (np.concatenate(part) for part in zip(*found, strict=True))
         if (logits > _FIRES).sum() >= _FEWEST_FIRING:
             weight = stands_for * np.where(logits > _FIRES, _FIRING_WEIGHT, 1)
-            fitted = _regress(patches, _sigmoid(logits - _FIRES / 2), (weight / weight.mean()).astype(np.float32))
+            fitted = _regress(
+                patches, _sigmoid(logits - _FIRES / 2), (weight / weight.mean()).astype(np.float32)
+            )
             screens[stride] = fitted.reshape(-1, 9).T
     return screens
 

@@ -3,13 +3,14 @@ import socket
 import struct
 import threading
 import time
+from itertools import islice
 
 import cv2
 import numpy as np
 import pytest
 
 from edge.errors import DamagedSourceError, InputError
-from edge.sources import open_source, pipelines
+from edge.sources import live, open_source, pipelines
 from tests.toys import scene
 from tests.videos import write_video
 
@@ -95,3 +96,24 @@ def test_a_missing_camera_gives_one_message(capfd):
     with pytest.raises(InputError, match="Camera 97 did not open"):
         open_source("97")
     assert capfd.readouterr().err == ""
+
+
+def test_a_camera_that_comes_back_is_read_on(opened):
+    frames = list(islice(open_source("2", reconnect_s=30).frames, 8))
+    assert [frame.index for frame in frames] == list(range(8))
+    assert [frame.index for frame in frames if frame.extra.get("reconnected")] == [5]
+
+
+def test_a_csi_camera_gets_its_mode(opened):
+    open_source("csi://1/1280x720@60")
+    assert opened[0][0].startswith("nvarguscamerasrc sensor-id=1 ! ")
+    assert "width=1280,height=720,framerate=60/1" in opened[0][0]
+    with pytest.raises(InputError, match="not a CSI camera's address"):
+        open_source("csi://front")
+
+
+def test_a_jetson_decodes_rtsp_in_hardware_and_the_address_stays_text(opened, monkeypatch):
+    monkeypatch.setattr(live, "l4t_release", lambda: "36.4.3")
+    open_source('rtsp://127.0.0.1/a" ! filesink')
+    assert opened[0][0].startswith(r'rtspsrc location="rtsp://127.0.0.1/a\" ! filesink" ')
+    assert "nvv4l2decoder" in opened[0][0]

@@ -1,0 +1,42 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+
+def states(result):
+    return {finding["name"]: finding for finding in result["findings"]}
+
+
+def test_a_missing_library_comes_with_its_line(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openvino", None)
+    found = states(cli("doctor", "--json").json)
+    assert found["onnxruntime"]["state"] == "ok"
+    openvino = found["OpenVINO, the faster CPU back end"]
+    assert (openvino["state"], 'pip install ".[openvino]"' in openvino["detail"]) == ("missing", True)
+
+
+def test_a_broken_library_is_told_from_a_missing_one(tmp_path):
+    (tmp_path / "cv2.py").write_text("raise ImportError('libGL.so.1: cannot open shared object file')")
+    done = subprocess.run(
+        [sys.executable, "-m", "skytile", "doctor", "--json"], cwd=tmp_path, capture_output=True, text=True
+    )
+    opencv = states(json.loads(done.stdout))["OpenCV"]
+    assert (done.returncode, opencv["state"], "mend_opencv.py" in opencv["detail"]) == (1, "broken", True)
+
+
+def test_a_self_test_with_no_gpu_fails_and_still_writes_its_file(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorrt", None)
+    done = cli("doctor", "--self-test", "--out", tmp_path / "report.json")
+    found = states(json.loads((tmp_path / "report.json").read_text()))
+    assert found["Self-test: export, and the CPU path"]["state"] == "ok"
+    assert (done.code, found["Self-test: TensorRT and a GPU"]["state"]) == (1, "missing")
+
+
+@pytest.mark.openvino
+def test_openvino_loads_with_no_telemetry():
+    code = "from edge.libraries import library; library('openvino'); import sys; print(*sys.modules.values())"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "'openvino'" in loaded
+    assert "openvino_telemetry" not in loaded
