@@ -14,6 +14,8 @@ from edge.detector import Detector
 from edge.handoff import ReadAhead
 from edge.loop import describe_run, detect_all
 from edge.runlog import FrameRecord, RunWriter
+from edge.schedule.altitude import Optics
+from edge.schedule.scheduler import Scheduler
 from edge.sources import Frame
 
 _WINDOW = "skytile"
@@ -24,14 +26,22 @@ def run_detector(
 ) -> None:
     system.lower_priority()
     child.keep_telling_alive()
+    deadline_ms, target_cm = options.pop("deadline_ms"), options.pop("target_cm")
     detector, source = Detector(Bundle.open(bundle), **options), follow_recording(stem, fps, child.released)
+    scheduler = scheduler_for(detector, deadline_ms, target_cm)
 
     def report(frame: Frame, record: FrameRecord) -> None:
         if record.status == "ok":
             child.tell("detected", age_ms=record.extra["age_ms"], boxes=len(record.boxes))
 
-    with RunWriter(out, describe_run(detector, source)) as log:
-        detect_all(detector, source, log, [report], now=clock.now)
+    with RunWriter(out, describe_run(detector, source, scheduler)) as log:
+        detect_all(detector, source, log, [report], now=clock.now, scheduler=scheduler)
+
+
+def scheduler_for(detector: Detector, deadline_ms: float | None, target_cm: float | None) -> Scheduler | None:
+    if deadline_ms is None and target_cm is None:
+        return None
+    return Scheduler(detector, deadline_ms, optics=None if target_cm is None else Optics(target_cm))
 
 
 def run_window(child: Child, stem: Path, fps: float) -> None:

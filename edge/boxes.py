@@ -48,6 +48,12 @@ class Detections:
     """A tile had more cells above the threshold than the bundle has candidates: boxes may be missing."""
     ms: Mapping[str, float] = field(default_factory=dict)
     """The time that each stage took, and the `total`."""
+    track_id: Ints | None = None
+    """This and the next two come from a `Scheduler` alone."""
+    carried: NDArray[np.bool_] | None = None
+    """The box was moved here from an earlier frame, and not seen in this one."""
+    tiles: tuple[tuple[int, int, int, int], ...] | None = None
+    """The windows that were run, as `xyxy`."""
 
     @classmethod
     def from_rows(

@@ -11,6 +11,7 @@ from edge.detector import Detector
 from edge.device import boot_id
 from edge.handoff import ReadAhead, WriteBehind
 from edge.runlog import FrameRecord, RunInfo, RunWriter
+from edge.schedule.scheduler import Scheduler
 from edge.sensors.monitor import Monitor
 from edge.sources import Frame, FrameSource
 
@@ -26,12 +27,20 @@ def detect_all(
     stop: threading.Event | None = None,
     most: int | None = None,
     now: Callable[[], float] | None = None,
+    scheduler: Scheduler | None = None,
 ) -> None:
     """Run until the source ends, `most` frames are logged, or `stop` is set.
 
     Given the source's own clock as `now`, each line says how old its frame was when its boxes were ready.
     """
     stop = stop or threading.Event()
+
+    def detect(frame: Frame) -> Detections | None:
+        if frame.image is None:
+            return None
+        if scheduler:
+            return scheduler(frame.image, frame.extra.get("telemetry", {}).get("fused_height_cm"))
+        return detector(frame.image)
 
     def publish(result: tuple[Frame, Detections | None]) -> None:
         record = _record(*result)
@@ -45,17 +54,17 @@ def detect_all(
 
     with Monitor() as monitor, WriteBehind(publish) as results:
         for frame in ReadAhead(source, stop, most, on_decoded=detector.backend.prefetch):
-            results.put((frame, None if frame.image is None else detector(frame.image)))
+            results.put((frame, detect(frame)))
     log.info.ended = "stopped" if stop.is_set() else "complete"
 
 
-def describe_run(detector: Detector, source: FrameSource) -> RunInfo:
+def describe_run(detector: Detector, source: FrameSource, scheduler: Scheduler | None = None) -> RunInfo:
     return RunInfo(
         version=version("skytile"),
         bundle_hash=detector.bundle.hash,
         classes=list(detector.class_names),
         source=source.name,
-        settings=detector.settings,
+        settings=detector.settings.model_copy(update=scheduler.settings if scheduler else {}),
         device=detector.device,
         boot_id=boot_id(),
     )
@@ -71,12 +80,20 @@ class Totals:
     saturated: int = 0
     detect_ms: float = 0.0
     first_unreadable: str = ""
+    deadline_ms: float | None = None
+    late: int = 0
+    tiles: int = 0
+    """This and `carried` are counted under a scheduler alone."""
+    carried: int = 0
 
     def __call__(self, frame: Frame, record: FrameRecord) -> None:
         self.frames[record.status] += 1
         self.boxes += len(record.boxes)
         self.saturated += "saturated" in record.extra
         self.detect_ms += record.ms.get("total", 0.0)
+        self.late += self.deadline_ms is not None and record.ms.get("total", 0.0) > self.deadline_ms
+        self.tiles += len(record.extra.get("tiles", ()))
+        self.carried += sum(record.extra.get("carried", ()))
         if record.status == "unreadable" and not self.first_unreadable:
             self.first_unreadable = f"{record.frame}: {record.extra.get('error')}"
 
@@ -87,4 +104,10 @@ def _record(frame: Frame, found: Detections | None) -> FrameRecord:
         record.boxes, record.ms = found.rows, dict(found.ms)
         if found.saturated:
             record.extra["saturated"] = True
+        if found.track_id is not None and found.carried is not None:
+            record.extra |= {
+                "tiles": found.tiles,
+                "track_id": found.track_id.tolist(),
+                "carried": found.carried.tolist(),
+            }
     return record

@@ -99,7 +99,7 @@ class Graph:
         return best, where
 
     def reduce(self, kind: str, values: str, axis: int) -> str:
-        if self.opset >= 18:
+        if self.opset >= (13 if kind == "ReduceSum" else 18):  # where its axes became an input
             return self.op(kind, values, [axis], keepdims=0)
         return self.op(kind, values, axes=[axis], keepdims=0)
 

@@ -33,8 +33,13 @@ class Predictions:
     warnings: list[str]
 
 
-def read_predictions(run: str | os.PathLike[str], conf: float | None = None) -> Predictions:
-    """The boxes of a run that score at least `conf`; by default, all of them."""
+def read_predictions(
+    run: str | os.PathLike[str], conf: float | None = None, carried: bool = True
+) -> Predictions:
+    """The boxes of a run that score at least `conf`; by default, all of them.
+
+    Without `carried`, those that a scheduler did not see in their own frame are left out.
+    """
     log = RunLog(run)
     path = log.folder / PREDICTIONS
     _check_conf(conf, log)
@@ -47,6 +52,8 @@ def read_predictions(run: str | os.PathLike[str], conf: float | None = None) -> 
         frames.append(record.frame)
         statuses.append(record.status)
         sizes.append(record.size or (0, 0))
+        if not carried and len(marks := record.extra.get("carried", ())) == len(record.boxes):
+            record.boxes = record.boxes[~np.array(marks, bool)]
         counts.append(len(record.boxes) if record.status == "ok" else 0)
         if counts[-1]:
             values.frombytes(record.boxes.tobytes())

@@ -37,6 +37,7 @@ def score_run(
     labels: str | os.PathLike[str],
     *,
     conf: float | None = None,
+    carried: bool = True,
     class_map: ClassMap = (),
     ignore: Sequence[str] = (),
     missing_as_negative: bool = False,
@@ -48,7 +49,7 @@ def score_run(
     `{"van": "car"}`, and `ignore` names label classes whose boxes are ignored regions.
     """
     aligned = align(
-        read_predictions(run, conf),
+        read_predictions(run, conf, carried),
         read_labels(labels),
         class_map=class_map,
         ignore=[ignore] if isinstance(ignore, str) else ignore,

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from edge.errors import SkytileError as SkytileError
     from edge.runlog import FrameRecord as FrameRecord
     from edge.runlog import RunLog as RunLog
+    from edge.schedule.altitude import Optics as Optics
+    from edge.schedule.scheduler import Scheduler as Scheduler
     from export.build import export as export
     from scoring.score import Score as Score
     from scoring.score import score_run as score  # noqa: F401
@@ -36,6 +38,8 @@ _PUBLIC = {
     "Bundle": "edge.bundle:Bundle",
     "Detections": "edge.boxes:Detections",
     "Detector": "edge.detector:Detector",
+    "Scheduler": "edge.schedule.scheduler:Scheduler",
+    "Optics": "edge.schedule.altitude:Optics",
     "FrameRecord": "edge.runlog:FrameRecord",
     "RunLog": "edge.runlog:RunLog",
     "Score": "scoring.score:Score",

@@ -16,11 +16,13 @@ from capture.sim import scene
 from capture.sim.faults import Faults
 from capture.sim.server import World
 from capture.sim.truth import true_boxes
+from capture.watchers import scheduler_for
 from edge.errors import InputError
 from edge.tiles import format_size
 from scoring.exports import write_coco_labels
 from skytile.calibration import saved_gains
 from skytile.cockpit import cockpit, has_keyboard
+from skytile.console import warn
 from skytile.describe_flight import show_briefing
 from skytile.loading import load
 
@@ -42,6 +44,8 @@ def fly(
     detect: str | os.PathLike[str] | None = None,
     conf: float = 0.25,
     tiles: str | None = None,
+    deadline_ms: float | None = None,
+    target_cm: float | None = None,
     window: bool = False,
     yes: bool = False,
     faults: Iterable[str] = (),
@@ -76,11 +80,15 @@ def fly(
         )
     if window and not system.has_display():
         raise InputError("--window needs a screen, and there is none. Leave it out.")
-    options = {"conf": conf, "tiles": tiles}
+    options = {"conf": conf, "tiles": tiles, "deadline_ms": deadline_ms, "target_cm": target_cm}
     bundle = None
     if detect:
         with load(detect, conf=conf, tiles=tiles, frame=format_size(scene.FRAME_SIZE)) as detector:
-            bundle = detector.bundle
+            bundle, scheduler = detector.bundle, scheduler_for(detector, deadline_ms, target_cm)
+            for note in scheduler.notes if scheduler and not quiet else ():
+                warn(note)
+    elif (deadline_ms, target_cm) != (None, None):
+        raise InputError("--deadline-ms and --target-cm are for the live detector. Add --detect BUNDLE.")
 
     stem, setup = new_stem(Path(out), prefix, plan), plan.card.setup
     world = World(

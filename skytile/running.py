@@ -15,6 +15,7 @@ from edge.errors import InputError
 from edge.files import refuse_overwrite, remove
 from edge.loop import Listener, Totals, describe_run, detect_all
 from edge.record import FRAMES, FrameKeeper
+from edge.schedule.scheduler import Scheduler
 from edge.sources import Frame, FrameSource
 from edge.tiles import Size
 from skytile.console import progress, say, warn
@@ -47,19 +48,23 @@ def run_with_progress(
     annotate: bool,
     record: bool,
     emit: bool,
+    scheduler: Scheduler | None,
 ) -> None:
     for note in (*source.notes, *detector.bundle.manifest.notes, *detector.backend.notes):
         warn(note)
+    for note in scheduler.notes if scheduler else ():
+        warn(note)
     for name in _RESULTS:
         remove(out / name)
-    totals, emitter = Totals(), Emitter(sys.stdout.fileno()) if emit else None
+    totals = Totals(deadline_ms=scheduler.deadline_ms if scheduler else None)
+    emitter = Emitter(sys.stdout.fileno()) if emit else None
     try:
         with ExitStack() as stack:
-            listeners: list[Listener] = [totals, _PlanNotices(detector, stderr=emit)]
+            listeners: list[Listener] = [totals, _PlanNotices(detector, scheduler, stderr=emit)]
             if emitter:
                 listeners.append(stack.enter_context(closing(emitter)))
             stop = stack.enter_context(_stop_on_signals())
-            log = stack.enter_context(runlog.RunWriter(out, describe_run(detector, source)))
+            log = stack.enter_context(runlog.RunWriter(out, describe_run(detector, source, scheduler)))
             if record:
                 listeners.append(stack.enter_context(_recording(log, source.is_live, stderr=emit)))
             if annotate and source.fps:
@@ -73,7 +78,7 @@ def run_with_progress(
             advance = stack.enter_context(
                 progress("Detecting", min(filter(None, (source.count, most)), default=None))
             )
-            detect_all(detector, source, log, [*listeners, lambda *_: advance()], stop, most)
+            detect_all(detector, source, log, [*listeners, lambda *_: advance()], stop, most, None, scheduler)
     finally:
         _summarise(totals, detector, out, stderr=emit)
         if emitter and emitter.lost:
@@ -86,8 +91,8 @@ def run_with_progress(
 class _PlanNotices:
     """A listener that prints the tile plan of each new frame size."""
 
-    def __init__(self, detector: Detector, stderr: bool) -> None:
-        self._detector, self._stderr = detector, stderr
+    def __init__(self, detector: Detector, scheduler: Scheduler | None, stderr: bool) -> None:
+        self._detector, self._scheduler, self._stderr = detector, scheduler, stderr
         self._shown: set[Size] = set()
         self._warned = False
 
@@ -98,6 +103,11 @@ class _PlanNotices:
                 self._shown.add(frame.size)
                 self._warned |= plan.shrinks
                 show_plan(frame.size, plan, self._detector.bundle.manifest.input_size, self._stderr)
+                if self._scheduler and self._scheduler.deadline_ms:
+                    say(
+                        f"Each tile runs at least once in {self._scheduler.revisit(plan)} frames",
+                        self._stderr,
+                    )
 
 
 @contextmanager
@@ -137,6 +147,9 @@ def _summarise(totals: Totals, detector: Detector, out: Path, stderr: bool) -> N
         backend = detector.backend
         ran = f"{backend.name}, {backend.precision}{', screened' * detector.settings.screened}"
         say(f"{totals.detect_ms / detected:.1f} ms a frame on {ran}", stderr)
+    if totals.tiles:
+        late = f"; {totals.late} frames missed the deadline" if totals.deadline_ms else ""
+        say(f"{totals.tiles / detected:.2f} tiles a frame; {totals.carried} boxes were carried{late}", stderr)
     if totals.first_unreadable and detected:
         warn(f"{totals.frames['unreadable']} unreadable, starting with {totals.first_unreadable}")
     warn_saturated(totals.saturated, detected, detector.settings)

@@ -16,11 +16,7 @@ def open_frames(
     source: str, realtime: bool = False, most_images: int | None = None, reconnect_s: float = 0.0
 ) -> FrameSource:
     """With `realtime`, frames come at their own times, and a slow detector drops them as it would live."""
-    path = Path(source)
-    stem = find_recording(path)
-    has_video = stem is not None and stem.with_name(f"{stem.name}.index.csv").exists()
-    # Logs may lie beside a folder's images, or beside a video that another recorder made.
-    if stem and (has_video or not (path.is_dir() or path.suffix == ".h264")):
+    if stem := recording_of(source):
         opened = open_recording(Recording(stem))
     else:
         opened = open_source(source, most_images, reconnect_s)
@@ -31,6 +27,15 @@ def open_frames(
             f"--realtime needs a video or a recording, and {opened.name} has still images, with no times."
         )
     return replace(opened, frames=_paced(opened.frames), is_live=True)
+
+
+def recording_of(source: str | Path) -> Path | None:
+    """The stem of the recording that a source names."""
+    path = Path(source)
+    stem = find_recording(path)
+    has_video = stem is not None and stem.with_name(f"{stem.name}.index.csv").exists()
+    # Logs may lie beside a folder's images, or beside a video that another recorder made.
+    return stem if has_video or not (stem is None or path.is_dir() or path.suffix == ".h264") else None
 
 
 def _paced(frames: Frames) -> Frames:

@@ -67,6 +67,8 @@ def summarise(readings: Sequence[Reading]) -> dict[str, Any]:
 
 def power_mode() -> str | None:
     """By name, since the ids differ between boards."""
+    if not shutil.which("nvpmodel"):
+        return None
     with suppress(OSError, subprocess.TimeoutExpired):
         done = subprocess.run(["nvpmodel", "-q"], capture_output=True, text=True, errors="replace", timeout=5)
         if mode := re.search(r"Power Mode: *(.+)", done.stdout):

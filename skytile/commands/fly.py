@@ -22,6 +22,8 @@ def fly(
     detect: Annotated[Path | None, typer.Option(metavar="BUNDLE", help="Detect in the live video.")] = None,
     conf: options.Conf = 0.25,
     tiles: options.Tiles = None,
+    deadline_ms: options.DeadlineMs = None,
+    target_cm: options.TargetCm = None,
     window: Annotated[bool, typer.Option("--window", help="Show the video.")] = False,
     yes: Annotated[
         bool, typer.Option("--yes", help="Fly unattended: confirm the takeoff and every wait.")
@@ -52,6 +54,8 @@ def fly(
         detect=detect,
         conf=conf,
         tiles=tiles,
+        deadline_ms=deadline_ms,
+        target_cm=target_cm,
         window=window,
         yes=yes,
         faults=faults or (),

@@ -28,6 +28,13 @@ Precision = Annotated[
     str | None, typer.Option(metavar="fp32|bf16|fp16|int8", help="One that the bundle holds.")
 ]
 Batch = Annotated[int | None, typer.Option(metavar="N", help="Tiles in one call of the network.")]
+DeadlineMs = Annotated[
+    float | None,
+    typer.Option(metavar="MS", help="Run only the tiles that fit in this time, and track through the rest."),
+]
+TargetCm = Annotated[
+    float | None, typer.Option(metavar="CM", help="The targets' size: the grid then follows the height.")
+]
 BareImgsz = Annotated[int | None, typer.Option(metavar="PX", help="For a bare model: the input's long side.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace earlier results.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]

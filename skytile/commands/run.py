@@ -26,6 +26,16 @@ def run(
     batch: options.Batch = None,
     screen: options.Screen = True,
     imgsz: options.BareImgsz = None,
+    deadline_ms: options.DeadlineMs = None,
+    revisit: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="Under a deadline, look everywhere within N frames. Default: 2 x tiles."
+        ),
+    ] = None,
+    target_cm: options.TargetCm = None,
+    fov_deg: Annotated[float, typer.Option(help="For --target-cm: the camera's horizontal view.")] = 54.6,
+    pitch_deg: Annotated[float, typer.Option(help="For --target-cm: how far down it looks.")] = 11.0,
     frames: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Stop after this many frames.")
     ] = None,
@@ -52,14 +62,21 @@ def run(
 ) -> None:
     """Detect in every frame of a source, and write a run log."""
     from edge.errors import InputError
+    from edge.schedule.altitude import Optics
+    from edge.schedule.scheduler import Scheduler
     from edge.sources import sample_frames
     from edge.tiles import format_size
     from skytile.loading import is_bare_model, load
     from skytile.running import check_destination, next_numbered, run_with_progress
-    from skytile.sources import open_frames
+    from skytile.sources import open_frames, recording_of
 
     if emit not in (None, "-"):
         raise InputError(f"--emit is {emit!r}. Give `-` for standard output, and pipe or redirect that.")
+    if revisit is not None and deadline_ms is None:
+        raise InputError("--revisit is for a run with a deadline. Add --deadline-ms.")
+    optics = None if target_cm is None else Optics(target_cm, fov_deg, pitch_deg)
+    if optics and not recording_of(source):
+        raise InputError("--target-cm needs the aircraft's height, and only a flight's recording has it.")
     out = next_numbered(out) if numbered else out
     check_destination(out, source, force)
     frame = (
@@ -80,7 +97,10 @@ def run(
         screen=screen,
     )
     with detector:
+        scheduler = None
+        if deadline_ms is not None or optics:
+            scheduler = Scheduler(detector, deadline_ms, revisit=revisit, optics=optics)
         opened = open_frames(source, realtime, reconnect_s=reconnect_s)
         run_with_progress(
-            detector, opened, out, most=frames, annotate=annotate, record=record, emit=emit is not None
+            detector, opened, out, frames, annotate, record, emit=emit is not None, scheduler=scheduler
         )

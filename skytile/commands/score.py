@@ -15,6 +15,10 @@ def score(
         Path | None, Option(help="A YOLO folder or its data.yaml, a COCO .json, or a VisDrone folder.")
     ] = None,
     conf: Annotated[float | None, Option(help="Raise the threshold that the run was logged at.")] = None,
+    carried: Annotated[
+        bool,
+        Option(" /--no-carried", show_default=False, help="Leave out boxes that were carried, not seen."),
+    ] = True,
     class_map: Annotated[
         list[str] | None,
         Option("--map", metavar="MODEL_CLASS=LABEL_CLASS", help="Pair two classes. Repeatable."),
@@ -54,7 +58,7 @@ def score(
         raise InputError("--ledger and --tag go together, as in --ledger BANDS.csv --tag v8n_s42.")
     if ledger and tag is not None:
         check_tag(ledger, tag, force)
-    predictions = read_predictions(run, conf)
+    predictions = read_predictions(run, conf, carried)
     label_set = read_labels(labels) if labels else None
     inputs = [
         predictions.folder / MANIFEST,

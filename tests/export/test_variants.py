@@ -98,6 +98,8 @@ def test_a_sensitive_layer_is_left_in_float(frames, tmp_path, monkeypatch):
 
 def test_a_variant_that_cannot_pass_leaves_no_bundle(frames, tmp_path, monkeypatch):
     spoil(monkeypatch, slice(None))
+    lower = int8.to_int8
+    monkeypatch.setattr(int8, "to_int8", lambda model, ranges, form, in_float: lower(model, ranges, form))
     with pytest.raises(
         skytile.CheckFailedError, match=r"does not pass the accuracy gate, even with.*fell from"
     ):

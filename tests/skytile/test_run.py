@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import os
 import shutil
@@ -204,7 +205,8 @@ def test_bench_reports_each_stage_beside_the_whole_frame(cli, toy_bundle, scenes
         )
         assert 0 < latency["p50"] <= latency["p90"] <= latency["p99"] <= latency["max"]
         assert timing["fps"] == pytest.approx(1000 / latency["mean"], rel=0.01)
-    assert (report["backend"], report["precision"]) == ("onnxruntime", "fp32")
+    best = "openvino" if importlib.util.find_spec("openvino") else "onnxruntime"
+    assert (report["backend"], report["precision"]) == (best, "fp32")
     assert report["peak_memory_mb"] > 0 < report["device"]["cores"]
     assert "Tiling costs" in cli("bench", toy_bundle, "--seconds", 0.05).out
     assert cli("bench", toy_bundle, "--seconds", 1, "--frames", 1).code == 2

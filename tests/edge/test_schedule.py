@@ -1,0 +1,167 @@
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import skytile
+from edge.boxes import Detections, area, iou
+from edge.merge import merge_seams
+from edge.schedule.attention import Attention
+from edge.schedule.cost import Cost
+from edge.schedule.motion import CameraMotion, move_boxes
+from edge.tiles import grid_windows, parse_grid, plan_tiles
+from tests.videos import write_video
+
+FRAME = (480, 360)
+GROUND = cv2.resize(np.random.default_rng(0).integers(0, 255, (80, 120, 3), np.uint8), (1200, 800))
+
+
+class Oracle:
+    """A perfect detector of `targets`, each of whose tiles claims to take 100 ms."""
+
+    bundle = SimpleNamespace(manifest=SimpleNamespace(tiling=SimpleNamespace(frame=FRAME)))
+
+    def __init__(self, *targets):
+        self.targets, self.tile_ms = np.array(targets, float).reshape(-1, 4), 100
+
+    def plan(self, size, tiles="2x2"):
+        return plan_tiles(size, parse_grid(tiles), 0.15, FRAME, "letterbox")
+
+    def in_windows(self, frame, windows):
+        parts = [self.targets.clip(window[:2] * 2, window[2:] * 2) for window in windows]
+        rows = [np.column_stack([p, np.full(len(p), 0.9), np.zeros(len(p))])[area(p) > 0] for p in parts]
+        ms = {"merge": 0, "total": self.tile_ms * len(windows)}
+        return Detections.from_rows(merge_seams(rows, windows), ("a",), False, ms)
+
+
+def view(x=0):
+    return GROUND[200:560, 100 + x : 580 + x]
+
+
+def test_the_cameras_motion_is_measured_to_a_fraction_of_a_pixel():
+    warp, motion = (
+        cv2.getRotationMatrix2D((240, 180), 1.0, 1.02) + np.array([[0, 0, 7.5], [0, 0, -4]]),
+        CameraMotion(),
+    )
+    assert motion.since_last(view()) is None
+    measured = motion.since_last(cv2.warpAffine(view(), warp, FRAME, borderMode=cv2.BORDER_REFLECT))
+    boxes = np.array([[50.0, 50, 60, 60], [400, 300, 420, 310]])
+    np.testing.assert_allclose(
+        move_boxes(boxes, measured), move_boxes(boxes, np.vstack([warp, [0, 0, 1]])), atol=0.5
+    )
+
+
+def test_boxes_follow_a_panning_camera_and_keep_their_ids():
+    start = np.array([[130.0, 30, 140, 40], [440, 300, 452, 310], [200, 120, 400, 250]])
+    oracle = Oracle(*start)
+    scheduler, ids = skytile.Scheduler(oracle, 150), set()
+    for frame in range(20):
+        oracle.targets = start - np.array([5, 0, 5, 0]) * frame
+        found = scheduler(view(5 * frame))
+        assert len(found.tiles) == 1
+        if frame >= 8:
+            assert (len(found), found.carried.any()) == (3, True)
+            assert iou(oracle.targets, found.xyxy).max(axis=1).min() > 0.8
+            ids |= set(found.track_id.tolist())
+    assert len(ids) == 3
+
+
+def test_a_target_that_moves_by_itself_is_followed():
+    oracle = Oracle([20, 20, 40, 40], [440, 320, 460, 340])
+    scheduler = skytile.Scheduler(oracle, 150)
+    for _ in range(30):
+        oracle.targets[0] += [2, 1, 2, 1]
+        found = scheduler(view())
+    assert iou(oracle.targets, found.xyxy).max(axis=1).min() > 0.6
+    assert sorted(found.track_id) == [1, 2]
+
+
+def test_one_window_moves_to_cover_targets_of_several_tiles():
+    oracle = Oracle(*([x, y, x + 8, y + 8] for x in (150, 170, 300, 320) for y in (120, 235)))
+    scheduler = skytile.Scheduler(oracle, 150, revisit=16)
+    seen_at_once = [(~scheduler(view()).carried).sum() for _ in range(16)]
+    assert seen_at_once[4:].count(8) >= 3
+
+
+def test_a_target_that_has_gone_expires_and_a_cut_forgets_all():
+    oracle = Oracle([20, 20, 40, 40])
+    scheduler = skytile.Scheduler(oracle, 150)
+    assert [len(scheduler(view())) for _ in range(8)][-1] == 1
+    oracle.targets = oracle.targets[:0]
+    assert [len(scheduler(view())) for _ in range(8)][-1] == 0
+
+    oracle.targets = np.array([[20.0, 20, 40, 40], [440, 320, 460, 340]])
+    assert [len(scheduler(view())) for _ in range(8)][-1] == 2
+    assert not scheduler(view()[::-1, ::-1]).carried.any()
+
+
+@given(st.integers(1, 4), st.integers(1, 3), st.integers(0, 6), st.lists(st.integers(1, 5), min_size=40))
+def test_every_tile_runs_within_the_stated_frames_however_strong_the_pull(columns, rows, slack, budgets):
+    tiles = grid_windows(FRAME, (columns, rows), 0.15)
+    revisit = len(tiles) + slack
+    attention = Attention(FRAME, tiles, revisit)
+
+    def pull(windows):
+        return 1e6 / (1 + np.abs(windows[:, :2] - 90).sum(axis=1, keepdims=True))
+
+    ran = [attention.choose(count, np.eye(3), pull) for count in budgets]
+    assert [len(set(windows)) for windows in ran] == [min(count, len(tiles)) for count in budgets]
+    for first in range(len(ran) - revisit + 1):
+        assert set(tiles) <= {window for windows in ran[first : first + revisit] for window in windows}
+
+
+def test_fewer_tiles_fit_as_the_device_heats_up_and_more_as_it_cools():
+    cost = Cost(lambda count: 10.0 * count, 100)
+    assert (cost.most_within(100, 16), cost.most_within(100, 4)) == (9, 4)
+    for _ in range(2):
+        cost.observe(9, 180, 1)
+    assert cost.most_within(100, 16) == 4
+    for _ in range(20):
+        cost.observe(4, 40, 1)
+    assert cost.most_within(100, 16) == 9
+
+
+def test_the_grid_follows_the_height_and_does_not_flip_in_a_hover():
+    scheduler = skytile.Scheduler(Oracle(), None, optics=skytile.Optics(20, fov_deg=90, pitch_deg=90))
+    heights_cm = [50, 110, 118, 110, 90, None]  # a target is 42 px at 114 cm
+    assert [len(scheduler(view(), height).tiles) for height in heights_cm] == [1, 1, 4, 4, 1, 4]
+
+
+def test_a_run_logs_windows_and_tracks_and_warns_of_a_deadline_out_of_reach(cli, toy_bundle, tmp_path):
+    video, run = write_video(tmp_path / "a.mkv", frames=10), tmp_path / "run"
+    done = cli("run", toy_bundle, video, "--out", run, "--deadline-ms", "0.001")
+    assert "no frame can keep the deadline" in done.err
+    assert "at least once in 8 frames" in done.out
+    lines = list(skytile.RunLog(run))
+    assert all(len(line.extra["tiles"]) == 1 for line in lines)
+    assert all(len(line.boxes) == len(line.extra["track_id"]) == len(line.extra["carried"]) for line in lines)
+    carried = sum(sum(line.extra["carried"]) for line in lines)
+    (tmp_path / "labels").mkdir()
+    for line in lines:
+        (tmp_path / "labels" / line.frame).with_suffix(".txt").write_text("0 0.5 0.5 0.1 0.1")
+    scores = [
+        cli("score", run, "--labels", tmp_path / "labels", "--json", *more).json
+        for more in ([], ["--no-carried"])
+    ]
+    assert scores[0]["boxes"] - scores[1]["boxes"] == carried > 0
+
+
+def test_with_time_to_spare_the_boxes_are_those_of_full_tiling(toy_bundle):
+    from tests.toys import scene
+
+    detector = skytile.load(toy_bundle)
+    scheduler = skytile.Scheduler(detector, 1e6)
+    for index in range(4):
+        found = scheduler(scene(index))
+        np.testing.assert_allclose(found.xyxy[~found.carried], detector(scene(index)).xyxy, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "options", [["--deadline-ms", "0"], ["--deadline-ms", "nan"], ["--revisit", "4"], ["--target-cm", "20"]]
+)
+def test_wrong_options_are_refused(cli, toy_bundle, scenes, tmp_path, options):
+    done = cli("run", toy_bundle, scenes, "--out", tmp_path / "run", *options)
+    assert (done.code, done.err.startswith(f"error: {options[0]} ")) == (2, True)
