@@ -1,125 +1,101 @@
-"""Times skytile beside its peers, from a frame in memory to merged boxes: 960×720, 2×2 tiles, 1280, FP32.
+"""Times skytile beside its peers at each precision, and gives each variant's recall beside its time.
 
-Every peer gets its fastest fair form: the same four tiles, no extra whole-frame pass, and an ONNX export
-at the tile's shape (1280×960) in place of the usual square. All take turns on each frame, in a rotating
-order, so that a busy spell of the machine falls on all alike.
+All take turns on each frame, in a rotating order, so that a busy spell of the machine falls on all alike.
 """
 
 import argparse
-import shutil
 import tempfile
 import time
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-import skytile
-from benchmarks.recipe import recipe
+from benchmarks.contenders import FRAME, PUBLISHED, Contender, ours, peers
 from benchmarks.untrained import untrained_checkpoint
 from edge.boxes import Image
-from edge.device import describe_device, usable_cores
+from edge.detector import Detector
+from edge.device import describe_device
 from edge.sources import sample_frames
 from edge.timing import spread
-from export.checkpoint import offline_ultralytics
+from export.samples import read_sample
+from export.trial import predict
+from scoring.alignment import align
+from scoring.labels import read_labels
+from scoring.score import score_aligned
 
-FRAME, TILE, SHARED_PX, INPUT_HW = (960, 720), (552, 414), (144, 108), (960, 1280)
-_WARM_UP = 2
+_WARM_UP = 1
 _SETTLE_S = 0.25  # lets the last contender's threads stop spinning
-
-Contender = Callable[[Image], Sized]
-
-
-def contenders(checkpoint: Path, folder: Path) -> dict[str, Contender]:
-    yolo = offline_ultralytics().YOLO
-    import supervision
-    import torch
-    from sahi import AutoDetectionModel
-    from sahi.predict import get_sliced_prediction
-
-    copy = shutil.copy(checkpoint, folder / "peer.pt")  # Ultralytics exports beside the checkpoint
-    onnx = yolo(copy).export(format="onnx", imgsz=INPUT_HW)
-    on_torch, on_onnx = yolo(copy), yolo(onnx, task="detect")
-    for_sahi = AutoDetectionModel.from_pretrained(
-        "ultralytics", model_path=onnx, confidence_threshold=0.25, device="cpu"
-    )
-    slicer = supervision.InferenceSlicer(
-        lambda tile: supervision.Detections.from_ultralytics(
-            on_onnx.predict(tile, imgsz=INPUT_HW, verbose=False)[0]
-        ),
-        slice_wh=TILE,
-        overlap_wh=SHARED_PX,
-    )
-
-    def published(frame: Image) -> Sized:
-        torch.set_num_threads(usable_cores())  # Ultralytics would leave one core idle
-        return recipe(on_torch, frame, imgsz=1280)
-
-    def sahi(frame: Image) -> Sized:
-        return get_sliced_prediction(
-            cv2.cvtColor(frame, cv2.COLOR_BGR2RGB),
-            for_sahi,
-            slice_width=TILE[0],
-            slice_height=TILE[1],
-            overlap_width_ratio=SHARED_PX[0] / TILE[0],
-            overlap_height_ratio=SHARED_PX[1] / TILE[1],
-            perform_standard_pred=False,
-            verbose=0,
-        ).object_prediction_list
-
-    return {
-        "Published recipe (PyTorch)": published,
-        "SAHI": sahi,
-        "supervision": slicer,
-        "Ultralytics ONNX": lambda frame: recipe(on_onnx, frame, imgsz=INPUT_HW),
-        "skytile": skytile.load(skytile.export(checkpoint, folder / "bundle", imgsz=1280)),
-    }
+_LIBRARIES = ("onnxruntime", "openvino", "torch", "ultralytics", "sahi", "supervision", "nncf")
 
 
-def race(entrants: dict[str, Contender], frames: Sequence[Image]) -> None:
-    names = list(entrants)
-    ms: dict[str, list[float]] = {name: [] for name in names}
-    boxes = dict.fromkeys(names, 0)
+def race(entrants: Sequence[Contender], frames: Sequence[Image]) -> None:
+    ms: dict[Contender, list[float]] = {entrant: [] for entrant in entrants}
+    boxes = dict.fromkeys(entrants, 0)
     for turn, frame in enumerate([*[frames[0]] * _WARM_UP, *frames]):
-        for name in np.roll(names, turn).tolist():
+        for index in np.roll(range(len(entrants)), turn).tolist():
             time.sleep(_SETTLE_S)
             start = time.perf_counter()
-            found = entrants[name](frame)
+            found = entrants[index].detect(frame)
             if turn >= _WARM_UP:
-                ms[name].append((time.perf_counter() - start) * 1000)
-                boxes[name] += len(found)
-    ours = spread(ms["skytile"])["p50"]
-    print("| | p50 ms | p90 ms | max ms | Boxes a frame | skytile is |\n|---|---|---|---|---|---|")
-    for name in names:
-        took = spread(ms[name])
-        ratio = "" if name == "skytile" else f"{took['p50'] / ours:.2f}×"
-        times = " | ".join(f"{took[key]:.0f}" for key in ("p50", "p90", "max"))
-        print(f"| {name} | {times} | {boxes[name] / len(frames):.1f} | {ratio} |")
+                ms[entrants[index]].append((time.perf_counter() - start) * 1000)
+                boxes[entrants[index]] += len(found)
+    took = {entrant: spread(samples) for entrant, samples in ms.items()}
+    others = [entrant for entrant in entrants if not isinstance(entrant.detect, Detector)]
+    published = next(took[entrant]["p50"] for entrant in others if entrant.name == PUBLISHED)
+    print(
+        "| | Precision | p50 ms | Max ms | Boxes | To the fastest peer | To the recipe |\n" + "|---" * 7 + "|"
+    )
+    for entrant in sorted(entrants, key=lambda entrant: (entrant.precision != "fp32", entrant.precision)):
+        p50, most = took[entrant]["p50"], took[entrant]["max"]
+        rival = min(took[other]["p50"] for other in others if other.precision == entrant.precision)
+        ratios = " | " if entrant in others else f"{rival / p50:.2f}× | {published / p50:.1f}×"
+        figures = f"{p50:.0f} | {most:.0f} | {boxes[entrant] / len(frames):.1f} | {ratios}"
+        print(f"| {entrant.name} | {entrant.precision} | {figures} |", flush=True)
+
+
+def recall(entrants: Sequence[Contender], images: str, labels: Path) -> None:
+    """Each variant once, on the images at their own size."""
+    label_set = read_labels(labels)
+    sample = read_sample(images, labels=label_set)
+    detectors = {e.detect.settings.variant: e.detect for e in entrants if isinstance(e.detect, Detector)}
+    print(f"\n{len(sample.frames)} images\n\n| Variant | <12 | 12-20 | 20-32 | 32+ | All | Precision |")
+    print("|---" * 7 + "|")
+    for variant, detector in detectors.items():
+        score = score_aligned(align(predict(detector, sample), label_set))
+        rates = [row.recall for name, row in score.slices.items() if not name.startswith("class:")]
+        print(f"| {variant} |", *(f"{rate or 0:.3f} |" for rate in (*rates, score.precision)), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", type=Path, help="a YOLO .pt file")
     parser.add_argument("images", help="frames to time on; they are resized to 960x720")
-    parser.add_argument("--frames", type=int, default=20)
+    parser.add_argument("calibration", type=Path, help="a folder of other frames")
+    parser.add_argument("--labels", type=Path, help="also measure each variant's recall on the images")
+    parser.add_argument("--frames", type=int, default=9)
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the exports for the next run")
+    parser.add_argument("--no-study", action="store_true", help="leave out the study's own architecture")
     arguments = parser.parse_args()
-    frames = [
-        np.asarray(cv2.resize(image, FRAME), np.uint8)
-        for image in sample_frames(arguments.images, arguments.frames)
-    ]
-    print(
-        describe_device(),
-        {name: version(name) for name in ("onnxruntime", "torch", "ultralytics", "sahi", "supervision")},
-    )
-    for title in (arguments.checkpoint.name, "yolov8n-p2.yaml"):
-        with tempfile.TemporaryDirectory() as name:
-            folder, checkpoint = Path(name), arguments.checkpoint
-            if title.endswith(".yaml"):
+    images = sample_frames(arguments.images, arguments.frames)
+    frames = [np.asarray(cv2.resize(image, FRAME), np.uint8) for image in images]
+    print(describe_device(), {name: version(name) for name in _LIBRARIES})
+    with tempfile.TemporaryDirectory() as scratch:
+        for title in (arguments.checkpoint.name, "yolov8n-p2.yaml")[: 2 - arguments.no_study]:
+            folder, checkpoint = (arguments.keep or Path(scratch)).absolute() / title, arguments.checkpoint
+            folder.mkdir(parents=True, exist_ok=True)
+            if is_untrained := title.endswith(".yaml"):
                 checkpoint = untrained_checkpoint(title, folder / "study.pt", classes=3, imgsz=1280)
+            entrants = [
+                *peers(checkpoint, arguments.calibration, folder / "peers"),
+                *ours(checkpoint, arguments.calibration, folder / "bundle"),
+            ]
             print(f"\n{title}, {len(frames)} frames\n")
-            race(contenders(checkpoint, folder), frames)
+            race(entrants, frames)
+            if arguments.labels and not is_untrained:
+                recall(entrants, arguments.images, arguments.labels)
 
 
 if __name__ == "__main__":

@@ -108,6 +108,13 @@ class Variant(_Record):
     """Layers that were left in FP32 to pass the gate."""
 
 
+class Tuned(_Record):
+    """On this device `tune` found this back end best, so `auto` tries it first there."""
+
+    device: str
+    backend: str
+
+
 class Manifest(_Record):
     """The content of `bundle.json`."""
 
@@ -131,6 +138,7 @@ class Manifest(_Record):
     precision: str = "fp32"
     """The precision that runs by default."""
     variants: dict[str, Variant] = Field(min_length=1)
+    tuned: Tuned | None = None
     notes: list[str] = []
     """What the export could not do for this graph."""
 

@@ -13,6 +13,7 @@ _JETPACK = "sudo apt install nvidia-jetpack, and make the environment with --sys
 _INSTALL = {
     "cv2": "pip install opencv-python-headless",
     "djitellopy": "pip install --no-deps djitellopy==2.5.0",
+    "jinja2": _EXTRA.format("report"),
     "matplotlib": _EXTRA.format("report"),
     "openvino": _EXTRA.format("openvino"),
     "pycuda": "PATH=/usr/local/cuda/bin:$PATH pip install pycuda",

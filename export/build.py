@@ -60,7 +60,7 @@ def export(
     check_target(target)
     precisions = parse_precisions(precision, calib is not None)
     _check_gate_options(tolerance, labels is not None, has_frames=(calib, check) != (None, None))
-    _check_paths(path, folder, force)
+    check_paths(path, folder, force)
     label_set = None if labels is None else read_labels(labels)
     calibration, given = share_out(calib, check, label_set)
     judged_on = given or Sample("a drawn pattern", [Frame(0, "pattern", 0.0, pattern_frame(frame_size))])
@@ -164,7 +164,7 @@ def _check_gate_options(tolerance: float, has_labels: bool, has_frames: bool) ->
         raise InputError("--labels needs the frames that they belong to. Add --check.")
 
 
-def _check_paths(path: Path, folder: Path, force: bool) -> None:
+def check_paths(path: Path, folder: Path, force: bool) -> None:
     bundle.refuse_engine(path)
     if not path.is_file():
         raise InputError(

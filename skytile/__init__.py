@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from edge.schedule.altitude import Optics as Optics
     from edge.schedule.scheduler import Scheduler as Scheduler
     from export.build import export as export
+    from export.tune.search import tune as tune
     from scoring.score import Score as Score
     from scoring.score import score_run as score  # noqa: F401
     from skytile.flying import fly as fly
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _PUBLIC = {
     "load": "skytile.loading:load",
     "export": "export.build:export",
+    "tune": "export.tune.search:tune",
     "score": "scoring.score:score_run",
     "fly": "skytile.flying:fly",
     "FlightResult": "capture.mission:FlightResult",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from skytile.commands import bench, cards, demo, doctor, export, fly, recording, run, score, sim
+from skytile.commands import bench, cards, demo, doctor, export, fly, recording, run, score, sim, tune
 
 app = typer.Typer(
     add_completion=False,
@@ -24,6 +24,7 @@ for command in (
     export.export,
     run.run,
     bench.bench,
+    tune.tune,
     score.score,
     doctor.doctor,
 ):

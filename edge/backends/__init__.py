@@ -6,10 +6,17 @@ from edge.backends.onnx_runtime import OnnxRuntime
 from edge.backends.open_vino import OpenVino
 from edge.backends.tensor_rt import TensorRt
 from edge.bundle import Bundle
+from edge.device import describe_device
 from edge.errors import InputError, NotInstalledError, UnavailableError
 
 BACKENDS: dict[str, type[Backend]] = {kind.name: kind for kind in (TensorRt, OnnxCuda, OpenVino, OnnxRuntime)}
 """Fastest first."""
+
+
+def _best_first(bundle: Bundle, precision: str | None) -> list[type[Backend]]:
+    tuned = bundle.manifest.tuned
+    applies = tuned and tuned.device == describe_device()["name"] and precision is None
+    return sorted(BACKENDS.values(), key=lambda kind: not (tuned and applies and kind.name == tuned.backend))
 
 
 def open_backend(
@@ -19,7 +26,7 @@ def open_backend(
     if name != "auto" and name not in BACKENDS:
         raise InputError(f"--backend is {name!r}. Give one of: auto, {', '.join(BACKENDS)}.")
     wanted, notes = precision or bundle.manifest.precision, []
-    for kind in BACKENDS.values() if name == "auto" else [BACKENDS[name]]:
+    for kind in _best_first(bundle, precision) if name == "auto" else [BACKENDS[name]]:
         is_last = name != "auto" or kind is OnnxRuntime
         variant = bundle.variant_for(kind.name, wanted, screen)
         # FP32 on a GPU beats any precision on a CPU.

@@ -1,0 +1,128 @@
+"""skytile's variants and its peers, each as a call from a 960×720 frame to merged boxes: 2×2 tiles, 1280.
+
+Every peer gets its fastest fair form: the same four tiles, no extra whole-frame pass, and an export at the
+tile's shape (1280×960) in place of the usual square.
+"""
+
+import shutil
+from collections.abc import Callable, Iterator, Sized
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import cv2
+import yaml
+
+import skytile
+from benchmarks.recipe import recipe
+from edge.boxes import Image
+from edge.device import usable_cores
+from edge.libraries import library
+from edge.pattern import pattern_frame
+from export.checkpoint import offline_ultralytics
+
+FRAME, TILE, SHARED_PX, INPUT_HW = (960, 720), (552, 414), (144, 108), (960, 1280)
+PUBLISHED = "Published recipe (PyTorch)"
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    precision: str
+    detect: Callable[[Image], Sized]
+
+
+def has_bf16() -> bool:
+    return "BF16" in library("openvino").Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def ours(checkpoint: Path, calibration: Path, folder: Path) -> Iterator[Contender]:
+    if not (folder / "bundle.json").exists():
+        precision = "fp32,int8" + ",bf16" * has_bf16()
+        skytile.export(checkpoint, folder, imgsz=1280, precision=precision, calib=calibration)
+    bundle = skytile.Bundle.open(folder)
+    for name, variant in bundle.manifest.variants.items():
+        for backend in ("onnxruntime", "openvino"):
+            if bundle.variant_for(backend, variant.precision, variant.screened) == name:
+                detector = skytile.load(
+                    bundle, backend=backend, precision=variant.precision, screen=variant.screened
+                )
+                title = f"skytile, {backend}{', screened' * variant.screened}"
+                yield Contender(title, variant.precision, detector)
+
+
+def peers(checkpoint: Path, calibration: Path, folder: Path) -> Iterator[Contender]:
+    library("openvino")  # before Ultralytics would load it with its telemetry
+    yolo = offline_ultralytics().YOLO
+    import supervision
+    import torch
+    from sahi import AutoDetectionModel
+    from sahi.predict import get_sliced_prediction
+
+    folder.mkdir(parents=True, exist_ok=True)
+    copy = shutil.copy(checkpoint, folder / "peer.pt")  # Ultralytics exports beside the checkpoint
+
+    def exported(name: str, **options: Any) -> str:
+        return str(
+            folder / name if (folder / name).exists() else yolo(copy).export(imgsz=INPUT_HW, **options)
+        )
+
+    onnx = exported("peer.onnx", format="onnx")
+    on_torch, on_onnx = yolo(copy), yolo(onnx, task="detect")
+    for_sahi = AutoDetectionModel.from_pretrained(
+        "ultralytics", model_path=onnx, confidence_threshold=0.25, device="cpu"
+    )
+    slicer = supervision.InferenceSlicer(
+        lambda tile: supervision.Detections.from_ultralytics(
+            on_onnx.predict(tile, imgsz=INPUT_HW, verbose=False)[0]
+        ),
+        slice_wh=TILE,
+        overlap_wh=SHARED_PX,
+    )
+
+    def published(frame: Image) -> Sized:
+        torch.set_num_threads(usable_cores())  # Ultralytics would leave one core idle
+        return recipe(on_torch, frame, imgsz=1280)
+
+    def sahi(frame: Image) -> Sized:
+        return get_sliced_prediction(
+            cv2.cvtColor(frame, cv2.COLOR_BGR2RGB),
+            for_sahi,
+            slice_width=TILE[0],
+            slice_height=TILE[1],
+            overlap_width_ratio=SHARED_PX[0] / TILE[0],
+            overlap_height_ratio=SHARED_PX[1] / TILE[1],
+            perform_standard_pred=False,
+            verbose=0,
+        ).object_prediction_list
+
+    yield Contender(PUBLISHED, "fp32", published)
+    yield Contender("SAHI, onnxruntime", "fp32", sahi)
+    yield Contender("supervision, onnxruntime", "fp32", slicer)
+    yield Contender("Ultralytics, onnxruntime", "fp32", partial(recipe, on_onnx, imgsz=INPUT_HW))
+
+    data = {"path": str(folder), "train": "images", "val": "images", "names": on_torch.names}
+    (folder / "data.yaml").write_text(yaml.safe_dump(data))
+    shutil.copytree(calibration, folder / "images", dirs_exist_ok=True)
+    plain = exported("peer_openvino_model", format="openvino")
+    int8 = exported("peer_int8_openvino_model", format="openvino", int8=True, data=str(folder / "data.yaml"))
+    for precision, path, hint in (("fp32", plain, "f32"), ("bf16", plain, "bf16"), ("int8", int8, None)):
+        if precision != "bf16" or has_bf16():
+            model = _on_openvino(yolo(path, task="detect"), hint)
+            yield Contender("Ultralytics, openvino", precision, partial(recipe, model, imgsz=INPUT_HW))
+
+
+def _on_openvino(model: Any, hint: str | None) -> Any:
+    """Ultralytics has no option for the precision, and OpenVINO would take bf16 unasked."""
+    core = library("openvino").Core
+    compile_model = core.compile_model
+
+    def with_hint(self: Any, *arguments: Any, config: Any = None, **options: Any) -> Any:
+        config = {**(config or {}), **({"INFERENCE_PRECISION_HINT": hint} if hint else {})}
+        return compile_model(self, *arguments, config=config, **options)
+
+    with mock.patch.object(core, "compile_model", with_hint):
+        model.predict(imgsz=INPUT_HW, verbose=False, device="cpu", source=pattern_frame(TILE))
+    return model

@@ -1,0 +1,72 @@
+"""Deals the user's frames to three jobs, so that the winner is not judged on those that chose it."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from edge.errors import InputError
+from edge.files import write_atomic
+from edge.tiles import Size
+from export.samples import FEWEST_CALIBRATION_FRAMES, Place, Sample, read_sample
+from scoring.labels.labelset import LabelSet
+
+FEWEST_FRAMES = 8
+_MOST_CHOOSING, _MOST_HELD_OUT, _MOST_CALIBRATION = 40, 96, 32
+_BLOCKS = 12
+_DEAL = "rcrkcrrcrkcr"
+"""Runs of frames go to choosing, reporting or (k) calibration: neighbours in a video are near copies."""
+
+
+@dataclass(frozen=True)
+class Deal:
+    choosing: Sample
+    held_out: Sample
+    calibration: Sample | None
+
+    @property
+    def size(self) -> Size:
+        sizes = [frame.size for frame in self.choosing.frames if frame.size]
+        return max(sizes, key=sizes.count)
+
+    @property
+    def digest(self) -> str:
+        digest = hashlib.blake2b()
+        for sample in filter(None, (self.choosing, self.held_out, self.calibration)):
+            for image in sample.images:
+                digest.update(image.tobytes())
+        return digest.hexdigest()
+
+
+def deal(frames: Place, calib: Place | None, labels: LabelSet | None) -> Deal:
+    given = read_sample(frames, labels=labels)
+    count = len(given.frames)
+    if count < FEWEST_FRAMES:
+        raise InputError(
+            f"{given.source} has {count} {'labelled ' * bool(labels)}frames, and tune needs {FEWEST_FRAMES}. "
+            "Give 100 or more, like those that the aircraft will see."
+        )
+    jobs = [_DEAL[index * _BLOCKS // count] for index in range(count)]
+    spares_some = calib is None and jobs.count("k") >= FEWEST_CALIBRATION_FRAMES
+
+    def share(letters: str, most: int) -> Sample:
+        mine = [frame for frame, job in zip(given.frames, jobs, strict=True) if job in letters]
+        return Sample(given.source, mine).spread(most)
+
+    calibration = share("k", _MOST_CALIBRATION) if spares_some else None
+    return Deal(
+        share("c" if spares_some else "ck", _MOST_CHOOSING),
+        share("r", _MOST_HELD_OUT),
+        calibration if calib is None else read_sample(calib).spread(_MOST_CALIBRATION),
+    )
+
+
+def save(sample: Sample, folder: Path) -> Path:
+    """Under their own names, so that the labels still apply."""
+    for frame, image in zip(sample.frames, sample.images, strict=True):
+        path = (folder / frame.name).with_suffix(".png")
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomic(path, cv2.imencode(".png", image)[1].tobytes())
+    return folder

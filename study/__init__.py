@@ -1,0 +1,1 @@
+"""From recordings to a data set, the training recipe, and the report."""
