@@ -29,9 +29,9 @@ def ways(detector: Detector, shots: list[Shot]) -> tuple[dict[str, Callable[[Ima
     tile_ms = np.median([detector.in_windows(shot.image, windows[:1]).ms["total"] for shot in shots[:15]])
     turns, deadline_ms = cycle(windows), float(_DEADLINE_IN_TILES * tile_ms)
     return {
-        "Full tiling": detector,
         "Scheduler": Scheduler(detector, deadline_ms),
         "Round-robin, no tracking": lambda image: detector.in_windows(image, [next(turns)]),
+        "Full tiling": detector,
     }, deadline_ms
 
 
@@ -54,7 +54,7 @@ def compare(detector: Detector, sequences: Iterable[list[Shot]]) -> None:
     print(f"{len(truth)} frames, {len(labels)} targets, deadline {np.median(deadlines):.1f} ms\n")
     print("| | Recall | Of full tiling's | Precision | p50 ms | Within the deadline |\n" + "|---" * 6 + "|")
     full = 0.0
-    for name, results in found.items():
+    for name, results in reversed(found.items()):
         matches = match(_boxes([each.rows for each in results]), labels, regions)
         recall, precision = matches.found.mean(), matches.correct.sum() / (~matches.excused).sum()
         full, p50 = full or recall, np.median([each.ms["total"] for each in results])
@@ -78,14 +78,16 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("images", type=Path, help="640x512 or larger")
     parser.add_argument("labels", type=Path, help="COCO, with the model's classes in its order")
-    parser.add_argument("--sequences", type=int, default=20)
+    parser.add_argument("--sequences", type=int, default=16)
     parser.add_argument("--no-flights", action="store_true")
     arguments = parser.parse_args()
     print(describe_device())
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         print("\nA window moving across real images")
-        bundle = skytile.export(arguments.model, folder / "real", frame=format_size(WINDOW), imgsz=640)
+        bundle = skytile.export(
+            arguments.model, folder / "real", frame=format_size(WINDOW), imgsz=max(WINDOW)
+        )
         compare(Detector(bundle), moving_windows(arguments.images, arguments.labels, arguments.sequences, 60))
         if not arguments.no_flights:
             print("Simulated flights")

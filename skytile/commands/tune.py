@@ -97,7 +97,8 @@ def _show(result: "Tuning") -> None:
     say(f"\nBest within {result.budget_ms:g} ms: {result.winner.title}")
     say(
         f"On {result.held_out_frames} frames that took no part in choosing it: "
-        f"p90 {result.held_out_p90_ms:.1f} ms, recall {small_recall(result.held_out):.3f} {small_targets(result.held_out)}"
+        f"p90 {result.held_out_p90_ms:.1f} ms, "
+        f"recall {small_recall(result.held_out):.3f} {small_targets(result.held_out)}"
     )
     rows = ([name, n, f"{found / n:.3f}"] for name, (found, n) in result.held_out.items() if n)
     show_table(["slice", "targets", "recall"], rows)
