@@ -19,9 +19,8 @@ import skytile
 from benchmarks.recipe import recipe
 from edge.boxes import Image
 from edge.device import usable_cores
-from edge.libraries import library
+from edge.libraries import library, offline_ultralytics
 from edge.pattern import pattern_frame
-from export.checkpoint import offline_ultralytics
 
 FRAME, TILE, SHARED_PX, INPUT_HW = (960, 720), (552, 414), (144, 108), (960, 1280)
 PUBLISHED = "Published recipe (PyTorch)"
@@ -46,7 +45,7 @@ def ours(checkpoint: Path, calibration: Path, folder: Path) -> Iterator[Contende
     for name, variant in bundle.manifest.variants.items():
         for backend in ("onnxruntime", "openvino"):
             if bundle.variant_for(backend, variant.precision, variant.screened) == name:
-                detector = skytile.load(
+                detector = skytile.Detector(
                     bundle, backend=backend, precision=variant.precision, screen=variant.screened
                 )
                 title = f"skytile, {backend}{', screened' * variant.screened}"

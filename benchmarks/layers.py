@@ -88,7 +88,7 @@ def main() -> None:
     for name, screen in (("fp32", False), ("fp32-screened", True))[
         : 1 + ("fp32-screened" in manifest.variants)
     ]:
-        detector = skytile.load(bundle, backend="onnxruntime", precision="fp32", screen=screen)
+        detector = skytile.Detector(bundle, backend="onnxruntime", precision="fp32", screen=screen)
         timed = [detector(frame).ms for _ in range(2 * _RUNS)]
         ms = {stage: round(float(np.median([each[stage] for each in timed])), 1) for stage in timed[0]}
         work = gmac(bundle.model(name)) * len(manifest.plan.windows)

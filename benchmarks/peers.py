@@ -84,7 +84,10 @@ def main() -> None:
     print(describe_device(), {name: version(name) for name in _LIBRARIES})
     with tempfile.TemporaryDirectory() as scratch:
         for title in (arguments.checkpoint.name, "yolov8n-p2.yaml")[: 2 - arguments.no_study]:
-            folder, checkpoint = (arguments.keep or Path(scratch)).absolute() / title, arguments.checkpoint
+            folder, checkpoint = (
+                (arguments.keep or Path(scratch)).absolute() / Path(title).stem,
+                arguments.checkpoint,
+            )
             folder.mkdir(parents=True, exist_ok=True)
             if is_untrained := title.endswith(".yaml"):
                 checkpoint = untrained_checkpoint(title, folder / "study.pt", classes=3, imgsz=1280)

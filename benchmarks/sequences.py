@@ -10,12 +10,12 @@ import numpy as np
 
 import skytile
 from capture.files import part
+from capture.mission import LABELS
 from capture.playback import open_recording
 from edge.boxes import Floats, Image, area
 from edge.schedule.motion import move_boxes
 from scoring.labels import read_labels
 from scoring.labels.labelset import LabelSet
-from skytile.flying import LABELS
 
 WINDOW = (480, 360)
 _STEP_PX, _STEP_DEG, _JITTER_PX, _JITTER_DEG = 5.0, 0.5, 1.0, 0.1

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from edge.libraries import offline_ultralytics
 from edge.pattern import pattern_frame
 from edge.pixels import tile_images
 from edge.tiles import plan_tiles
-from export.checkpoint import offline_ultralytics
 from export.source import planar_rgb
 
 

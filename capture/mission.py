@@ -21,6 +21,7 @@ from flightcards.plan import Plan, plan_flight
 from flightcards.sticks import Gains
 
 TRUTH = "sim.jsonl"
+LABELS = "labels.json"
 
 
 @dataclass(frozen=True)

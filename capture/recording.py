@@ -134,6 +134,19 @@ def find_recording(path: Path) -> Path | None:
     return path.parent / name if name in _tables(path.parent) else None
 
 
+def recording_of(source: str | Path) -> Path | None:
+    """The stem of the recording that a source names."""
+    path = Path(source)
+    stem = find_recording(path)
+    has_video = stem is not None and stem.with_name(f"{stem.name}.index.csv").exists()
+    # Logs may lie beside a folder's images, or beside a video that another recorder made.
+    return stem if has_video or not (stem is None or path.is_dir() or path.suffix == ".h264") else None
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    return [folder / name for name in sorted(_tables(folder))]
+
+
 def add_fused_height(row: Row, height: HeightFilter) -> Row:
     row["fused_height_cm"] = round(height.add(row["t_rel"], row["tof_cm"], row["baro_rel_cm"]), 1)
     return row

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import av
 import cv2
+import numpy as np
 from av.container import OutputContainer
 from av.video.stream import VideoStream
 
@@ -63,7 +64,7 @@ class AnnotatedImages:
             path = self.path / (frame.name if frame.name.lower().endswith(".jpg") else f"{frame.name}.jpg")
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(
-                cv2.imencode(".jpg", draw(frame.image, record.boxes, self._class_names))[1].tobytes()
+                cv2.imencode(".jpg", _annotated(frame.image, record, self._class_names))[1].tobytes()
             )
 
 
@@ -80,7 +81,7 @@ class AnnotatedVideo:
             return
         container, stream = self._output = self._output or self._open(frame.image)
         picture = av.VideoFrame.from_ndarray(
-            draw(frame.image, record.boxes, self._class_names), format="bgr24"
+            _annotated(frame.image, record, self._class_names), format="bgr24"
         )
         self._last_ms = picture.pts = max(self._last_ms + 1, round(frame.t * 1000))
         picture.time_base = Fraction(1, 1000)
@@ -102,6 +103,13 @@ class AnnotatedVideo:
         stream.pix_fmt = "yuv420p"
         stream.codec_context.time_base = Fraction(1, 1000)
         return container, stream
+
+
+def _annotated(image: Image, record: FrameRecord, class_names: Sequence[str]) -> Image:
+    if record.mask is None:
+        return draw(image, record.boxes, class_names)
+    colours = np.array([_colour(class_id) for class_id in range(len(class_names))], np.uint8)
+    return np.asarray(cv2.addWeighted(image, 0.5, colours[record.mask], 0.5, 0), np.uint8)
 
 
 def _colour(class_id: int) -> tuple[int, ...]:

@@ -2,6 +2,7 @@
 
 The graph takes `tiles` (uint8, B × H × W × 3, BGR) and, optionally, `class_mask` (1 for a wanted class).
 It gives `candidates` (B × K rows in input pixels) and `cutoff` (B: the best score that was left out).
+A segmenter's takes `tiles` alone, and gives `scores` (B × classes × h × w logits).
 """
 
 import hashlib
@@ -29,6 +30,7 @@ EXACT = "fp32"
 _MOST_GPU_BATCH = 16
 
 TILES, CLASS_MASK, CANDIDATES, CUTOFF, BATCH = "tiles", "class_mask", "candidates", "cutoff", "batch"
+SCORES = "scores"
 
 
 class _Record(BaseModel):
@@ -102,6 +104,8 @@ class Variant(_Record):
     """The back ends that this form was made for; empty for any."""
     screened: bool = False
     parity: Parity | None = None
+    pixel_agreement: float | None = None
+    """A segmenter's parity: the share of pixels with the source model's class."""
     gate: Gate | None = None
     """An exact variant has `parity`, and any other has this."""
     float_layers: int = 0
@@ -120,7 +124,7 @@ class Manifest(_Record):
 
     format: int = FORMAT
     version: str
-    task: Literal["detect"] = "detect"
+    task: Literal["detect", "segment"] = "detect"
     classes: list[str] = Field(min_length=1)
     default_classes: list[str] | None = None
     """The classes that a run keeps unless it names others; None keeps all."""
@@ -141,6 +145,10 @@ class Manifest(_Record):
     tuned: Tuned | None = None
     notes: list[str] = []
     """What the export could not do for this graph."""
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return (CANDIDATES, CUTOFF) if self.task == "detect" else (SCORES,)
 
     @property
     def plan(self) -> TilePlan:
@@ -239,7 +247,9 @@ def check_destination(folder: Path, force: bool) -> None:
     refuse_overwrite((folder / name for name in (MANIFEST, MODEL, REFERENCE)), force)
 
 
-def class_ids(wanted: str | Iterable[str | int], names: Sequence[str]) -> list[int]:
+def class_ids(
+    wanted: str | Iterable[str | int], names: Sequence[str], option: str = "--classes"
+) -> list[int]:
     """Read `Person,car`, or a list of names and ids."""
     if isinstance(wanted, str):
         wanted = [wanted] if wanted in names else [part for part in wanted.split(",") if part.strip()]
@@ -249,10 +259,10 @@ def class_ids(wanted: str | Iterable[str | int], names: Sequence[str]) -> list[i
     found = set()
     for text in (str(item).strip() for item in wanted):
         if text not in by_text and text.casefold() not in by_text:
-            raise InputError(f"--classes names {text!r}, and the model has: {', '.join(names)}.")
+            raise InputError(f"{option} names {text!r}, and the model has: {', '.join(names)}.")
         found.add(by_text[text if text in by_text else text.casefold()])
     if not found:
-        raise InputError(f"--classes names no class. The model has: {', '.join(names)}.")
+        raise InputError(f"{option} names no class. The model has: {', '.join(names)}.")
     return sorted(found)
 
 

@@ -1,5 +1,8 @@
 """Imports a library that a device may lack, with its telemetry off, and tells absent from broken."""
 
+import contextlib
+import io
+import logging
 import os
 import sys
 from importlib import import_module
@@ -9,6 +12,7 @@ from edge.device import l4t_release
 from edge.errors import NotInstalledError, UnavailableError, gist
 
 _EXTRA = 'pip install ".[{}]" in skytile\'s folder'
+_TORCH = _EXTRA.format("torch") + ". A model in .onnx form needs no torch"
 _JETPACK = "sudo apt install nvidia-jetpack, and make the environment with --system-site-packages"
 _INSTALL = {
     "cv2": "pip install opencv-python-headless",
@@ -18,7 +22,9 @@ _INSTALL = {
     "openvino": _EXTRA.format("openvino"),
     "pycuda": "PATH=/usr/local/cuda/bin:$PATH pip install pycuda",
     "tensorrt": _EXTRA.format("tensorrt"),
-    "ultralytics": _EXTRA.format("torch"),
+    "torch": _TORCH,
+    "transformers": _EXTRA.format("segformer"),
+    "ultralytics": _TORCH,
 }
 _ON_A_JETSON = {"cv2": _JETPACK, "tensorrt": _JETPACK}
 _FATAL_ONLY = 4  # onnxruntime's errors also arrive as exceptions, which we explain
@@ -49,3 +55,13 @@ def onnxruntime() -> ModuleType:
     runtime.disable_telemetry_events()
     runtime.set_default_logger_severity(_FATAL_ONLY)
     return runtime
+
+
+def offline_ultralytics() -> ModuleType:
+    """Ultralytics with its analytics, update checks and auto-install off."""
+    os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
+    onnxruntime()  # Ultralytics would load it with its telemetry on
+    with contextlib.redirect_stdout(io.StringIO()):  # it greets a first-time user
+        ultralytics = library("ultralytics")
+    logging.getLogger("ultralytics").setLevel(logging.CRITICAL)
+    return ultralytics

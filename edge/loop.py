@@ -12,15 +12,18 @@ from edge.device import boot_id
 from edge.handoff import ReadAhead, WriteBehind
 from edge.runlog import FrameRecord, RunInfo, RunWriter
 from edge.schedule.scheduler import Scheduler
+from edge.segmenter import Segmentation, Segmenter
 from edge.sensors.monitor import Monitor
 from edge.sources import Frame, FrameSource
+from edge.tiled import Tiled
 
+Result = Detections | Segmentation | None
 Listener = Callable[[Frame, FrameRecord], None]
 """Called off the inference thread, once a frame's line is in the log."""
 
 
 def detect_all(
-    detector: Detector,
+    detector: Detector | Segmenter,
     source: FrameSource,
     log: RunWriter,
     listeners: Sequence[Listener] = (),
@@ -35,15 +38,15 @@ def detect_all(
     """
     stop = stop or threading.Event()
 
-    def detect(frame: Frame) -> Detections | None:
+    def detect(frame: Frame) -> Result:
         if frame.image is None:
             return None
         if scheduler:
             return scheduler(frame.image, frame.extra.get("telemetry", {}).get("fused_height_cm"))
         return detector(frame.image)
 
-    def publish(result: tuple[Frame, Detections | None]) -> None:
-        record = _record(*result)
+    def publish(result: tuple[Frame, Result]) -> None:
+        record = _record(*result, log)
         if now and record.status == "ok":
             record.extra["age_ms"] = round((now() - record.t) * 1000)
         if readings := monitor.take():
@@ -58,10 +61,11 @@ def detect_all(
     log.info.ended = "stopped" if stop.is_set() else "complete"
 
 
-def describe_run(detector: Detector, source: FrameSource, scheduler: Scheduler | None = None) -> RunInfo:
+def describe_run(detector: Tiled, source: FrameSource, scheduler: Scheduler | None = None) -> RunInfo:
     return RunInfo(
         version=version("skytile"),
         bundle_hash=detector.bundle.hash,
+        task=detector.task,
         classes=list(detector.class_names),
         source=source.name,
         settings=detector.settings.model_copy(update=scheduler.settings if scheduler else {}),
@@ -98,9 +102,12 @@ class Totals:
             self.first_unreadable = f"{record.frame}: {record.extra.get('error')}"
 
 
-def _record(frame: Frame, found: Detections | None) -> FrameRecord:
+def _record(frame: Frame, found: Result, log: RunWriter) -> FrameRecord:
     record = FrameRecord(frame.index, frame.name, frame.t, frame.status, frame.size, extra=dict(frame.extra))
-    if found is not None:
+    if isinstance(found, Segmentation):
+        record.mask, record.ms = found.mask, dict(found.ms)
+        record.extra["mask"] = log.write_mask(frame.name, found.mask, found.soft)
+    elif found is not None:
         record.boxes, record.ms = found.rows, dict(found.ms)
         if found.saturated:
             record.extra["saturated"] = True

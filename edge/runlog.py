@@ -1,16 +1,19 @@
 """The run log: `run.json`, and `predictions.jsonl` with one line for every frame."""
 
+import io
 import json
 import os
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from types import TracebackType
 from typing import Any, Literal, get_args
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from edge.boxes import Floats
@@ -20,6 +23,7 @@ from edge.files import read_manifest, write_atomic
 FORMAT = 1
 MANIFEST = "run.json"
 PREDICTIONS = "predictions.jsonl"
+MASKS = "masks"
 SYNC_EVERY_S = 1.0
 
 Status = Literal["ok", "dropped", "unreadable"]
@@ -52,6 +56,7 @@ class RunInfo(BaseModel):
     format: int = FORMAT
     version: str = ""
     bundle_hash: str = ""
+    task: str = "detect"
     classes: list[str]
     """Indexed by class id. A model that came without names has "0", "1", and so on."""
     source: str = ""
@@ -80,6 +85,8 @@ class FrameRecord:
     ms: dict[str, float] = field(default_factory=dict)
     extra: dict[str, Any] = field(default_factory=dict)
     """The line's other keys, such as `saturated` and `error`."""
+    mask: NDArray[np.uint8] | None = None
+    """A segmenter's, while the frame is in hand. In a log, `extra["mask"]` names its file."""
 
     def to_line(self) -> bytes:
         boxes = [
@@ -139,6 +146,20 @@ class RunWriter:
                 line = line[self._file.write(line) :]
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self.folder / PREDICTIONS)) from error
+
+    def write_mask(self, frame: str, mask: NDArray[np.uint8], soft: NDArray[np.float16] | None) -> str:
+        """Before the line that names it. Returns that name."""
+        name = PurePosixPath(MASKS, frame).with_suffix(".png")
+        if (self.folder / name).exists():  # a.jpg beside a.png
+            name = PurePosixPath(MASKS, f"{frame}.png")
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomic(path, cv2.imencode(".png", mask)[1].tobytes())
+        if soft is not None:
+            content = io.BytesIO()
+            np.save(content, soft)
+            write_atomic(path.with_suffix(".npy"), content.getvalue())
+        return str(name)
 
     def __enter__(self) -> "RunWriter":
         return self

@@ -12,6 +12,7 @@ import numpy as np
 from edge.boxes import Detections, Image
 from edge.detector import Detector
 from edge.device import peak_memory_mb
+from edge.segmenter import Segmentation, Segmenter
 from edge.sensors.monitor import Monitor, summarise
 from edge.sensors.reading import Reading
 from edge.tiles import TilePlan, format_size
@@ -29,7 +30,7 @@ def spread(samples_ms: Sequence[float]) -> dict[str, float]:
 
 
 def time_detector(
-    detector: Detector,
+    detector: Detector | Segmenter,
     images: Sequence[Image],
     frames: int | None,
     seconds: float | None,
@@ -70,8 +71,8 @@ def time_detector(
 
 
 def _warmed_up(
-    detector: Detector, images: Sequence[Image], tiles: str | None, monitor: Monitor
-) -> Iterator[Detections]:
+    detector: Detector | Segmenter, images: Sequence[Image], tiles: str | None, monitor: Monitor
+) -> Iterator[Detections | Segmentation]:
     for image in islice(cycle(images), WARM_UP_FRAMES):
         detector(image, tiles)
     monitor.take()
@@ -84,12 +85,13 @@ class _Samples:
         self._ms: dict[str, array[float]] = defaultdict(lambda: array("d"))
         self._readings: list[tuple[int, Reading]] = []
 
-    def add(self, found: Detections, readings: Sequence[Reading]) -> None:
+    def add(self, found: Detections | Segmentation, readings: Sequence[Reading]) -> None:
         for stage, ms in found.ms.items():
             self._ms[stage].append(ms)
         self._readings += [(self.count, each) for each in readings]
-        self._boxes += len(found)
-        self._saturated += found.saturated
+        if isinstance(found, Detections):
+            self._boxes += len(found)
+            self._saturated += found.saturated
         self.count += 1
 
     def report(self, plan: TilePlan) -> dict[str, Any]:

@@ -1,32 +1,30 @@
 """`export`: shape the input, rewrite the graph, add the variants, and write the bundle once checked."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cache, partial
-from importlib.metadata import version
 from pathlib import Path
 
 from edge import bundle
-from edge.boxes import Image
-from edge.bundle import Bundle, Manifest, Origin, Tiling, Variant
+from edge.bundle import Bundle, Tiling
 from edge.errors import InputError
 from edge.pattern import pattern_frame
-from edge.pixels import tile_images
 from edge.sources import Frame
-from edge.tiles import Size, check_overlap, format_grid, input_for, parse_frame, parse_grid, plan_tiles
-from export.checkpoint import Checkpoint
-from export.exact import Exact, exact_graph
+from edge.tiles import check_overlap, format_grid, parse_frame, parse_grid
+from export.drafts import Order, detector_draft, segmenter_draft
+from export.referees import BoxReferee, MaskReferee
 from export.reference import write_reference
 from export.rewrite import Keep
 from export.samples import Place, Sample, share_out, tiles_of
-from export.source import MAX_MODEL_BYTES, Source, read_onnx
+from export.segment.segformer import CONFIG
+from export.segment.source import gives_scores
+from export.source import MAX_MODEL_BYTES
 from export.variants import Variants, parse_precisions
 from scoring.gate import TOLERANCE
 from scoring.labels import read_labels
 
-MAX_INPUT_PX = 4096
 MAX_CANDIDATES = 3839  # TensorRT's TopK stops at 3840, and one more is taken to detect a crowd
-TARGETS = ("onnx", "tensorrt")
+TARGETS, TASKS = ("onnx", "tensorrt"), ("auto", "detect", "segment")
 _PARITY_FRAMES, _CALIBRATION_TILES, _REFERENCE_TILES = 16, 128, 8
 
 
@@ -47,10 +45,13 @@ def export(
     screen: bool = True,
     classes: str | Iterable[str | int] | None = None,
     target: str = "onnx",
+    task: str = "auto",
+    normalise: str | None = None,
+    names: str | None = None,
     force: bool = False,
     report: Callable[[str], None] = lambda text: None,
 ) -> Bundle:
-    """Turn a `.pt` or `.onnx` detector into a bundle at `out`. The arguments are the command's options.
+    """Turn a `.pt`, a `.onnx` or a SegFormer folder into a bundle. The arguments are the command's options.
 
     `report` is told of each slow step. It builds no engine: `load` does, where one is needed.
     """
@@ -61,42 +62,37 @@ def export(
     precisions = parse_precisions(precision, calib is not None)
     _check_gate_options(tolerance, labels is not None, has_frames=(calib, check) != (None, None))
     check_paths(path, folder, force)
+    is_segmenter = _is_segmenter(
+        path,
+        task,
+        {"--labels": labels, "--candidates": candidates, "--classes": classes},
+        {"--normalise": normalise, "--names": names},
+    )
     label_set = None if labels is None else read_labels(labels)
     calibration, given = share_out(calib, check, label_set)
     judged_on = given or Sample("a drawn pattern", [Frame(0, "pattern", 0.0, pattern_frame(frame_size))])
 
     report("Rewriting and checking the graph")
-    source, size = _open_source(path, imgsz, partial(input_for, frame_size, grid, overlap))
-    wanted = (
-        None if classes is None else [source.classes[i] for i in bundle.class_ids(classes, source.classes)]
-    )
-
-    def cut(input_size: Size, image: Image, most: int = 16) -> Iterator[Image]:
-        plan = plan_tiles((image.shape[1], image.shape[0]), grid, overlap, input_size, source.layout.resize)
-        return tile_images(image, plan, input_size, most)
-
-    checked = judged_on.spread(_PARITY_FRAMES).images
-    exact = exact_graph(
-        source, size, keep, lambda at: (tile for image in checked for tile in cut(at, image, 4))
-    )
-    files = {bundle.MODEL: exact.graph.model.SerializeToString()}
-    variant = Variant(
-        file=bundle.MODEL,
-        sha256=bundle.sha256(files[bundle.MODEL]),
-        precision="fp32",
-        parity=exact.check.parity(len(checked), real_frames=given is not None),
-    )
     tiling = Tiling(frame=frame_size, tiles=format_grid(grid), overlap=overlap)
-    manifest = _describe(path, exact, tiling, wanted, precisions[0], variant)
+    order = Order(path, tiling, imgsz, judged_on.spread(_PARITY_FRAMES).images, are_real=given is not None)
+    draft = segmenter_draft(order, normalise, names) if is_segmenter else detector_draft(order, keep, classes)
+    manifest, files = (
+        draft.manifest.model_copy(update={"precision": precisions[0]}),
+        {bundle.MODEL: draft.content},
+    )
+    if manifest.variants[bundle.EXACT].backends and (list(precisions), target) != (["fp32"], "onnx"):
+        raise InputError("Faster R-CNN has NMS and RoiAlign inside it, so it runs in fp32, on onnxruntime.")
 
-    cut_input = partial(cut, exact.graph.size)
+    cut_input = partial(order.cut, manifest.input_size, manifest.resize)
     calibration_tiles = partial(tiles_of, calibration or judged_on, cut_input, _CALIBRATION_TILES)
     screens = {}
     if calibration and screen:
         report("Fitting the screen")
-        screens = exact.screens(calibration_tiles())
-    graph = cache(lambda form, screened: exact.again(form, screens if screened else {}))
-    variants = Variants(manifest, files, graph, calibration_tiles, judged_on, label_set, tolerance, report)
+        screens = draft.fit_screens(calibration_tiles())
+    graph = cache(lambda form, screened: draft.again(form, screens if screened else {}))
+    terms = manifest, draft.content, judged_on, tolerance, report
+    referee = MaskReferee(*terms) if is_segmenter else BoxReferee(*terms, label_set)
+    variants = Variants(manifest, files, graph, calibration_tiles, referee, report)
     if screens:
         variants.add_screen()
     if target == "tensorrt" and "fp32" in precisions:
@@ -117,42 +113,21 @@ def check_target(target: str) -> None:
         raise InputError(f"--target is {target!r}. Give one of: {', '.join(TARGETS)}.")
 
 
-def _open_source(path: Path, imgsz: int | None, shaped: Callable[[int, int], Size]) -> tuple[Source, Size]:
-    """The model, and the input size that it should get."""
-
-    def size_for(trained_px: int, stride: int, is_stretched: bool) -> Size:
-        long_side = _long_side(imgsz, trained_px, stride)
-        # A model trained on stretched squares knows no other shape.
-        return (long_side, long_side) if is_stretched else shaped(long_side, stride)
-
-    if path.suffix.lower() == ".pt":
-        checkpoint = Checkpoint(path)
-        size = size_for(checkpoint.trained_px, checkpoint.stride, checkpoint.is_stretched)
-        return checkpoint.to_source(size), size
-    source = read_onnx(path, path.name)
-    return source, size_for(source.trained_px, source.stride, source.layout.resize == "stretch")
-
-
-def _describe(
-    path: Path, exact: Exact, tiling: Tiling, wanted: list[str] | None, precision: str, variant: Variant
-) -> Manifest:
-    source, digest = exact.source, bundle.sha256(path.read_bytes())
-    return Manifest(
-        version=version("skytile"),
-        classes=source.classes,
-        default_classes=wanted,
-        input_size=exact.graph.size,
-        batch=exact.graph.batch,
-        resize=source.layout.resize,
-        tiling=tiling,
-        head="sparse" if exact.graph.is_sparse else "dense",
-        candidates=exact.graph.candidates,
-        nms_free=source.layout.nms_free,
-        source=Origin(name=path.name, sha256=digest, licence=source.licence, layout=source.layout.name),
-        precision=precision,
-        variants={bundle.EXACT: variant},
-        notes=exact.notes,
+def _is_segmenter(path: Path, task: str, for_boxes: dict[str, object], for_masks: dict[str, object]) -> bool:
+    """Options of the other task are refused."""
+    if task not in TASKS:
+        raise InputError(f"--task is {task!r}. Give one of: {', '.join(TASKS)}.")
+    is_onnx = path.suffix.lower() == ".onnx"
+    is_segmenter = path.is_dir() or (
+        is_onnx and (task == "segment" or (task == "auto" and gives_scores(path)))
     )
+    kind = "a segmenter" if is_segmenter else "a detector"
+    if task not in ("auto", "segment" if is_segmenter else "detect"):
+        raise InputError(f"--task is {task}, and {path} can only be read as {kind}. Give the model as .onnx.")
+    for option, value in (for_boxes if is_segmenter else for_masks).items():
+        if value is not None:
+            raise InputError(f"{option} does not apply: {path} is {kind}.")
+    return is_segmenter
 
 
 def _check_gate_options(tolerance: float, has_labels: bool, has_frames: bool) -> None:
@@ -166,9 +141,13 @@ def _check_gate_options(tolerance: float, has_labels: bool, has_frames: bool) ->
 
 def check_paths(path: Path, folder: Path, force: bool) -> None:
     bundle.refuse_engine(path)
+    if (path / CONFIG).is_file():
+        bundle.check_destination(folder, force)
+        return
     if not path.is_file():
         raise InputError(
-            f"{path} {'is a folder' if path.is_dir() else 'does not exist'}. Give a .pt or .onnx model."
+            f"{path} {'is a folder' if path.is_dir() else 'does not exist'}. Give a .pt or .onnx model, "
+            f"or a SegFormer folder with its {CONFIG}."
         )
     if path.suffix.lower() not in (".pt", ".onnx"):
         raise InputError(f"{path} is neither a .pt nor a .onnx file. Give the model in one of those forms.")
@@ -183,18 +162,6 @@ def check_paths(path: Path, folder: Path, force: bool) -> None:
         raise InputError(
             f"The bundle's {path.name} would replace {path}, its own source. Choose another --out."
         )
-
-
-def _long_side(imgsz: int | None, trained_px: int, stride: int) -> int:
-    if imgsz is None:
-        return -(-trained_px // stride) * stride
-    if imgsz % stride or not stride <= imgsz <= MAX_INPUT_PX:
-        nearest = min(MAX_INPUT_PX, max(stride, round(imgsz / stride) * stride))
-        raise InputError(
-            f"--imgsz is {imgsz}. Give a multiple of the model's stride, {stride}, up to {MAX_INPUT_PX}, "
-            f"such as {nearest}."
-        )
-    return imgsz
 
 
 def _parse_keep(candidates: int | str | None) -> Keep:

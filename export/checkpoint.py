@@ -1,38 +1,17 @@
-"""Turns an Ultralytics checkpoint into a source model. The only module that touches torch."""
+"""Turns an Ultralytics checkpoint into a source model."""
 
-import contextlib
 import copy
 import dataclasses
-import io
-import logging
-import os
 import tempfile
 import warnings
 from pathlib import Path
-from types import ModuleType
 
 from edge.boxes import Image
 from edge.errors import InputError, gist
-from edge.libraries import onnxruntime
+from edge.libraries import offline_ultralytics
 from edge.tiles import Size
 from export.graph import MIN_OPSET, Array
 from export.source import Source, check_task, planar_rgb, read_onnx
-
-
-def offline_ultralytics() -> ModuleType:
-    """Import Ultralytics with its analytics, update checks and auto-install off."""
-    os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
-    onnxruntime()  # Ultralytics would load it with its telemetry on
-    try:
-        with contextlib.redirect_stdout(io.StringIO()):  # it greets a first-time user
-            import ultralytics
-    except ImportError as error:
-        raise InputError(
-            f"A .pt checkpoint needs Ultralytics and torch ({error}). In a clone of skytile, run: "
-            'pip install ".[torch]". Or give the model as .onnx, which needs neither.'
-        ) from None
-    logging.getLogger("ultralytics").setLevel(logging.CRITICAL)
-    return ultralytics
 
 
 class Checkpoint:

@@ -128,9 +128,8 @@ def compile_kernels(capability: tuple[int, int]) -> bytes:
 def _without_default_mask(content: bytes) -> bytes:
     """TensorRT reads an input that has a default as a constant."""
     model = onnx.load_from_string(content)
-    model.graph.initializer.remove(
-        next(entry for entry in model.graph.initializer if entry.name == CLASS_MASK)
-    )
+    for entry in [entry for entry in model.graph.initializer if entry.name == CLASS_MASK]:
+        model.graph.initializer.remove(entry)
     return model.SerializeToString()
 
 

@@ -103,6 +103,7 @@ def _wrap(source: Source, size: Size, keep: Keep, inputs: Inputs) -> Exact:
             source.name, [[source.batch or 1, *source.predict(pattern_frame(source.size)).shape]]
         )
     notes = ["The graph has no YOLO head that skytile recognises, so it stays dense."]
+    notes *= source.layout.has_yolo_head
     if source.is_static:
         notes += _kept_size(source, size)
         size = source.size

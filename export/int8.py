@@ -14,7 +14,7 @@ from onnx import NodeProto, helper
 from edge.boxes import Image
 from edge.bundle import TILES
 from export.graph import Array, Graph, open_session
-from export.network import MOVES, OUTPUTS, Network
+from export.network import MOVES, Network
 
 Ranges = Mapping[str, tuple[float, float]]
 _SILU_FLOOR = -7.0  # below this SiLU is zero to within 0.007, so no step is spent there
@@ -109,7 +109,7 @@ class _Placement:
 
     def __init__(self, network: Network, form: Form, float_layers: Collection[str]) -> None:
         self._network, self._graph, self._form = network, network.graph, form
-        self._readers = self._graph.readers(OUTPUTS)
+        self._readers = self._graph.readers(network.outputs)
         # The first layer stays in float: with three channels, no back end's integer convolution is faster.
         pixels = {
             node.output[0]

@@ -76,6 +76,8 @@ YOLO = Layout("yolo", lambda output, size: _rows(output[:4].T, output[4:].T), _y
 CLASSIC = Layout("yolov5", lambda output, size: _rows(output, output[:, 5:] * output[:, 4:5]), _classic_cells)
 WITH_NMS = Layout("yolo-nms", lambda output, size: output, to_chosen=lambda graph, output, size: output)
 END_TO_END = Layout("yolo-end2end", WITH_NMS.to_rows, to_chosen=WITH_NMS.to_chosen, nms_free=True)
+TWO_STAGE_HEAD = "FasterRCNN"
+TWO_STAGE = Layout("faster-rcnn", WITH_NMS.to_rows, to_chosen=WITH_NMS.to_chosen, has_yolo_head=False)
 DETR = Layout(
     "rtdetr", _detr_rows, to_chosen=_detr_chosen, resize="stretch", has_yolo_head=False, nms_free=True
 )
@@ -97,6 +99,8 @@ def declared_layout(
         return None
     _, rows, columns = output.shape
     head = metadata.get("head", "")
+    if head == TWO_STAGE_HEAD:
+        return TWO_STAGE if columns == 6 else None
     if head == "RTDETRDecoder" or (not head and "rtdetr" in str(metadata.get("description", "")).lower()):
         # With two classes both forms have six columns, but only one ends in whole numbers.
         if columns == 6 and not (output[..., 5] % 1).any():

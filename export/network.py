@@ -23,13 +23,14 @@ class Network:
 
     def __init__(self, model: onnx.ModelProto) -> None:
         self.graph, self._model = Graph(model), model
+        self.outputs = [entry.name for entry in model.graph.output]
         typed = onnx.shape_inference.infer_shapes(model).graph
         self._floats = {
             entry.name
             for entry in typed.value_info
             if entry.type.tensor_type.elem_type == onnx.TensorProto.FLOAT
         } | {name for name, value in self.graph.constants.items() if value.dtype.kind == "f"}
-        self.layers = [node for node in self.graph.needed(OUTPUTS) if self._has_weights(node)]
+        self.layers = [node for node in self.graph.needed(self.outputs) if self._has_weights(node)]
         """The convolutions and the sparse head's matrix products, in order; not a transformer's."""
 
     def data_inputs(self, node: NodeProto) -> list[str]:

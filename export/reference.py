@@ -9,14 +9,17 @@ import numpy as np
 from edge.backends.base import Backend
 from edge.boxes import Floats, Image, class_iou, iou
 from edge.bundle import EXACT, REFERENCE, Manifest
+from edge.detector import Detector
 from edge.errors import CheckFailedError, InputError
-from export.trial import trial_detector
+from edge.segmenter import Segmenter
+from export.trial import on_trial
 
 _TILES, _ROWS = 2, 1000
 _CONFIDENT, _BEST_FEW = 0.25, 20
 _TOLERANCES = {"fp32": (0.9, 0.02, 0.95), "fp16": (0.8, 0.05, 0.9), "int8": (0.5, 0.2, 0.8)}
 """The least IoU and the most difference in score between twins, and the share of boxes that must have one.
 FP32 is not exact on a GPU, which multiplies in TF32."""
+_PIXELS_NEEDED = {"fp32": 0.99, "fp16": 0.97, "int8": 0.9}
 
 
 def write_reference(manifest: Manifest, files: Mapping[str, bytes], offered: Iterable[Image]) -> bytes:
@@ -25,7 +28,11 @@ def write_reference(manifest: Manifest, files: Mapping[str, bytes], offered: Ite
     for name, variant in manifest.variants.items():
         if "tensorrt" not in (variant.backends or ["tensorrt"]):
             continue
-        with trial_detector(manifest, variant, files[variant.file]) as detector:
+        if manifest.task == "segment":
+            with on_trial(Segmenter, manifest, variant, files[variant.file]) as segmenter:
+                arrays[_key(name)] = _classes(segmenter.backend, tiles := tiles[:_TILES])
+            continue
+        with on_trial(Detector, manifest, variant, files[variant.file]) as detector:
             rows = _best_rows(detector.backend, tiles)
         if name == EXACT:  # it comes first
             chosen = np.argsort(-rows[:, :_BEST_FEW, 4].sum(axis=1), kind="stable")[:_TILES]
@@ -37,14 +44,33 @@ def write_reference(manifest: Manifest, files: Mapping[str, bytes], offered: Ite
 
 
 def check_against_reference(backend: Backend) -> float:
-    """The share of boxes that agree, both ways. Raises CheckFailedError where that is too low."""
+    """The share of boxes that agree both ways, or of pixels. Raises CheckFailedError where that is too low."""
     path = backend.bundle.folder / REFERENCE
     try:
         with np.load(path) as stored:
             tiles, expected = stored["tiles"], stored[_key(backend.variant)]
     except (OSError, ValueError, KeyError, EOFError, BadZipFile):
         raise InputError(f"{path} is missing or damaged. Copy the bundle again.") from None
-    least_iou, most_difference, needed = _TOLERANCES[backend.precision]
+    if backend.bundle.manifest.task == "segment":
+        what, needed = "pixels", _PIXELS_NEEDED[backend.precision]
+        share = float(np.mean(_classes(backend, tiles) == expected))
+    else:
+        what, needed, share = "boxes", _TOLERANCES[backend.precision][2], _twinned(backend, tiles, expected)
+    if share < needed:
+        raise CheckFailedError(
+            f"The {backend.variant} engine does not agree with the bundle's reference outputs: "
+            f"{share:.0%} of {what} match, and {needed:.0%} must. It was not kept. Try a higher --precision, "
+            "and send us the file that `skytile doctor --self-test` writes."
+        )
+    return share
+
+
+def _classes(backend: Backend, tiles: Image) -> np.ndarray:
+    return np.stack([backend.infer(tile[None], None)[0][0].argmax(axis=0).astype(np.uint8) for tile in tiles])
+
+
+def _twinned(backend: Backend, tiles: Image, expected: Floats) -> float:
+    least_iou, most_difference, _ = _TOLERANCES[backend.precision]
     twins = []
     for theirs, ours in zip(expected, _best_rows(backend, tiles), strict=True):
         for these, among in ((theirs, ours), (ours, theirs)):
@@ -59,14 +85,7 @@ def check_against_reference(backend: Backend) -> float:
         # Copies of one box would all find the same twin.
         extra = (ours[:_ROWS, 4] > _CONFIDENT + most_difference).sum() - (theirs[:, 4] > _CONFIDENT).sum()
         twins.append(np.zeros(max(0, extra), bool))
-    share = float(np.concatenate(twins).mean())
-    if share < needed:
-        raise CheckFailedError(
-            f"The {backend.variant} engine does not agree with the bundle's reference outputs: "
-            f"{share:.0%} of boxes match, and {needed:.0%} must. It was not kept. Try a higher --precision, "
-            "and send us the file that `skytile doctor --self-test` writes."
-        )
-    return share
+    return float(np.concatenate(twins).mean())
 
 
 def _best_rows(backend: Backend, tiles: Image) -> Floats:

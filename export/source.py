@@ -57,8 +57,8 @@ def planar_rgb(image: Image, batch: int = 1) -> Array:
     )
 
 
-def read_onnx(path: Path, name: str) -> Source:
-    """`name` is what messages call the model."""
+def load_onnx(path: Path, name: str) -> tuple[onnx.ModelProto, Graph, dict[str, Any]]:
+    """With its metadata."""
     try:
         model = onnx.load(path)
         graph = Graph(model)
@@ -66,11 +66,17 @@ def read_onnx(path: Path, name: str) -> Source:
         raise InputError(
             f"{name} is not a readable ONNX model ({gist(error)}). Copy or export it again."
         ) from None
-    metadata = {entry.key: _literal(entry.value) for entry in model.metadata_props}
+    return model, graph, {entry.key: _literal(entry.value) for entry in model.metadata_props}
+
+
+def read_onnx(path: Path, name: str) -> Source:
+    """`name` is what messages call the model."""
+    model, graph, metadata = load_onnx(path, name)
     input_name, batch, fixed_size = _image_input(model, graph, metadata, name)
     size = fixed_size or (_PROBE_PX, _PROBE_PX)
     output = model.graph.output[0].name
-    _let_every_score_through(model)
+    if metadata.get("head") != layouts.TWO_STAGE_HEAD:
+        _let_every_score_through(model)
 
     try:
         session = open_session(model)
@@ -78,7 +84,7 @@ def read_onnx(path: Path, name: str) -> Source:
         outputs = session.run(None, feed)
     except Exception as error:  # onnxruntime's errors share no base class
         raise InputError(f"{name} does not run ({gist(error)}). Export it again.") from None
-    classes = _class_names(metadata.get("names"))
+    classes = class_names(metadata.get("names"))
     declared = layouts.declared_layout(metadata, classes, outputs[0], size)
     head = find_head(graph, output, feed) if declared is None or declared.has_yolo_head else []
     layout = declared or _suggested_layout(head, outputs[0])
@@ -111,7 +117,7 @@ def unknown_layout(name: str, shapes: list[list[int]], metadata: dict[str, Any] 
     told = {
         key: value for key, value in (metadata or {}).items() if key in ("task", "head", "end2end", "stride")
     }
-    if names := _class_names((metadata or {}).get("names")):
+    if names := class_names((metadata or {}).get("names")):
         told["classes"] = len(names)
     return InputError(
         f"{name} has an unknown output layout: shape {', '.join(map(str, shapes))}, with metadata "
@@ -166,7 +172,7 @@ def _let_every_score_through(model: onnx.ModelProto) -> None:
                 )
 
 
-def _class_names(names: object) -> list[str]:
+def class_names(names: object) -> list[str]:
     if isinstance(names, dict):
         by_text = {str(key): value for key, value in names.items()}
         names = [by_text.get(str(index), index) for index in range(len(names))]

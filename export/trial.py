@@ -9,20 +9,26 @@ from edge.backends import BACKENDS
 from edge.backends.base import Setup
 from edge.bundle import Bundle, Manifest, Variant
 from edge.detector import Detector
+from edge.errors import InputError
 from edge.runlog import RunInfo
+from edge.tiled import T
 from export.samples import Sample
 from scoring.predictions import Predictions, predictions_of
 
 
 @contextmanager
-def trial_detector(manifest: Manifest, variant: Variant, content: bytes) -> Iterator[Detector]:
+def on_trial(kind: Callable[..., T], manifest: Manifest, variant: Variant, content: bytes) -> Iterator[T]:
     """TensorRT's forms are simulated by onnxruntime, since the desk may have no GPU."""
     backend = "openvino" if variant.backends == ["openvino"] else "onnxruntime"
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / variant.file).write_bytes(content)
         bundle = Bundle(Path(folder), manifest.model_copy(update={"variants": {"trial": variant}}))
-        with Detector(bundle, backend=BACKENDS[backend](Setup(bundle, "trial", simulate=True))) as detector:
-            yield detector
+        with kind(bundle, backend=BACKENDS[backend](Setup(bundle, "trial", simulate=True))) as model:
+            if model.backend.precision != variant.precision:
+                raise InputError(
+                    f"This CPU cannot compute in {variant.precision}, so the accuracy gate cannot run."
+                )
+            yield model
 
 
 def predict(detector: Detector, sample: Sample, on_frame: Callable[[], None] = lambda: None) -> Predictions:

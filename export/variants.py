@@ -2,29 +2,23 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from itertools import count
+from functools import partial
 
 import numpy as np
 import onnx
 
 from edge.backends.open_vino import OpenVino
-from edge.boxes import Image, class_iou
-from edge.bundle import EXACT, MODEL, Gate, Manifest, Variant, sha256
+from edge.boxes import Image
+from edge.bundle import EXACT, Gate, Manifest, Variant, sha256
 from edge.errors import CheckFailedError, InputError, UnavailableError
 from export import int8
 from export.half import to_half
 from export.network import Network
+from export.referees import Referee
 from export.rewrite import Body
-from export.samples import Sample
-from export.trial import predict, trial_detector
-from scoring.gate import judge
-from scoring.labels.labelset import LabelSet
-from scoring.predictions import Predictions
 
 PRECISIONS = ("fp32", "bf16", "fp16", "int8")
 _BLOCKS, _BLOCKS_IN_FLOAT = 10, (1, 2, 4, 6)
-_SENSITIVITY_FRAMES = 3
 
 Lowering = Callable[[Collection[str]], onnx.ModelProto]
 """The layers to leave in float, to the model."""
@@ -38,9 +32,7 @@ class Variants:
     graph: Callable[[Body, bool], onnx.ModelProto]
     """The FP32 graph with that body, screened or not."""
     calibration: Callable[[], Iterator[Image]]
-    judged_on: Sample
-    labels: LabelSet | None
-    tolerance: float
+    referee: Referee
     report: Callable[[str], None]
     made: dict[str, Variant] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -124,48 +116,19 @@ class Variants:
         blocks: list[list[str]] = [
             block.tolist() for block in np.array_split(layers, min(_BLOCKS, len(layers)))
         ]
-        busiest = np.argsort(-np.bincount(self._exact.boxes.frame, minlength=len(self.judged_on.frames)))
-        frames = busiest[:_SENSITIVITY_FRAMES].tolist()
 
         def harm(block: list[str]) -> float:
             self.report(f"{name}: measuring the harm of each block of layers")
             alone = lower(set(layers) - set(block))
-            with trial_detector(self.manifest, describe(alone), alone.SerializeToString()) as detector:
-                return sum(
-                    self._drift(frame, detector(self.judged_on.images[frame]).rows) for frame in frames
-                )
+            return self.referee.harm(describe(alone), alone.SerializeToString())
 
         blocks.sort(key=harm, reverse=True)
         for most in _BLOCKS_IN_FLOAT:
             if most < len(blocks):
                 yield [layer for block in blocks[:most] for layer in block]
 
-    def _drift(self, frame: int, rows: np.ndarray) -> float:
-        """How far a frame's boxes and scores are from the exact model's."""
-        boxes = self._exact.boxes[self._exact.boxes.frame == frame]
-        exact = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id])
-        likeness = class_iou(exact, rows) - np.abs(exact[:, 4, None] - rows[:, 4])
-        return float(sum((1 - likeness.max(axis=axis, initial=0)).sum() for axis in (0, 1)))
-
-    @cached_property
-    def _exact(self) -> Predictions:
-        return self._predict("fp32", self.manifest.variants[EXACT], self.files[MODEL])
-
     def _judge(self, name: str, model: onnx.ModelProto, variant: Variant) -> Gate:
-        return judge(
-            self._exact, self._predict(name, variant, model.SerializeToString()), self.labels, self.tolerance
-        )
-
-    def _predict(self, name: str, variant: Variant, content: bytes) -> Predictions:
-        done, total = count(1), len(self.judged_on.frames)
-        with trial_detector(self.manifest, variant, content) as detector:
-            if detector.backend.precision != variant.precision:
-                raise InputError(
-                    f"This CPU cannot compute in {variant.precision}, so the accuracy gate cannot run."
-                )
-            return predict(
-                detector, self.judged_on, lambda: self.report(f"Gate: {name}, frame {next(done)} of {total}")
-            )
+        return self.referee.judge(name, variant, model.SerializeToString())
 
     @staticmethod
     def _describe(

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from edge.boxes import Ints
 from edge.bundle import Gate, GateRow
 from scoring.alignment import align
 from scoring.bands import BANDS, Bools, band_of
@@ -16,7 +17,7 @@ from scoring.predictions import Predictions
 TOLERANCE = 0.02
 """The recall that may be lost overall. A band or a class may lose twice as much."""
 CONFIDENT = 0.5
-_CHANCE = 0.01
+_CHANCE = _THIN_SHARE = 0.01
 _MOST_BOXES, _SPARE_BOXES = 1.25, 10
 
 
@@ -74,3 +75,26 @@ def verdict(n: int, lost: int, tolerance: float) -> Literal["ok", "lost", "thin"
 
 def _found(predictions: Boxes, truth: Boxes) -> Bools:
     return match(predictions, truth, truth[np.empty(0, int)]).found
+
+
+def judge_masks(
+    exact: Sequence[Ints], variant: Sequence[Ints], names: Sequence[str], tolerance: float = TOLERANCE
+) -> Gate:
+    """How many of each class's pixels keep their class. A class under 1% of them is too thin to judge."""
+    theirs, ours = (np.concatenate([mask.ravel() for mask in masks]) for masks in (exact, variant))
+    held, kept = (
+        np.bincount(labels, minlength=len(names)).tolist() for labels in (theirs, theirs[theirs == ours])
+    )
+    counts = {f"class:{name}": (n, found) for name, n, found in zip(names, held, kept, strict=True) if n}
+    slices, problems = {}, []
+    for name, (n, found) in (counts | {"all": (len(theirs), sum(kept))}).items():
+        is_thin, is_over = (
+            n < _THIN_SHARE * len(theirs),
+            n - found > n * tolerance * (1 if name == "all" else 2),
+        )
+        outcome: Literal["ok", "lost", "thin"] = "thin" if is_thin else "lost" if is_over else "ok"
+        slices[name] = GateRow(n=n, reference=n, found=found, verdict=outcome)
+        problems += [f"{name} kept {found / n:.3f} of its pixels"] * (outcome == "lost")
+    return Gate(
+        frames=len(exact), labelled=False, slices=slices, reference_boxes=0, boxes=0, problems=problems
+    )

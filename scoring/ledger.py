@@ -14,13 +14,11 @@ from pathlib import Path
 from edge.errors import InputError
 from edge.files import write_atomic
 from scoring.result import Score
+from scoring.sheets import BLANKS, column_name, find_header, from_cell, read_lines, to_cell
 
 COLUMNS = ("tag", "slice", "n", "found", "recall", "recall_any_class")
 MAX_LEDGER_BYTES = 64 << 20
 MAX_TAG_LENGTH = 200
-_DELIMITERS = ",;\t|"
-# A spreadsheet runs a cell that starts so, unless an apostrophe leads.
-_FORMULA = re.compile(r"'*[=+\-@]")
 _GROUPED_COUNT = re.compile(r"[1-9]\d{0,2}([.,'’\s]\d{3})+")  # noqa: RUF001
 
 
@@ -48,14 +46,19 @@ class _Sheet:
 
 
 def ledger_rows(score: Score, tag: str) -> list[LedgerRow]:
-    """The published slices of a score: size bands, classes and the box budget."""
+    """The published slices of a score: size bands, occlusion, classes, the box budget and hidden frames."""
     rows = [
         LedgerRow(tag, name, s.n, s.found, s.recall, s.recall_any_class if name.startswith("size:") else None)
         for name, s in score.slices.items()
-        if name != "all"
+        if name != "all" and not name.startswith("height:")
     ]
     frames = score.coverage.frames_scored
-    return [*rows, LedgerRow(tag, "pred_budget", frames, score.boxes, score.boxes_per_image, score.conf)]
+    rows.append(LedgerRow(tag, "pred_budget", frames, score.boxes, score.boxes_per_image, score.conf))
+    if hidden := score.ungrounded:
+        rows.append(
+            LedgerRow(tag, "halluc_fullyocc", hidden.frames, hidden.boxes, hidden.per_frame, score.conf)
+        )
+    return rows
 
 
 def read_ledger(path: str | os.PathLike[str]) -> list[LedgerRow]:
@@ -74,7 +77,7 @@ def append_score(path: str | os.PathLike[str], score: Score, tag: str, force: bo
     file = Path(path).resolve()  # replacing a link would leave the real ledger behind
     tag = tag.strip()
     file.parent.mkdir(parents=True, exist_ok=True)
-    with _locked(file.parent):
+    with locked(file.parent):
         sheet = _read(file)
         _refuse(sheet, file, tag, force)
         kept = "".join(text for text, row in sheet.pieces if not row or row.tag != tag) or ",".join(COLUMNS)
@@ -86,7 +89,7 @@ def append_score(path: str | os.PathLike[str], score: Score, tag: str, force: bo
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """Seeds are scored side by side, and each would write back the ledger without the others' rows."""
     if sys.platform == "win32":
         yield
@@ -116,8 +119,8 @@ def _cells(row: LedgerRow, sheet: _Sheet) -> list[str]:
     def rate(value: float | None, form: str = ".4f") -> str:
         return "" if value is None else format(value, form).replace(".", sheet.decimal)
 
-    tag = f"'{row.tag}" if _FORMULA.match(row.tag) else row.tag
-    last = rate(row.recall_any_class, "g" if row.slice == "pred_budget" else ".4f")
+    tag = to_cell(row.tag)
+    last = rate(row.recall_any_class, "g" if row.slice in ("pred_budget", "halluc_fullyocc") else ".4f")
     cells = dict(
         zip(COLUMNS, (tag, row.slice, str(row.n), str(row.found), rate(row.recall), last), strict=True)
     )
@@ -127,19 +130,13 @@ def _cells(row: LedgerRow, sheet: _Sheet) -> list[str]:
 def _read(path: Path) -> _Sheet:
     if not path.exists():
         return _Sheet()
-    if path.stat().st_size > MAX_LEDGER_BYTES:
-        raise InputError(
-            f"{path} is over {MAX_LEDGER_BYTES >> 20} MiB, the most that a ledger holds. Split it."
-        )
-    data = path.read_bytes()
-    try:
-        lines = list(io.StringIO(data.decode("utf-8-sig"), newline=""))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it from the spreadsheet as CSV UTF-8.") from None
+    lines = read_lines(path, MAX_LEDGER_BYTES)
     if not any(line.strip() for line in lines):
         return _Sheet()
-    start, sheet = _find_header(path, lines)
-    sheet.encoding = "utf-8-sig" if data.startswith(b"\xef\xbb\xbf") else "utf-8"
+    start, delimiter, columns = find_header(path, lines, "a ledger", COLUMNS[:5])
+    newline = lines[start - 1][len(lines[start - 1].rstrip("\r\n")) :] or "\n"
+    encoding = "utf-8-sig" if path.read_bytes().startswith(b"\xef\xbb\xbf") else "utf-8"
+    sheet = _Sheet([], columns, delimiter, "," if delimiter == ";" else ".", newline, encoding)
     sheet.pieces.append(("".join(lines[:start]), None))
     reader = csv.reader(lines[start:], delimiter=sheet.delimiter, skipinitialspace=True, strict=True)
     done = start
@@ -153,30 +150,12 @@ def _read(path: Path) -> _Sheet:
     return sheet
 
 
-def _column(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip().strip('"').strip().lower())
-
-
-def _find_header(path: Path, lines: list[str]) -> tuple[int, _Sheet]:
-    """The number of lines up to and including the header, and the ways that it shows."""
-    for number, line in enumerate(lines[:100], start=1):
-        for delimiter in _DELIMITERS:
-            columns = [_column(cell) for cell in line.split(delimiter)]
-            if set(COLUMNS[:5]) <= set(columns):
-                newline = line[len(line.rstrip("\r\n")) :] or "\n"
-                return number, _Sheet([], columns, delimiter, "," if delimiter == ";" else ".", newline)
-    raise InputError(
-        f"{path} is not a ledger: it starts {lines[0].strip()[:60]!r}, and has no header "
-        f"{','.join(COLUMNS)}. Restore the header, or name another file."
-    )
-
-
 def _row(cells: list[str], sheet: _Sheet) -> LedgerRow | None:
     """None for a row that holds no result: an empty one, a note, a total, or a repeated header."""
     named = dict.fromkeys(COLUMNS, "") | {
         c: cell.strip() for c, cell in zip(sheet.columns, cells, strict=False)
     }
-    if not any(named[column] for column in COLUMNS[1:]) or _column(named["slice"]) == "slice":
+    if not any(named[column] for column in COLUMNS[1:]) or column_name(named["slice"]) == "slice":
         return None
     if not named["slice"] and named["tag"].lower() in ("", "total", "sum"):
         return None
@@ -186,9 +165,8 @@ def _row(cells: list[str], sheet: _Sheet) -> LedgerRow | None:
         raise ValueError("the tag or the slice is empty; expected both on every row")
     if mark := re.search("[.,]", named["recall"]):
         sheet.decimal = mark[0]
-    tag = named["tag"]
     return LedgerRow(
-        tag[1:] if tag.startswith("'") and _FORMULA.match(tag) else tag,
+        from_cell(named["tag"]),
         named["slice"],
         _count(named["n"], "n"),
         _count(named["found"], "found"),
@@ -207,7 +185,7 @@ def _count(cell: str, column: str) -> int:
 
 
 def _rate(cell: str, column: str) -> float | None:
-    if cell.lower() in ("", "-", "na", "n/a", "#n/a", "nan", "null", "none"):
+    if cell.lower() in BLANKS:
         return None
     try:
         value = float(cell.removesuffix("%").replace(",", "."))

@@ -13,7 +13,7 @@ Folders = tuple[str, ...]
 
 # These say what a folder holds, not which frames, so images/val, labels/val and val/labels are one place.
 _KIND_FOLDERS = {"", ".", "images", "labels", "annotations", "sequences", "obj_train_data"}
-_SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 _EXTENSION = re.compile(
     r"\.(txt|jpe?g|jp2|png|bmp|tiff?|webp|p[bgpn]m|gif|avif|heic|dng|mpo)$", re.IGNORECASE
 )
@@ -33,7 +33,7 @@ def without_extension(name: str) -> str:
 @lru_cache(maxsize=1024)
 def _folders(path: str) -> Folders:
     parts = fold(path).replace("\\", "/").split("/")
-    return tuple(_SPLITS.get(part, part) for part in parts if part not in _KIND_FOLDERS)
+    return tuple(SPLITS.get(part, part) for part in parts if part not in _KIND_FOLDERS)
 
 
 class _Side:
@@ -95,7 +95,7 @@ def _pair(run: _Side, labels: _Side) -> dict[int, int]:
 
     def other_split(i: int, j: int) -> bool:
         ends = {run.own[i][-1:], (labels.root + labels.own[j])[-1:]}
-        return len(ends) == 2 and all(end and end[0] in _SPLITS for end in ends)
+        return len(ends) == 2 and all(end and end[0] in SPLITS for end in ends)
 
     return {j: i for j, i in pairs.items() if not (run.own[i] and other_split(i, j))}
 

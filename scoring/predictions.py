@@ -2,8 +2,9 @@
 
 import os
 from array import array
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,29 @@ class Predictions:
     boxes: Boxes
     """In frame order."""
     warnings: list[str]
+    t: Floats | None = None
+    height_cm: Floats | None = None
+    """This and each stage of `ms` have one value a frame, NaN where the log has none."""
+    ms: dict[str, Floats] = field(default_factory=dict)
+
+    def above(self, conf: float) -> "Predictions":
+        return replace(self, conf=conf, boxes=self.boxes[self.boxes.score >= conf])
+
+    def only(self, frames: list[int]) -> "Predictions":
+        """These frames, in this order."""
+        position = np.full(len(self.frames), -1)
+        position[frames] = range(len(frames))
+        boxes = replace(self.boxes, frame=position[self.boxes.frame])
+        return replace(
+            self,
+            frames=[self.frames[index] for index in frames],
+            statuses=[self.statuses[index] for index in frames],
+            sizes=self.sizes[frames],
+            boxes=boxes[np.argsort(boxes.frame, kind="stable")[(boxes.frame < 0).sum() :]],
+            t=None if self.t is None else self.t[frames],
+            height_cm=None if self.height_cm is None else self.height_cm[frames],
+            ms={stage: ms[frames] for stage, ms in self.ms.items()},
+        )
 
 
 def read_predictions(
@@ -47,8 +71,13 @@ def read_predictions(
         raise InputError(f"{path} is over {MAX_LOG_BYTES >> 30} GiB, the most that is scored. Split the run.")
 
     frames, statuses, sizes, counts, saturated = [], [], [], [], []
-    values = array("d")
+    values, times, heights = array("d"), array("d"), array("d")
+    stages: dict[str, dict[int, float]] = defaultdict(dict)
     for record in log:
+        times.append(record.t)
+        heights.append(_height_cm(record.extra.get("telemetry")))
+        for stage, ms in record.ms.items():
+            stages[stage][len(frames)] = ms
         frames.append(record.frame)
         statuses.append(record.status)
         sizes.append(record.size or (0, 0))
@@ -79,6 +108,9 @@ def read_predictions(
         sizes=np.array(sizes),
         boxes=boxes if conf is None else boxes[boxes.score >= conf],
         warnings=_warnings(log, len(frames), saturated),
+        t=np.array(times),
+        height_cm=np.array(heights),
+        ms={stage: np.array([ms.get(i, np.nan) for i in range(len(frames))]) for stage, ms in stages.items()},
     )
 
 
@@ -90,6 +122,11 @@ def predictions_of(info: RunInfo, frames: Sequence[tuple[str, Size]], rows: Sequ
     return Predictions(
         Path(info.source), info, info.settings.conf, names, ["ok"] * len(names), sizes, boxes, []
     )
+
+
+def _height_cm(telemetry: object) -> float:
+    height = telemetry.get("fused_height_cm") if isinstance(telemetry, dict) else None
+    return height if isinstance(height, int | float) else np.nan
 
 
 def _check_conf(conf: float | None, log: RunLog) -> None:

@@ -29,9 +29,18 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class Ungrounded:
+    """Boxes on the frames whose target is fully hidden."""
+
+    frames: int
+    boxes: int
+    per_frame: float
+
+
+@dataclass(frozen=True)
 class Score:
     slices: dict[str, Slice]
-    """`size:<12` and the other bands, `class:<name>`, and `all`."""
+    """`size:<12` and the other bands, `occ:<VERDICT>`, `height:<band>`, `class:<name>`, and `all`."""
     precision: float | None
     map50: float | None
     map50_95: float | None
@@ -44,6 +53,7 @@ class Score:
     false_positives: int
     coverage: Coverage
     warnings: tuple[str, ...]
+    ungrounded: Ungrounded | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that JSON can hold."""

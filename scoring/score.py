@@ -7,16 +7,20 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from edge.errors import InputError
 from scoring.alignment import Alignment, align
-from scoring.bands import BANDS, Bools, band_of
+from scoring.bands import Bools
 from scoring.classes import ClassMap
+from scoring.facts import Facts, Places, frame_key, frames_of_split, read_facts
 from scoring.labels import read_labels
+from scoring.labels.labelset import LabelSet
 from scoring.matching import UNSCORED, match
 from scoring.mean_ap import mean_ap
-from scoring.predictions import read_predictions
-from scoring.result import Score, Slice
+from scoring.predictions import Predictions, read_predictions
+from scoring.result import Score, Slice, Ungrounded
+from scoring.slices import slices_of
 
-__all__ = ["Score", "score_aligned", "score_run"]
+__all__ = ["Score", "in_split", "score_aligned", "score_run"]
 
 
 @contextmanager
@@ -42,24 +46,45 @@ def score_run(
     ignore: Sequence[str] = (),
     missing_as_negative: bool = False,
     rescale_labels: bool = False,
+    split: str | None = None,
+    assignment: str | os.PathLike[str] | None = None,
+    occlusion: Places = (),
+    manifest: Places = (),
 ) -> Score:
     """Score the run log in the folder `run` against YOLO, COCO or VisDrone labels.
 
     `conf` raises the run's threshold. `class_map` pairs model classes with label classes, as in
-    `{"van": "car"}`, and `ignore` names label classes whose boxes are ignored regions.
+    `{"van": "car"}`, and `ignore` names label classes whose boxes are ignored regions. The other
+    arguments are the command's options.
     """
+    label_set, facts = read_labels(labels), read_facts(occlusion, manifest)
     aligned = align(
-        read_predictions(run, conf, carried),
-        read_labels(labels),
+        in_split(read_predictions(run, conf, carried), label_set, split, assignment),
+        label_set,
         class_map=class_map,
         ignore=[ignore] if isinstance(ignore, str) else ignore,
         missing_as_negative=missing_as_negative,
         rescale_labels=rescale_labels,
     )
-    return score_aligned(aligned)
+    return score_aligned(aligned, facts)
 
 
-def score_aligned(aligned: Alignment) -> Score:
+def in_split(
+    run: Predictions, labels: LabelSet, split: str | None, assignment: str | os.PathLike[str] | None
+) -> Predictions:
+    if split is None:
+        if assignment:
+            raise InputError("--assignment says which frames are in a split. Add --split, such as test.")
+        return run
+    keys = frames_of_split(split, labels, assignment)
+    if not (frames := [index for index, name in enumerate(run.frames) if frame_key(name) in keys]):
+        raise InputError(f"{run.folder} holds no frame of the split {split}. Run the detector on that split.")
+    return run.only(frames)
+
+
+@_collector_paused()
+def score_aligned(aligned: Alignment, facts: Facts | None = None) -> Score:
+    facts = facts or Facts()
     predictions, truth = aligned.predictions, aligned.truth
     matches = match(predictions, truth, aligned.regions)
 
@@ -68,13 +93,10 @@ def score_aligned(aligned: Alignment) -> Score:
         any_class = int(matches.found_any_class[among].sum())
         return Slice(n, found, _rate(found, n), any_class, _rate(any_class, n))
 
-    bands = band_of(truth.xyxy)
-    slices = {f"size:{name}": recall(bands == band) for band, name in enumerate(BANDS)}
-    slices |= {f"class:{name}": recall(truth.class_id == i) for i, name in enumerate(aligned.classes.names)}
-    slices["all"] = recall(np.ones(len(truth), dtype=bool))
-
+    slices = {name: recall(among) for name, among in slices_of(aligned, facts).items()}
     right = int(matches.correct.sum())
     wrong = int((~matches.correct & ~matches.excused & (predictions.class_id != UNSCORED)).sum())
+    ungrounded = _ungrounded(aligned.run, facts)
     map50, map50_95 = mean_ap(predictions, truth, aligned.regions)
     return Score(
         slices=slices,
@@ -87,8 +109,25 @@ def score_aligned(aligned: Alignment) -> Score:
         true_positives=right,
         false_positives=wrong,
         coverage=aligned.coverage,
-        warnings=tuple(aligned.warnings),
+        warnings=(*aligned.warnings, *_unused(facts, slices, ungrounded)),
+        ungrounded=ungrounded,
     )
+
+
+def _ungrounded(run: Predictions, facts: Facts) -> Ungrounded | None:
+    if not facts.hidden:
+        return None
+    is_hidden = np.array([frame_key(name) in facts.hidden for name in run.frames])
+    frames = int((is_hidden & (np.array(run.statuses) == "ok")).sum())
+    boxes = int(is_hidden[run.boxes.frame].sum())
+    return Ungrounded(frames, boxes, boxes / frames) if frames else None
+
+
+def _unused(facts: Facts, slices: dict[str, Slice], ungrounded: Ungrounded | None) -> Iterator[str]:
+    if facts.verdicts and not any(name.startswith("occ:") for name in slices):
+        yield "No label of this run has an occlusion verdict."
+    if facts.hidden and not ungrounded:
+        yield "The run holds none of the fully hidden frames."
 
 
 def _rate(part: int, whole: int) -> float | None:

@@ -21,12 +21,20 @@ if TYPE_CHECKING:
     from edge.runlog import RunLog as RunLog
     from edge.schedule.altitude import Optics as Optics
     from edge.schedule.scheduler import Scheduler as Scheduler
+    from edge.segmenter import Segmentation as Segmentation
+    from edge.segmenter import Segmenter as Segmenter
     from export.build import export as export
     from export.tune.search import tune as tune
+    from scoring.arms import compare_arms as compare_arms
+    from scoring.masks.score import score_masks as score_masks
+    from scoring.runs import compare_runs as compare_runs
     from scoring.score import Score as Score
     from scoring.score import score_run as score  # noqa: F401
+    from scoring.stability.study import stability as stability
     from skytile.flying import fly as fly
     from skytile.loading import load as load
+    from study.report.page import write_report as report  # noqa: F401
+    from study.training.driver import train as train
 
 # Imported on first use, so that `skytile --help` loads neither numpy nor OpenCV.
 _PUBLIC = {
@@ -34,6 +42,12 @@ _PUBLIC = {
     "export": "export.build:export",
     "tune": "export.tune.search:tune",
     "score": "scoring.score:score_run",
+    "compare_arms": "scoring.arms:compare_arms",
+    "compare_runs": "scoring.runs:compare_runs",
+    "train": "study.training.driver:train",
+    "score_masks": "scoring.masks.score:score_masks",
+    "stability": "scoring.stability.study:stability",
+    "report": "study.report.page:write_report",
     "fly": "skytile.flying:fly",
     "FlightResult": "capture.mission:FlightResult",
     "Recording": "capture.recording:Recording",
@@ -42,6 +56,8 @@ _PUBLIC = {
     "Detector": "edge.detector:Detector",
     "Scheduler": "edge.schedule.scheduler:Scheduler",
     "Optics": "edge.schedule.altitude:Optics",
+    "Segmenter": "edge.segmenter:Segmenter",
+    "Segmentation": "edge.segmenter:Segmentation",
     "FrameRecord": "edge.runlog:FrameRecord",
     "RunLog": "edge.runlog:RunLog",
     "Score": "scoring.score:Score",

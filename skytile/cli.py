@@ -6,7 +6,24 @@ from typing import Annotated
 
 import typer
 
-from skytile.commands import bench, cards, demo, doctor, export, fly, recording, run, score, sim, tune
+from skytile.commands import (
+    bench,
+    cards,
+    compare,
+    dataset,
+    demo,
+    doctor,
+    export,
+    fly,
+    recording,
+    report,
+    run,
+    score,
+    sim,
+    stability,
+    train,
+    tune,
+)
 
 app = typer.Typer(
     add_completion=False,
@@ -26,9 +43,14 @@ for command in (
     bench.bench,
     tune.tune,
     score.score,
+    compare.compare,
+    stability.stability,
+    report.report,
+    train.train,
     doctor.doctor,
 ):
     app.command()(command)
+app.add_typer(dataset.app, name="dataset")
 
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

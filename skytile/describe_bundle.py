@@ -6,16 +6,23 @@ from skytile.describe import show_plan
 
 
 def show_bundle(manifest: Manifest) -> None:
+    head = f"{manifest.head} head, {sum(manifest.candidates)} candidates a tile"
     say(
-        f"{manifest.source.name}: {len(manifest.classes)} classes, {manifest.head} head, "
-        f"{sum(manifest.candidates)} candidates a tile"
+        f"{manifest.source.name}: {len(manifest.classes)} classes, {head if manifest.candidates else 'masks'}"
     )
     show_plan(manifest.tiling.frame, manifest.plan, manifest.input_size)
     for note in manifest.notes:
         warn(note)
     if parity := manifest.variants[EXACT].parity:
         _show_parity(parity)
-    if gates := {name: variant.gate for name, variant in manifest.variants.items() if variant.gate}:
+    gates = {name: variant.gate for name, variant in manifest.variants.items() if variant.gate}
+    if (share := manifest.variants[EXACT].pixel_agreement) is not None:
+        say(f"Agreement with the source model: {share:.2%} of pixels")
+        for name, gate in gates.items():
+            say(
+                f"{name} keeps the class of {gate.slices['all'].found / gate.slices['all'].n:.2%} of FP32's pixels"
+            )
+    elif gates:
         _show_gates(gates, manifest.variants)
 
 

@@ -2,8 +2,8 @@
 
 from edge.backends.tensor_rt import TensorRt
 from edge.bundle import Bundle
-from edge.detector import check_batch
 from edge.errors import InputError, UnavailableError
+from edge.tiled import check_batch
 from export.engine import ensure_engine
 from skytile.console import say, status, warn
 
@@ -31,7 +31,9 @@ def build_engines(
         if built.agreement is None:
             say(f"The {variant} engine is up to date: {built.folder}")
         else:
-            say(f"Built the {variant} engine; {built.agreement:.1%} of reference boxes agree: {built.folder}")
+            say(
+                f"Built the {variant} engine; {built.agreement:.1%} of its reference outputs agree: {built.folder}"
+            )
 
 
 def build_engines_if_possible(bundle: Bundle, precisions: str | None, batch: int | None) -> None:

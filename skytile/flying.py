@@ -10,7 +10,7 @@ from capture.clock import Clock
 from capture.endpoint import LOOPBACK, TELLO_HOST, Endpoint
 from capture.files import part
 from capture.flight import Mission
-from capture.mission import TRUTH, FlightResult, fly_mission, load_plan, new_stem
+from capture.mission import LABELS, TRUTH, FlightResult, fly_mission, load_plan, new_stem
 from capture.recording import Recording
 from capture.sim import scene
 from capture.sim.faults import Faults
@@ -24,9 +24,7 @@ from skytile.calibration import saved_gains
 from skytile.cockpit import cockpit, has_keyboard
 from skytile.console import warn
 from skytile.describe_flight import show_briefing
-from skytile.loading import load
-
-LABELS = "labels.json"
+from skytile.loading import load_detector
 
 
 def fly(
@@ -83,7 +81,7 @@ def fly(
     options = {"conf": conf, "tiles": tiles, "deadline_ms": deadline_ms, "target_cm": target_cm}
     bundle = None
     if detect:
-        with load(detect, conf=conf, tiles=tiles, frame=format_size(scene.FRAME_SIZE)) as detector:
+        with load_detector(detect, conf=conf, tiles=tiles, frame=format_size(scene.FRAME_SIZE)) as detector:
             bundle, scheduler = detector.bundle, scheduler_for(detector, deadline_ms, target_cm)
             for note in scheduler.notes if scheduler and not quiet else ():
                 warn(note)

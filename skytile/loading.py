@@ -5,16 +5,18 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from edge.bundle import Bundle
 from edge.detector import Detector
 from edge.errors import CheckFailedError, InputError, NoEngineError, SkytileError
 from edge.files import cache_folder
+from edge.segmenter import Segmenter
 from edge.tiles import format_grid, parse_grid
 
 
@@ -32,8 +34,9 @@ def load(
     frame: str | None = None,
     imgsz: int | None = None,
     screen: bool = True,
-) -> Detector:
-    """Open a bundle as a `Detector`. The arguments are `skytile run`'s options.
+    soft: bool = False,
+) -> Detector | Segmenter:
+    """Open a bundle as a `Detector`, or a `Segmenter`. The arguments are `skytile run`'s options.
 
     A bare `.onnx` or `.pt` is exported first, once, for frames of size `frame` and a long side of `imgsz`.
     A TensorRT engine that is missing or stale is built first, which takes minutes.
@@ -53,19 +56,18 @@ def load(
         raise InputError(
             f"--imgsz is {imgsz}, and this bundle was exported at {long_side}. Export it again to change it."
         )
-    detector = partial(
-        Detector,
-        bundle,
-        conf=conf,
-        tiles=tiles,
-        overlap=overlap,
-        merge=merge,
-        classes=classes,
-        backend=backend,
-        precision=precision,
-        batch=batch,
-        screen=screen,
-    )
+    common: dict[str, Any] = {"tiles": tiles, "overlap": overlap, "backend": backend, "precision": precision}
+    detector: Callable[[], Detector | Segmenter]
+    if bundle.manifest.task == "segment":
+        if classes is not None or merge != "seam":
+            raise InputError(f"--classes and --merge are for boxes, and {model} is a segmenter.")
+        detector = partial(Segmenter, bundle, batch=batch, soft=soft, **common)
+    elif soft:
+        raise InputError(f"--soft is for a segmenter's scores, and {model} is a detector.")
+    else:
+        detector = partial(
+            Detector, bundle, conf=conf, merge=merge, classes=classes, batch=batch, screen=screen, **common
+        )
     try:
         return detector()
     except NoEngineError as missing:
@@ -76,6 +78,14 @@ def load(
         with status("Building the engine") as report:
             ensure_engine(bundle, missing.variant, batch, force=True, report=report)
     return detector()
+
+
+def load_detector(model: str | os.PathLike[str] | Bundle, **options: Any) -> Detector:
+    """For work that needs boxes."""
+    loaded = load(model, **options)
+    if not isinstance(loaded, Detector):
+        raise InputError(f"{loaded.bundle.folder} is a segmenter, and this needs a detector's boxes.")
+    return loaded
 
 
 def is_bare_model(path: Path) -> bool:

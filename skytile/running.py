@@ -16,12 +16,14 @@ from edge.files import refuse_overwrite, remove
 from edge.loop import Listener, Totals, describe_run, detect_all
 from edge.record import FRAMES, FrameKeeper
 from edge.schedule.scheduler import Scheduler
+from edge.segmenter import Segmenter
 from edge.sources import Frame, FrameSource
+from edge.tiled import Tiled
 from edge.tiles import Size
 from skytile.console import progress, say, warn
 from skytile.describe import show_plan, warn_saturated
 
-_RESULTS = (runlog.MANIFEST, runlog.PREDICTIONS, drawing.IMAGES, drawing.VIDEO, FRAMES)
+_RESULTS = (runlog.MANIFEST, runlog.PREDICTIONS, runlog.MASKS, drawing.IMAGES, drawing.VIDEO, FRAMES)
 _PLANS_SHOWN = 5
 _INTERRUPTED = 130
 
@@ -41,7 +43,7 @@ def next_numbered(out: Path) -> Path:
 
 
 def run_with_progress(
-    detector: Detector,
+    detector: Detector | Segmenter,
     source: FrameSource,
     out: Path,
     most: int | None,
@@ -91,7 +93,7 @@ def run_with_progress(
 class _PlanNotices:
     """A listener that prints the tile plan of each new frame size."""
 
-    def __init__(self, detector: Detector, scheduler: Scheduler | None, stderr: bool) -> None:
+    def __init__(self, detector: Tiled, scheduler: Scheduler | None, stderr: bool) -> None:
         self._detector, self._scheduler, self._stderr = detector, scheduler, stderr
         self._shown: set[Size] = set()
         self._warned = False
@@ -137,12 +139,13 @@ def _stop_on_signals() -> Iterator[threading.Event]:
             signal.signal(kind, handler)
 
 
-def _summarise(totals: Totals, detector: Detector, out: Path, stderr: bool) -> None:
+def _summarise(totals: Totals, detector: Tiled, out: Path, stderr: bool) -> None:
     detected, logged = totals.frames["ok"], totals.frames.total()
     if not logged:
         return
     others = "".join(f", {count} {status}" for status, count in totals.frames.items() if status != "ok")
-    say(f"{logged} frames{others}, {totals.boxes} boxes. Run log: {out}", stderr)
+    made = f"{totals.boxes} boxes" if detector.task == "detect" else f"{detected} masks"
+    say(f"{logged} frames{others}, {made}. Run log: {out}", stderr)
     if detected:
         backend = detector.backend
         ran = f"{backend.name}, {backend.precision}{', screened' * detector.settings.screened}"

@@ -3,10 +3,9 @@
 import time
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 from capture.playback import open_recording
-from capture.recording import Recording, find_recording
+from capture.recording import Recording, recording_of
 from edge.errors import InputError
 from edge.sources import FrameSource, open_source
 from edge.sources.frame import Frames
@@ -27,15 +26,6 @@ def open_frames(
             f"--realtime needs a video or a recording, and {opened.name} has still images, with no times."
         )
     return replace(opened, frames=_paced(opened.frames), is_live=True)
-
-
-def recording_of(source: str | Path) -> Path | None:
-    """The stem of the recording that a source names."""
-    path = Path(source)
-    stem = find_recording(path)
-    has_video = stem is not None and stem.with_name(f"{stem.name}.index.csv").exists()
-    # Logs may lie beside a folder's images, or beside a video that another recorder made.
-    return stem if has_video or not (stem is None or path.is_dir() or path.suffix == ".h264") else None
 
 
 def _paced(frames: Frames) -> Frames:

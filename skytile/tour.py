@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from capture.files import part
+from capture.mission import LABELS
 from capture.playback import open_recording
 from capture.recording import Recording
 from edge.annotate import draw
@@ -19,7 +20,7 @@ from edge.timing import spread
 from export.build import export
 from scoring.score import score_run
 from skytile.console import progress, say, show_table
-from skytile.flying import LABELS, fly
+from skytile.flying import fly
 
 MODEL = Path(__file__).parent / "demo_detector.onnx"
 _TIME_SCALE = 4

@@ -42,6 +42,7 @@ def pytest_runtest_setup(item):
         "torch": not importlib.util.find_spec("ultralytics") and "the torch extra is not installed",
         "openvino": not importlib.util.find_spec("openvino") and "the openvino extra is not installed",
         "report": not importlib.util.find_spec("matplotlib") and "the report extra is not installed",
+        "segformer": not importlib.util.find_spec("transformers") and "the segformer extra is not installed",
     }
     for marker, reason in reasons.items():
         if reason and item.get_closest_marker(marker):

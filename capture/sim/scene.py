@@ -18,6 +18,7 @@ from flightcards.sticks import Pose
 FRAME_SIZE = (960, 720)
 FOCAL_PX = 930.0
 PITCH_DOWN_DEG = 11.0
+LENS = np.array([[FOCAL_PX, 0, FRAME_SIZE[0] / 2], [0, FOCAL_PX, FRAME_SIZE[1] / 2], [0, 0, 1]])
 CLASSES = ("rc_car", "atv_sherp", "truck_peterbilt")
 
 _SKY = (226, 208, 190)
@@ -80,7 +81,7 @@ class Solid:
                 for b in self.blocks
             ]
         )
-        return local @ _yaw(self.heading_deg).T + (self.x_cm, self.y_cm, 0)
+        return local @ yaw(self.heading_deg).T + (self.x_cm, self.y_cm, 0)
 
 
 class TrueBox(NamedTuple):
@@ -116,8 +117,8 @@ def strip(occluder: Occluder, target_cm: float) -> Solid:
 
 
 def render(pose: Pose, solids: tuple[Solid, ...], ground_seed: int = 0) -> tuple[Image, list[TrueBox]]:
-    eye = np.array([pose.x_cm, pose.y_cm, pose.height_cm + _LENS_HEIGHT_CM])
-    camera = _camera_matrix(eye, pose.heading_deg)
+    eye, axes = eye_of(pose), camera_axes(pose.heading_deg)
+    camera = LENS @ np.column_stack([axes, -axes @ eye])
     image = _ground_view(camera, ground_seed)
     seen: list[tuple[Solid, Floats]] = []
     for solid in sorted(solids, key=lambda solid: -math.hypot(solid.x_cm - eye[0], solid.y_cm - eye[1])):
@@ -134,16 +135,19 @@ def render(pose: Pose, solids: tuple[Solid, ...], ground_seed: int = 0) -> tuple
     return image, [box for box in boxes if box]
 
 
-def _yaw(heading_deg: float) -> Floats:
+def yaw(heading_deg: float) -> Floats:
     cos, sin = math.cos(math.radians(heading_deg)), math.sin(math.radians(heading_deg))
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 
-def _camera_matrix(eye: Floats, heading_deg: float) -> Floats:
+def eye_of(pose: Pose) -> Floats:
+    return np.array([pose.x_cm, pose.y_cm, pose.height_cm + _LENS_HEIGHT_CM])
+
+
+def camera_axes(heading_deg: float) -> Floats:
+    """Right, down and ahead, as rows."""
     cos, sin = math.cos(math.radians(PITCH_DOWN_DEG)), math.sin(math.radians(PITCH_DOWN_DEG))
-    right_down_ahead = np.array([[0, 1, 0], [-sin, 0, -cos], [cos, 0, -sin]]) @ _yaw(heading_deg).T
-    lens = np.array([[FOCAL_PX, 0, FRAME_SIZE[0] / 2], [0, FOCAL_PX, FRAME_SIZE[1] / 2], [0, 0, 1]])
-    return lens @ np.column_stack([right_down_ahead, -right_down_ahead @ eye])
+    return np.array([[0, 1, 0], [-sin, 0, -cos], [cos, 0, -sin]]) @ yaw(heading_deg).T
 
 
 def _ground_view(camera: Floats, seed: int) -> Image:

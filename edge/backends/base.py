@@ -1,14 +1,14 @@
 """What every back end offers. One that tiles on the CPU writes only `infer`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from edge.boxes import Floats, Image
-from edge.bundle import Bundle
+from edge.bundle import CLASS_MASK, TILES, Bundle
 from edge.pixels import write_tile
 from edge.selection import Job, Selection, select
 from edge.stopwatch import Stopwatch
@@ -57,30 +57,45 @@ class Backend(ABC):
         """Raises UnavailableError unless this device has what the back end needs."""
 
     @abstractmethod
-    def infer(self, tiles: Image, class_mask: Floats) -> tuple[Floats, Floats]:
-        """N × H × W × 3 tiles to their N × K × 6 candidates and N cutoffs."""
+    def infer(self, tiles: Image, class_mask: Floats | None) -> list[Floats]:
+        """N × H × W × 3 tiles to the bundle's `outputs`. A segmenter has no `class_mask`."""
 
     def detect(self, frame: Image, jobs: Sequence[Job], selection: Selection) -> TileBoxes:
+        watch, found, saturated = Stopwatch(), [], False
+        for group, (candidates, cutoffs) in self._in_groups(frame, jobs, selection.class_mask, watch):
+            saturated |= bool(cutoffs.max() > selection.conf)
+            found += [select(rows, job, selection) for rows, job in zip(candidates, group, strict=True)]
+            watch.lap("merge")
+        return TileBoxes(found, saturated, watch.ms)
+
+    def scores(self, frame: Image, jobs: Sequence[Job]) -> tuple[list[Floats], dict[str, float]]:
+        """A segmenter's logits for each tile, and the stages' times."""
+        watch = Stopwatch()
+        return [tile for _, (group,) in self._in_groups(frame, jobs, None, watch) for tile in group], watch.ms
+
+    def _in_groups(
+        self, frame: Image, jobs: Sequence[Job], class_mask: Floats | None, watch: Stopwatch
+    ) -> Iterator[tuple[Sequence[Job], list[Floats]]]:
         if self._input is None:
             self._input = np.empty((self.capacity, *self.bundle.manifest.input_size[::-1], 3), np.uint8)
-        watch, found, saturated = Stopwatch(), [], False
         for first in range(0, len(jobs), self.capacity):
             group = jobs[first : first + self.capacity]
             for (window, place), slot in zip(group, self._input, strict=False):
                 write_tile(frame, window, place, slot)
             watch.lap("tile")
-            candidates, cutoffs = self.infer(self._input[: len(group)], selection.class_mask)
+            outputs = self.infer(self._input[: len(group)], class_mask)
             watch.lap("infer")
-            saturated |= bool(cutoffs.max() > selection.conf)
-            found += [select(rows, job, selection) for rows, job in zip(candidates, group, strict=True)]
-            watch.lap("merge")
-        return TileBoxes(found, saturated, watch.ms)
+            yield group, outputs
 
     def prefetch(self, frame: Image) -> None:  # noqa: B027 - only a GPU has anything to do
         """Called from the decoding thread with a frame that `detect` may get next, unchanged."""
 
     def close(self) -> None:  # noqa: B027
         """Free what Python's collector does not see."""
+
+
+def feed(tiles: Image, class_mask: Floats | None) -> dict[str, Image | Floats]:
+    return {TILES: tiles} if class_mask is None else {TILES: tiles, CLASS_MASK: class_mask}
 
 
 def padded(tiles: Image, batch: int) -> Image:

@@ -1,8 +1,7 @@
 """onnxruntime's CUDA provider, for a GPU that has no TensorRT. Tiles are cut on the CPU."""
 
-from edge.backends.base import Backend, Setup, padded
+from edge.backends.base import Backend, Setup, feed, padded
 from edge.boxes import Floats, Image
-from edge.bundle import CLASS_MASK, TILES
 from edge.errors import NotInstalledError, UnavailableError, gist
 from edge.libraries import onnxruntime
 
@@ -37,7 +36,6 @@ class OnnxCuda(Backend):
                 "the versions that this onnxruntime-gpu was built for."
             )
 
-    def infer(self, tiles: Image, class_mask: Floats) -> tuple[Floats, Floats]:
+    def infer(self, tiles: Image, class_mask: Floats | None) -> list[Floats]:
         full = padded(tiles, self.bundle.manifest.batch or len(tiles))
-        candidates, cutoffs = self._session.run(None, {TILES: full, CLASS_MASK: class_mask})
-        return candidates[: len(tiles)], cutoffs[: len(tiles)]
+        return [values[: len(tiles)] for values in self._session.run(None, feed(full, class_mask))]

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from edge.backends.base import Backend, Setup, padded
+from edge.backends.base import Backend, Setup, feed, padded
 from edge.boxes import Floats, Image
-from edge.bundle import BATCH, CLASS_MASK, TILES
+from edge.bundle import BATCH
 from edge.device import usable_cores
 from edge.errors import InputError, gist
 from edge.libraries import onnxruntime
@@ -52,7 +52,7 @@ class OnnxRuntime(Backend):
         self.capacity = 4 if pairs else self.batch
         self._partner = ThreadPoolExecutor(1, "partner-tile")
 
-    def infer(self, tiles: Image, class_mask: Floats) -> tuple[Floats, Floats]:
+    def infer(self, tiles: Image, class_mask: Floats | None) -> list[Floats]:
         def run(session: Any, some: Image) -> list[list[Floats]]:
             return [
                 self._call(session, some[i : i + self.batch], class_mask)
@@ -64,12 +64,14 @@ class OnnxRuntime(Backend):
         if half:
             second_half = self._partner.submit(run, self._pair[1], tiles[half : 2 * half])
             results = run(self._pair[0], tiles[:half]) + second_half.result()
-        candidates, cutoffs = zip(*results, *run(self._alone, tiles[2 * half :]), strict=True)
-        return np.concatenate(candidates), np.concatenate(cutoffs)
+        return [
+            np.concatenate(parts)
+            for parts in zip(*results, *run(self._alone, tiles[2 * half :]), strict=True)
+        ]
 
-    def _call(self, session: Any, tiles: Image, class_mask: Floats) -> list[Floats]:
+    def _call(self, session: Any, tiles: Image, class_mask: Floats | None) -> list[Floats]:
         full = padded(tiles, self.bundle.manifest.batch or len(tiles))
-        return [values[: len(tiles)] for values in session.run(None, {TILES: full, CLASS_MASK: class_mask})]
+        return [values[: len(tiles)] for values in session.run(None, feed(full, class_mask))]
 
     def _session(self, model: bytes, threads: int) -> Any:
         _share_one_arena()

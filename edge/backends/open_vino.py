@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from edge.backends.base import Backend, Setup, padded
+from edge.backends.base import Backend, Setup, feed, padded
 from edge.backends.open_vino_model import read_model
 from edge.boxes import Floats, Image
-from edge.bundle import CANDIDATES, CLASS_MASK, CUTOFF, TILES
 from edge.device import usable_cores
 from edge.errors import InputError, gist
 from edge.libraries import library
@@ -53,27 +52,24 @@ class OpenVino(Backend):
         self._alone = alone.create_infer_request()
         self._together = [together.create_infer_request() for _ in range(self.capacity)] if together else []
 
-    def infer(self, tiles: Image, class_mask: Floats) -> tuple[Floats, Floats]:
+    def infer(self, tiles: Image, class_mask: Floats | None) -> list[Floats]:
         # An odd tile would leave streams idle.
         paired = len(tiles) // 2 * 2 if self._together else 0
         calls = [(request, tiles[i : i + 1]) for i, request in enumerate(self._together[:paired])]
         results = self._run(calls, class_mask)
         if paired < len(tiles):
             results += self._run([(self._alone, padded(tiles[paired:], self.batch))], class_mask)
-        candidates, cutoffs = (np.concatenate(parts)[: len(tiles)] for parts in zip(*results, strict=True))
-        return candidates, cutoffs
+        return [np.concatenate(parts)[: len(tiles)] for parts in zip(*results, strict=True)]
 
-    @staticmethod
-    def _run(calls: list[tuple[Any, Image]], class_mask: Floats) -> list[tuple[Floats, Floats]]:
+    def _run(self, calls: list[tuple[Any, Image]], class_mask: Floats | None) -> list[list[Floats]]:
         for request, tiles in calls:
-            request.get_tensor(TILES).data[:] = tiles
-            request.get_tensor(CLASS_MASK).data[:] = class_mask
+            for name, values in feed(tiles, class_mask).items():
+                request.get_tensor(name).data[:] = values
             request.start_async()
         for request, _ in calls:
             request.wait()
-        return [
-            (request.get_tensor(CANDIDATES).data, request.get_tensor(CUTOFF).data) for request, _ in calls
-        ]
+        outputs = self.bundle.manifest.outputs
+        return [[request.get_tensor(name).data for name in outputs] for request, _ in calls]
 
     @staticmethod
     def _config(hint: str, streams: int, cores: int) -> dict[str, Any]:

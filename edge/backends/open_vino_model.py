@@ -12,7 +12,8 @@ def read_model(core: Any, content: bytes, tiles_shape: list[int]) -> Any:
     model.reshape({TILES: tiles_shape})
     nodes = model.get_ops()
     # OpenVINO reads an input that has a default as a constant.
-    _feed(model, next(node for node in nodes if CLASS_MASK in node.output(0).get_names()), CLASS_MASK)
+    if mask := next((node for node in nodes if CLASS_MASK in node.output(0).get_names()), None):
+        _feed(model, mask, CLASS_MASK)
     # It would move the cast behind the transposition, which it then could not skip.
     tiles = model.input(TILES).get_node()
     readers = _readers(tiles)

@@ -16,6 +16,7 @@ from edge.gpu.engine import Engine, tensorrt
 from edge.gpu.kernels import Kernels
 from edge.gpu.uploads import Uploads
 from edge.selection import Job, Selection
+from edge.stopwatch import Stopwatch
 
 
 class TensorRt(Backend):
@@ -41,7 +42,7 @@ class TensorRt(Backend):
             with gpu.current():
                 self._stream, self._uploads = gpu.cuda.Stream(), Uploads(gpu)
                 self._engine = Engine(gpu, plan, self._stream, manifest, self.batch)
-                per_tile = self._engine.per_tile
+                per_tile = self._engine.shapes[0][0]
                 self._kernels = Kernels(gpu, cubin, self._stream, manifest.input_size, per_tile, self.batch)
         except BaseException as error:
             if isinstance(error, NoEngineError):
@@ -79,7 +80,7 @@ class TensorRt(Backend):
                         end("tile")
                         engine.enqueue(len(group), selection.class_mask)
                         end("infer")
-                        kernels.select(engine.candidates, engine.cutoffs, group, selection)
+                        kernels.select(engine.outputs[0], engine.outputs[1], group, selection)
                         end("suppress")
                     kernels.download()
                     end("download")
@@ -92,7 +93,26 @@ class TensorRt(Backend):
         ms["merge"] = max(0.0, (time.perf_counter() - start) * 1000 - sum(ms.values()))
         return TileBoxes(rows, saturated, ms)
 
-    def infer(self, tiles: Image, class_mask: Floats) -> tuple[Floats, Floats]:
+    def scores(self, frame: Image, jobs: Sequence[Job]) -> tuple[list[Floats], dict[str, float]]:
+        """The tiles are cut on the GPU, and their low-resolution scores come down to be blended."""
+        watch, scores = Stopwatch(), []
+        with self._gpu.current(), self._uploads.on_device(frame, self._stream) as pixels:
+            engine, (buffer,) = self._engine, self._engine.outputs
+            self._kernels.plan(jobs)
+            for first in range(0, len(jobs), self.batch):
+                group = range(first, min(first + self.batch, len(jobs)))
+                host = buffer.host(np.float32, len(group), *engine.shapes[0])
+                try:
+                    self._kernels.cut(pixels, frame.shape[1], group, engine.tiles)
+                    engine.enqueue(len(group), None)
+                    self._gpu.cuda.memcpy_dtoh_async(host, buffer.address, self._stream)
+                finally:
+                    self._stream.synchronize()
+                scores += list(host.copy())
+        watch.lap("infer")
+        return scores, watch.ms
+
+    def infer(self, tiles: Image, class_mask: Floats | None) -> list[Floats]:
         with self._gpu.current():
             return self._engine.infer(tiles, class_mask)
 

@@ -1,5 +1,6 @@
 """A TensorRT engine with its buffers. Every call here exists in TensorRT 10.3 and in 11."""
 
+import math
 import re
 from collections import deque
 from functools import cache
@@ -9,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from edge.boxes import Floats, Image
-from edge.bundle import CANDIDATES, CLASS_MASK, CUTOFF, TILES, Manifest
+from edge.bundle import CLASS_MASK, TILES, Manifest
 from edge.errors import GpuError, NoEngineError, UnavailableError
 from edge.gpu.context import OUT_OF_MEMORY, Gpu
-from edge.gpu.kernels import ROW_BYTES
 from edge.libraries import library
 
 OLDEST = (10, 3)
@@ -64,22 +64,21 @@ class Engine:
         if self._context is None:
             raise GpuError(failure(self._trt, "cannot make a context for the engine", OUT_OF_MEMORY))
         names = {self._engine.get_tensor_name(index) for index in range(self._engine.num_io_tensors)}
-        if names != {TILES, CLASS_MASK, CANDIDATES, CUTOFF}:
+        has_mask = manifest.task == "detect"
+        if names != {TILES, *[CLASS_MASK] * has_mask, *manifest.outputs}:
             raise NoEngineError(
                 f"The engine is not this bundle's: its tensors are {', '.join(sorted(names))}."
             )
 
-        self.per_tile = int(self._engine.get_tensor_shape(CANDIDATES)[1])
-        self.tiles = gpu.allocate(batch * int(np.prod(self._tile_shape)))
-        self.candidates = gpu.allocate(batch * self.per_tile * ROW_BYTES)
-        self.cutoffs = gpu.allocate(batch * 4)
-        self._mask = gpu.allocate(len(manifest.classes) * 4, pinned=True)
-        buffers = {
-            TILES: self.tiles,
-            CLASS_MASK: self._mask,
-            CANDIDATES: self.candidates,
-            CUTOFF: self.cutoffs,
-        }
+        self.shapes = [tuple(map(int, self._engine.get_tensor_shape(name)))[1:] for name in manifest.outputs]
+        """Of each output, for one tile."""
+        self.tiles = gpu.allocate(batch * math.prod(self._tile_shape))
+        self.outputs = [
+            gpu.allocate(batch * math.prod(shape) * 4, pinned=not has_mask) for shape in self.shapes
+        ]
+        buffers = {TILES: self.tiles, **dict(zip(manifest.outputs, self.outputs, strict=True))}
+        if has_mask:
+            buffers[CLASS_MASK] = self._mask = gpu.allocate(len(manifest.classes) * 4, pinned=True)
         for name, buffer in buffers.items():
             self._check(
                 self._context.set_tensor_address(name, buffer.address), f"refused the buffer for {name}"
@@ -87,9 +86,11 @@ class Engine:
         self._count = 0
         self._sent_mask: Floats | None = None
 
-    def enqueue(self, count: int, class_mask: Floats) -> None:
+    def enqueue(self, count: int, class_mask: Floats | None) -> None:
         """Run on the first `count` of `tiles`."""
-        if self._sent_mask is None or not np.array_equal(class_mask, self._sent_mask):
+        if class_mask is not None and (
+            self._sent_mask is None or not np.array_equal(class_mask, self._sent_mask)
+        ):
             self._sent_mask = self._mask.host(np.float32, len(class_mask))
             self._sent_mask[:] = class_mask
             self._gpu.cuda.memcpy_htod_async(self._mask.address, self._sent_mask, self._stream)
@@ -99,19 +100,15 @@ class Engine:
             self._count = count
         self._check(self._context.execute_async_v3(self._stream.handle), "did not run the engine")
 
-    def infer(self, tiles: Image, class_mask: Floats) -> tuple[Floats, Floats]:
+    def infer(self, tiles: Image, class_mask: Floats | None) -> list[Floats]:
         """The network alone, from and to ordinary memory: for checks."""
-        cuda = self._gpu.cuda
-        candidates, cutoffs = (
-            np.empty((len(tiles), self.per_tile, 6), np.float32),
-            np.empty(len(tiles), np.float32),
-        )
+        cuda, results = self._gpu.cuda, [np.empty((len(tiles), *shape), np.float32) for shape in self.shapes]
         cuda.memcpy_htod_async(self.tiles.address, np.ascontiguousarray(tiles), self._stream)
         self.enqueue(len(tiles), class_mask)
         self._stream.synchronize()
-        cuda.memcpy_dtoh(candidates, self.candidates.address)
-        cuda.memcpy_dtoh(cutoffs, self.cutoffs.address)
-        return candidates, cutoffs
+        for result, buffer in zip(results, self.outputs, strict=True):
+            cuda.memcpy_dtoh(result, buffer.address)
+        return list(results)
 
     def close(self) -> None:
         """Each object must go before the one that made it."""

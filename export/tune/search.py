@@ -15,6 +15,7 @@ from edge.files import remove
 from edge.tiles import format_size
 from export.build import check_paths, export
 from export.samples import Place
+from export.segment.source import gives_scores
 from export.tune import frames as dealing
 from export.tune.measure import Report, lower_precisions, open_detector, run_trial, usable_backends
 from export.tune.record import RECORD, Trial, Tuning
@@ -51,6 +52,8 @@ def tune(
         raise InputError(f"The budget is {budget_ms:g} ms. Give a time above 0, such as --budget-ms 100.")
     path, folder = Path(model), Path(out)
     check_paths(path, folder, force)
+    if path.is_dir() or (path.suffix.lower() == ".onnx" and gives_scores(path)):
+        raise InputError(f"{path} is a segmenter, and tune ranks detectors by their recall of small targets.")
     label_set = None if labels is None else read_labels(labels)
     deal = dealing.deal(frames, calib, label_set)
     boxes = label_set and label_set.boxes.xyxy.tobytes() + label_set.boxes.class_id.tobytes()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from edge.tiles import Size, format_size, grid_windows
-from export.build import MAX_INPUT_PX
+from export.drafts import MAX_INPUT_PX
 
 OVERLAP = 0.15
 _STEP_PX = 64  # a multiple of every model's stride

@@ -13,7 +13,7 @@ def export(
     model: Annotated[
         Path,
         typer.Argument(
-            metavar="MODEL", help="A .pt checkpoint or a .onnx file; or a bundle, to build its engine."
+            metavar="MODEL", help="A .pt, a .onnx or a SegFormer folder; or a bundle, to build its engine."
         ),
     ],
     out: Annotated[Path | None, typer.Option(metavar="BUNDLE", help="The folder to write.")] = None,
@@ -53,10 +53,18 @@ def export(
     target: Annotated[
         str, typer.Option(metavar="onnx|tensorrt", help="tensorrt also builds the engine, where it can.")
     ] = "onnx",
+    task: Annotated[str, typer.Option(metavar="auto|detect|segment", help="For an ONNX file.")] = "auto",
+    normalise: Annotated[
+        str | None,
+        typer.Option(metavar="HOW", help="A segmenter's: imagenet, clip, unit, none or MEANS/STDS."),
+    ] = None,
+    names: Annotated[
+        str | None, typer.Option(metavar="A,B", help="A segmenter's classes, or a vocabulary such as uavid.")
+    ] = None,
     batch: options.Batch = None,
     force: options.Force = False,
 ) -> None:
-    """Turn a trained detector into a checked bundle."""
+    """Turn a trained detector or segmenter into a checked bundle."""
     from edge.bundle import MANIFEST, Bundle
     from edge.errors import InputError
     from export.build import check_target
@@ -67,11 +75,7 @@ def export(
 
     check_target(target)
     if (model / MANIFEST).is_file():
-        given = [
-            p.opts[0]
-            for p in context.command.params
-            if p.name not in _FOR_AN_ENGINE and context.params[p.name or ""] != p.default
-        ]
+        given = [flag for name, flag in options.given(context).items() if name not in _FOR_AN_ENGINE]
         if target != "tensorrt" or given:
             problem = (
                 f"{given[0]} cannot change it. Export the model again"
@@ -102,6 +106,9 @@ def export(
             screen=screen,
             classes=classes,
             target=target,
+            task=task,
+            normalise=normalise,
+            names=names,
             force=force,
             report=report,
         )

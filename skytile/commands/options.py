@@ -36,6 +36,26 @@ TargetCm = Annotated[
     float | None, typer.Option(metavar="CM", help="The targets' size: the grid then follows the height.")
 ]
 BareImgsz = Annotated[int | None, typer.Option(metavar="PX", help="For a bare model: the input's long side.")]
+Occlusion = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="CSV", help="An occlusion partition, or a list of fully hidden frames. Repeatable."),
+]
+Split = Annotated[str | None, typer.Option(metavar="train|val|test", help="Score only this split.")]
+Manifests = Annotated[
+    list[Path] | None, typer.Option(metavar="CSV", help="A frames manifest, to slice by height. Repeatable.")
+]
+Vocabulary = Annotated[
+    str | None,
+    typer.Option(metavar="NAME|FILE", help="The masks' classes, such as uavid. Default: recognised."),
+]
+MergeClasses = Annotated[
+    str | None,
+    typer.Option(metavar="NAME|FILE", help="Merge classes: syndrone-shared, tess-uav, or a YAML file."),
+]
+Slice = Annotated[str, typer.Option("--slice", metavar="NAME", help="The slice whose recall is compared.")]
+RunStatus = Annotated[
+    Path | None, typer.Option("--runs", metavar="RUN_STATUS.csv", help="Says which training runs completed.")
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace earlier results.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Settings = Annotated[
@@ -54,3 +74,13 @@ Faults = Annotated[
 TimeScale = Annotated[
     float, typer.Option(metavar="N", help="Run the simulator N times as fast as real time.")
 ]
+
+
+def given(context: typer.Context) -> dict[str, str]:
+    """The parameters that the user set, each with its flag."""
+    parameters = (
+        each
+        for each in context.command.params
+        if context.params[each.name or ""] not in (each.default, (), [])
+    )
+    return {each.name or "": (each.secondary_opts or each.opts)[0] for each in parameters}

@@ -45,6 +45,9 @@ def run(
     annotate: Annotated[
         bool, typer.Option("--annotate", help="Also save the frames with their boxes: a video, or images.")
     ] = False,
+    soft: Annotated[
+        bool, typer.Option("--soft", help="For a segmenter: also save each class's scores.")
+    ] = False,
     record: Annotated[
         bool, typer.Option("--record", help="Also save the clean frames, to label later.")
     ] = False,
@@ -61,6 +64,8 @@ def run(
     force: options.Force = False,
 ) -> None:
     """Detect in every frame of a source, and write a run log."""
+    from capture.recording import recording_of
+    from edge.detector import Detector
     from edge.errors import InputError
     from edge.schedule.altitude import Optics
     from edge.schedule.scheduler import Scheduler
@@ -68,7 +73,7 @@ def run(
     from edge.tiles import format_size
     from skytile.loading import is_bare_model, load
     from skytile.running import check_destination, next_numbered, run_with_progress
-    from skytile.sources import open_frames, recording_of
+    from skytile.sources import open_frames
 
     if emit not in (None, "-"):
         raise InputError(f"--emit is {emit!r}. Give `-` for standard output, and pipe or redirect that.")
@@ -95,10 +100,13 @@ def run(
         frame=frame,
         imgsz=imgsz,
         screen=screen,
+        soft=soft,
     )
     with detector:
         scheduler = None
         if deadline_ms is not None or optics:
+            if not isinstance(detector, Detector):
+                raise InputError("--deadline-ms and --target-cm follow boxes, and this is a segmenter.")
             scheduler = Scheduler(detector, deadline_ms, revisit=revisit, optics=optics)
         opened = open_frames(source, realtime, reconnect_s=reconnect_s)
         run_with_progress(

@@ -1,18 +1,25 @@
-"""`skytile score`: recall by size band, precision and mAP of a run log."""
+"""`skytile score`: recall by size band, precision and mAP of boxes, or the IoU of masks."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
+
+from skytile.commands import options
 
 if TYPE_CHECKING:
     from scoring.result import Score
 
 
+_FOR_MASKS = ("vocabulary", "predicted_vocabulary", "merge_classes", "only")
+_FOR_BOTH = ("run", "labels", "ignore", "split", "manifest", "as_json")
+
+
 def score(
-    run: Annotated[Path, Argument(metavar="RUN", help="The --out folder of a run.")],
+    context: Context,
+    run: Annotated[Path, Argument(metavar="RUN", help="A run log, or a folder of masks.")],
     labels: Annotated[
-        Path | None, Option(help="A YOLO folder or its data.yaml, a COCO .json, or a VisDrone folder.")
+        Path | None, Option(help="A YOLO folder or its data.yaml, a COCO .json, VisDrone, or masks.")
     ] = None,
     conf: Annotated[float | None, Option(help="Raise the threshold that the run was logged at.")] = None,
     carried: Annotated[
@@ -32,6 +39,18 @@ def score(
     rescale_labels: Annotated[
         bool, Option("--rescale-labels", help="Scale COCO labels made at another image size.")
     ] = False,
+    split: options.Split = None,
+    assignment: Annotated[
+        Path | None, Option(help="The assignment.csv for --split. Default: the labels' folders.")
+    ] = None,
+    occlusion: options.Occlusion = None,
+    manifest: options.Manifests = None,
+    vocabulary: options.Vocabulary = None,
+    predicted_vocabulary: options.Vocabulary = None,
+    merge_classes: options.MergeClasses = None,
+    only: Annotated[
+        list[str] | None, Option(metavar="FACET=VALUE", help="Keep masks of one viewpoint, as in height=35.")
+    ] = None,
     ledger: Annotated[Path | None, Option(help="Append the result to this CSV, under --tag.")] = None,
     tag: Annotated[str | None, Option(help="The run's name in the ledger, such as v8n_s42.")] = None,
     coco_out: Annotated[Path | None, Option(help="Write the predictions to this COCO JSON file.")] = None,
@@ -46,13 +65,39 @@ def score(
     from edge.runlog import MANIFEST, PREDICTIONS
     from scoring.alignment import align
     from scoring.exports import check_outputs, write_coco, write_yolo
+    from scoring.facts import read_facts
     from scoring.labels import read_labels
     from scoring.ledger import append_score, check_tag
+    from scoring.masks.predicted import gives_masks
+    from scoring.masks.score import score_masks
     from scoring.predictions import read_predictions
-    from scoring.score import score_aligned
-    from skytile.console import say, show_json, warn
+    from scoring.score import in_split, score_aligned
+    from skytile.console import progress, say, show_json, warn
+    from skytile.describe_masks import show_mask_score
 
-    if labels is None and (ledger or not (coco_out or yolo_out)):
+    is_masks = gives_masks(run)
+    for name, flag in options.given(context).items():
+        if name not in _FOR_BOTH and (name in _FOR_MASKS) != is_masks:
+            raise InputError(f"{flag} does not apply: {run} holds {'masks' if is_masks else 'no masks'}.")
+    if is_masks and labels:
+        with progress("Scoring", None) as advance:
+            figures = score_masks(
+                run,
+                labels,
+                vocabulary=vocabulary,
+                predicted_vocabulary=predicted_vocabulary,
+                merge_classes=merge_classes,
+                ignore=ignore or (),
+                split=split,
+                manifest=manifest or (),
+                only=only or (),
+                on_frame=advance,
+            ).to_dict()
+        for warning in figures["warnings"]:
+            warn(warning)
+        (show_json if as_json else show_mask_score)(figures)
+        return
+    if labels is None and (ledger or split or occlusion or manifest or not (coco_out or yolo_out)):
         raise InputError("Scoring needs --labels PATH. Only --coco-out and --yolo-out work without it.")
     if (ledger is None) != (tag is None):
         raise InputError("--ledger and --tag go together, as in --ledger BANDS.csv --tag v8n_s42.")
@@ -69,6 +114,7 @@ def score(
 
     aligned = result = None
     if label_set:
+        predictions = in_split(predictions, label_set, split, assignment)
         aligned = align(
             predictions,
             label_set,
@@ -77,7 +123,7 @@ def score(
             missing_as_negative=missing_as_negative,
             rescale_labels=rescale_labels,
         )
-        result = score_aligned(aligned)
+        result = score_aligned(aligned, read_facts(occlusion or (), manifest or ()))
     if yolo_out:
         write_yolo(yolo_out, predictions)
     if coco_out:
@@ -111,6 +157,10 @@ def _show(result: "Score") -> None:
     )
     say(f"\nPrecision {rate(result.precision)} ({counts})")
     say(f"Boxes per image {result.boxes_per_image:.2f}")
+    if hidden := result.ungrounded:
+        say(
+            f"Ungrounded: {hidden.boxes} boxes on {hidden.frames} fully hidden frames, {hidden.per_frame:.3f} each"
+        )
     say(f"mAP50 {rate(result.map50)}, mAP50-95 {rate(result.map50_95)}, of boxes at conf >= {result.conf:g}")
     coverage = result.coverage
     line = f"Coverage: {coverage.frames_labelled} of {coverage.frames_run} frames labelled"

@@ -26,6 +26,9 @@ def sim(
     truth: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each frame's true pose and boxes.")
     ] = None,
+    scene: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Only write frames with true masks, depth and poses.")
+    ] = None,
     time_scale: options.TimeScale = 1.0,
     force: options.Force = False,
 ) -> None:
@@ -38,8 +41,15 @@ def sim(
     from capture.system import stop_signals_go_to
     from edge.files import refuse_overwrite
     from flightcards.occluder import Occluder
-    from skytile.console import say
+    from skytile.console import progress, say
 
+    if scene:
+        from skytile.surveying import FRAMES, write_scene
+
+        with progress("Rendering", FRAMES) as advance:
+            write_scene(scene, force, advance)
+        say(f"Wrote a simulated scene. Try: skytile stability {scene / 'masks'} --scene {scene}")
+        return
     refuse_overwrite([truth] if truth else [], force)
     endpoint = Endpoint.with_defaults(LOOPBACK, (port, state_port, video_port))
     strip = Occluder(percent=occluder) if occluder else None

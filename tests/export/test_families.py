@@ -10,7 +10,8 @@ import skytile
 from benchmarks.recipe import recipe
 from benchmarks.untrained import untrained_checkpoint
 from edge.boxes import area, class_iou
-from export.checkpoint import offline_ultralytics
+from edge.libraries import offline_ultralytics
+from study.training import with_ultralytics
 from tests.paths import HIT_UAV, ROOT, SHARED_ONNX, SHARED_PT, lacking
 from tests.toys import scene
 
@@ -96,26 +97,20 @@ def test_ultralytics_own_exports_take_a_new_size(coco_models, photos, tmp_path, 
     )
 
 
-def with_cbam():
-    """YOLOv8n with CBAM on each map that the head reads."""
-    from ultralytics.nn import modules, tasks
-
-    tasks.CBAM = modules.CBAM  # where Ultralytics looks up the names in an architecture
-    config = tasks.yaml_model_load("yolov8n.yaml")
-    attention = [[layer, 1, "CBAM", [channels]] for layer, channels in ((15, 64), (18, 128), (21, 256))]
-    config["head"][-1:] = [*attention, [[22, 23, 24], 1, "Detect", ["nc"]]]
-    return config
-
-
 @pytest.mark.parametrize(
     "architecture",
-    ["yolov8n-p2.yaml", "yolo11n.yaml", "cbam", pytest.param("rtdetr-l.yaml", marks=pytest.mark.slow)],
+    [
+        "yolov8n-p2",
+        "yolo11n",
+        *(
+            pytest.param(arm, marks=pytest.mark.slow)
+            for arm in ("yolov8n", "yolov8n-cbam", "yolov8n-p2-cbam", "yolov8s", "rtdetr-l")
+        ),
+    ],
 )
 def test_an_untrained_architecture(tmp_path, architecture):
     ultralytics, is_detr = offline_ultralytics(), "rtdetr" in architecture
-    checkpoint = untrained_checkpoint(
-        with_cbam() if architecture == "cbam" else architecture, tmp_path / "a.pt", 3, 320
-    )
+    checkpoint = untrained_checkpoint(with_ultralytics.architecture(architecture), tmp_path / "a.pt", 3, 320)
     bundle = skytile.export(checkpoint, tmp_path / "b", frame="480x360", candidates=60)
     manifest = bundle.manifest
     expected = ((320, 320), "stretch", "dense") if is_detr else ((320, 256), "letterbox", "sparse")

@@ -7,6 +7,7 @@ import pytest
 import skytile
 from benchmarks.untrained import untrained_checkpoint
 from export.engine import build_plan
+from study.training.with_ultralytics import architecture
 from tests.paths import HIT_UAV, SHARED_ONNX, lacking
 from tests.toys import toy_yolov5
 
@@ -46,11 +47,9 @@ def test_every_precision_of_a_real_model(build, tmp_path):
 
 
 @pytest.mark.torch
-@pytest.mark.parametrize("name", ["yolov8n.yaml", "cbam", "yolo11n.yaml", "yolo26n.yaml", "rtdetr-l.yaml"])
+@pytest.mark.parametrize("name", ["yolov8n", "yolov8n-cbam", "yolo11n", "yolo26n", "rtdetr-l"])
 def test_each_family(build, tmp_path, name):
-    from tests.export.test_families import with_cbam
-
-    checkpoint = untrained_checkpoint(with_cbam() if name == "cbam" else name, tmp_path / "a.pt", 3, 320)
+    checkpoint = untrained_checkpoint(architecture(name), tmp_path / "a.pt", 3, 320)
     bundle = skytile.export(checkpoint, tmp_path / "b", frame="480x360", candidates=60, target="tensorrt")
     assert len(build(bundle)) > 2e6
 

@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# Installs skytile from this checkout into a new environment: install.sh cpu|cuda|jetpack FOLDER
+# It is what the images run, and it works on a bare board too.
+set -euo pipefail
+usage="usage: install.sh cpu|cuda|jetpack FOLDER"
+kind=${1:?$usage}
+folder=${2:?$usage}
+repo=$(cd "$(dirname "$0")/.." && pwd)
+python=$folder/bin/python
+install() { "$python" -m pip install --quiet --no-cache-dir "$@"; }
+has() { "$python" -c "import $1" 2>/dev/null; }
+
+# The dependencies that a Jetson gets. The markers read the running kernel, which in an image build is not
+# the board's, so pip cannot be left to choose.
+tegra_requirements() {
+  "$python" - <<'PYTHON'
+from importlib.metadata import requires
+from packaging.requirements import Requirement
+
+for need in map(Requirement, requires("skytile")):
+    if not need.marker or need.marker.evaluate({"platform_release": "tegra", "extra": ""}):
+        print(f"{need.name}{need.specifier}")
+PYTHON
+}
+
+export PATH=$PATH:/usr/local/cuda/bin
+case $kind in
+  cpu)
+    python3 -m venv "$folder"
+    install "${repo}[openvino]"
+    "$python" "$repo/scripts/mend_opencv.py"
+    ;;
+  cuda)
+    python3 -m venv --system-site-packages "$folder"
+    install "$repo" pycuda
+    "$python" "$repo/scripts/mend_opencv.py"
+    ;;
+  jetpack)
+    python3 -m venv --system-site-packages "$folder"
+    install --upgrade pip packaging
+    install --no-deps "$repo"
+    mapfile -t needs < <(tegra_requirements)
+    # JetPack's OpenCV is built against numpy 1.
+    install "${needs[@]}" "numpy<2" pycuda
+    has onnxruntime || install onnxruntime "numpy<2"
+    ;;
+  *)
+    echo "$usage" >&2
+    exit 2
+    ;;
+esac
+"$folder/bin/skytile" --version

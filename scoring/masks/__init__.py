@@ -1,0 +1,1 @@
+"""Scores masks: vocabularies, the aerial data sets' layouts, and IoU from one confusion matrix."""

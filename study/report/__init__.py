@@ -1,0 +1,1 @@
+"""`report`: one HTML file that opens offline, computed from files on disk."""

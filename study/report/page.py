@@ -1,0 +1,80 @@
+"""Scores the inputs, and lays the sections out on one page."""
+
+import os
+from importlib.metadata import version
+from pathlib import Path
+
+from edge.errors import InputError
+from edge.files import refuse_overwrite, write_atomic
+from edge.libraries import library
+from scoring.alignment import align
+from scoring.arms import PRIMARY
+from scoring.facts import Places, as_paths, read_facts
+from scoring.labels import read_labels
+from scoring.masks.score import score_masks
+from scoring.score import in_split, score_aligned
+from study.report import sections
+from study.report.inputs import read_inputs
+from study.report.misses import missed_targets
+
+_TEMPLATE = Path(__file__).with_name("page.html")
+
+Place = str | os.PathLike[str]
+
+
+def write_report(
+    inputs: Places,
+    out: Place,
+    *,
+    labels: Place | None = None,
+    split: str | None = None,
+    occlusion: Places = (),
+    manifest: Places = (),
+    baseline: str | None = None,
+    slice: str = PRIMARY,
+    runs: Place | None = None,
+    title: str = "skytile report",
+    force: bool = False,
+) -> list[str]:
+    """Write one HTML file, and return its sections' titles. The arguments are the command's options."""
+    path, jinja = Path(out), library("jinja2")
+    library("matplotlib")
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out is {path}. Give a name that ends in .html.")
+    refuse_overwrite([path], force)
+    given, facts = read_inputs(as_paths(inputs)), read_facts(occlusion, manifest)
+    scores, misses, label_set = {}, [], None
+    for name, run in given.runs.items() if labels else ():
+        assert labels
+        if run.info.task == "segment":
+            given.mask_scores[name] = score_masks(run.folder, labels, split=split).to_dict()
+            continue
+        label_set = label_set or read_labels(labels)
+        aligned = align(in_split(run, label_set, split, None), label_set)
+        scores[name] = score_aligned(aligned, facts)
+        misses.append(missed_targets(name, aligned))
+    try:
+        from_json = [
+            sections.latency(given.runs, given.benchmarks),
+            *sections.masks(given.mask_scores),
+            *sections.stability(given.stabilities),
+        ]
+    except (KeyError, TypeError, AttributeError) as error:
+        files = ", ".join([*given.benchmarks, *given.mask_scores, *given.stabilities])
+        raise InputError(f"One of {files} is not as skytile's --json wrote it ({error!r}).") from None
+    parts = [
+        sections.recall(scores),
+        sections.ledger(given.ledgers, baseline, slice, Path(runs) if runs else None),
+        *from_json,
+        sections.cost(given.runs, scores, slice),
+        sections.flights(given.recordings),
+        *misses,
+    ]
+    shown = [part for part in parts if part]
+    if not shown:
+        raise InputError("These inputs hold nothing to show: their runs have no timed frame. Add --labels.")
+    template = jinja.Environment(autoescape=True, trim_blocks=True).from_string(_TEMPLATE.read_text("utf-8"))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    page = template.render(title=title, sections=shown, version=version("skytile"))
+    write_atomic(path, page.encode(errors="replace"))
+    return [part.title for part in shown]
