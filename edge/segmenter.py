@@ -33,7 +33,7 @@ class Segmentation:
 
 
 class Segmenter(Tiled):
-    """A segmenter's bundle, ready to be called on BGR arrays of any size. With `soft`, it keeps the scores."""
+    """A segmenter's bundle, ready to be called on BGR arrays of any size. `soft` keeps the scores too."""
 
     task = "segment"
 

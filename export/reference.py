@@ -44,7 +44,7 @@ def write_reference(manifest: Manifest, files: Mapping[str, bytes], offered: Ite
 
 
 def check_against_reference(backend: Backend) -> float:
-    """The share of boxes that agree both ways, or of pixels. Raises CheckFailedError where that is too low."""
+    """The share of boxes that agree both ways, or of pixels. Raises CheckFailedError where it is too low."""
     path = backend.bundle.folder / REFERENCE
     try:
         with np.load(path) as stored:

@@ -25,7 +25,7 @@ _Seeds = dict[int, dict[str, LedgerRow]]
 
 @dataclass(frozen=True)
 class Comparison:
-    """An arm against a baseline. The interval's 95% is nominal: three seeds agree in sign one time in four."""
+    """An arm against a baseline. The 95% is nominal: three seeds agree in sign one time in four."""
 
     arm: str
     baseline: str
@@ -51,7 +51,7 @@ def compare_arms(
     slice: str = PRIMARY,
     runs: str | os.PathLike[str] | None = None,
 ) -> list[Comparison]:
-    """One arm against the baseline, or else every arm that shares a seed with it. `runs` is RUN_STATUS.csv."""
+    """One arm against the baseline, or every arm that shares a seed with it. `runs` is RUN_STATUS.csv."""
     paths = as_paths(ledgers)
     books = [read_arms(path) for path in paths]
     names = list(dict.fromkeys(name for book in books for name in book))

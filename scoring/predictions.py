@@ -70,7 +70,7 @@ def read_predictions(
     if path.exists() and path.stat().st_size > MAX_LOG_BYTES:
         raise InputError(f"{path} is over {MAX_LOG_BYTES >> 30} GiB, the most that is scored. Split the run.")
 
-    frames, statuses, sizes, counts, saturated = [], [], [], [], []
+    frames, statuses, sizes, counts, saturated = list[str](), [], [], [], []
     values, times, heights = array("d"), array("d"), array("d")
     stages: dict[str, dict[int, float]] = defaultdict(dict)
     for record in log:

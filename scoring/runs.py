@@ -117,7 +117,7 @@ def _side(run: Predictions, other: Predictions, score: Score | None) -> Side:
 
 
 def _by_flight(a: Alignment, b: Alignment, slice: str) -> tuple[list[int], list[int]]:
-    """For each flight with labels in the slice: how many more the second run found, and how many there are."""
+    """For each flight with labels in the slice: how many more the second run found, and their number."""
     flights = np.unique([flight_of(name) for name in a.run.frames], return_inverse=True)[1]
     found, counts = [], []
     for each in (a, b):
@@ -128,7 +128,7 @@ def _by_flight(a: Alignment, b: Alignment, slice: str) -> tuple[list[int], list[
         is_found = match(each.predictions, each.truth, each.regions).found
         found.append(np.bincount(flight[among & is_found], minlength=flights.max() + 1))
         counts.append(np.bincount(flight[among], minlength=flights.max() + 1))
-    if not np.array_equal(*counts):
+    if not np.array_equal(counts[0], counts[1]):
         raise InputError(
             f"The runs are not scored on the same labels in {slice}: one has {counts[0].sum()}, and the "
             f"other {counts[1].sum()}. Run both with the same --classes, on frames of the same size."

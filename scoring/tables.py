@@ -46,14 +46,18 @@ def scores_table(scores: Mapping[str, Score]) -> Table:
         cells = (score.slices.get(name) for score in scores.values())
         is_same = all(score.slices[name].n == n for score in scores.values() if name in score.slices)
         rows.append(
-            [name, str(n) if is_same else "differ", *(figure(cell and cell.recall) for cell in cells)]
+            [
+                name,
+                str(n) if is_same else "differ",
+                *(figure(cell.recall if cell else None) for cell in cells),
+            ]
         )
     others = {
         "precision": [figure(score.precision) for score in scores.values()],
         "boxes an image": [f"{score.boxes_per_image:.2f}" for score in scores.values()],
         "mAP50": [figure(score.map50) for score in scores.values()],
         "ungrounded a hidden frame": [
-            figure(s.ungrounded and s.ungrounded.per_frame) for s in scores.values()
+            figure(s.ungrounded.per_frame if s.ungrounded else None) for s in scores.values()
         ],
     }
     return rows + [[name, "", *cells] for name, cells in others.items() if set(cells) != {"-"}]

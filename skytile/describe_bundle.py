@@ -19,9 +19,8 @@ def show_bundle(manifest: Manifest) -> None:
     if (share := manifest.variants[EXACT].pixel_agreement) is not None:
         say(f"Agreement with the source model: {share:.2%} of pixels")
         for name, gate in gates.items():
-            say(
-                f"{name} keeps the class of {gate.slices['all'].found / gate.slices['all'].n:.2%} of FP32's pixels"
-            )
+            pixels = gate.slices["all"]
+            say(f"{name} keeps the class of {pixels.found / pixels.n:.2%} of FP32's pixels")
     elif gates:
         _show_gates(gates, manifest.variants)
 

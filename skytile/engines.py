@@ -31,9 +31,7 @@ def build_engines(
         if built.agreement is None:
             say(f"The {variant} engine is up to date: {built.folder}")
         else:
-            say(
-                f"Built the {variant} engine; {built.agreement:.1%} of its reference outputs agree: {built.folder}"
-            )
+            say(f"Built the {variant} engine; {built.agreement:.1%} of its outputs agree: {built.folder}")
 
 
 def build_engines_if_possible(bundle: Bundle, precisions: str | None, batch: int | None) -> None:

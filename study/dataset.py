@@ -64,11 +64,11 @@ class Dataset:
 
     @cached_property
     def items(self) -> list[Item]:
-        labels, rows = self.labels, {}
+        labels, rows = self.labels, dict[str, Row]()
         for row in self._rows:
             if rows.setdefault(frame_key(row["image"]), row) is not row:
                 raise row.fault(f"{row['image']} is listed twice")
-        index_of = {}
+        index_of: dict[str, int] = {}
         for index, name in enumerate(labels.frames):
             if (key := frame_key(name)) in rows and index in labels.faults:
                 raise InputError(labels.faults[index])
@@ -79,7 +79,8 @@ class Dataset:
         if index_of.keys().isdisjoint(rows):
             raise InputError(
                 f"No frame of {self.manifests[0]} has labels in {labels.path}. The manifest has "
-                f"{some(row['image'] for row in self._rows) or 'no rows'}; the labels have {some(labels.frames)}."
+                f"{some(row['image'] for row in self._rows) or 'no rows'}; the labels have "
+                f"{some(labels.frames)}."
             )
         images, sizes = self._images(), dict[str, Size]()
         label_sizes = np.ones((len(labels.frames), 2), int)

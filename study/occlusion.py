@@ -124,18 +124,14 @@ def _named(dataset: Dataset, names: Sequence[str], option: str) -> list[Item]:
 def _view(item: Item, class_id: int) -> View:
     """Of several boxes, the orbit's target is the one nearest the middle."""
     assert item.image and item.xyxy is not None
-    boxes, grey = (
-        item.xyxy[item.class_id == class_id],
-        cv2.cvtColor(read_image(Path(item.image)), cv2.COLOR_BGR2GRAY),
-    )
-    box = None
+    grey = cv2.cvtColor(read_image(Path(item.image)), cv2.COLOR_BGR2GRAY)
+    boxes, box = item.xyxy[item.class_id == class_id], None
     if len(boxes := boxes[area(boxes) > 0]):
         box = boxes[np.abs(boxes[:, 0] + boxes[:, 2] - item.size[0]).argmin()]
         x1, y1, x2, y2 = box.clip(0).round().astype(int).tolist()
         grey[y1:y2, x1:x2] = round(float(grey.mean()))
-    return View(
-        item, box, cv2.resize(grey.astype(np.float32), _DESCRIPTOR, interpolation=cv2.INTER_AREA).ravel()
-    )
+    small = cv2.resize(grey.astype(np.float32), _DESCRIPTOR, interpolation=cv2.INTER_AREA)
+    return View(item, box, np.asarray(small, np.float32).ravel())
 
 
 def _distances(views: Sequence[View], lap: Sequence[View]) -> Floats:

@@ -106,15 +106,14 @@ def _named(families: Mapping[str, list[Item]], wanted: Mapping[str, Sequence[str
     known |= {fold(name): name for name in families}
     side_of: dict[str, str] = {}
     for side, texts in wanted.items():
-        for text in (
-            part.strip() for text in texts for part in ([text] if fold(text) in known else text.split(","))
-        ):
+        parts = [part for each in texts for part in ([each] if fold(each) in known else each.split(","))]
+        for text in map(str.strip, parts):
             if fold(text) not in known:
                 raise InputError(f"--{side} names {text!r}, and the families are: {some(families, 30)}.")
             if side_of.setdefault(known[fold(text)], side) != side:
                 raise InputError(
-                    f"The family {known[fold(text)]} is in both --val and --test. Its frames are near copies, "
-                    "so it must lie whole on one side."
+                    f"The family {known[fold(text)]} is in both --val and --test. Its frames are near "
+                    "copies, so it must lie whole on one side."
                 )
     return side_of
 
@@ -160,8 +159,8 @@ def _warnings(sides: Mapping[str, Side], chosen: Mapping[str, list[Item]], unlab
         warnings.append(f"{counted(len(missing), 'image')} are not in the images folder: {some(missing)}.")
     if sides["val"].boxes[0] < FEW_SMALL_BOXES:
         warnings.append(
-            f"Validation has {counted(sides['val'].boxes[0], 'box')} in the {BANDS[0]} band, so the choice of "
-            "checkpoint can hardly see it. Move a family that was flown high to --val."
+            f"Validation has {counted(sides['val'].boxes[0], 'box')} in the {BANDS[0]} band, so the choice "
+            "of checkpoint can hardly see it. Move a family that was flown high to --val."
         )
     return warnings
 

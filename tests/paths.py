@@ -6,6 +6,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 HIT_UAV = SHARED / "data" / "hit-uav"
+SOCC = SHARED / "data" / "socc"
 SHARED_ONNX = SHARED / "models" / "hit-uav-yolov8n-p2.onnx"
 SHARED_PT = SHARED_ONNX.with_suffix(".pt")
 

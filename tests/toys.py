@@ -55,13 +55,13 @@ class _Builder:
         rows, columns = np.mgrid[: self.size[1] // stride, : self.size[0] // stride]
         return np.stack([columns.ravel(), rows.ravel()]).astype(float)
 
-    def save(self, output, path, metadata):
+    def save(self, output, path, metadata, output_shape=(None,) * 3):
         shape = [self.batch, 3, self.size[1], self.size[0]]
         graph = helper.make_graph(
             self.nodes,
             "toy",
             [helper.make_tensor_value_info("images", TensorProto.FLOAT, shape)],
-            [helper.make_tensor_value_info(output, TensorProto.FLOAT, [None] * 3)],
+            [helper.make_tensor_value_info(output, TensorProto.FLOAT, output_shape)],
             self.weights,
         )
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
@@ -166,6 +166,12 @@ def toy_yolov5(path, *, size=(128, 128), metadata=None):
         levels.append(net.op("Reshape", net.op("Concat", xy, wh, rest, axis=3), [1, -1, fields]))
     metadata = {"stride": 32, "names": dict(enumerate(NAMES))} if metadata is None else metadata
     return net.save(net.op("Concat", *levels, axis=1), path, metadata)
+
+
+def toy_segmenter(path, size=(128, 128)):
+    net = _Builder(size, "batch")
+    scores = net.conv(net.conv("images", 3, 8), 8, len(NAMES), act=False)
+    return net.save(scores, path, {"names": dict(enumerate(NAMES))}, ["batch", len(NAMES), *size[::-1]])
 
 
 def constant_model(path, output, metadata, size=(128, 128)):

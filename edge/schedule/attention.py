@@ -24,9 +24,8 @@ class Attention:
         self._xyxy = np.array(self._windows, float)
         self._to_cells = np.diag([_CELLS / frame[0], _CELLS / frame[1], 1])
         centres = (np.mgrid[:_CELLS, :_CELLS][::-1].reshape(2, -1).T + 0.5) * frame / _CELLS
-        self._covers = ((centres >= self._xyxy[:, None, :2]) & (centres < self._xyxy[:, None, 2:])).all(
-            axis=2
-        )
+        inside = (centres >= self._xyxy[:, None, :2]) & (centres < self._xyxy[:, None, 2:])
+        self._covers = inside[..., 0] & inside[..., 1]
         self._cell_worth = self._covers.astype(np.float32) * _UNKNOWN_TARGETS / max(1, self._covers[0].sum())
         self._unseen = np.full((_CELLS, _CELLS), revisit, np.float32)
         """Frames since each patch of ground was looked at. It moves with the camera."""

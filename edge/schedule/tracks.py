@@ -84,8 +84,8 @@ def _cut_sides(rows: Floats, windows: Floats, frame: Size) -> np.ndarray:
     beyond = np.repeat(centres[:, None], 4, axis=1)
     beyond[:, range(4), [0, 1, 0, 1]] = rows[:, :4] + np.array([-1, -1, 1, 1]) * TOUCH_PX
     points = beyond[:, :, None]
-    is_seen = ((points >= windows[:, :2]) & (points <= windows[:, 2:])).all(axis=3).any(axis=2)
-    return ~is_seen & ((beyond > 0) & (beyond < frame)).all(axis=2)
+    is_seen = np.any(np.all((points >= windows[:, :2]) & (points <= windows[:, 2:]), axis=3), axis=2)
+    return np.asarray(~is_seen & ((beyond > 0) & (beyond < frame)).all(axis=2))
 
 
 def _alike(ours: Floats, theirs: Floats, margin: float) -> Floats:

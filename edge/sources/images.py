@@ -103,7 +103,7 @@ def _is_image(path: Path) -> bool:
 def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
     """Files and subfolders in natural order, less hidden ones, archive litter and earlier runs' output."""
     files, folders = [], []
-    for entry in sorted(folder.iterdir(), key=_natural):
+    for entry in sorted(folder.iterdir(), key=lambda path: natural(path.name)):
         if entry.name.startswith((".", "@")) or entry.name == "__MACOSX":
             continue
         if not entry.is_dir():
@@ -123,6 +123,6 @@ def _images_below(folders: Sequence[Path], seen: set[Path]) -> list[Path]:
     return found
 
 
-def _natural(path: Path) -> tuple[str, str]:
+def natural(name: str) -> tuple[str, str]:
     """frame2 before frame10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), path.name.casefold()), path.name
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold()), name

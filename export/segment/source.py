@@ -32,7 +32,7 @@ _PRESETS = {
 
 @dataclass(frozen=True)
 class Normalisation:
-    """The model gets (RGB / 255 − mean) / std."""
+    """The model gets (RGB / 255 - mean) / std."""
 
     mean: Sequence[float]
     std: Sequence[float]

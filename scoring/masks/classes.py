@@ -14,8 +14,8 @@ def class_tables(
     if not ours.has_names or not theirs.has_names:
         if theirs.has_names and len(ours.names) != len(theirs.names):
             raise InputError(
-                f"The model has {len(ours.names)} classes with no names, and the labels have {len(theirs.names)}. "
-                "Name the model's with --predicted-vocabulary."
+                f"The model has {len(ours.names)} classes with no names, and the labels have "
+                f"{len(theirs.names)}. Name the model's with --predicted-vocabulary."
             )
         ours = theirs
     if merge:

@@ -1,11 +1,11 @@
 """A model's masks: those of a run log, or a folder from any other tool."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from edge.errors import InputError
 from edge.runlog import MANIFEST, RunLog
+from edge.sources.images import natural
 from scoring.masks.layouts import Located, find_masks
 from scoring.masks.vocabulary import NAMES, Vocabulary, load_vocabulary
 
@@ -31,7 +31,7 @@ def read_predicted(folder: Path, vocabulary: str | None = None) -> Predicted:
     given = None if vocabulary is None else load_vocabulary(vocabulary)
     if not (folder / MANIFEST).is_file():
         masks, implied = find_masks(folder)
-        masks.sort(key=lambda mask: re.sub(r"\d+", lambda number: number[0].zfill(20), mask.where))
+        masks.sort(key=lambda mask: natural(mask.where))
         return Predicted(masks, [], given or vocabulary_beside(folder, implied), {})
     log = RunLog(folder)
     if log.info.task != "segment":

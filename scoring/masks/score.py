@@ -1,7 +1,6 @@
 """Scores a segmenter's masks against a data set's, one pair at a time."""
 
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -13,18 +12,21 @@ import numpy as np
 
 from edge.boxes import Ints
 from edge.errors import InputError
+from edge.sources.images import natural
 from scoring.facts import Places
 from scoring.masks.classes import class_tables
 from scoring.masks.confusion import Overlap, confusion, count_pairs, overlap
 from scoring.masks.decoding import Decoder, Mask, vocabulary_by_colours
 from scoring.masks.facets import facets_of, keep_only
 from scoring.masks.layouts import Located, find_masks, pair_masks
-from scoring.masks.predicted import read_predicted, vocabulary_beside
+from scoring.masks.predicted import Predicted, read_predicted, vocabulary_beside
 from scoring.masks.vocabulary import VOID, Vocabulary, load_merge, load_vocabulary
 from scoring.phrases import counted, some
 
 Place = str | os.PathLike[str]
+_ALL = ""
 _SAME_SHAPE = 0.02
+_RESIZED = "Masks of another size than their labels were resized, by nearest neighbour."
 
 
 @dataclass(frozen=True)
@@ -55,78 +57,58 @@ def score_masks(
     on_frame: Callable[[], None] = lambda: None,
 ) -> MaskScore:
     """IoU by class and mIoU of a run log or a folder of masks. The arguments are the command's options."""
-    predicted, (truths, implied) = (
-        read_predicted(Path(masks), predicted_vocabulary),
-        find_masks(Path(labels), split),
-    )
-    pairs = pair_masks([*predicted.masks, *predicted.missed], truths, any_weather=implied == "skyscenes")
-    if not pairs:
-        raise InputError(
-            f"No mask of {masks} has labels in {labels}. It has {some(m.where for m in predicted.masks) or 'none'}; "
-            f"the labels have {some(mask.file for mask in truths)}. Names must agree apart from the extension."
-        )
-    unlabelled = len(predicted.masks) + len(predicted.missed) - len(pairs)
-    warnings = [f"Left out {counted(unlabelled, 'frame')} with no labels."] * bool(unlabelled)
+    predicted, warnings = read_predicted(Path(masks), predicted_vocabulary), list[str]()
+    truths, implied = find_masks(Path(labels), split)
+    pairs = _paired(predicted, truths, implied, warnings)
     facets = facets_of(pairs, predicted, manifest)
     pairs = keep_only(pairs, facets, only)
-    theirs = load_vocabulary(vocabulary) if vocabulary else vocabulary_beside(Path(labels), implied)
-    theirs = theirs or vocabulary_by_colours(pairs[0][1].file) or predicted.vocabulary
-    is_bare, theirs = theirs is None, theirs or Vocabulary.of([str(index) for index in range(VOID)])
-    ours = predicted.vocabulary or theirs
-    names, of_truth, of_predicted = class_tables(
-        theirs, ours, load_merge(merge_classes) if merge_classes else None, ignore, warnings
-    )
+    known = load_vocabulary(vocabulary) if vocabulary else vocabulary_beside(Path(labels), implied)
+    known = known or vocabulary_by_colours(pairs[0][1].file) or predicted.vocabulary
+    theirs = known or Vocabulary.of([str(index) for index in range(VOID)])
+    ours, merge = predicted.vocabulary or theirs, load_merge(merge_classes) if merge_classes else None
+    names, of_truth, of_predicted = class_tables(theirs, ours, merge, ignore, warnings)
 
-    read_truth, read_ours = Decoder(theirs), Decoder(ours)
+    read_truth, read_ours, missed = Decoder(theirs), Decoder(ours), set(predicted.missed)
     matrices: dict[str, Ints] = defaultdict(lambda: np.zeros((len(names), len(names) + 1), np.int64))
     frames: Counter[str] = Counter()
-    missed = set(predicted.missed)
     for mine, label in pairs:
         truth = read_truth(label.file)
-        mask = (
-            np.full_like(truth, VOID)
-            if mine in missed
-            else _fitted(read_ours(mine.file), truth, mine, label, warnings)
-        )
-        matrix = confusion(count_pairs(truth, mask), of_truth, of_predicted, len(names))
-        for name in ("", *(f"{facet}:{value}" for facet, value in facets[mine].items())):
+        mask = np.full_like(truth, VOID) if mine in missed else read_ours(mine.file)
+        counts = count_pairs(truth, _fitted(mask, truth, mine, label, warnings))
+        matrix = confusion(counts, of_truth, of_predicted, len(names))
+        for name in (_ALL, *(f"{facet}:{value}" for facet, value in facets[mine].items())):
             matrices[name] += matrix
             frames[name] += 1
         on_frame()
-    if not matrices[""].any():
-        raise InputError(
-            f"No pixel of {labels} has a known class ({some(read_truth.unknown) or 'all are 255'}). Give --vocabulary."
-        )
-    if is_bare:
-        count = int(np.flatnonzero(matrices[""].any(axis=1) | matrices[""].any(axis=0)[:-1]).max()) + 1
-        names, matrices = (
-            names[:count],
-            {k: np.column_stack([m[:count, :count], m[:count, -1]]) for k, m in matrices.items()},
-        )
-        warnings.append(
-            f"Neither side names its classes, so they are taken to be 0 to {count - 1}. Give --vocabulary."
-        )
-    for side, decoder, fate in (
-        ("labels", read_truth, "are not scored"),
-        ("predictions", read_ours, "count as wrong"),
-    ):
-        if decoder.unknown:
-            commonest = some(name for name, _ in decoder.unknown.most_common())
-            warnings.append(
-                f"{decoder.unknown.total()} pixels of the {side} have no class ({commonest}), and {fate}."
-            )
+    if not matrices[_ALL].any():
+        seen = some(read_truth.unknown) or "all are 255"
+        raise InputError(f"No pixel of {labels} has a known class ({seen}). Give --vocabulary.")
+    if known is None:
+        names, matrices = _up_to_the_last_used(names, matrices, warnings)
     if dropped := sum(mine in missed for mine, _ in pairs):
         warnings.append(f"{counted(dropped, 'dropped or unreadable frame')} with labels count as wrong.")
-    order = sorted(matrices, key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(9), name))
-    results = {name: overlap(matrices[name], names, frames[name]) for name in order}
-    unknown = [dict(decoder.unknown.most_common(50)) for decoder in (read_truth, read_ours)]
+    results = {name: overlap(matrices[name], names, frames[name]) for name in sorted(matrices, key=natural)}
     return MaskScore(
-        **vars(results.pop("")),
+        **vars(results.pop(_ALL)),
         slices=results,
-        unknown_labels=unknown[0],
-        unknown_predictions=unknown[1],
+        unknown_labels=_unknown(read_truth, "labels", "are not scored", warnings),
+        unknown_predictions=_unknown(read_ours, "predictions", "count as wrong", warnings),
         warnings=warnings,
     )
+
+
+def _paired(
+    predicted: Predicted, truths: list[Located], layout: str, warnings: list[str]
+) -> list[tuple[Located, Located]]:
+    frames = [*predicted.masks, *predicted.missed]
+    if not (pairs := pair_masks(frames, truths, any_weather=layout == "skyscenes")):
+        raise InputError(
+            f"No mask has labels. The masks are of {some(each.where for each in frames) or 'no frame'}; the "
+            f"labels are {some(each.file for each in truths)}. Names must agree apart from the extension."
+        )
+    if unlabelled := len(frames) - len(pairs):
+        warnings.append(f"Left out {counted(unlabelled, 'frame')} with no labels.")
+    return pairs
 
 
 def _fitted(mask: Mask, truth: Mask, mine: Located, label: Located, warnings: list[str]) -> Mask:
@@ -134,11 +116,29 @@ def _fitted(mask: Mask, truth: Mask, mine: Located, label: Located, warnings: li
         return mask
     if abs(mask.shape[1] * truth.shape[0] / (mask.shape[0] * truth.shape[1]) - 1) > _SAME_SHAPE:
         raise InputError(
-            f"{mine.file} is {mask.shape[1]}x{mask.shape[0]}, and {label.file} is {truth.shape[1]}x{truth.shape[0]}: "
-            "they are not of one picture. Predict at the labels' shape."
+            f"{mine.file} is {mask.shape[1]}x{mask.shape[0]}, and {label.file} is {truth.shape[1]}x"
+            f"{truth.shape[0]}: they are not of one picture. Predict at the labels' shape."
         )
-    if (
-        note := "Masks of another size than their labels were resized, by nearest neighbour."
-    ) not in warnings:
-        warnings.append(note)
+    if _RESIZED not in warnings:
+        warnings.append(_RESIZED)
     return np.asarray(cv2.resize(mask, truth.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT), np.uint8)
+
+
+def _up_to_the_last_used(
+    names: list[str], matrices: dict[str, Ints], warnings: list[str]
+) -> tuple[list[str], dict[str, Ints]]:
+    pixels = matrices[_ALL].sum(axis=1) + matrices[_ALL].sum(axis=0)[:-1]
+    count = int(np.flatnonzero(pixels).max()) + 1
+    warnings.append(
+        f"Neither side names its classes, so they are taken to be 0 to {count - 1}. Give --vocabulary."
+    )
+    return names[:count], {name: each[:count, [*range(count), -1]] for name, each in matrices.items()}
+
+
+def _unknown(decoder: Decoder, side: str, fate: str, warnings: list[str]) -> dict[str, int]:
+    commonest = dict(decoder.unknown.most_common(50))
+    if commonest:
+        warnings.append(
+            f"{decoder.unknown.total()} pixels of the {side} have no class ({some(commonest)}), and {fate}."
+        )
+    return commonest

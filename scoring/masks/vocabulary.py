@@ -67,7 +67,7 @@ class Merge:
     names: list[str]
 
     def table(self, vocabulary: Vocabulary) -> list[int]:
-        """Each class's merged one, or VOID. A vocabulary that it does not name takes the best-fitting column."""
+        """Each class's merged one, or VOID. A vocabulary that it does not name takes the best column."""
 
         def by(column: dict[str, int]) -> list[int]:
             return [

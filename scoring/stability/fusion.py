@@ -67,8 +67,8 @@ def _keys(xyz: Floats, voxel_m: float, origin: Ints) -> Ints:
     cell = np.floor(xyz / voxel_m).astype(np.int64) - origin
     if cell.min() < 0 or cell.max() >= 1 << _BITS:
         raise InputError(
-            f"The scene reaches over {voxel_m * (1 << _BITS - 1):g} m from its first point, the limit at this "
-            "--voxel. Check that the poses are in metres."
+            f"The scene reaches over {voxel_m * (1 << _BITS - 1):g} m from its first point, the limit at "
+            "this --voxel. Check that the poses are in metres."
         )
     return cell[:, 0] << 2 * _BITS | cell[:, 1] << _BITS | cell[:, 2]
 

@@ -119,13 +119,15 @@ def _sample(file: Path, mask: Mask, soft: Floats | None, folder: Path, lens: Flo
     values = read_pixels(depth_file)[0]
     if (values.ndim == 3) != (how.depth == "carla") or (values.ndim == 2 and values.itemsize == 1):
         raise InputError(
-            f"{depth_file} is not in the encoding {how.depth}. Only carla is RGB; the others are 16-bit grey. See --depth."
+            f"{depth_file} is not in the encoding {how.depth}. Only carla is RGB; the others are "
+            "16-bit grey. See --depth."
         )
     shape = np.array(values.shape[:2])
     scale = shape / mask.shape
     if abs(scale[0] / scale[1] - 1) > _SAME_SHAPE:
         raise InputError(
-            f"{depth_file} is {shape[1]}x{shape[0]}, and {file} is {mask.shape[1]}x{mask.shape[0]}: they are not of one view."
+            f"{depth_file} is {shape[1]}x{shape[0]}, and {file} is {mask.shape[1]}x{mask.shape[0]}: "
+            "they are not of one view."
         )
     # The camera matrix is for whichever of the two sizes has its centre nearer the principal point.
     if abs(lens[0, 2] - mask.shape[1] / 2) < abs(lens[0, 2] - shape[1] / 2):
@@ -157,7 +159,8 @@ def _pose(path: Path, world_to_camera: bool) -> Floats:
     error = max(np.abs(turn @ turn.T - np.eye(3)).max(), np.abs(pose[3] - (0, 0, 0, 1)).max())
     if error > _RIGID or np.linalg.det(turn) < 0:
         raise InputError(
-            f"{path} is not a rigid pose: it scales, shears or mirrors, or is transposed. Give a rotation and a shift in metres."
+            f"{path} is not a rigid pose: it scales, shears or mirrors, or is transposed. "
+            "Give a rotation and a shift in metres."
         )
     return np.linalg.inv(pose) if world_to_camera else pose
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from edge.errors import InputError
 from edge.runlog import MANIFEST
+from edge.sources.images import natural
 from scoring.bands import Bools
 from scoring.facts import Places, as_paths
 from scoring.masks.predicted import read_predicted, vocabulary_beside
@@ -121,7 +122,7 @@ def _check(folders: list[Path], places: list[Path], voxel: float, classes: int |
 
 def _mask_files(folder: Path, vocabulary: str | None) -> tuple[list[Path], Vocabulary | None]:
     """Soft scores may stand alone, with no picture beside them."""
-    soft = sorted(folder.glob("[!.]*.npy"), key=lambda path: (len(path.name), path.name))
+    soft = sorted(folder.glob("[!.]*.npy"), key=lambda path: natural(path.name))
     if soft and not (folder / MANIFEST).exists():
         return soft, load_vocabulary(vocabulary) if vocabulary else vocabulary_beside(folder, "")
     predicted = read_predicted(folder, vocabulary)

@@ -159,7 +159,8 @@ def _show(result: "Score") -> None:
     say(f"Boxes per image {result.boxes_per_image:.2f}")
     if hidden := result.ungrounded:
         say(
-            f"Ungrounded: {hidden.boxes} boxes on {hidden.frames} fully hidden frames, {hidden.per_frame:.3f} each"
+            f"Ungrounded: {hidden.boxes} boxes on {hidden.frames} fully hidden frames, "
+            f"{hidden.per_frame:.3f} each"
         )
     say(f"mAP50 {rate(result.map50)}, mAP50-95 {rate(result.map50_95)}, of boxes at conf >= {result.conf:g}")
     coverage = result.coverage

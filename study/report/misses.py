@@ -40,7 +40,7 @@ def missed_targets(name: str, aligned: Alignment) -> Section | None:
             section.crops.append(embedded(_crop(image, box), "png", caption))
     count = f"{counted(len(missed), 'target')} under {EDGES_PX[1]:g} px"
     section.notes.append(
-        f"{len(section.crops)} of the {count} that it missed, spread over the run, at {_ZOOM} times their size."
+        f"{len(section.crops)} of the {count} that it missed, spread over the run, enlarged {_ZOOM} times."
         if section.crops
         else f"It missed {count}. Its frames are not at {run.info.source}, so there are no crops."
     )

@@ -11,6 +11,7 @@ from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.ops import FrozenBatchNorm2d
 
+from edge.boxes import area
 from edge.errors import InputError, gist
 from edge.files import write_atomic
 from edge.sources.images import SUFFIXES, read_image
@@ -69,7 +70,7 @@ class _Frames(torch.utils.data.Dataset):  # type: ignore[misc]
     def __getitem__(self, index: int) -> tuple[Any, dict[str, Any]]:
         image = read_image(self._paths[index])[:, :, ::-1]
         boxes = self._boxes[self._boxes.frame == self._index_of.get(frame_key(self._paths[index].name), -1)]
-        boxes = boxes[(boxes.xyxy[:, 2:] > boxes.xyxy[:, :2]).all(axis=1)]
+        boxes = boxes[area(boxes.xyxy) > 0]
         xyxy = boxes.xyxy
         if self._flips and torch.rand(1) < 0.5:
             image, xyxy = image[:, ::-1], xyxy[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (1, 0, 1, 0)
@@ -132,7 +133,7 @@ def _run_epoch(model: Any, optimiser: Any, batches: Any, recipe: Recipe, epoch: 
             _RATE_AN_IMAGE * recipe.batch * min(1, (step + 1) / _WARM_UP_STEPS) * decay
         )
         targets = [{name: value.to(device) for name, value in target.items()} for _, target in batch]
-        loss = sum(model([image.to(device) for image, _ in batch], targets).values())
+        loss: Any = sum(model([image.to(device) for image, _ in batch], targets).values())
         if not torch.isfinite(loss):
             raise FloatingPointError("the loss is not finite")
         optimiser.zero_grad()

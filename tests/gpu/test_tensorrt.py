@@ -12,7 +12,7 @@ import skytile
 from edge.boxes import class_iou
 from edge.files import cache_folder
 from tests.gpu.tensorrt_double import VERSIONS
-from tests.toys import position_embedding, scene, toy_yolo
+from tests.toys import position_embedding, scene, toy_segmenter, toy_yolo
 
 needs_api = pytest.mark.shared
 
@@ -35,6 +35,12 @@ def test_the_same_boxes_as_the_cpu_from_a_second_thread(any_tensorrt, toy_bundle
         for frame, found in zip(frames, thread.map(gpu, frames), strict=True):
             assert_like_the_cpu(found, cpu(frame))
     assert list(found.ms) == ["upload", "tile", "infer", "suppress", "download", "merge", "total"]
+
+
+def test_a_segmenter_gives_the_cpus_mask(any_tensorrt, tmp_path):
+    bundle = skytile.export(toy_segmenter(tmp_path / "a.onnx"), tmp_path / "b", frame="192x144")
+    with skytile.load(bundle, backend="tensorrt") as gpu:
+        assert np.mean(gpu(scene()).mask == skytile.load(bundle, backend="onnxruntime")(scene()).mask) > 0.98
 
 
 def test_a_graph_with_a_fixed_batch(any_tensorrt, tmp_path):

@@ -1,6 +1,8 @@
 """Tiny runs and label sets for the scoring tests."""
 
+import csv
 import json
+import re
 
 import numpy as np
 
@@ -45,6 +47,20 @@ def write_coco(folder, frames, names=("person", "car"), size=SIZE, first_id=1):
     path = folder / "coco.json"
     path.write_text(json.dumps({"images": images, "annotations": annotations, "categories": categories}))
     return path
+
+
+def resaved(path, folder):
+    """As a German spreadsheet saves it: a BOM, a title, semicolons, decimal commas and an empty last row."""
+    rows = list(csv.reader(path.read_text().splitlines()))
+    rows = [
+        [cell.replace(".", ",") if re.fullmatch(r"-?\d+\.\d+", cell) else cell for cell in row]
+        for row in rows
+    ]
+    folder.mkdir(exist_ok=True)
+    with (folder / path.name).open("w", encoding="utf-8-sig", newline="") as file:
+        blank = [""] * len(rows[0])
+        csv.writer(file, delimiter=";").writerows([["Results", *blank[1:]], blank, *rows, blank])
+    return folder / path.name
 
 
 def tally(score, name="all"):
