@@ -151,8 +151,16 @@ class Flight:
     def _await_landing(self) -> None:
         """The link lands by itself. If even this loop fails, the link's heartbeat timeout does it."""
         self.land("the program was interrupted")
-        while self.crew.has("link"):
+        # After a short landing, a recorder that replaces another may still be starting.
+        while self.crew.has("link") or (self.crew.has("recorder") and not self.crew.is_ready("recorder")):
             self._tick("land")
+        self._repeat_events()
+        self._tick("land")
+
+    def _repeat_events(self) -> None:
+        """For a recorder that may have missed some, such as the landing after its death."""
+        for event in self._events:
+            self._mail.send("recorder", **event)
 
     def _tick(self, want: link.Want, sticks: Sticks = Sticks()) -> None:  # noqa: B008 - a tuple
         """Give the order, wait for the next tick, and take in all that has happened."""
@@ -179,8 +187,7 @@ class Flight:
         kind = message["kind"]
         self.latest[kind] = message
         if message["role"] == "recorder" and not self.crew.is_ready("recorder"):
-            for event in self._events:  # those that it may have missed, such as the landing after its death
-                self._mail.send("recorder", **event)
+            self._repeat_events()
         self.crew.heard(message, self.now)
         if kind == "event":
             self._events.append({key: value for key, value in message.items() if key != "role"})

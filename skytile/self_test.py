@@ -31,7 +31,7 @@ _TWINS = {"fp32": (0.9, 0.95), "fp16": (0.8, 0.9), "int8": (0.5, 0.8)}
 
 def run_self_test(report: Callable[[str], None]) -> Iterator[Finding]:
     frames = [
-        scene.render(Pose(0, 0, 60 + 8 * index, index - 8), scene.line_up(7, 500))[0]
+        scene.render(Pose(height_cm=60 + 8 * index, heading_deg=index - 8), scene.line_up(7, 500))[0]
         for index in range(_FRAMES)
     ]
     gpu = attempt("Self-test: TensorRT and a GPU", lambda: TensorRt.require() or "present")  # type: ignore[func-returns-value]

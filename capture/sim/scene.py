@@ -111,9 +111,12 @@ def line_up(count: int, target_cm: float) -> tuple[Solid, ...]:
 
 
 def strip(occluder: Occluder, target_cm: float) -> Solid:
-    """On the takeoff side of the first vehicle."""
+    """On the takeoff side of the first vehicle, and flush with one end: across the middle, it would leave
+    the vehicle's box as it was.
+    """
     card = Block(-0.2, 0.2, occluder.width_mm / 10, 0, occluder.height_mm / 10, (105, 150, 185))
-    return Solid(target_cm - occluder.gap_mm / 10, 0, 0, (card,))
+    aside_mm = (occluder.target_length_mm - occluder.width_mm) / 2
+    return Solid(target_cm - occluder.gap_mm / 10, aside_mm / 10, 0, (card,))
 
 
 def render(pose: Pose, solids: tuple[Solid, ...], ground_seed: int = 0) -> tuple[Image, list[TrueBox]]:

@@ -13,7 +13,7 @@ from flightcards.sticks import Pose
 
 CLASSES = ("sky", "ground", "building", "hedge", "vehicle")
 _RADIUS_CM, _HEIGHT_CM = 900, 260
-_FARTHEST_M = 25.0
+_FARTHEST_M = 14.0  # beyond it, successive rows of samples lie more than a voxel apart
 _GROUND_M = 0.07  # on a boundary between voxels, rounding would split every patch of ground in two
 _RIGHT_HANDED = np.diag([1, -1, 1])
 
@@ -41,7 +41,7 @@ class View:
 def survey(frames: int) -> Iterator[View]:
     for heading in np.linspace(0, 360, frames, endpoint=False).tolist():
         x, y = (-_RADIUS_CM * along(math.radians(heading)) for along in (math.cos, math.sin))
-        pose = Pose(x, y, _HEIGHT_CM, heading)
+        pose = Pose(x_cm=x, y_cm=y, height_cm=_HEIGHT_CM, heading_deg=heading)
         eye, turn = scene.eye_of(pose), scene.camera_axes(heading)
         mask, depth_cm = _cast(eye, turn)
         to_world = np.eye(4)

@@ -11,7 +11,7 @@ steps:
   - climb: $height_cm
   - mark: clean lap
   - orbit: {radius_cm: $radius_cm, laps: $laps}
-  - wait: Stand the $occlusion_pct% strip beside the target, step clear, then press Enter
+  - wait: Stand the $occlusion_pct% strip before the target, flush with one end, step clear, then press Enter
   - mark: occluded lap
   - orbit: {radius_cm: $radius_cm, laps: $laps}
   - land

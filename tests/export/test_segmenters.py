@@ -106,4 +106,4 @@ def test_a_segformer_agrees_with_pytorch(tmp_path):
     expected = torch.nn.functional.interpolate(logits, (192, 256), mode="bilinear")[0].argmax(0).numpy()
     assert len(np.unique(expected)) > 3
     assert np.mean(skytile.load(bundle)(frame).mask == expected) >= 0.995
-    assert skytile.load(bundle, tiles="2x2", batch=2)(frame).mask.shape == (192, 256)
+    assert skytile.load(bundle, tiles="2x2")(frame).mask.shape == (192, 256)

@@ -22,7 +22,7 @@ SETTINGS = {"frame": "960x720", "tiles": "1x1", "imgsz": 640}
 def frames(tmp_path_factory):
     folder = tmp_path_factory.mktemp("frames")
     for index in range(20):
-        image = scene.render(Pose(0, 0, 60 + 6 * index, index - 10), scene.line_up(7, 400))[0]
+        image = scene.render(Pose(height_cm=60 + 6 * index, heading_deg=index - 10), scene.line_up(7, 400))[0]
         cv2.imwrite(str(folder / f"{index}.jpg"), image)
     return folder
 

@@ -246,13 +246,14 @@ class IExecutionContext(_Checked):
         cuda, graph, at, count = self._trt._cuda, self._graph, dict(self._addresses), self._count
 
         def run():
-            feed = {
-                "tiles": cuda.view(at["tiles"], np.uint8, (count, *graph.tensors["tiles"][1:])),
-                "class_mask": cuda.view(at["class_mask"], np.float32, graph.tensors["class_mask"]),
-            }
-            candidates, cutoff = graph.session.run(None, feed)
-            for name, values in (("candidates", self._trt._corrupt(candidates)), ("cutoff", cutoff)):
-                cuda.view(at[name], np.float32, values.shape)[:] = values
+            feed = {"tiles": cuda.view(at["tiles"], np.uint8, (count, *graph.tensors["tiles"][1:]))}
+            if "class_mask" in at:
+                feed["class_mask"] = cuda.view(at["class_mask"], np.float32, graph.tensors["class_mask"])
+            first, *others = graph.session.run(None, feed)
+            for entry, values in zip(
+                graph.session.get_outputs(), (self._trt._corrupt(first), *others), strict=True
+            ):
+                cuda.view(at[entry.name], np.float32, values.shape)[:] = values
 
         if is_ready := bool(count) and at.keys() == graph.tensors.keys():
             cuda.streams[handle].put(run)

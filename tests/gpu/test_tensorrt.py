@@ -108,7 +108,7 @@ def test_a_run_uploads_ahead_from_the_decoding_thread(trt, cuda, toy_bundle, sce
 @needs_api
 def test_a_bundle_from_a_desk_is_built_once_and_again_when_stale(trt, cuda, toy_bundle, cli):
     build = ("export", toy_bundle, "--target", "tensorrt")
-    assert "100.0% of reference boxes agree" in cli(*build).out
+    assert "100.0% of its outputs agree" in cli(*build).out
     assert "up to date" in cli(*build).out
     assert "Built" in cli(*build, "--force").out
     assert trt._timings_given == [b"", b"timings"]

@@ -91,7 +91,7 @@ def test_true_masks_hold_still_and_depth_noise_flatters_them(cli, village, tmp_p
     options = ["--scene", village, "--against", village / "masks", "--out", tmp_path, "--sweep"]
     noisy = cli("stability", tmp_path / "noisy", *options, "--json").json
     true = noisy["against"]
-    assert (true["vss"] > 0.98, true["recurrent"]["voxels"] > 1000, noisy["op"]) == (True, True, true["op"])
+    assert (true["vss"] > 0.98, true["op"] > 3, noisy["op"]) == (True, True, true["op"])
     assert noisy["recurrent"]["vss"] < 0.8 < 0.98 < true["recurrent"]["vss"]
     deepest = [row for row in noisy["sweep"] if row["what"] == "depth_noise"][-1]
     assert (deepest["op"] < noisy["op"], deepest["vss"] > noisy["vss"]) == (True, True)

@@ -40,7 +40,9 @@ def dataset(cli, field):
 
 
 def test_the_manifest_has_the_flights_telemetry(dataset):
-    rows = [row for row in read_manifest(dataset / "frames_manifest.csv") if row["occ_deployed_pct"] == "50"]
+    rows = [
+        row for row in read_manifest(dataset / "frames_manifest.csv") if row.number("occ_deployed_pct") == 50
+    ]
     assert np.median(np.diff([row.number("t_rel") for row in rows])) == pytest.approx(1 / 3, abs=0.04)
     lap = [row.number("height_cm") for row in rows if row["segment"] == "clean lap"]
     assert np.median(lap) == pytest.approx(140, abs=15)
@@ -55,13 +57,19 @@ def test_measured_occlusion_follows_the_simulators(cli, field, dataset, tmp_path
         name: boxes[0].occluded for name, boxes in true_boxes(recording, part(recording.stem, TRUTH)) if boxes
     }
     rows = read_sheet(tmp_path / "occlusion_partition.csv", "a partition", ("image", "verdict"))
-    pairs = np.array(
-        [(r.number("realised"), truth[r["image"]]) for r in rows if r["realised"] and r["image"] in truth]
-    )
-    errors, is_hidden = np.abs(pairs[:, 0] - pairs[:, 1]), pairs[:, 1] > 0.25
-    print(f"median error {np.median(errors):.3f}; {np.median(errors[is_hidden]):.3f} where it is hidden")
-    assert is_hidden.sum() >= 10
-    assert max(np.median(errors), np.median(errors[is_hidden])) <= 0.15
+    errors = {
+        verdict: [
+            abs(row.number("realised") - truth[row["image"]])
+            for row in rows
+            if row["verdict"] == verdict and row["image"] in truth
+        ]
+        for verdict in ("OCCLUDED", "LIGHT", "BYPASSED")
+    }
+    errors["frontal"] = errors["OCCLUDED"] + errors["LIGHT"]
+    errors["all"] = errors["frontal"] + errors["BYPASSED"]
+    print({name: (len(each), round(float(np.median(each)), 3)) for name, each in errors.items()})
+    assert min(map(len, errors.values())) >= 10
+    assert max(np.median(errors[name]) for name in ("all", "frontal", "OCCLUDED")) <= 0.15
     assert {"NOT_OCCLUDED", "OCCLUDED", "BYPASSED"} <= {row["verdict"] for row in rows}
 
 
