@@ -3,29 +3,36 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet
+MARKS ?= not slow
+# Flights keep real deadlines, so they get the machine to themselves. The other tests share it.
+FLIGHTS := tests/capture tests/study/test_protocol.py tests/skytile/test_demo.py
+PYTEST := $(BIN)/python -m pytest -m "$(MARKS)" $(ARGS)
 
-.PHONY: demo test test-all lint models install-torch
+.PHONY: demo test test-all lint models install install-all
 
-demo: $(VENV)/.core  ## The whole loop in the simulator.
-	$(BIN)/skytile demo $(ARGS)
+demo: install  ## The whole loop in the simulator.
+	$(BIN)/skytile demo --force $(ARGS)
 
-test: $(VENV)/.core  ## The everyday tests. Those that need torch or ../shared skip without them.
-	$(BIN)/python -m pytest -m "not slow" $(ARGS)
+test: install  ## The everyday tests. Those that need an extra or ../shared skip without it.
+	$(PYTEST) $(FLIGHTS)
+	$(PYTEST) -n 2 --dist loadfile $(addprefix --ignore=,$(FLIGHTS))
 
-test-all: install-torch models  ## Every test, the slow ones included.
-	$(BIN)/python -m pytest $(ARGS)
+test-all: install-all models  ## Every test, the slow ones included.
+	$(MAKE) test MARKS=
 
-lint: $(VENV)/.core
-	$(PIP) install --group lint
+lint: install
+	$(PIP) install --group lint --group dockerfiles
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/hadolint docker/Dockerfile.*
 
 models:  ## Two COCO checkpoints (AGPL-3.0) that the export tests use.
 	if [ -f ../shared/get-test-models ]; then bash ../shared/get-test-models .models; fi
 
-install-torch: $(VENV)/.torch
+install: $(VENV)/.core
+install-all: $(VENV)/.extras
 
 $(VENV)/.core: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -34,7 +41,7 @@ $(VENV)/.core: pyproject.toml
 	$(BIN)/python scripts/mend_opencv.py
 	touch $@
 
-$(VENV)/.torch: $(VENV)/.core
-	$(PIP) install --editable ".[torch]"
+$(VENV)/.extras: $(VENV)/.core
+	$(PIP) install --editable ".[torch,segformer,openvino,report]" --group builder
 	$(BIN)/python scripts/mend_opencv.py
 	touch $@

@@ -1,31 +1,18 @@
 """Peak memory of `skytile run` at 960×720, 2×2, 1280, over some frames and over ten times as many."""
 
 import argparse
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import cv2
 
 import skytile
+from benchmarks.command import measure
 from edge.sources import sample_frames
-
-_RUN_THEN_REPORT = """
-import atexit, sys
-from edge.device import peak_memory_mb
-from skytile.cli import main
-atexit.register(lambda: print(round(peak_memory_mb())))
-main(sys.argv[1:])
-"""
 
 
 def peak_mb(bundle: Path, source: Path, *options: str) -> int:
-    command = ["run", str(bundle), str(source), "--out", str(bundle.parent / "run"), "--force", *options]
-    done = subprocess.run(
-        [sys.executable, "-c", _RUN_THEN_REPORT, *command], capture_output=True, text=True, check=True
-    )
-    return int(done.stdout.split()[-1])
+    return measure("run", bundle, source, "--out", bundle.parent / "run", "--force", *options).peak_mb
 
 
 def main() -> None:
@@ -33,6 +20,7 @@ def main() -> None:
     parser.add_argument("model", help="a .onnx or .pt file")
     parser.add_argument("images", help="frames to run on; they are resized")
     parser.add_argument("--frames", type=int, default=19)
+    parser.add_argument("--backend", default="auto")
     arguments = parser.parse_args()
     images = sample_frames(arguments.images, 10 * arguments.frames)
     with tempfile.TemporaryDirectory() as name:
@@ -42,9 +30,10 @@ def main() -> None:
             cv2.imwrite(str(frames / f"{index}.jpg"), cv2.resize(images[index % len(images)], (960, 720)))
         cv2.imwrite(str(large), cv2.resize(images[0], (3840, 2160)))
         bundle = skytile.export(arguments.model, Path(name) / "bundle", imgsz=1280).folder
+        backend = "--backend", arguments.backend
         for count in (arguments.frames, 10 * arguments.frames):
-            print(f"{count} frames: {peak_mb(bundle, frames, '--frames', str(count))} MB")
-        print(f"One 3840×2160 frame in 4×4 tiles: {peak_mb(bundle, large, '--tiles', '4x4')} MB")
+            print(f"{count} frames: {peak_mb(bundle, frames, '--frames', str(count), *backend)} MB")
+        print(f"One 3840×2160 frame in 4×4 tiles: {peak_mb(bundle, large, '--tiles', '4x4', *backend)} MB")
 
 
 if __name__ == "__main__":

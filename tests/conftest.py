@@ -2,6 +2,7 @@ import importlib.util
 import json
 import os
 import runpy
+import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 import skytile
-from tests.paths import SHARED, lacking
+from tests.paths import HIT_UAV, SHARED, lacking
 from tests.toys import scene, toy_yolo
 
 _GUARD = Path(__file__).parent / "loopback"
@@ -34,6 +35,12 @@ runpy.run_path(str(_GUARD / "sitecustomize.py"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all-images", action="store_true", help="use all of HIT-UAV, and not every eighth image"
+    )
 
 
 def pytest_runtest_setup(item):
@@ -92,6 +99,30 @@ def toy_onnx(tmp_path_factory):
 def toy_bundle(toy_onnx):
     """For 192×144 frames in 2×2 tiles. Tests must not change it."""
     return skytile.export(toy_onnx, toy_onnx.parent / "bundle", frame="192x144").folder
+
+
+@pytest.fixture
+def real_images(request, tmp_path):
+    (tmp_path / "images").mkdir()
+    for path in sorted((HIT_UAV / "images").iterdir())[:: 1 if request.config.option.all_images else 8]:
+        shutil.copy(path, tmp_path / "images")
+    return tmp_path / "images"
+
+
+@pytest.fixture
+def build_engine(tmp_path):
+    """Through NVIDIA's real builder, in the one form that needs no GPU."""
+    from export.engine import build_plan
+
+    if not importlib.util.find_spec("tensorrt_rtx_bindings"):
+        lacking("NVIDIA's builder is not installed: pip install --group builder")
+    trt = importlib.import_module("tensorrt_rtx_bindings")
+
+    def engine(bundle, precision="fp32", screen=True):
+        variant = bundle.variant_for("tensorrt", precision, screen)
+        return build_plan(trt, bundle, variant, 4, 1 << 30, tmp_path / "timings", lambda text: None)
+
+    return engine
 
 
 @pytest.fixture

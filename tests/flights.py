@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
-import pytest
 
 import skytile
 from capture.clock import Clock
@@ -17,11 +16,6 @@ from capture.sim.server import Simulator, World
 
 HOVER = "steps: [takeoff, {climb: 150}, {hover: 20}, land]"
 LONG_HOVER = "steps: [takeoff, {climb: 120}, {hover: 100}, {hover: 100}, land]"
-
-
-def slow_but(cases, *everyday):
-    """Each flight takes seconds, so `make test` flies one or two of a kind. CI flies them all."""
-    return [pytest.param(case, marks=() if case in everyday else pytest.mark.slow) for case in cases]
 
 
 def write_card(folder, text=HOVER):

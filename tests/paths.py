@@ -14,3 +14,8 @@ SHARED_PT = SHARED_ONNX.with_suffix(".pt")
 def lacking(reason):
     """Skip, except in CI, where everything that a test needs has been installed."""
     (pytest.fail if os.environ.get("SKYTILE_NO_SKIPS") else pytest.skip)(reason)
+
+
+def slow_but(cases, *everyday):
+    """Each case takes seconds, so `make test` runs one or two of a kind. CI runs them all."""
+    return [pytest.param(case, marks=() if case in everyday else pytest.mark.slow) for case in cases]

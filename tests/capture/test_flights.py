@@ -14,7 +14,8 @@ from capture.pilot import Pilot
 from capture.sim.faults import FAULTS
 from flightcards.card import shipped_cards
 from flightcards.sticks import Gains
-from tests.flights import airfield, slow_but, write_card
+from tests.flights import airfield, write_card
+from tests.paths import slow_but
 
 
 @pytest.mark.parametrize("card", slow_but(shipped_cards(), "hover-pairs"))

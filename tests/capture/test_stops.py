@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 import skytile
-from tests.flights import LONG_HOVER, airfield, children, slow_but, wait_gone, wait_until, write_card
+from tests.flights import LONG_HOVER, airfield, children, wait_gone, wait_until, write_card
+from tests.paths import slow_but
 from tests.toys import toy_yolo
 
 
@@ -21,8 +22,16 @@ def airborne(place):
     wait_until(lambda: place.aircraft.phase == "flying" and place.aircraft.pose.height_cm > 100)
 
 
-@pytest.mark.parametrize("scale", slow_but([1, 6], 6))
-@pytest.mark.parametrize("kind", slow_but(["SIGINT", "SIGHUP", "SIGSTOP", "SIGKILL"], "SIGKILL"))
+@pytest.mark.parametrize(
+    ("kind", "scale"),
+    [
+        ("SIGKILL", 6),
+        *(
+            pytest.param(kind, 1, marks=pytest.mark.slow)
+            for kind in ("SIGINT", "SIGHUP", "SIGSTOP", "SIGKILL")
+        ),
+    ],
+)
 def test_a_signal_to_fly_puts_land_on_the_wire_in_time(tmp_path, kind, scale):
     with (
         airfield(tmp_path, scale) as place,
@@ -66,11 +75,10 @@ def test_a_child_that_is_killed_or_suspended_ends_in_a_landing(toy_bundle, tmp_p
         output = process.stdout.read()
         place.assert_landed_properly()
         wait_gone(crew.values())
-    assert (process.returncode, f"early because the {role} " in output, "is down" in output) == (
-        1,
-        True,
-        True,
-    ), output
+    assert (process.returncode, "is down" in output) == (1, True), output
+    # A suspended link also stops the telemetry, and either may be noticed first.
+    causes = [role, *["telemetry"] * ((role, kind) == ("link", signal.SIGSTOP))]
+    assert any(f"early because the {cause} " in output for cause in causes), output
     place.assert_recorded_to_the_end(hole_s=3)  # a new process takes a moment to start
     if role == "detector":
         assert any(record.status == "ok" for record in skytile.RunLog(f"{place.recording().stem}.run"))

@@ -12,7 +12,7 @@ from benchmarks.untrained import untrained_checkpoint
 from edge.boxes import area, class_iou
 from edge.libraries import offline_ultralytics
 from study.training import with_ultralytics
-from tests.paths import HIT_UAV, ROOT, SHARED_ONNX, SHARED_PT, lacking
+from tests.paths import ROOT, SHARED_ONNX, SHARED_PT, lacking, slow_but
 from tests.toys import scene
 
 pytestmark = pytest.mark.torch
@@ -52,14 +52,14 @@ def photos():
 
 @pytest.mark.shared
 @pytest.mark.slow
-def test_the_published_recipe_on_real_images(tmp_path):
+def test_the_published_recipe_on_real_images(real_images, tmp_path):
     bundle = skytile.export(SHARED_ONNX, tmp_path / "b", frame="640x512", imgsz=640)
     assert bundle.manifest.head == "sparse"
-    frames = (cv2.imread(str(path)) for path in sorted((HIT_UAV / "images").iterdir()))
+    frames = (cv2.imread(str(path)) for path in real_images.iterdir())
     assert_like_the_recipe(bundle, offline_ultralytics().YOLO(SHARED_PT), frames)
 
 
-@pytest.mark.parametrize("name", ["yolov8n.pt", "yolo26n.pt"])
+@pytest.mark.parametrize("name", slow_but(["yolov8n.pt", "yolo26n.pt"], "yolov8n.pt"))
 def test_a_coco_checkpoint_on_colour_photos(coco_models, photos, tmp_path, name):
     bundle = skytile.export(coco_models / name, tmp_path / "b")
     assert (len(bundle.manifest.classes), bundle.manifest.input_size, bundle.manifest.head) == (
@@ -97,21 +97,35 @@ def test_ultralytics_own_exports_take_a_new_size(coco_models, photos, tmp_path, 
     )
 
 
-@pytest.mark.parametrize(
-    "architecture",
-    [
-        "yolov8n-p2",
-        "yolo11n",
-        *(
-            pytest.param(arm, marks=pytest.mark.slow)
-            for arm in ("yolov8n", "yolov8n-cbam", "yolov8n-p2-cbam", "yolov8s", "rtdetr-l")
-        ),
-    ],
+@pytest.fixture(
+    scope="module",
+    params=slow_but(
+        [
+            "yolov8n-p2",
+            "yolo11n",
+            "yolo26n",
+            "yolov8n",
+            "yolov8n-cbam",
+            "yolov8n-p2-cbam",
+            "yolov8s",
+            "rtdetr-l",
+        ]
+    ),
 )
-def test_an_untrained_architecture(tmp_path, architecture):
-    ultralytics, is_detr = offline_ultralytics(), "rtdetr" in architecture
-    checkpoint = untrained_checkpoint(with_ultralytics.architecture(architecture), tmp_path / "a.pt", 3, 320)
-    bundle = skytile.export(checkpoint, tmp_path / "b", frame="480x360", candidates=60)
+def untrained(request, tmp_path_factory):
+    """A checkpoint that is named after its architecture, and its bundle."""
+    path = tmp_path_factory.mktemp("untrained") / f"{request.param}.pt"
+    untrained_checkpoint(with_ultralytics.architecture(request.param), path, 3, 320)
+    return path, skytile.export(path, path.parent / "b", frame="480x360", candidates=60, target="tensorrt")
+
+
+def test_nvidias_builder_takes_each_family(untrained, build_engine):
+    assert len(build_engine(untrained[1])) > 2e6
+
+
+def test_an_untrained_architecture(untrained):
+    checkpoint, bundle = untrained
+    ultralytics, is_detr = offline_ultralytics(), "rtdetr" in checkpoint.name
     manifest = bundle.manifest
     expected = ((320, 320), "stretch", "dense") if is_detr else ((320, 256), "letterbox", "sparse")
     assert (manifest.input_size, manifest.resize, manifest.head) == expected

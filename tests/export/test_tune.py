@@ -41,6 +41,7 @@ def test_the_front_drops_what_is_slower_and_no_better():
     assert [each.p90_ms for each in front(trials)] == [10, 30, 50]
 
 
+@pytest.mark.slow
 def test_it_resumes_and_its_bundle_runs_on_the_back_end_that_won(toy_onnx, frames, tmp_path, monkeypatch):
     run_trial, measured = search.run_trial, []
 
@@ -64,6 +65,7 @@ def test_it_resumes_and_its_bundle_runs_on_the_back_end_that_won(toy_onnx, frame
 
 
 @pytest.mark.report
+@pytest.mark.slow
 def test_a_budget_out_of_reach_keeps_its_work_for_a_larger_one(cli, toy_onnx, frames, tmp_path):
     done = cli("tune", toy_onnx, frames, "--out", tmp_path / "b", "--budget-ms", "0.0001")
     assert (done.code, "Nothing fits" in done.err, (tmp_path / "b/bundle.json").exists()) == (1, True, False)

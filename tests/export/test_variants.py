@@ -108,6 +108,7 @@ def test_a_variant_that_cannot_pass_leaves_no_bundle(frames, tmp_path, monkeypat
 
 
 @pytest.mark.shared
+@pytest.mark.slow
 def test_the_screen_keeps_a_real_models_boxes_and_says_when_a_frame_is_too_crowded(tmp_path):
     made = skytile.export(
         SHARED_ONNX, tmp_path / "b", frame="640x512", tiles="1x1", calib=HIT_UAV / "calibration"

@@ -51,6 +51,11 @@ def test_a_graph_with_a_fixed_batch(any_tensorrt, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    "any_tensorrt",
+    [pytest.param(VERSIONS[0], marks=needs_api), pytest.param("real", marks=pytest.mark.gpu)],
+    indirect=True,
+)
 def test_the_self_test_builds_and_checks_every_precision(any_tensorrt, cli, tmp_path):
     done = cli("doctor", "--self-test", "--out", tmp_path / "report.json")
     assert done.code == 0, done.out

@@ -83,6 +83,7 @@ def test_soft_scores_stand_in_for_masks(wall):
     assert (figures["vss"], figures["sbd"]) == pytest.approx((0.75, 0), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_true_masks_hold_still_and_depth_noise_flatters_them(cli, village, tmp_path):
     shutil.copytree(village / "masks", tmp_path / "noisy")
     for index, path in enumerate(sorted((tmp_path / "noisy").glob("*.png"))):

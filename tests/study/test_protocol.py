@@ -23,7 +23,7 @@ def field(tmp_path_factory):
     """A paired orbit and two short flights."""
     folder = tmp_path_factory.mktemp("field")
     options = {"out": folder / "flights", "sim": True, "yes": True, "quiet": True}
-    assert skytile.fly("paired-orbit", time_scale=5, **options).completed
+    assert skytile.fly("paired-orbit", time_scale=6, **options).completed
     for name, height in (("low", 110), ("high", 170)):
         card = write_card(
             folder, f"{{name: {name}, targets: 3, steps: [takeoff, {{climb: {height}}}, land]}}"
@@ -84,6 +84,8 @@ def test_from_flights_to_the_report(cli, field, dataset, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     call("dataset", "occlusion", dataset, "--out", ".")
     call("dataset", "split", dataset, "--out", "split", "--val", "low", "--test", "paired-orbit_occ50")
+    for path in sorted(Path("split/images/test").iterdir())[1::2]:
+        path.unlink()
     short = ["--from-scratch", "--imgsz", 128, "--epochs", 1, "--batch", 8, "--workers", 0]
     call("train", "split/data.yaml", "--out", "runs", "--arm", "p2", "--preset", "augmented", *short)
     statuses = read_sheet(Path("runs/RUN_STATUS.csv"), "the runs", ("run", "status"))

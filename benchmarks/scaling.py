@@ -1,0 +1,69 @@
+"""Times `dataset split`, `score` and `report` at the study's size and at ten times that."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.command import measure
+from edge.pattern import pattern_frame
+from edge.runlog import FrameRecord, RunInfo, RunWriter
+from scoring.sheets import write_sheet
+from study.frames import IMAGES, MANIFEST, TRUE_LABELS
+from study.yolo_folder import label_text
+
+SIZE, CLASSES = (960, 720), ["person", "car", "bicycle"]
+_FLIGHT_FRAMES = 500
+
+
+def write_study(folder: Path, frames: int, boxes: int) -> None:
+    """A data set in which every frame is labelled, and a run on it. A flight's images are links to one."""
+    random, manifest, info = (
+        np.random.default_rng(0),
+        [],
+        RunInfo(classes=CLASSES, source=str(folder / IMAGES)),
+    )
+    for name in (IMAGES, TRUE_LABELS):
+        (folder / name).mkdir()
+    (folder / TRUE_LABELS / "classes.txt").write_text("\n".join(CLASSES))
+    picture = cv2.imencode(".jpg", pattern_frame(SIZE))[1].tobytes()
+    with RunWriter(folder / "run", info) as writer:
+        for index in range(frames):
+            flight = f"flight{index // _FLIGHT_FRAMES}"
+            image = folder / IMAGES / f"{flight}_f{index % _FLIGHT_FRAMES:06d}.jpg"
+            if index % _FLIGHT_FRAMES:
+                os.link(image.with_name(f"{flight}_f000000.jpg"), image)
+            else:
+                image.write_bytes(picture)
+            xy, wh = random.integers(0, SIZE[1] - 50, (boxes, 2)), random.integers(6, 50, (boxes, 2))
+            classes, seen = random.integers(0, len(CLASSES), boxes), xy + random.normal(0, 2, xy.shape)
+            rows = np.column_stack([seen, seen + wh, random.uniform(0.25, 1, boxes), classes])
+            ms = {"infer": 50.0, "total": 52.0}
+            writer.write(FrameRecord(index, image.name, index / 30, "ok", SIZE, rows, ms).to_line())
+            text = label_text(np.hstack([xy, xy + wh]) / (SIZE * 2), classes.tolist())
+            (folder / TRUE_LABELS / f"{image.stem}.txt").write_text(text)
+            manifest.append({"image": image.name, "flight_key": flight, "tof_cm": 200})
+    write_sheet(folder / MANIFEST, list(manifest[0]), manifest)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--frames", type=int, default=150_000, help="the larger size; the other is a tenth")
+    parser.add_argument("--boxes", type=int, default=3, help="labels, and predictions, in each frame")
+    options = parser.parse_args()
+    print("| Frames | `dataset split` | `score` | `report` |\n" + "|---" * 4 + "|")
+    for frames in (options.frames // 10, options.frames):
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            write_study(folder, frames, options.boxes)
+            scored = folder / "run", "--labels", folder / TRUE_LABELS
+            split = measure("dataset", "split", folder, "--out", folder / "split")
+            score, report = measure("score", *scored), measure("report", *scored, "--out", folder / "r.html")
+            print(f"| {frames:,} | {split} | {score} | {report} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
