@@ -11,7 +11,7 @@ PYTEST := $(BIN)/python -m pytest -m "$(MARKS)" $(ARGS)
 .PHONY: demo test test-all lint models install install-all
 
 demo: install  ## The whole loop in the simulator.
-	$(BIN)/skytile demo --force $(ARGS)
+	$(BIN)/skytile demo $(ARGS)
 
 test: install  ## The everyday tests. Those that need an extra or ../shared skip without it.
 	$(PYTEST) $(FLIGHTS)

@@ -73,23 +73,36 @@ def _marked(indices: Ints, length: int) -> Bools:
     return np.bincount(indices, minlength=length) > 0
 
 
+class Rivals:
+    """The predictions that compete for each label of their class, and how far each lies in a region."""
+
+    def __init__(
+        self, predictions: Boxes, labels: Boxes, regions: Boxes, pairs: tuple[Ints, Ints, Floats]
+    ) -> None:
+        i, j, share = (each[predictions.class_id[pairs[0]] == labels.class_id[pairs[1]]] for each in pairs)
+        order = np.lexsort((-j, -share, i, -predictions.score[i]))  # COCO's, ties included
+        self._i, self._j, self._share = i[order], j[order], share[order]
+        self.found = _marked(j, len(labels))
+
+        inner, outer, share = overlaps(predictions, regions, inside=True)
+        covers = regions.class_id[outer]
+        applies = (covers == EVERY_CLASS) | (covers == predictions.class_id[inner])
+        self._ignored_share = np.zeros(len(predictions))
+        np.maximum.at(self._ignored_share, inner[applies], share[applies])
+
+    def settle(self, least_iou: float) -> tuple[Bools, Bools]:
+        """One to one, best score first: which predictions are correct, and which are excused."""
+        close = self._share >= least_iou
+        used, taken = bytearray(len(self._ignored_share)), bytearray(len(self.found))
+        for prediction, label in zip(self._i[close].tolist(), self._j[close].tolist(), strict=True):
+            if not used[prediction] and not taken[label]:
+                used[prediction] = taken[label] = 1
+        correct = np.array(used, dtype=np.uint8) > 0
+        return correct, (self._ignored_share >= least_iou) & ~correct
+
+
 def match(predictions: Boxes, labels: Boxes, regions: Boxes) -> Matches:
     """Recall's any-to-any matching and precision's one-to-one matching, both at IoU 0.5."""
-    i, j, share = overlaps(predictions, labels)
-    found_any_class = _marked(j, len(labels))
-    agree = predictions.class_id[i] == labels.class_id[j]
-    i, j, share = i[agree], j[agree], share[agree]
-
-    # COCO's order, ties included, so that precision and mAP agree on every box.
-    order = np.lexsort((-j, -share, i, -predictions.score[i]))
-    used, taken = bytearray(len(predictions)), bytearray(len(labels))
-    for prediction, label in zip(i[order].tolist(), j[order].tolist(), strict=True):
-        if not used[prediction] and not taken[label]:
-            used[prediction] = taken[label] = 1
-    correct = np.array(used, dtype=np.uint8) > 0
-
-    inner, outer, _ = overlaps(predictions, regions, inside=True)
-    covers = regions.class_id[outer]
-    applies = (covers == EVERY_CLASS) | (covers == predictions.class_id[inner])
-    excused = _marked(inner[applies], len(predictions)) & ~correct
-    return Matches(_marked(j, len(labels)), found_any_class, correct, excused)
+    pairs = overlaps(predictions, labels)
+    rivals = Rivals(predictions, labels, regions, pairs)
+    return Matches(rivals.found, _marked(pairs[1], len(labels)), *rivals.settle(MIN_IOU))

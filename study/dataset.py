@@ -35,6 +35,10 @@ class Item:
     class_id: Ints
 
     @property
+    def name(self) -> str:
+        return (self.image or self.row["image"]).replace("\\", "/").rpartition("/")[2]
+
+    @property
     def family(self) -> str:
         """The study calls a card's second flight `_b`."""
         row = self.row

@@ -5,12 +5,14 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from edge.boxes import Ints
+from edge.boxes import Floats, Ints
 from edge.errors import InputError
 from edge.files import refuse_overwrite, remove
 from scoring.bands import BANDS, count_by_band
@@ -92,7 +94,7 @@ def split_dataset(
     sides = {
         side: Side(
             [name for name in families if side_of[name] == side],
-            [Path(item.image or item.row["image"]).name for item in items],
+            [item.name for item in items],
             _by_band(items).tolist(),
         )
         for side, items in chosen.items()
@@ -150,7 +152,11 @@ def _assign(families: Mapping[str, list[Item]], fixed: Mapping[str, str]) -> dic
 
 
 def _by_band(items: Sequence[Item]) -> Ints:
-    return count_by_band(np.concatenate([np.empty((0, 4)), *(i.xyxy for i in items if i.xyxy is not None)]))
+    return count_by_band(_xyxy(items))
+
+
+def _xyxy(items: Sequence[Item]) -> Floats:
+    return np.concatenate([np.empty((0, 4)), *(item.xyxy for item in items if item.xyxy is not None)])
 
 
 def _warnings(sides: Mapping[str, Side], chosen: Mapping[str, list[Item]], unlabelled: int) -> list[str]:
@@ -168,28 +174,36 @@ def _warnings(sides: Mapping[str, Side], chosen: Mapping[str, list[Item]], unlab
 def _write(chosen: Mapping[str, list[Item]], class_names: Sequence[str], out: Path) -> None:
     for name in _RESULTS:
         remove(out / name)
-    for side, items in chosen.items():
-        images, labels = out / "images" / side, out / "labels" / side
-        images.mkdir(parents=True)
-        labels.mkdir(parents=True)
-        for item in items:
-            assert item.xyxy is not None
-            name = re.split(r"[/\\]", item.image or item.row["image"])[-1]
-            text = label_text(item.xyxy / (item.size * 2), item.class_id.tolist())
-            with open(f"{labels}/{name.rpartition('.')[0] or name}.txt", "wb") as file:  # noqa: PTH123 - Path is slow
-                file.write(text.encode())
-            if item.image:
-                _link(item.image, f"{images}/{name}")
+    with ThreadPoolExecutor(1) as linker:  # most of the time is the system's, so two threads overlap
+        linked = [linker.submit(_link_images, items, out / "images" / side) for side, items in chosen.items()]
+        for side, items in chosen.items():
+            _write_labels(items, out / "labels" / side)
+        for each in linked:
+            each.result()
     rows = (_assignment_row(side, item) for side, items in chosen.items() for item in items)
     write_sheet(out / ASSIGNMENT, ASSIGNMENT_COLUMNS, rows)
     write_yaml(out / DATA, {side: f"images/{side}" for side in chosen}, class_names)
 
 
-def _link(source: str, copy: str) -> None:
-    try:
-        os.link(source, copy)
-    except OSError:  # another disk, or a card formatted as exFAT
-        shutil.copyfile(source, copy)
+def _write_labels(items: Sequence[Item], folder: Path) -> None:
+    folder.mkdir(parents=True)
+    counts = [len(item.class_id) for item in items]
+    fractions = _xyxy(items) / np.repeat([item.size * 2 for item in items], counts, axis=0)
+    text = label_text(fractions, np.concatenate([item.class_id for item in items]).tolist())
+    lines = iter(text.encode().splitlines(keepends=True))
+    for item, count in zip(items, counts, strict=True):
+        path = f"{folder}/{item.name.rpartition('.')[0] or item.name}.txt"
+        with open(path, "wb") as file:  # noqa: PTH123 - Path is slow
+            file.write(b"".join(islice(lines, count)))
+
+
+def _link_images(items: Sequence[Item], folder: Path) -> None:
+    folder.mkdir(parents=True)
+    for source, copy in ((item.image, f"{folder}/{item.name}") for item in items if item.image):
+        try:
+            os.link(source, copy)
+        except OSError:  # another disk, or a card formatted as exFAT
+            shutil.copyfile(source, copy)
 
 
 def _assignment_row(side: str, item: Item) -> dict[str, object]:

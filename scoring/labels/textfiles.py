@@ -14,11 +14,14 @@ _FEWEST_COLUMNS = 5
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # a spreadsheet's #DIV/0! is no comment
 
 
-def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
-    if path.stat().st_size > most_bytes:
-        raise InputError(f"{path} is over {most_bytes >> 20} MiB, the most that is read. Split it.")
+def read_text(path: Path | str, most_bytes: int = MAX_TEXT_BYTES) -> str:
+    """A data set has a file for each frame, and `Path` with its text layer would double the time."""
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        if os.fstat(file.fileno()).st_size > most_bytes:
+            raise InputError(f"{path} is over {most_bytes >> 20} MiB, the most that is read. Split it.")
+        content = file.readall()
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8.") from None
@@ -59,7 +62,7 @@ def label_files(path: Path) -> tuple[Path, list[str]]:
     return path, names
 
 
-def number_lines(path: Path) -> list[tuple[int, list[float]]]:
+def number_lines(path: Path | str) -> list[tuple[int, list[float]]]:
     """The numbered lines of numbers in a file, without blank lines, comments, and titles above the first."""
     rows: list[tuple[int, list[float]]] = []
     title = None

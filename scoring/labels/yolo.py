@@ -29,7 +29,7 @@ def read(path: Path) -> LabelSet:
     names, keypoints = dataset["names"], "kpt_shape" in dataset
     rows, faults = array("d"), {}
     for frame, name in enumerate(files):
-        file = root / name
+        file = f"{root}/{name}"
         try:
             for number, values in number_lines(file):
                 try:

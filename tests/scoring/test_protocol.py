@@ -5,7 +5,7 @@ import pytest
 from faster_coco_eval import COCO, COCOeval_faster
 
 from edge.errors import InputError
-from scoring import bands, matching, mean_ap
+from scoring import bands, matching
 from scoring.score import score_run
 from tests.paths import HIT_UAV
 from tests.scoring.scenes import BOX, HIT, LINE, tally, write_coco, write_files, write_run
@@ -74,7 +74,6 @@ def _iou(a, b):
 @pytest.mark.parametrize("seed", range(12))
 def test_random_scenes_agree_with_a_plain_loop_and_with_coco(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(matching, "_PAIRS_AT_ONCE", 37)
-    monkeypatch.setattr(mean_ap, "_BOXES_AT_ONCE", 1000 if seed % 2 else 11)
     random = np.random.default_rng(seed)
 
     def boxes():
