@@ -80,6 +80,7 @@ def main() -> None:
     parser.add_argument("labels", type=Path, help="COCO, with the model's classes in its order")
     parser.add_argument("--sequences", type=int, default=16)
     parser.add_argument("--no-flights", action="store_true")
+    parser.add_argument("--backend", default="auto")
     arguments = parser.parse_args()
     print(describe_device())
     with tempfile.TemporaryDirectory() as name:
@@ -88,11 +89,14 @@ def main() -> None:
         bundle = skytile.export(
             arguments.model, folder / "real", frame=format_size(WINDOW), imgsz=max(WINDOW)
         )
-        compare(Detector(bundle), moving_windows(arguments.images, arguments.labels, arguments.sequences, 60))
+        compare(
+            Detector(bundle, backend=arguments.backend),
+            moving_windows(arguments.images, arguments.labels, arguments.sequences, 60),
+        )
         if not arguments.no_flights:
             print("Simulated flights")
             bundle = skytile.export(MODEL, folder / "simulated", imgsz=1280)
-            compare(Detector(bundle), simulated_flights(folder, 300))
+            compare(Detector(bundle, backend=arguments.backend), simulated_flights(folder, 300))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from edge.boxes import Floats, Ints
 from edge.errors import InputError
 from edge.runlog import MANIFEST, PREDICTIONS, RunInfo, RunLog, Status
 from edge.tiles import Size
+from scoring.collector import collector_paused
 from scoring.matching import Boxes
 from scoring.phrases import counted, some
 
@@ -57,6 +58,7 @@ class Predictions:
         )
 
 
+@collector_paused()
 def read_predictions(
     run: str | os.PathLike[str], conf: float | None = None, carried: bool = True
 ) -> Predictions:

@@ -1,9 +1,7 @@
 """Scores a run log against labels by the SOCC-Bench protocol."""
 
-import gc
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 import numpy as np
 
@@ -11,6 +9,7 @@ from edge.errors import InputError
 from scoring.alignment import Alignment, align
 from scoring.bands import Bools
 from scoring.classes import ClassMap
+from scoring.collector import collector_paused
 from scoring.facts import Facts, Places, frame_key, frames_of_split, read_facts
 from scoring.labels import read_labels
 from scoring.labels.labelset import LabelSet
@@ -23,19 +22,7 @@ from scoring.slices import slices_of
 __all__ = ["Score", "in_split", "score_aligned", "score_run"]
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A long log makes millions of small objects, none in a cycle, and Python would keep walking them all."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()
 def score_run(
     run: str | os.PathLike[str],
     labels: str | os.PathLike[str],
@@ -82,7 +69,7 @@ def in_split(
     return run.only(frames)
 
 
-@_collector_paused()
+@collector_paused()
 def score_aligned(aligned: Alignment, facts: Facts | None = None) -> Score:
     facts = facts or Facts()
     predictions, truth = aligned.predictions, aligned.truth

@@ -13,6 +13,7 @@ from edge.boxes import Floats, Ints
 from edge.errors import InputError
 from edge.sources.images import SUFFIXES
 from edge.tiles import Size
+from scoring.collector import collector_paused
 from scoring.facts import frame_key, read_manifest
 from scoring.labels import read_labels
 from scoring.labels.labelset import pixels_from_fractions
@@ -53,6 +54,7 @@ class Item:
 
 
 class Dataset:
+    @collector_paused()
     def __init__(self, places: Sequence[Path], labels: Path | None) -> None:
         """Each place is a data set's folder, or a manifest with an `images` folder beside it."""
         self.manifests = [place / MANIFEST if place.is_dir() else place for place in places]

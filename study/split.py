@@ -16,6 +16,7 @@ from edge.boxes import Floats, Ints
 from edge.errors import InputError
 from edge.files import refuse_overwrite, remove
 from scoring.bands import BANDS, count_by_band
+from scoring.collector import collector_paused
 from scoring.facts import ASSIGNMENT, ASSIGNMENT_COLUMNS, frame_key, read_assignment
 from scoring.pairing import fold
 from scoring.phrases import counted, some
@@ -46,6 +47,7 @@ class Split:
     warnings: list[str]
 
 
+@collector_paused()
 def split_dataset(
     dataset: Dataset,
     out: Path,
