@@ -55,10 +55,6 @@ class Pilot:
         self._senses: Senses | None = None
         self._flow = self._fly_plan()
 
-    @property
-    def operator_flies(self) -> bool:
-        return self.is_taken_over or isinstance(self.step, steps.Manual)
-
     def confirm(self) -> None:
         self._confirmed = True
 

@@ -9,7 +9,7 @@ import pytest
 import typer
 
 import skytile
-from capture.sim import scene
+from capture.sim import scene, survey
 from flightcards.sticks import Pose
 from scoring.exports import write_coco_labels
 from skytile.cli import app
@@ -43,7 +43,7 @@ def desk(tmp_path_factory):
     write_coco_labels(folder / "labels.json", labels, scene.FRAME_SIZE, scene.CLASSES)
     shutil.copy(folder / "frames" / "0.jpg", folder / "frame.jpg")
     skytile.export(shutil.copy(MODEL, folder / "best.onnx"), folder / "bundle")
-    toy_segmenter(folder / "segmenter.onnx")
+    toy_segmenter(folder / "segmenter.onnx", names=survey.CLASSES)
     write_video(folder / "flight.mp4", 5)
     return folder
 

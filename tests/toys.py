@@ -168,10 +168,10 @@ def toy_yolov5(path, *, size=(128, 128), metadata=None):
     return net.save(net.op("Concat", *levels, axis=1), path, metadata)
 
 
-def toy_segmenter(path, size=(128, 128)):
+def toy_segmenter(path, size=(128, 128), names=NAMES):
     net = _Builder(size, "batch")
-    scores = net.conv(net.conv("images", 3, 8), 8, len(NAMES), act=False)
-    return net.save(scores, path, {"names": dict(enumerate(NAMES))}, ["batch", len(NAMES), *size[::-1]])
+    scores = net.conv(net.conv("images", 3, 8), 8, len(names), act=False)
+    return net.save(scores, path, {"names": dict(enumerate(names))}, ["batch", len(names), *size[::-1]])
 
 
 def constant_model(path, output, metadata, size=(128, 128)):

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import skytile
@@ -20,7 +21,7 @@ from tests.paths import slow_but
 
 @pytest.mark.parametrize("card", slow_but(shipped_cards(), "hover-pairs"))
 def test_a_shipped_card_flies_to_its_end_and_holds_its_heights(tmp_path, card):
-    result = skytile.fly(card, tmp_path, sim=True, yes=True, time_scale=15, prefix="S5_park")
+    result = skytile.fly(card, tmp_path, sim=True, yes=True, time_scale=12, prefix="S5_park")
     recording = skytile.Recording(result.recording)
     sent = [json.loads(line) for line in result.recording.with_suffix(".sim.jsonl").read_text().splitlines()]
     lead_s = (
@@ -40,13 +41,10 @@ def test_a_shipped_card_flies_to_its_end_and_holds_its_heights(tmp_path, card):
         assert sum(share > 0 for second_lap, share in hidden if not second_lap) <= 1  # the frame at the mark
         assert max(share for second_lap, share in hidden if second_lap) > 0.4
     assert holds
+    times, heights = np.array([(line["pose"]["t"] - lead_s, line["pose"]["height_cm"]) for line in sent]).T
     for hold in holds:
-        heights = [
-            line["pose"]["height_cm"]
-            for line in sent
-            if hold["from_t"] <= line["pose"]["t"] - lead_s <= hold["t"]
-        ]
-        assert heights == pytest.approx([hold["goal_cm"]] * max(1, len(heights)), abs=25)
+        held = np.interp(np.linspace(hold["from_t"], hold["t"], 500), times, heights)
+        assert np.abs(held - hold["goal_cm"]).max() <= 25
 
 
 OUTCOMES = {
