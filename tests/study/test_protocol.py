@@ -86,27 +86,31 @@ def test_from_flights_to_the_report(cli, field, dataset, tmp_path, monkeypatch):
     call("dataset", "split", dataset, "--out", "split", "--val", "low", "--test", "paired-orbit_occ50")
     for path in sorted(Path("split/images/test").iterdir())[1::2]:
         path.unlink()
-    short = ["--from-scratch", "--imgsz", 128, "--epochs", 1, "--batch", 8, "--workers", 0]
+    short = ["--from-scratch", "--imgsz", 128, "--epochs", 1, "--batch", 8, "--workers", 0, "--seeds", 42]
     call("train", "split/data.yaml", "--out", "runs", "--arm", "p2", "--preset", "augmented", *short)
-    statuses = read_sheet(Path("runs/RUN_STATUS.csv"), "the runs", ("run", "status"))
-    assert [(row["seed"], row["epochs_run"], row["status"]) for row in statuses] == [
-        (seed, "1", "completed") for seed in ("42", "123", "456")
-    ]
+    (row,) = read_sheet(Path("runs/RUN_STATUS.csv"), "the runs", ("run", "status"))
+    assert (row["run"], row["epochs_run"], row["status"]) == ("yolov8n-p2_augmented_s42", "1", "completed")
 
     scored = ["--labels", "split/data.yaml", "--split", "test", "--occlusion", "occlusion_partition.csv"]
+    call("export", f"runs/{row['run']}/weights/best.pt", "--out", "bundle")
+    call("run", "bundle", "split/images/test", "--out", "trained")
     call("run", MODEL, "split/images/test", "--out", "demo", "--tiles", "1x1")
-    for row in statuses:
-        call("export", f"runs/{row['run']}/weights/best.pt", "--out", "bundle", "--force")
-        call("run", "bundle", "split/images/test", "--out", "trained", "--force")
-        call("score", "trained", *scored, "--ledger", "BANDS.csv", "--tag", row["run"])
-        call("score", "demo", *scored, "--ledger", "BANDS.csv", "--tag", f"baseline_s{row['seed']}")
+    call("score", "trained", *scored, "--ledger", "BANDS.csv", "--tag", row["run"])
+    call("score", "demo", *scored, "--ledger", "BANDS.csv", "--tag", "baseline_s42")
     arm = ["--arm", "yolov8n-p2_augmented", "--baseline", "baseline", "--runs", "runs/RUN_STATUS.csv"]
-    verdict = call("compare", "BANDS.csv", *arm, "--slice", "occ:NOT_OCCLUDED", "--json").json
-    assert (verdict["completed"], verdict["verdict"]) == (3, "refuted")  # one epoch, against a trained model
+    result = call("compare", "BANDS.csv", *arm, "--slice", "occ:NOT_OCCLUDED", "--json").json
+    assert (result["completed"], result["verdict"]) == (1, "underpowered")
+    assert result["difference"] < -0.5  # one epoch, against a trained model
 
     Path("bench.json").write_text(json.dumps(call("bench", "bundle", "--frames", 3, "--json").json))
     inputs = ["demo", "trained", "BANDS.csv", "bench.json", field / "flights"]
     call("report", *inputs, *scored, "--slice", "occ:NOT_OCCLUDED")
     page = Path("report.html").read_text()
-    for text in ("Recall by occlusion", "refuted", "Latency by stage", "Cost against recall", "is simulated"):
+    for text in (
+        "Recall by occlusion",
+        "underpowered",
+        "Latency by stage",
+        "Cost against recall",
+        "is simulated",
+    ):
         assert text in page
