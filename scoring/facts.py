@@ -69,7 +69,7 @@ def read_manifest(path: Path) -> list[Row]:
     for row in rows:
         if not row["image"]:
             row.cells["image"] = f"{row['stem']}_f{row.number('frame_idx') or 0:06.0f}.jpg"
-        row.cells["flight_key"] = row["flight_key"] or row["stem"]
+        row.cells["flight_key"] = row["flight_key"] or row["stem"] or flight_of(row["image"])
     return rows
 
 

@@ -52,7 +52,7 @@ class Row:
 def read_sheet(path: Path, what: str, *headers: Sequence[str]) -> list[Row]:
     """The rows under the first line that has all the columns of one of `headers`.
 
-    Rows that lack every one of those columns but the first are notes or totals, and are passed over.
+    Notes (a row with one cell), totals and repeated headers are passed over.
     """
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give {what}.")
@@ -64,10 +64,8 @@ def read_sheet(path: Path, what: str, *headers: Sequence[str]) -> list[Row]:
     try:
         for cells in reader:
             row = Row(path, start + reader.line_num, dict(zip(columns, map(from_cell, cells), strict=False)))
-            if (
-                not any(row[name] for name in needed[1:] or needed)
-                or column_name(row[needed[0]]) == needed[0]
-            ):
+            filled = [cell.strip().lower() for cell in cells if cell.strip()]
+            if len(filled) < 2 or filled[0] in ("total", "sum") or column_name(row[needed[0]]) == needed[0]:
                 continue
             if "".join(cells[len(columns) :]).strip():
                 raise row.fault(f"got {len(cells)} cells under {len(columns)} columns")

@@ -61,6 +61,12 @@ def test_text_stays_text_in_a_sheet(tmp_path, text):
     assert (row["name"], row.number("n")) == (text, -1.5)
 
 
+def test_a_total_is_passed_over_and_a_row_with_a_blank_is_not(tmp_path):
+    (tmp_path / "m.csv").write_text("image,flight_key,tof_cm\na_f000001.jpg,,90\nChecked,,\nTotal,1,90\n")
+    rows = read_manifest(tmp_path / "m.csv")
+    assert [(row["image"], row["flight_key"]) for row in rows] == [("a_f000001.jpg", "a")]
+
+
 @pytest.mark.shared
 def test_every_published_table_loads_whole(tmp_path):
     def facts(path):
