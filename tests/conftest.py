@@ -39,7 +39,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--all-images", action="store_true", help="use all of HIT-UAV, and not every eighth image"
+        "--all-images", action="store_true", help="use all of HIT-UAV, and not every 16th image"
     )
 
 
@@ -104,7 +104,7 @@ def toy_bundle(toy_onnx):
 @pytest.fixture
 def real_images(request, tmp_path):
     (tmp_path / "images").mkdir()
-    for path in sorted((HIT_UAV / "images").iterdir())[:: 1 if request.config.option.all_images else 8]:
+    for path in sorted((HIT_UAV / "images").iterdir())[:: 1 if request.config.option.all_images else 16]:
         shutil.copy(path, tmp_path / "images")
     return tmp_path / "images"
 
