@@ -38,9 +38,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--all-images", action="store_true", help="use all of HIT-UAV, and not every 16th image"
-    )
+    parser.addoption("--all-images", action="store_true", help="use all of HIT-UAV, and not every 16th image")
 
 
 def pytest_runtest_setup(item):
