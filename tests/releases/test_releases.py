@@ -1,0 +1,114 @@
+"""The two promises: a release's programs keep working, and its files open whole. pin.py wrote the folders."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import skytile
+from tests.releases import contents
+from tests.releases.surface import command_surface, python_surface
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
+POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def release(request, tmp_path, monkeypatch):
+    """What the release saw. The test runs in a copy of its files."""
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "release"))
+    return json.loads(Path("expected.json").read_text()) | json.loads(Path("surface.json").read_text())
+
+
+def assert_holds(now, then, where=""):
+    """A later release may add keys, and may change nothing."""
+    if isinstance(then, dict):
+        assert then.keys() <= now.keys(), where
+        for key, value in then.items():
+            assert_holds(now[key], value, f"{where}/{key}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), where
+        for index, value in enumerate(then):
+            assert_holds(now[index], value, f"{where}/{index}")
+    else:
+        assert now == (pytest.approx(then, abs=1e-9) if isinstance(then, float) else then), where
+
+
+def test_no_name_or_argument_is_gone(release):
+    today = python_surface()
+    assert not release["python"].keys() - today.keys()
+    for name, then in release["python"].items():
+        now = {each[0]: each for each in today[name] or ()}
+        for position, (argument, kind, default) in enumerate(then or ()):
+            assert argument in now, f"{name} lost {argument}"
+            assert default in (None, now[argument][2]), f"{name} has another default for {argument}"
+            if kind in POSITIONAL:
+                assert today[name][position][:2] == [argument, kind], f"{name} moved {argument}"
+        added = (each for each in now.values() if each[0] not in (old[0] for old in then or ()))
+        assert all(default or kind.startswith("VAR_") for _, kind, default in added), f"{name} needs more"
+
+
+def test_no_command_or_flag_is_gone(release):
+    today = command_surface()
+    for command, then in release["commands"].items():
+        now = today[command]
+        assert_holds(now["flags"], then["flags"], command)
+        assert_holds(now["arguments"][: len(then["arguments"])], then["arguments"], command)
+        added = [facts for flag, facts in now["flags"].items() if flag not in then["flags"]]
+        assert not any(each["required"] for each in added + now["arguments"][len(then["arguments"]) :])
+
+
+def test_bundles_open_whole(release):
+    for path, then in release["bundles"].items():
+        assert_holds(contents.bundle(path), then, path)
+        assert all(map(skytile.Bundle.open(path).model, then["manifest"]["variants"]))
+
+
+@pytest.mark.parametrize("backend", ["onnxruntime", pytest.param("openvino", marks=pytest.mark.openvino)])
+def test_bundles_find_what_they_found(release, backend):
+    kinds = {(precision, screened) for _, precision, screened, _ in release["found"]}
+    assert kinds == {("fp32", False), ("fp32", True), ("int8", True)}
+    for path, precision, screened, then in release["found"]:
+        now, then = np.array(contents.detect(path, precision, screened, backend)), np.array(then)
+        assert len(then) >= 2
+        if then.ndim == 1:
+            np.testing.assert_allclose(now, then, rtol=1e-3)
+        elif precision == "fp32":
+            np.testing.assert_allclose(now, then, atol=0.01)
+        else:  # each CPU and back end rounds its integers in its own way
+            nearest_px = np.abs(then[then[:, 4] > 0.7, None, :4] - now[:, :4]).max(axis=2).min(axis=1)
+            assert nearest_px.max() < 4
+
+
+def test_run_logs_open_whole_and_score_the_same(release):
+    assert release["runs"]["runs/cut-short"]["damaged"]
+    for path, then in release["runs"].items():
+        assert_holds(contents.run_log(path), then, path)
+    for path, then in release["scores"].items():
+        assert_holds(contents.score(path), then, path)
+    assert skytile.score_masks("runs/masks", "runs/masks/masks").pixel_accuracy == 1
+
+
+def test_the_recording_opens_whole_and_runs_to_the_same_log(release, cli):
+    assert_holds(contents.recording("flight"), release["recording"])
+    assert_holds(cli("recording", "flight", "--json").json, release["summary"])
+    done = cli("run", "bundles/int8", "flight", "--out", "again", "--precision", "fp32")
+    assert done.code == 0, done.err
+    for now, then in zip(skytile.RunLog("again"), skytile.RunLog("runs/plain"), strict=True):
+        assert (now.frame, now.t, now.status, now.size) == (then.frame, then.t, then.status, then.size)
+        assert_holds(now.extra, then.extra)
+        np.testing.assert_allclose(now.boxes, then.boxes, atol=0.05)
+
+
+def test_cards_plan_the_same_flights(release, cli):
+    for path, then in release["cards"].items():
+        assert_holds(cli("cards", path, "--gains", "gains.yaml", "--json").json, then, path)
+
+
+def test_the_ledger_gives_its_verdict_and_takes_new_rows(release, cli):
+    assert_holds(contents.ledger("ledger.csv"), release["ledger"])
+    before, labels = Path("ledger.csv").read_bytes(), next(Path("flight").glob("*.labels.json"))
+    assert cli("score", "runs/plain", "--labels", labels, "--ledger", "ledger.csv", "--tag", "new").code == 0
+    assert Path("ledger.csv").read_bytes().removeprefix(before).startswith(b"new,size:<12,")
