@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 _RUN_THEN_REPORT = """
 import atexit, sys
-from edge.device import peak_memory_mb
+from skytile_edge.sensors.device import peak_memory_mb
 from skytile.cli import main
 atexit.register(lambda: print(round(peak_memory_mb())))
 main(sys.argv[1:])

@@ -17,10 +17,10 @@ import yaml
 
 import skytile
 from benchmarks.recipe import recipe
-from edge.boxes import Image
-from edge.device import usable_cores
-from edge.libraries import library, offline_ultralytics
-from edge.pattern import pattern_frame
+from skytile_edge.boxes import Image
+from skytile_edge.libraries import library, offline_ultralytics
+from skytile_edge.sensors.device import usable_cores
+from skytile_edge.sources.pattern import pattern_frame
 
 FRAME, TILE, SHARED_PX, INPUT_HW = (960, 720), (552, 414), (144, 108), (960, 1280)
 PUBLISHED = "Published recipe (PyTorch)"

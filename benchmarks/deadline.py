@@ -12,13 +12,13 @@ import numpy as np
 
 import skytile
 from benchmarks.sequences import WINDOW, Shot, moving_windows, simulated_flights
-from edge.boxes import Detections, Floats, Image
-from edge.detector import Detector
-from edge.device import describe_device
-from edge.schedule.scheduler import Scheduler
-from edge.tiles import format_size
-from scoring.matching import EVERY_CLASS, Boxes, match
-from skytile.tour import MODEL
+from skytile.demo import MODEL
+from skytile_edge.boxes import Detections, Floats, Image
+from skytile_edge.sensors.device import describe_device
+from skytile_edge.tiling.detector import Detector
+from skytile_edge.tiling.plan import format_size
+from skytile_edge.tracking.scheduler import Scheduler
+from skytile_scoring.boxes.matching import EVERY_CLASS, Boxes, match
 
 _DEADLINE_IN_TILES = 1.5
 

@@ -14,10 +14,10 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 import skytile
-from edge.bundle import BATCH, TILES
-from edge.device import describe_device, usable_cores
-from edge.libraries import onnxruntime
-from edge.pattern import pattern_frame
+from skytile_edge.formats.bundle import BATCH, TILES
+from skytile_edge.libraries import onnxruntime
+from skytile_edge.sensors.device import describe_device, usable_cores
+from skytile_edge.sources.pattern import pattern_frame
 
 _RUNS = 5
 _SIDE = 512

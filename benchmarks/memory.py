@@ -8,7 +8,7 @@ import cv2
 
 import skytile
 from benchmarks.command import measure
-from edge.sources import sample_frames
+from skytile_edge.sources import sample_frames
 
 
 def peak_mb(bundle: Path, source: Path, *options: str) -> int:

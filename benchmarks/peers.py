@@ -15,16 +15,16 @@ import numpy as np
 
 from benchmarks.contenders import FRAME, PUBLISHED, Contender, ours, peers
 from benchmarks.untrained import untrained_checkpoint
-from edge.boxes import Image
-from edge.detector import Detector
-from edge.device import describe_device
-from edge.sources import sample_frames
-from edge.timing import spread
-from export.samples import read_sample
-from export.trial import predict
-from scoring.alignment import align
-from scoring.labels import read_labels
-from scoring.score import score_aligned
+from skytile_edge.boxes import Image
+from skytile_edge.sensors.device import describe_device
+from skytile_edge.sources import sample_frames
+from skytile_edge.tiling.detector import Detector
+from skytile_edge.timing import spread
+from skytile_export.samples import read_sample
+from skytile_export.verify.trial import predict
+from skytile_scoring.boxes.alignment import align
+from skytile_scoring.boxes.score import score_aligned
+from skytile_scoring.labels import read_labels
 
 _WARM_UP = 1
 _SETTLE_S = 0.25  # lets the last contender's threads stop spinning
@@ -49,10 +49,10 @@ def race(entrants: Sequence[Contender], frames: Sequence[Image]) -> None:
         "| | Precision | p50 ms | Max ms | Boxes | To the fastest peer | To the recipe |\n" + "|---" * 7 + "|"
     )
     for entrant in sorted(entrants, key=lambda entrant: (entrant.precision != "fp32", entrant.precision)):
-        p50, most = took[entrant]["p50"], took[entrant]["max"]
-        rival = min(took[other]["p50"] for other in others if other.precision == entrant.precision)
-        ratios = " | " if entrant in others else f"{rival / p50:.2f}× | {published / p50:.1f}×"
-        figures = f"{p50:.0f} | {most:.0f} | {boxes[entrant] / len(frames):.1f} | {ratios}"
+        p50, slowest = took[entrant]["p50"], took[entrant]["max"]
+        peer = min(took[other]["p50"] for other in others if other.precision == entrant.precision)
+        ratios = " | " if entrant in others else f"{peer / p50:.2f}× | {published / p50:.1f}×"
+        figures = f"{p50:.0f} | {slowest:.0f} | {boxes[entrant] / len(frames):.1f} | {ratios}"
         print(f"| {entrant.name} | {entrant.precision} | {figures} |", flush=True)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from edge.boxes import Floats, Image
+from skytile_edge.boxes import Floats, Image
 
 
 def recipe_tiles(

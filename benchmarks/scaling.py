@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 
 from benchmarks.command import measure
-from edge.pattern import pattern_frame
-from edge.runlog import FrameRecord, RunInfo, RunWriter
-from scoring.sheets import write_sheet
-from study.frames import IMAGES, MANIFEST, TRUE_LABELS
-from study.yolo_folder import label_text
+from skytile_edge.formats.runlog import FrameRecord, RunInfo, RunWriter
+from skytile_edge.sources.pattern import pattern_frame
+from skytile_scoring.sheets import write_sheet
+from skytile_study.dataset.frames import IMAGES, MANIFEST, TRUE_LABELS
+from skytile_study.dataset.yolo_folder import label_text
 
 SIZE, CLASSES = (960, 720), ["person", "car", "bicycle"]
 _FLIGHT_FRAMES = 500

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from benchmarks.command import measure
-from scoring.masks.vocabulary import load_vocabulary
-from scoring.stability.fusion import Points, fuse
+from skytile_scoring.masks.vocabulary import load_vocabulary
+from skytile_scoring.stability.fusion import Points, fuse
 
 _POINTS, _VOXELS, _FRAMES, _VOXEL_M = 1_350_000, 700_000, 20, 0.2
 _CELLS_A_VOXEL = 1.3  # points that fall at random leave some cells empty

@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 
 import skytile
-from capture.files import part
-from capture.mission import LABELS
-from capture.playback import open_recording
-from edge.boxes import Floats, Image, area
-from edge.schedule.motion import move_boxes
-from scoring.labels import read_labels
-from scoring.labels.labelset import LabelSet
+from skytile_capture.control.mission import LABELS
+from skytile_capture.recording.playback import open_recording
+from skytile_capture.recording.writer import part
+from skytile_edge.boxes import Floats, Image, area
+from skytile_edge.tracking.motion import move_boxes
+from skytile_scoring.labels import read_labels
+from skytile_scoring.labels.labelset import LabelSet
 
 WINDOW = (480, 360)
 _STEP_PX, _STEP_DEG, _JITTER_PX, _JITTER_DEG = 5.0, 0.5, 1.0, 0.1

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from edge.libraries import offline_ultralytics
-from edge.pattern import pattern_frame
-from edge.pixels import tile_images
-from edge.tiles import plan_tiles
-from export.source import planar_rgb
+from skytile_edge.libraries import offline_ultralytics
+from skytile_edge.sources.pattern import pattern_frame
+from skytile_edge.tiling.pixels import tile_images
+from skytile_edge.tiling.plan import plan_tiles
+from skytile_export.models.source import planar_rgb
 
 
 def untrained_checkpoint(architecture: str | dict[str, Any], path: Path, classes: int, imgsz: int) -> Path:
@@ -29,7 +29,7 @@ def untrained_checkpoint(architecture: str | dict[str, Any], path: Path, classes
             module.momentum = 1.0
             module.train()
     plan = plan_tiles((480, 360), (2, 2), 0.15, (320, 320), "letterbox")
-    tiles = tile_images(pattern_frame((480, 360)), plan, (320, 320), most=4)
+    tiles = tile_images(pattern_frame((480, 360)), plan, (320, 320), max_tiles=4)
     with torch.no_grad():
         network(torch.from_numpy(np.concatenate([planar_rgb(tile) for tile in tiles])))
     torch.save({"model": network.eval(), "train_args": {"imgsz": imgsz, "task": "detect"}}, path)

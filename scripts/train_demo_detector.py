@@ -18,11 +18,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from capture.sim.scene import CLASSES, render, strip, vehicle
-from edge.boxes import Floats, Image
-from export.source import planar_rgb
-from flightcards.occluder import Occluder
-from flightcards.sticks import Pose
+from skytile_capture.sim.scene import CLASSES, render, strip, vehicle
+from skytile_edge.boxes import Floats, Image
+from skytile_export.models.source import planar_rgb
+from skytile_flightcards.occluder import Occluder
+from skytile_flightcards.sticks import LocalPose
 
 STRIDE, CROP_PX, INPUT_HW = 8, 128, (480, 640)
 OUTPUT = Path(__file__).parent.parent / "skytile" / "demo_detector.onnx"
@@ -74,7 +74,7 @@ class Network(nn.Module):  # type: ignore[misc]
 def random_view(random: np.random.Generator) -> tuple[Image, Floats]:
     height = random.uniform(60, 620)
     x_cm, y_cm = random.uniform(0, 3000, 2)
-    pose = Pose(0, x_cm, y_cm, height, random.uniform(0, 360))
+    pose = LocalPose(0, x_cm, y_cm, height, random.uniform(0, 360))
     solids = []
     for _ in range(8):
         distance = height * random.uniform(1.6, 4)

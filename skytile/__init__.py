@@ -8,63 +8,63 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from capture.mission import FlightResult as FlightResult
-    from capture.recording import Recording as Recording
-    from edge.boxes import Detections as Detections
-    from edge.bundle import Bundle as Bundle
-    from edge.detector import Detector as Detector
-    from edge.errors import CheckFailedError as CheckFailedError
-    from edge.errors import DamagedSourceError as DamagedSourceError
-    from edge.errors import InputError as InputError
-    from edge.errors import SkytileError as SkytileError
-    from edge.runlog import FrameRecord as FrameRecord
-    from edge.runlog import RunLog as RunLog
-    from edge.schedule.altitude import Optics as Optics
-    from edge.schedule.scheduler import Scheduler as Scheduler
-    from edge.segmenter import Segmentation as Segmentation
-    from edge.segmenter import Segmenter as Segmenter
-    from export.build import export as export
-    from export.tune.search import tune as tune
-    from scoring.arms import compare_arms as compare_arms
-    from scoring.masks.score import score_masks as score_masks
-    from scoring.runs import compare_runs as compare_runs
-    from scoring.score import Score as Score
-    from scoring.score import score_run as score  # noqa: F401
-    from scoring.stability.study import stability as stability
     from skytile.flying import fly as fly
     from skytile.loading import load as load
-    from study.report.page import write_report as report  # noqa: F401
-    from study.training.driver import train as train
+    from skytile_capture.control.mission import FlightResult as FlightResult
+    from skytile_capture.recording.reader import Recording as Recording
+    from skytile_edge.boxes import Detections as Detections
+    from skytile_edge.errors import CheckFailedError as CheckFailedError
+    from skytile_edge.errors import DamagedSourceError as DamagedSourceError
+    from skytile_edge.errors import InputError as InputError
+    from skytile_edge.errors import SkytileError as SkytileError
+    from skytile_edge.formats.bundle import Bundle as Bundle
+    from skytile_edge.formats.runlog import FrameRecord as FrameRecord
+    from skytile_edge.formats.runlog import RunLog as RunLog
+    from skytile_edge.tiling.detector import Detector as Detector
+    from skytile_edge.tiling.segmenter import Segmentation as Segmentation
+    from skytile_edge.tiling.segmenter import Segmenter as Segmenter
+    from skytile_edge.tracking.altitude import Optics as Optics
+    from skytile_edge.tracking.scheduler import Scheduler as Scheduler
+    from skytile_export.build import export as export
+    from skytile_export.tune.search import tune as tune
+    from skytile_scoring.boxes.score import Score as Score
+    from skytile_scoring.boxes.score import score_run as score
+    from skytile_scoring.compare.arms import compare_arms as compare_arms
+    from skytile_scoring.compare.runs import compare_runs as compare_runs
+    from skytile_scoring.masks.score import score_masks as score_masks
+    from skytile_scoring.stability.study import stability as stability
+    from skytile_study.report.page import write_report as report
+    from skytile_study.training.driver import train as train
 
 # Imported on first use, so that `skytile --help` loads neither numpy nor OpenCV.
 _PUBLIC = {
     "load": "skytile.loading:load",
-    "export": "export.build:export",
-    "tune": "export.tune.search:tune",
-    "score": "scoring.score:score_run",
-    "compare_arms": "scoring.arms:compare_arms",
-    "compare_runs": "scoring.runs:compare_runs",
-    "train": "study.training.driver:train",
-    "score_masks": "scoring.masks.score:score_masks",
-    "stability": "scoring.stability.study:stability",
-    "report": "study.report.page:write_report",
+    "export": "skytile_export.build:export",
+    "tune": "skytile_export.tune.search:tune",
+    "score": "skytile_scoring.boxes.score:score_run",
+    "compare_arms": "skytile_scoring.compare.arms:compare_arms",
+    "compare_runs": "skytile_scoring.compare.runs:compare_runs",
+    "train": "skytile_study.training.driver:train",
+    "score_masks": "skytile_scoring.masks.score:score_masks",
+    "stability": "skytile_scoring.stability.study:stability",
+    "report": "skytile_study.report.page:write_report",
     "fly": "skytile.flying:fly",
-    "FlightResult": "capture.mission:FlightResult",
-    "Recording": "capture.recording:Recording",
-    "Bundle": "edge.bundle:Bundle",
-    "Detections": "edge.boxes:Detections",
-    "Detector": "edge.detector:Detector",
-    "Scheduler": "edge.schedule.scheduler:Scheduler",
-    "Optics": "edge.schedule.altitude:Optics",
-    "Segmenter": "edge.segmenter:Segmenter",
-    "Segmentation": "edge.segmenter:Segmentation",
-    "FrameRecord": "edge.runlog:FrameRecord",
-    "RunLog": "edge.runlog:RunLog",
-    "Score": "scoring.score:Score",
-    "SkytileError": "edge.errors:SkytileError",
-    "InputError": "edge.errors:InputError",
-    "CheckFailedError": "edge.errors:CheckFailedError",
-    "DamagedSourceError": "edge.errors:DamagedSourceError",
+    "FlightResult": "skytile_capture.control.mission:FlightResult",
+    "Recording": "skytile_capture.recording.reader:Recording",
+    "Bundle": "skytile_edge.formats.bundle:Bundle",
+    "Detections": "skytile_edge.boxes:Detections",
+    "Detector": "skytile_edge.tiling.detector:Detector",
+    "Scheduler": "skytile_edge.tracking.scheduler:Scheduler",
+    "Optics": "skytile_edge.tracking.altitude:Optics",
+    "Segmenter": "skytile_edge.tiling.segmenter:Segmenter",
+    "Segmentation": "skytile_edge.tiling.segmenter:Segmentation",
+    "FrameRecord": "skytile_edge.formats.runlog:FrameRecord",
+    "RunLog": "skytile_edge.formats.runlog:RunLog",
+    "Score": "skytile_scoring.boxes.score:Score",
+    "SkytileError": "skytile_edge.errors:SkytileError",
+    "InputError": "skytile_edge.errors:InputError",
+    "CheckFailedError": "skytile_edge.errors:CheckFailedError",
+    "DamagedSourceError": "skytile_edge.errors:DamagedSourceError",
 }
 __all__ = list(_PUBLIC)
 

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import platformdirs
 
-from capture.files import part
-from capture.mission import TRUTH, FlightResult
-from capture.recording import Recording
-from capture.sim.truth import last_pose
-from edge.files import write_atomic
-from flightcards.document import validated
-from flightcards.errors import CardError
-from flightcards.quantities import centimetres
-from flightcards.sticks import Gains
-from skytile.console import say, warn
+from skytile.cli.console import say, warn
+from skytile_capture.control.mission import TRUTH, FlightResult
+from skytile_capture.recording.reader import Recording
+from skytile_capture.recording.writer import part
+from skytile_capture.sim.truth import last_pose
+from skytile_edge.formats.files import write_atomic
+from skytile_flightcards.document import validated
+from skytile_flightcards.errors import CardError
+from skytile_flightcards.quantities import centimetres
+from skytile_flightcards.sticks import Gains
 
 _AXES = {"forward_cm_s": ("fb", "ahead of"), "right_cm_s": ("lr", "to the right of")}
 

@@ -1,11 +1,11 @@
 """Builds a bundle's TensorRT engines at the terminal."""
 
-from edge.backends.tensor_rt import TensorRt
-from edge.bundle import Bundle
-from edge.errors import InputError, UnavailableError
-from edge.tiled import check_batch
-from export.engine import ensure_engine
-from skytile.console import say, status, warn
+from skytile.cli.console import say, status, warn
+from skytile_edge.backends.tensor_rt import TensorRt
+from skytile_edge.errors import InputError, UnavailableError
+from skytile_edge.formats.bundle import Bundle
+from skytile_edge.tiling.model import check_batch
+from skytile_export.engine import ensure_engine
 
 
 def build_engines(

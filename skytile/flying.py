@@ -5,26 +5,26 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from capture import system
-from capture.clock import Clock
-from capture.endpoint import LOOPBACK, TELLO_HOST, Endpoint
-from capture.files import part
-from capture.flight import Mission
-from capture.mission import LABELS, TRUTH, FlightResult, fly_mission, load_plan, new_stem
-from capture.recording import Recording
-from capture.sim import scene
-from capture.sim.faults import Faults
-from capture.sim.server import World
-from capture.sim.truth import true_boxes
-from capture.watchers import scheduler_for
-from edge.errors import InputError
-from edge.tiles import format_size
-from scoring.exports import write_coco_labels
 from skytile.calibration import saved_gains
-from skytile.cockpit import cockpit, has_keyboard
-from skytile.console import warn
-from skytile.describe_flight import show_briefing
+from skytile.cli.cockpit import cockpit, has_keyboard
+from skytile.cli.console import warn
+from skytile.cli.show.flight import show_briefing
 from skytile.loading import load_detector
+from skytile_capture.control.flight import Mission
+from skytile_capture.control.mission import LABELS, TRUTH, FlightResult, fly_mission, load_plan, new_stem
+from skytile_capture.processes import system
+from skytile_capture.processes.clock import Clock
+from skytile_capture.processes.watchers import scheduler_for
+from skytile_capture.recording.reader import Recording
+from skytile_capture.recording.writer import part
+from skytile_capture.sim import scene
+from skytile_capture.sim.faults import Faults
+from skytile_capture.sim.server import World
+from skytile_capture.sim.truth import true_boxes
+from skytile_capture.tello.endpoint import LOOPBACK, TELLO_HOST, Endpoint
+from skytile_edge.errors import InputError
+from skytile_edge.tiling.plan import format_size
+from skytile_scoring.boxes.exports import write_coco_labels
 
 
 def fly(

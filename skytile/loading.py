@@ -12,12 +12,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from edge.bundle import Bundle
-from edge.detector import Detector
-from edge.errors import CheckFailedError, InputError, NoEngineError, SkytileError
-from edge.files import cache_folder
-from edge.segmenter import Segmenter
-from edge.tiles import format_grid, parse_grid
+from skytile_edge.errors import CheckFailedError, InputError, NoEngineError, SkytileError
+from skytile_edge.formats.bundle import Bundle
+from skytile_edge.formats.files import cache_folder
+from skytile_edge.tiling.detector import Detector
+from skytile_edge.tiling.plan import format_grid, parse_grid
+from skytile_edge.tiling.segmenter import Segmenter
 
 
 def load(
@@ -71,8 +71,8 @@ def load(
     try:
         return detector()
     except NoEngineError as missing:
-        from export.engine import ensure_engine
-        from skytile.console import status, warn
+        from skytile.cli.console import status, warn
+        from skytile_export.engine import ensure_engine
 
         warn(f"{missing} Building one, which takes minutes.")
         with status("Building the engine") as report:

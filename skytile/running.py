@@ -7,21 +7,21 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from edge import annotate as drawing
-from edge import runlog
-from edge.detector import Detector
-from edge.emit import Emitter
-from edge.errors import InputError
-from edge.files import refuse_overwrite, remove
-from edge.loop import Listener, Totals, describe_run, detect_all
-from edge.record import FRAMES, FrameKeeper
-from edge.schedule.scheduler import Scheduler
-from edge.segmenter import Segmenter
-from edge.sources import Frame, FrameSource
-from edge.tiled import Tiled
-from edge.tiles import Size
-from skytile.console import progress, say, warn
-from skytile.describe import show_plan, warn_saturated
+from skytile.cli.console import progress, say, warn
+from skytile.cli.show.plan import show_plan, warn_saturated
+from skytile_edge.errors import InputError
+from skytile_edge.formats import runlog
+from skytile_edge.formats.files import refuse_overwrite, remove
+from skytile_edge.pipeline import Listener, Totals, describe_run, detect_all
+from skytile_edge.sinks import annotate as drawing
+from skytile_edge.sinks.emit import Emitter
+from skytile_edge.sinks.record import FRAMES, FrameRecorder
+from skytile_edge.sources import Frame, FrameSource
+from skytile_edge.tiling.detector import Detector
+from skytile_edge.tiling.model import TiledModel
+from skytile_edge.tiling.plan import Size
+from skytile_edge.tiling.segmenter import Segmenter
+from skytile_edge.tracking.scheduler import Scheduler
 
 _RESULTS = (runlog.MANIFEST, runlog.PREDICTIONS, runlog.MASKS, drawing.IMAGES, drawing.VIDEO, FRAMES)
 _PLANS_SHOWN = 5
@@ -46,7 +46,7 @@ def run_with_progress(
     detector: Detector | Segmenter,
     source: FrameSource,
     out: Path,
-    most: int | None,
+    max_frames: int | None,
     annotate: bool,
     record: bool,
     emit: bool,
@@ -78,9 +78,11 @@ def run_with_progress(
             elif annotate:
                 listeners.append(drawing.AnnotatedImages(out, detector.class_names))
             advance = stack.enter_context(
-                progress("Detecting", min(filter(None, (source.count, most)), default=None))
+                progress("Detecting", min(filter(None, (source.count, max_frames)), default=None))
             )
-            detect_all(detector, source, log, [*listeners, lambda *_: advance()], stop, most, None, scheduler)
+            detect_all(
+                detector, source, log, [*listeners, lambda *_: advance()], stop, max_frames, None, scheduler
+            )
     finally:
         _summarise(totals, detector, out, stderr=emit)
         if emitter and emitter.lost:
@@ -93,7 +95,7 @@ def run_with_progress(
 class _PlanNotices:
     """A listener that prints the tile plan of each new frame size."""
 
-    def __init__(self, detector: Tiled, scheduler: Scheduler | None, stderr: bool) -> None:
+    def __init__(self, detector: TiledModel, scheduler: Scheduler | None, stderr: bool) -> None:
         self._detector, self._scheduler, self._stderr = detector, scheduler, stderr
         self._shown: set[Size] = set()
         self._warned = False
@@ -113,8 +115,8 @@ class _PlanNotices:
 
 
 @contextmanager
-def _recording(log: runlog.RunWriter, is_live: bool, stderr: bool) -> Iterator[FrameKeeper]:
-    keeper = FrameKeeper(log.folder, is_live)
+def _recording(log: runlog.RunWriter, is_live: bool, stderr: bool) -> Iterator[FrameRecorder]:
+    keeper = FrameRecorder(log.folder, is_live)
     try:
         yield keeper
     finally:
@@ -139,7 +141,7 @@ def _stop_on_signals() -> Iterator[threading.Event]:
             signal.signal(kind, handler)
 
 
-def _summarise(totals: Totals, detector: Tiled, out: Path, stderr: bool) -> None:
+def _summarise(totals: Totals, detector: TiledModel, out: Path, stderr: bool) -> None:
     detected, logged = totals.frames["ok"], totals.frames.total()
     if not logged:
         return

@@ -9,19 +9,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from capture.sim import scene
-from edge.backends.tensor_rt import TensorRt
-from edge.boxes import Image, class_iou
-from edge.bundle import Bundle
-from edge.detector import Detector
-from edge.errors import CheckFailedError
-from edge.pixels import tile_images
-from edge.timing import time_detector
-from export.build import export
-from export.engine import ensure_engine
-from flightcards.sticks import Pose
-from skytile.doctor import Finding, attempt
-from skytile.tour import MODEL
+from skytile.demo import MODEL
+from skytile_capture.sim import scene
+from skytile_edge.backends.tensor_rt import TensorRt
+from skytile_edge.boxes import Image, class_iou
+from skytile_edge.doctor import Finding, attempt
+from skytile_edge.errors import CheckFailedError
+from skytile_edge.formats.bundle import Bundle
+from skytile_edge.tiling.detector import Detector
+from skytile_edge.tiling.pixels import tile_images
+from skytile_edge.timing import time_detector
+from skytile_export.build import export
+from skytile_export.engine import ensure_engine
+from skytile_flightcards.sticks import LocalPose
 
 _FRAMES, _TIMED_FRAMES = 16, 10
 _ODD_SIZE = (853, 479)
@@ -31,7 +31,7 @@ _TWINS = {"fp32": (0.9, 0.95), "fp16": (0.8, 0.9), "int8": (0.5, 0.8)}
 
 def run_self_test(report: Callable[[str], None]) -> Iterator[Finding]:
     frames = [
-        scene.render(Pose(height_cm=60 + 8 * index, heading_deg=index - 8), scene.line_up(7, 500))[0]
+        scene.render(LocalPose(height_cm=60 + 8 * index, heading_deg=index - 8), scene.line_up(7, 500))[0]
         for index in range(_FRAMES)
     ]
     gpu = attempt("Self-test: TensorRT and a GPU", lambda: TensorRt.require() or "present")  # type: ignore[func-returns-value]

@@ -4,21 +4,21 @@ import time
 from contextlib import closing
 from dataclasses import replace
 
-from capture.playback import open_recording
-from capture.recording import Recording, recording_of
-from edge.errors import InputError
-from edge.sources import FrameSource, open_source
-from edge.sources.frame import Frames
+from skytile_capture.recording.playback import open_recording
+from skytile_capture.recording.reader import Recording, recording_of
+from skytile_edge.errors import InputError
+from skytile_edge.frame import Frames
+from skytile_edge.sources import FrameSource, open_source
 
 
 def open_frames(
-    source: str, realtime: bool = False, most_images: int | None = None, reconnect_s: float = 0.0
+    source: str, realtime: bool = False, max_images: int | None = None, reconnect_s: float = 0.0
 ) -> FrameSource:
     """With `realtime`, frames come at their own times, and a slow detector drops them as it would live."""
     if stem := recording_of(source):
         opened = open_recording(Recording(stem))
     else:
-        opened = open_source(source, most_images, reconnect_s)
+        opened = open_source(source, max_images, reconnect_s)
     if not realtime or opened.is_live:
         return opened
     if opened.fps is None:

@@ -6,11 +6,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from capture.sim.scene import LENS
-from capture.sim.survey import CLASSES, survey
-from edge.files import refuse_overwrite, write_atomic
-from scoring.masks.vocabulary import NAMES
-from scoring.stability.scene import DEPTH, INTRINSICS, POSE
+from skytile_capture.sim.scene import LENS
+from skytile_capture.sim.survey import CLASSES, survey
+from skytile_edge.formats.files import refuse_overwrite, write_atomic
+from skytile_scoring.masks.vocabulary import NAMES
+from skytile_scoring.stability.scene import DEPTH, INTRINSICS, POSE
 
 FRAMES = 20
 

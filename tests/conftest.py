@@ -110,7 +110,7 @@ def real_images(request, tmp_path):
 @pytest.fixture
 def build_engine(tmp_path):
     """Through NVIDIA's real builder, in the one form that needs no GPU."""
-    from export.engine import build_plan
+    from skytile_export.engine import build_plan
 
     if not importlib.util.find_spec("tensorrt_rtx_bindings"):
         lacking("NVIDIA's builder is not installed: pip install --group builder")

@@ -10,9 +10,9 @@ from pathlib import Path
 import psutil
 
 import skytile
-from capture.clock import Clock
-from capture.endpoint import LOOPBACK, Endpoint
-from capture.sim.server import Simulator, World
+from skytile_capture.processes.clock import Clock
+from skytile_capture.sim.server import Simulator, World
+from skytile_capture.tello.endpoint import LOOPBACK, Endpoint
 
 HOVER = "steps: [takeoff, {climb: 150}, {hover: 20}, land]"
 LONG_HOVER = "steps: [takeoff, {climb: 120}, {hover: 100}, {hover: 100}, land]"

@@ -9,11 +9,11 @@ import pytest
 import typer
 
 import skytile
-from capture.sim import scene, survey
-from flightcards.sticks import Pose
-from scoring.exports import write_coco_labels
 from skytile.cli import app
-from skytile.tour import MODEL
+from skytile.demo import MODEL
+from skytile_capture.sim import scene, survey
+from skytile_flightcards.sticks import LocalPose
+from skytile_scoring.boxes.exports import write_coco_labels
 from tests.paths import ROOT
 from tests.toys import toy_segmenter
 from tests.videos import write_video
@@ -36,7 +36,9 @@ def desk(tmp_path_factory):
     """The files that the manual supposes a reader has."""
     folder = tmp_path_factory.mktemp("desk")
     (folder / "frames").mkdir()
-    views = {f"{i}.jpg": scene.render(Pose(height_cm=100 + 40 * i), scene.line_up(3, 600)) for i in range(3)}
+    views = {
+        f"{i}.jpg": scene.render(LocalPose(height_cm=100 + 40 * i), scene.line_up(3, 600)) for i in range(3)
+    }
     for name, (image, _) in views.items():
         cv2.imwrite(str(folder / "frames" / name), image)
     labels = [(name, [[*box[:4], 1, box.class_id] for box in boxes]) for name, (_, boxes) in views.items()]

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from edge.pattern import pattern_frame
+from skytile_edge.sources.pattern import pattern_frame
 
 NAMES = ("person", "car", "bicycle")
 STRIDES = (8, 16, 32)

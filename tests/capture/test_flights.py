@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 import skytile
-from capture.endpoint import free_ports
-from capture.pilot import Pilot
-from capture.sim.faults import FAULTS
-from flightcards.card import shipped_cards
-from flightcards.sticks import Gains
+from skytile_capture.control.pilot import Pilot
+from skytile_capture.sim.faults import FAULTS
+from skytile_capture.tello.endpoint import free_ports
+from skytile_flightcards.card import shipped_cards
+from skytile_flightcards.sticks import Gains
 from tests.flights import airfield, write_card
 from tests.paths import slow_but
 

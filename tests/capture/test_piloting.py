@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import pytest
 
-from capture.clock import Clock
-from capture.guard import Guard
-from capture.keys import Keys
-from capture.link import TICK_S, Link
-from capture.mission import load_plan
-from capture.pilot import CannotGoOnError, Pilot
-from capture.sim.airframe import Airframe
-from capture.sim.faults import Faults
-from capture.sim.firmware import Firmware
-from capture.state import parse_state
-from flightcards.sticks import Gains, Sticks
+from skytile_capture.control.failsafe import Failsafe
+from skytile_capture.control.keys import KeyBindings
+from skytile_capture.control.link import TICK_S, Link
+from skytile_capture.control.mission import load_plan
+from skytile_capture.control.pilot import AbortError, Pilot
+from skytile_capture.processes.clock import Clock
+from skytile_capture.sim.airframe import Airframe
+from skytile_capture.sim.faults import Faults
+from skytile_capture.sim.firmware import Firmware
+from skytile_capture.tello.state import parse_state
+from skytile_flightcards.sticks import Gains, Sticks
 from tests.flights import write_card
 
 
@@ -28,19 +28,22 @@ class Bench:
             Faults(faults),
         )
         self.aircraft = Airframe(faults, Gains(), 100)
-        self.firmware, self.guard = Firmware(self.aircraft, faults, auto_land=False), Guard(plan, Clock())
+        self.firmware, self.failsafe = (
+            Firmware(self.aircraft, faults, auto_land=False),
+            Failsafe(plan, Clock()),
+        )
         self.pilot, self.t, self.path = Pilot(plan, lambda *_, **__: None, unattended), 0.0, []
         for command in ("command", "takeoff"):
             self.firmware.obey(command)
-        self.guard.take_off(0)
+        self.failsafe.take_off(0)
 
     def fly(self, seconds=math.inf, keys=Sticks()):  # noqa: B008
         end = self.t + seconds
         while self.t < end and not self.pilot.is_finished:
             self.t += 0.1
             self.firmware.advance(self.t)
-            self.guard.state_packet(self.t, self.aircraft.state_packet())
-            sticks = self.pilot.tick(self.guard.senses(self.t, self.guard.vitals.latest), keys)
+            self.failsafe.state_packet(self.t, self.aircraft.state_packet())
+            sticks = self.pilot.tick(self.failsafe.estimate(self.t, self.failsafe.monitor.latest), keys)
             assert max(map(abs, sticks)) <= 60
             self.firmware.obey("rc {} {} {} {}".format(*sticks))
             self.path.append((str(self.pilot.step), self.aircraft.pose))
@@ -105,12 +108,12 @@ def test_a_replay_sends_its_sticks_once(tmp_path):
 def test_an_operator_who_never_answers_ends_the_flight(tmp_path):
     waiting = Bench(tmp_path, "{wait: {seconds: 5}}", unattended=False)
     waiting.pilot.confirm()  # too early to count
-    with pytest.raises(CannotGoOnError, match="nobody pressed Enter within 5 s"):
+    with pytest.raises(AbortError, match="nobody pressed Enter within 5 s"):
         waiting.fly()
     paused = Bench(tmp_path, "{hover: 9}")
     paused.fly(10)
     paused.pilot.hold(take_over=True)
-    with pytest.raises(CannotGoOnError, match="held for over 120 s"):
+    with pytest.raises(AbortError, match="held for over 120 s"):
         paused.fly()
 
 
@@ -125,7 +128,7 @@ def test_a_manual_step_gives_the_operator_the_sticks_until_enter(tmp_path):
 
 
 def test_keys():
-    keys = Keys()
+    keys = KeyBindings()
     assert keys.press("xxxx", 0) == keys.press("y", 3) == keys.press("xwy", 4) == []
     assert keys.press("\x1b[D\x1bOP\x1b[15~E", 10) == []  # left, F1, F5 and E
     assert (keys.sticks(10.29), keys.sticks(10.31)) == (Sticks(lr=-40, yaw=40), Sticks())
@@ -140,16 +143,16 @@ def test_keys():
 GROUND = parse_state(0, Airframe(Faults(), Gains(), 100).state_packet())
 
 
-def drive(until_s, state_at, order_at):
+def drive(until_s, state_at, mode_at):
     """Returns what the link sent, and when and how it ended."""
     sent, t = [], 0.0
     link = Link(lambda text: sent.append((t, text)), lambda *_, **__: None, Clock(), 0)
     for tick in range(round(until_s / TICK_S)):
         t = tick * TICK_S
         if state := state_at(t):
-            link.vitals.add(replace(GROUND, **{"t": t, "pulse": (str(t),)} | state))
-        if want := order_at(t):
-            link.obey({"want": want, "sticks": [0, 40, 0, 0], "has_video": True, "reason": ""}, t)
+            link.monitor.add(replace(GROUND, **{"t": t, "pulse": (str(t),)} | state))
+        if mode := mode_at(t):
+            link.obey({"mode": mode, "sticks": [0, 40, 0, 0], "has_video": True, "reason": ""}, t)
         if ending := link.tick(t):
             return sent, t, ending
     return sent, t, None

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 
 import skytile
-from capture import files
-from capture.h264 import DATAGRAM_BYTES, Assembler
-from capture.playback import open_recording
-from capture.recorder import Recorder
-from capture.sim import scene
-from capture.sim.airframe import Airframe
-from capture.sim.camera import Encoder
-from capture.sim.faults import Faults
-from capture.state import DOWN_AFTER_S, HeightFilter, Vitals, parse_state
-from edge.handoff import ReadAhead
-from flightcards.sticks import Gains, Pose
 from skytile.sources import open_frames
+from skytile_capture.recording import writer
+from skytile_capture.recording.playback import open_recording
+from skytile_capture.recording.recorder import Recorder
+from skytile_capture.sim import scene
+from skytile_capture.sim.airframe import Airframe
+from skytile_capture.sim.camera import Encoder
+from skytile_capture.sim.faults import Faults
+from skytile_capture.tello.h264 import DATAGRAM_BYTES, Assembler
+from skytile_capture.tello.state import DOWN_AFTER_S, HeightFilter, StateMonitor, parse_state
+from skytile_edge.sources.read_ahead import ReadAhead
+from skytile_flightcards.sticks import Gains, LocalPose
 from tests.paths import SHARED
 
 SOCC = SHARED / "data" / "socc"
@@ -27,7 +27,7 @@ SOCC = SHARED / "data" / "socc"
 def video():
     encoder = Encoder()
     return [
-        encoder.datagrams(scene.render(Pose(0, 2 * index, 0, 100), scene.line_up(1, 300))[0])
+        encoder.datagrams(scene.render(LocalPose(0, 2 * index, 0, 100), scene.line_up(1, 300))[0])
         for index in range(40)
     ]
 
@@ -51,7 +51,7 @@ def test_a_recording_holds_the_aircrafts_bytes_and_the_published_headers(tmp_pat
         "0.000,0,10,0.0,0,0,0,77",
     ]
     frame = list(open_recording(recording).frames)[0]  # noqa: RUF015
-    x1, y1, x2, y2 = map(int, scene.render(Pose(0, 0, 0, 100), scene.line_up(1, 300))[1][0][:4])
+    x1, y1, x2, y2 = map(int, scene.render(LocalPose(0, 0, 0, 100), scene.line_up(1, 300))[1][0][:4])
     blue, _, red = frame.image[y1:y2, x1:x2].mean(axis=(0, 1))
     assert red > blue + 40  # the car is red, and frames are BGR
     assert (frame.name, frame.extra["telemetry"]["battery_pct"]) == ("a_f000000.jpg", 77)
@@ -122,7 +122,7 @@ def test_every_published_log_opens_whole(cli, toy_bundle, tmp_path):
     for path in logs:
         table = path.name.split(".")[1]
         recording, lines = skytile.Recording(path), path.read_text().splitlines()
-        assert set(lines[0].split(",")) <= set(files.HEADERS[table].split(","))
+        assert set(lines[0].split(",")) <= set(writer.HEADERS[table].split(","))
         if len(list(SOCC.glob(f"{recording.name}.{table}*"))) == 1:
             assert [row["t_rel"] for row in getattr(recording, table)] == [
                 float(line.split(",")[table == "frames"]) for line in lines[1:]
@@ -137,16 +137,16 @@ def test_a_real_aircrafts_packets_give_its_height_and_its_landing():
     packets = map(
         json.loads, (SHARED / "data" / "tello" / "tello_takeoff_fly_land.jsonl").read_text().splitlines()
     )
-    vitals, height, heights, down = Vitals(), HeightFilter(), {}, []
+    monitor, height, heights, down = StateMonitor(), HeightFilter(), {}, []
     for packet in packets:
         state = parse_state(
             packet["t"], packet["text"].encode() if "text" in packet else bytes.fromhex(packet["hex"])
         )
         assert (state is not None) == (packet["dst_port"] == 8890)
         if state:
-            vitals.add(state)
+            monitor.add(state)
             heights[state.t] = height.add(state.t, state.tof_cm, state.baro_cm), state.tof_cm
-            down += [state.t] * (vitals.still_s >= DOWN_AFTER_S and state.motor_s > 0)
+            down += [state.t] * (monitor.still_s >= DOWN_AFTER_S and state.motor_s > 0)
     fused, tof = np.array([pair for t, pair in heights.items() if 6 < t < 22]).T
     assert np.abs(fused - tof).max() < 15
     assert down[0] == pytest.approx(31.5, abs=0.6)  # it touched down at 28.7 s

@@ -6,14 +6,14 @@ import sys
 import numpy as np
 import pytest
 
-from capture.endpoint import free_ports
-from capture.sim import scene
-from capture.sim.airframe import Airframe
-from capture.sim.faults import Faults
-from capture.sim.firmware import Firmware
-from edge.errors import InputError
-from flightcards.occluder import Occluder
-from flightcards.sticks import Gains, Pose
+from skytile_capture.sim import scene
+from skytile_capture.sim.airframe import Airframe
+from skytile_capture.sim.faults import Faults
+from skytile_capture.sim.firmware import Firmware
+from skytile_capture.tello.endpoint import free_ports
+from skytile_edge.errors import InputError
+from skytile_flightcards.occluder import Occluder
+from skytile_flightcards.sticks import Gains, LocalPose
 
 ORDINARY_SCRIPT = """
 import json, sys, time
@@ -130,7 +130,7 @@ def test_an_unknown_fault_lists_the_known_ones():
 
 @pytest.mark.parametrize("height", [100, 500])
 def test_a_true_box_is_where_the_camera_puts_the_target_and_holds_what_was_drawn(height):
-    pose, solids = Pose(0, 0, 0, height), (scene.vehicle(0, 2.5 * height, 0, 90),)
+    pose, solids = LocalPose(0, 0, 0, height), (scene.vehicle(0, 2.5 * height, 0, 90),)
     image, (box,) = scene.render(pose, solids)
     rows, columns = np.nonzero((image != scene.render(pose, ())[0]).any(axis=2))
     assert box[:4] == pytest.approx((columns.min(), rows.min(), columns.max() + 1, rows.max() + 1), abs=1)
@@ -140,5 +140,5 @@ def test_a_true_box_is_where_the_camera_puts_the_target_and_holds_what_was_drawn
 
 def test_the_strip_hides_its_share_from_the_front_and_nothing_from_behind():
     solids = (*scene.line_up(1, 400), scene.strip(Occluder(percent=50), 400))
-    assert scene.render(Pose(0, 0, 0, 100, 0), solids)[1][0].occluded == pytest.approx(0.55, abs=0.08)
-    assert scene.render(Pose(0, 800, 0, 100, 180), solids)[1][0].occluded == 0
+    assert scene.render(LocalPose(0, 0, 0, 100, 0), solids)[1][0].occluded == pytest.approx(0.55, abs=0.08)
+    assert scene.render(LocalPose(0, 800, 0, 100, 180), solids)[1][0].occluded == 0

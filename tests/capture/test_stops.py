@@ -38,14 +38,14 @@ def test_a_signal_to_fly_puts_land_on_the_wire_in_time(tmp_path, kind, scale):
         place.start(write_card(tmp_path, LONG_HOVER), "--yes", start_new_session=True) as process,
     ):
         airborne(place)
-        crew, signalled_t = children(process), place.clock.now()
+        supervisor, signalled_t = children(process), place.clock.now()
         os.killpg(process.pid, getattr(signal, kind))  # as a terminal does
-        wait_gone([crew["link"]])
+        wait_gone([supervisor["link"]])
         place.assert_landed_properly()
         assert (place.first("land") - signalled_t) / scale <= 4.5
         process.send_signal(signal.SIGCONT)
         output = process.stdout.read()
-        wait_gone(crew.values())
+        wait_gone(supervisor.values())
     place.assert_recorded_to_the_end()
     if kind != "SIGKILL":
         assert (process.returncode, "The aircraft is down" in output) == (1, True), output
@@ -70,11 +70,11 @@ def test_a_child_that_is_killed_or_suspended_ends_in_a_landing(toy_bundle, tmp_p
     options = ["--yes", *["--detect", toy_bundle] * (role == "detector")]
     with airfield(tmp_path, 6) as place, place.start(write_card(tmp_path, LONG_HOVER), *options) as process:
         airborne(place)
-        crew = children(process)
-        crew[role].send_signal(kind)
+        supervisor = children(process)
+        supervisor[role].send_signal(kind)
         output = process.stdout.read()
         place.assert_landed_properly()
-        wait_gone(crew.values())
+        wait_gone(supervisor.values())
     assert (process.returncode, "is down" in output) == (1, True), output
     # A suspended link also stops the telemetry, and either may be noticed first.
     causes = [role, *["telemetry"] * ((role, kind) == ("link", signal.SIGSTOP))]
@@ -112,10 +112,10 @@ def test_a_killed_fly_sim_leaves_no_process_behind(tmp_path):
         [*command, "--out", tmp_path], stdin=subprocess.DEVNULL, stderr=subprocess.PIPE
     ) as process:
         next(line for line in process.stderr if b"hover" in line)
-        crew = children(process)
+        supervisor = children(process)
         process.kill()
-    wait_gone(crew.values())
-    assert sorted(crew) == ["link", "recorder", "simulator"]
+    wait_gone(supervisor.values())
+    assert sorted(supervisor) == ["link", "recorder", "simulator"]
     assert skytile.Recording(tmp_path).journal[-1]["ending"] == "down"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import skytile
-from edge.timing import spread, time_detector
+from skytile_edge.timing import spread, time_detector
 from tests.toys import NAMES, scene, toy_yolo
 
 

@@ -4,11 +4,11 @@ import threading
 
 import pytest
 
-from edge import emit
-from edge.errors import DamagedSourceError
-from edge.handoff import ReadAhead, WriteBehind
-from edge.runlog import FrameRecord
-from edge.sources import Frame, FrameSource
+from skytile_edge.errors import DamagedSourceError
+from skytile_edge.formats.runlog import FrameRecord
+from skytile_edge.sinks import emit
+from skytile_edge.sources import Frame, FrameSource
+from skytile_edge.sources.read_ahead import ReadAhead, WriteBehind
 from tests.toys import scene
 
 IMAGE = scene()

@@ -3,9 +3,9 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from edge.errors import DamagedSourceError, InputError
-from edge.sources import open_source, sample_frames
-from edge.sources.images import read_image
+from skytile_edge.errors import DamagedSourceError, InputError
+from skytile_edge.sources import open_source, sample_frames
+from skytile_edge.sources.images import read_image
 from tests.toys import scene
 
 COLOUR = scene() // 64 * 64  # few enough colours for a palette

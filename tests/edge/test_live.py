@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.errors import DamagedSourceError, InputError
-from edge.sources import live, open_source, pipelines
+from skytile_edge.errors import DamagedSourceError, InputError
+from skytile_edge.sources import live, open_source, pipelines
 from tests.toys import scene
 from tests.videos import write_video
 

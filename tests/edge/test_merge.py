@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge.boxes import area, iou
-from edge.merge import MERGES, merge_nms, merge_seams, suppress
-from edge.tiles import grid_windows
+from skytile_edge.boxes import area, iou
+from skytile_edge.tiling.merge import MERGES, merge_nms, merge_seams, suppress
+from skytile_edge.tiling.plan import grid_windows
 
 WINDOWS = grid_windows((960, 720), (2, 2), 0.15)
 

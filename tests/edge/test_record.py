@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 
 import skytile
-from edge import record
+from skytile_edge.sinks import record
 from tests.toys import scene
 from tests.videos import write_video
 

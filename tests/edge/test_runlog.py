@@ -5,9 +5,9 @@ import threading
 import numpy as np
 import pytest
 
-from edge import runlog
-from edge.errors import InputError
-from edge.runlog import FrameRecord, RunInfo, RunLog, RunWriter
+from skytile_edge.errors import InputError
+from skytile_edge.formats import runlog
+from skytile_edge.formats.runlog import FrameRecord, RunInfo, RunLog, RunWriter
 
 RECORD = FrameRecord(
     0, "ü.jpg", 0.5, size=(960, 720), boxes=np.array([[1, 2, 3.456, 4, 0.5, 2]]), ms={"total": 3.0}

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import skytile
-from edge.boxes import Detections, area, iou
-from edge.merge import merge_seams
-from edge.schedule.attention import Attention
-from edge.schedule.cost import Cost
-from edge.schedule.motion import CameraMotion, move_boxes
-from edge.tiles import grid_windows, parse_grid, plan_tiles
+from skytile_edge.boxes import Detections, area, iou
+from skytile_edge.tiling.merge import merge_seams
+from skytile_edge.tiling.plan import grid_windows, parse_grid, plan_tiles
+from skytile_edge.tracking.latency import LatencyModel
+from skytile_edge.tracking.motion import CameraMotion, move_boxes
+from skytile_edge.tracking.selector import TileSelector
 from tests.videos import write_video
 
 FRAME = (480, 360)
@@ -102,26 +102,26 @@ def test_a_target_that_has_gone_expires_and_a_cut_forgets_all():
 def test_every_tile_runs_within_the_stated_frames_however_strong_the_pull(columns, rows, slack, budgets):
     tiles = grid_windows(FRAME, (columns, rows), 0.15)
     revisit = len(tiles) + slack
-    attention = Attention(FRAME, tiles, revisit)
+    selector = TileSelector(FRAME, tiles, revisit)
 
     def pull(windows):
         return 1e6 / (1 + np.abs(windows[:, :2] - 90).sum(axis=1, keepdims=True))
 
-    ran = [attention.choose(count, np.eye(3), pull) for count in budgets]
+    ran = [selector.choose(count, np.eye(3), pull) for count in budgets]
     assert [len(set(windows)) for windows in ran] == [min(count, len(tiles)) for count in budgets]
     for first in range(len(ran) - revisit + 1):
         assert set(tiles) <= {window for windows in ran[first : first + revisit] for window in windows}
 
 
 def test_fewer_tiles_fit_as_the_device_heats_up_and_more_as_it_cools():
-    cost = Cost(lambda count: 10.0 * count, 100)
-    assert (cost.most_within(100, 16), cost.most_within(100, 4)) == (9, 4)
+    cost = LatencyModel(lambda count: 10.0 * count, 100)
+    assert (cost.max_tiles_within(100, 16), cost.max_tiles_within(100, 4)) == (9, 4)
     for _ in range(2):
         cost.observe(9, 180, 1)
-    assert cost.most_within(100, 16) == 4
+    assert cost.max_tiles_within(100, 16) == 4
     for _ in range(20):
         cost.observe(4, 40, 1)
-    assert cost.most_within(100, 16) == 9
+    assert cost.max_tiles_within(100, 16) == 9
 
 
 def test_the_grid_follows_the_height_and_does_not_flip_in_a_hover():

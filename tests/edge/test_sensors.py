@@ -3,11 +3,11 @@ import os
 import pytest
 
 import skytile
-from edge.sensors import monitor
-from edge.sensors.monitor import Monitor, power_mode, summarise
-from edge.sensors.sysfs import Sysfs
-from edge.sensors.tegrastats import parse_line
-from edge.timing import time_detector
+from skytile_edge.sensors import monitor
+from skytile_edge.sensors.monitor import Monitor, power_mode, summarise
+from skytile_edge.sensors.sysfs import Sysfs
+from skytile_edge.sensors.tegrastats import parse_line
+from skytile_edge.timing import time_detector
 from tests.paths import SHARED
 from tests.toys import scene
 

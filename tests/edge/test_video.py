@@ -4,8 +4,8 @@ import av
 import numpy as np
 import pytest
 
-from edge.errors import DamagedSourceError, InputError
-from edge.sources import open_source, sample_frames
+from skytile_edge.errors import DamagedSourceError, InputError
+from skytile_edge.sources import open_source, sample_frames
 from tests.toys import scene
 from tests.videos import cut, write_video
 

@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 import skytile
-from export import speedups
+from skytile_export.rewrite import speedups
 from tests import toys
 
 

@@ -9,9 +9,9 @@ import pytest
 import skytile
 from benchmarks.recipe import recipe
 from benchmarks.untrained import untrained_checkpoint
-from edge.boxes import area, class_iou
-from edge.libraries import offline_ultralytics
-from study.training import with_ultralytics
+from skytile_edge.boxes import area, class_iou
+from skytile_edge.libraries import offline_ultralytics
+from skytile_study.training import with_ultralytics
 from tests.paths import ROOT, SHARED_ONNX, SHARED_PT, lacking, slow_but
 from tests.toys import scene
 

@@ -2,10 +2,10 @@ import cv2
 import pytest
 
 import skytile
-from export.tune import search
-from export.tune.frames import deal
-from export.tune.record import Trial, front
-from export.tune.space import geometries
+from skytile_export.tune import search
+from skytile_export.tune.frames import split_frames
+from skytile_export.tune.record import Trial, front
+from skytile_export.tune.space import geometries
 from tests.toys import scene
 
 
@@ -27,7 +27,10 @@ def test_the_space_holds_the_studys_grid_and_its_single_large_rival():
 def test_no_frame_has_two_jobs(tmp_path):
     for index in range(120):
         cv2.imwrite(str(tmp_path / f"{index}.png"), scene(index)[:8, :8])
-    names = [{frame.name for frame in sample.frames} for sample in vars(deal(tmp_path, None, None)).values()]
+    names = [
+        {frame.name for frame in sample.frames}
+        for sample in vars(split_frames(tmp_path, None, None)).values()
+    ]
     assert list(map(len, names)) == [40, 60, 20]
     assert len(set.union(*names)) == 120
 

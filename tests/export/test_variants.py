@@ -7,12 +7,12 @@ import pytest
 from onnx import TensorProto, numpy_helper
 
 import skytile
-from capture.sim import scene
-from edge.boxes import class_iou
-from export import int8
-from export.samples import share_out
-from flightcards.sticks import Pose
-from skytile.tour import MODEL
+from skytile.demo import MODEL
+from skytile_capture.sim import scene
+from skytile_edge.boxes import class_iou
+from skytile_export.precision import int8
+from skytile_export.samples import split_calibration
+from skytile_flightcards.sticks import LocalPose
 from tests.paths import HIT_UAV, SHARED_ONNX
 
 SETTINGS = {"frame": "960x720", "tiles": "1x1", "imgsz": 640}
@@ -22,7 +22,9 @@ SETTINGS = {"frame": "960x720", "tiles": "1x1", "imgsz": 640}
 def frames(tmp_path_factory):
     folder = tmp_path_factory.mktemp("frames")
     for index in range(20):
-        image = scene.render(Pose(height_cm=60 + 6 * index, heading_deg=index - 10), scene.line_up(7, 400))[0]
+        image = scene.render(
+            LocalPose(height_cm=60 + 6 * index, heading_deg=index - 10), scene.line_up(7, 400)
+        )[0]
         cv2.imwrite(str(folder / f"{index}.jpg"), image)
     return folder
 
@@ -65,7 +67,7 @@ def test_tensorrts_int8_is_symmetric_with_float_biases(bundle):
 
 
 def test_calibration_and_the_gate_share_no_frame_even_from_one_folder(frames):
-    calibration, judged = share_out(frames, frames, None)
+    calibration, judged = split_calibration(frames, frames, None)
     assert len(judged.frames) == 5
     assert not {frame.name for frame in calibration.frames} & {frame.name for frame in judged.frames}
 
@@ -85,7 +87,7 @@ def spoil(monkeypatch, which):
         return ranges | dict.fromkeys(list(ranges)[which], (0.0, 1e6))
 
     monkeypatch.setattr(int8, "calibrate", spoiled)
-    monkeypatch.setattr(int8, "FORMS", {"tensorrt": int8.FORMS["tensorrt"]})
+    monkeypatch.setattr(int8, "SCHEMES", {"tensorrt": int8.SCHEMES["tensorrt"]})
 
 
 def test_a_sensitive_layer_is_left_in_float(frames, tmp_path, monkeypatch):
@@ -99,7 +101,7 @@ def test_a_sensitive_layer_is_left_in_float(frames, tmp_path, monkeypatch):
 def test_a_variant_that_cannot_pass_leaves_no_bundle(frames, tmp_path, monkeypatch):
     spoil(monkeypatch, slice(None))
     lower = int8.to_int8
-    monkeypatch.setattr(int8, "to_int8", lambda model, ranges, form, in_float: lower(model, ranges, form))
+    monkeypatch.setattr(int8, "to_int8", lambda model, ranges, scheme, in_float: lower(model, ranges, scheme))
     with pytest.raises(
         skytile.CheckFailedError, match=r"does not pass the accuracy gate, even with.*fell from"
     ):

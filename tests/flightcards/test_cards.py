@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from flightcards.card import read_card, shipped_cards
-from flightcards.errors import CardError
-from flightcards.occluder import Occluder
-from flightcards.plan import plan_flight
-from flightcards.sticks import Gains, Sticks, read_stick_log
+from skytile_flightcards.card import read_card, shipped_cards
+from skytile_flightcards.errors import CardError
+from skytile_flightcards.occluder import Occluder
+from skytile_flightcards.plan import plan_flight
+from skytile_flightcards.sticks import Gains, Sticks, read_stick_log
 from tests.paths import SHARED
 
 CLEAN = """steps:

@@ -4,10 +4,10 @@ from types import ModuleType
 
 import pytest
 
-from edge.errors import UnavailableError
-from edge.gpu.context import first_gpu
-from edge.gpu.engine import tensorrt
-from export import engine
+from skytile_edge.errors import UnavailableError
+from skytile_edge.gpu.context import first_gpu
+from skytile_edge.gpu.engine import tensorrt
+from skytile_export import engine
 from tests.gpu.cuda_double import Driver, compile_for_host
 from tests.gpu.tensorrt_double import VERSIONS, TensorRt
 from tests.paths import lacking

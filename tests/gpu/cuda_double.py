@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from edge.gpu import kernels
+from skytile_edge.gpu import kernels
 
 _FENCE, _JUNK = 256, 0x7B
 

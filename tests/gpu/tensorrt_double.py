@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import onnx
 
-from edge.libraries import onnxruntime
+from skytile_edge.libraries import onnxruntime
 from tests.paths import SHARED
 
 VERSIONS = ("10.3.0", "11.4.0.106")
@@ -160,8 +160,8 @@ class Builder(_Checked):
             return None
         monitor.phase_finish("Computing costs")
         fixed = onnx.load_from_string(network._model).graph.input[0].type.tensor_type.shape.dim[0].dim_value
-        most = fixed or config._profile._max[0]
-        return memoryview(pickle.dumps((self._trt.__version__, network._model, fixed, most)))
+        largest = fixed or config._profile._max[0]
+        return memoryview(pickle.dumps((self._trt.__version__, network._model, fixed, largest)))
 
 
 class ParserError(_Checked):
@@ -181,9 +181,9 @@ class OnnxParser(_Checked):
 
 
 class IOptimizationProfile(_Checked):
-    def set_shape(self, name, least, best, most):
-        assert name == "tiles" and least <= best <= most
-        self._max = most
+    def set_shape(self, name, least, best, largest):
+        assert name == "tiles" and least <= best <= largest
+        self._max = largest
 
 
 class ITimingCache(_Checked):
@@ -209,14 +209,14 @@ class IBuilderConfig(_Checked):
 
 class Runtime(_Checked):
     def deserialize_cuda_engine(self, plan):
-        version, model, fixed, most = pickle.loads(plan)
+        version, model, fixed, largest = pickle.loads(plan)
         assert version == self._trt.__version__
         options = onnxruntime().SessionOptions()
         options.add_session_config_entry("session.disable_quant_qdq", "1")
         session = onnxruntime().InferenceSession(model, options)
         tensors = {entry.name: entry.shape for entry in (*session.get_inputs(), *session.get_outputs())}
         return ICudaEngine(
-            self._trt, graph=SimpleNamespace(session=session, tensors=tensors, fixed=fixed, most=most)
+            self._trt, graph=SimpleNamespace(session=session, tensors=tensors, fixed=fixed, largest=largest)
         )
 
 
@@ -240,7 +240,7 @@ class IExecutionContext(_Checked):
 
     def set_input_shape(self, name, shape):
         self._count = shape[0]
-        return list(shape[1:]) == self._graph.tensors[name][1:] and 1 <= shape[0] <= self._graph.most
+        return list(shape[1:]) == self._graph.tensors[name][1:] and 1 <= shape[0] <= self._graph.largest
 
     def execute_async_v3(self, handle):
         cuda, graph, at, count = self._trt._cuda, self._graph, dict(self._addresses), self._count

@@ -5,15 +5,15 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pytest
 
-from edge.errors import NotInstalledError
-from edge.gpu.context import Gpu
-from edge.gpu.kernels import MOST_BOXES, Kernels
-from edge.gpu.nvcc import find_nvcc
-from edge.gpu.uploads import Uploads
-from edge.pixels import tile_images
-from edge.selection import Selection, select
-from edge.tiles import plan_tiles
-from export import engine
+from skytile_edge.errors import NotInstalledError
+from skytile_edge.gpu.context import Gpu
+from skytile_edge.gpu.kernels import MAX_BOXES, Kernels
+from skytile_edge.gpu.nvcc import find_nvcc
+from skytile_edge.gpu.uploads import Uploads
+from skytile_edge.tiling.pixels import tile_images
+from skytile_edge.tiling.plan import plan_tiles
+from skytile_edge.tiling.selection import Selection, select
+from skytile_export import engine
 from tests.paths import lacking
 
 
@@ -102,7 +102,7 @@ def test_the_same_boxes_as_the_cpu(any_cuda, count, conf, tile_iou):
         np.testing.assert_allclose(ours, theirs[np.argsort(-theirs[:, 4], kind="stable")], atol=1e-3)
 
 
-@pytest.mark.parametrize(("count", "cutoff"), [(64, 0.3), (2 * MOST_BOXES, 0.0)])
+@pytest.mark.parametrize(("count", "cutoff"), [(64, 0.3), (2 * MAX_BOXES, 0.0)])
 def test_boxes_are_never_lost_in_silence(any_cuda, count, cutoff):
     size = (416, 320)
     plan, candidates = plan_tiles(size, (1, 1), 0, size, "letterbox"), crowd(0, 1, count, size)

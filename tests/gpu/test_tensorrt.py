@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import skytile
-from edge.boxes import class_iou
-from edge.files import cache_folder
+from skytile_edge.boxes import class_iou
+from skytile_edge.formats.files import cache_folder
 from tests.gpu.tensorrt_double import VERSIONS
 from tests.toys import position_embedding, scene, toy_segmenter, toy_yolo
 
@@ -236,7 +236,7 @@ def test_a_bundle_without_its_reference_is_refused(trt, toy_bundle, cli, tmp_pat
 
 @pytest.mark.parametrize("starts", [True, False])
 def test_onnxruntimes_cuda_provider_runs_or_says_why_not(monkeypatch, toy_bundle, starts):
-    from edge.libraries import onnxruntime
+    from skytile_edge.libraries import onnxruntime
 
     runtime, provider = onnxruntime(), "CUDAExecutionProvider"
     expected = skytile.load(toy_bundle, backend="onnxruntime")(scene())

@@ -1,4 +1,4 @@
-"""Pins a release: `python -m tests.releases.pin tests/releases/VERSION`, run once with that release installed.
+"""Pins a release. Run once, with it installed: `python -m tests.releases.pin tests/releases/VERSION`.
 
 It writes one small file of each kind that a release stores, what the release reads out of them, and its
 public names and flags. test_releases.py holds every later commit to them, so they are never written again.

@@ -1,4 +1,4 @@
-"""Lists what a program may rely on: public names with their arguments and members, and the commands' flags."""
+"""Lists what a program may rely on: public names, their arguments and members, and the flags."""
 
 import inspect
 import re

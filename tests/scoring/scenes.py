@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from edge.runlog import FrameRecord, RunInfo, RunSettings, RunWriter
+from skytile_edge.formats.runlog import FrameRecord, RunInfo, RunSettings, RunWriter
 
 SIZE = (200, 100)
 BOX = [20, 10, 60, 40]

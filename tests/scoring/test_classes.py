@@ -1,7 +1,7 @@
 import pytest
 
-from edge.errors import InputError
-from scoring.score import score_run
+from skytile_edge.errors import InputError
+from skytile_scoring.boxes.score import score_run
 from tests.scoring.scenes import tally, write_coco, write_run
 
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 import skytile
-from scoring.intervals import decide, interval
+from skytile_scoring.compare.intervals import decide, interval
 from tests.paths import SOCC
 from tests.scoring.scenes import BOX, HIT, resaved, write_coco, write_run
 

@@ -3,11 +3,11 @@
 import pytest
 
 import skytile
-from scoring.facts import read_assignment, read_facts, read_manifest
-from scoring.labels.yolo_dataset import read_yaml
-from scoring.ledger import read_ledger
-from scoring.sheets import read_sheet, write_sheet
-from study.training.driver import STATUS
+from skytile_scoring.compare.ledger import read_ledger
+from skytile_scoring.labels.metadata import read_assignment, read_manifest, read_metadata
+from skytile_scoring.labels.yolo_dataset import read_yaml
+from skytile_scoring.sheets import read_sheet, write_sheet
+from skytile_study.training.driver import STATUS
 from tests.paths import SOCC
 from tests.scoring.scenes import BOX, HIT, resaved, tally, write_coco, write_files, write_run
 
@@ -69,15 +69,15 @@ def test_a_total_is_passed_over_and_a_row_with_a_blank_is_not(tmp_path):
 
 @pytest.mark.shared
 def test_every_published_table_loads_whole(tmp_path):
-    def facts(path):
-        read = read_facts(path)
+    def metadata(path):
+        read = read_metadata(path)
         return [*read.verdicts.items(), *sorted(read.hidden)]
 
     readers = {
         "*manifest*": lambda path: [(row["image"], row.number("tof_cm")) for row in read_manifest(path)],
         "assignment*": lambda path: [(row["image"], row["split"]) for row in read_assignment(path)],
-        "occlusion*": facts,
-        "FULLY*": facts,
+        "occlusion*": metadata,
+        "FULLY*": metadata,
         "BANDS*": read_ledger,
         STATUS: lambda path: [row["status"] for row in read_sheet(path, STATUS, ("run", "status"))],
     }

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from edge.errors import InputError
-from scoring.labels import textfiles
-from scoring.pairing import pair_frames
-from scoring.score import score_run
+from skytile_edge.errors import InputError
+from skytile_scoring.boxes.score import score_run
+from skytile_scoring.labels import textfiles
+from skytile_scoring.labels.pairing import pair_frames
 from tests.scoring.scenes import BOX, HIT, LINE, tally, write_coco, write_files, write_run
 
 CAR_FIRST = "names: [car, person]"

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import jaccard_score
 
 import skytile
-from scoring.masks.vocabulary import load_merge, load_vocabulary, shipped
+from skytile_scoring.masks.vocabulary import load_merge, load_vocabulary, shipped
 from tests.paths import SHARED
 from tests.scoring.scenes import write_files
 

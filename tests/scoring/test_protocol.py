@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from faster_coco_eval import COCO, COCOeval_faster
 
-from edge.errors import InputError
-from scoring import bands, matching
-from scoring.score import score_run
+from skytile_edge.errors import InputError
+from skytile_scoring.boxes import bands, matching
+from skytile_scoring.boxes.score import score_run
 from tests.paths import HIT_UAV
 from tests.scoring.scenes import BOX, HIT, LINE, tally, write_coco, write_files, write_run
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import skytile
-from scoring.stability.fusion import Points, fuse
 from skytile.surveying import write_scene
+from skytile_scoring.stability.fusion import Points, fuse
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import cv2
 import pytest
 
 import skytile
-from skytile.tour import MODEL
+from skytile.demo import MODEL
 
 
 def test_the_bundled_detector_is_small_and_takes_the_fast_path(tmp_path):

@@ -36,7 +36,8 @@ def test_a_self_test_with_no_gpu_fails_and_still_writes_its_file(cli, tmp_path, 
 
 @pytest.mark.openvino
 def test_openvino_loads_with_no_telemetry():
-    code = "from edge.libraries import library; library('openvino'); import sys; print(*sys.modules.values())"
+    code = "from skytile_edge.libraries import library; library('openvino')"
+    code += "; import sys; print(*sys.modules.values())"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "'openvino'" in loaded
     assert "openvino_telemetry" not in loaded

@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 import skytile
-from scoring.facts import read_assignment, read_manifest
-from study.low_shot import subsets
-from study.markers import Markers
-from study.sampling import choose
+from skytile_scoring.labels.metadata import read_assignment, read_manifest
+from skytile_study.dataset.low_shot import subsets
+from skytile_study.dataset.markers import Markers
+from skytile_study.dataset.sampling import choose
 from tests.paths import SHARED
 from tests.scoring.scenes import LINE, resaved, write_files
 from tests.toys import scene

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import skytile
-from capture.files import part
-from capture.mission import TRUTH
-from capture.sim.truth import true_boxes
-from scoring.facts import read_manifest
-from scoring.sheets import read_sheet
-from skytile.tour import MODEL
+from skytile.demo import MODEL
+from skytile_capture.control.mission import TRUTH
+from skytile_capture.recording.writer import part
+from skytile_capture.sim.truth import true_boxes
+from skytile_scoring.labels.metadata import read_manifest
+from skytile_scoring.sheets import read_sheet
 from tests.flights import write_card
 
 pytestmark = pytest.mark.slow

@@ -6,8 +6,8 @@ import cv2
 import pytest
 
 import skytile
-from edge.libraries import offline_ultralytics
-from scoring.sheets import read_sheet
+from skytile_edge.libraries import offline_ultralytics
+from skytile_scoring.sheets import read_sheet
 from tests.scoring.scenes import LINE, write_files
 from tests.toys import scene
 
@@ -32,7 +32,7 @@ def statuses(folder):
 
 
 def test_a_crashed_seed_is_recorded_and_only_it_runs_again(data, tmp_path, monkeypatch):
-    from study.training import with_ultralytics
+    from skytile_study.training import with_ultralytics
 
     started = []
 

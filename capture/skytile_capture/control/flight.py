@@ -1,0 +1,255 @@
+"""A flight from the parent's side: preflight, the card, and a landing whatever happens."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from skytile_capture.control import link, preflight
+from skytile_capture.control.failsafe import STALE_S, Failsafe
+from skytile_capture.control.keys import KeyBindings
+from skytile_capture.control.pilot import AbortError, Pilot
+from skytile_capture.processes import system
+from skytile_capture.processes.clock import Clock
+from skytile_capture.processes.mailbox import Addresses, Mailbox, Message
+from skytile_capture.processes.supervisor import Supervisor
+from skytile_capture.processes.watchers import run_detector, run_window
+from skytile_capture.recording.recorder import run_recorder
+from skytile_capture.sim.server import PLACE_OCCLUDER, World, serve_as_child
+from skytile_capture.tello.endpoint import VIDEO_FPS, Endpoint
+from skytile_edge.errors import gist
+from skytile_flightcards.plan import Plan
+from skytile_flightcards.sticks import Sticks
+
+COMPLETE = "the card was flown to its end"
+_ENDINGS = {code: ending for ending, code in link.EXIT_CODES.items()}
+_MAX_RESTARTS = 5
+
+
+@dataclass(frozen=True)
+class Mission:
+    plan: Plan
+    endpoint: Endpoint
+    clock: Clock
+    stem: Path
+    """The recording's path, without a suffix."""
+    confirms_takeoff: bool = True
+    confirms_waits: bool = True
+    world: World | None = None
+    """A simulator to start for this flight."""
+    bundle: Path | None = None
+    detector_options: dict[str, Any] = field(default_factory=dict)
+    window: bool = False
+
+    @property
+    def fps(self) -> float:
+        return VIDEO_FPS / self.clock.scale
+
+    @property
+    def run_folder(self) -> Path:
+        return self.stem.with_name(f"{self.stem.name}.run")
+
+
+class Operator(Protocol):
+    """The person at the keyboard. Neither call may block."""
+
+    def keys(self) -> str | None:
+        """What was pressed since the last call; None once the terminal has gone."""
+        ...
+
+    def show(self, flight: "Flight") -> None: ...
+
+
+class Flight:
+    def __init__(self, mission: Mission, operator: Operator) -> None:
+        self.mission, self._operator, self.clock = mission, operator, mission.clock
+        addresses = Addresses.new()
+        self._mail, self.supervisor = Mailbox(addresses, "pilot"), Supervisor(addresses, self.clock)
+        self.failsafe, self.keys = Failsafe(mission.plan, self.clock), KeyBindings()
+        self.pilot = Pilot(mission.plan, self._note, unattended=not mission.confirms_waits)
+        self.latest: dict[str, Message] = {}
+        """The children's last message of each kind."""
+        self.awaits_confirmation = False
+        self.reason = ""
+        """Why the flight is ending. Once it is set, the aircraft lands."""
+        self.ending: link.Ending | None = None
+        self._is_confirmed, self._is_cutting = not mission.confirms_takeoff, False
+        self._landing_t, self._restarts = 0.0, 0
+        self._events: list[Message] = []
+        self.now = self.clock.now()
+
+    def fly(self) -> None:
+        """Returns when the aircraft is down, or the link has given up. `reason` and `ending` say which."""
+        with system.stop_signals_go_to(lambda name: self.land(f"it was told to stop ({name})")):
+            try:
+                self._prepare()
+                self._fly_card()
+            except AbortError as error:
+                self.land(str(error))
+            except Exception as error:
+                self.land(f"skytile failed: {type(error).__name__}: {gist(error)}")
+                raise
+            finally:
+                self._await_landing()
+                self.supervisor.finish("link", "recorder", "detector", "window")
+                self.supervisor.kill("simulator")
+                self._mail.socket.close()
+
+    def land(self, reason: str) -> None:
+        if not self.reason:
+            self.reason, self._landing_t = reason, self.clock.now()
+
+    def _prepare(self) -> None:
+        mission, supervisor = self.mission, self.supervisor
+        if mission.world:
+            supervisor.start("simulator", serve_as_child, mission.endpoint, self.clock, mission.world)
+            self._wait_for(lambda: supervisor.is_ready("simulator"))
+        # The recorder listens before the link asks for video, so that the first key frame is kept.
+        supervisor.start("recorder", run_recorder, mission.endpoint, self.clock, mission.stem)
+        self._wait_for(lambda: supervisor.is_ready("recorder"))
+        supervisor.start("link", link.run_link, mission.endpoint, self.clock, None, "")
+        if mission.bundle:
+            task = (mission.stem, mission.fps, mission.bundle, mission.detector_options, mission.run_folder)
+            supervisor.start("detector", run_detector, self.clock, *task)
+        if mission.window:
+            supervisor.start("window", run_window, mission.stem, mission.fps)
+        self._wait_for(lambda: supervisor.is_ready("link"))
+        for check in preflight.checks(self):
+            self._wait_for(check.passes, check.within_s, check.failure)
+        self.awaits_confirmation = not self._is_confirmed
+        self._wait_for(self._is_cleared)
+        self.awaits_confirmation = False
+
+    def _is_cleared(self) -> bool:
+        state = self.failsafe.monitor.latest
+        if state and (refusal := self.failsafe.refusal(self.now, state)):
+            raise AbortError(refusal)
+        return self._is_confirmed
+
+    def _wait_for(
+        self, is_met: Callable[[], bool], within_s: float = float("inf"), failure: Callable[[], str] = str
+    ) -> None:
+        start = self.now
+        while not self.reason and not is_met():
+            if self.now - start > within_s:
+                raise AbortError(failure())
+            self._tick("ground")
+        if self.reason:
+            raise AbortError(self.reason)
+
+    def _fly_card(self) -> None:
+        self.failsafe.take_off(self.now)
+        while not self.reason and (state := self.failsafe.monitor.latest):
+            if reason := self.failsafe.reason_to_land(self.now, state):
+                raise AbortError(reason)
+            sticks = self.pilot.tick(
+                self.failsafe.estimate(self.now, state), self.keys.sticks(self.now / self.clock.scale)
+            )
+            if self.pilot.is_finished:
+                self.land(COMPLETE)
+            self._tick("fly", sticks)
+
+    def _await_landing(self) -> None:
+        """The link lands by itself. If even this loop fails, the link's heartbeat timeout does it."""
+        self.land("the program was interrupted")
+        # After a short landing, a recorder that replaces another may still be starting.
+        while self.supervisor.has("link") or (
+            self.supervisor.has("recorder") and not self.supervisor.is_ready("recorder")
+        ):
+            self._tick("land")
+        self._repeat_events()
+        self._tick("land")
+
+    def _repeat_events(self) -> None:
+        """For a recorder that may have missed some, such as the landing after its death."""
+        for event in self._events:
+            self._mail.send("recorder", **event)
+
+    def _tick(self, mode: link.Mode, sticks: Sticks = Sticks()) -> None:  # noqa: B008 - a tuple
+        """Send the setpoint, wait for the next tick, and take in all that has happened."""
+        if self.reason:
+            mode = "cut" if self._is_cutting else "land"
+        has_video = bool(self.latest.get("video", {}).get("datagrams"))
+        self._mail.send("link", "setpoint", mode=mode, sticks=sticks, has_video=has_video, reason=self.reason)
+        self.clock.sleep_until(self.now + link.TICK_S)
+        before, self.now = self.now, self.clock.now()
+        if self.now - before > self.clock.patience(STALE_S):
+            self.land("the pilot's process was suspended")
+            self.supervisor.extend_deadlines(self.now)
+        for message in self._mail.receive():
+            self._hear(message)
+        for role, code in self.supervisor.failed_workers(self.now).items():
+            self._lose(role, code)
+        try:
+            self._press(self._operator.keys())
+            self._operator.show(self)
+        except Exception as error:  # the terminal must not be able to stop a landing
+            self.land(f"the terminal failed: {gist(error)}")
+
+    def _hear(self, message: Message) -> None:
+        kind = message["kind"]
+        self.latest[kind] = message
+        if message["role"] == "recorder" and not self.supervisor.is_ready("recorder"):
+            self._repeat_events()
+        self.supervisor.heard(message, self.now)
+        if kind == "event":
+            self._events.append({key: value for key, value in message.items() if key != "role"})
+        elif kind == "state":
+            self.failsafe.state_packet(message["t"], message["text"].encode("latin-1"))
+        elif kind == "reply":
+            self.failsafe.reply(message["t"], message["text"])
+        elif kind == "keys":
+            self._press(message["text"])
+        elif kind == "failed":
+            self.land(f"the {message['role']} failed: {message['text']}")
+        elif kind == "signalled":
+            self.land(f"the {message['role']} was told to stop ({message['name']})")
+        elif kind == "ended":
+            self.land(message["reason"])
+
+    def _lose(self, role: str, code: int | None) -> None:
+        mission, takeoff_t = self.mission, self.failsafe.takeoff_t
+        if role == "window" and code == 0:
+            return
+        if role == "link" and code in _ENDINGS:
+            self.ending = _ENDINGS[code]
+            self.land("the link lost the pilot's heartbeat")
+            return
+        failure = self.supervisor.failures.get(role)
+        self.land(
+            f"the {role} failed: {failure}"
+            if failure
+            else f"the {role} {'stalled' if code is None else 'died'}"
+        )
+        if takeoff_t is None or self.supervisor.has(role):
+            return
+        if role == "link":
+            if self.now - self._landing_t > self.clock.patience(link.GIVE_UP_AFTER_S) * 2:
+                self.ending = "unconfirmed"
+            else:
+                self.supervisor.start(
+                    "link", link.run_link, mission.endpoint, self.clock, takeoff_t, self.reason
+                )
+        elif role == "recorder" and self._restarts < _MAX_RESTARTS:
+            self._restarts += 1
+            self.supervisor.start("recorder", run_recorder, mission.endpoint, self.clock, mission.stem)
+
+    def _press(self, text: str | None) -> None:
+        if text is None:
+            self.land("the terminal was closed")
+        for action in self.keys.press(text or "", self.now / self.clock.scale):  # fingers keep real time
+            if action == "confirm":
+                self._is_confirmed |= self.awaits_confirmation
+                self.pilot.confirm()
+            elif action == "mark":
+                self._note("event", note="MARK", label="")
+            elif action in ("pause", "take over"):
+                self.pilot.hold(take_over=action == "take over")
+            else:
+                self._is_cutting |= action == "cut"
+                self.land("the operator cut the motors" if action == "cut" else "the operator asked to land")
+
+    def _note(self, kind: str, **fields: Any) -> None:
+        self._mail.send("recorder", kind, t=self.now, **fields)
+        if kind == "confirmed" and self.mission.world:
+            self._mail.socket.sendto(PLACE_OCCLUDER, (self.mission.endpoint.host, self.mission.endpoint.port))

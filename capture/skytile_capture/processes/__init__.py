@@ -1,0 +1,1 @@
+"""A flight's processes: starting them, their messages, and their shared clock."""

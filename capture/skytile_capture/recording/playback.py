@@ -1,0 +1,81 @@
+"""A recording's frames as a source for the detector: from the finished files, or following them live."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from skytile_capture.recording.reader import IndexEntry, Recording, Row, add_fused_height
+from skytile_capture.recording.writer import HEADERS, VIDEO, part
+from skytile_capture.tello.h264 import Decoder
+from skytile_capture.tello.state import HeightFilter
+from skytile_edge.errors import InputError
+from skytile_edge.frame import Frames, frame_name
+from skytile_edge.sources import Frame, FrameSource
+from skytile_edge.sources.video import upright
+
+_POLL_S = 0.005
+_TELEMETRY_AGE_S = 1.0
+
+
+def open_recording(recording: Recording) -> FrameSource:
+    if not recording.index:
+        raise InputError(
+            f"{recording.stem} has no video to detect in. SOCC-Bench's published logs come without it; "
+            "`skytile recording` shows what they hold."
+        )
+    frames = _decoded(recording.name, recording.frame_bytes(), iter([recording.telemetry]))
+    return FrameSource(str(recording.stem), frames, count=len(recording.index), fps=recording.info.fps)
+
+
+def follow_recording(stem: Path, fps: float, finished: threading.Event) -> FrameSource:
+    """Reads behind the recorder, which a slow reader therefore cannot hold up."""
+
+    def frame_bytes() -> Iterator[tuple[IndexEntry, bytes]]:
+        with part(stem, VIDEO).open("rb", buffering=0) as video:
+            for rows in _growing(stem, "index"):
+                for index, t, offset, length, damage in rows:
+                    video.seek(int(offset))
+                    yield (
+                        IndexEntry(int(index), float(t), int(offset), int(length), damage),
+                        video.read(int(length)),
+                    )
+                if not rows and finished.wait(_POLL_S):
+                    return
+
+    names, height = HEADERS["telemetry"].split(","), HeightFilter()
+    telemetry = (
+        [add_fused_height(dict(zip(names, map(float, row), strict=True)), height) for row in rows]
+        for rows in _growing(stem, "telemetry")
+    )
+    return FrameSource(str(stem), _decoded(stem.name, frame_bytes(), telemetry), fps=fps, is_live=True)
+
+
+def _growing(stem: Path, table: str) -> Iterator[list[list[str]]]:
+    """Without end: the whole rows that were added since the last time."""
+    with part(stem, f"{table}.csv").open("rb", buffering=0) as file:
+        pending = b""
+        while True:
+            *lines, pending = (pending + file.read()).split(b"\n")
+            yield [line.decode().split(",") for line in lines if line[:1].isdigit()]
+
+
+def _decoded(name: str, frames: Iterable[tuple[IndexEntry, bytes]], telemetry: Iterator[list[Row]]) -> Frames:
+    """Each frame with the last telemetry before it, unless that is stale."""
+    decoder, ahead = Decoder(), deque[Row]()
+    latest: Row | None = None
+    for entry, data in frames:
+        ahead += next(telemetry, [])
+        while ahead and ahead[0]["t_rel"] <= entry.t:
+            latest = ahead.popleft()
+        picture, damage = decoder.decode(data)
+        frame = Frame(
+            entry.index, frame_name(name, entry.index), entry.t, upright(picture) if picture else None
+        )
+        if picture is None:
+            frame.status, frame.extra["error"] = "unreadable", "it does not decode"
+        elif damage == "patched":
+            frame.extra["damaged"] = True
+        if latest and entry.t - latest["t_rel"] <= _TELEMETRY_AGE_S:
+            frame.extra["telemetry"] = latest
+        yield frame

@@ -1,0 +1,1 @@
+"""A Tello's protocol: its ports, commands, state packets and video."""

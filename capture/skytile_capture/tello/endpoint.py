@@ -1,0 +1,91 @@
+"""Where an aircraft is, and the sockets that reach it."""
+
+import errno
+import ipaddress
+import socket
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from skytile_edge.errors import InputError
+
+TELLO_HOST = "192.168.10.1"
+LOOPBACK = "127.0.0.1"
+COMMAND_PORT, STATE_PORT, VIDEO_PORT = 8889, 8890, 11111
+VIDEO_FPS = 30.0
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    host: str
+    port: int = COMMAND_PORT
+    state_port: int = STATE_PORT
+    video_port: int = VIDEO_PORT
+
+    def __post_init__(self) -> None:
+        try:
+            ipaddress.IPv4Address(self.host)
+        except ValueError:
+            raise InputError(
+                f"--host is {self.host!r}. Give an IPv4 address: {TELLO_HOST}, or {LOOPBACK}."
+            ) from None
+        ports = self.port, self.state_port, self.video_port
+        if len(set(ports)) < 3 or not all(0 < port < 65536 for port in ports):
+            raise InputError(f"The ports are {ports}. Give three different ones from 1 to 65535.")
+
+    @classmethod
+    def with_defaults(cls, host: str, ports: Sequence[int | None], any_free: bool = False) -> "Endpoint":
+        """A port left as None is a Tello's own, or else any free one."""
+        defaults = free_ports(3) if any_free else (COMMAND_PORT, STATE_PORT, VIDEO_PORT)
+        return cls(
+            host, *(usual if port is None else port for port, usual in zip(ports, defaults, strict=True))
+        )
+
+    @property
+    def is_loopback(self) -> bool:
+        return ipaddress.IPv4Address(self.host).is_loopback
+
+    @property
+    def local_host(self) -> str:
+        return LOOPBACK if self.is_loopback else ""
+
+    @property
+    def local_port(self) -> int:
+        """A real aircraft's replies are lost on any other port; a simulator here may hold that one itself."""
+        return 0 if self.is_loopback else COMMAND_PORT
+
+
+def bound_socket(host: str, port: int) -> socket.socket:
+    """A non-blocking UDP socket, with as much buffer as the system gives."""
+    udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    try:
+        udp.bind((host, port))
+    except OSError as error:
+        udp.close()
+        why = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be used ({error.strerror})"
+        raise InputError(
+            f"UDP port {port} {why}. Close the other program that talks to the Tello, or wait for an earlier "
+            "flight to finish landing."
+        ) from None
+    udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
+    udp.setblocking(False)
+    return udp
+
+
+def datagrams(udp: socket.socket, max_count: int = 2000) -> list[tuple[bytes, str]]:
+    """Whatever is waiting, with each sender's address."""
+    received = []
+    for _ in range(max_count):
+        try:
+            data, sender = udp.recvfrom(65536)
+        except BlockingIOError:
+            break
+        except ConnectionError:  # how Windows reports that an earlier datagram found no one
+            continue
+        received.append((data, sender[0]))
+    return received
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        return [stack.enter_context(bound_socket(LOOPBACK, 0)).getsockname()[1] for _ in range(count)]

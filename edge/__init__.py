@@ -1,1 +1,0 @@
-"""The onboard runtime: sources, tile plans, back ends, merging, and the bundle and run log formats."""

@@ -1,0 +1,1 @@
+"""The onboard runtime: the pipeline, and what it is made of."""

@@ -1,0 +1,53 @@
+"""A back end runs a bundle's graph on tiles. To add one, write its class and list it in `BACKENDS`."""
+
+from skytile_edge.backends.base import Backend, BackendConfig
+from skytile_edge.backends.onnx_cuda import OnnxCuda
+from skytile_edge.backends.onnx_runtime import OnnxRuntime
+from skytile_edge.backends.open_vino import OpenVino
+from skytile_edge.backends.tensor_rt import TensorRt
+from skytile_edge.errors import InputError, NotInstalledError, UnavailableError
+from skytile_edge.formats.bundle import Bundle
+from skytile_edge.sensors.device import describe_device
+
+BACKENDS: dict[str, type[Backend]] = {kind.name: kind for kind in (TensorRt, OnnxCuda, OpenVino, OnnxRuntime)}
+"""Fastest first."""
+
+
+def _best_first(bundle: Bundle, precision: str | None) -> list[type[Backend]]:
+    tuned = bundle.manifest.tuned
+    applies = tuned and tuned.device == describe_device()["name"] and precision is None
+    return sorted(BACKENDS.values(), key=lambda kind: not (tuned and applies and kind.name == tuned.backend))
+
+
+def open_backend(
+    name: str, bundle: Bundle, precision: str | None, batch: int | None, screen: bool
+) -> Backend:
+    """A back end or a precision that was named is what runs, or else an error. Defaults may give way."""
+    if name != "auto" and name not in BACKENDS:
+        raise InputError(f"--backend is {name!r}. Give one of: auto, {', '.join(BACKENDS)}.")
+    wanted, notes = precision or bundle.manifest.precision, []
+    for kind in _best_first(bundle, precision) if name == "auto" else [BACKENDS[name]]:
+        is_last = name != "auto" or kind is OnnxRuntime
+        variant = bundle.variant_for(kind.name, wanted, screen)
+        # FP32 on a GPU beats any precision on a CPU.
+        gives_way = variant is None and precision is None and (is_last or kind.is_gpu)
+        variant = bundle.variant_for(kind.name, "fp32", screen) if gives_way else variant
+        if variant is None:
+            continue
+        try:
+            kind.require()
+            backend = kind(BackendConfig(bundle, variant, batch))
+        except UnavailableError as error:
+            if is_last:
+                raise
+            if not isinstance(error, NotInstalledError):
+                notes.append(f"Not using {kind.name}: {error}")
+            continue
+        notes += [f"The bundle has no {wanted} variant for {kind.name}, so fp32 runs."] * gives_way
+        backend.notes[:0] = notes
+        return backend
+    raise InputError(
+        f"--precision is {wanted!r}, and {bundle.folder} holds no such variant for this back end"
+        f"{'' if screen else ' without the screen'}. It holds: {', '.join(bundle.manifest.variants)}. "
+        f"Export again with that --precision{'' if screen else ' and --no-screen'}."
+    )

@@ -1,0 +1,130 @@
+"""Looks at what a device has. It imports little, since any library may be the broken one."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from typing import Literal
+
+from skytile_edge.errors import NotInstalledError, SkytileError, UnavailableError
+from skytile_edge.gpu.context import Gpu
+from skytile_edge.gpu.nvcc import find_nvcc
+from skytile_edge.libraries import install_line, library, onnxruntime
+from skytile_edge.sensors.device import l4t_release
+from skytile_edge.sensors.monitor import Monitor, power_mode
+
+_FIRST_READING_S = 1.0
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    state: Literal["ok", "missing", "broken"]
+    detail: str
+    is_needed: bool = False
+    """Nothing runs without it."""
+
+
+def attempt(name: str, check: Callable[[], str], is_needed: bool = False) -> Finding:
+    try:
+        return Finding(name, "ok", check(), is_needed)
+    except NotInstalledError as error:
+        return Finding(name, "missing", str(error), is_needed)
+    except SkytileError as error:
+        return Finding(name, "broken", str(error), is_needed)
+    except Exception as error:  # the report must be written whatever a library does
+        return Finding(name, "broken", f"{type(error).__name__}: {error}", is_needed)
+
+
+def examine() -> list[Finding]:
+    needed = {
+        "numpy": lambda: _loaded("numpy"),
+        "OpenCV": _opencv,
+        "onnxruntime": lambda: _loaded("onnxruntime"),
+        "onnx": lambda: _loaded("onnx"),
+        "PyAV": lambda: _loaded("av"),
+    }
+    optional = {
+        "OpenVINO, the faster CPU back end": lambda: _loaded("openvino"),
+        "TensorRT": _tensorrt,
+        "A GPU, through pycuda": _gpu,
+        "nvcc, for the tile kernels": find_nvcc,
+        "onnxruntime's CUDA provider": _cuda_provider,
+        "GStreamer, for CSI cameras and hardware decoding": _gstreamer,
+        "Power and temperature": _sensors,
+        "djitellopy, to fly": lambda: _installed("djitellopy"),
+        "Ultralytics, for .pt checkpoints": lambda: _installed("ultralytics"),
+        "matplotlib, for plots": lambda: _installed("matplotlib"),
+    }
+    return [attempt(name, check, name in needed) for name, check in (needed | optional).items()]
+
+
+def _loaded(name: str) -> str:
+    return str(library(name).__version__)
+
+
+def _installed(name: str) -> str:
+    """For a library that is slow to import, or does things as it loads."""
+    try:
+        return version(name)
+    except PackageNotFoundError:
+        raise NotInstalledError(f"Install it: {install_line(name)}") from None
+
+
+def _opencv() -> str:
+    try:
+        return f"{_loaded('cv2')}, from {library('cv2').__file__}"
+    except UnavailableError as error:
+        if "shared object" in str(error):
+            raise UnavailableError(
+                f"{error} Mend it: python scripts/mend_opencv.py in skytile's folder"
+            ) from None
+        if re.search("(?i)numpy|_ARRAY_API", str(error)):
+            raise UnavailableError(f'{error} Mend it: pip install "numpy<2"') from None
+        raise
+
+
+def _gstreamer() -> str:
+    cv2 = library("cv2")
+    if cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER):
+        return "in OpenCV"
+    system = "JetPack's" if l4t_release() else "your distribution's (python3-opencv)"
+    raise NotInstalledError(
+        f"This OpenCV has none. To use {system}, in an environment made with --system-site-packages: "
+        "pip uninstall opencv-python opencv-python-headless"
+    )
+
+
+def _tensorrt() -> str:
+    library("tensorrt")
+    from skytile_edge.gpu.engine import tensorrt
+
+    return str(tensorrt().__version__)
+
+
+def _gpu() -> str:
+    gpu = Gpu()
+    gpu.close()
+    return "{}, capability {}.{}, {:.1f} GB".format(gpu.name, *gpu.capability, gpu.total_bytes / 2**30)
+
+
+def _cuda_provider() -> str:
+    if "CUDAExecutionProvider" in onnxruntime().get_available_providers():
+        return "present"
+    wheel = "onnxruntime-gpu"
+    if (l4t_release() or "").startswith("36."):
+        wheel = "the onnxruntime-gpu wheel from Jetson AI Lab (jp6/cu126), since PyPI has none for JetPack 6"
+    raise NotInstalledError(
+        f"Needed only for a GPU with no TensorRT: pip uninstall onnxruntime, then pip install {wheel}"
+    )
+
+
+def _sensors() -> str:
+    with Monitor(_FIRST_READING_S / 4) as monitor:
+        now = monitor.wait_for("watts", _FIRST_READING_S)
+    if "watts" not in now:
+        fix = "Run as root, or put tegrastats on the PATH." if l4t_release() else "Only a Jetson's are read."
+        raise NotInstalledError(
+            f"No power rail can be read{''.join(f', {k} {v:g}' for k, v in now.items())}. {fix}"
+        )
+    return ", ".join(f"{name} {value:g}" for name, value in now.items()) + f", power mode {power_mode()}"

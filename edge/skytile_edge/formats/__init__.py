@@ -1,0 +1,1 @@
+"""The files that stages exchange: bundles, run logs and tables."""

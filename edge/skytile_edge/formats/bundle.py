@@ -1,0 +1,270 @@
+"""The bundle: a folder with `model.onnx` and `bundle.json`, and the contract that its graph keeps.
+
+The graph takes `tiles` (uint8, B × H × W × 3, BGR) and, optionally, `class_mask` (1 for a wanted class).
+It gives `candidates` (B × K rows in input pixels) and `cutoff` (B: the best score that was left out).
+A segmenter's takes `tiles` alone, and gives `scores` (B × classes × h × w logits).
+"""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+
+from skytile_edge.errors import InputError
+from skytile_edge.formats.files import read_manifest, refuse_overwrite, write_atomic
+from skytile_edge.tiling.plan import MAX_OVERLAP, Resize, TilePlan, parse_grid, plan_tiles
+
+FORMAT = 1
+MANIFEST = "bundle.json"
+MODEL = "model.onnx"
+REFERENCE = "reference.npz"
+EXACT = "fp32"
+"""The variant that `model.onnx` is."""
+_MAX_GPU_BATCH = 16
+
+TILES, CLASS_MASK, CANDIDATES, CUTOFF, BATCH = "tiles", "class_mask", "candidates", "cutoff", "batch"
+SCORES = "scores"
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+
+class Tiling(_Record):
+    """The plan that the input was shaped for, and a run's default."""
+
+    frame: tuple[PositiveInt, PositiveInt]
+    tiles: str
+    overlap: float = Field(ge=0, le=MAX_OVERLAP)
+
+
+class Origin(_Record):
+    name: str
+    sha256: str
+    licence: str
+    layout: str
+
+
+class Parity(_Record):
+    """How a graph's candidates compared with those of the model that it came from."""
+
+    frames: int
+    real_frames: bool
+    """False where no frames were given, and a drawn pattern stood in."""
+    boxes: int
+    agreed: int
+    max_box_error_px: float
+    max_score_error: float
+
+    @property
+    def agreement(self) -> float:
+        return self.agreed / self.boxes if self.boxes else 0.0
+
+
+class GateRow(_Record):
+    n: int
+    reference: int
+    """How many of the `n` boxes the exact model found."""
+    found: int
+    verdict: Literal["ok", "lost", "thin"]
+
+
+class Gate(_Record):
+    """How an inexact variant compared with the exact one, on frames that its calibration did not see."""
+
+    frames: int
+    labelled: bool
+    """False where the exact model's confident boxes stood in for labels."""
+    slices: dict[str, GateRow]
+    reference_boxes: int
+    boxes: int
+    problems: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems
+
+    @property
+    def saw_nothing(self) -> bool:
+        return not self.slices["all"].reference
+
+
+class Variant(_Record):
+    file: str = Field(pattern=r"^[\w.-]+$")
+    sha256: str
+    precision: str
+    backends: list[str] = []
+    """The back ends that this form was made for; empty for any."""
+    screened: bool = False
+    parity: Parity | None = None
+    pixel_agreement: float | None = None
+    """A segmenter's parity: the share of pixels with the source model's class."""
+    gate: Gate | None = None
+    """An exact variant has `parity`, and any other has this."""
+    float_layers: int = 0
+    """Layers that were left in FP32 to pass the gate."""
+
+
+class Tuned(_Record):
+    """On this device `tune` found this back end best, so `auto` tries it first there."""
+
+    device: str
+    backend: str
+
+
+class Manifest(_Record):
+    """The content of `bundle.json`."""
+
+    format: int = FORMAT
+    version: str
+    task: Literal["detect", "segment"] = "detect"
+    classes: list[str] = Field(min_length=1)
+    default_classes: list[str] | None = None
+    """The classes that a run keeps unless it names others; None keeps all."""
+    input_size: tuple[PositiveInt, PositiveInt]
+    batch: PositiveInt | None = None
+    """Tiles a call, where the graph fixes it."""
+    resize: Resize
+    colour_order: Literal["bgr"] = "bgr"
+    tiling: Tiling
+    head: Literal["sparse", "dense"]
+    candidates: list[int]
+    """Rows a tile, by level of the head, finest first."""
+    nms_free: bool = False
+    source: Origin
+    precision: str = "fp32"
+    """The precision that runs by default."""
+    variants: dict[str, Variant] = Field(min_length=1)
+    tuned: Tuned | None = None
+    notes: list[str] = []
+    """What the export could not do for this graph."""
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return (CANDIDATES, CUTOFF) if self.task == "detect" else (SCORES,)
+
+    @property
+    def plan(self) -> TilePlan:
+        """The tiles of the frame that the input was shaped for."""
+        tiling = self.tiling
+        return plan_tiles(
+            tiling.frame, parse_grid(tiling.tiles), tiling.overlap, self.input_size, self.resize
+        )
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str]) -> "Bundle":
+        path = Path(folder)
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Give a bundle's folder, or a .onnx or .pt model.")
+        refuse_engine(path)
+        if not (path / MANIFEST).is_file():
+            raise InputError(f"{path} is not a bundle: it has no {MANIFEST}. Make one with `skytile export`.")
+        return cls(path, read_manifest(path / MANIFEST, Manifest, FORMAT))
+
+    @classmethod
+    def write(cls, folder: Path, manifest: Manifest, files: dict[str, bytes]) -> "Bundle":
+        """Write everything beside `folder` first, so that a failure leaves no bundle, or the earlier one."""
+        folder = folder.absolute()
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        files = files | {MANIFEST: manifest.model_dump_json(indent=2).encode() + b"\n"}
+        earlier = set()
+        with suppress(InputError):
+            earlier = {variant.file for variant in cls.open(folder).manifest.variants.values()}
+        staging = Path(tempfile.mkdtemp(prefix=".skytile-", dir=folder if folder.is_dir() else folder.parent))
+        try:
+            for name, content in files.items():
+                write_atomic(staging / name, content)
+            folder.mkdir(exist_ok=True)
+            for name in files:
+                (staging / name).replace(folder / name)
+            for name in earlier - files.keys():
+                (folder / name).unlink(missing_ok=True)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(folder)) from error
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+        return cls(folder, manifest)
+
+    @property
+    def hash(self) -> str:
+        """Covers the settings and, through their own hashes, the models."""
+        return sha256(self.manifest.model_dump_json(exclude_unset=False).encode())
+
+    def variant_for(self, backend: str, precision: str, screen: bool = True) -> str | None:
+        """The name of the fastest variant that a back end can run at a precision."""
+        ranks = {
+            name: (variant.screened, bool(variant.backends))
+            for name, variant in self.manifest.variants.items()
+            if variant.precision == precision
+            and backend in (variant.backends or [backend])
+            and (screen or not variant.screened)
+        }
+        return max(ranks, key=ranks.__getitem__, default=None)
+
+    def gpu_batch(self, asked: int | None) -> int:
+        """A GPU takes the tiles of the bundle's own plan as one batch."""
+        return self.manifest.batch or asked or min(len(self.manifest.plan.windows), _MAX_GPU_BATCH)
+
+    def model(self, name: str = EXACT) -> bytes:
+        """A variant's ONNX file, checked against its hash."""
+        variant = self.manifest.variants[name]
+        content = (self.folder / variant.file).read_bytes()
+        if sha256(content) != variant.sha256:
+            raise InputError(
+                f"{self.folder / variant.file} is damaged or was replaced: its hash is not the one in "
+                f"{MANIFEST}. Copy the bundle again, or export it again."
+            )
+        return content
+
+
+def refuse_engine(path: Path) -> None:
+    if path.suffix.lower() in (".engine", ".plan", ".trt") and path.is_file():
+        with path.open("rb") as file:
+            is_wrapped = file.read(5)[4:] == b"{"  # a length, and then JSON
+        raise InputError(
+            f"{path} is {'an Ultralytics' if is_wrapped else 'a TensorRT'} engine. It is tied to the "
+            "device that built it, and lacks skytile's tile input. Give the .onnx or .pt that it came from."
+        )
+
+
+def check_destination(folder: Path, force: bool) -> None:
+    """Raise before an export's slow work if its bundle could not be written."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, and a bundle is a folder. Choose another --out.")
+    refuse_overwrite((folder / name for name in (MANIFEST, MODEL, REFERENCE)), force)
+
+
+def class_ids(
+    wanted: str | Iterable[str | int], names: Sequence[str], option: str = "--classes"
+) -> list[int]:
+    """Read `Person,car`, or a list of names and ids."""
+    if isinstance(wanted, str):
+        wanted = [wanted] if wanted in names else [part for part in wanted.split(",") if part.strip()]
+    by_text = {str(index): index for index in range(len(names))}
+    by_text |= {name.casefold(): index for index, name in enumerate(names)}
+    by_text |= {name: index for index, name in enumerate(names)}
+    found = set()
+    for text in (str(item).strip() for item in wanted):
+        if text not in by_text and text.casefold() not in by_text:
+            raise InputError(f"{option} names {text!r}, and the model has: {', '.join(names)}.")
+        found.add(by_text[text if text in by_text else text.casefold()])
+    if not found:
+        raise InputError(f"{option} names no class. The model has: {', '.join(names)}.")
+    return sorted(found)
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,68 @@
+"""Writing results without ever losing earlier ones, and reading the JSON manifests that describe them."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeVar
+
+import platformdirs
+from pydantic import BaseModel, ValidationError
+
+from skytile_edge.errors import InputError, first_problem
+
+StrPath = str | os.PathLike[str]
+M = TypeVar("M", bound=BaseModel)
+
+
+class _Versioned(BaseModel):
+    format: int
+
+
+def cache_folder() -> Path:
+    """For what can be made again: exports of bare models, and engines."""
+    return Path(os.environ.get("SKYTILE_CACHE") or platformdirs.user_cache_dir("skytile")).absolute()
+
+
+def refuse_overwrite(paths: Iterable[Path], force: bool) -> None:
+    """Raise if any of `paths` exists, unless `force` is set."""
+    for path in paths:
+        if path.exists() and not force:
+            raise InputError(f"{path} already exists. Choose another name, or add --force to replace it.")
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_atomic(path: Path, data: bytes) -> None:
+    """After a power cut or a full disk, `path` holds the old content or the new, never a part."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_manifest(path: Path, model: type[M], newest_format: int) -> M:
+    """Parse a JSON file that has a `format` number, refusing one from a later release."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    try:
+        found = _Versioned.model_validate_json(text).format
+        if found > newest_format:
+            raise InputError(
+                f"{path} has format {found}, and this skytile reads up to {newest_format}. Upgrade skytile."
+            )
+        return model.model_validate_json(text)
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged ({first_problem(error)}).") from None

@@ -1,0 +1,63 @@
+"""Opens whatever a user names as a source of frames."""
+
+import os
+import re
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+
+from skytile_edge.boxes import Image
+from skytile_edge.errors import DamagedSourceError, InputError
+from skytile_edge.frame import Frame, FrameSource
+from skytile_edge.sources import images, live, video
+
+__all__ = ["Frame", "FrameSource", "open_source", "sample_frames"]
+
+_LONGEST_SAMPLE = 3000  # frames of a video that are decoded to draw a sample
+
+
+def open_source(
+    source: str | os.PathLike[str] | int, max_images: int | None = None, reconnect_s: float = 0.0
+) -> FrameSource:
+    """An image, a folder, a video, raw H.264, a camera's index, a stream or a GStreamer pipeline.
+
+    A live source that goes silent is opened again, for up to `reconnect_s` after its last frame.
+    """
+    text = str(source)
+    if not isinstance(source, int) and os.path.exists(text):  # noqa: PTH110 - Path raises on a long pipeline
+        path = Path(text)
+        if path.is_dir() or path.suffix.lower() in images.SUFFIXES:
+            return images.open_images(path, max_images)
+        if not (camera := re.fullmatch(r"/dev/video(\d+)", str(path.resolve()))):
+            return video.open_video(path)
+        text = camera[1]
+    if re.fullmatch(r"\d{1,4}", text):
+        return live.open_camera(int(text), reconnect_s)
+    if text.lower().startswith("csi://"):
+        return live.open_csi(text, reconnect_s)
+    if re.match(r"(?i)(rtsps?|rtmp|rtp|udp|tcp|srt|https?)://", text):
+        return live.open_stream(text, reconnect_s)
+    if " ! " in text:
+        return live.open_gstreamer(text, reconnect_s)
+    raise InputError(
+        f"{live.without_secrets(text) or 'The source'} does not exist. Give an image, a folder, a video, "
+        "a camera's index, a csi:// or rtsp:// address or a GStreamer pipeline."
+    )
+
+
+def sample_frames(source: str | os.PathLike[str] | int | FrameSource, max_frames: int) -> list[Image]:
+    """Up to `most` readable frames, spread over the source."""
+    opened = source if isinstance(source, FrameSource) else open_source(source, max_frames)
+    step = (
+        1
+        if opened.fps is None or opened.is_live
+        else max(1, min(opened.count or 0, _LONGEST_SAMPLE) // max_frames)
+    )
+    sample: list[Image] = []
+    with closing(opened.frames), suppress(DamagedSourceError):
+        readable = (frame.image for frame in opened.frames if frame.image is not None)
+        for image in islice(readable, 0, max_frames * step, step):
+            sample.append(image)  # one by one: those before any damage are kept
+    if not sample:
+        raise InputError(f"No frame could be read from {opened.name}.")
+    return sample

@@ -1,0 +1,128 @@
+"""Still images: one file, or a folder of them."""
+
+import re
+import time
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
+
+from skytile_edge.boxes import Image
+from skytile_edge.errors import DamagedSourceError, InputError, gist
+from skytile_edge.formats.runlog import MANIFEST
+from skytile_edge.frame import Frame, Frames, FrameSource
+from skytile_edge.tiling.pixels import as_bgr, check_frame_size
+
+SUFFIXES = frozenset(
+    {
+        ".jpg",
+        ".jpeg",
+        ".jpe",
+        ".jfif",
+        ".png",
+        ".bmp",
+        ".tif",
+        ".tiff",
+        ".webp",
+        ".gif",
+        ".pgm",
+        ".ppm",
+        ".jp2",
+    }
+)
+_UNREAD_MEDIA = frozenset({".heic", ".heif", ".dng", ".raw", ".mp4", ".mov", ".avi", ".mkv", ".h264"})
+
+
+def read_image(path: Path) -> Image:
+    """Decode to 8-bit BGR, the way up that its EXIF tag says. Alpha is ignored."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about large images and odd tags; the size is checked here
+        with PIL.Image.open(path) as picture:
+            check_frame_size(*picture.size)
+            PIL.ImageOps.exif_transpose(picture, in_place=True)
+            if picture.mode.startswith("I"):
+                return as_bgr(np.asarray(picture).clip(0, 65535).astype(np.uint16))
+            if picture.mode == "F":
+                raise InputError("its pixels are floating-point; save it with 8 or 16 bits")
+            rgb = np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
+    if (
+        not rgb.any()
+    ):  # Pillow keeps only the high byte of 16-bit colour, and the picture may be in the low one
+        deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+        if deep is not None:
+            return as_bgr(deep)
+    return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), np.uint8)
+
+
+def open_images(path: Path, max_images: int | None = None) -> FrameSource:
+    """With `most`, only that many images are read, spread over the folder."""
+    if path.is_file():
+        return FrameSource(str(path), _read_all(path.parent, [path]), count=1)
+    files, folders = _entries(path)
+    images = list(filter(_is_image, files))
+    left_out = [entry for entry in files if entry.suffix.lower() in _UNREAD_MEDIA]
+    if images:
+        left_out += [folder for folder in folders if any(map(_is_image, _entries(folder)[0]))]
+    else:
+        images = _images_below(folders, {path.resolve()})
+    if not images:
+        hint = f" Give a video by its own name, such as {left_out[0]}." if left_out else ""
+        raise InputError(f"{path} holds no images ({', '.join(sorted(SUFFIXES))}).{hint}")
+    if max_images is not None and max_images < len(images):
+        images = [images[index] for index in np.linspace(0, len(images) - 1, max_images).round().astype(int)]
+    names = ", ".join(entry.name for entry in left_out[:3]) + (", ..." if len(left_out) > 3 else "")
+    notes = [f"Only the images directly in {path} are read. Left out: {names}"] if left_out else []
+    return FrameSource(str(path), _read_all(path, images), count=len(images), notes=notes)
+
+
+def _read_all(root: Path, paths: Sequence[Path]) -> Frames:
+    start, any_read, problem = time.monotonic(), False, ""
+    for index, path in enumerate(paths):
+        name, t = path.relative_to(root).as_posix(), time.monotonic() - start if index else 0.0
+        try:
+            frame = Frame(index, name, t, read_image(path))
+            any_read = True
+        except Exception as error:  # Pillow's decoders raise many kinds on a damaged file
+            problem = gist(error)
+            frame = Frame(index, name, t, None, "unreadable", extra={"error": problem})
+        yield frame
+    if not any_read:
+        raise DamagedSourceError(
+            f"No image could be read from {paths[0] if len(paths) == 1 else root}: {problem}"
+        )
+
+
+def _is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Files and subfolders in natural order, less hidden ones, archive litter and earlier runs' output."""
+    files, folders = [], []
+    for entry in sorted(folder.iterdir(), key=lambda path: natural(path.name)):
+        if entry.name.startswith((".", "@")) or entry.name == "__MACOSX":
+            continue
+        if not entry.is_dir():
+            files.append(entry)
+        elif not (entry / MANIFEST).exists():
+            folders.append(entry)
+    return files, folders
+
+
+def _images_below(folders: Sequence[Path], seen: set[Path]) -> list[Path]:
+    found = []
+    for folder in folders:
+        if folder.resolve() not in seen:  # a link may lead back up
+            seen.add(folder.resolve())
+            files, below = _entries(folder)
+            found += [*filter(_is_image, files), *_images_below(below, seen)]
+    return found
+
+
+def natural(name: str) -> tuple[str, str]:
+    """frame2 before frame10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold()), name

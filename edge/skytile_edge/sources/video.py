@@ -1,0 +1,97 @@
+"""Video files and raw H.264. No frame is dropped, and a file that ends early says so."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from skytile_edge.boxes import Image
+from skytile_edge.errors import DamagedSourceError, InputError
+from skytile_edge.frame import Frame, Frames, FrameSource, frame_name
+from skytile_edge.sources.truncation import is_cut_short
+
+DEFAULT_FPS = 30.0  # raw H.264 has no clock, and a Tello sends 30 frames a second
+_RAW_FORMATS = ("h264", "hevc")
+
+
+def open_video(path: Path) -> FrameSource:
+    try:
+        # The prefix keeps a colon in the name from being read as a protocol.
+        container = av.open(f"file:{path.absolute()}", metadata_errors="replace")
+    except av.FFmpegError as error:
+        with path.open("rb") as file:
+            if file.read(8)[4:] == b"ftyp":
+                raise DamagedSourceError(
+                    f"{path} was cut short before its index was written, so no frame of it can be read. "
+                    "A repair tool such as untrunc may recover it."
+                ) from None
+        raise InputError(f"{path} is not an image or a video that can be read ({error.strerror}).") from None
+    # FFmpeg also "plays" any text file, as terminal art.
+    if (
+        not container.streams.video
+        or container.format.name == "tty"
+        or not container.streams.video[0].codec_context
+    ):
+        container.close()
+        raise InputError(f"{path} is not an image or a video: it holds no pictures.")
+    stream = container.streams.video[0]
+    is_raw = container.format.name in _RAW_FORMATS
+    rate = stream.codec_context.framerate if is_raw else stream.average_rate or stream.guessed_rate
+    fps = float(rate or DEFAULT_FPS)
+    return FrameSource(str(path), _read_all(container, path, fps), count=stream.frames or None, fps=fps)
+
+
+def upright(picture: av.VideoFrame) -> Image:
+    """The picture in BGR, turned the way that a player shows it."""
+    image = np.rot90(picture.to_ndarray(format="bgr24"), round(picture.rotation / 90))
+    return np.ascontiguousarray(image, np.uint8)
+
+
+def decode(container: InputContainer) -> Iterator[av.VideoFrame | None]:
+    """Each picture in order, and None for each packet that does not decode or cannot be read."""
+    stream = container.streams.video[0]
+    stream.thread_count = 1  # the cores are the detector's, and a threaded decoder does not flag damage
+    try:
+        for packet in container.demux(stream):
+            try:
+                yield from stream.decode(packet)
+            except av.FFmpegError:
+                yield None
+    except av.FFmpegError:
+        with suppress(av.FFmpegError):
+            yield from stream.decode(None)
+        yield None
+
+
+def _read_all(container: InputContainer, path: Path, fps: float) -> Frames:
+    count = damaged = 0
+    first_s, t = None, -1 / fps
+    with container:
+        is_cut = path.is_file() and is_cut_short(path, container.format.name)
+        for picture in decode(container):
+            t += 1 / fps
+            if picture is not None and picture.pts is not None:
+                first_s = picture.time - t if first_s is None else first_s
+                t = picture.time - first_s
+            name = frame_name(path.stem, count)
+            if picture is None:
+                frame = Frame(count, name, t, None, "unreadable", extra={"error": "it does not decode"})
+            else:
+                frame = Frame(
+                    count, name, t, upright(picture), extra={"damaged": True} if picture.is_corrupt else {}
+                )
+            damaged += bool(frame.extra)
+            count += 1
+            yield frame
+    if not count:
+        raise DamagedSourceError(f"{path} is cut short or damaged: it holds no frame that can be decoded.")
+    if is_cut:
+        raise DamagedSourceError(f"{path} is cut short. The {count} frames before the cut were kept.")
+    if damaged:
+        raise DamagedSourceError(
+            f"{path} is cut short or damaged: {damaged} of its {count} frames did not decode whole. "
+            "All were kept, and the log marks those."
+        )

@@ -1,0 +1,1 @@
+"""Cuts a frame into tiles, and joins the tiles' results."""

@@ -1,0 +1,90 @@
+"""What a detector and a segmenter share: a bundle, its tile plan, and the back end that runs it."""
+
+import threading
+import weakref
+from typing import Any, TypeVar
+
+from skytile_edge.backends import open_backend
+from skytile_edge.backends.base import Backend
+from skytile_edge.errors import InputError
+from skytile_edge.formats.bundle import Bundle
+from skytile_edge.formats.runlog import RunSettings
+from skytile_edge.sensors.device import describe_device
+from skytile_edge.sensors.monitor import power_mode
+from skytile_edge.tiling.plan import Size, TilePlan, check_overlap, format_grid, parse_grid, plan_tiles
+
+MAX_BATCH = 64
+
+T = TypeVar("T", bound="TiledModel")
+
+
+class TiledModel:
+    """Calls from several threads take turns, since they share one input buffer. `close`, or the end of a
+    `with` block, gives a GPU's memory back at once.
+    """
+
+    task: str
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        tiles: str | None,
+        overlap: float | None,
+        backend: str | Backend,
+        precision: str | None,
+        batch: int | None,
+        screen: bool,
+    ) -> None:
+        manifest = bundle.manifest
+        if manifest.task != self.task:
+            raise InputError(
+                f"{bundle.folder} is a bundle for the task {manifest.task}, and this needs {self.task}."
+            )
+        self.bundle, self.class_names = bundle, tuple(manifest.classes)
+        self._grid = parse_grid(manifest.tiling.tiles if tiles is None else tiles)
+        self._overlap = manifest.tiling.overlap if overlap is None else overlap
+        check_overlap(self._overlap)
+        check_batch(batch, bundle)
+        self.backend = (
+            open_backend(backend, bundle, precision, batch, screen) if isinstance(backend, str) else backend
+        )
+        self._release = weakref.finalize(self, self.backend.close)
+        self._turn = threading.Lock()
+        self.settings = RunSettings(
+            tiles=format_grid(self._grid),
+            overlap=self._overlap,
+            backend=self.backend.name,
+            precision=self.backend.precision,
+            variant=self.backend.variant,
+            screened=manifest.variants[self.backend.variant].screened,
+            batch=self.backend.batch,
+        )
+
+    @property
+    def device(self) -> dict[str, Any]:
+        mode = power_mode()
+        return describe_device() | self.backend.device | ({"power_mode": mode} if mode else {})
+
+    def plan(self, frame: Size, tiles: str | None = None) -> TilePlan:
+        """The tiles that a frame of this width and height gets."""
+        manifest, grid = self.bundle.manifest, self._grid if tiles is None else parse_grid(tiles)
+        return plan_tiles(frame, grid, self._overlap, manifest.input_size, manifest.resize)
+
+    def close(self) -> None:
+        with self._turn:
+            self._release()
+
+    def __enter__(self: T) -> T:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
+
+
+def check_batch(batch: int | None, bundle: Bundle) -> None:
+    if batch is not None and not 1 <= batch <= MAX_BATCH:
+        raise InputError(f"--batch is {batch}. Give a number of tiles from 1 to {MAX_BATCH}.")
+    if batch is not None and bundle.manifest.batch not in (None, batch):
+        raise InputError(
+            f"--batch is {batch}, and this model's graph is fixed at {bundle.manifest.batch}. Leave it out."
+        )

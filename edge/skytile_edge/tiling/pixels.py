@@ -1,0 +1,77 @@
+"""From a caller's array to the network's input, and from the input's coordinates back to the frame's."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from skytile_edge.boxes import Floats, Image, area
+from skytile_edge.errors import InputError
+from skytile_edge.tiling.plan import MAX_FRAME_PX, Placement, Size, TilePlan, Window, format_size
+
+PAD_LEVEL = 114
+
+
+def as_bgr(image: NDArray[Any]) -> Image:
+    """Accept grey, BGR or BGRA, in 8 or 16 bits. An 8-bit BGR array is not copied."""
+    if not isinstance(image, np.ndarray):
+        raise InputError(f"Expected an image as a numpy array in BGR order, and got {type(image).__name__}.")
+    channels = image.shape[2] if image.ndim == 3 else 1
+    if image.ndim not in (2, 3) or channels not in (1, 3, 4) or not image.size:
+        raise InputError(
+            f"The image has shape {image.shape}. Expected height × width, with 1, 3 or 4 channels."
+        )
+    check_frame_size(image.shape[1], image.shape[0])
+    if image.dtype.kind == "u" and image.dtype.itemsize == 2:
+        image = _eight_bit(image)
+    if image.dtype != np.uint8:
+        raise InputError(f"The image is {image.dtype}. Expected uint8 (0 to 255) or uint16.")
+    if channels == 3:
+        return image
+    return np.asarray(
+        cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR), np.uint8
+    )
+
+
+def check_frame_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_FRAME_PX:
+        raise InputError(
+            f"The frame is {format_size((width, height))}; the limit is {MAX_FRAME_PX} px a side."
+        )
+
+
+def _eight_bit(image: NDArray[Any]) -> Image:
+    """The high byte, as OpenCV gave it in training; the low one where the high byte is unused."""
+    return (image >> 8 if image.max() > 255 else image).astype(np.uint8)
+
+
+def write_tile(frame: Image, window: Window, place: Placement, out: Image) -> None:
+    """Crop, resize and pad straight into `out`, one tile of the input buffer."""
+    right, bottom = place.left + place.width, place.top + place.height
+    for margin in (out[: place.top], out[bottom:], out[:, : place.left], out[:, right:]):
+        margin.fill(PAD_LEVEL)
+    cv2.resize(
+        frame[window.y1 : window.y2, window.x1 : window.x2],
+        (place.width, place.height),
+        dst=out[place.top : bottom, place.left : right],
+        interpolation=cv2.INTER_LINEAR,
+    )
+
+
+def tile_images(frame: Image, plan: TilePlan, input_size: Size, max_tiles: int) -> Iterator[Image]:
+    """Up to `most` of a frame's tiles, spread over it, each as a network input of its own."""
+    for index in np.unique(np.linspace(0, len(plan.windows) - 1, max_tiles).round().astype(int)):
+        tile = np.empty((input_size[1], input_size[0], 3), np.uint8)
+        write_tile(frame, plan.windows[index], plan.placements[index], tile)
+        yield tile
+
+
+def to_frame(rows: Floats, window: Window, place: Placement) -> Floats:
+    """Move rows from input pixels to frame pixels, clipped to their tile. Those in the padding go."""
+    moved = rows.astype(np.float64)
+    xs, ys = moved[:, 0:4:2], moved[:, 1:4:2]
+    xs[:] = np.clip((xs - place.left) / place.scale_x + window.x1, window.x1, window.x2)
+    ys[:] = np.clip((ys - place.top) / place.scale_y + window.y1, window.y1, window.y2)
+    return moved[(area(moved) > 0) & (moved[:, 2] > moved[:, 0])]

@@ -1,0 +1,156 @@
+"""Where the tiles of a frame lie, and how each is placed in the network's input. A size is (w, h)."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from skytile_edge.errors import InputError
+
+Size = tuple[int, int]
+Resize = Literal["letterbox", "stretch"]
+
+MAX_GRID = 32
+MAX_OVERLAP = 0.5
+MAX_FRAME_PX = 16384
+
+
+class Window(NamedTuple):
+    """A tile's place in the frame. `x2` and `y2` are one past its last pixel."""
+
+    x1: int
+    y1: int
+    x2: int
+    y2: int
+
+    @property
+    def size(self) -> Size:
+        return self.x2 - self.x1, self.y2 - self.y1
+
+
+class Placement(NamedTuple):
+    """The rectangle of the network's input that a tile fills, and the scale that takes it there."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+    scale_x: float
+    scale_y: float
+
+
+@dataclass(frozen=True)
+class TilePlan:
+    grid: Size
+    windows: tuple[Window, ...]
+    placements: tuple[Placement, ...]
+
+    @property
+    def magnification(self) -> float:
+        """How much larger a target is for the network than in the frame, in the worst tile."""
+        return min(min(place.scale_x, place.scale_y) for place in self.placements)
+
+    @property
+    def shrinks(self) -> bool:
+        return round(self.magnification, 2) < 1
+
+
+def parse_size(text: str, name: str, example: str, limit: int) -> Size:
+    """Read `960x720`, or a grid's `2x2`: columns, then rows."""
+    match = re.fullmatch(r"\s*(\d{1,9})\s*[x×*,]\s*(\d{1,9})\s*", text.lower())
+    if not match or not all(1 <= int(part) <= limit for part in match.groups()):
+        raise InputError(f"{name} is {text!r}. Give two whole numbers from 1 to {limit}, such as {example}.")
+    return int(match[1]), int(match[2])
+
+
+def parse_grid(text: str) -> Size | None:
+    """A grid, or None for `auto`."""
+    return None if text.strip().lower() == "auto" else parse_size(text, "--tiles", "2x2, or auto", MAX_GRID)
+
+
+def parse_frame(text: str) -> Size:
+    return parse_size(text, "--frame", "960x720", MAX_FRAME_PX)
+
+
+def format_size(size: Size) -> str:
+    return f"{size[0]}x{size[1]}"
+
+
+def format_grid(grid: Size | None) -> str:
+    return format_size(grid) if grid else "auto"
+
+
+def check_overlap(overlap: float) -> None:
+    if not 0 <= overlap <= MAX_OVERLAP:
+        raise InputError(
+            f"--overlap is {overlap}. Give a share of a tile from 0 to {MAX_OVERLAP}, such as 0.15."
+        )
+
+
+def spans(length: int, count: int, overlap: float) -> list[tuple[int, int]]:
+    """Cut one side into `count` tiles of equal length, neighbours sharing twice `overlap` of a cell.
+
+    For two tiles this is SOCC-Bench's rule, to the pixel. For more, that rule makes inner tiles larger
+    than outer ones; here the same shared strips are kept and the tiles are evened out.
+    """
+    count = min(count, length)
+    cell = length / count
+    shared = 2 * overlap * cell
+    tile = (length + (count - 1) * shared) / count
+    starts = (index * (tile - shared) for index in range(count))
+    # The nudge keeps a corner that is a whole number from being truncated to the one below.
+    return [(int(start + 1e-6), min(length, int(start + tile + 1e-6))) for start in starts]
+
+
+def grid_windows(frame: Size, grid: Size, overlap: float) -> tuple[Window, ...]:
+    """The tiles of a grid, row by row."""
+    columns, rows = spans(frame[0], grid[0], overlap), spans(frame[1], grid[1], overlap)
+    return tuple(Window(x1, y1, x2, y2) for y1, y2 in rows for x1, x2 in columns)
+
+
+def auto_grid(frame: Size, input_size: Size, overlap: float) -> Size:
+    """The smallest grid whose tiles fit the input without being shrunk."""
+
+    def count(length: int, room: int) -> int:
+        fitting = (n for n in range(1, MAX_GRID) if all(b - a <= room for a, b in spans(length, n, overlap)))
+        return next(fitting, MAX_GRID)
+
+    return count(frame[0], input_size[0]), count(frame[1], input_size[1])
+
+
+def input_for(frame: Size, grid: Size | None, overlap: float, long_side: int, stride: int) -> Size:
+    """The input shaped like a grid's tile: its short side is the nearest multiple of `stride`."""
+    tile = grid_windows(frame, grid or auto_grid(frame, (long_side, long_side), overlap), overlap)[0].size
+    scale = long_side / max(tile)
+    width, height = (max(1, math.floor(side * scale / stride + 0.5)) * stride for side in tile)
+    if grid is None:  # rounding down must not shrink the tiles that `auto` chose
+        width, height = (
+            min(long_side, side + stride * (side <= need))
+            for side, need in zip((width, height), tile, strict=True)
+        )
+    return width, height
+
+
+def place(tile: Size, input_size: Size, resize: Resize) -> Placement:
+    """Ultralytics' letterbox: centred, with the odd pixel at the bottom or right."""
+    scale_x, scale_y = input_size[0] / tile[0], input_size[1] / tile[1]
+    if resize == "letterbox":
+        scale_x = scale_y = min(scale_x, scale_y)
+    width, height = max(1, round(tile[0] * scale_x)), max(1, round(tile[1] * scale_y))
+    return Placement(
+        (input_size[0] - width) // 2,
+        (input_size[1] - height) // 2,
+        width,
+        height,
+        width / tile[0],
+        height / tile[1],
+    )
+
+
+@lru_cache(maxsize=64)
+def plan_tiles(frame: Size, grid: Size | None, overlap: float, input_size: Size, resize: Resize) -> TilePlan:
+    """Plan one frame size. A `grid` of None is `auto`."""
+    grid = grid or auto_grid(frame, input_size, overlap)
+    windows = grid_windows(frame, grid, overlap)
+    return TilePlan(grid, windows, tuple(place(window.size, input_size, resize) for window in windows))

@@ -1,0 +1,116 @@
+"""A frame in, one mask out, with the tiles' scores blended across their overlaps."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from skytile_edge.backends.base import Backend
+from skytile_edge.boxes import Floats
+from skytile_edge.formats.bundle import Bundle
+from skytile_edge.tiling.model import TiledModel
+from skytile_edge.tiling.pixels import as_bgr
+from skytile_edge.tiling.plan import Size, Window
+
+Mask = NDArray[np.uint8]
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """One frame's classes, at the frame's own size."""
+
+    mask: Mask
+    """Height × width: each pixel's index into `class_names`."""
+    class_names: tuple[str, ...]
+    ms: Mapping[str, float] = field(default_factory=dict)
+    soft: NDArray[np.float16] | None = None
+    """Height × width × classes, summing to 1: on request."""
+
+
+class Segmenter(TiledModel):
+    """A segmenter's bundle, ready to be called on BGR arrays of any size. `soft` keeps the scores too."""
+
+    task = "segment"
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        *,
+        tiles: str | None = None,
+        overlap: float | None = None,
+        backend: str | Backend = "auto",
+        precision: str | None = None,
+        batch: int | None = None,
+        soft: bool = False,
+    ) -> None:
+        super().__init__(bundle, tiles, overlap, backend, precision, batch, screen=True)
+        self._soft = soft
+        self.settings = self.settings.model_copy(update={"conf": 0.0, "merge": "blend"})
+
+    def __call__(self, image: NDArray[Any], tiles: str | None = None) -> Segmentation:
+        with self._turn:
+            start, frame = time.perf_counter(), as_bgr(image)
+            size = frame.shape[1], frame.shape[0]
+            plan = self.plan(size, tiles)
+            scores, ms = self.backend.scores(frame, list(zip(plan.windows, plan.placements, strict=True)))
+            mask, soft = blend(scores, plan.windows, size, self._soft)
+            total = (time.perf_counter() - start) * 1000
+        return Segmentation(
+            mask, self.class_names, {**ms, "blend": total - sum(ms.values()), "total": total}, soft
+        )
+
+
+def blend(
+    scores: Sequence[Floats], windows: tuple[Window, ...], size: Size, soft: bool = False
+) -> tuple[Mask, NDArray[np.float16] | None]:
+    """Each tile's classes × h × w logits, enlarged and weighted, one class at a time to spare memory."""
+    shape, weights = size[::-1], _weights(windows, size)
+    best, mask = np.full(shape, -np.inf, np.float32), np.zeros(shape, np.uint8)
+    planes = np.empty((len(scores[0]) if soft else 1, *shape), np.float32)
+    for class_id in range(len(scores[0])) if soft else _possible_classes(scores):
+        plane = planes[class_id if soft else 0]
+        if len(windows) == 1:
+            cv2.resize(scores[0][class_id], size, plane)
+        else:
+            plane.fill(0)
+            for tile, window, weight in zip(scores, windows, weights, strict=True):
+                part = plane[window.y1 : window.y2, window.x1 : window.x2]
+                cv2.accumulateProduct(cv2.resize(tile[class_id], window.size), weight, part)
+        # Class ids rise, so the larger of two is the later winner.
+        cv2.max(mask, np.asarray(cv2.compare(plane, best, cv2.CMP_GT), np.uint8) & class_id, mask)
+        cv2.max(best, plane, best)
+    if not soft:
+        return mask, None
+    planes -= best
+    np.exp(planes, out=planes)
+    planes /= planes.sum(axis=0)
+    return mask, planes.transpose(1, 2, 0).astype(np.float16, order="C")
+
+
+def _possible_classes(scores: Sequence[Floats]) -> list[int]:
+    """A class that one other beats in every cell of every tile cannot win a pixel, however they are mixed."""
+    cells = [tile.reshape(len(tile), -1) for tile in scores]
+    leader = np.sum([tile.sum(axis=1) for tile in cells], axis=0).argmax()
+    can_win = np.any([(tile >= tile[leader]).any(axis=1) for tile in cells], axis=0)
+    return np.flatnonzero(can_win).tolist()
+
+
+@lru_cache(maxsize=2)
+def _weights(windows: tuple[Window, ...], size: Size) -> list[Floats]:
+    """They sum to 1, and fall to nothing at a tile's cut edges, where the network saw only padding beyond."""
+
+    def ramp(start: int, end: int, length: int) -> Floats:
+        at = np.arange(start, end, dtype=np.float32) + 0.5
+        far = np.full_like(at, length)
+        return np.minimum(at - start if start else far, end - at if end < length else far) ** 2
+
+    weights = [np.outer(ramp(w.y1, w.y2, size[1]), ramp(w.x1, w.x2, size[0])) for w in windows]
+    total = np.zeros(size[::-1], np.float32)
+    for window, weight in zip(windows, weights, strict=True):
+        total[window.y1 : window.y2, window.x1 : window.x2] += weight
+    return [weight / total[w.y1 : w.y2, w.x1 : w.x2] for w, weight in zip(windows, weights, strict=True)]

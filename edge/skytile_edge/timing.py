@@ -1,0 +1,127 @@
+"""Times a detector on frames in memory, tiled and whole. Every sample counts, however slow."""
+
+import time
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, islice
+from typing import Any
+
+import numpy as np
+
+from skytile_edge.boxes import Detections, Image
+from skytile_edge.sensors.device import peak_memory_mb
+from skytile_edge.sensors.monitor import Monitor, summarise
+from skytile_edge.sensors.reading import Reading
+from skytile_edge.tiling.detector import Detector
+from skytile_edge.tiling.plan import TilePlan, format_size
+from skytile_edge.tiling.segmenter import Segmentation, Segmenter
+
+WARM_UP_FRAMES = 3
+_WHOLE_FRAME_SAMPLES = 100
+_READING_EVERY_S = 0.25
+_PERIODS = 10
+
+
+def spread(samples_ms: Sequence[float]) -> dict[str, float]:
+    """Percentiles that are real samples, not interpolated between two."""
+    p50, p90, p99, top = np.percentile(samples_ms, [50, 90, 99, 100], method="inverted_cdf").round(3).tolist()
+    return {"p50": p50, "p90": p90, "p99": p99, "max": top, "mean": round(float(np.mean(samples_ms)), 3)}
+
+
+def time_detector(
+    detector: Detector | Segmenter,
+    images: Sequence[Image],
+    frames: int | None,
+    seconds: float | None,
+    on_frame: Callable[[], None] = lambda: None,
+    clock: Callable[[], float] = time.monotonic,
+) -> dict[str, Any]:
+    """Time `frames` frames, or as many as start within `seconds`; then the whole frame.
+
+    The two do not take turns, so that the watts and the heat are those of one load.
+    """
+    size = images[0].shape[1], images[0].shape[0]
+    tiled, whole = _Samples(), _Samples()
+    with Monitor(_READING_EVERY_S) as monitor:
+        results, start = _warmed_up(detector, images, None, monitor), clock()
+        while not tiled.count or (tiled.count < frames if frames else clock() - start < (seconds or 0)):
+            tiled.add(next(results), monitor.take())
+            on_frame()
+        for found in islice(
+            _warmed_up(detector, images, "1x1", monitor), min(tiled.count, _WHOLE_FRAME_SAMPLES)
+        ):
+            whole.add(found, monitor.take())
+    backend = detector.backend
+    return tiled.report(detector.plan(size)) | {
+        "over_time": tiled.periods(),
+        "whole_frame": whole.report(detector.plan(size, "1x1")),
+        "frame": format_size(size),
+        "input": format_size(detector.bundle.manifest.input_size),
+        "peak_memory_mb": round(peak_memory_mb()),
+        "backend": backend.name,
+        "backend_version": backend.version,
+        "precision": backend.precision,
+        "variant": backend.variant,
+        "screened": detector.settings.screened,
+        "batch": backend.batch,
+        "device": detector.device,
+        "bundle_hash": detector.bundle.hash,
+    }
+
+
+def _warmed_up(
+    detector: Detector | Segmenter, images: Sequence[Image], tiles: str | None, monitor: Monitor
+) -> Iterator[Detections | Segmentation]:
+    for image in islice(cycle(images), WARM_UP_FRAMES):
+        detector(image, tiles)
+    monitor.take()
+    return (detector(image, tiles) for image in cycle(images))
+
+
+class _Samples:
+    def __init__(self) -> None:
+        self.count = self._boxes = self._saturated = 0
+        self._ms: dict[str, array[float]] = defaultdict(lambda: array("d"))
+        self._readings: list[tuple[int, Reading]] = []
+
+    def add(self, found: Detections | Segmentation, readings: Sequence[Reading]) -> None:
+        for stage, ms in found.ms.items():
+            self._ms[stage].append(ms)
+        self._readings += [(self.count, each) for each in readings]
+        if isinstance(found, Detections):
+            self._boxes += len(found)
+            self._saturated += found.saturated
+        self.count += 1
+
+    def report(self, plan: TilePlan) -> dict[str, Any]:
+        return {
+            "tiles": format_size(plan.grid),
+            "magnification": round(plan.magnification, 3),
+            "stages_ms": {stage: spread(ms) for stage, ms in self._ms.items() if stage != "total"},
+            "boxes_per_frame": round(self._boxes / self.count, 2),
+            "saturated_frames": self._saturated,
+        } | self._rate(range(self.count))
+
+    def periods(self) -> list[dict[str, Any]]:
+        """The run in ten spans of equal time. The last one's rate is what the device sustains."""
+        ends_s = np.cumsum(self._ms["total"]) / 1000
+        cuts = np.unique(np.searchsorted(ends_s, np.linspace(0, ends_s[-1], _PERIODS + 1)[1:]) + 1).tolist()
+        return [
+            {"until_s": round(ends_s[end - 1], 1)} | self._rate(range(first, end))
+            for first, end in zip([0, *cuts], cuts, strict=False)
+        ]
+
+    def _rate(self, frames: range) -> dict[str, Any]:
+        totals = self._ms["total"][frames.start : frames.stop]
+        fps = 1000 * len(totals) / sum(totals)
+        readings = summarise([each for frame, each in self._readings if frame in frames])
+        watts = readings["watts"]["mean"] if "watts" in readings else None
+        return {
+            "frames": len(totals),
+            "latency_ms": spread(totals),
+            "fps": round(fps, 3),
+            "watts": watts,
+            "joules_per_frame": None if watts is None else round(watts / fps, 4),
+            "readings": readings,
+        }

@@ -1,0 +1,180 @@
+"""`export`: shape the input, rewrite the graph, add the variants, and write the bundle once checked."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from pathlib import Path
+
+from skytile_edge.errors import InputError
+from skytile_edge.formats import bundle
+from skytile_edge.formats.bundle import Bundle, Tiling
+from skytile_edge.formats.files import StrPath
+from skytile_edge.sources import Frame
+from skytile_edge.sources.pattern import pattern_frame
+from skytile_edge.tiling.plan import check_overlap, format_grid, parse_frame, parse_grid
+from skytile_export.models.segformer import CONFIG
+from skytile_export.models.segmenter import gives_scores
+from skytile_export.models.source import MAX_MODEL_BYTES
+from skytile_export.precision.variants import Variants, parse_precisions
+from skytile_export.rewrite.assemble import TopK
+from skytile_export.rewrite.base import ExportOptions, detector_base, segmenter_base
+from skytile_export.samples import Sample, split_calibration, tiles_of
+from skytile_export.verify.gates import BoxGate, MaskGate
+from skytile_export.verify.reference import write_reference
+from skytile_scoring.boxes.gate import TOLERANCE
+from skytile_scoring.labels import read_labels
+
+MAX_CANDIDATES = 3839  # TensorRT's TopK stops at 3840, and one more is taken to detect a crowd
+TARGETS, TASKS = ("onnx", "tensorrt"), ("auto", "detect", "segment")
+_PARITY_FRAMES, _CALIBRATION_TILES, _REFERENCE_TILES = 16, 128, 8
+
+
+def export(
+    model: StrPath,
+    out: StrPath,
+    *,
+    frame: str = "960x720",
+    tiles: str = "2x2",
+    overlap: float = 0.15,
+    imgsz: int | None = None,
+    precision: str = "fp32",
+    calib: StrPath | None = None,
+    check: StrPath | None = None,
+    labels: StrPath | None = None,
+    tolerance: float = TOLERANCE,
+    candidates: int | str | None = None,
+    screen: bool = True,
+    classes: str | Iterable[str | int] | None = None,
+    target: str = "onnx",
+    task: str = "auto",
+    normalise: str | None = None,
+    names: str | None = None,
+    force: bool = False,
+    report: Callable[[str], None] = lambda text: None,
+) -> Bundle:
+    """Turn a `.pt`, a `.onnx` or a SegFormer folder into a bundle. The arguments are the command's options.
+
+    `report` is told of each slow step. It builds no engine: `load` does, where one is needed.
+    """
+    path, folder = Path(model), Path(out)
+    frame_size, grid, keep = parse_frame(frame), parse_grid(tiles), _parse_keep(candidates)
+    check_overlap(overlap)
+    check_target(target)
+    precisions = parse_precisions(precision, calib is not None)
+    _check_gate_options(tolerance, labels is not None, has_frames=(calib, check) != (None, None))
+    check_paths(path, folder, force)
+    is_segmenter = _is_segmenter(
+        path,
+        task,
+        {"--labels": labels, "--candidates": candidates, "--classes": classes},
+        {"--normalise": normalise, "--names": names},
+    )
+    label_set = None if labels is None else read_labels(labels)
+    calibration, given = split_calibration(calib, check, label_set)
+    judged_on = given or Sample("a drawn pattern", [Frame(0, "pattern", 0.0, pattern_frame(frame_size))])
+
+    report("Rewriting and checking the graph")
+    tiling = Tiling(frame=frame_size, tiles=format_grid(grid), overlap=overlap)
+    options = ExportOptions(
+        path, tiling, imgsz, judged_on.spread(_PARITY_FRAMES).images, are_real=given is not None
+    )
+    base = (
+        segmenter_base(options, normalise, names) if is_segmenter else detector_base(options, keep, classes)
+    )
+    manifest, files = (
+        base.manifest.model_copy(update={"precision": precisions[0]}),
+        {bundle.MODEL: base.content},
+    )
+    if manifest.variants[bundle.EXACT].backends and (list(precisions), target) != (["fp32"], "onnx"):
+        raise InputError("Faster R-CNN has NMS and RoiAlign inside it, so it runs in fp32, on onnxruntime.")
+
+    cut_input = partial(options.cut, manifest.input_size, manifest.resize)
+    calibration_tiles = partial(tiles_of, calibration or judged_on, cut_input, _CALIBRATION_TILES)
+    screens = {}
+    if calibration and screen:
+        report("Fitting the screen")
+        screens = base.fit_screens(calibration_tiles())
+    graph = cache(lambda style, screened: base.rebuild(style, screens if screened else {}))
+    terms = manifest, base.content, judged_on, tolerance, report
+    gate_check = MaskGate(*terms) if is_segmenter else BoxGate(*terms, label_set)
+    variants = Variants(manifest, files, graph, calibration_tiles, gate_check, report)
+    if screens:
+        variants.add_screen()
+    if target == "tensorrt" and "fp32" in precisions:
+        variants.add_tensorrt_fp32()
+    for name in precisions:
+        variants.add(name)
+    manifest = manifest.model_copy(
+        update={"variants": manifest.variants | variants.made, "notes": manifest.notes + variants.notes}
+    )
+    files[bundle.REFERENCE] = write_reference(
+        manifest, files, tiles_of(judged_on, cut_input, _REFERENCE_TILES)
+    )
+    return Bundle.write(folder, manifest, files)
+
+
+def check_target(target: str) -> None:
+    if target not in TARGETS:
+        raise InputError(f"--target is {target!r}. Give one of: {', '.join(TARGETS)}.")
+
+
+def _is_segmenter(path: Path, task: str, for_boxes: dict[str, object], for_masks: dict[str, object]) -> bool:
+    """Options of the other task are refused."""
+    if task not in TASKS:
+        raise InputError(f"--task is {task!r}. Give one of: {', '.join(TASKS)}.")
+    is_onnx = path.suffix.lower() == ".onnx"
+    is_segmenter = path.is_dir() or (
+        is_onnx and (task == "segment" or (task == "auto" and gives_scores(path)))
+    )
+    kind = "a segmenter" if is_segmenter else "a detector"
+    if task not in ("auto", "segment" if is_segmenter else "detect"):
+        raise InputError(f"--task is {task}, and {path} can only be read as {kind}. Give the model as .onnx.")
+    for option, value in (for_boxes if is_segmenter else for_masks).items():
+        if value is not None:
+            raise InputError(f"{option} does not apply: {path} is {kind}.")
+    return is_segmenter
+
+
+def _check_gate_options(tolerance: float, has_labels: bool, has_frames: bool) -> None:
+    if not 0 < tolerance <= 0.5:
+        raise InputError(
+            f"--tolerance is {tolerance}. Give a share of recall above 0 and up to 0.5, such as 0.02."
+        )
+    if has_labels and not has_frames:
+        raise InputError("--labels needs the frames that they belong to. Add --check.")
+
+
+def check_paths(path: Path, folder: Path, force: bool) -> None:
+    bundle.refuse_engine(path)
+    if (path / CONFIG).is_file():
+        bundle.check_destination(folder, force)
+        return
+    if not path.is_file():
+        raise InputError(
+            f"{path} {'is a folder' if path.is_dir() else 'does not exist'}. Give a .pt or .onnx model, "
+            f"or a SegFormer folder with its {CONFIG}."
+        )
+    if path.suffix.lower() not in (".pt", ".onnx"):
+        raise InputError(f"{path} is neither a .pt nor a .onnx file. Give the model in one of those forms.")
+    if path.stat().st_size > MAX_MODEL_BYTES:
+        raise InputError(
+            f"{path} is {path.stat().st_size / 2**30:.1f} GB, and the limit for a model is 2 GB."
+        )
+    bundle.check_destination(folder, force)
+    if path.resolve().parent == folder.resolve() and re.fullmatch(
+        r"model(\.(fp|int)[\w-]+)?\.onnx", path.name
+    ):
+        raise InputError(
+            f"The bundle's {path.name} would replace {path}, its own source. Choose another --out."
+        )
+
+
+def _parse_keep(candidates: int | str | None) -> TopK:
+    if candidates is None:
+        return None
+    text = str(candidates).strip().lower()
+    if text == "all":
+        return "all"
+    if not (text.isdecimal() and 1 <= int(text) <= MAX_CANDIDATES):
+        raise InputError(f"--candidates is {candidates!r}. Give a number from 1 to {MAX_CANDIDATES}, or all.")
+    return int(text)

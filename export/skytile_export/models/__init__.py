@@ -1,0 +1,1 @@
+"""Opens a user's model, and establishes its family and its output's layout."""

@@ -1,0 +1,1 @@
+"""A bundle's cheaper variants: FP16, bf16, INT8 and the screened head."""

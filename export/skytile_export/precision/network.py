@@ -1,0 +1,70 @@
+"""Tells a bundle's network, whose precision may be lowered, from its box arithmetic."""
+
+from collections.abc import Collection
+
+import onnx
+from onnx import NodeProto
+
+from skytile_edge.formats.bundle import CANDIDATES, CUTOFF
+from skytile_export.rewrite.graph import OURS, Graph
+
+OUTPUTS = (CANDIDATES, CUTOFF)
+MOVES = ("Concat", "Split", "Resize", "MaxPool", "Identity")
+"""Operators that only move a map's values about."""
+_BETWEEN_LAYERS = (
+    *MOVES,
+    *("Add", "Mul", "Sigmoid", "Relu", "LeakyRelu", "HardSwish", "Mish"),
+    *("Transpose", "Reshape", "Slice", "Gather", "GatherND"),
+)
+
+
+class Network:
+    """A bundle's graph, opened for a change of precision."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self.graph, self._model = Graph(model), model
+        self.outputs = [entry.name for entry in model.graph.output]
+        typed = onnx.shape_inference.infer_shapes(model).graph
+        self._floats = {
+            entry.name
+            for entry in typed.value_info
+            if entry.type.tensor_type.elem_type == onnx.TensorProto.FLOAT
+        } | {name for name, value in self.graph.constants.items() if value.dtype.kind == "f"}
+        self.layers = [node for node in self.graph.needed(self.outputs) if self._has_weights(node)]
+        """The convolutions and the sparse head's matrix products, in order; not a transformer's."""
+
+    def data_inputs(self, node: NodeProto) -> list[str]:
+        """The floats that a node computes on, without a Resize's scales."""
+        return [
+            name for name in node.input[: 1 if node.op_type == "Resize" else None] if name in self._floats
+        ]
+
+    def leading_to(self, layers: Collection[NodeProto]) -> list[NodeProto]:
+        """The plain operators between these layers and whatever comes before them."""
+        found: dict[str, NodeProto] = {}
+        stack = [layer.input[0] for layer in layers]
+        while stack:
+            node = self.graph.producer(stack.pop(), *_BETWEEN_LAYERS)
+            if node is not None and node.output[0] not in found:
+                found[node.output[0]] = node
+                stack += self.data_inputs(node)
+        return list(found.values())
+
+    def inner_layers(self) -> list[NodeProto]:
+        """Those that feed another. The rest give the scores and the boxes."""
+        feeding = {name for node in (*self.layers, *self.leading_to(self.layers)) for name in node.input}
+        return [layer for layer in self.layers if layer.output[0] in feeding]
+
+    def to_model(self) -> onnx.ModelProto:
+        return self.graph.to_model(self._model.graph.input, self._model.graph.output)
+
+    def _has_weights(self, node: NodeProto) -> bool:
+        if node.op_type not in ("Conv", "MatMul") or not all(
+            name in self.graph.constants for name in node.input[1:]
+        ):
+            return False
+        if node.op_type == "MatMul":
+            return node.name.startswith(OURS)
+        # A convolution after a softmax takes the mean of a box side's distribution.
+        turned = self.graph.producer(node.input[0], "Transpose")
+        return not self.graph.producer(turned.input[0] if turned else node.input[0], "Softmax")

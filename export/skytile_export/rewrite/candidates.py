@@ -1,0 +1,101 @@
+"""The end of every bundle's graph: choose each level's best cells, and decode only those."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from onnx import TensorProto
+
+from skytile_edge.formats.bundle import CANDIDATES, CLASS_MASK, CUTOFF
+from skytile_export.rewrite.graph import Graph
+from skytile_export.rewrite.sparse import gather_cells
+
+_NEVER = -1e4  # below any logit, and within FP16's range
+
+
+@dataclass(frozen=True)
+class Level:
+    scores: str
+    """B × classes × cells."""
+    are_logits: bool
+    cells: int
+    keep: int
+    boxes_at: Callable[[str | None], str]
+    """B × K cell indices, or None for every cell, to B × K × 4 `xyxy` in input pixels."""
+    stands_for_rest: str | None = None
+    """Where `scores` covers only some of the map: B × N scores that the best of the rest is taken to have."""
+
+
+def write_candidates(graph: Graph, levels: Sequence[Level], classes: int, multi_label: bool) -> None:
+    """Add the two outputs.
+
+    A cell normally gives one row, for its best class. With `multi_label`, as in an end-to-end head,
+    each pair of a cell and a class competes for the rows.
+    """
+    penalty = graph.op("Unsqueeze", graph.op("Mul", graph.op("Sub", 1.0, CLASS_MASK), _NEVER), [-1])
+    rows, cutoffs = [], []
+    for level in levels:
+        wanted = graph.op("Add", level.scores, penalty)
+        rank = graph.reduce("ReduceMax", wanted, 1)
+        if not multi_label:
+            # A cell whose best class is filtered out must not come back as its second best.
+            is_best = graph.op("GreaterOrEqual", rank, graph.reduce("ReduceMax", level.scores, 1))
+            rank = graph.op("Where", is_best, rank, _NEVER)
+        cells, left_out = None, [level.stands_for_rest] if level.stands_for_rest else []
+        if level.keep < level.cells:
+            rank, cells, next_best = _best(graph, rank, level.keep)
+            left_out.append(next_best)
+            spread = graph.op("Expand", graph.op("Unsqueeze", cells, [1]), [1, classes, 1])
+            wanted = graph.op("GatherElements", wanted, spread, axis=2)
+        boxes = level.boxes_at(cells)
+        if multi_label and classes > 1:
+            rank, pairs, next_best = _best(graph, graph.op("Reshape", wanted, [0, -1]), level.keep)
+            left_out.append(next_best)
+            class_id = graph.op("Div", pairs, level.keep)
+            boxes = gather_cells(graph, boxes, graph.op("Sub", pairs, graph.op("Mul", class_id, level.keep)))
+        else:
+            class_id = graph.op("ArgMax", wanted, axis=1, keepdims=0)
+        score, *left_out = (graph.op("Sigmoid" if level.are_logits else "Relu", x) for x in (rank, *left_out))
+        columns = [
+            graph.op("Unsqueeze", x, [-1]) for x in (score, graph.op("Cast", class_id, to=TensorProto.FLOAT))
+        ]
+        rows.append(graph.op("Concat", boxes, *columns, axis=2))
+        cutoffs += left_out
+    graph.op("Concat", *rows, axis=1, out=CANDIDATES)
+    none_left_out = graph.op("Mul", graph.slice(score, 1, 0, 1), 0.0)
+    graph.op(
+        "Identity",
+        graph.reduce("ReduceMax", graph.op("Concat", none_left_out, *cutoffs, axis=1), 1),
+        out=CUTOFF,
+    )
+
+
+def write_rows(graph: Graph, rows: str) -> None:
+    """Add the two outputs for a model that chose its own B × N × 6 rows."""
+    boxes, score, class_id = (graph.slice(rows, 2, start, end) for start, end in ((0, 4), (4, 5), (5, 6)))
+    wanted = graph.op("Gather", CLASS_MASK, graph.op("Cast", class_id, to=TensorProto.INT64))
+    graph.op("Concat", boxes, graph.op("Mul", score, wanted), class_id, axis=2, out=CANDIDATES)
+    graph.op("Squeeze", graph.reduce("ReduceMin", score, 1), [1], out=CUTOFF)
+
+
+def corners(graph: Graph, xywh: str) -> str:
+    """Centre and size to `xyxy`, on the last of three axes."""
+    centre, half = graph.slice(xywh, 2, 0, 2), graph.op("Mul", graph.slice(xywh, 2, 2, 4), 0.5)
+    return graph.op("Concat", graph.op("Sub", centre, half), graph.op("Add", centre, half), axis=2)
+
+
+def default_keep(input_pixels: int, level: int) -> int:
+    """Candidates for a level, 0 being the finest: enough for a crowded frame, and more in a larger input."""
+    finest = min(np.sqrt(input_pixels), 3584)  # TensorRT's TopK stops at 3840
+    return max(128, int(finest) // 64 * 64 >> level)
+
+
+def default_screened_keep(input_pixels: int, level: int) -> int:
+    """Each costs both branches, so a screened level keeps fewer."""
+    return max(64, default_keep(input_pixels, 0) >> (level + 1))
+
+
+def _best(graph: Graph, values: str, keep: int) -> tuple[str, str, str]:
+    """The best `keep` values, their indices, and the best one that was left out."""
+    best, where = graph.top_k(values, keep + 1)
+    return graph.slice(best, 1, 0, keep), graph.slice(where, 1, 0, keep), graph.slice(best, 1, keep, keep + 1)

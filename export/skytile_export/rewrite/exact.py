@@ -1,0 +1,134 @@
+"""The exact FP32 graph of a bundle: the fastest rewrite that agrees with the source model."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import onnx
+
+from skytile_edge.boxes import Image
+from skytile_edge.errors import CheckFailedError
+from skytile_edge.sources.pattern import pattern_frame
+from skytile_edge.tiling.plan import Size, format_size
+from skytile_export.models.layouts import WITH_NMS
+from skytile_export.models.source import Source, unknown_layout
+from skytile_export.rewrite.assemble import (
+    BodyStyle,
+    Rewritten,
+    TopK,
+    screened_keep,
+    with_new_head,
+    with_own_head,
+)
+from skytile_export.rewrite.graph import Graph
+from skytile_export.rewrite.heads import FreeLevel, Screen
+from skytile_export.rewrite.resize import resized_body
+from skytile_export.rewrite.screen import fit_screens
+from skytile_export.verify import parity
+
+Inputs = Callable[[Size], Iterator[Image]]
+"""The check frames' tiles, as network inputs of a given size."""
+
+
+@dataclass(frozen=True)
+class ExactGraph:
+    graph: Rewritten
+    check: parity.ParityCount
+    notes: list[str]
+    source: Source
+    body: Graph | None
+    """None where the source's own head was kept."""
+    keep: TopK
+
+    def rebuild(self, style: BodyStyle, screens: dict[int, Screen]) -> onnx.ModelProto:
+        """The same model with another form of body, and with these levels screened."""
+        size, batch = self.graph.size, self.graph.batch
+        if self.body is None:
+            return with_own_head(self.source, size, self.keep, style).model
+        return with_new_head(self.source, self.body, size, batch, self.keep, style, screens).model
+
+    def screens(self, tiles: Iterable[Image]) -> dict[int, Screen]:
+        """For the levels that can have a screen, and would gain by it."""
+        size = self.graph.size
+        levels = [
+            level
+            for index, level in enumerate(self.source.head)
+            if isinstance(level, FreeLevel)
+            and level.features
+            and level.is_worth_screening(size, screened_keep(self.keep, size, index))
+        ]
+        if self.body is None or self.keep == "all" or not levels:
+            return {}
+        return fit_screens(self.body, self.source.input, levels, self.graph.batch or 1, tiles)
+
+
+def exact_graph(source: Source, size: Size, keep: TopK, inputs: Inputs) -> ExactGraph:
+    exact = _rebuild(source, size, keep, inputs) or _wrap(source, size, keep, inputs)
+    if not exact.check.passed:
+        raise CheckFailedError(
+            f"The export does not agree with {source.name}: {exact.check.agreed} of {exact.check.boxes} "
+            f"boxes match, and {parity.REQUIRED_AGREEMENT:.0%} must. No bundle was written. Check that the "
+            "model gives finite outputs; if it does, try --candidates all."
+        )
+    return exact
+
+
+def _rebuild(source: Source, size: Size, keep: TopK, inputs: Inputs) -> ExactGraph | None:
+    """The fast path; None unless our decoding of the head reproduces the source's own."""
+    if not source.head:
+        return None
+    theirs = parity.source_model(source)
+    plain = parity.rewritten_model(
+        with_new_head(source, source.graph, source.size, source.batch, "all", "untouched")
+    )
+    probe = parity.compare(plain, theirs, [pattern_frame(source.size)])
+    if not probe.passed or not probe.boxes:
+        return None
+
+    notes = ["The graph's own NMS was left out: skytile suppresses when it merges."] * (
+        source.layout is WITH_NMS
+    )
+    body, batch = resized_body(source, size), None
+    if body is None:
+        notes += _kept_size(source, size)
+        body, batch, size = source.graph, source.batch, source.size
+    checks = []
+    if source.is_static and size != source.size:
+        # The source cannot run at the new size, so its untouched body stands in: checked here at the
+        # source's size, and then run at the new one as the yardstick.
+        checks.append(parity.compare(plain, theirs, islice(inputs(source.size), 0, None, 3)))
+        theirs = parity.rewritten_model(with_new_head(source, body, size, batch, "all", "untouched"))
+    graph = with_new_head(source, body, size, batch, keep, "tuned")
+    checks.append(parity.compare(parity.rewritten_model(graph), theirs, inputs(size)))
+    return ExactGraph(graph, parity.worst(checks), notes, source, body, keep)
+
+
+def _wrap(source: Source, size: Size, keep: TopK, inputs: Inputs) -> ExactGraph:
+    """The path that any known layout can take: the source's whole graph, dense."""
+    if not source.is_declared:
+        raise unknown_layout(
+            source.name, [[source.batch or 1, *source.predict(pattern_frame(source.size)).shape]]
+        )
+    notes = ["The graph has no YOLO head that skytile recognises, so it stays dense."]
+    notes *= source.layout.has_yolo_head
+    if source.is_static:
+        notes += _kept_size(source, size)
+        size = source.size
+    graph = with_own_head(source, size, keep, "tuned")
+    return ExactGraph(
+        graph,
+        parity.compare(parity.rewritten_model(graph), parity.source_model(source), inputs(size)),
+        notes,
+        source,
+        None,
+        keep,
+    )
+
+
+def _kept_size(source: Source, wanted: Size) -> list[str]:
+    if wanted == source.size:
+        return []
+    return [
+        f"The graph's input cannot be resized, so it stays {format_size(source.size)} instead of "
+        f"{format_size(wanted)}. To change it, export from the .pt checkpoint."
+    ]

@@ -1,0 +1,59 @@
+"""Frees the body of a static graph from the batch and the input size that it was exported at."""
+
+import numpy as np
+
+from skytile_edge.tiling.plan import Size
+from skytile_export.models.source import Source
+from skytile_export.rewrite.graph import Array, Graph
+
+
+def resized_body(source: Source, size: Size) -> Graph | None:
+    """A copy of the graph whose head's maps can be computed at `size`, for any batch; None if there is none.
+
+    Convolutions take any size as they are. The attention blocks of YOLO11 and YOLO26 flatten a map and
+    restore it with constant shapes, which are rewritten. Any other constant shape is left alone, and the
+    trial run at the end finds it.
+    """
+    graph = source.graph.copy()
+    maps = [name for level in source.head for name in level.maps]
+    reshapes = [n for n in graph.needed(maps) if n.op_type == "Reshape" and n.input[1] in graph.constants]
+    if reshapes and source.is_static:
+        tensors = [name for node in reshapes for name in (node.input[0], node.output[0])]
+        shapes = [values.shape for values in graph.evaluate(tensors, source.feed(_black(source.size)))]
+        for node, before, after in zip(reshapes, shapes[::2], shapes[1::2], strict=True):
+            if shape := _free_shape(before, after, source.size, size):
+                graph.op("Reshape", node.input[0], shape, out=node.output[0])
+    # Two batch sizes show that none is baked in; the second is tried only where one could be.
+    for batch in (1, 2) if reshapes else (1,):
+        try:
+            results = graph.evaluate(maps, {source.input: np.zeros((batch, 3, size[1], size[0]), np.float32)})
+        except Exception:  # onnxruntime's errors share no base class
+            return None
+        expected = [
+            (batch, size[1] // level.stride, size[0] // level.stride)
+            for level in source.head
+            for _ in level.maps
+        ]
+        if [(len(values), *values.shape[2:]) for values in results] != expected:
+            return None
+    return graph
+
+
+def _free_shape(before: tuple[int, ...], after: tuple[int, ...], old: Size, new: Size) -> list[int] | None:
+    if len(before) != 4 or len(after) != 4 or before[0] != after[0]:
+        return None
+    if _stride_of(before, old) and after[3] == before[2] * before[3]:
+        return [0, after[1], after[2], -1]
+    if (stride := _stride_of(after, old)) and before[3] == after[2] * after[3]:
+        return [0, after[1], new[1] // stride, new[0] // stride]
+    return None
+
+
+def _stride_of(shape: tuple[int, ...], size: Size) -> int | None:
+    """The stride at which a tensor of this shape is a map of the input, if it is one."""
+    stride = size[1] // shape[2]
+    return stride if (shape[3] * stride, shape[2] * stride) == size else None
+
+
+def _black(size: Size) -> Array:
+    return np.zeros((size[1], size[0], 3), np.uint8)

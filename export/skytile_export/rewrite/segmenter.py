@@ -1,0 +1,65 @@
+"""A segmenter's bundle graph, with its normalisation folded in, and the check against its source."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import onnx
+from onnx import TensorProto
+from onnx.helper import make_tensor_value_info as tensor
+
+from skytile_edge.boxes import Image
+from skytile_edge.errors import CheckFailedError
+from skytile_edge.formats.bundle import BATCH, SCORES, TILES
+from skytile_edge.sources.pattern import pattern_frame
+from skytile_edge.tiling.plan import Window
+from skytile_edge.tiling.segmenter import blend
+from skytile_export.models.segmenter import SegmenterSource
+from skytile_export.rewrite.graph import open_session
+
+REQUIRED_AGREEMENT = 0.995
+_LEAST_SHARE = 1e-12
+
+
+def bundle_graph(source: SegmenterSource) -> onnx.ModelProto:
+    graph, (input_last, output_last) = source.graph.copy(), source.channels_last
+    mean, std = (np.array(values, float) for values in (source.normalisation.mean, source.normalisation.std))
+    pixels, shape = graph.op("Cast", TILES, to=TensorProto.FLOAT), (3,) if input_last else (3, 1, 1)
+    pixels = pixels if input_last else graph.op("Transpose", pixels, perm=[0, 3, 1, 2])
+    rgb = graph.op("Gather", pixels, [2, 1, 0], axis=3 if input_last else 1)
+    scaled = graph.op("Mul", rgb, (1 / (255 * std)).reshape(shape))
+    normalised = graph.op("Add", scaled, (-mean / std).reshape(shape))
+    for node in graph.readers([source.output])[source.input]:  # the source's input may be called `tiles` too
+        node.input[:] = [normalised if name == source.input else name for name in node.input]
+
+    scores = graph.detach(source.output)
+    if SCORES in graph.producers:
+        readers, renamed = graph.readers([scores]).get(SCORES, []), graph.detach(SCORES)
+        for node in readers:
+            node.input[:] = [renamed if name == SCORES else name for name in node.input]
+    scores = graph.op("Transpose", scores, perm=[0, 3, 1, 2]) if output_last else scores
+    scores = graph.op("Log", graph.op("Max", scores, _LEAST_SHARE)) if source.are_shares else scores
+    graph.op("Identity", scores, out=SCORES)
+    batch = source.batch or BATCH
+    return graph.to_model(
+        [tensor(TILES, TensorProto.UINT8, [batch, source.size[1], source.size[0], 3])],
+        [tensor(SCORES, TensorProto.FLOAT, [batch, *source.predict(pattern_frame(source.size)).shape])],
+    )
+
+
+def check_pixels(model: onnx.ModelProto, source: SegmenterSource, tiles: Iterable[Image]) -> float:
+    """The share of pixels that get the source's class. Raises CheckFailedError where that is too low."""
+    session, whole, shares = open_session(model), (Window(0, 0, *source.size),), []
+    for tile in tiles:
+        ours, theirs = (
+            session.run(None, {TILES: np.repeat(tile[None], source.batch or 1, axis=0)})[0][0],
+            source.predict(tile),
+        )
+        theirs = np.log(theirs.clip(_LEAST_SHARE)) if source.are_shares else theirs
+        masks = [blend([np.ascontiguousarray(each)], whole, source.size)[0] for each in (ours, theirs)]
+        shares.append(np.mean(masks[0] == masks[1]) * np.isfinite(ours).all())
+    if (share := float(np.mean(shares))) < REQUIRED_AGREEMENT:
+        raise CheckFailedError(
+            f"The export does not agree with {source.name}: {share:.1%} of pixels match, and "
+            f"{REQUIRED_AGREEMENT:.1%} must. No bundle was written. Check that the model gives finite scores."
+        )
+    return share

@@ -1,0 +1,88 @@
+"""Times a bundle on a back end, and counts the targets that it finds."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from skytile_edge.backends import BACKENDS
+from skytile_edge.backends.base import BackendConfig
+from skytile_edge.errors import NoEngineError, UnavailableError
+from skytile_edge.formats.bundle import Bundle
+from skytile_edge.formats.runlog import RunInfo
+from skytile_edge.tiling.detector import Detector
+from skytile_edge.timing import WARM_UP_FRAMES, spread
+from skytile_export.engine import ensure_engine
+from skytile_export.samples import Sample
+from skytile_export.tune.record import Counts, Trial
+from skytile_scoring.boxes.alignment import align
+from skytile_scoring.boxes.predictions import predictions_of
+from skytile_scoring.boxes.result import Slice
+from skytile_scoring.boxes.score import score_aligned
+from skytile_scoring.labels.labelset import LabelSet
+
+Report = Callable[[str], None]
+
+
+def usable_backends() -> list[str]:
+    """Best first. Beside a GPU, the CPU is not worth the time."""
+    names = []
+    for name, kind in BACKENDS.items():
+        with suppress(UnavailableError):
+            kind.require()
+            names.append(name)
+    return [name for name in names if BACKENDS[name].is_gpu] or names
+
+
+def open_detector(bundle: Bundle, backend: str, precision: str, report: Report) -> Detector:
+    try:
+        return Detector(bundle, backend=backend, precision=precision)
+    except NoEngineError as missing:
+        ensure_engine(bundle, missing.variant, force=True, report=report)
+        return Detector(bundle, backend=backend, precision=precision)
+
+
+def lower_precisions(bundle: Bundle, backends: list[str]) -> Iterator[str]:
+    """Those that this device computes in."""
+    yield "int8"
+    if BACKENDS[backends[0]].is_gpu:
+        yield "fp16"
+    elif "openvino" in backends:
+        variants = {"bf16": bundle.manifest.variants["fp32"].model_copy(update={"precision": "bf16"})}
+        probe = Bundle(bundle.folder, bundle.manifest.model_copy(update={"variants": variants}))
+        if BACKENDS["openvino"](BackendConfig(probe, "bf16")).precision == "bf16":
+            yield "bf16"
+
+
+def run_trial(detector: Detector, sample: Sample, labels: LabelSet, known: Trial | None = None) -> Trial:
+    """With the `known` result of the same variant, it only times, on a few of the frames."""
+    images, settings = (sample.spread(12) if known else sample).images, detector.settings
+    for image in images[:WARM_UP_FRAMES]:
+        detector(image)
+    found = [detector(image) for image in images]
+    took = spread([each.ms["total"] for each in found])
+    if known:
+        counts, boxes = known.counts, known.boxes_per_frame
+    else:
+        info = RunInfo(classes=list(detector.class_names), source=sample.source, settings=settings)
+        frames = [(frame.name, frame.size or (0, 0)) for frame in sample.frames]
+        score = score_aligned(align(predictions_of(info, frames, [each.rows for each in found]), labels))
+        counts, boxes = _counts(score.slices), float(np.mean(list(map(len, found))))
+    manifest = detector.bundle.manifest
+    return Trial(
+        bundle=detector.bundle.folder.name,
+        tiles=settings.tiles,
+        imgsz=max(manifest.input_size),
+        magnification=round(manifest.plan.magnification, 2),
+        backend=settings.backend,
+        precision=settings.precision,
+        screened=settings.screened,
+        p50_ms=took["p50"],
+        p90_ms=took["p90"],
+        counts=counts,
+        boxes_per_frame=round(boxes, 2),
+    )
+
+
+def _counts(slices: dict[str, Slice]) -> Counts:
+    return {name: (row.found, row.n) for name, row in slices.items() if not name.startswith("class:")}

@@ -1,0 +1,238 @@
+"""The search: every geometry in exact FP32, and then the cheaper variants of the most promising few."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from skytile_edge.errors import CheckFailedError, InputError
+from skytile_edge.formats import bundle as bundles
+from skytile_edge.formats.bundle import Bundle, Tuned
+from skytile_edge.formats.files import StrPath, remove
+from skytile_edge.sensors.device import describe_device
+from skytile_edge.tiling.plan import format_size
+from skytile_export.build import check_paths, export
+from skytile_export.models.segmenter import gives_scores
+from skytile_export.tune import frames as tuning_frames
+from skytile_export.tune.measure import Report, lower_precisions, open_detector, run_trial, usable_backends
+from skytile_export.tune.record import RECORD, Trial, Tuning
+from skytile_export.tune.space import OVERLAP, Geometry, geometries
+from skytile_scoring.boxes.exports import write_coco_labels
+from skytile_scoring.boxes.gate import CONFIDENT
+from skytile_scoring.labels import read_labels
+from skytile_scoring.labels.labelset import LabelSet
+
+WORK = ".tuning"
+_MAX_GAIN = 3.5
+"""What the screen and a lower precision may save, at best. Anything slower by more cannot fit."""
+_LOWERED = 2
+_HEADROOM = 1.05
+_MAX_BOXES = 2.0  # SOCC-Bench's box budget, here for each target found, against the median trial
+
+
+def tune(
+    model: StrPath,
+    frames: StrPath,
+    out: StrPath,
+    *,
+    budget_ms: float,
+    labels: StrPath | None = None,
+    calib: StrPath | None = None,
+    force: bool = False,
+    report: Report = lambda text: None,
+) -> Tuning:
+    """Write at `out` the bundle that finds most small targets with a p90 latency within `budget_ms`.
+
+    Called again after an interruption, it goes on from the last measurement.
+    """
+    if not 0 < budget_ms < math.inf:
+        raise InputError(f"The budget is {budget_ms:g} ms. Give a time above 0, such as --budget-ms 100.")
+    path, folder = Path(model), Path(out)
+    check_paths(path, folder, force)
+    if path.is_dir() or (path.suffix.lower() == ".onnx" and gives_scores(path)):
+        raise InputError(f"{path} is a segmenter, and tune ranks detectors by their recall of small targets.")
+    label_set = None if labels is None else read_labels(labels)
+    split = tuning_frames.split_frames(frames, calib, label_set)
+    boxes = label_set and label_set.boxes.xyxy.tobytes() + label_set.boxes.class_id.tobytes()
+    inputs = bundles.sha256(
+        repr((split.digest, describe_device(), usable_backends())).encode()
+        + path.read_bytes()
+        + (boxes or b"")
+    )
+    work, state = folder / WORK, Tuning(inputs=inputs, labelled=labels is not None, budget_ms=budget_ms)
+    with suppress(InputError, OSError):
+        if (earlier := Tuning.read(work / RECORD)).inputs == inputs:
+            state = earlier.model_copy(update={"budget_ms": budget_ms})
+    if not state.trials:
+        remove(work)
+    work.mkdir(parents=True, exist_ok=True)
+
+    search = _Search(path, work, split, state, usable_backends(), report)
+    label_set = label_set or search.stand_in_labels()
+    search.sweep(label_set)
+    search.lower(label_set)
+    search.confirm_winner(label_set, folder)
+    state.write(folder / RECORD)
+    remove(work)
+    return state
+
+
+@dataclass
+class _Search:
+    model: Path
+    work: Path
+    split: tuning_frames.DataSplit
+    state: Tuning
+    backends: list[str]
+    report: Report
+
+    def stand_in_labels(self) -> LabelSet:
+        """The confident boxes of the study's configuration, or the nearest to it that the frames allow."""
+        path = self.work / "model-labelled.json"
+        if not path.exists():
+            tiled = [each for each in geometries(self.split.size) if each.tiles == "2x2"]
+            bundle = self._exact((tiled or geometries(self.split.size))[-1])
+            with open_detector(bundle, self.backends[0], "fp32", self.report) as detector:
+                self.report("Labelling the frames with the model's own confident boxes")
+                frames = [*self.split.choosing.frames, *self.split.held_out.frames]
+                found = [(frame.name, detector(frame.image)) for frame in frames if frame.image is not None]
+            rows = [(name, each.rows[each.score >= CONFIDENT].tolist()) for name, each in found]
+            if not any(boxes for _, boxes in rows):
+                raise InputError("The model finds nothing in these frames, so there is no recall to tune.")
+            write_coco_labels(path, rows, self.split.size, bundle.manifest.classes)
+        return replace(read_labels(path), sizes=None)
+
+    def sweep(self, labels: LabelSet) -> None:
+        ms_a_pixel = 0.0
+        for geometry in geometries(self.split.size):
+            if geometry.pixels * ms_a_pixel > self.state.budget_ms * self._max_gain:
+                break
+            if geometry.name not in self.state.done:
+                self._measure(self._exact(geometry), ["fp32"], labels)
+            timed = [trial.p50_ms for trial in self.state.trials if trial.bundle == geometry.name]
+            ms_a_pixel = min(timed) / geometry.pixels if timed else ms_a_pixel
+
+    def lower(self, labels: LabelSet) -> None:
+        if self.split.calibration is None:
+            self._note("There were too few frames to calibrate on, so only FP32 was tried. Give --calib.")
+            return
+        by_name = {geometry.name: geometry for geometry in geometries(self.split.size)}
+        gain, count = _MAX_GAIN, 0
+        for trial in self._ranked([trial for trial in self.state.trials if trial.bundle in by_name]):
+            name, fitting = f"{trial.bundle}-lowered", self._fitting()
+            if count == _LOWERED or (count and fitting and fitting[0].recall >= trial.recall):
+                break
+            if trial.p90_ms > self.state.budget_ms * gain or by_name.get(trial.bundle) is None:
+                continue
+            geometry = by_name.pop(trial.bundle)
+            if name not in self.state.done:
+                bundle = self._lowered(geometry, name, labels)
+                precisions = dict.fromkeys(variant.precision for variant in bundle.manifest.variants.values())
+                self._measure(bundle, list(precisions), labels)
+            lowered = [each.p90_ms for each in self.state.trials if each.bundle == name]
+            gain, count = trial.p90_ms / min(lowered, default=trial.p90_ms) / _HEADROOM, count + 1
+
+    def confirm_winner(self, labels: LabelSet, out: Path) -> None:
+        """The best that still fits when it is timed again, on the frames that were held out."""
+        for trial in self._fitting():
+            self.report(f"Confirming {trial.title}")
+            bundle = Bundle.open(self.work / trial.bundle)
+            with open_detector(bundle, trial.backend, trial.precision, self.report) as detector:
+                again = run_trial(detector, self.split.held_out, labels)
+            if again.p90_ms <= self.state.budget_ms:
+                self.state.winner, self.state.held_out = trial, again.counts
+                self.state.held_out_frames = len(self.split.held_out.frames)
+                self.state.held_out_p90_ms = again.p90_ms
+                tuned = Tuned(device=describe_device()["name"], backend=trial.backend)
+                manifest = bundle.manifest.model_copy(update={"precision": trial.precision, "tuned": tuned})
+                names = {bundles.REFERENCE, *(variant.file for variant in manifest.variants.values())}
+                Bundle.write(out, manifest, {name: (bundle.folder / name).read_bytes() for name in names})
+                return
+            trial.p50_ms, trial.p90_ms = again.p50_ms, again.p90_ms
+        fastest = min(self.state.trials, key=lambda trial: trial.p90_ms)
+        raise CheckFailedError(
+            f"Nothing fits in {self.state.budget_ms:g} ms here. The fastest is {fastest.title}, at "
+            f"{fastest.p90_ms:.1f} ms. Give a larger budget: the measurements are kept."
+        )
+
+    @property
+    def _max_gain(self) -> float:
+        return _MAX_GAIN if self.split.calibration else 1.2
+
+    def _ranked(self, trials: list[Trial]) -> list[Trial]:
+        """Best first. One that needs many boxes for each target that it finds comes last."""
+
+        def waste(trial: Trial) -> float:
+            return trial.boxes_per_frame / max(1, trial.counts["all"][0])
+
+        max_waste = _MAX_BOXES * median(map(waste, self.state.trials))
+        return sorted(trials, key=lambda t: (waste(t) > max_waste, -t.recall, -t.counts["all"][0], t.p90_ms))
+
+    def _fitting(self) -> list[Trial]:
+        return self._ranked([t for t in self.state.trials if t.p90_ms * _HEADROOM <= self.state.budget_ms])
+
+    def _measure(self, bundle: Bundle, precisions: list[str], labels: LabelSet) -> None:
+        of_variant: dict[str, Trial] = {}
+        for precision in precisions:
+            for backend in self.backends:
+                variant = bundle.variant_for(backend, precision)
+                if variant is None or self._is_measured(bundle, variant):
+                    continue
+                self.report(f"Measuring {bundle.folder.name}, {precision} on {backend}")
+                with open_detector(bundle, backend, precision, self.report) as detector:
+                    known = of_variant.get(variant)
+                    of_variant[variant] = trial = run_trial(detector, self.split.choosing, labels, known)
+                self.state.trials.append(trial)
+        self.state.done.append(bundle.folder.name)
+        self.state.write(self.work / RECORD)
+
+    def _is_measured(self, bundle: Bundle, variant: str) -> bool:
+        """The exact variant of a lowered bundle, or a size that a model with a fixed input gave before."""
+        plan = bundle.manifest.tiling.tiles, max(bundle.manifest.input_size)
+        earlier = (trial for trial in self.state.trials if trial.bundle != bundle.folder.name)
+        return variant == bundles.EXACT and any((trial.tiles, trial.imgsz) == plan for trial in earlier)
+
+    def _exact(self, geometry: Geometry) -> Bundle:
+        return self._export(geometry, geometry.name)
+
+    def _lowered(self, geometry: Geometry, name: str, labels: LabelSet) -> Bundle:
+        assert self.split.calibration
+        precisions = ["fp32", *lower_precisions(self._exact(geometry), self.backends)]
+        frames = {
+            "calib": tuning_frames.save(self.split.calibration, self.work / "calibration"),
+            "check": tuning_frames.save(self.split.choosing, self.work / "choosing"),
+            "labels": labels.path if self.state.labelled else None,
+        }
+        while True:
+            try:
+                return self._export(geometry, name, precision=",".join(precisions), **frames)
+            except CheckFailedError as error:
+                failed = [each for each in precisions[1:] if str(error).startswith(each)]
+                if not failed:
+                    raise
+                precisions.remove(failed[0])
+                self._note(
+                    f"{failed[0]} did not pass the accuracy gate for {geometry.tiles} at {geometry.imgsz}."
+                )
+
+    def _export(self, geometry: Geometry, name: str, **options: Any) -> Bundle:
+        with suppress(InputError):
+            return Bundle.open(self.work / name)
+        return export(
+            self.model,
+            self.work / name,
+            frame=format_size(self.split.size),
+            tiles=geometry.tiles,
+            overlap=OVERLAP,
+            imgsz=geometry.imgsz,
+            target="tensorrt" if "tensorrt" in self.backends else "onnx",
+            force=True,
+            report=lambda text: self.report(f"{name}: {text}"),
+            **options,
+        )
+
+    def _note(self, text: str) -> None:
+        if text not in self.state.notes:
+            self.state.notes.append(text)

@@ -1,0 +1,98 @@
+"""A few tiles and each variant's candidates on them, against which another device checks its engine."""
+
+import io
+from collections.abc import Iterable, Mapping
+from zipfile import BadZipFile
+
+import numpy as np
+
+from skytile_edge.backends.base import Backend
+from skytile_edge.boxes import Floats, Image, class_iou, iou
+from skytile_edge.errors import CheckFailedError, InputError
+from skytile_edge.formats.bundle import EXACT, REFERENCE, Manifest
+from skytile_edge.tiling.detector import Detector
+from skytile_edge.tiling.segmenter import Segmenter
+from skytile_export.verify.trial import open_variant
+
+_TILES, _ROWS = 2, 1000
+_CONFIDENT, _BEST_FEW = 0.25, 20
+_TOLERANCES = {"fp32": (0.9, 0.02, 0.95), "fp16": (0.8, 0.05, 0.9), "int8": (0.5, 0.2, 0.8)}
+"""The least IoU and the most difference in score between twins, and the share of boxes that must have one.
+FP32 is not exact on a GPU, which multiplies in TF32."""
+_PIXELS_NEEDED = {"fp32": 0.99, "fp16": 0.97, "int8": 0.9}
+
+
+def write_reference(manifest: Manifest, files: Mapping[str, bytes], offered: Iterable[Image]) -> bytes:
+    """Of the tiles offered, those with most in them."""
+    tiles, arrays = np.stack(list(offered)), {}
+    for name, variant in manifest.variants.items():
+        if "tensorrt" not in (variant.backends or ["tensorrt"]):
+            continue
+        if manifest.task == "segment":
+            with open_variant(Segmenter, manifest, variant, files[variant.file]) as segmenter:
+                arrays[_key(name)] = _classes(segmenter.backend, tiles := tiles[:_TILES])
+            continue
+        with open_variant(Detector, manifest, variant, files[variant.file]) as detector:
+            rows = _best_rows(detector.backend, tiles)
+        if name == EXACT:  # it comes first
+            chosen = np.argsort(-rows[:, :_BEST_FEW, 4].sum(axis=1), kind="stable")[:_TILES]
+            tiles, rows = tiles[chosen], rows[chosen]
+        arrays[_key(name)] = rows[:, :_ROWS]
+    file = io.BytesIO()
+    np.savez_compressed(file, tiles=tiles, **arrays)  # type: ignore[arg-type]
+    return file.getvalue()
+
+
+def check_against_reference(backend: Backend) -> float:
+    """The share of boxes that agree both ways, or of pixels. Raises CheckFailedError where it is too low."""
+    path = backend.bundle.folder / REFERENCE
+    try:
+        with np.load(path) as stored:
+            tiles, expected = stored["tiles"], stored[_key(backend.variant)]
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+        raise InputError(f"{path} is missing or damaged. Copy the bundle again.") from None
+    if backend.bundle.manifest.task == "segment":
+        what, needed = "pixels", _PIXELS_NEEDED[backend.precision]
+        share = float(np.mean(_classes(backend, tiles) == expected))
+    else:
+        what, needed, share = "boxes", _TOLERANCES[backend.precision][2], _twinned(backend, tiles, expected)
+    if share < needed:
+        raise CheckFailedError(
+            f"The {backend.variant} engine does not agree with the bundle's reference outputs: "
+            f"{share:.0%} of {what} match, and {needed:.0%} must. It was not kept. Try a higher --precision, "
+            "and send us the file that `skytile doctor --self-test` writes."
+        )
+    return share
+
+
+def _classes(backend: Backend, tiles: Image) -> np.ndarray:
+    return np.stack([backend.infer(tile[None], None)[0][0].argmax(axis=0).astype(np.uint8) for tile in tiles])
+
+
+def _twinned(backend: Backend, tiles: Image, expected: Floats) -> float:
+    least_iou, max_difference, _ = _TOLERANCES[backend.precision]
+    twins = []
+    for theirs, ours in zip(expected, _best_rows(backend, tiles), strict=True):
+        for these, among in ((theirs, ours), (ours, theirs)):
+            best = these[: min(_ROWS // 2, max(_BEST_FEW, int((these[:, 4] > _CONFIDENT).sum())))]
+            # Lower down, the classes are all but tied.
+            overlap = np.where(best[:, 4, None] > _CONFIDENT, class_iou(best, among), iou(best, among))
+            is_near = np.abs(best[:, None, :4] - among[:, :4]).max(axis=2) < 1  # a box may have no area
+            alike = ((overlap >= least_iou) | (is_near & (best[:, 4, None] <= _CONFIDENT))) & (
+                np.abs(best[:, 4, None] - among[:, 4]) <= max_difference
+            )
+            twins.append(alike.any(axis=1))
+        # Copies of one box would all find the same twin.
+        extra = (ours[:_ROWS, 4] > _CONFIDENT + max_difference).sum() - (theirs[:, 4] > _CONFIDENT).sum()
+        twins.append(np.zeros(max(0, extra), bool))
+    return float(np.concatenate(twins).mean())
+
+
+def _best_rows(backend: Backend, tiles: Image) -> Floats:
+    mask, step = np.ones(len(backend.bundle.manifest.classes), np.float32), backend.capacity
+    rows = np.concatenate([backend.infer(tiles[i : i + step], mask)[0] for i in range(0, len(tiles), step)])
+    return np.take_along_axis(rows, np.argsort(-rows[:, :, 4:5], axis=1, kind="stable"), axis=1)
+
+
+def _key(variant: str) -> str:
+    return "candidates" if variant == EXACT else f"candidates.{variant}"

@@ -1,0 +1,96 @@
+"""Reads a small YAML file as text, lists and mappings that remember their lines.
+
+Nothing is guessed from a value's spelling, so `no` stays a word and `010` is not octal.
+"""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from skytile_flightcards.errors import CardError
+
+MAX_BYTES = 64 * 1024
+_MAX_VALUES = 20_000  # aliases can make a short file endless
+_MAX_DEPTH = 20
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Lines(list[Any]):
+    """A YAML list, with the line on which each item starts."""
+
+    lines: list[int]
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES:
+        raise CardError(f"{path} is over {MAX_BYTES // 1024} kB, the limit for a card or a gains file.")
+    try:
+        text = path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ").expandtabs(4)
+        root = yaml.compose(text, yaml.BaseLoader)
+    except UnicodeDecodeError:
+        raise CardError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{path}, line {mark.line + 1}" if mark else f"{path}"
+        problem = getattr(error, "problem", None) or "it cannot be parsed"
+        raise CardError(
+            f"{where}: this is not YAML ({problem}). Check the indentation, and quote text with a colon."
+        ) from None
+    if not isinstance(root, yaml.MappingNode):
+        raise CardError(f"{path} should hold lines of `name: value`.")
+    budget = iter(range(_MAX_VALUES))
+
+    def plain(node: yaml.Node, depth: int) -> Any:
+        if next(budget, None) is None or depth > _MAX_DEPTH:
+            raise CardError(f"{path} has over {_MAX_VALUES} values, or is nested over {_MAX_DEPTH} deep.")
+        if isinstance(node, yaml.SequenceNode):
+            items = Lines(plain(item, depth + 1) for item in node.value)
+            items.lines = [item.start_mark.line + 1 for item in node.value]
+            return items
+        if not isinstance(node, yaml.MappingNode):
+            return node.value.strip()
+        fields = {}
+        for key, value in node.value:
+            if (name := as_name(str(key.value))) in fields:
+                raise CardError(f"{path}, line {key.start_mark.line + 1}: {name} is given twice. Keep one.")
+            fields[name] = plain(value, depth + 1)
+        return fields
+
+    return plain(root, 0)
+
+
+def as_name(text: str) -> str:
+    return text.strip().lower().replace("-", "_").replace(" ", "_")
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """The fix for an unknown name."""
+    names = list(known)
+    if close := difflib.get_close_matches(name, names, 1):
+        return f"Did you mean {close[0]}?"
+    return f"Use one of: {', '.join(names)}." if names else "None is taken here."
+
+
+def validated(model: type[M], fields: Any, where: str) -> M:
+    """Build `model`, or raise the first problem in a line that starts with `where`."""
+    if not isinstance(fields, dict):
+        raise CardError(f"{where}: expected `name: value` lines ({', '.join(model.model_fields)}).")
+    for name in fields:
+        if name not in model.model_fields:
+            raise CardError(f"{where}: there is no setting {name!r}. {nearest(name, model.model_fields)}")
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = problem["loc"][0] if problem["loc"] else None
+        advice = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if problem["type"] == "missing":
+            raise CardError(f"{where}: {name} is missing. Add it.") from None
+        raise CardError(
+            f"{where}: {name} is {fields[name]!r}; {advice}." if name else f"{where}: {advice}."
+        ) from None

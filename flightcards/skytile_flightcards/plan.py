@@ -1,0 +1,164 @@
+"""Flies a card on paper: its path, time and battery, and the limits that no single step shows."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from skytile_flightcards import limits, steps
+from skytile_flightcards.card import Card, StepLine
+from skytile_flightcards.errors import CardError
+from skytile_flightcards.sticks import Gains, LocalPose, Sticks, read_stick_log, rotated
+
+TAKEOFF_S = 8.0
+SETTLE_S = 1.0
+"""The pause after each motion, in which the aircraft comes to rest."""
+GAUGE_STICKS = tuple(Sticks(**{axis: limits.CRUISE_STICK}) for axis in ("fb", "lr", "ud", "yaw"))
+_LANDING_CM_S, _TOUCHDOWN_S = 50.0, 3.0
+_USUAL_WAIT_S = 20.0
+
+
+class StickRuns(steps.Step):
+    """A replay, read from its file."""
+
+    runs: tuple[tuple[float, Sticks], ...]
+
+    def __str__(self) -> str:
+        return f"replay, {sum(seconds for seconds, _ in self.runs):.0f} s"
+
+
+@dataclass(frozen=True)
+class Plan:
+    card: Card
+    gains: Gains
+    steps: tuple[steps.Step, ...]
+    """What the pilot flies: each standoff has become moves, and each replay its sticks."""
+    path: tuple[LocalPose, ...]
+
+    @property
+    def seconds(self) -> float:
+        return self.path[-1].t
+
+    @property
+    def battery_pct(self) -> int:
+        """The charge needed at takeoff, the reserve included."""
+        return math.ceil(self.seconds / limits.SECONDS_PER_BATTERY_PCT) + limits.RESERVE_BATTERY_PCT
+
+    @property
+    def top_cm(self) -> float:
+        return max(pose.height_cm for pose in self.path)
+
+    @property
+    def ceiling_cm(self) -> float:
+        return self.card.setup.ceiling_cm or self.top_cm + limits.CEILING_MARGIN_CM
+
+    @property
+    def reach_cm(self) -> float:
+        return max(pose.reach_cm for pose in self.path)
+
+
+def cruise_cm_s(gains: Gains) -> float:
+    """One speed in every direction, with neither stick past the cruise size."""
+    return limits.CRUISE_STICK * min(gains.forward_cm_s, gains.right_cm_s)
+
+
+def orbit_cm_s(orbit: steps.Orbit, gains: Gains) -> float:
+    """Slow enough for the nose to keep up."""
+    return min(cruise_cm_s(gains), orbit.radius_cm * math.radians(limits.CRUISE_STICK * gains.yaw_deg_s))
+
+
+def plan_flight(card: Card, gains: Gains) -> Plan:
+    flown: list[steps.Step] = []
+    path = [LocalPose()]
+    for line in card.lines:
+        for step in _resolved(line, card, path[-1]):
+            flown.append(step)
+            for pose in _poses(step, path[-1], gains):
+                _check(line, card, pose)
+                path.append(pose)
+    plan = Plan(card, gains, tuple(flown), tuple(path))
+    if plan.battery_pct > 100:
+        longest_s = (100 - limits.RESERVE_BATTERY_PCT) * limits.SECONDS_PER_BATTERY_PCT
+        raise CardError(
+            f"{card.path} takes about {plan.seconds:.0f} s, and a battery gives {longest_s:.0f}. "
+            "Shorten or split it."
+        )
+    return plan
+
+
+def _resolved(line: StepLine, card: Card, pose: LocalPose) -> list[steps.Step]:
+    step = line.step
+    if isinstance(step, steps.Standoff):
+        ahead, _ = rotated(card.setup.target_cm - pose.x_cm, -pose.y_cm, -pose.heading_deg)
+        forward = ahead - (step.distance_cm or (step.per_height or 0) * pose.height_cm)
+        legs = math.ceil(abs(forward) / limits.MAX_MOVE_CM) if abs(forward) >= 10 else 0
+        return [steps.Move(forward_cm=round(forward / legs)) for _ in range(legs)]
+    if isinstance(step, steps.Replay):
+        file = card.path.parent / step.file
+        if not file.is_file():
+            raise CardError(f"{line.where}: {file} does not exist. Give its path from the card's folder.")
+        try:
+            return [StickRuns(runs=read_stick_log(file, step.from_s, step.to_s))]
+        except CardError as error:
+            raise CardError(f"{line.where}: {error}") from None
+    return [step]
+
+
+def _poses(step: steps.Step, pose: LocalPose, gains: Gains) -> Iterator[LocalPose]:
+    match step:
+        case steps.Takeoff():
+            yield pose.moved(TAKEOFF_S, up_cm=limits.TAKEOFF_HEIGHT_CM)
+        case steps.Land():
+            yield pose.moved(pose.height_cm / _LANDING_CM_S + _TOUCHDOWN_S, up_cm=-pose.height_cm)
+        case steps.Climb():
+            up = step.height_cm - pose.height_cm
+            yield pose.moved(abs(up) / (limits.CLIMB_STICK * gains.climb_cm_s) + 2 * SETTLE_S, up_cm=up)
+        case steps.Turn():
+            yield pose.moved(
+                abs(step.degrees) / (limits.TURN_STICK * gains.yaw_deg_s) + 2 * SETTLE_S,
+                turn_deg=step.degrees,
+            )
+        case steps.Move():
+            seconds = math.hypot(step.forward_cm, step.right_cm) / cruise_cm_s(gains)
+            yield pose.moved(seconds + SETTLE_S, step.forward_cm, step.right_cm)
+        case steps.Orbit():
+            legs = math.ceil(36 * step.laps)
+            angle, side = math.tau * step.laps / legs, 1 if step.direction == "right" else -1
+            seconds = angle * step.radius_cm / orbit_cm_s(step, gains) + SETTLE_S / legs
+            forward, right = step.radius_cm * (1 - math.cos(angle)), side * step.radius_cm * math.sin(angle)
+            for _ in range(legs):
+                yield (pose := pose.moved(seconds, forward, right, turn_deg=-side * math.degrees(angle)))
+        case steps.Hover() | steps.Manual():
+            yield pose.moved(step.seconds)
+        case steps.Wait():
+            yield pose.moved(min(step.seconds, _USUAL_WAIT_S))
+        case steps.Gauge():
+            for sticks in GAUGE_STICKS:
+                yield (pose := pose.flown(step.seconds, sticks, gains).moved(2 * SETTLE_S))
+        case StickRuns():
+            for seconds, sticks in step.runs:
+                parts = math.ceil(4 * seconds)  # sticks that turn and move at once fly a curve
+                for _ in range(parts):
+                    yield (pose := pose.flown(seconds / parts, sticks, gains))
+
+
+def _check(line: StepLine, card: Card, pose: LocalPose) -> None:
+    where, step = line.where, line.step
+    if pose.reach_cm > limits.MAX_REACH_CM:
+        raise CardError(
+            f"{where}: it goes over {limits.MAX_REACH_CM} cm from the takeoff point, the limit. Stay nearer."
+        )
+    highest = min(limits.MAX_HEIGHT_CM, (card.setup.ceiling_cm or math.inf) - limits.CEILING_MARGIN_CM / 2)
+    if pose.height_cm > highest + 0.01:
+        raise CardError(
+            f"{where}: it reaches {pose.height_cm:.0f} cm, and this card may go to {highest:.0f}. Fly lower, "
+            f"or set ceiling_cm at least {limits.CEILING_MARGIN_CM // 2} cm above the highest step."
+        )
+    if pose.height_cm < limits.MIN_HEIGHT_CM - 0.01 and not isinstance(step, steps.Land):
+        raise CardError(f"{where}: it sinks below {limits.MIN_HEIGHT_CM} cm. Climb higher before it.")
+    if isinstance(step, steps.Orbit) and card.occluder:
+        least = card.occluder.min_standoff_cm(pose.height_cm)
+        if step.radius_cm < least:
+            raise CardError(
+                f"{where}: from {pose.height_cm:.0f} cm up and {step.radius_cm:.0f} cm away the camera "
+                f"sees over the occluder. Make the radius at least {math.ceil(least)} cm, or fly lower."
+            )

@@ -1,0 +1,1 @@
+"""Scores a run's boxes: recall by size, precision and mAP."""

@@ -1,0 +1,155 @@
+"""Brings a run and its labels onto the same frames, pixels and classes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skytile_edge.boxes import Floats, Ints, area
+from skytile_edge.errors import InputError
+from skytile_scoring.boxes.classes import ClassMap, ClassMatch, match_classes, translate
+from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED, Boxes
+from skytile_scoring.boxes.predictions import Predictions
+from skytile_scoring.boxes.result import Coverage
+from skytile_scoring.labels.labelset import LabelSet, pixels_from_fractions
+from skytile_scoring.labels.pairing import pair_frames
+from skytile_scoring.phrases import counted, some
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """In the three sets of boxes, `frame` indexes the run's frames and `class_id` the scored classes."""
+
+    run: Predictions
+    labels: LabelSet
+    pairs: dict[int, int]
+    """Index of a labelled frame to index of the run's frame."""
+    classes: ClassMatch
+    predictions: Boxes
+    truth: Boxes
+    regions: Boxes
+    coverage: Coverage
+    warnings: list[str]
+
+
+def align(
+    run: Predictions,
+    labels: LabelSet,
+    *,
+    class_map: ClassMap = (),
+    ignore: Sequence[str] = (),
+    missing_as_negative: bool = False,
+    rescale_labels: bool = False,
+) -> Alignment:
+    warnings = list(run.warnings)
+    pairs = _pairs(run, labels)
+    frame_of = np.full(len(labels.frames), -1)
+    frame_of[list(pairs)] = list(pairs.values())
+    scored = np.full(len(run.frames), missing_as_negative)
+    scored[list(pairs.values())] = True
+
+    held = frame_of[labels.boxes.frame] >= 0
+    boxes, ignored = labels.boxes[held], labels.ignored[held]
+    if labels.fractions:
+        xyxy = pixels_from_fractions(boxes.xyxy, _sizes(run, frame_of[boxes.frame], warnings))
+    else:
+        xyxy = _in_run_pixels(run, labels, frame_of, boxes, rescale_labels, warnings)
+    boxes = replace(boxes, frame=frame_of[boxes.frame], xyxy=xyxy)
+    if (empty := area(xyxy) <= 0).any():
+        where = some(dict.fromkeys(run.frames[i] for i in boxes.frame[empty]))
+        warnings.append(f"Left out {counted(int(empty.sum()), 'label')} with no width or height, on {where}.")
+        boxes, ignored = boxes[~empty], ignored[~empty]
+
+    predictions = run.boxes[scored[run.boxes.frame]]
+    classes = match_classes(run.info, predictions, labels, boxes[~ignored], class_map, ignore)
+    predictions = replace(predictions, class_id=translate(predictions.class_id, classes.of_model))
+    boxes = replace(boxes, class_id=translate(boxes.class_id, classes.of_labels))
+    ignored = ignored | (boxes.class_id == EVERY_CLASS)
+    known = boxes.class_id != UNSCORED
+
+    statuses = Counter(run.statuses[i] for i in pairs.values())
+    coverage = Coverage(
+        frames_run=len(run.frames),
+        frames_labelled=len(pairs),
+        frames_scored=int(scored.sum()),
+        labelled_not_run=len(labels.frames) - len(labels.faults) - len(pairs),
+        dropped=statuses["dropped"],
+        unreadable=statuses["unreadable"],
+    )
+    if coverage.dropped or coverage.unreadable:
+        warnings.append(
+            f"Of the labelled frames, {coverage.dropped} dropped and {coverage.unreadable} unreadable "
+            "score as misses."
+        )
+    truth, regions = boxes[known & ~ignored], boxes[known & ignored]
+    return Alignment(
+        run, labels, pairs, classes, predictions, truth, regions, coverage, warnings + classes.warnings
+    )
+
+
+def _pairs(run: Predictions, labels: LabelSet) -> dict[int, int]:
+    pairs = pair_frames(run.frames, run.info.source, labels.frames, labels.folder)
+    for index, fault in labels.faults.items():
+        if index in pairs or len(labels.faults) == len(labels.frames):
+            raise InputError(fault)
+    if not pairs:
+        readable = (name for index, name in enumerate(labels.frames) if index not in labels.faults)
+        raise InputError(
+            f"No frame of {run.folder} has labels in {labels.path}. The run has {some(run.frames)}; "
+            f"the labels have {some(readable)}. Names must agree apart from the extension, and lie in the "
+            "same split. Give the labels of the frames that were run."
+        )
+    return pairs
+
+
+def _sizes(run: Predictions, frames: Ints, warnings: list[str]) -> Ints:
+    """The size of each of `frames`, with the run's usual size for those that have none."""
+    sizes = run.sizes[frames]
+    unknown = ~sizes.all(axis=1)
+    if unknown.any():
+        known, counts = np.unique(run.sizes[run.sizes.all(axis=1)], axis=0, return_counts=True)
+        if not len(known):
+            raise InputError(
+                f"No frame of {run.folder} was read, so YOLO's fractions cannot become pixels. "
+                "Repair the images and run again."
+            )
+        sizes[unknown] = width, height = known[counts.argmax()]
+        warnings.append(
+            f"The log has no size for {some(run.frames[i] for i in np.unique(frames[unknown]))}, so labels "
+            f"there take the run's usual size, {width}×{height}, to find their size band."
+        )
+    return sizes
+
+
+def _in_run_pixels(
+    run: Predictions, labels: LabelSet, frame_of: Ints, boxes: Boxes, rescale: bool, warnings: list[str]
+) -> Floats:
+    logged = run.sizes[frame_of]
+    stated = np.zeros_like(logged) if labels.sizes is None else labels.sizes
+    comparable = (frame_of >= 0) & logged.all(axis=1)
+    differs = comparable & stated.all(axis=1) & (stated != logged).any(axis=1)
+    xyxy = boxes.xyxy
+    if differs.any():
+        first = int(differs.argmax())
+        (width, height), (run_width, run_height) = stated[first], logged[first]
+        what = (
+            f"{labels.path} and the run differ in the size of {counted(int(differs.sum()), 'frame')}: "
+            f"{labels.frames[first]} was labelled at {width}×{height} and run at {run_width}×{run_height}."
+        )
+        if (width, height) == (run_height, run_width):
+            raise InputError(
+                f"{what} The run turns images upright by their EXIF tag: label them upright too."
+            )
+        if not rescale:
+            raise InputError(f"{what} If the images were only resized, add --rescale-labels.")
+        warnings.append(f"{what} The labels were rescaled, and size bands are in the run's pixels.")
+        scale = np.where(differs[:, None], logged / np.maximum(stated, 1), 1.0)
+        xyxy = xyxy * np.tile(scale[boxes.frame], 2)
+    outside = comparable[boxes.frame] & (xyxy[:, :2] >= logged[boxes.frame]).any(axis=1)
+    if outside.any():
+        warnings.append(
+            f"Found {counted(int(outside.sum()), 'label')} outside the frame, first in "
+            f"{labels.frames[boxes.frame[outside][0]]}. If the images were resized, run on the originals."
+        )
+    return xyxy

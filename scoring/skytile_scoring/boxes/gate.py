@@ -1,0 +1,98 @@
+"""The accuracy gate: whether a variant still finds what the exact model finds, in each band and class."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from skytile_edge.boxes import Ints
+from skytile_edge.formats.bundle import Gate, GateRow
+from skytile_scoring.boxes.alignment import align
+from skytile_scoring.boxes.bands import BANDS, Bools, band_of
+from skytile_scoring.boxes.matching import Boxes, match
+from skytile_scoring.boxes.predictions import Predictions
+from skytile_scoring.labels.labelset import LabelSet
+
+TOLERANCE = 0.02
+"""The recall that may be lost overall. A band or a class may lose twice as much."""
+CONFIDENT = 0.5
+_CHANCE = _THIN_SHARE = 0.01
+_MAX_BOXES, _SPARE_BOXES = 1.25, 10
+
+
+def judge(
+    exact: Predictions, variant: Predictions, labels: LabelSet | None, tolerance: float = TOLERANCE
+) -> Gate:
+    """Compare recall of the labels, or else how many of the exact model's confident boxes survive."""
+    names: Sequence[str]
+    if labels is None:
+        truth, names, frames = (
+            exact.boxes[exact.boxes.score >= CONFIDENT],
+            exact.info.classes,
+            len(exact.frames),
+        )
+        before, after = np.ones(len(truth), bool), _found(variant.boxes, truth)
+    else:
+        theirs, ours = align(exact, labels), align(variant, labels)
+        truth, names, frames = theirs.truth, theirs.classes.names, theirs.coverage.frames_scored
+        before, after = _found(theirs.predictions, truth), _found(ours.predictions, ours.truth)
+
+    bands = band_of(truth.xyxy)
+    members = {f"size:{name}": bands == band for band, name in enumerate(BANDS)}
+    members |= {f"class:{names[i]}": truth.class_id == i for i in np.unique(truth.class_id).tolist()}
+    members["all"] = np.ones(len(truth), bool)
+    slices, problems = {}, []
+    for name, among in members.items():
+        n, reference, found = int(among.sum()), int(before[among].sum()), int(after[among].sum())
+        outcome = verdict(n, reference - found, tolerance * (1 if name == "all" else 2))
+        slices[name] = GateRow(n=n, reference=reference, found=found, verdict=outcome)
+        if outcome == "lost":
+            problems.append(f"{name} fell from {reference / n:.3f} to {found / n:.3f} of {n} boxes")
+    # Recall alone would reward a variant that puts boxes everywhere.
+    if len(variant.boxes) > _MAX_BOXES * len(exact.boxes) + _SPARE_BOXES:
+        problems.append(f"it gave {len(variant.boxes)} boxes where FP32 gave {len(exact.boxes)}")
+    return Gate(
+        frames=frames,
+        labelled=labels is not None,
+        slices=slices,
+        reference_boxes=len(exact.boxes),
+        boxes=len(variant.boxes),
+        problems=problems,
+    )
+
+
+def verdict(n: int, lost: int, tolerance: float) -> Literal["ok", "lost", "thin"]:
+    """A slice is thin where the tolerance is under two boxes. It then fails only on a loss beyond chance."""
+    is_thin, is_over = n * tolerance < 2, lost > n * tolerance + 1e-9
+    if is_thin and is_over:
+        cdf = sum(math.comb(n, k) * tolerance**k * (1 - tolerance) ** (n - k) for k in range(min(lost, 20)))
+        is_over = 1 - cdf < _CHANCE
+    return "lost" if is_over else "thin" if is_thin else "ok"
+
+
+def _found(predictions: Boxes, truth: Boxes) -> Bools:
+    return match(predictions, truth, truth[np.empty(0, int)]).found
+
+
+def judge_masks(
+    exact: Sequence[Ints], variant: Sequence[Ints], names: Sequence[str], tolerance: float = TOLERANCE
+) -> Gate:
+    """How many of each class's pixels keep their class. A class under 1% of them is too thin to judge."""
+    theirs, ours = (np.concatenate([mask.ravel() for mask in masks]) for masks in (exact, variant))
+    held, kept = (
+        np.bincount(labels, minlength=len(names)).tolist() for labels in (theirs, theirs[theirs == ours])
+    )
+    counts = {f"class:{name}": (n, found) for name, n, found in zip(names, held, kept, strict=True) if n}
+    slices, problems = {}, []
+    for name, (n, found) in (counts | {"all": (len(theirs), sum(kept))}).items():
+        is_thin, is_over = (
+            n < _THIN_SHARE * len(theirs),
+            n - found > n * tolerance * (1 if name == "all" else 2),
+        )
+        outcome: Literal["ok", "lost", "thin"] = "thin" if is_thin else "lost" if is_over else "ok"
+        slices[name] = GateRow(n=n, reference=n, found=found, verdict=outcome)
+        problems += [f"{name} kept {found / n:.3f} of its pixels"] * (outcome == "lost")
+    return Gate(
+        frames=len(exact), labelled=False, slices=slices, reference_boxes=0, boxes=0, problems=problems
+    )

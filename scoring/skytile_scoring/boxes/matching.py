@@ -1,0 +1,108 @@
+"""Matching predictions to labels over a whole run at once, in time proportional to its length."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from skytile_edge.boxes import Floats, Ints, area
+from skytile_scoring.boxes.bands import MIN_IOU, Bools
+
+EVERY_CLASS = -1
+"""The class of an ignored region that covers all classes."""
+UNSCORED = -2
+"""The class of a box that has no counterpart on the other side."""
+_PAIRS_AT_ONCE = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """The boxes of many frames, as parallel arrays. Labels have a score of 1."""
+
+    frame: Ints
+    xyxy: Floats
+    score: Floats
+    class_id: Ints
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __getitem__(self, which: Bools | Ints) -> "Boxes":
+        return Boxes(self.frame[which], self.xyxy[which], self.score[which], self.class_id[which])
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    found: Bools
+    """For each label: some prediction of its class covers it."""
+    found_any_class: Bools
+    correct: Bools
+    """For each prediction: it took a label that no better-scored prediction had taken."""
+    excused: Bools
+    """For each prediction: it took no label, and lies mostly inside an ignored region."""
+
+
+def _same_frame(a: Boxes, b: Boxes) -> Iterator[tuple[Ints, Ints]]:
+    """Indices of every pair that shares a frame, a bounded number at a time."""
+    order = np.argsort(b.frame, kind="stable")
+    frames = b.frame[order]
+    first = np.searchsorted(frames, a.frame)
+    count = np.searchsorted(frames, a.frame, side="right") - first
+    before = np.cumsum(count) - count
+    for rows in np.split(np.arange(len(a)), np.flatnonzero(np.diff(before // _PAIRS_AT_ONCE)) + 1):
+        i = np.repeat(rows, count[rows])
+        if len(i):
+            yield i, order[first[i] + np.arange(len(i)) - (before[i] - before[rows[0]])]
+
+
+def overlaps(a: Boxes, b: Boxes, *, inside: bool = False) -> tuple[Ints, Ints, Floats]:
+    """Indices and IoU of the pairs that reach 0.5. With `inside`, the share of `a` in `b` replaces IoU."""
+    kept: list[tuple[Ints, Ints, Floats]] = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
+    for i, j in _same_frame(a, b):
+        p, q = a.xyxy[i], b.xyxy[j]
+        sides = np.maximum(np.minimum(p[:, 2:], q[:, 2:]) - np.maximum(p[:, :2], q[:, :2]), 0)
+        shared = sides[:, 0] * sides[:, 1]
+        share = shared / np.maximum(area(p) if inside else area(p) + area(q) - shared, 1e-12)
+        close = share >= MIN_IOU
+        kept.append((i[close], j[close], share[close]))
+    rows, columns, shares = zip(*kept, strict=True)
+    return np.concatenate(rows), np.concatenate(columns), np.concatenate(shares)
+
+
+def _marked(indices: Ints, length: int) -> Bools:
+    return np.bincount(indices, minlength=length) > 0
+
+
+class Matcher:
+    """The predictions that compete for each label of their class, and how far each lies in a region."""
+
+    def __init__(
+        self, predictions: Boxes, labels: Boxes, regions: Boxes, pairs: tuple[Ints, Ints, Floats]
+    ) -> None:
+        i, j, share = (each[predictions.class_id[pairs[0]] == labels.class_id[pairs[1]]] for each in pairs)
+        order = np.lexsort((-j, -share, i, -predictions.score[i]))  # COCO's, ties included
+        self._i, self._j, self._share = i[order], j[order], share[order]
+        self.found = _marked(j, len(labels))
+
+        inner, outer, share = overlaps(predictions, regions, inside=True)
+        covers = regions.class_id[outer]
+        applies = (covers == EVERY_CLASS) | (covers == predictions.class_id[inner])
+        self._ignored_share = np.zeros(len(predictions))
+        np.maximum.at(self._ignored_share, inner[applies], share[applies])
+
+    def assign(self, least_iou: float) -> tuple[Bools, Bools]:
+        """One to one, best score first: which predictions are correct, and which are excused."""
+        close = self._share >= least_iou
+        used, taken = bytearray(len(self._ignored_share)), bytearray(len(self.found))
+        for prediction, label in zip(self._i[close].tolist(), self._j[close].tolist(), strict=True):
+            if not used[prediction] and not taken[label]:
+                used[prediction] = taken[label] = 1
+        correct = np.array(used, dtype=np.uint8) > 0
+        return correct, (self._ignored_share >= least_iou) & ~correct
+
+
+def match(predictions: Boxes, labels: Boxes, regions: Boxes) -> Matches:
+    """Recall's any-to-any matching and precision's one-to-one matching, both at IoU 0.5."""
+    pairs = overlaps(predictions, labels)
+    matcher = Matcher(predictions, labels, regions, pairs)
+    return Matches(matcher.found, _marked(pairs[1], len(labels)), *matcher.assign(MIN_IOU))

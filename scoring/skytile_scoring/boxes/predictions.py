@@ -1,0 +1,165 @@
+"""A run log as arrays, with what a reader of its scores should know about it."""
+
+import os
+from array import array
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from skytile_edge.boxes import Floats, Ints
+from skytile_edge.errors import InputError
+from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunInfo, RunLog, Status
+from skytile_edge.tiling.plan import Size
+from skytile_scoring.boxes.matching import Boxes
+from skytile_scoring.garbage import gc_paused
+from skytile_scoring.phrases import counted, some
+
+MAX_LOG_BYTES = 4 << 30
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    folder: Path
+    info: RunInfo
+    conf: float
+    """The threshold that `boxes` rests on."""
+    frames: list[str]
+    statuses: list[Status]
+    sizes: Ints
+    """Each frame's width and height; zeros where it has none."""
+    boxes: Boxes
+    """In frame order."""
+    warnings: list[str]
+    t: Floats | None = None
+    height_cm: Floats | None = None
+    """This and each stage of `ms` have one value a frame, NaN where the log has none."""
+    ms: dict[str, Floats] = field(default_factory=dict)
+
+    def above(self, conf: float) -> "Predictions":
+        return replace(self, conf=conf, boxes=self.boxes[self.boxes.score >= conf])
+
+    def only(self, frames: list[int]) -> "Predictions":
+        """These frames, in this order."""
+        position = np.full(len(self.frames), -1)
+        position[frames] = range(len(frames))
+        boxes = replace(self.boxes, frame=position[self.boxes.frame])
+        return replace(
+            self,
+            frames=[self.frames[index] for index in frames],
+            statuses=[self.statuses[index] for index in frames],
+            sizes=self.sizes[frames],
+            boxes=boxes[np.argsort(boxes.frame, kind="stable")[(boxes.frame < 0).sum() :]],
+            t=None if self.t is None else self.t[frames],
+            height_cm=None if self.height_cm is None else self.height_cm[frames],
+            ms={stage: ms[frames] for stage, ms in self.ms.items()},
+        )
+
+
+@gc_paused()
+def read_predictions(
+    run: str | os.PathLike[str], conf: float | None = None, carried: bool = True
+) -> Predictions:
+    """The boxes of a run that score at least `conf`; by default, all of them.
+
+    Without `carried`, those that a scheduler did not see in their own frame are left out.
+    """
+    log = RunLog(run)
+    path = log.folder / PREDICTIONS
+    _check_conf(conf, log)
+    if path.exists() and path.stat().st_size > MAX_LOG_BYTES:
+        raise InputError(f"{path} is over {MAX_LOG_BYTES >> 30} GiB, the most that is scored. Split the run.")
+
+    frames, statuses, sizes, counts, saturated = list[str](), [], [], [], []
+    values, times, heights = array("d"), array("d"), array("d")
+    stages: dict[str, dict[int, float]] = defaultdict(dict)
+    for record in log:
+        times.append(record.t)
+        heights.append(_height_cm(record.extra.get("telemetry")))
+        for stage, ms in record.ms.items():
+            stages[stage][len(frames)] = ms
+        frames.append(record.frame)
+        statuses.append(record.status)
+        sizes.append(record.size or (0, 0))
+        if not carried and len(marks := record.extra.get("carried", ())) == len(record.boxes):
+            record.boxes = record.boxes[~np.array(marks, bool)]
+        counts.append(len(record.boxes) if record.status == "ok" else 0)
+        if counts[-1]:
+            values.frombytes(record.boxes.tobytes())
+        if record.extra.get("saturated"):
+            saturated.append(record.frame)
+    if not frames:
+        raise InputError(f"{path} holds no frame: the run ended before its first one. Run it again.")
+
+    rows = np.array(values).reshape(-1, 6)
+    boxes = Boxes(np.repeat(np.arange(len(frames)), counts), rows[:, :4], rows[:, 4], rows[:, 5].astype(int))
+    unknown = boxes[(boxes.class_id < 0) | (boxes.class_id >= len(log.info.classes))]
+    if len(unknown):
+        raise InputError(
+            f"{path}: frame {frames[unknown.frame[0]]} has class id {unknown.class_id[0]}, and {MANIFEST} "
+            f"lists {len(log.info.classes)} classes. The two files must come from the same run."
+        )
+    return Predictions(
+        folder=log.folder,
+        info=log.info,
+        conf=log.info.settings.conf if conf is None else conf,
+        frames=frames,
+        statuses=statuses,
+        sizes=np.array(sizes),
+        boxes=boxes if conf is None else boxes[boxes.score >= conf],
+        warnings=_warnings(log, len(frames), saturated),
+        t=np.array(times),
+        height_cm=np.array(heights),
+        ms={stage: np.array([ms.get(i, np.nan) for i in range(len(frames))]) for stage, ms in stages.items()},
+    )
+
+
+def predictions_of(info: RunInfo, frames: Sequence[tuple[str, Size]], rows: Sequence[Floats]) -> Predictions:
+    """A run that was never logged: each frame's name and size, and its rows."""
+    joined, frame_of = np.concatenate(rows), np.repeat(np.arange(len(rows)), [len(part) for part in rows])
+    boxes = Boxes(frame_of, joined[:, :4], joined[:, 4], joined[:, 5].astype(int))
+    names, sizes = [name for name, _ in frames], np.array([size for _, size in frames])
+    return Predictions(
+        Path(info.source), info, info.settings.conf, names, ["ok"] * len(names), sizes, boxes, []
+    )
+
+
+def _height_cm(telemetry: object) -> float:
+    height = telemetry.get("fused_height_cm") if isinstance(telemetry, dict) else None
+    return height if isinstance(height, int | float) else np.nan
+
+
+def _check_conf(conf: float | None, log: RunLog) -> None:
+    if conf is None:
+        return
+    if not 0 <= conf <= 1:
+        raise InputError(f"--conf is {conf:g}; expected a score from 0 to 1, such as 0.5.")
+    if conf < log.info.settings.conf:
+        raise InputError(
+            f"--conf {conf:g} is lower than the {log.info.settings.conf:g} that {log.folder} was logged at, "
+            f"so the boxes in between are not in the log. Run again with --conf {conf:g}."
+        )
+
+
+def _warnings(log: RunLog, frames: int, saturated: list[str]) -> list[str]:
+    warnings = []
+    if log.info.ended is None:
+        warnings.append(
+            "The run did not end: it was killed, lost power or is still going. "
+            f"Its log holds {counted(frames, 'frame')}."
+        )
+    elif log.info.ended not in ("complete", "stopped"):
+        warnings.append(f"The run ended early, after {counted(frames, 'frame')}: {log.info.ended}")
+    if log.damaged_lines:
+        warnings.append(
+            f"Passed over {counted(len(log.damaged_lines), 'damaged line')} of "
+            f"{log.folder / PREDICTIONS} (line {some(log.damaged_lines)})."
+        )
+    if saturated:
+        warnings.append(
+            f"The run saturated on {counted(len(saturated), 'frame')} ({some(saturated)}), so boxes may be "
+            "missing. Export with more --candidates."
+        )
+    return warnings

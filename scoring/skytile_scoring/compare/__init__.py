@@ -1,0 +1,1 @@
+"""Compares arms over seeds, or two runs over flights."""

@@ -1,0 +1,158 @@
+"""Compares the arms of a ledger, seed by seed."""
+
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from statistics import mean
+
+from skytile_edge.errors import InputError
+from skytile_scoring.compare.intervals import FEWEST_PAIRS, Verdict, decide, interval
+from skytile_scoring.compare.ledger import LedgerRow, read_ledger
+from skytile_scoring.labels.metadata import StrPaths, as_paths
+from skytile_scoring.phrases import some
+from skytile_scoring.sheets import read_sheet
+
+PRIMARY = "size:<12"
+_SEED = re.compile(r"_s(\d+)(?=_|$)")
+_LISTED = 20
+
+_Seeds = dict[int, dict[str, LedgerRow]]
+"""One arm's rows, by seed and slice."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """An arm against a baseline. The 95% is nominal: three seeds agree in sign one time in four."""
+
+    arm: str
+    baseline: str
+    slice: str
+    seeds: list[int]
+    """Those that both have."""
+    completed: int
+    """Of those, the pairs in which both training runs completed."""
+    recall: float
+    baseline_recall: float
+    difference: float
+    interval: tuple[float, float] | None
+    box_ratio: float | None
+    """The arm's boxes an image over the baseline's."""
+    verdict: Verdict
+
+
+def compare_arms(
+    ledgers: StrPaths,
+    baseline: str,
+    arm: str | None = None,
+    *,
+    slice: str = PRIMARY,
+    runs: str | os.PathLike[str] | None = None,
+) -> list[Comparison]:
+    """One arm against the baseline, or every arm that shares a seed with it. `runs` is RUN_STATUS.csv."""
+    paths = as_paths(ledgers)
+    books = [read_arms(path) for path in paths]
+    names = list(dict.fromkeys(name for book in books for name in book))
+    for option, name in (("--baseline", baseline), ("--arm", arm)):
+        if name is not None and name not in names:
+            raise InputError(
+                f"{option} is {name!r}, and the arms are: {some(names, _LISTED) or 'none'}. An arm is a tag "
+                "without its _s<seed>."
+            )
+    unfinished = read_unfinished(Path(runs)) if runs else set()
+    results = []
+    for name in [arm] if arm else [name for name in names if name != baseline]:
+        # A baseline may have been scored again for each ledger, and an arm is paired with its own.
+        own = [book for book in books if name in book and baseline in book] or books
+        ours, theirs = _merged(books, name), _merged(own, baseline)
+        theirs = {**_merged(books, baseline, strict=False), **theirs}
+        if result := _compare(name, ours, baseline, theirs, slice.strip().casefold(), unfinished):
+            results.append(result)
+    if not results:
+        slices = dict.fromkeys(
+            row.slice for rows in _merged(books, baseline, False).values() for row in rows.values()
+        )
+        raise InputError(
+            f"{arm or 'No arm'} has {'no' if arm else 'a'} seed in common with {baseline} on {slice}. "
+            f"The baseline's slices are: {some(slices, _LISTED)}."
+        )
+    return results
+
+
+def read_arms(path: Path) -> dict[str, _Seeds]:
+    """A tag with no seed belongs to no arm."""
+    arms: dict[str, _Seeds] = defaultdict(lambda: defaultdict(dict))
+    for row in read_ledger(path):
+        if seeds := list(_SEED.finditer(row.tag)):
+            name = row.tag[: seeds[-1].start()] + row.tag[seeds[-1].end() :]
+            earlier = arms[name][int(seeds[-1][1])].setdefault(row.slice.casefold(), row)
+            if (earlier.n, earlier.found) != (row.n, row.found):
+                raise InputError(f"{path} has two different rows for {row.tag}, {row.slice}. Remove one.")
+    return dict(arms)
+
+
+def read_unfinished(path: Path) -> set[str]:
+    rows = read_sheet(path, "a RUN_STATUS.csv", ("run", "status", "seed"), ("run", "status"))
+    return {row["run"] for row in rows if not row["status"].lower().startswith("complete")}
+
+
+def _merged(books: list[dict[str, _Seeds]], arm: str, strict: bool = True) -> _Seeds:
+    merged: _Seeds = defaultdict(dict)
+    for book in books:
+        for seed, rows in book.get(arm, {}).items():
+            for name, row in rows.items():
+                earlier = merged[seed].setdefault(name, row)
+                if strict and (earlier.n, earlier.found) != (row.n, row.found):
+                    raise InputError(f"The ledgers differ on {row.tag}, {row.slice}. Give only one of them.")
+    return dict(merged)
+
+
+def _compare(
+    arm: str, ours: _Seeds, baseline: str, theirs: _Seeds, slice: str, unfinished: set[str]
+) -> Comparison | None:
+    def pairs(name: str) -> dict[int, tuple[LedgerRow, LedgerRow]]:
+        both = {seed: (ours[seed].get(name), theirs[seed].get(name)) for seed in sorted(ours.keys() & theirs)}
+        return {seed: (a, b) for seed, (a, b) in both.items() if a and b and a.n and b.n}
+
+    paired = pairs(slice)
+    if not paired:
+        return None
+    for a, b in paired.values():
+        if a.n != b.n:
+            raise InputError(
+                f"{a.tag} has {a.n} boxes in {a.slice}, and {b.tag} has {b.n}: they were not scored on the "
+                "same frames. Score both on one split."
+            )
+    differences = [_rate(a) - _rate(b) for a, b in paired.values()]
+    completed = sum(not any(_is_among(row.tag, unfinished) for row in pair) for pair in paired.values())
+    ends = interval(differences) if completed >= FEWEST_PAIRS else None
+    budgets = [pair for seed, pair in pairs("pred_budget").items() if seed in paired]
+    boxes, baseline_boxes = (sum(_rate(pair[side]) for pair in budgets) for side in (0, 1))
+    ratio, difference = float(boxes / baseline_boxes) if baseline_boxes else None, float(mean(differences))
+    recall, baseline_recall = (float(mean(_rate(pair[side]) for pair in paired.values())) for side in (0, 1))
+    verdict = decide(difference, ends, ratio)
+    return Comparison(
+        arm,
+        baseline,
+        a.slice,
+        list(paired),
+        completed,
+        recall,
+        baseline_recall,
+        difference,
+        ends,
+        ratio,
+        verdict,
+    )
+
+
+def _rate(row: LedgerRow) -> Fraction:
+    return Fraction(row.found, row.n)
+
+
+def _is_among(tag: str, runs: set[str]) -> bool:
+    """A tiled tag shares its training run with the untiled one, and a run's name leaves out `_baseline`."""
+    untiled = re.sub(r"_tiled\d*(?=_|$)", "", tag)
+    return not runs.isdisjoint({tag, untiled, untiled.replace("_baseline", "")})

@@ -1,0 +1,26 @@
+"""Label formats. Each is a module with `recognise` and `read`, and a line of `FORMATS`."""
+
+import os
+from pathlib import Path
+
+from skytile_edge.errors import InputError
+from skytile_scoring.labels import coco, visdrone, yolo
+from skytile_scoring.labels.labelset import LabelSet
+
+# The first to recognise a path reads it.
+FORMATS = (
+    (coco.recognise, coco.read),
+    (visdrone.recognise, visdrone.read),
+    (yolo.recognise, yolo.read),
+)
+_EXPECTED = "a YOLO folder or its data.yaml, a COCO .json file, or a VisDrone annotations folder"
+
+
+def read_labels(labels: str | os.PathLike[str]) -> LabelSet:
+    path = Path(labels)
+    if not path.exists():
+        raise InputError(f"{path} does not exist. --labels takes {_EXPECTED}.")
+    for recognise, read in FORMATS:
+        if recognise(path):
+            return read(path)
+    raise InputError(f"{path} is in no known label format. --labels takes {_EXPECTED}.")

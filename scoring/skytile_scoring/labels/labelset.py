@@ -1,0 +1,67 @@
+"""What every label format is read into."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from skytile_edge.boxes import Floats, Ints
+from skytile_scoring.boxes.bands import Bools
+from skytile_scoring.boxes.matching import EVERY_CLASS, Boxes
+
+MAX_CLASS_ID = 2**31
+MAX_COORDINATE_PX = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSet:
+    path: Path
+    frames: list[str]
+    """One name for each labelled frame, negatives included, with POSIX slashes."""
+    boxes: Boxes
+    ignored: Bools
+    """For each box: it is an ignored region, and no label."""
+    names: dict[int, str]
+    """By class id; empty where the labels have bare ids."""
+    folder: str = ""
+    """The folder that `frames` are relative to. Its name may tell which split they are."""
+    fractions: bool = False
+    """The boxes are in fractions of the frame, not pixels."""
+    sizes: Ints | None = None
+    """Each frame's width and height, where the format has them; zeros where it left one out."""
+    image_ids: list[int | str] | None = None
+    faults: dict[int, str] = field(default_factory=dict)
+    """Why a file could not be read. It is an error if a frame has that name, and otherwise a stray file."""
+
+    def folders(self) -> list[Path]:
+        """The folders that hold label files."""
+        prefixes = {name.rpartition("/")[0] for name in self.frames} if self.folder else set()
+        return [Path(self.folder, prefix) for prefix in sorted(prefixes)]
+
+
+def from_rows(rows: Floats) -> tuple[Boxes, Bools]:
+    """`boxes` and `ignored` from rows of `frame, x, y, w, h, class_id, ignored`."""
+    rows = rows.reshape(-1, 7)
+    xyxy = np.hstack([rows[:, 1:3], rows[:, 1:3] + rows[:, 3:5]])
+    class_id = rows[:, 5].astype(int)
+    boxes = Boxes(rows[:, 0].astype(int), xyxy, np.ones(len(rows)), class_id)
+    return boxes, (rows[:, 6] != 0) | (class_id == EVERY_CLASS)
+
+
+def pixels_from_fractions(xyxy: Floats, frame_wh: Ints) -> Floats:
+    """Scale boxes to their frames, undoing the rounding that writing them as fractions did.
+
+    12/512 is written 0.023438 or 0.0234, and the second is 11.98 px: another size band. So a value
+    becomes the whole pixel, or else the hundredth, that lies within the last written digit.
+    """
+    wh = xyxy[:, 2:] - xyxy[:, :2]
+    last_digit = np.full((len(wh), 1), 1e-6)
+    for digits in (5, 4):
+        last_digit[(np.abs(wh - wh.round(digits)) < 1e-12).all(axis=1)] = 10.0**-digits
+    scale = np.tile(frame_wh, 2)
+    exact = np.hstack([xyxy[:, :2], wh]) * scale
+    xywh = exact
+    for decimals in (2, 0):
+        near = exact.round(decimals)
+        xywh = np.where(np.abs(near - exact) <= last_digit * scale, near, xywh)
+    return np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])

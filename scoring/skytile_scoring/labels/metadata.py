@@ -1,0 +1,124 @@
+"""What the study's tables say of a frame beyond its boxes: its split, its height and its occlusion."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from skytile_edge.errors import InputError
+from skytile_scoring.labels.labelset import LabelSet
+from skytile_scoring.labels.pairing import SPLITS, fold, without_extension
+from skytile_scoring.phrases import some
+from skytile_scoring.sheets import Row, read_sheet
+
+StrPaths = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
+
+ASSIGNMENT = "assignment.csv"
+ASSIGNMENT_COLUMNS = ("split", "scene", "image", "flight", "family", "venue", "tof_cm", "boxes")
+VERDICTS = ("NOT_OCCLUDED", "BYPASSED", "LIGHT", "OCCLUDED", "AMBIGUOUS")
+NO_TOF_CM = 6553
+
+
+@dataclass
+class FrameMetadata:
+    """By `frame_key`."""
+
+    verdicts: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each target class, as `fold` spells it."""
+    hidden: set[str] = field(default_factory=set)
+    height_cm: dict[str, float] = field(default_factory=dict)
+
+
+def frame_key(name: str) -> str:
+    return fold(without_extension(name.replace("\\", "/").rpartition("/")[2]))
+
+
+def flight_of(name: str) -> str:
+    """From `<flight>_f000012.jpg`; or else the frame's folder."""
+    named = re.fullmatch(r"(.+)_f\d{6,}", without_extension(PurePosixPath(name).name))
+    return named[1] if named else str(PurePosixPath(name).parent)
+
+
+def as_paths(places: StrPaths) -> list[Path]:
+    return [Path(places)] if isinstance(places, str | os.PathLike) else list(map(Path, places))
+
+
+def read_metadata(occlusion: StrPaths = (), manifests: StrPaths = ()) -> FrameMetadata:
+    metadata = FrameMetadata()
+    for path in as_paths(occlusion):
+        what = "an occlusion partition, a list of fully hidden frames or a release manifest"
+        headers = ("image", "target", "verdict"), ("image", "fully_occluded"), ("image", "run_len")
+        for row in read_sheet(path, what, *headers):
+            if "verdict" in row.cells:
+                _add_verdict(metadata, row)
+            elif "run_len" in row.cells or row.flag("fully_occluded"):
+                metadata.hidden.add(frame_key(row["image"]))
+    for path in as_paths(manifests):
+        for row in read_manifest(path):
+            if (height := height_of(row)) is not None:
+                metadata.height_cm[frame_key(row["image"])] = height
+            if row.flag("fully_occluded"):
+                metadata.hidden.add(frame_key(row["image"]))
+    return metadata
+
+
+def read_manifest(path: Path) -> list[Row]:
+    """A capture or release manifest. Every row gets `image` and `flight_key`, which S1's lacks."""
+    rows = read_sheet(path, "a frames manifest", ("image", "flight_key"), ("stem", "frame_idx"))
+    for row in rows:
+        if not row["image"]:
+            row.cells["image"] = f"{row['stem']}_f{row.number('frame_idx') or 0:06.0f}.jpg"
+        row.cells["flight_key"] = row["flight_key"] or row["stem"] or flight_of(row["image"])
+    return rows
+
+
+def height_of(row: Row) -> float | None:
+    """The aircraft's own `height_cm` is well under the truth, so `tof` comes first unless one was fused."""
+    tof, height = row.number("tof_cm"), row.number("height_cm")
+    return height if tof in (None, NO_TOF_CM) or (row["height_src"] and height is not None) else tof
+
+
+def read_assignment(path: Path) -> list[Row]:
+    """With each split spelled train, val or test. A family on two sides is refused."""
+    rows, split_of = read_sheet(path, "an assignment", ("image", "split", "family")), dict[str, str]()
+    for row in rows:
+        if (split := SPLITS.get(row["split"].lower())) is None:
+            raise row.fault(f"split is {row['split'][:40]!r}; expected train, val or test")
+        row.cells["split"] = split
+        if (other := split_of.setdefault(fold(row["family"]), split)) != split:
+            raise InputError(
+                f"{path}, line {row.line}: the family {row['family']} is in both {other} and {split}. Its "
+                "frames are near copies, so one side would be scored on memory. Move it whole."
+            )
+    return rows
+
+
+def frames_of_split(split: str, labels: LabelSet, assignment: str | os.PathLike[str] | None) -> set[str]:
+    """By the assignment, or else by the folders that the labels lie in."""
+    if (wanted := SPLITS.get(split.strip().lower())) is None:
+        raise InputError(f"--split is {split!r}. Give train, val or test.")
+    if assignment:
+        keys = {
+            frame_key(row["image"]) for row in read_assignment(Path(assignment)) if row["split"] == wanted
+        }
+    else:
+        root = Path(labels.folder).parts[-2:]
+        keys = {
+            frame_key(name)
+            for name in labels.frames
+            if wanted in (SPLITS.get(part.lower()) for part in (*root, *name.split("/")[:-1]))
+        }
+    if not keys:
+        fix = "" if assignment else f" Its labels are {some(labels.frames)}. Give --assignment {ASSIGNMENT}."
+        raise InputError(f"{assignment or labels.path} has no frame in the split {wanted}.{fix}")
+    return keys
+
+
+def _add_verdict(metadata: FrameMetadata, row: Row) -> None:
+    verdict = re.sub(r"[\s-]+", "_", row["verdict"].upper())
+    if verdict not in VERDICTS:
+        raise row.fault(f"verdict is {row['verdict'][:40]!r}; expected one of {', '.join(VERDICTS)}")
+    known = metadata.verdicts.setdefault(frame_key(row["image"]), {})
+    if known.setdefault(fold(row["target"]), verdict) != verdict:
+        raise row.fault(f"{row['image']} has the verdict {known[fold(row['target'])]} already")

@@ -1,0 +1,155 @@
+"""Which labelled frame is which frame of the run: by stem, with folders to tell equal stems apart."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+
+from skytile_edge.errors import InputError
+from skytile_scoring.phrases import some
+
+Folders = tuple[str, ...]
+
+# These say what a folder holds, not which frames, so images/val, labels/val and val/labels are one place.
+_KIND_FOLDERS = {"", ".", "images", "labels", "annotations", "sequences", "obj_train_data"}
+SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+_EXTENSION = re.compile(
+    r"\.(txt|jpe?g|jp2|png|bmp|tiff?|webp|p[bgpn]m|gif|avif|heic|dng|mpo)$", re.IGNORECASE
+)
+_VIDEO_FRAME = re.compile(r"(.+)_f(\d{6,})")
+_NUMBERED_FRAME = re.compile(r"frame_?(\d{1,12})")
+
+
+def fold(text: str) -> str:
+    """The spelling under which names are compared: macOS decomposes accents, and Windows ignores case."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def without_extension(name: str) -> str:
+    return _EXTENSION.sub("", name)
+
+
+@lru_cache(maxsize=1024)
+def _folders(path: str) -> Folders:
+    parts = fold(path).replace("\\", "/").split("/")
+    return tuple(SPLITS.get(part, part) for part in parts if part not in _KIND_FOLDERS)
+
+
+class _Side:
+    """The names of one side, taken apart."""
+
+    def __init__(self, names: Sequence[str], root: str) -> None:
+        self.names = names
+        self.stems = [fold(without_extension(name.rpartition("/")[2])) for name in names]
+        self.own = [_folders(name.rpartition("/")[0]) for name in names]
+        self.root = _folders(root)
+
+    def keys(self, other: "_Side") -> dict[int, Hashable]:
+        """Each name's stem, with as much of the end of its folder path as the other side has too."""
+        theirs = {end for own in set(other.own) for end in _ends(other.root + own)}
+        shared = {own: next(end for end in _ends(self.root + own) if end in theirs) for own in set(self.own)}
+        return {
+            i: (shared[own], stem) for i, (own, stem) in enumerate(zip(self.own, self.stems, strict=True))
+        }
+
+    def file(self, i: int) -> str:
+        return unicodedata.normalize("NFC", self.names[i].rpartition("/")[2])
+
+
+def _ends(folders: Folders) -> Iterator[Folders]:
+    return (folders[start:] for start in range(len(folders) + 1))
+
+
+def pair_frames(frames: Sequence[str], source: str, labelled: Sequence[str], folder: str) -> dict[int, int]:
+    """For each index into `labelled` that the run holds, the index into `frames`.
+
+    `source` and `folder` are what the two lists are relative to.
+    """
+    run, labels = _Side(frames, source), _Side(labelled, folder)
+    pairs = _pair(run, labels)
+    if not pairs and _rename_as_video_frames(run, labels):
+        return _pair(run, labels)
+    return pairs
+
+
+def could_pair(labelled: Sequence[str]) -> Callable[[str, int], bool]:
+    """A quick test, on a frame's name and index, that passes every frame that may have labels."""
+    stems = set(_Side(labelled, "").stems)
+    numbers = {int(named[1]) for stem in stems if (named := _NUMBERED_FRAME.fullmatch(stem))}
+    return lambda name, index: _Side([name], "").stems[0] in stems or index in numbers
+
+
+def _pair(run: _Side, labels: _Side) -> dict[int, int]:
+    pairs: dict[int, int] = {}
+    for frames, files in _groups(run.keys(labels), labels.keys(run)):
+        pairs.update(_settle(run, labels, frames, files))
+
+    # A flat folder on one side says nothing against subfolders on the other.
+    paired = set(pairs.values())
+    left_frames = {i: stem for i, stem in enumerate(run.stems) if i not in paired}
+    left_files = {j: stem for j, stem in enumerate(labels.stems) if j not in pairs}
+    for frames, files in _groups(left_frames, left_files):
+        if flat := [j for j in files if not labels.own[j]]:
+            pairs.update(_settle(run, labels, frames, flat))
+
+    def other_split(i: int, j: int) -> bool:
+        ends = {run.own[i][-1:], (labels.root + labels.own[j])[-1:]}
+        return len(ends) == 2 and all(end and end[0] in SPLITS for end in ends)
+
+    return {j: i for j, i in pairs.items() if not (run.own[i] and other_split(i, j))}
+
+
+def _groups(a: Mapping[int, Hashable], b: Mapping[int, Hashable]) -> Iterable[tuple[list[int], list[int]]]:
+    """The indices of both sides for each key that both have."""
+    groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for j, key in b.items():
+        groups[key][1].append(j)
+    for i, key in a.items():
+        if key in groups:
+            groups[key][0].append(i)
+    return (group for group in groups.values() if group[0])
+
+
+def _settle(run: _Side, labels: _Side, frames: list[int], files: list[int]) -> dict[int, int]:
+    """Pair names that stem and folder do not tell apart, by their extension or their letter case."""
+    if len(frames) == len(files) == 1:
+        return {files[0]: frames[0]}
+    for spell in (str, without_extension):
+        groups = list(
+            _groups({i: spell(run.file(i)) for i in frames}, {j: spell(labels.file(j)) for j in files})
+        )
+        if len(groups) == min(len(frames), len(files)) and all(len(a) == len(b) == 1 for a, b in groups):
+            return {b[0]: a[0] for a, b in groups}
+    raise InputError(
+        "It is ambiguous which labels belong to which frame: "
+        f"the run has {some(run.names[i] for i in frames)}, "
+        f"and the labels have {some(labels.names[j] for j in files)}. Give --labels the one split that was "
+        "run, lay the labels out in the same folders as the images, or rename one of them."
+    )
+
+
+def _rename_as_video_frames(run: _Side, labels: _Side) -> bool:
+    """Give labels called `frame_000012`, as CVAT exports them, the names of the run's video frames."""
+    videos = {named[1] for stem in run.stems if (named := _VIDEO_FRAME.fullmatch(stem))}
+    numbered = {
+        j: int(named[1]) for j, stem in enumerate(labels.stems) if (named := _NUMBERED_FRAME.fullmatch(stem))
+    }
+    if not videos or not numbered:
+        return False
+    video_of = {
+        own: next((part for part in reversed(labels.root + own) if part in videos), None)
+        for own in {labels.own[j] for j in numbered}
+    }
+    if not any(video_of.values()):
+        if len(videos) > 1 or len(video_of) > 1:
+            raise InputError(
+                f"It is ambiguous which video labels such as {some(labels.names[j] for j in numbered)} "
+                f"belong to: the run has {some(sorted(videos))}. Put each video's labels in a folder named "
+                "after it."
+            )
+        video_of = dict.fromkeys(video_of, videos.pop())
+    for j, index in numbered.items():
+        if video := video_of[labels.own[j]]:
+            labels.stems[j], labels.own[j] = f"{video}_f{index:06d}", ()
+    return True

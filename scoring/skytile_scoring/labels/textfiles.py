@@ -1,0 +1,104 @@
+"""Finding the text files of a label folder, and reading their lines of numbers."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from skytile_edge.errors import InputError
+
+MAX_TEXT_BYTES = 64 << 20
+MAX_FILES = 5_000_000
+_NEVER_LABELS = re.compile(r"(classes|readme.*|licen[cs]e|train|val|valid|trainval|test)\.txt", re.IGNORECASE)
+_FEWEST_COLUMNS = 5
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # a spreadsheet's #DIV/0! is no comment
+
+
+def read_text(path: Path | str, max_bytes: int = MAX_TEXT_BYTES) -> str:
+    """A data set has a file for each frame, and `Path` with its text layer would double the time."""
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        if os.fstat(file.fileno()).st_size > max_bytes:
+            raise InputError(f"{path} is over {max_bytes >> 20} MiB, the most that is read. Split it.")
+        content = file.readall()
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8.") from None
+
+
+def walk(root: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each visible folder under `root`, as a prefix such as `val/`, with its visible files."""
+    total = 0
+    for folder, folders, files in os.walk(root, followlinks=True):
+        here, real = Path(folder), Path(folder).resolve()
+        folders[:] = sorted(
+            name
+            for name in folders
+            # A link to a parent would never end.
+            if not name.startswith((".", "__MACOSX")) and not real.is_relative_to((here / name).resolve())
+        )
+        total += len(files)
+        if total > MAX_FILES:
+            raise InputError(f"{root} holds over {MAX_FILES:,} files. Give the labels' own folder.")
+        prefix = "" if here == root else f"{here.relative_to(root).as_posix()}/"
+        yield prefix, sorted(name for name in files if not name.startswith("."))
+
+
+def label_files(path: Path) -> tuple[Path, list[str]]:
+    """A folder, and the names under it of the text files that may be labels. `path` may be one file."""
+    if path.is_file():
+        return path.parent, [path.name]
+    names = [
+        prefix + name
+        for prefix, files in walk(path)
+        for name in files
+        if name.lower().endswith(".txt") and not _NEVER_LABELS.fullmatch(name)
+    ]
+    # A data set's root may hold other text beside its labels, such as another format's copy of them.
+    for wanted in ("/labels/", "/annotations/"):
+        if inside := [name for name in names if wanted in f"/{name.lower()}"]:
+            return path, inside
+    return path, names
+
+
+def number_lines(path: Path | str) -> list[tuple[int, list[float]]]:
+    """The numbered lines of numbers in a file, without blank lines, comments, and titles above the first."""
+    rows: list[tuple[int, list[float]]] = []
+    title = None
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        try:
+            values = list(map(float, line.split(",") if "," in line else line.split()))
+        except ValueError:
+            cells = [_number(cell) for cell in _cells(line)]
+            values = [cell for cell in cells if cell is not None]
+            if len(values) < len(cells):
+                fault = InputError(
+                    f"{path}, line {number}: got {line.strip()[:60]!r}; expected only numbers, "
+                    "one box a line. Correct or remove the line."
+                )
+                if rows or cells[0] is not None or len(values) >= _FEWEST_COLUMNS - 1:
+                    raise fault from None
+                title = title or fault
+                continue
+        if values:
+            rows.append((number, values))
+    if title and not rows:
+        raise title  # prose must not pass for a frame with nothing in it
+    return rows
+
+
+def _cells(line: str) -> list[str]:
+    """An empty cell between two others stays, since dropping it would shift the columns."""
+    line = " ".join(_COMMENT.sub("", line).replace('"', "").split()).strip(",;| ")
+    cells = re.split(r" ?[;|] ?| ?, | ", line)
+    if len(cells) >= _FEWEST_COLUMNS:  # the columns are apart already, so a comma is a decimal mark
+        return [cell.replace(",", ".") for cell in cells]
+    return re.split(r" ?[,;|] ?| ", line) if line else []
+
+
+def _number(cell: str) -> float | None:
+    try:
+        return float(cell)
+    except ValueError:
+        return None

@@ -1,0 +1,108 @@
+"""What surrounds YOLO label files: `data.yaml`, `classes.txt` and `obj.names`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from skytile_edge.errors import InputError
+from skytile_scoring.labels.textfiles import read_text
+
+YAML_SUFFIXES = (".yaml", ".yml")
+_MAX_YAML_BYTES = 1 << 20
+_NAME_LISTS = ("classes.txt", "obj.names", "classes.names")
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        # BaseLoader keeps every value as text: a class may be called `no` or `007`.
+        content = yaml.load(read_text(path, _MAX_YAML_BYTES), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{path}, line {mark.line + 1}" if mark else path
+        problem = getattr(error, "problem", error)
+        raise InputError(f"{where}: not valid YAML ({problem}). Correct it, indenting with spaces.") from None
+    return {key.lower(): value for key, value in content.items()} if isinstance(content, dict) else {}
+
+
+def dataset_root(path: Path) -> Path:
+    """The folder that holds the labels which a `data.yaml` describes."""
+    content = read_yaml(path)
+    root = path.parent.absolute()
+    # `path` is often another machine's, and then the file's own folder is the data set.
+    if isinstance(named := content.get("path"), str) and (root / named).is_dir():
+        root = root / named
+    folders = []
+    for split in ("train", "val", "test"):
+        entries = content.get(split)
+        for entry in entries if isinstance(entries, list) else [entries]:
+            parts = (root / str(entry).replace("\\", "/")).parts
+            if "images" in parts:
+                at = len(parts) - 1 - parts[::-1].index("images")
+                folders.append(Path(*parts[:at], "labels", *parts[at + 1 :]))
+    present = [Path(os.path.normpath(folder)) for folder in folders if folder.is_dir()]
+    root = Path(os.path.normpath(root))
+    return (
+        root if all(folder.is_relative_to(root) for folder in present) else Path(os.path.commonpath(present))
+    )
+
+
+def describe(given: Path, root: Path, files: list[str]) -> dict[str, Any]:
+    """The content of the `data.yaml` that applies, or the same made from a list of names; else nothing."""
+    if given.suffix.lower() in YAML_SUFFIXES:
+        return _with_names(given, read_yaml(given))
+    root = root.absolute()
+    # Names lie with the labels, or at the root above `labels/val`, `val/labels` or `obj_train_data`.
+    steps = 2 if "labels" in (root.name.lower(), root.parent.name.lower()) else 1
+    if root.name.lower() == "labels" and root.parent.name.lower() not in ("train", "val", "valid", "test"):
+        steps = 1
+    prefixes = {name.rpartition("/")[0] for name in files}
+    below = {root / folder for prefix in prefixes for folder in (Path(prefix), *Path(prefix).parents)} - {
+        root
+    }
+    for folders in ([root], sorted(below), *([parent] for parent in list(root.parents)[:steps])):
+        described = [found for folder in folders for found in _descriptions(folder)]
+        for path, content in described[1:]:
+            if content["names"] != described[0][1]["names"]:
+                raise InputError(
+                    f"{described[0][0]} and {path} name the classes differently. Give the right .yaml as "
+                    "--labels, or remove the list that is out of date."
+                )
+        if described:
+            return described[0][1]
+    return {"names": {}}
+
+
+def _descriptions(folder: Path) -> list[tuple[Path, dict[str, Any]]]:
+    wanted = (*YAML_SUFFIXES, *_NAME_LISTS)
+    with os.scandir(folder) as entries:
+        paths = sorted(Path(e) for e in entries if e.name.lower().endswith(wanted) and e.name[0] != ".")
+    for path in paths:
+        if path.stem.lower() in ("data", "dataset") and "names" in (content := read_yaml(path)):
+            return [(path, _with_names(path, content))]
+    found = []
+    for path in paths:
+        if path.name.lower() in _NAME_LISTS:
+            content = {"names": [line for line in read_text(path).splitlines() if line.strip()]}
+        else:
+            try:
+                content = read_yaml(path)
+            except InputError:
+                continue  # some other program's file
+        if content.get("names"):
+            found.append((path, _with_names(path, content)))
+    return found
+
+
+def _with_names(path: Path, content: dict[str, Any]) -> dict[str, Any]:
+    names = content.get("names")
+    try:
+        if not isinstance(names, list | dict):
+            raise ValueError
+        pairs = names.items() if isinstance(names, dict) else enumerate(names)
+        return content | {"names": {int(key): name.strip() or str(key) for key, name in pairs}}
+    except (ValueError, AttributeError):
+        raise InputError(
+            f"{path}: `names` is missing or is no list of classes. Write it as `names: [person, car]`."
+        ) from None

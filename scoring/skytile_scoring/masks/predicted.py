@@ -1,0 +1,54 @@
+"""A model's masks: those of a run log, or a folder from any other tool."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from skytile_edge.errors import InputError
+from skytile_edge.formats.runlog import MANIFEST, RunLog
+from skytile_edge.sources.images import natural
+from skytile_scoring.masks.layouts import MaskFile, find_masks
+from skytile_scoring.masks.vocabulary import NAMES, Vocabulary, load_vocabulary
+
+
+@dataclass(frozen=True)
+class PredictedMasks:
+    masks: list[MaskFile]
+    """In the order of their frames."""
+    missed: list[MaskFile]
+    """Frames that the run dropped or could not read. They have no file."""
+    vocabulary: Vocabulary | None
+    height_m: dict[str, float]
+    """By `where`, from a run's telemetry."""
+
+
+def gives_masks(path: Path) -> bool:
+    if (path / MANIFEST).is_file():
+        return RunLog(path).info.task == "segment"
+    return path.is_dir() and any(path.rglob("*.[pP][nN][gG]"))
+
+
+def read_predicted(folder: Path, vocabulary: str | None = None) -> PredictedMasks:
+    given = None if vocabulary is None else load_vocabulary(vocabulary)
+    if not (folder / MANIFEST).is_file():
+        masks, implied = find_masks(folder)
+        masks.sort(key=lambda mask: natural(mask.where))
+        return PredictedMasks(masks, [], given or vocabulary_beside(folder, implied), {})
+    log = RunLog(folder)
+    if log.info.task != "segment":
+        raise InputError(f"{folder} is a detector's run, and holds no masks.")
+    if given and len(given.names) != len(log.info.classes):
+        raise InputError(f"{vocabulary} has {len(given.names)} classes, and the run {len(log.info.classes)}.")
+    result = PredictedMasks([], [], Vocabulary.of(given.names if given else log.info.classes), {})
+    source = Path(log.info.source).as_posix().strip("/")
+    for line in log:
+        located = MaskFile(folder / str(line.extra.get("mask", "")), f"/{source}/{line.frame}")
+        (result.masks if "mask" in line.extra else result.missed).append(located)
+        if (height_cm := line.extra.get("telemetry", {}).get("fused_height_cm")) is not None:
+            result.height_m[located.where] = height_cm / 100
+    return result
+
+
+def vocabulary_beside(folder: Path, implied: str) -> Vocabulary | None:
+    if (folder / NAMES).is_file():
+        return load_vocabulary(str(folder / NAMES))
+    return load_vocabulary(implied) if implied else None

@@ -1,0 +1,15 @@
+"""Pieces of the messages that scoring shows."""
+
+from collections.abc import Iterable
+
+
+def some(items: Iterable[object], max_items: int = 3) -> str:
+    """`a, b, c and 4 more`."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - max_items} more" if len(texts) > max_items else ""
+    return ", ".join(texts[:max_items]) + rest
+
+
+def counted(n: int, noun: str) -> str:
+    """`1 frame`, `2 frames`, `2 boxes`."""
+    return f"{n} {noun}" + ("" if n == 1 else "es" if noun.endswith("x") else "s")

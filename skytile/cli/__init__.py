@@ -1,0 +1,81 @@
+"""The `skytile` command: the table of subcommands, and the one place where errors become exit codes."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from skytile.cli.commands import (
+    bench,
+    cards,
+    compare,
+    dataset,
+    demo,
+    doctor,
+    export,
+    fly,
+    recording,
+    report,
+    run,
+    score,
+    sim,
+    stability,
+    train,
+    tune,
+)
+from skytile_edge.errors import explain
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    demo.demo,
+    cards.cards,
+    fly.fly,
+    sim.sim,
+    recording.recording,
+    export.export,
+    run.run,
+    bench.bench,
+    tune.tune,
+    score.score,
+    compare.compare,
+    stability.stability,
+    report.report,
+    train.train,
+    doctor.doctor,
+):
+    app.command()(command)
+app.add_typer(dataset.app, name="dataset")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"skytile {version('skytile')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _skytile(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Fast tiled detection of small targets from a UAV."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="skytile")
+    except Exception as error:
+        explained = explain(error)
+        if explained is None:
+            raise
+        print(f"error: {explained[0]}", file=sys.stderr)
+        sys.exit(explained[1])

@@ -1,0 +1,111 @@
+"""The operator's terminal during a flight: keys in, and a status line out."""
+
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from rich.live import Live
+from rich.text import Text
+
+from skytile.cli.console import console
+from skytile_capture.control.flight import Flight
+from skytile_capture.control.keys import HELP
+from skytile_capture.processes import system
+from skytile_flightcards import steps
+
+_REDRAW_S = 0.2
+
+
+def has_keyboard() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+class Cockpit:
+    """Prints from its own thread, so that a terminal that blocks or has closed cannot stall the pilot."""
+
+    def __init__(self, read_keys: Callable[[], str | None]) -> None:
+        self.keys = read_keys
+        self._news: deque[str] = deque(maxlen=100)
+        self._headline = self._status = ""
+
+    def show(self, flight: Flight) -> None:
+        if (headline := _headline(flight)) != self._headline:
+            self._headline = headline
+            self._news.append(headline)
+        self._status = _status(flight)
+
+    def print_until(self, done: threading.Event) -> None:
+        output, is_last = console(stderr=True), False
+        with suppress(OSError), ExitStack() as stack:
+            live = (
+                stack.enter_context(Live(console=output, auto_refresh=False, transient=True))
+                if output.is_terminal
+                else None
+            )
+            while not is_last:
+                is_last = done.wait(_REDRAW_S)
+                while self._news:
+                    output.print(self._news.popleft())
+                if live:
+                    live.update(Text.assemble((self._status, "bold"), "\n", (HELP, "dim")), refresh=True)
+
+
+@contextmanager
+def cockpit(quiet: bool = False) -> Iterator[Cockpit]:
+    """A quiet one takes no keys and prints nothing."""
+    with ExitStack() as stack:
+        operator = Cockpit(stack.enter_context(system.raw_keys()) if has_keyboard() and not quiet else str)
+        if not quiet:
+            done = threading.Event()
+            printer = threading.Thread(target=operator.print_until, args=(done,), daemon=True)
+            printer.start()
+            stack.callback(printer.join, 2.0)
+            stack.callback(done.set)
+        yield operator
+
+
+def _headline(flight: Flight) -> str:
+    pilot = flight.pilot
+    if flight.failsafe.takeoff_t is None:
+        return (
+            "Preflight passed. Stand clear, and press Enter to take off, or L to stop."
+            if flight.awaits_confirmation
+            else "Preflight..."
+        )
+    if flight.reason:
+        return f"Landing: {flight.reason}."
+    if pilot.held_since_t is not None:
+        return "You have the sticks. T hands back." if pilot.is_taken_over else "Paused. P goes on."
+    place = f"[{pilot.step_number}/{len(pilot.plan.steps)}]"
+    if isinstance(pilot.step, steps.Wait):
+        return f"{place} {pilot.step.prompt} (it lands in {pilot.step.seconds:g} s)"
+    if isinstance(pilot.step, steps.Manual):
+        return f"{place} You have the sticks for {pilot.step.seconds:g} s. Enter hands back."
+    return f"{place} {pilot.step}"
+
+
+def _status(flight: Flight) -> str:
+    state, video, found = (
+        flight.failsafe.monitor.latest,
+        flight.latest.get("video"),
+        flight.latest.get("detected"),
+    )
+    if flight.keys.is_armed(flight.now / flight.clock.scale):
+        return "Press Y to CUT THE MOTORS. The aircraft will fall."
+    if state is None:
+        return "Waiting for the aircraft"
+    parts = [
+        f"{flight.now - (flight.failsafe.takeoff_t or flight.now):.0f} s",
+        f"{flight.failsafe.height.height_cm:.0f} cm"
+        if flight.failsafe.is_live(flight.now)
+        else "NO TELEMETRY",
+        f"yaw {state.yaw_deg}",
+        f"battery {state.battery_pct}%",
+        f"{state.temperature_c} C",
+        f"{video['frames'] if video else 0} frames",
+    ]
+    if found:
+        parts.append(f"{found['boxes']} boxes, {found['age_ms']} ms old")
+    return "  ".join(parts)

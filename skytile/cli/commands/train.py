@@ -1,0 +1,59 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from skytile.cli.commands import options
+
+_ARMS = "yolov8n, yolov8n-p2, yolov8n-cbam, yolov8n-p2-cbam, yolov8s, rtdetr-l or faster-rcnn."
+
+
+def train(
+    data: Annotated[Path, typer.Argument(metavar="DATA.yaml", help="As `dataset split` writes it.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the runs and RUN_STATUS.csv.")],
+    arm: Annotated[str, typer.Option(help=_ARMS)] = "yolov8n",
+    preset: Annotated[str, typer.Option(metavar="baseline|augmented")] = "baseline",
+    weights: Annotated[Path | None, typer.Option(metavar="FILE", help="COCO weights to start from.")] = None,
+    from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Start from random weights.")] = False,
+    seeds: Annotated[str, typer.Option(metavar="A,B,C")] = "42,123,456",
+    study: Annotated[str, typer.Option(metavar="M4", help="Starts each run's name.")] = "",
+    imgsz: Annotated[int, typer.Option(min=32, max=4096)] = 1280,
+    batch: Annotated[int, typer.Option(min=1)] = 24,
+    epochs: Annotated[int, typer.Option(min=1)] = 100,
+    patience: Annotated[int, typer.Option(min=1)] = 30,
+    workers: Annotated[int, typer.Option(min=0)] = 8,
+    device: Annotated[str | None, typer.Option(help="cpu, or a GPU's number. Default: the best.")] = None,
+    force: options.Force = False,
+) -> None:
+    """Train one of the study's arms on three seeds. Run it again to go on after a stop."""
+    from skytile.cli.console import say
+    from skytile_edge.errors import InputError, SkytileError
+    from skytile_study.training import driver
+
+    if (weights is None) != from_scratch:
+        raise InputError(
+            "Give --weights, a COCO checkpoint such as yolov8n.pt, as the study did; or --from-scratch. "
+            "skytile downloads nothing."
+        )
+    if not all(part.strip().isdecimal() and len(part) < 10 for part in seeds.split(",")):
+        raise InputError(f"--seeds is {seeds!r}. Give whole numbers, such as 42,123,456.")
+    statuses = driver.train(
+        data,
+        out,
+        arm=arm,
+        preset=preset,
+        weights=weights,
+        seeds=list(map(int, seeds.split(","))),
+        study=study,
+        imgsz=imgsz,
+        batch=batch,
+        epochs=epochs,
+        patience=patience,
+        workers=workers,
+        device=device,
+        force=force,
+    )
+    for name, status in statuses.items():
+        say(f"{name}: {status}" + f", {out / name / 'weights' / 'best.pt'}" * (status == driver.COMPLETED))
+    if set(statuses.values()) != {driver.COMPLETED}:
+        raise SkytileError("Not every run completed. Mend the cause, and give the same command to go on.")

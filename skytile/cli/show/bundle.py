@@ -1,0 +1,68 @@
+"""What `export` prints about the bundle that it made."""
+
+from skytile.cli.console import say, show_table, warn
+from skytile.cli.show.plan import show_plan
+from skytile_edge.formats.bundle import EXACT, Gate, Manifest, Parity, Variant
+
+
+def show_bundle(manifest: Manifest) -> None:
+    head = f"{manifest.head} head, {sum(manifest.candidates)} candidates a tile"
+    say(
+        f"{manifest.source.name}: {len(manifest.classes)} classes, {head if manifest.candidates else 'masks'}"
+    )
+    show_plan(manifest.tiling.frame, manifest.plan, manifest.input_size)
+    for note in manifest.notes:
+        warn(note)
+    if parity := manifest.variants[EXACT].parity:
+        _show_parity(parity)
+    gates = {name: variant.gate for name, variant in manifest.variants.items() if variant.gate}
+    if (share := manifest.variants[EXACT].pixel_agreement) is not None:
+        say(f"Agreement with the source model: {share:.2%} of pixels")
+        for name, gate in gates.items():
+            pixels = gate.slices["all"]
+            say(f"{name} keeps the class of {pixels.found / pixels.n:.2%} of FP32's pixels")
+    elif gates:
+        _show_gates(gates, manifest.variants)
+
+
+def _show_parity(parity: Parity) -> None:
+    frames = (
+        f"{parity.frames} frames" if parity.real_frames else "a drawn pattern (give --check for real frames)"
+    )
+    if parity.boxes:
+        say(
+            f"Agreement with the source model on {frames}: {parity.agreement:.1%} of {parity.boxes} boxes, "
+            f"within {parity.max_box_error_px:.3f} px and {parity.max_score_error:.5f} of score"
+        )
+    else:
+        warn(f"No agreement could be measured on {frames}: the model gives every box the same score.")
+
+
+def _show_gates(gates: dict[str, Gate], variants: dict[str, Variant]) -> None:
+    first = next(iter(gates.values()))
+    if first.saw_nothing:
+        warn(
+            f"The accuracy gate had nothing to judge, so {', '.join(gates)} went in unchecked: the "
+            "model finds nothing in its frames. Give --check frames that have targets in them."
+        )
+        return
+    measure = "recall of the labels" if first.labelled else "the share of FP32's confident boxes that survive"
+    say(f"\nAccuracy gate, on {first.frames} frames that calibration did not see: {measure}")
+    shown = {name: row for name, row in first.slices.items() if row.n and not name.startswith("class:")}
+    rows: list[list[object]] = [
+        ["of", *(f"{row.n}{'*' * (row.verdict == 'thin')}" for row in shown.values()), "", ""],
+        [EXACT, *(f"{row.reference / row.n:.3f}" for row in shown.values()), "", first.reference_boxes],
+    ]
+    for name, gate in gates.items():
+        classes = (row for key, row in gate.slices.items() if key.startswith("class:"))
+        worst = min((row.found - row.reference) / row.n for row in classes)
+        shares = (f"{gate.slices[key].found / row.n:.3f}" for key, row in shown.items())
+        rows.append([name, *shares, f"{worst:+.3f}", gate.boxes])
+    show_table(["", *(name.removeprefix("size:") for name in shown), "worst class", "boxes"], rows)
+    if any(row.verdict == "thin" for row in shown.values()):
+        say("* Too few boxes to show a small loss. More --check frames would settle it.")
+    if screened := [name for name in gates if variants[name].screened]:
+        say(f"With the screened head: {', '.join(screened)}.")
+    for name in gates:
+        if variants[name].float_layers:
+            say(f"To pass, {name} keeps {variants[name].float_layers} layers in float.")

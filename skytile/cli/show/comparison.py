@@ -1,0 +1,53 @@
+"""What `compare` prints."""
+
+from collections.abc import Sequence
+
+from skytile.cli.console import say, show_table
+from skytile_scoring.compare.arms import Comparison
+from skytile_scoring.compare.intervals import FEWEST_PAIRS
+from skytile_scoring.compare.runs import RunComparison
+from skytile_scoring.tables import NOMINAL, arms_table, figure, scores_table, span
+
+
+def show_arms(results: Sequence[Comparison]) -> None:
+    say(f"Recall on {results[0].slice}, against {results[0].baseline} on the same seeds\n")
+    header, *rows = arms_table(results)
+    show_table(header, rows)
+    say(f"\n{NOMINAL}")
+
+
+def show_runs(result: RunComparison) -> None:
+    sides = dict(zip("AB", result.runs, strict=True))
+    for letter, side in sides.items():
+        say(f"{letter}: {side.run} ({side.settings})")
+    say(f"On {result.frames} frames\n")
+    latencies = [side.latency_ms or {} for side in result.runs]
+    show_table(
+        ["ms a frame", *sides],
+        ([key, *(figure(ms.get(key), ".1f") for ms in latencies)] for key in ("p50", "p90", "p99", "max")),
+    )
+    say("")
+    if scores := {letter: side.score for letter, side in sides.items() if side.score}:
+        header, *rows = scores_table(scores)
+        show_table(header, rows)
+    else:
+        counts = {name: [side.agreement[name] for side in result.runs] for name in result.runs[0].agreement}
+        show_table(
+            ["boxes", "A", "also in B", "B", "also in A"],
+            (
+                [
+                    name,
+                    *(cell for shared, n in both for cell in (n, figure(shared / n if n else None, ".1%"))),
+                ]
+                for name, both in counts.items()
+            ),
+        )
+        say("\nAgreement is not recall: give --labels to learn which run is right.")
+    if result.difference is not None:
+        say(f"\nB less A on {result.slice}: {result.difference:+.4f}; {result.verdict}")
+        if result.interval:
+            say(
+                f"95% interval, resampling {result.flights} whole flights: {span(result.interval)}\n{NOMINAL}"
+            )
+        else:
+            say(f"An interval needs {FEWEST_PAIRS} flights with such labels, and there are {result.flights}.")

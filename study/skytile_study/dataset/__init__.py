@@ -1,0 +1,1 @@
+"""Turns flights into a data set: frames, occlusion and the split."""

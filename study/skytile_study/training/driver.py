@@ -1,0 +1,146 @@
+"""`train`: each seed of an arm in turn, with `RUN_STATUS.csv` true at every moment."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from skytile_edge.errors import InputError, SkytileError, gist
+from skytile_edge.formats.files import StrPath, remove, write_atomic
+from skytile_edge.libraries import offline_ultralytics
+from skytile_scoring.compare.ledger import locked
+from skytile_scoring.labels.metadata import ASSIGNMENT, read_assignment
+from skytile_scoring.labels.yolo_dataset import read_yaml
+from skytile_scoring.sheets import read_sheet, write_sheet
+from skytile_study.training.recipe import ALIASES, ARMS, FASTER_RCNN, PRESETS, SEEDS, Recipe, fitness
+
+STATUS = "RUN_STATUS.csv"
+COMPLETED = "completed"
+_COLUMNS = (
+    *("run", "arm", "seed", "configured_epochs", "patience", "epochs_run", "best_epoch", "best_fitness"),
+    *("exit_code", "done_marker", "status", "scored"),
+)
+_RECIPE, _DONE = "recipe.json", "DONE"
+_MAY_CHANGE = ("workers", "device", "data", "weights")  # a run may move to another machine
+
+
+def train(
+    data: StrPath,
+    out: StrPath,
+    *,
+    arm: str = "yolov8n",
+    preset: str = "baseline",
+    weights: StrPath | None,
+    seeds: Sequence[int] = SEEDS,
+    study: str = "",
+    imgsz: int = Recipe.imgsz,
+    batch: int = Recipe.batch,
+    epochs: int = Recipe.epochs,
+    patience: int = Recipe.patience,
+    workers: int = Recipe.workers,
+    device: str | None = None,
+    force: bool = False,
+) -> dict[str, str]:
+    """Train an arm on each seed, and return each run's status. `weights` of None trains from scratch.
+
+    A run that completed is left alone, and one that stopped goes on. A seed that crashes does not stop
+    the others.
+    """
+    arm = ALIASES.get(arm.lower(), arm.lower())
+    start = None if weights is None else Path(weights).resolve()
+    recipe = Recipe(
+        Path(data).resolve(), arm, preset.lower(), 0, start, imgsz, batch, epochs, patience, workers, device
+    )
+    _check(recipe, study)
+    offline_ultralytics()
+    name = "_".join(filter(None, (study, arm, recipe.preset * (recipe.preset != "baseline"))))
+    runs = {Path(out).resolve() / f"{name}_s{seed}": replace(recipe, seed=seed) for seed in seeds}
+    for folder, each in runs.items():
+        _claim(folder, each, force)
+    return {folder.name: _run(folder, each) for folder, each in runs.items()}
+
+
+def _check(recipe: Recipe, study: str) -> None:
+    for option, value, known in (("--arm", recipe.arm, ARMS), ("--preset", recipe.preset, tuple(PRESETS))):
+        if value not in known:
+            raise InputError(f"{option} is {value!r}. Give one of: {', '.join(known)}.")
+    if recipe.arm == FASTER_RCNN and PRESETS[recipe.preset]:
+        raise InputError("Faster R-CNN trains with flips alone, so it has no preset but baseline.")
+    if not re.fullmatch(r"[\w.-]*", study):
+        raise InputError(f"--study is {study!r}. Give letters and digits, such as M4.")
+    for path in filter(None, (recipe.data, recipe.weights)):
+        if not path.is_file():
+            raise InputError(f"{path} is not a file.")
+    content = read_yaml(recipe.data)
+    if not {"train", "val", "names"} <= content.keys() or "download" in content:
+        raise InputError(
+            f"{recipe.data} must have train, val and names, and no `download` script. "
+            "`skytile dataset split` writes such a file."
+        )
+    if (assignment := recipe.data.with_name(ASSIGNMENT)).exists():
+        read_assignment(assignment)
+
+
+def _claim(folder: Path, recipe: Recipe, force: bool) -> None:
+    settings = {key: value for key, value in asdict(recipe).items() if key not in _MAY_CHANGE}
+    settings["pretrained"] = recipe.weights is not None
+    if force:
+        remove(folder)
+    if folder.exists() and any(folder.iterdir()):
+        earlier = json.loads((folder / _RECIPE).read_bytes()) if (folder / _RECIPE).exists() else {}
+        if changed := [key for key in settings if earlier.get(key) != settings[key]]:
+            raise InputError(
+                f"{folder} was trained with {changed[0]} {earlier.get(changed[0])}, and this is "
+                f"{settings[changed[0]]}. Give the same settings to go on, or add --force to start again."
+            )
+    folder.mkdir(parents=True, exist_ok=True)
+    write_atomic(folder / _RECIPE, json.dumps(settings, indent=2).encode() + b"\n")
+
+
+def _run(folder: Path, recipe: Recipe) -> str:
+    if (folder / _DONE).exists():
+        return _record(folder, recipe, COMPLETED, 0)
+    if recipe.arm == FASTER_RCNN:
+        from skytile_study.training.with_torchvision import train as train_one
+    else:
+        from skytile_study.training.with_ultralytics import train as train_one
+    _record(folder, recipe, "TRUNCATED: still running, or killed", None)
+    try:
+        train_one(recipe, folder)
+    except KeyboardInterrupt:
+        _record(folder, recipe, "TRUNCATED: interrupted", 130)
+        raise
+    except Exception as error:  # torch and a user's data can raise anything
+        status = _record(folder, recipe, f"TRUNCATED: crashed ({type(error).__name__}: {gist(error)})", 1)
+        if isinstance(error, SkytileError):
+            raise
+        return status
+    write_atomic(folder / _DONE, b"")
+    return _record(folder, recipe, COMPLETED, 0)
+
+
+def _record(folder: Path, recipe: Recipe, status: str, exit_code: int | None) -> str:
+    results, columns = folder / "results.csv", ("metrics/map50(b)", "metrics/map50_95(b)")
+    epochs = read_sheet(results, "a log of epochs", ("epoch", *columns)) if results.exists() else []
+    scores = [fitness(*(row.number(column) or 0 for column in columns)) for row in epochs]
+    row = {
+        "run": folder.name,
+        "arm": folder.name.rpartition("_s")[0],
+        "seed": recipe.seed,
+        "configured_epochs": recipe.epochs,
+        "patience": recipe.patience,
+        "epochs_run": len(scores),
+        "best_epoch": scores.index(max(scores)) + 1 if scores else None,
+        "best_fitness": f"{max(scores):.4f}" if scores else None,
+        "exit_code": exit_code,
+        "done_marker": status == COMPLETED,
+        "status": status,
+    }
+    path = folder.parent / STATUS
+    with locked(folder.parent):
+        earlier = read_sheet(path, f"a {STATUS}", ("run", "status")) if path.exists() else []
+        rows: dict[str, dict[str, object]] = {each["run"]: dict(each.cells) for each in earlier}
+        rows[folder.name] = rows.get(folder.name, {"scored": 0}) | row
+        write_sheet(path, list(dict.fromkeys([*_COLUMNS, *next(iter(rows.values()))])), rows.values())
+    return status
