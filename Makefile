@@ -28,7 +28,7 @@ lint: install
 	$(BIN)/lint-imports
 	$(BIN)/hadolint docker/Dockerfile.*
 
-models:  ## Two COCO checkpoints (AGPL-3.0) that the export tests use.
+models:  ## COCO checkpoints (AGPL-3.0) that the export tests use.
 	if [ -f ../shared/get-test-models ]; then bash ../shared/get-test-models .models; fi
 
 install: $(VENV)/.core
@@ -42,6 +42,6 @@ $(VENV)/.core: pyproject.toml
 	touch $@
 
 $(VENV)/.extras: $(VENV)/.core
-	$(PIP) install --editable ".[torch,segformer,openvino,report]" --group builder
+	$(PIP) install --editable ".[torch,segformer,openvino,report]" --group builder --group interop
 	$(BIN)/python scripts/mend_opencv.py
 	touch $@

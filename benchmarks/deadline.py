@@ -13,7 +13,8 @@ import numpy as np
 import skytile
 from benchmarks.sequences import WINDOW, Shot, moving_windows, simulated_flights
 from skytile.demo import MODEL
-from skytile_edge.boxes import Detections, Floats, Image
+from skytile_edge.boxes import Floats, Image
+from skytile_edge.detections import Detections
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.plan import format_size

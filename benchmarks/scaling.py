@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 
 from benchmarks.command import measure
-from skytile_edge.formats.runlog import FrameRecord, RunInfo, RunWriter
+from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.formats.runlog import RunInfo, RunWriter
+from skytile_edge.formats.sheets import write_sheet
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_scoring.sheets import write_sheet
 from skytile_study.dataset.frames import IMAGES, MANIFEST, TRUE_LABELS
 from skytile_study.dataset.yolo_folder import label_text
 

@@ -8,37 +8,54 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from skytile.benchmarking import bench as bench
+    from skytile.datasets import dataset_frames as dataset_frames
     from skytile.flying import fly as fly
     from skytile.loading import load as load
+    from skytile.running import run as run
+    from skytile.running import stream as stream
     from skytile_capture.control.mission import FlightResult as FlightResult
     from skytile_capture.recording.reader import Recording as Recording
-    from skytile_edge.boxes import Detections as Detections
+    from skytile_edge.detections import Detections as Detections
+    from skytile_edge.detections import Segmentation as Segmentation
     from skytile_edge.errors import CheckFailedError as CheckFailedError
     from skytile_edge.errors import DamagedSourceError as DamagedSourceError
     from skytile_edge.errors import InputError as InputError
     from skytile_edge.errors import SkytileError as SkytileError
     from skytile_edge.formats.bundle import Bundle as Bundle
-    from skytile_edge.formats.runlog import FrameRecord as FrameRecord
+    from skytile_edge.formats.frame_record import FrameRecord as FrameRecord
     from skytile_edge.formats.runlog import RunLog as RunLog
+    from skytile_edge.frame import Frame as Frame
+    from skytile_edge.frame import Pose as Pose
+    from skytile_edge.options import RunOptions as RunOptions
+    from skytile_edge.sinks.sink import Sink as Sink
+    from skytile_edge.stream import Stream as Stream
     from skytile_edge.tiling.detector import Detector as Detector
-    from skytile_edge.tiling.segmenter import Segmentation as Segmentation
     from skytile_edge.tiling.segmenter import Segmenter as Segmenter
     from skytile_edge.tracking.altitude import Optics as Optics
     from skytile_edge.tracking.scheduler import Scheduler as Scheduler
     from skytile_export.build import export as export
     from skytile_export.tune.search import tune as tune
-    from skytile_scoring.boxes.score import Score as Score
+    from skytile_scoring.boxes.result import Score as Score
     from skytile_scoring.boxes.score import score_run as score
     from skytile_scoring.compare.arms import compare_arms as compare_arms
     from skytile_scoring.compare.runs import compare_runs as compare_runs
     from skytile_scoring.masks.score import score_masks as score_masks
     from skytile_scoring.stability.study import stability as stability
+    from skytile_study.dataset.occlusion import measure_occlusion as dataset_occlusion
+    from skytile_study.dataset.split import split_dataset as dataset_split
     from skytile_study.report.page import write_report as report
     from skytile_study.training.driver import train as train
 
 # Imported on first use, so that `skytile --help` loads neither numpy nor OpenCV.
 _PUBLIC = {
     "load": "skytile.loading:load",
+    "run": "skytile.running:run",
+    "stream": "skytile.running:stream",
+    "bench": "skytile.benchmarking:bench",
+    "dataset_frames": "skytile.datasets:dataset_frames",
+    "dataset_occlusion": "skytile_study.dataset.occlusion:measure_occlusion",
+    "dataset_split": "skytile_study.dataset.split:split_dataset",
     "export": "skytile_export.build:export",
     "tune": "skytile_export.tune.search:tune",
     "score": "skytile_scoring.boxes.score:score_run",
@@ -49,18 +66,23 @@ _PUBLIC = {
     "stability": "skytile_scoring.stability.study:stability",
     "report": "skytile_study.report.page:write_report",
     "fly": "skytile.flying:fly",
+    "RunOptions": "skytile_edge.options:RunOptions",
+    "Stream": "skytile_edge.stream:Stream",
+    "Frame": "skytile_edge.frame:Frame",
+    "Pose": "skytile_edge.frame:Pose",
+    "Sink": "skytile_edge.sinks.sink:Sink",
     "FlightResult": "skytile_capture.control.mission:FlightResult",
     "Recording": "skytile_capture.recording.reader:Recording",
     "Bundle": "skytile_edge.formats.bundle:Bundle",
-    "Detections": "skytile_edge.boxes:Detections",
+    "Detections": "skytile_edge.detections:Detections",
     "Detector": "skytile_edge.tiling.detector:Detector",
     "Scheduler": "skytile_edge.tracking.scheduler:Scheduler",
     "Optics": "skytile_edge.tracking.altitude:Optics",
     "Segmenter": "skytile_edge.tiling.segmenter:Segmenter",
-    "Segmentation": "skytile_edge.tiling.segmenter:Segmentation",
-    "FrameRecord": "skytile_edge.formats.runlog:FrameRecord",
+    "Segmentation": "skytile_edge.detections:Segmentation",
+    "FrameRecord": "skytile_edge.formats.frame_record:FrameRecord",
     "RunLog": "skytile_edge.formats.runlog:RunLog",
-    "Score": "skytile_scoring.boxes.score:Score",
+    "Score": "skytile_scoring.boxes.result:Score",
     "SkytileError": "skytile_edge.errors:SkytileError",
     "InputError": "skytile_edge.errors:InputError",
     "CheckFailedError": "skytile_edge.errors:CheckFailedError",

@@ -2,7 +2,6 @@ import importlib.util
 import json
 import os
 import runpy
-import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ import pytest
 from hypothesis import settings
 
 import skytile
-from tests.paths import HIT_UAV, SHARED, lacking
+from tests.paths import SHARED, lacking
 from tests.toys import scene, toy_yolo
 
 _GUARD = Path(__file__).parent / "loopback"
@@ -37,16 +36,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_addoption(parser):
-    parser.addoption("--all-images", action="store_true", help="use all of HIT-UAV, and not every 16th image")
-
-
 def pytest_runtest_setup(item):
     reasons = {
         "shared": not SHARED.is_dir() and "../shared is missing",
         "torch": not importlib.util.find_spec("ultralytics") and "the torch extra is not installed",
         "openvino": not importlib.util.find_spec("openvino") and "the openvino extra is not installed",
         "report": not importlib.util.find_spec("matplotlib") and "the report extra is not installed",
+        "supervision": not importlib.util.find_spec("supervision") and "the interop group is not installed",
         "segformer": not importlib.util.find_spec("transformers") and "the segformer extra is not installed",
     }
     for marker, reason in reasons.items():
@@ -97,14 +93,6 @@ def toy_onnx(tmp_path_factory):
 def toy_bundle(toy_onnx):
     """For 192×144 frames in 2×2 tiles. Tests must not change it."""
     return skytile.export(toy_onnx, toy_onnx.parent / "bundle", frame="192x144").folder
-
-
-@pytest.fixture
-def real_images(request, tmp_path):
-    (tmp_path / "images").mkdir()
-    for path in sorted((HIT_UAV / "images").iterdir())[:: 1 if request.config.option.all_images else 16]:
-        shutil.copy(path, tmp_path / "images")
-    return tmp_path / "images"
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ if TYPE_CHECKING:  # `--help` imports this module, and must stay quick
 LOG = logging.getLogger("skytile")
 """Warnings that stop nothing. The command line prints them; a program sees them by configuring `logging`."""
 LOG.addHandler(logging.NullHandler())
+PROGRESS = LOG.getChild("progress")
+"""What work that takes minutes is doing now, many times a second."""
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

@@ -1,28 +1,67 @@
-"""What every source yields."""
+"""One frame of a source, with all that the source knows of it."""
 
-from collections.abc import Generator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal
 
 from skytile_edge.boxes import Image
-from skytile_edge.formats.runlog import Status
 from skytile_edge.tiling.plan import Size
 
-Frames = Generator["Frame", None, None]
+Status = Literal["ok", "dropped", "unreadable"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pose:
+    """Where the camera was, and where it looked. What is not known is None, and never a guess."""
+
+    lat: float | None = None
+    lon: float | None = None
+    height_m: float | None = None
+    """Above the take-off point."""
+    yaw_deg: float | None = None
+    """Clockwise from true north."""
+    pitch_deg: float | None = None
+    """The camera's, below the horizon: 90 looks straight down."""
+    roll_deg: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Telemetry:
+    """A row of a Tello's recording. Its angles are the airframe's, from where it was switched on."""
+
+    t_rel: float
+    height_cm: float
+    tof_cm: float
+    baro_rel_cm: float
+    yaw_deg: float
+    battery_pct: float
+    pitch_deg: float | None = None
+    roll_deg: float | None = None
+    fused_height_cm: float
 
 
 @dataclass(slots=True, eq=False)
 class Frame:
+    """A picture, and when and where it was taken."""
+
     index: int
     name: str
     t: float
-    """Seconds from the first frame: a video's own time, or else the time of arrival."""
+    """The capture time, in seconds on the source's own monotonic clock: a video's, or the time of arrival."""
     image: Image | None
-    """None unless the status is `ok`."""
+    """BGR. None unless the status is `ok`."""
     status: Status = "ok"
     size: Size | None = None
-    extra: dict[str, Any] = field(default_factory=dict)
-    """Logged beside the frame's boxes."""
+    """Width and height."""
+    utc: datetime | None = None
+    pose: Pose | None = None
+    telemetry: Telemetry | None = None
+    damaged: bool = False
+    """The decoder patched over missing data."""
+    reconnected: bool = False
+    """The first frame after a live source was opened again."""
+    error: str | None = None
+    """Why it is unreadable."""
 
     def __post_init__(self) -> None:
         if self.image is not None:
@@ -32,20 +71,6 @@ class Frame:
         if self.image is not None:
             self.image, self.status = None, "dropped"
 
-
-@dataclass
-class FrameSource:
-    name: str
-    """For messages and the run log; it holds no password."""
-    frames: Frames
-    """Read once. If the source is damaged, it raises DamagedSourceError after the last good frame."""
-    count: int | None = None
-    fps: float | None = None
-    """None for still images."""
-    is_live: bool = False
-    notes: list[str] = field(default_factory=list)
-
-
-def frame_name(stem: str, index: int) -> str:
-    """SOCC-Bench's name for a frame of a video."""
-    return f"{stem}_f{index:06d}.jpg"
+    def copy(self) -> "Frame":
+        """With pixels of its own, to draw on."""
+        return replace(self, image=None if self.image is None else self.image.copy())

@@ -1,120 +1,102 @@
-"""The onboard loop: frames in, one line of the run log out for each."""
+"""The onboard loop: a source, a model, stages and sinks."""
 
 import threading
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 
-from skytile_edge.boxes import Detections
-from skytile_edge.formats.runlog import FrameRecord, RunInfo, RunWriter
+from skytile_edge.detections import Found
+from skytile_edge.errors import InputError
+from skytile_edge.formats.runlog import RunInfo
+from skytile_edge.frame import Frame
+from skytile_edge.options import RunOptions
 from skytile_edge.sensors.device import boot_id
-from skytile_edge.sensors.monitor import Monitor
-from skytile_edge.sources import Frame, FrameSource
-from skytile_edge.sources.read_ahead import ReadAhead, WriteBehind
-from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.model import TiledModel
-from skytile_edge.tiling.segmenter import Segmentation, Segmenter
-from skytile_edge.tracking.scheduler import Scheduler
+from skytile_edge.sinks.destination import sinks_for
+from skytile_edge.sinks.publisher import Publisher
+from skytile_edge.sources.read_ahead import ReadAhead
+from skytile_edge.sources.source import FrameSource
+from skytile_edge.stages import apply_stages
+from skytile_edge.tiling.tasks import Model
+from skytile_edge.tracking.scheduler import scheduler_for
 
-Result = Detections | Segmentation | None
-Listener = Callable[[Frame, FrameRecord], None]
-"""Called off the inference thread, once a frame's line is in the log."""
+Results = Generator[tuple[Frame, Found], None, None]
 
 
-def detect_all(
-    detector: Detector | Segmenter,
-    source: FrameSource,
-    log: RunWriter,
-    listeners: Sequence[Listener] = (),
-    stop: threading.Event | None = None,
-    max_frames: int | None = None,
-    now: Callable[[], float] | None = None,
-    scheduler: Scheduler | None = None,
-) -> None:
-    """Run until the source ends, `most` frames are logged, or `stop` is set.
+class Pipeline:
+    """One run. Iterate over it once: however that ends, the source, the threads and the log are closed."""
 
-    Given the source's own clock as `now`, each line says how old its frame was when its boxes were ready.
-    """
-    stop = stop or threading.Event()
+    def __init__(
+        self, source: FrameSource, model: Model, options: RunOptions, out: Path | None, owns_model: bool
+    ) -> None:
+        if options.target_cm is not None and not source.has_pose:
+            raise InputError("--target-cm needs the aircraft's height, and only a flight's recording has it.")
+        self.source, self.model, self.options, self.out = source, model, options, out
+        self.scheduler = scheduler_for(model, options)
+        self.sinks = sinks_for(options, source, out)
+        self.stop = threading.Event()
+        """Once it is set, from any thread or a signal, the frame in hand is the last."""
+        self._frames = ReadAhead(source, self.stop, options.frames, on_decoded=model.backend.prefetch)
+        self._publisher = Publisher(self._describe(), source, model.plan, out, self.sinks)
+        self.info, self.totals = self._publisher.info, self._publisher.totals
+        self._owned = ExitStack()
+        for part in (*[model] * owns_model, *options.stages, self._frames):
+            if hasattr(part, "close"):
+                self._owned.callback(part.close)
+        scheduler_notes = self.scheduler.notes if self.scheduler else ()
+        for note in (*source.notes, *model.bundle.manifest.notes, *model.backend.notes, *scheduler_notes):
+            self._publisher.warn(note)
 
-    def detect(frame: Frame) -> Result:
-        if frame.image is None:
-            return None
-        if scheduler:
-            return scheduler(frame.image, frame.extra.get("telemetry", {}).get("fused_height_cm"))
-        return detector(frame.image)
+    def __iter__(self) -> Results:
+        """Each frame that the model saw, with what it found. The others are only logged."""
+        with self._owned, self._publisher.open() as publish, closing(self._frames):
+            for frame, result in self._inferred():
+                found = None if result is None else apply_stages(self.options.stages, frame, result())
+                publish(frame, found)
+                if found is not None:
+                    yield frame, found
+            self.info.ended = "stopped" if self.stop.is_set() else "complete"
 
-    def publish(result: tuple[Frame, Result]) -> None:
-        record = _record(*result, log)
-        if now and record.status == "ok":
-            record.extra["age_ms"] = round((now() - record.t) * 1000)
-        if readings := monitor.take():
-            record.extra["readings"] = readings[-1]
-        log.write(record.to_line())
-        for listener in listeners:
-            listener(result[0], record)
+    def _inferred(self) -> Iterator[tuple[Frame, Callable[[], Found] | None]]:
+        """Each frame, with the call that merges its tiles. A GPU has the next frame before that is made."""
+        overlaps = self.model.backend.is_asynchronous and not self.scheduler
+        done: list[tuple[Frame, Callable[[], Found] | None]] = []
+        for frame in self._frames:
+            if frame.image is None:
+                done.append((frame, None))
+            elif self.scheduler:  # it chooses this frame's tiles by the last frame's boxes
+                done.append((frame, partial(self.scheduler, frame.image, _height_cm(frame))))
+            else:
+                inference = self.model.submit(frame.image)
+                yield from done
+                inference.wait()
+                done = [(frame, inference.result)]
+            if not (overlaps and self._frames.has_next()):
+                yield from done
+                done = []
 
-    with Monitor() as monitor, WriteBehind(publish) as results:
-        for frame in ReadAhead(source, stop, max_frames, on_decoded=detector.backend.prefetch):
-            results.put((frame, detect(frame)))
-    log.info.ended = "stopped" if stop.is_set() else "complete"
+    def run(self) -> None:
+        """To the end."""
+        for _ in self:
+            pass
 
+    def close(self) -> None:
+        """For a pipeline that is never run."""
+        self._owned.close()
 
-def describe_run(detector: TiledModel, source: FrameSource, scheduler: Scheduler | None = None) -> RunInfo:
-    return RunInfo(
-        version=version("skytile"),
-        bundle_hash=detector.bundle.hash,
-        task=detector.task,
-        classes=list(detector.class_names),
-        source=source.name,
-        settings=detector.settings.model_copy(update=scheduler.settings if scheduler else {}),
-        device=detector.device,
-        boot_id=boot_id(),
-    )
-
-
-@dataclass
-class Totals:
-    """A listener that keeps a run's counts, in constant memory."""
-
-    frames: Counter[str] = field(default_factory=Counter)
-    """By status."""
-    boxes: int = 0
-    saturated: int = 0
-    detect_ms: float = 0.0
-    first_unreadable: str = ""
-    deadline_ms: float | None = None
-    late: int = 0
-    tiles: int = 0
-    """This and `carried` are counted under a scheduler alone."""
-    carried: int = 0
-
-    def __call__(self, frame: Frame, record: FrameRecord) -> None:
-        self.frames[record.status] += 1
-        self.boxes += len(record.boxes)
-        self.saturated += "saturated" in record.extra
-        self.detect_ms += record.ms.get("total", 0.0)
-        self.late += self.deadline_ms is not None and record.ms.get("total", 0.0) > self.deadline_ms
-        self.tiles += len(record.extra.get("tiles", ()))
-        self.carried += sum(record.extra.get("carried", ()))
-        if record.status == "unreadable" and not self.first_unreadable:
-            self.first_unreadable = f"{record.frame}: {record.extra.get('error')}"
+    def _describe(self) -> RunInfo:
+        return RunInfo(
+            version=version("skytile"),
+            bundle_hash=self.model.bundle.hash,
+            task=self.model.task,
+            classes=list(self.model.class_names),
+            source=self.source.name,
+            settings=self.model.settings.model_copy(update=self.scheduler.settings if self.scheduler else {}),
+            device=self.model.device,
+            boot_id=boot_id(),
+        )
 
 
-def _record(frame: Frame, found: Result, log: RunWriter) -> FrameRecord:
-    record = FrameRecord(frame.index, frame.name, frame.t, frame.status, frame.size, extra=dict(frame.extra))
-    if isinstance(found, Segmentation):
-        record.mask, record.ms = found.mask, dict(found.ms)
-        record.extra["mask"] = log.write_mask(frame.name, found.mask, found.soft)
-    elif found is not None:
-        record.boxes, record.ms = found.rows, dict(found.ms)
-        if found.saturated:
-            record.extra["saturated"] = True
-        if found.track_id is not None and found.carried is not None:
-            record.extra |= {
-                "tiles": found.tiles,
-                "track_id": found.track_id.tolist(),
-                "carried": found.carried.tolist(),
-            }
-    return record
+def _height_cm(frame: Frame) -> float | None:
+    return None if frame.pose is None or frame.pose.height_m is None else frame.pose.height_m * 100

@@ -9,15 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from skytile_edge.boxes import Detections, Image
+from skytile_edge.boxes import Image
+from skytile_edge.detections import Detections, Found
+from skytile_edge.errors import LOG, InputError
+from skytile_edge.options import BENCH_FRAMES
 from skytile_edge.sensors.device import peak_memory_mb
 from skytile_edge.sensors.monitor import Monitor, summarise
 from skytile_edge.sensors.reading import Reading
-from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.plan import TilePlan, format_size
-from skytile_edge.tiling.segmenter import Segmentation, Segmenter
+from skytile_edge.sinks.totals import saturation_warnings
+from skytile_edge.sources.pattern import pattern_frame
+from skytile_edge.tiling.plan import SHRINKS, Size, TilePlan, format_size
+from skytile_edge.tiling.tasks import Model
 
 WARM_UP_FRAMES = 3
+IMAGES_HELD = 8  # they count towards the peak memory
+_LONGEST_S = 86400
 _WHOLE_FRAME_SAMPLES = 100
 _READING_EVERY_S = 0.25
 _PERIODS = 10
@@ -29,8 +35,41 @@ def spread(samples_ms: Sequence[float]) -> dict[str, float]:
     return {"p50": p50, "p90": p90, "p99": p99, "max": top, "mean": round(float(np.mean(samples_ms)), 3)}
 
 
+def frames_to_time(frames: int | None, seconds: float | None) -> int | None:
+    """None where the time is given instead."""
+    if frames is not None and seconds is not None:
+        raise InputError("Give --frames or --seconds, not both.")
+    if seconds is not None and not 0 < seconds <= _LONGEST_S:
+        raise InputError(f"--seconds is {seconds}. Give a time above 0 and up to {_LONGEST_S}, such as 600.")
+    if frames is not None and frames < 1:
+        raise InputError(f"--frames is {frames}. Give 1 or more.")
+    return None if seconds else frames or BENCH_FRAMES
+
+
+def run_benchmark(
+    model: Model,
+    images: Sequence[Image],
+    frames: int | None,
+    seconds: float | None,
+    on_start: Callable[[Model, Size], None],
+    on_frame: Callable[[], None],
+) -> dict[str, Any]:
+    """`time_detector`, on a drawn pattern where there are no images, with what the user should know."""
+    timed = images or [pattern_frame(model.bundle.manifest.tiling.frame)]
+    size = timed[0].shape[1], timed[0].shape[0]
+    notes = [*model.bundle.manifest.notes, *model.backend.notes, *[SHRINKS] * model.plan(size).shrinks]
+    for note in notes:
+        LOG.warning(note)
+    on_start(model, size)
+    report = time_detector(model, timed, frames, seconds, on_frame)
+    crowded = saturation_warnings(report["saturated_frames"], report["frames"], model.settings)
+    for note in crowded:
+        LOG.warning(note)
+    return report | {"real_frames": bool(images), "warnings": notes + crowded}
+
+
 def time_detector(
-    detector: Detector | Segmenter,
+    detector: Model,
     images: Sequence[Image],
     frames: int | None,
     seconds: float | None,
@@ -71,8 +110,8 @@ def time_detector(
 
 
 def _warmed_up(
-    detector: Detector | Segmenter, images: Sequence[Image], tiles: str | None, monitor: Monitor
-) -> Iterator[Detections | Segmentation]:
+    detector: Model, images: Sequence[Image], tiles: str | None, monitor: Monitor
+) -> Iterator[Found]:
     for image in islice(cycle(images), WARM_UP_FRAMES):
         detector(image, tiles)
     monitor.take()
@@ -85,7 +124,7 @@ class _Samples:
         self._ms: dict[str, array[float]] = defaultdict(lambda: array("d"))
         self._readings: list[tuple[int, Reading]] = []
 
-    def add(self, found: Detections | Segmentation, readings: Sequence[Reading]) -> None:
+    def add(self, found: Found, readings: Sequence[Reading]) -> None:
         for stage, ms in found.ms.items():
             self._ms[stage].append(ms)
         self._readings += [(self.count, each) for each in readings]

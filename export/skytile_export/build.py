@@ -9,7 +9,7 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats import bundle
 from skytile_edge.formats.bundle import Bundle, Tiling
 from skytile_edge.formats.files import StrPath
-from skytile_edge.sources import Frame
+from skytile_edge.frame import Frame
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.plan import check_overlap, format_grid, parse_frame, parse_grid
 from skytile_export.models.segformer import CONFIG
@@ -96,8 +96,8 @@ def export(
         screens = base.fit_screens(calibration_tiles())
     graph = cache(lambda style, screened: base.rebuild(style, screens if screened else {}))
     terms = manifest, base.content, judged_on, tolerance, report
-    gate_check = MaskGate(*terms) if is_segmenter else BoxGate(*terms, label_set)
-    variants = Variants(manifest, files, graph, calibration_tiles, gate_check, report)
+    accuracy_gate = MaskGate(*terms) if is_segmenter else BoxGate(*terms, label_set)
+    variants = Variants(manifest, files, graph, calibration_tiles, accuracy_gate, report)
     if screens:
         variants.add_screen()
     if target == "tensorrt" and "fp32" in precisions:

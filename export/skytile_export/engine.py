@@ -14,7 +14,7 @@ import onnx
 
 from skytile_edge.backends.base import BackendConfig
 from skytile_edge.backends.tensor_rt import TensorRt
-from skytile_edge.errors import GpuError, NoEngineError, gist
+from skytile_edge.errors import GpuError, InputError, NoEngineError, gist
 from skytile_edge.formats.bundle import CLASS_MASK, TILES, Bundle
 from skytile_edge.formats.files import write_atomic
 from skytile_edge.gpu import kernels
@@ -22,6 +22,7 @@ from skytile_edge.gpu.cache import CacheEntry, timing_cache_file
 from skytile_edge.gpu.context import Gpu
 from skytile_edge.gpu.engine import failure, logger, tensorrt
 from skytile_edge.gpu.nvcc import find_nvcc
+from skytile_edge.tiling.model import check_batch
 from skytile_export.verify.reference import check_against_reference
 
 _WORKSPACE_SHARE, _MAX_WORKSPACE = 0.25, 4 << 30  # a Jetson's GPU shares its memory with everything else
@@ -34,6 +35,23 @@ class BuiltEngine:
     folder: Path
     agreement: float | None
     """With the bundle's reference outputs; None for an engine that was in the cache already."""
+
+
+def engine_variants(bundle: Bundle, precisions: str | None, batch: int | None, screen: bool) -> list[str]:
+    """The variants to build for a list such as `int8,fp16`. By default the one that `run` would use."""
+    TensorRt.require()
+    check_batch(batch, bundle)
+    default = bundle.manifest.precision
+    default = default if bundle.variant_for("tensorrt", default, screen) else "fp32"
+    variants = []
+    for precision in (precisions or default).lower().replace(" ", "").split(","):
+        if (variant := bundle.variant_for("tensorrt", precision, screen)) is None:
+            raise InputError(
+                f"{bundle.folder} has no {precision} variant for TensorRT. "
+                f"It holds: {', '.join(bundle.manifest.variants)}."
+            )
+        variants.append(variant)
+    return variants
 
 
 def ensure_engine(

@@ -11,7 +11,8 @@ import numpy as np
 from skytile_edge.boxes import Image
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.formats.files import StrPath
-from skytile_edge.sources import Frame, open_source
+from skytile_edge.frame import Frame
+from skytile_edge.sources import open_source
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.pairing import could_pair
 
@@ -40,7 +41,7 @@ def read_sample(source: StrPath, max_count: int = MAX_FRAMES, labels: LabelSet |
     is_wanted = could_pair(labels.frames) if labels else lambda name, index: True
     kept: list[Frame] = []
     step = 1
-    with closing(opened.frames), suppress(DamagedSourceError):
+    with closing(opened), suppress(DamagedSourceError):
         frames = islice(opened.frames, max_count if opened.is_live else None)
         usable = (frame for frame in frames if frame.image is not None and is_wanted(frame.name, frame.index))
         for count, frame in enumerate(usable):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from skytile_flightcards import limits, steps
 from skytile_flightcards.card import Card, StepLine
 from skytile_flightcards.errors import CardError
-from skytile_flightcards.sticks import Gains, LocalPose, Sticks, read_stick_log, rotated
+from skytile_flightcards.sticks import Gains, LocalPose, ReadLog, Sticks, read_stick_log, rotated
 
 TAKEOFF_S = 8.0
 SETTLE_S = 1.0
@@ -66,11 +66,11 @@ def orbit_cm_s(orbit: steps.Orbit, gains: Gains) -> float:
     return min(cruise_cm_s(gains), orbit.radius_cm * math.radians(limits.CRUISE_STICK * gains.yaw_deg_s))
 
 
-def plan_flight(card: Card, gains: Gains) -> Plan:
+def plan_flight(card: Card, gains: Gains, read_log: ReadLog) -> Plan:
     flown: list[steps.Step] = []
     path = [LocalPose()]
     for line in card.lines:
-        for step in _resolved(line, card, path[-1]):
+        for step in _resolved(line, card, path[-1], read_log):
             flown.append(step)
             for pose in _poses(step, path[-1], gains):
                 _check(line, card, pose)
@@ -85,7 +85,7 @@ def plan_flight(card: Card, gains: Gains) -> Plan:
     return plan
 
 
-def _resolved(line: StepLine, card: Card, pose: LocalPose) -> list[steps.Step]:
+def _resolved(line: StepLine, card: Card, pose: LocalPose, read_log: ReadLog) -> list[steps.Step]:
     step = line.step
     if isinstance(step, steps.Standoff):
         ahead, _ = rotated(card.setup.target_cm - pose.x_cm, -pose.y_cm, -pose.heading_deg)
@@ -97,8 +97,8 @@ def _resolved(line: StepLine, card: Card, pose: LocalPose) -> list[steps.Step]:
         if not file.is_file():
             raise CardError(f"{line.where}: {file} does not exist. Give its path from the card's folder.")
         try:
-            return [StickRuns(runs=read_stick_log(file, step.from_s, step.to_s))]
-        except CardError as error:
+            return [StickRuns(runs=read_stick_log(file, step.from_s, step.to_s, read_log))]
+        except ValueError as error:
             raise CardError(f"{line.where}: {error}") from None
     return [step]
 

@@ -1,10 +1,11 @@
 """Sticks, what they do to an aircraft, and logs of them."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -12,9 +13,11 @@ from skytile_flightcards import limits
 from skytile_flightcards.document import read_document, validated
 from skytile_flightcards.errors import CardError
 from skytile_flightcards.quantities import Number
-from skytile_flightcards.table import read_table
 
 _LOG_HOLE_S = 0.5
+
+ReadLog = Callable[[Path, Sequence[str]], list[dict[str, Any]]]
+"""Gives the named columns of a CSV file as numbers, or raises a ValueError that says why not."""
 
 
 class Sticks(NamedTuple):
@@ -94,9 +97,11 @@ def rotated(forward: float, right: float, clockwise_deg: float) -> tuple[float, 
     return forward * cos - right * sin, forward * sin + right * cos
 
 
-def read_stick_log(path: Path, from_s: float, to_s: float | None) -> tuple[tuple[float, Sticks], ...]:
+def read_stick_log(
+    path: Path, from_s: float, to_s: float | None, read_log: ReadLog
+) -> tuple[tuple[float, Sticks], ...]:
     """Runs of (seconds, sticks), from the first stick that moves to the last. A hole is a hover."""
-    rows = read_table(path, ("t_rel", *Sticks._fields))
+    rows = read_log(path, ("t_rel", *Sticks._fields))
     runs: list[tuple[float, Sticks]] = []
     for row, following in pairwise(rows):
         t, seconds = row["t_rel"], following["t_rel"] - row["t_rel"]

@@ -23,6 +23,7 @@ from skytile.cli.commands import (
     train,
     tune,
 )
+from skytile.cli.warnings import printing_warnings
 from skytile_edge.errors import explain
 
 app = typer.Typer(
@@ -63,11 +64,13 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _skytile(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """Fast tiled detection of small targets from a UAV."""
+    context.with_resource(printing_warnings())
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,25 +1,22 @@
 """The operator's terminal during a flight: keys in, and a status line out."""
 
-import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from rich.live import Live
 from rich.text import Text
 
-from skytile.cli.console import console
+from skytile.cli.console import console, warn
+from skytile.cli.show.flight import show_briefing
 from skytile_capture.control.flight import Flight
 from skytile_capture.control.keys import HELP
 from skytile_capture.processes import system
 from skytile_flightcards import steps
+from skytile_flightcards.plan import Plan
 
 _REDRAW_S = 0.2
-
-
-def has_keyboard() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
 
 
 class Cockpit:
@@ -53,16 +50,17 @@ class Cockpit:
 
 
 @contextmanager
-def cockpit(quiet: bool = False) -> Iterator[Cockpit]:
-    """A quiet one takes no keys and prints nothing."""
+def cockpit(plan: Plan, notes: Sequence[str]) -> Iterator[Cockpit]:
+    for note in notes:
+        warn(note)
+    show_briefing(plan, stderr=True)
     with ExitStack() as stack:
-        operator = Cockpit(stack.enter_context(system.raw_keys()) if has_keyboard() and not quiet else str)
-        if not quiet:
-            done = threading.Event()
-            printer = threading.Thread(target=operator.print_until, args=(done,), daemon=True)
-            printer.start()
-            stack.callback(printer.join, 2.0)
-            stack.callback(done.set)
+        operator = Cockpit(stack.enter_context(system.raw_keys()) if system.has_keyboard() else str)
+        done = threading.Event()
+        printer = threading.Thread(target=operator.print_until, args=(done,), daemon=True)
+        printer.start()
+        stack.callback(printer.join, 2.0)
+        stack.callback(done.set)
         yield operator
 
 

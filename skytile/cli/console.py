@@ -35,6 +35,11 @@ def warn(text: str) -> None:
     console(stderr=True).print(f"warning: {text}", style="yellow")
 
 
+def ask_line(question: str) -> str:
+    say(question)
+    return sys.stdin.readline().strip()
+
+
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """The first column is text; the others are figures, aligned right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

@@ -166,10 +166,12 @@ def test_calibration_takes_the_operators_distances_and_finds_the_true_gains(tmp_
     true = Gains(forward_cm_s=0.8, right_cm_s=1.25, climb_cm_s=0.9, yaw_deg_s=0.5)
     script = """
 import sys, skytile
-from skytile.calibration import finish_calibration
+from skytile.cli.commands.fly import save_calibration
+from skytile.cli.warnings import printing_warnings
 ports = dict(zip(("port", "state_port", "video_port"), map(int, sys.argv[2:])))
 result = skytile.fly("calibrate", sys.argv[1], host="127.0.0.1", yes=True, time_scale=5, **ports)
-finish_calibration(result, ask=True)
+with printing_warnings():
+    save_calibration(result, ask=True)
 """
     with airfield(tmp_path, 5, gains=true) as place:
         ports = [

@@ -17,6 +17,7 @@ from skytile_capture.sim.faults import Faults
 from skytile_capture.tello.h264 import DATAGRAM_BYTES, Assembler
 from skytile_capture.tello.state import DOWN_AFTER_S, HeightFilter, StateMonitor, parse_state
 from skytile_edge.sources.read_ahead import ReadAhead
+from skytile_edge.sources.replay import in_real_time
 from skytile_flightcards.sticks import Gains, LocalPose
 from tests.paths import SHARED
 
@@ -54,7 +55,7 @@ def test_a_recording_holds_the_aircrafts_bytes_and_the_published_headers(tmp_pat
     x1, y1, x2, y2 = map(int, scene.render(LocalPose(0, 0, 0, 100), scene.line_up(1, 300))[1][0][:4])
     blue, _, red = frame.image[y1:y2, x1:x2].mean(axis=(0, 1))
     assert red > blue + 40  # the car is red, and frames are BGR
-    assert (frame.name, frame.extra["telemetry"]["battery_pct"]) == ("a_f000000.jpg", 77)
+    assert (frame.name, frame.telemetry.battery_pct) == ("a_f000000.jpg", 77)
 
 
 def test_damage_is_indexed_and_frames_keep_their_arrival_index(tmp_path, video):
@@ -99,7 +100,7 @@ def test_a_recording_cut_by_a_power_failure_opens(cli, tmp_path, video, share):
 def test_realtime_replay_drops_frames_for_a_slow_reader(tmp_path, video):
     record(tmp_path / "a", video)
     statuses = []
-    for frame in ReadAhead(open_frames(str(tmp_path / "a"), realtime=True), threading.Event()):
+    for frame in ReadAhead(in_real_time(open_frames(tmp_path / "a")), threading.Event()):
         statuses.append(frame.status)
         time.sleep(0.3 * (frame.status == "ok"))
     assert (len(statuses), statuses[-1], "dropped" in statuses) == (40, "ok", True)

@@ -5,10 +5,13 @@ import threading
 import pytest
 
 from skytile_edge.errors import DamagedSourceError
-from skytile_edge.formats.runlog import FrameRecord
-from skytile_edge.sinks import emit
-from skytile_edge.sources import Frame, FrameSource
-from skytile_edge.sources.read_ahead import ReadAhead, WriteBehind
+from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.frame import Frame
+from skytile_edge.sinks.emit import Emitter
+from skytile_edge.sinks.sink import Finished, Sink
+from skytile_edge.sinks.worker import SinkWorker
+from skytile_edge.sources.read_ahead import ReadAhead
+from skytile_edge.sources.source import FrameSource
 from tests.toys import scene
 
 IMAGE = scene()
@@ -68,35 +71,56 @@ def test_a_silent_camera_does_not_hold_up_a_stop():
     assert seen == [0]
 
 
-def test_a_writers_failure_reaches_the_loop():
+def finished(index):
+    return Finished(Frame(index, "a", 0.0, IMAGE), "boxes", FrameRecord(index, "a" * 100, 0.0))
+
+
+def test_a_sinks_failure_reaches_the_loop():
     written = []
-    with pytest.raises(ZeroDivisionError), WriteBehind(lambda item: written.append(6 // item)) as writer:
-        for item in (3, 2, 0, 1):
-            writer.put(item)
+    worker = SinkWorker(Sink(lambda frame, found: written.append(6 // frame.index)), may_wait=True)
+    for index in (3, 2, 0, 1):
+        worker.put(finished(index))
+    with pytest.raises(ZeroDivisionError):
+        worker.close()
     assert written == [2, 3]
+
+
+@pytest.mark.parametrize(("policy", "kept"), [("keep-all", [0, 1, 2]), ("newest-wins", [0, 8, 9])])
+def test_on_a_live_source_a_stalled_sink_drops_by_its_policy(policy, kept):
+    busy, go, written = threading.Event(), threading.Event(), []
+    sink = Sink(
+        lambda frame, _: (written.append(frame.index), busy.set(), go.wait(10)), policy=policy, backlog=2
+    )
+    worker = SinkWorker(sink, may_wait=False)
+    for index in range(10):
+        worker.put(finished(index))
+        busy.wait(10)
+    go.set()
+    worker.close()
+    assert (written, sink.written, sink.dropped) == (kept, 3, 7)
 
 
 def test_a_stalled_reader_of_emit_blocks_nothing_and_then_gets_the_newest_lines():
     read_end, write_end = os.pipe()
-    emitter = emit.Emitter(write_end)
+    worker = SinkWorker(emitter := Emitter(write_end), may_wait=True)
     for index in range(5000):  # far more than a pipe holds
-        emitter(None, FrameRecord(index, "a" * 100, 0.0))
-    closer = threading.Thread(target=lambda: (emitter.close(), os.close(write_end)))
+        worker.put(finished(index))
+    closer = threading.Thread(target=lambda: (worker.close(), os.close(write_end)))
     closer.start()
     with os.fdopen(read_end) as pipe:
         indices = [json.loads(line)["index"] for line in pipe]
     closer.join()
     assert indices == sorted(indices)
-    assert indices[-emit.BACKLOG_LINES :] == list(range(5000 - emit.BACKLOG_LINES, 5000))
-    assert emitter.lost == 5000 - len(indices) > 0
+    assert indices[-emitter.backlog :] == list(range(5000 - emitter.backlog, 5000))
+    assert emitter.dropped == 5000 - len(indices) > 0
 
 
 def test_a_reader_of_emit_may_leave():
     read_end, write_end = os.pipe()
     os.close(read_end)
-    emitter = emit.Emitter(write_end)
+    worker = SinkWorker(emitter := Emitter(write_end), may_wait=True)
     for index in range(3):
-        emitter(None, FrameRecord(index, "a", 0.0))
-    emitter.close()
+        worker.put(finished(index))
+    worker.close()
     os.close(write_end)
-    assert emitter.lost == 3
+    assert "missed 3 lines" in emitter.report(None)[0]

@@ -87,8 +87,8 @@ def test_unreadable_images_keep_their_place(scenes):
     PIL.Image.new("L", (20000, 1)).save(scenes / "3.png")
     frames = list(open_source(scenes).frames)
     assert [frame.status for frame in frames] == ["ok", "unreadable", "ok", "unreadable", "ok", "unreadable"]
-    assert "truncated" in frames[1].extra["error"]
-    assert "limit is 16384 px" in frames[5].extra["error"]
+    assert "truncated" in frames[1].error
+    assert "limit is 16384 px" in frames[5].error
     assert len(sample_frames(scenes, 10)) == 3
 
 

@@ -101,7 +101,7 @@ def test_a_missing_camera_gives_one_message(capfd):
 def test_a_camera_that_comes_back_is_read_on(opened):
     frames = list(islice(open_source("2", reconnect_s=30).frames, 8))
     assert [frame.index for frame in frames] == list(range(8))
-    assert [frame.index for frame in frames if frame.extra.get("reconnected")] == [5]
+    assert [frame.index for frame in frames if frame.reconnected] == [5]
 
 
 def test_a_csi_camera_gets_its_mode(opened):

@@ -7,7 +7,8 @@ import pytest
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats import runlog
-from skytile_edge.formats.runlog import FrameRecord, RunInfo, RunLog, RunWriter
+from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.formats.runlog import RunInfo, RunLog, RunWriter
 
 RECORD = FrameRecord(
     0, "ü.jpg", 0.5, size=(960, 720), boxes=np.array([[1, 2, 3.456, 4, 0.5, 2]]), ms={"total": 3.0}

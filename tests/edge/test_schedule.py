@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import skytile
-from skytile_edge.boxes import Detections, area, iou
+from skytile_edge.boxes import area, iou
+from skytile_edge.detections import Detections
 from skytile_edge.tiling.merge import merge_seams
 from skytile_edge.tiling.plan import grid_windows, parse_grid, plan_tiles
 from skytile_edge.tracking.latency import LatencyModel

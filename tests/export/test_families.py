@@ -12,7 +12,7 @@ from benchmarks.untrained import untrained_checkpoint
 from skytile_edge.boxes import area, class_iou
 from skytile_edge.libraries import offline_ultralytics
 from skytile_study.training import with_ultralytics
-from tests.paths import ROOT, SHARED_ONNX, SHARED_PT, lacking, slow_but
+from tests.paths import HIT_UAV, ROOT, SHARED_ONNX, SHARED_PT, lacking, slow_but
 from tests.toys import scene
 
 pytestmark = pytest.mark.torch
@@ -52,10 +52,10 @@ def photos():
 
 @pytest.mark.shared
 @pytest.mark.slow
-def test_the_published_recipe_on_real_images(real_images, tmp_path):
+def test_the_published_recipe_on_real_images(tmp_path):
     bundle = skytile.export(SHARED_ONNX, tmp_path / "b", frame="640x512", imgsz=640)
     assert bundle.manifest.head == "sparse"
-    frames = (cv2.imread(str(path)) for path in real_images.iterdir())
+    frames = (cv2.imread(str(path)) for path in (HIT_UAV / "images").iterdir())
     assert_like_the_recipe(bundle, offline_ultralytics().YOLO(SHARED_PT), frames)
 
 
@@ -68,7 +68,7 @@ def test_a_coco_checkpoint_on_colour_photos(coco_models, photos, tmp_path, name)
         "sparse",
     )
     assert_like_the_recipe(bundle, offline_ultralytics().YOLO(coco_models / name), photos)
-    assert sorted(path.suffix for path in coco_models.iterdir()) == [".pt", ".pt"]
+    assert {path.suffix for path in coco_models.iterdir()} == {".pt"}  # the export left nothing beside them
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from skytile_edge.formats.sheets import read_flight_log
 from skytile_flightcards.card import read_card, shipped_cards
 from skytile_flightcards.errors import CardError
 from skytile_flightcards.occluder import Occluder
@@ -21,7 +22,7 @@ CLEAN = """steps:
 
 def plan(tmp_path, text, **settings):
     (tmp_path / "a.yaml").write_bytes(text.encode())
-    return plan_flight(read_card(tmp_path / "a.yaml", settings), Gains())
+    return plan_flight(read_card(tmp_path / "a.yaml", settings), Gains(), read_flight_log)
 
 
 def between(*steps, top=""):
@@ -65,7 +66,9 @@ def test_a_card_as_people_type_it(tmp_path, text):
 
 
 def test_parameters_and_loops():
-    flight = plan_flight(read_card("Size_Sweep", {"heights-cm": "100, 300", "hold_s": 2}), Gains())
+    flight = plan_flight(
+        read_card("Size_Sweep", {"heights-cm": "100, 300", "hold_s": 2}), Gains(), read_flight_log
+    )
     assert [str(step) for step in flight.steps] == [
         "takeoff",
         "climb height_cm 100",
@@ -168,17 +171,17 @@ RUNS = ((0.5, Sticks(lr=40)), (4.0, Sticks()), (0.5, Sticks(fb=20)))
 )
 def test_a_stick_log_as_people_save_it_and_a_hole_in_it_is_a_hover(tmp_path, text):
     (tmp_path / "a.csv").write_bytes(text.encode())
-    assert read_stick_log(tmp_path / "a.csv", 0, None) == RUNS
+    assert read_stick_log(tmp_path / "a.csv", 0, None, read_flight_log) == RUNS
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         (LOG.replace("20", "100"), "a stick is at 100 at t_rel 5"),
-        (LOG.replace("0.75", "0,75"), "line 4: it has more cells than the header"),
+        (LOG.replace("0.75", "0,75"), "line 4: got 6 cells under 5 columns"),
         (LOG.replace("0.75", "#N/A"), "line 4: t_rel is '#N/A'"),
         (LOG.replace("0.75", "0.25"), "goes back from 0.5 to 0.25"),
-        (LOG.replace("yaw", "turn"), "no header with the columns"),
+        (LOG.replace("yaw", "turn"), "no header with t_rel,lr"),
         ("t_rel,lr,fb,ud,yaw\n" + "".join(f"{t / 4},0,0,-40,0\n" for t in range(20)), "sinks below 50 cm"),
         ("t_rel,lr,fb,ud,yaw\n" + "".join(f"{t / 4},0,60,0,0\n" for t in range(200)), "over 1500 cm"),
     ],

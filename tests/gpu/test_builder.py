@@ -16,7 +16,6 @@ def test_every_precision_of_a_real_model(build_engine, tmp_path):
         tmp_path / "b",
         frame="640x512",
         tiles="1x1",
-        imgsz=448,
         precision="fp32,fp16,int8",
         calib=HIT_UAV / "calibration",
         tolerance=0.1,

@@ -37,6 +37,22 @@ def test_the_same_boxes_as_the_cpu_from_a_second_thread(any_tensorrt, toy_bundle
     assert list(found.ms) == ["upload", "tile", "infer", "suppress", "download", "merge", "total"]
 
 
+@needs_api
+def test_the_gpu_has_the_next_frame_while_the_last_is_merged_and_each_keeps_its_boxes(trt, cuda, toy_bundle):
+    frames, queued = [scene(index) for index in range(12)], []
+
+    def stage(frame, found):
+        queued.append(cuda.calls["download"])
+        return found
+
+    with skytile.load(toy_bundle) as gpu:
+        expected = [gpu(frame).rows.tolist() for frame in frames]
+        per_frame = cuda.calls["download"] // len(frames)
+        cuda.calls.clear()
+        assert [found.rows.tolist() for _, found in skytile.stream(gpu, frames, stages=[stage])] == expected
+    assert any(count == (index + 2) * per_frame for index, count in enumerate(queued))
+
+
 def test_a_segmenter_gives_the_cpus_mask(any_tensorrt, tmp_path):
     bundle = skytile.export(toy_segmenter(tmp_path / "a.onnx"), tmp_path / "b", frame="192x144")
     with skytile.load(bundle, backend="tensorrt") as gpu:
@@ -51,11 +67,6 @@ def test_a_graph_with_a_fixed_batch(any_tensorrt, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "any_tensorrt",
-    [pytest.param(VERSIONS[0], marks=needs_api), pytest.param("real", marks=pytest.mark.gpu)],
-    indirect=True,
-)
 def test_the_self_test_builds_and_checks_every_precision(any_tensorrt, cli, tmp_path):
     done = cli("doctor", "--self-test", "--out", tmp_path / "report.json")
     assert done.code == 0, done.out

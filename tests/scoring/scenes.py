@@ -6,7 +6,8 @@ import re
 
 import numpy as np
 
-from skytile_edge.formats.runlog import FrameRecord, RunInfo, RunSettings, RunWriter
+from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.formats.runlog import RunInfo, RunSettings, RunWriter
 
 SIZE = (200, 100)
 BOX = [20, 10, 60, 40]

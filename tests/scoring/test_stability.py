@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import skytile
-from skytile.surveying import write_scene
 from skytile_scoring.stability.fusion import Points, fuse
+from skytile_study.dataset.simulated_scene import write_scene
 
 
 @pytest.fixture

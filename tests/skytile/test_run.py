@@ -213,16 +213,16 @@ def test_bench_reports_each_stage_beside_the_whole_frame(cli, toy_bundle, scenes
 
 @pytest.mark.shared
 @pytest.mark.slow
-def test_on_real_images_the_seam_merge_is_as_precise_as_nms_and_finds_as_much(cli, real_images, tmp_path):
+def test_on_real_images_the_seam_merge_is_as_precise_as_nms_and_finds_as_much(cli, tmp_path):
     skytile.export(SHARED_ONNX, tmp_path / "b", frame="640x512", imgsz=640)
     scores = {}
     for merge in ("seam", "nms"):
-        done = cli("run", tmp_path / "b", real_images, "--out", tmp_path / merge, "--merge", merge)
+        done = cli("run", tmp_path / "b", HIT_UAV / "images", "--out", tmp_path / merge, "--merge", merge)
         assert "saturated" not in done.err
         scores[merge] = cli("score", tmp_path / merge, "--labels", HIT_UAV / "coco.json", "--json").json
     assert scores["seam"]["precision"] >= scores["nms"]["precision"]
     assert scores["seam"]["slices"]["all"]["recall"] == pytest.approx(
         scores["nms"]["slices"]["all"]["recall"], abs=0.01
     )
-    if scores["nms"]["coverage"]["labelled_not_run"] == 0:
-        assert scores["nms"]["slices"]["size:<12"]["recall"] == pytest.approx(0.709, abs=0.01)
+    assert scores["nms"]["coverage"]["labelled_not_run"] == 0
+    assert scores["nms"]["slices"]["size:<12"]["recall"] == pytest.approx(0.709, abs=0.01)

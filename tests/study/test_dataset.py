@@ -13,16 +13,13 @@ from skytile_study.dataset.sampling import choose
 from tests.paths import SHARED
 from tests.scoring.scenes import LINE, resaved, write_files
 from tests.toys import scene
+from tests.videos import write_video
 
 FLIGHTS = {"sweep": "sweep", "sweep2": "sweep_b", "=1+1": "=1+1", "orbit": "orbit", "hover": "hover"}
 
 
-def write_video(path, frames=60):
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 30, (192, 144))
-    for index in range(frames):
-        writer.write(cv2.blur(scene(index), (9, 9)) if index == 20 else scene(index))
-    writer.release()
-    return path
+def blurred_at_20(index, size):
+    return cv2.blur(scene(index, size), (9, 9)) if index == 20 else scene(index, size)
 
 
 @pytest.fixture
@@ -63,7 +60,7 @@ def test_a_markers_side_gives_the_scale():
 
 
 def test_a_video_gives_named_frames_a_manifest_and_proposals(cli, toy_bundle, tmp_path):
-    video, out = write_video(tmp_path / "=1+1.avi"), tmp_path / "data"
+    video, out = write_video(tmp_path / "=1+1.avi", 60, "mjpeg", draw=blurred_at_20), tmp_path / "data"
     assert cli("dataset", "frames", video, "--out", out, "--propose", toy_bundle).code == 0
     rows = read_manifest(out / "frames_manifest.csv")
     assert [row["image"] for row in rows] == [f"=1+1_f{index:06d}.jpg" for index in range(0, 60, 10)]
@@ -80,7 +77,14 @@ def test_a_video_gives_named_frames_a_manifest_and_proposals(cli, toy_bundle, tm
 
 def test_an_onboard_run_gives_its_kept_frames(cli, toy_bundle, tmp_path):
     assert (
-        cli("run", toy_bundle, write_video(tmp_path / "a.avi", 21), "--out", tmp_path / "r", "--record").code
+        cli(
+            "run",
+            toy_bundle,
+            write_video(tmp_path / "a.avi", 21, "mjpeg"),
+            "--out",
+            tmp_path / "r",
+            "--record",
+        ).code
         == 0
     )
     assert cli("dataset", "frames", tmp_path / "r", "--out", tmp_path / "data").code == 0
@@ -100,6 +104,17 @@ def test_families_stay_whole_and_the_ground_stays_out_of_training(cli, dataset, 
     assert yaml.safe_load((tmp_path / "s" / "data.yaml").read_text())["names"] == {0: "<script>"}
     assert ",=" not in (tmp_path / "s" / "assignment.csv").read_text()
     assert len((tmp_path / "s" / "train_50.txt").read_text().split()) == 5
+
+
+def test_the_functions_write_what_the_commands_do(cli, capfd, dataset, tmp_path):
+    video = write_video(tmp_path / "a.mp4")
+    assert cli("dataset", "frames", video, "--out", tmp_path / "cli" / "frames").code == 0
+    assert cli("dataset", "split", dataset, "--out", tmp_path / "cli" / "split").code == 0
+    skytile.dataset_frames(video, tmp_path / "api" / "frames")
+    skytile.dataset_split(dataset, tmp_path / "api" / "split")
+    assert capfd.readouterr() == ("", "")
+    for table in ("frames/frames_manifest.csv", "split/assignment.csv"):
+        assert (tmp_path / "api" / table).read_text() == (tmp_path / "cli" / table).read_text()
 
 
 def test_a_spreadsheets_manifest_and_an_assignment_give_the_same_split(cli, dataset, tmp_path):

@@ -11,8 +11,8 @@ from skytile.demo import MODEL
 from skytile_capture.control.mission import TRUTH
 from skytile_capture.recording.writer import part
 from skytile_capture.sim.truth import true_boxes
+from skytile_edge.formats.sheets import read_sheet
 from skytile_scoring.labels.metadata import read_manifest
-from skytile_scoring.sheets import read_sheet
 from tests.flights import write_card
 
 pytestmark = pytest.mark.slow
@@ -70,6 +70,19 @@ def test_measured_occlusion_follows_the_simulators(cli, field, dataset, tmp_path
     print({name: (len(each), round(float(np.median(each)), 3)) for name, each in errors.items()})
     assert min(map(len, errors.values())) >= 10
     assert max(np.median(errors[name]) for name in ("all", "frontal", "OCCLUDED")) <= 0.15
+    # The manual's limit: a strip across the middle leaves the box whole.
+    read, true = np.array(
+        [
+            (row.number("realised"), truth[row["image"]])
+            for row in rows
+            if row["realised"] and truth.get(row["image"], 0) > 0.25
+        ]
+    ).T
+    is_missed = read < 0.15
+    print(len(read), np.abs(read - true).mean(), is_missed.mean(), np.median(np.abs(read - true)[~is_missed]))
+    assert np.abs(read - true).mean() == pytest.approx(0.24, abs=0.06)
+    assert is_missed.mean() == pytest.approx(0.5, abs=0.12)
+    assert np.median(np.abs(read - true)[~is_missed]) <= 0.06
     assert {"NOT_OCCLUDED", "OCCLUDED", "BYPASSED"} <= {row["verdict"] for row in rows}
 
 
@@ -86,20 +99,23 @@ def test_from_flights_to_the_report(cli, field, dataset, tmp_path, monkeypatch):
     call("dataset", "split", dataset, "--out", "split", "--val", "low", "--test", "paired-orbit_occ50")
     for path in sorted(Path("split/images/test").iterdir())[1::2]:
         path.unlink()
-    short = ["--from-scratch", "--imgsz", 128, "--epochs", 1, "--batch", 8, "--workers", 0, "--seeds", 42]
+    short = ["--from-scratch", "--imgsz", 128, "--epochs", 1, "--batch", 8, "--workers", 0]
     call("train", "split/data.yaml", "--out", "runs", "--arm", "p2", "--preset", "augmented", *short)
-    (row,) = read_sheet(Path("runs/RUN_STATUS.csv"), "the runs", ("run", "status"))
-    assert (row["run"], row["epochs_run"], row["status"]) == ("yolov8n-p2_augmented_s42", "1", "completed")
+    statuses = read_sheet(Path("runs/RUN_STATUS.csv"), "the runs", ("run", "status"))
+    assert [(row["run"], row["epochs_run"], row["status"]) for row in statuses] == [
+        (f"yolov8n-p2_augmented_s{seed}", "1", "completed") for seed in (42, 123, 456)
+    ]
 
     scored = ["--labels", "split/data.yaml", "--split", "test", "--occlusion", "occlusion_partition.csv"]
-    call("export", f"runs/{row['run']}/weights/best.pt", "--out", "bundle")
-    call("run", "bundle", "split/images/test", "--out", "trained")
     call("run", MODEL, "split/images/test", "--out", "demo", "--tiles", "1x1")
-    call("score", "trained", *scored, "--ledger", "BANDS.csv", "--tag", row["run"])
-    call("score", "demo", *scored, "--ledger", "BANDS.csv", "--tag", "baseline_s42")
+    for row in statuses:
+        call("export", f"runs/{row['run']}/weights/best.pt", "--out", "bundle", "--force")
+        call("run", "bundle", "split/images/test", "--out", "trained", "--force")
+        call("score", "trained", *scored, "--ledger", "BANDS.csv", "--tag", row["run"])
+        call("score", "demo", *scored, "--ledger", "BANDS.csv", "--tag", f"baseline_s{row['seed']}")
     arm = ["--arm", "yolov8n-p2_augmented", "--baseline", "baseline", "--runs", "runs/RUN_STATUS.csv"]
     result = call("compare", "BANDS.csv", *arm, "--slice", "occ:NOT_OCCLUDED", "--json").json
-    assert (result["completed"], result["verdict"]) == (1, "underpowered")
+    assert (result["completed"], result["verdict"]) == (3, "refuted")
     assert result["difference"] < -0.5  # one epoch, against a trained model
 
     Path("bench.json").write_text(json.dumps(call("bench", "bundle", "--frames", 3, "--json").json))
@@ -108,7 +124,7 @@ def test_from_flights_to_the_report(cli, field, dataset, tmp_path, monkeypatch):
     page = Path("report.html").read_text()
     for text in (
         "Recall by occlusion",
-        "underpowered",
+        "refuted",
         "Latency by stage",
         "Cost against recall",
         "is simulated",

@@ -6,8 +6,8 @@ import cv2
 import pytest
 
 import skytile
+from skytile_edge.formats.sheets import read_sheet
 from skytile_edge.libraries import offline_ultralytics
-from skytile_scoring.sheets import read_sheet
 from tests.scoring.scenes import LINE, write_files
 from tests.toys import scene
 

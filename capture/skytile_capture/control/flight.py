@@ -1,7 +1,7 @@
 """A flight from the parent's side: preflight, the card, and a landing whatever happens."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,7 +13,7 @@ from skytile_capture.processes import system
 from skytile_capture.processes.clock import Clock
 from skytile_capture.processes.mailbox import Addresses, Mailbox, Message
 from skytile_capture.processes.supervisor import Supervisor
-from skytile_capture.processes.watchers import run_detector, run_window
+from skytile_capture.processes.watchers import LiveDetection, run_detector, run_window
 from skytile_capture.recording.recorder import run_recorder
 from skytile_capture.sim.server import PLACE_OCCLUDER, World, serve_as_child
 from skytile_capture.tello.endpoint import VIDEO_FPS, Endpoint
@@ -37,8 +37,7 @@ class Mission:
     confirms_waits: bool = True
     world: World | None = None
     """A simulator to start for this flight."""
-    bundle: Path | None = None
-    detector_options: dict[str, Any] = field(default_factory=dict)
+    detection: LiveDetection | None = None
     window: bool = False
 
     @property
@@ -58,6 +57,16 @@ class Operator(Protocol):
         ...
 
     def show(self, flight: "Flight") -> None: ...
+
+
+class Unattended:
+    """An operator who presses no key, and is shown nothing."""
+
+    def keys(self) -> str:
+        return ""
+
+    def show(self, flight: "Flight") -> None:
+        pass
 
 
 class Flight:
@@ -108,8 +117,8 @@ class Flight:
         supervisor.start("recorder", run_recorder, mission.endpoint, self.clock, mission.stem)
         self._wait_for(lambda: supervisor.is_ready("recorder"))
         supervisor.start("link", link.run_link, mission.endpoint, self.clock, None, "")
-        if mission.bundle:
-            task = (mission.stem, mission.fps, mission.bundle, mission.detector_options, mission.run_folder)
+        if mission.detection:
+            task = (mission.stem, mission.fps, mission.detection, mission.run_folder)
             supervisor.start("detector", run_detector, self.clock, *task)
         if mission.window:
             supervisor.start("window", run_window, mission.stem, mission.fps)
@@ -157,13 +166,9 @@ class Flight:
             self.supervisor.has("recorder") and not self.supervisor.is_ready("recorder")
         ):
             self._tick("land")
-        self._repeat_events()
-        self._tick("land")
-
-    def _repeat_events(self) -> None:
-        """For a recorder that may have missed some, such as the landing after its death."""
-        for event in self._events:
+        for event in self._events:  # it may have missed some, such as the landing after the first one's death
             self._mail.send("recorder", **event)
+        self._tick("land")
 
     def _tick(self, mode: link.Mode, sticks: Sticks = Sticks()) -> None:  # noqa: B008 - a tuple
         """Send the setpoint, wait for the next tick, and take in all that has happened."""
@@ -189,8 +194,6 @@ class Flight:
     def _hear(self, message: Message) -> None:
         kind = message["kind"]
         self.latest[kind] = message
-        if message["role"] == "recorder" and not self.supervisor.is_ready("recorder"):
-            self._repeat_events()
         self.supervisor.heard(message, self.now)
         if kind == "event":
             self._events.append({key: value for key, value in message.items() if key != "role"})
@@ -251,5 +254,7 @@ class Flight:
 
     def _note(self, kind: str, **fields: Any) -> None:
         self._mail.send("recorder", kind, t=self.now, **fields)
+        if kind == "event":
+            self._events.append({"kind": kind, "t": self.now, **fields})
         if kind == "confirmed" and self.mission.world:
             self._mail.socket.sendto(PLACE_OCCLUDER, (self.mission.endpoint.host, self.mission.endpoint.port))

@@ -1,4 +1,4 @@
-"""Turns a user's request into a flight, and the flight into its result."""
+"""Flies a mission, and gives its result."""
 
 import re
 import time
@@ -15,6 +15,7 @@ from skytile_capture.recording import writer
 from skytile_capture.recording.reader import as_input_error
 from skytile_edge.errors import CheckFailedError, InputError
 from skytile_edge.formats.files import remove
+from skytile_edge.formats.sheets import read_flight_log
 from skytile_edge.sensors.device import describe_device
 from skytile_flightcards.card import read_card
 from skytile_flightcards.plan import Plan, plan_flight
@@ -43,7 +44,9 @@ class FlightResult:
 
 def load_plan(card: str | Path, settings: Mapping[str, Any] | None = None, gains: Path | None = None) -> Plan:
     with as_input_error():
-        return plan_flight(read_card(card, settings), Gains.read(gains) if gains else Gains())
+        return plan_flight(
+            read_card(card, settings), Gains.read(gains) if gains else Gains(), read_flight_log
+        )
 
 
 def new_stem(folder: Path, prefix: str, plan: Plan) -> Path:
@@ -74,7 +77,7 @@ def fly_mission(mission: Mission, operator: Operator) -> FlightResult:
             remove(path)
         unconfirmed = " The landing is unconfirmed." * (flight.ending == "unconfirmed")
         raise CheckFailedError(f"No takeoff: {flight.reason.rstrip('.')}.{unconfirmed}")
-    run = mission.run_folder if mission.bundle else None
+    run = mission.run_folder if mission.detection else None
     return FlightResult(stem, run, flight.reason, flight.ending == "down", flight.pilot.measured)
 
 

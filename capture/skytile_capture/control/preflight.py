@@ -69,7 +69,7 @@ def checks(flight: "Flight") -> list[Check]:
             lambda: "The aircraft's state keeps breaking off. Move nearer to it.",
         ),
     ]
-    if flight.mission.bundle:
+    if flight.mission.detection:
         all_checks.append(
             Check(
                 lambda: "detected" in flight.latest,

@@ -91,6 +91,10 @@ def firewall_advice(port: int) -> str:
     return f"Allow incoming UDP {port} in the firewall (sudo ufw allow {port}/udp). WSL2 cannot receive it."
 
 
+def has_keyboard() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
 def has_display() -> bool:
     return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 

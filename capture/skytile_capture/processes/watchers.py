@@ -1,7 +1,8 @@
 """The two children that read the recording as it grows: the live detector and the video window."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import cv2
 
@@ -9,45 +10,38 @@ from skytile_capture.processes import system
 from skytile_capture.processes.child import ChildProcess
 from skytile_capture.processes.clock import Clock
 from skytile_capture.recording.playback import follow_recording
-from skytile_edge.formats.bundle import Bundle
-from skytile_edge.formats.runlog import FrameRecord, RunWriter
-from skytile_edge.pipeline import describe_run, detect_all
-from skytile_edge.sources import Frame
+from skytile_edge.detections import Detections
+from skytile_edge.frame import Frame
+from skytile_edge.options import RunOptions
+from skytile_edge.pipeline import Pipeline
+from skytile_edge.sinks.sink import Sink
 from skytile_edge.sources.read_ahead import ReadAhead
-from skytile_edge.tiling.detector import Detector
-from skytile_edge.tracking.altitude import Optics
-from skytile_edge.tracking.scheduler import Scheduler
+from skytile_edge.sources.source import FrameSource
 
 _WINDOW = "skytile"
 
 
+@dataclass(frozen=True)
+class LiveDetection:
+    """It is pickled, and the detector's process builds the pipeline from it."""
+
+    build: Callable[[FrameSource, RunOptions], Pipeline]
+    options: RunOptions
+
+
 def run_detector(
-    child: ChildProcess,
-    clock: Clock,
-    stem: Path,
-    fps: float,
-    bundle: Path,
-    options: dict[str, Any],
-    out: Path,
+    child: ChildProcess, clock: Clock, stem: Path, fps: float, detection: LiveDetection, out: Path
 ) -> None:
     system.lower_priority()
     child.keep_telling_alive()
-    deadline_ms, target_cm = options.pop("deadline_ms"), options.pop("target_cm")
-    detector, source = Detector(Bundle.open(bundle), **options), follow_recording(stem, fps, child.released)
-    scheduler = scheduler_for(detector, deadline_ms, target_cm)
 
-    def report(frame: Frame, record: FrameRecord) -> None:
-        if record.status == "ok":
-            child.tell("detected", age_ms=record.extra["age_ms"], boxes=len(record.boxes))
+    def report(frame: Frame, found: Detections) -> None:
+        child.tell("detected", age_ms=round((clock.now() - frame.t) * 1000), boxes=len(found))
 
-    with RunWriter(out, describe_run(detector, source, scheduler)) as log:
-        detect_all(detector, source, log, [report], now=clock.now, scheduler=scheduler)
-
-
-def scheduler_for(detector: Detector, deadline_ms: float | None, target_cm: float | None) -> Scheduler | None:
-    if deadline_ms is None and target_cm is None:
-        return None
-    return Scheduler(detector, deadline_ms, optics=None if target_cm is None else Optics(target_cm))
+    source = replace(follow_recording(stem, fps, child.released), now=clock.now)
+    detection.build(
+        source, replace(detection.options, out=out, sinks=[Sink(report, policy="newest-wins")])
+    ).run()
 
 
 def run_window(child: ChildProcess, stem: Path, fps: float) -> None:

@@ -3,15 +3,17 @@
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 from skytile_capture.recording.reader import IndexEntry, Recording, Row, add_fused_height
 from skytile_capture.recording.writer import HEADERS, VIDEO, part
 from skytile_capture.tello.h264 import Decoder
 from skytile_capture.tello.state import HeightFilter
+from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
-from skytile_edge.frame import Frames, frame_name
-from skytile_edge.sources import Frame, FrameSource
+from skytile_edge.frame import Frame, Pose, Telemetry
+from skytile_edge.sources.source import Frames, FrameSource, frame_name
 from skytile_edge.sources.video import upright
 
 _POLL_S = 0.005
@@ -25,7 +27,19 @@ def open_recording(recording: Recording) -> FrameSource:
             "`skytile recording` shows what they hold."
         )
     frames = _decoded(recording.name, recording.frame_bytes(), iter([recording.telemetry]))
-    return FrameSource(str(recording.stem), frames, count=len(recording.index), fps=recording.info.fps)
+    return FrameSource(
+        str(recording.stem), frames, count=len(recording.index), fps=recording.info.fps, has_pose=True
+    )
+
+
+def frame_at_highest_hold(recording: Recording) -> Image:
+    """The middle of the hover in which the targets are smallest."""
+    hold = max(
+        (each for each in recording.journal if each["kind"] == "hold"), key=lambda each: each["goal_cm"]
+    )
+    with closing(open_recording(recording)) as source:
+        later = (frame.image for frame in source.frames if frame.t >= (hold["from_t"] + hold["t"]) / 2)
+        return next(image for image in later if image is not None)
 
 
 def follow_recording(stem: Path, fps: float, finished: threading.Event) -> FrameSource:
@@ -48,7 +62,9 @@ def follow_recording(stem: Path, fps: float, finished: threading.Event) -> Frame
         [add_fused_height(dict(zip(names, map(float, row), strict=True)), height) for row in rows]
         for rows in _growing(stem, "telemetry")
     )
-    return FrameSource(str(stem), _decoded(stem.name, frame_bytes(), telemetry), fps=fps, is_live=True)
+    return FrameSource(
+        str(stem), _decoded(stem.name, frame_bytes(), telemetry), fps=fps, is_live=True, has_pose=True
+    )
 
 
 def _growing(stem: Path, table: str) -> Iterator[list[list[str]]]:
@@ -73,9 +89,11 @@ def _decoded(name: str, frames: Iterable[tuple[IndexEntry, bytes]], telemetry: I
             entry.index, frame_name(name, entry.index), entry.t, upright(picture) if picture else None
         )
         if picture is None:
-            frame.status, frame.extra["error"] = "unreadable", "it does not decode"
+            frame.status, frame.error = "unreadable", "it does not decode"
         elif damage == "patched":
-            frame.extra["damaged"] = True
+            frame.damaged = True
         if latest and entry.t - latest["t_rel"] <= _TELEMETRY_AGE_S:
-            frame.extra["telemetry"] = latest
+            frame.telemetry = Telemetry(**latest)
+            # Its yaw is not from north, and its pitch is not the camera's.
+            frame.pose = Pose(height_m=round(frame.telemetry.fused_height_cm / 100, 3))
         yield frame

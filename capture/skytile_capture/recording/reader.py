@@ -16,8 +16,8 @@ from skytile_capture.recording.writer import FORMAT, HEADERS, JOURNAL, MANIFEST,
 from skytile_capture.tello.state import HeightFilter
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import read_manifest
+from skytile_edge.formats.sheets import read_flight_log
 from skytile_flightcards.errors import CardError
-from skytile_flightcards.table import read_table
 
 Row = dict[str, Any]
 
@@ -78,7 +78,8 @@ class Recording:
 
     @cached_property
     def events(self) -> list[Row]:
-        return self._table("events")
+        """In order of time. One that a restarted recorder missed is written after the landing."""
+        return sorted(self._table("events"), key=lambda row: row["t_rel"])
 
     @cached_property
     def replay(self) -> list[Row]:
@@ -116,8 +117,7 @@ class Recording:
         path = _tables(self.stem.parent).get(self.name, {}).get(table)
         required = [name for name in HEADERS[table].split(",") if name not in _NOT_IN_EVERY_LOG]
         is_ours = part(self.stem, JOURNAL).exists()
-        with as_input_error():
-            return read_table(path, required, _NOT_IN_EVERY_LOG, ("note", "damage"), is_ours) if path else []
+        return read_flight_log(path, required, _NOT_IN_EVERY_LOG, ("note", "damage"), is_ours) if path else []
 
 
 def find_recording(path: Path) -> Path | None:

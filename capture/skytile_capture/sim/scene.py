@@ -138,6 +138,12 @@ def render(pose: LocalPose, solids: tuple[Solid, ...], ground_seed: int = 0) -> 
     return image, [box for box in boxes if box]
 
 
+def climbing_views(count: int) -> list[Image]:
+    """Seven vehicles, from ever higher up."""
+    poses = (LocalPose(height_cm=60 + 8 * index, heading_deg=index - 8) for index in range(count))
+    return [render(pose, line_up(7, 500))[0] for pose in poses]
+
+
 def yaw(heading_deg: float) -> Floats:
     cos, sin = math.cos(math.radians(heading_deg)), math.sin(math.radians(heading_deg))
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])

@@ -1,7 +1,7 @@
 """What every back end offers. One that tiles on the CPU writes only `infer`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,25 +25,39 @@ class BackendConfig:
     """For the accuracy gate: do the variant's own arithmetic, however slow that is on this device."""
 
 
-class TileBoxes(NamedTuple):
-    rows: list[Floats]
-    """For each tile, in frame pixels, best first."""
+class TileOutputs(NamedTuple):
+    tiles: list[Floats]
+    """For each tile: its rows in frame pixels, best first; or a segmenter's logits."""
     saturated: bool
     ms: dict[str, float]
+
+
+@dataclass(eq=False)
+class Request:
+    """One frame's work, between `submit` and `collect`."""
+
+    frame: Image
+    jobs: Sequence[Job]
+    selection: Selection | None
+    """None for a segmenter."""
+    outputs: TileOutputs | None = None
+    """Set where the work had to be finished before it was collected."""
 
 
 class Backend(ABC):
     name: str
     is_gpu = False
+    is_asynchronous = False
+    """It works between `submit` and `collect`, and leaves the CPU free meanwhile."""
     version: str
     batch: int
     """Tiles in one call of the network."""
     capacity: int
     """The most tiles that `infer` takes at once."""
 
-    def __init__(self, setup: BackendConfig) -> None:
-        self.bundle, self.variant = setup.bundle, setup.variant
-        self.precision = setup.bundle.manifest.variants[setup.variant].precision
+    def __init__(self, config: BackendConfig) -> None:
+        self.bundle, self.variant = config.bundle, config.variant
+        self.precision = config.bundle.manifest.variants[config.variant].precision
         """The precision that really runs."""
         self.notes: list[str] = []
         """What the user should be told of how it runs."""
@@ -60,35 +74,31 @@ class Backend(ABC):
     def infer(self, tiles: Image, class_mask: Floats | None) -> list[Floats]:
         """N × H × W × 3 tiles to the bundle's `outputs`. A segmenter has no `class_mask`."""
 
-    def detect(self, frame: Image, jobs: Sequence[Job], selection: Selection) -> TileBoxes:
-        watch, found, saturated = Stopwatch(), [], False
-        for group, (candidates, cutoffs) in self._in_groups(frame, jobs, selection.class_mask, watch):
-            saturated |= bool(cutoffs.max() > selection.conf)
-            found += [select(rows, job, selection) for rows, job in zip(candidates, group, strict=True)]
-            watch.lap("merge")
-        return TileBoxes(found, saturated, watch.ms)
+    def submit(self, request: Request) -> None:  # noqa: B027 - a CPU does all of its work in `collect`
+        """Start the work, and return at once. The frame must stay as it is until it is collected."""
 
-    def scores(self, frame: Image, jobs: Sequence[Job]) -> tuple[list[Floats], dict[str, float]]:
-        """A segmenter's logits for each tile, and the stages' times."""
-        watch = Stopwatch()
-        return [tile for _, (group,) in self._in_groups(frame, jobs, None, watch) for tile in group], watch.ms
-
-    def _in_groups(
-        self, frame: Image, jobs: Sequence[Job], class_mask: Floats | None, watch: Stopwatch
-    ) -> Iterator[tuple[Sequence[Job], list[Floats]]]:
+    def collect(self, request: Request) -> TileOutputs:
+        """Wait for the work to end."""
+        selection, watch, found, saturated = request.selection, Stopwatch(), list[Floats](), False
         if self._input is None:
             self._input = np.empty((self.capacity, *self.bundle.manifest.input_size[::-1], 3), np.uint8)
-        for first in range(0, len(jobs), self.capacity):
-            group = jobs[first : first + self.capacity]
+        for first in range(0, len(request.jobs), self.capacity):
+            group = request.jobs[first : first + self.capacity]
             for (window, place), slot in zip(group, self._input, strict=False):
-                write_tile(frame, window, place, slot)
+                write_tile(request.frame, window, place, slot)
             watch.lap("tile")
-            outputs = self.infer(self._input[: len(group)], class_mask)
+            outputs = self.infer(self._input[: len(group)], selection.class_mask if selection else None)
             watch.lap("infer")
-            yield group, outputs
+            if selection is None:
+                found += list(outputs[0])
+                continue
+            saturated |= bool(outputs[1].max() > selection.conf)
+            found += [select(rows, job, selection) for rows, job in zip(outputs[0], group, strict=True)]
+            watch.lap("merge")
+        return TileOutputs(found, saturated, watch.ms)
 
     def prefetch(self, frame: Image) -> None:  # noqa: B027 - only a GPU has anything to do
-        """Called from the decoding thread with a frame that `detect` may get next, unchanged."""
+        """Called from the decoding thread with a frame that `submit` may get next, unchanged."""
 
     def close(self) -> None:  # noqa: B027
         """Free what Python's collector does not see."""

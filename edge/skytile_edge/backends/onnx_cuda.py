@@ -19,11 +19,11 @@ class OnnxCuda(Backend):
                 "`skytile doctor` gives the line for this device."
             )
 
-    def __init__(self, setup: BackendConfig) -> None:
-        super().__init__(setup)
-        runtime, model = onnxruntime(), setup.bundle.model(setup.variant)
+    def __init__(self, config: BackendConfig) -> None:
+        super().__init__(config)
+        runtime, model = onnxruntime(), config.bundle.model(config.variant)
         self.version = runtime.__version__
-        self.batch = self.capacity = setup.bundle.gpu_batch(setup.batch)
+        self.batch = self.capacity = config.bundle.gpu_batch(config.batch)
         try:
             self._session = runtime.InferenceSession(model, providers=[_CUDA])
         except Exception as error:  # onnxruntime's errors share no base class

@@ -32,15 +32,15 @@ class OnnxRuntime(Backend):
     def require() -> None:
         onnxruntime()
 
-    def __init__(self, setup: BackendConfig) -> None:
-        super().__init__(setup)
-        bundle = setup.bundle
+    def __init__(self, config: BackendConfig) -> None:
+        super().__init__(config)
+        bundle = config.bundle
         self.version = onnxruntime().__version__
-        self.batch = bundle.manifest.batch or setup.batch or 1
-        self._is_foreign = self.name not in (bundle.manifest.variants[setup.variant].backends or [self.name])
+        self.batch = bundle.manifest.batch or config.batch or 1
+        self._is_foreign = self.name not in (bundle.manifest.variants[config.variant].backends or [self.name])
         if self.precision == "fp16":
             self.notes.append("onnxruntime emulates fp16 on most CPUs, so it is no faster than fp32 here.")
-        model, cores = bundle.model(setup.variant), usable_cores()
+        model, cores = bundle.model(config.variant), usable_cores()
         pairs = self.batch == 1 and cores > 1
         try:
             self._alone = self._session(model, cores)

@@ -22,27 +22,27 @@ class OpenVino(Backend):
     def require() -> None:
         library("openvino")
 
-    def __init__(self, setup: BackendConfig) -> None:
-        super().__init__(setup)
+    def __init__(self, config: BackendConfig) -> None:
+        super().__init__(config)
         self.version = library("openvino").get_version().partition("-")[0]
-        self.batch = setup.bundle.manifest.batch or setup.batch or 1
-        core, content, cores = library("openvino").Core(), setup.bundle.model(setup.variant), usable_cores()
+        self.batch = config.bundle.manifest.batch or config.batch or 1
+        core, content, cores = library("openvino").Core(), config.bundle.model(config.variant), usable_cores()
         streams = 1 if self.batch > 1 else _MAX_STREAMS if cores >= _MAX_STREAMS else min(2, cores)
         self.capacity = self.batch if streams == 1 else _MAX_STREAMS
 
         # The hint is always given: left to itself, OpenVINO takes bf16 or fp16 wherever the CPU has it.
         hint, capability = _HINTS.get(self.precision, ("f32", "FP32"))
-        if capability not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") and not setup.simulate:
+        if capability not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") and not config.simulate:
             hint = "f32"
         try:
-            model = read_model(core, content, [self.batch, *setup.bundle.manifest.input_size[::-1], 3])
+            model = read_model(core, content, [self.batch, *config.bundle.manifest.input_size[::-1], 3])
             alone, together = (
                 core.compile_model(model, "CPU", self._config(hint, count, cores)) if wanted else None
                 for count, wanted in ((1, True), (streams, streams > 1))
             )
         except RuntimeError as error:
             raise InputError(
-                f"OpenVINO {self.version} cannot load {setup.bundle.folder} ({gist(error)}). "
+                f"OpenVINO {self.version} cannot load {config.bundle.folder} ({gist(error)}). "
                 "Use --backend onnxruntime."
             ) from None
         assert alone

@@ -5,20 +5,20 @@ import json
 import os
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path, PurePosixPath
 from types import TracebackType
-from typing import Any, Literal, get_args
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from skytile_edge.boxes import Floats
-from skytile_edge.errors import InputError
+from skytile_edge.errors import InputError, SkytileError
 from skytile_edge.formats.files import read_manifest, write_atomic
+from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.options import ModelOptions
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -26,19 +26,16 @@ PREDICTIONS = "predictions.jsonl"
 MASKS = "masks"
 SYNC_EVERY_S = 1.0
 
-Status = Literal["ok", "dropped", "unreadable"]
-_STATUSES = frozenset(get_args(Status))
-
 
 class RunSettings(BaseModel):
     """What the detector really ran with."""
 
     model_config = ConfigDict(extra="allow")
 
-    conf: float = 0.25
+    conf: float = ModelOptions.conf
     tiles: str = "1x1"
     overlap: float = 0.15
-    merge: str = "seam"
+    merge: str = ModelOptions.merge
     classes: list[str] | None = None
     """The classes that the run was limited to."""
     backend: str = ""
@@ -67,62 +64,11 @@ class RunInfo(BaseModel):
     """Tells runs apart on a board whose clock restarts at every boot."""
     recorded: dict[str, Any] | None = None
     """With `--record`: the `frames` kept, those `skipped`, and why it `stopped` early."""
+    sinks: list[dict[str, Any]] = []
+    """Each sink's `name` and `policy`, the `frames` that it took, and those that were `dropped` for it."""
+    warnings: list[str] = []
     ended: str | None = None
     """Why the run stopped: "complete", "stopped" or an error's text. None after a kill or a power cut."""
-
-
-@dataclass(slots=True, eq=False)
-class FrameRecord:
-    """One line of `predictions.jsonl`."""
-
-    index: int
-    frame: str
-    t: float
-    status: Status = "ok"
-    size: tuple[int, int] | None = None
-    """Width and height; None where the frame could not be read."""
-    boxes: Floats = field(default_factory=lambda: np.empty((0, 6)))
-    ms: dict[str, float] = field(default_factory=dict)
-    extra: dict[str, Any] = field(default_factory=dict)
-    """The line's other keys, such as `saturated` and `error`."""
-    mask: NDArray[np.uint8] | None = None
-    """A segmenter's, while the frame is in hand. In a log, `extra["mask"]` names its file."""
-
-    def to_line(self) -> bytes:
-        boxes = [
-            [round(x1, 2), round(y1, 2), round(x2, 2), round(y2, 2), round(score, 5), int(class_id)]
-            for x1, y1, x2, y2, score, class_id in self.boxes.tolist()
-        ]
-        line = {
-            "index": self.index,
-            "frame": self.frame,
-            "t": round(self.t, 4),
-            "status": self.status,
-            "size": self.size,
-            "boxes": boxes,
-            "ms": {stage: round(ms, 2) for stage, ms in self.ms.items()},
-        }
-        return json.dumps(line | self.extra).encode() + b"\n"
-
-    @classmethod
-    def from_line(cls, line: bytes) -> "FrameRecord":
-        """Raises ValueError, KeyError or TypeError on anything but a whole, well-formed line."""
-        keys = dict(json.loads(line))
-        status, size, boxes = keys.pop("status"), keys.pop("size", None), keys.pop("boxes", [])
-        rows = np.array(boxes, dtype=np.float64).reshape(len(boxes), 6)
-        if status not in _STATUSES or not np.isfinite(rows).all():
-            raise ValueError("not a frame's line")
-        width, height = size or (0, 0)
-        return cls(
-            index=int(keys.pop("index")),
-            frame=str(keys.pop("frame")),
-            t=float(keys.pop("t", 0.0)),
-            status=status,
-            size=(int(width), int(height)) if size else None,
-            boxes=rows,
-            ms=keys.pop("ms", {}),
-            extra=keys,
-        )
 
 
 class RunWriter:
@@ -170,8 +116,11 @@ class RunWriter:
         self._closing.set()
         self._syncer.join()
         self._file.close()
-        if error is not None:
-            self.info.ended = str(error) or type(error).__name__
+        if isinstance(error, GeneratorExit | KeyboardInterrupt):
+            self.info.ended = "stopped"
+        elif error is not None:
+            is_told = isinstance(error, SkytileError | OSError)
+            self.info.ended = str(error) if is_told and str(error) else repr(error)
         self.info.ended = self.info.ended or "complete"
         try:
             if self._sync_error:
@@ -209,7 +158,7 @@ class RunLog:
         """The lines that the last iteration passed over, such as one torn by a power cut."""
 
     def __iter__(self) -> Iterator[FrameRecord]:
-        self.damaged_lines = []
+        self.damaged_lines, class_names = [], tuple(self.info.classes)
         if not (self.folder / PREDICTIONS).exists():
             return
         with (self.folder / PREDICTIONS).open("rb") as file:
@@ -217,7 +166,7 @@ class RunLog:
                 if not line.strip():
                     continue
                 try:
-                    record = FrameRecord.from_line(line)
+                    record = FrameRecord.from_line(line, class_names)
                 except (ValueError, KeyError, TypeError):
                     self.damaged_lines.append(number)
                 else:

@@ -1,59 +1,29 @@
 """Streams the log's lines to another program, which can be slow or gone without the detector noticing."""
 
 import os
-import threading
-from collections import deque
 
-from skytile_edge.formats.runlog import FrameRecord
-from skytile_edge.sources import Frame
-
-BACKLOG_LINES = 1000
-PATIENCE_S = 3.0
+from skytile_edge.formats.runlog import RunInfo
+from skytile_edge.sinks.sink import BaseSink, Finished
 
 
-class Emitter:
-    """A listener. A reader that falls `BACKLOG_LINES` behind loses the oldest lines; the log keeps all."""
+class Emitter(BaseSink[bytes]):
+    """A reader that falls `backlog` lines behind loses the oldest; the log keeps all."""
+
+    policy, backlog, patience_s = "newest-wins", 1000, 3.0
 
     def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
-        self._lines: deque[bytes] = deque(maxlen=BACKLOG_LINES)
-        self._changed = threading.Condition()
-        self._offered = self._sent = 0
-        self._closing = False
-        self._thread = threading.Thread(target=self._send, name="emit", daemon=True)
-        self._thread.start()
+        self._descriptor, self._unsent = descriptor, 0
 
-    @property
-    def lost(self) -> int:
-        """After `close`, the lines that the reader never got."""
-        return self._offered - self._sent
+    def select(self, finished: Finished) -> bytes:
+        return finished.record.to_line()
 
-    def __call__(self, frame: Frame, record: FrameRecord) -> None:
-        with self._changed:
-            self._lines.append(record.to_line())
-            self._offered += 1
-            self._changed.notify()
+    def consume(self, item: bytes) -> None:
+        try:
+            while item:  # unbuffered, so that a blocked write holds no lock that exit needs
+                item = item[os.write(self._descriptor, item) :]
+        except OSError:  # the reader has gone
+            self._unsent += 1
 
-    def close(self) -> None:
-        """Wait for the backlog for as long as the reader keeps taking it."""
-        with self._changed:
-            self._closing = True
-            self._changed.notify()
-        sent = -1
-        while self._thread.is_alive() and self._sent > sent:
-            sent = self._sent
-            self._thread.join(PATIENCE_S)
-
-    def _send(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._lines or self._closing)
-                if not self._lines:
-                    return
-                line = self._lines.popleft()
-            try:
-                while line:  # unbuffered, so that a blocked write holds no lock that exit needs
-                    line = line[os.write(self._descriptor, line) :]
-            except OSError:  # the reader has gone
-                return
-            self._sent += 1
+    def report(self, info: RunInfo) -> list[str]:
+        lost = self.dropped + self._unsent
+        return [f"The reader of --emit missed {lost} lines. The run log has them all."] if lost else []

@@ -1,56 +1,49 @@
 """Keeps a run's clean frames under the log's names, so that an onboard flight can be labelled later."""
 
-import queue
 import shutil
-import threading
 from pathlib import Path
 
 import cv2
 
 from skytile_edge.boxes import Image
 from skytile_edge.formats.files import write_atomic
-from skytile_edge.formats.runlog import FrameRecord
-from skytile_edge.sources import Frame
+from skytile_edge.formats.runlog import RunInfo
+from skytile_edge.frame import Frame
+from skytile_edge.sinks.sink import BaseSink, Finished
 
 FRAMES = "frames"
 SEGMENT_FRAMES = 1000
 RESERVE_BYTES = 500 << 20
 """Left free for the run log, which matters more."""
-_WAITING = 16
 
 
-class FrameRecorder:
-    """A listener. Each frame is a file that is whole or absent, so a power cut costs those in hand.
+class FrameRecorder(BaseSink[Frame]):
+    """Each frame is a file that is whole or absent, so a power cut costs those in hand.
 
-    Live, a frame that a slow disk has no time for is skipped. No failure here stops the detector.
+    No failure here stops the detector.
     """
 
-    def __init__(self, run_folder: Path, is_live: bool) -> None:
-        self.folder, self._is_live = run_folder / FRAMES, is_live
-        self.kept = self.skipped = 0
+    def __init__(self, run_folder: Path) -> None:
+        self.folder = run_folder / FRAMES
+        self.kept = 0
         self.stopped: str | None = None
         """Why recording ended before the run did."""
-        self._queue: queue.Queue[tuple[int, str, Image] | None] = queue.Queue(_WAITING)
-        self._thread = threading.Thread(target=self._write_all, name="record", daemon=True)
-        self._thread.start()
 
-    def __call__(self, frame: Frame, record: FrameRecord) -> None:
-        if frame.image is not None and not self.stopped:
-            try:
-                self._queue.put((frame.index, frame.name, frame.image), block=not self._is_live)
-            except queue.Full:
-                self.skipped += 1
+    def select(self, finished: Finished) -> Frame | None:
+        return None if finished.frame.image is None or self.stopped else finished.frame
 
-    def close(self) -> None:
-        self._queue.put(None)
-        self._thread.join()
+    def consume(self, item: Frame) -> None:
+        assert item.image is not None
+        try:
+            self.stopped = self.stopped or self._write(item.index, item.name, item.image)
+        except (OSError, cv2.error) as error:
+            self.stopped = f"a frame could not be written ({getattr(error, 'strerror', error)})"
 
-    def _write_all(self) -> None:
-        while item := self._queue.get():
-            try:
-                self.stopped = self.stopped or self._write(*item)
-            except (OSError, cv2.error) as error:
-                self.stopped = f"a frame could not be written ({getattr(error, 'strerror', error)})"
+    def report(self, info: RunInfo) -> list[str]:
+        info.recorded = {"frames": self.kept, "skipped": self.dropped, "stopped": self.stopped}
+        slow = f"The disk was too slow for {self.dropped} frames, which were not recorded."
+        stopped = f"Recording stopped because {self.stopped}. Detection went on."
+        return [slow] * bool(self.dropped) + [stopped] * bool(self.stopped)
 
     def _write(self, index: int, name: str, image: Image) -> str | None:
         if shutil.disk_usage(self.folder.parent).free < RESERVE_BYTES:

@@ -8,10 +8,8 @@ from pathlib import Path
 
 from skytile_edge.boxes import Image
 from skytile_edge.errors import DamagedSourceError, InputError
-from skytile_edge.frame import Frame, FrameSource
 from skytile_edge.sources import images, live, video
-
-__all__ = ["Frame", "FrameSource", "open_source", "sample_frames"]
+from skytile_edge.sources.source import FrameSource
 
 _LONGEST_SAMPLE = 3000  # frames of a video that are decoded to draw a sample
 
@@ -46,7 +44,7 @@ def open_source(
 
 
 def sample_frames(source: str | os.PathLike[str] | int | FrameSource, max_frames: int) -> list[Image]:
-    """Up to `most` readable frames, spread over the source."""
+    """Up to `max_frames` readable frames, spread over the source."""
     opened = source if isinstance(source, FrameSource) else open_source(source, max_frames)
     step = (
         1
@@ -54,7 +52,7 @@ def sample_frames(source: str | os.PathLike[str] | int | FrameSource, max_frames
         else max(1, min(opened.count or 0, _LONGEST_SAMPLE) // max_frames)
     )
     sample: list[Image] = []
-    with closing(opened.frames), suppress(DamagedSourceError):
+    with closing(opened), suppress(DamagedSourceError):
         readable = (frame.image for frame in opened.frames if frame.image is not None)
         for image in islice(readable, 0, max_frames * step, step):
             sample.append(image)  # one by one: those before any damage are kept

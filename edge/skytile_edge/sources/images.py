@@ -14,7 +14,8 @@ import PIL.ImageOps
 from skytile_edge.boxes import Image
 from skytile_edge.errors import DamagedSourceError, InputError, gist
 from skytile_edge.formats.runlog import MANIFEST
-from skytile_edge.frame import Frame, Frames, FrameSource
+from skytile_edge.frame import Frame
+from skytile_edge.sources.source import Frames, FrameSource
 from skytile_edge.tiling.pixels import as_bgr, check_frame_size
 
 SUFFIXES = frozenset(
@@ -61,7 +62,7 @@ def read_image(path: Path) -> Image:
 def open_images(path: Path, max_images: int | None = None) -> FrameSource:
     """With `most`, only that many images are read, spread over the folder."""
     if path.is_file():
-        return FrameSource(str(path), _read_all(path.parent, [path]), count=1)
+        return FrameSource(str(path), _read_all(path.parent, [path]), count=1, is_stills=True)
     files, folders = _entries(path)
     images = list(filter(_is_image, files))
     left_out = [entry for entry in files if entry.suffix.lower() in _UNREAD_MEDIA]
@@ -76,7 +77,7 @@ def open_images(path: Path, max_images: int | None = None) -> FrameSource:
         images = [images[index] for index in np.linspace(0, len(images) - 1, max_images).round().astype(int)]
     names = ", ".join(entry.name for entry in left_out[:3]) + (", ..." if len(left_out) > 3 else "")
     notes = [f"Only the images directly in {path} are read. Left out: {names}"] if left_out else []
-    return FrameSource(str(path), _read_all(path, images), count=len(images), notes=notes)
+    return FrameSource(str(path), _read_all(path, images), count=len(images), is_stills=True, notes=notes)
 
 
 def _read_all(root: Path, paths: Sequence[Path]) -> Frames:
@@ -88,7 +89,7 @@ def _read_all(root: Path, paths: Sequence[Path]) -> Frames:
             any_read = True
         except Exception as error:  # Pillow's decoders raise many kinds on a damaged file
             problem = gist(error)
-            frame = Frame(index, name, t, None, "unreadable", extra={"error": problem})
+            frame = Frame(index, name, t, None, "unreadable", error=problem)
         yield frame
     if not any_read:
         raise DamagedSourceError(

@@ -1,10 +1,12 @@
 """Cameras, network streams and GStreamer pipelines. Frames are stamped as they arrive."""
 
 import re
+import threading
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from functools import partial
 
 import av
@@ -13,9 +15,10 @@ from av.container import InputContainer
 
 from skytile_edge.boxes import Image
 from skytile_edge.errors import DamagedSourceError, InputError
-from skytile_edge.frame import Frame, Frames, FrameSource, frame_name
+from skytile_edge.frame import Frame
 from skytile_edge.sensors.device import l4t_release
 from skytile_edge.sources import pipelines
+from skytile_edge.sources.source import Frames, FrameSource, frame_name
 from skytile_edge.sources.video import DEFAULT_FPS, decode, upright
 from skytile_edge.tiling.pixels import as_bgr
 
@@ -28,6 +31,7 @@ Images = Generator[Image, None, None]
 @dataclass
 class _Connection:
     images: Images
+    release: Callable[[], None]
     fps: float
     is_endless: bool = True
     """False where the end of the images is the end of the source, and no fault."""
@@ -64,32 +68,44 @@ def without_secrets(address: str) -> str:
 
 
 def _source(name: str, stem: str, connect: Callable[[], _Connection], reconnect_s: float) -> FrameSource:
-    first = connect()
+    first, cancelled = connect(), threading.Event()
 
     def frames() -> Frames:
         connection, start, count = first, 0.0, 0
         last = time.monotonic()
         while True:
-            extra = {"reconnected": True} if count else {}
+            is_again = count > 0
             with closing(connection.images) as images:
                 for image in images:
                     last = time.monotonic()
                     start = start if count else last
-                    yield Frame(count, frame_name(stem, count), last - start, image, extra=extra)
-                    count, extra = count + 1, {}
+                    utc = datetime.now(timezone.utc)
+                    yield Frame(
+                        count, frame_name(stem, count), last - start, image, utc=utc, reconnected=is_again
+                    )
+                    count, is_again = count + 1, False
             if count and not connection.is_endless:
                 return
-            again = _retry(connect, last + reconnect_s) if connection.is_endless else None
+            again = _retry(connect, last + reconnect_s, cancelled) if connection.is_endless else None
             if again is None:
                 raise DamagedSourceError(f"{name} stopped sending after {count} frames. All were logged.")
             connection = again
 
-    return FrameSource(name, frames(), fps=first.fps, is_live=True, notes=[first.note] * bool(first.note))
+    return FrameSource(
+        name,
+        frames(),
+        fps=first.fps,
+        is_live=True,
+        notes=[first.note] * bool(first.note),
+        release=first.release,
+        cancelled=cancelled,
+    )
 
 
-def _retry(connect: Callable[[], _Connection], until: float) -> _Connection | None:
-    while time.monotonic() < until:
-        time.sleep(_RETRY_S)
+def _retry(
+    connect: Callable[[], _Connection], until: float, cancelled: threading.Event
+) -> _Connection | None:
+    while time.monotonic() < until and not cancelled.wait(_RETRY_S):
         with suppress(InputError):
             return connect()
     return None
@@ -113,7 +129,9 @@ def _stream(address: str) -> _Connection:
         raise InputError(f"{name} sends no video.")
     note = "The hardware decoder did not start, so the CPU decodes. `skytile doctor` may say why."
     fps = float(container.streams.video[0].average_rate or DEFAULT_FPS)
-    return _Connection(_receive(container), fps, not container.duration, note if wants_hardware else "")
+    return _Connection(
+        _receive(container), container.close, fps, not container.duration, note if wants_hardware else ""
+    )
 
 
 def _pipeline(pipeline: str, failure: str) -> _Connection:
@@ -139,7 +157,7 @@ def _capture(what: int | str, api: int, failure: str) -> _Connection:
     if not capture.isOpened():
         raise InputError(failure)
     fps = capture.get(cv2.CAP_PROP_FPS)
-    return _Connection(_grab(capture), fps if 0 < fps < 1000 else DEFAULT_FPS)
+    return _Connection(_grab(capture), capture.release, fps if 0 < fps < 1000 else DEFAULT_FPS)
 
 
 def _grab(capture: cv2.VideoCapture) -> Images:

@@ -1,20 +1,17 @@
-"""The bounded queues that let decoding and logging overlap with inference."""
+"""The bounded queue that lets decoding overlap with inference."""
 
-import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from typing import Generic, TypeVar
 
 from skytile_edge.boxes import Image
-from skytile_edge.sources import Frame, FrameSource
-
-T = TypeVar("T")
+from skytile_edge.frame import Frame
+from skytile_edge.sources.source import FrameSource
 
 READ_AHEAD = 2
-_WRITE_BEHIND = 2
 _POLL_S = 0.1
+_LAST_READ_S = 1.0
 
 
 class ReadAhead:
@@ -29,9 +26,11 @@ class ReadAhead:
         on_decoded: Callable[[Image], None] = lambda image: None,
     ) -> None:
         """`on_idle` is called ten times a second while no frame comes; `on_decoded`, by the decoder."""
-        self._on_decoded = on_decoded
-        self._source, self._stop, self._max_frames, self._on_idle = source, stop, max_frames, on_idle
+        self._source, self._stop, self._max_frames = source, stop, max_frames
+        self._on_idle, self._on_decoded = on_idle, on_decoded
         self._waiting: deque[Frame] = deque()
+        self._taken: deque[Frame] = deque()
+        """The reader's already: no newer frame displaces these."""
         self._changed = threading.Condition()
         self._finished = self._abandoned = False
         self._error: BaseException | None = None
@@ -40,36 +39,50 @@ class ReadAhead:
     def __iter__(self) -> Iterator[Frame]:
         """Every frame in order, dropped ones too. An error of the source comes after the last one."""
         self._thread.start()
-        try:
-            while frames := self._take():
-                yield from frames
-        finally:
-            with self._changed:
-                self._abandoned = True
-                self._changed.notify_all()
-            self._thread.join(timeout=1.0)  # a silent camera may hold it longer
+        with closing(self):
+            while self._take(wait=True):
+                yield self._taken.popleft()
         if self._error and not self._stop.is_set():
             raise self._error
 
-    def _take(self) -> list[Frame]:
+    def has_next(self) -> bool:
+        """Whether the next frame is here already. If so it will be delivered, even after a stop."""
+        return self._take(wait=False)
+
+    def close(self) -> None:
+        """Closes the source. A camera that has gone silent may hold its thread until the read times out."""
         with self._changed:
-            while not (self._waiting or self._finished or self._stop.is_set()):
+            self._abandoned = True
+            self._changed.notify_all()
+        if not self._source.cancelled.is_set():
+            self._source.cancelled.set()
+            if self._thread.ident:
+                self._thread.join(_LAST_READ_S)
+            else:
+                self._source.close()
+
+    def _take(self, wait: bool) -> bool:
+        if self._taken:
+            return True
+        with self._changed:
+            while wait and not (self._waiting or self._finished or self._stop.is_set()):
                 if not self._changed.wait(_POLL_S):
                     self._on_idle()
             if self._stop.is_set():
                 self._abandoned = True
                 if not self._source.is_live:
-                    return []
+                    return False
                 for frame in self._waiting:
                     frame.drop()
             count = len(self._waiting) if self._source.is_live else min(1, len(self._waiting))
+            self._taken.extend(self._waiting.popleft() for _ in range(count))
             self._changed.notify_all()
-            return [self._waiting.popleft() for _ in range(count)]
+        return bool(self._taken)
 
     def _read(self) -> None:
         try:
-            with closing(self._source.frames) as frames:
-                for count, frame in enumerate(frames, start=1):
+            with closing(self._source):
+                for count, frame in enumerate(self._source.frames, start=1):
                     if frame.image is not None:
                         self._on_decoded(frame.image)
                     if not self._offer(frame) or count == self._max_frames:
@@ -90,36 +103,3 @@ class ReadAhead:
                 self._waiting.append(frame)
                 self._changed.notify_all()
             return not self._abandoned
-
-
-class WriteBehind(Generic[T]):
-    """Calls `handle` on its own thread. Its first error is raised by the next `put`, or on leaving."""
-
-    def __init__(self, handle: Callable[[T], None]) -> None:
-        self._handle = handle
-        self._queue: queue.Queue[T | None] = queue.Queue(_WRITE_BEHIND)
-        self._error: BaseException | None = None
-        self._thread = threading.Thread(target=self._write, name="write-behind", daemon=True)
-
-    def __enter__(self) -> "WriteBehind[T]":
-        self._thread.start()
-        return self
-
-    def put(self, item: T) -> None:
-        if self._error:
-            raise self._error
-        self._queue.put(item)
-
-    def __exit__(self, *failure: object) -> None:
-        self._queue.put(None)
-        self._thread.join()
-        if self._error:
-            raise self._error
-
-    def _write(self) -> None:
-        while (item := self._queue.get()) is not None:
-            try:
-                if not self._error:
-                    self._handle(item)
-            except BaseException as error:
-                self._error = error

@@ -10,7 +10,8 @@ from av.container import InputContainer
 
 from skytile_edge.boxes import Image
 from skytile_edge.errors import DamagedSourceError, InputError
-from skytile_edge.frame import Frame, Frames, FrameSource, frame_name
+from skytile_edge.frame import Frame
+from skytile_edge.sources.source import Frames, FrameSource, frame_name
 from skytile_edge.sources.truncation import is_cut_short
 
 DEFAULT_FPS = 30.0  # raw H.264 has no clock, and a Tello sends 30 frames a second
@@ -41,7 +42,13 @@ def open_video(path: Path) -> FrameSource:
     is_raw = container.format.name in _RAW_FORMATS
     rate = stream.codec_context.framerate if is_raw else stream.average_rate or stream.guessed_rate
     fps = float(rate or DEFAULT_FPS)
-    return FrameSource(str(path), _read_all(container, path, fps), count=stream.frames or None, fps=fps)
+    return FrameSource(
+        str(path),
+        _read_all(container, path, fps),
+        count=stream.frames or None,
+        fps=fps,
+        release=container.close,
+    )
 
 
 def upright(picture: av.VideoFrame) -> Image:
@@ -78,12 +85,10 @@ def _read_all(container: InputContainer, path: Path, fps: float) -> Frames:
                 t = picture.time - first_s
             name = frame_name(path.stem, count)
             if picture is None:
-                frame = Frame(count, name, t, None, "unreadable", extra={"error": "it does not decode"})
+                frame = Frame(count, name, t, None, "unreadable", error="it does not decode")
             else:
-                frame = Frame(
-                    count, name, t, upright(picture), extra={"damaged": True} if picture.is_corrupt else {}
-                )
-            damaged += bool(frame.extra)
+                frame = Frame(count, name, t, upright(picture), damaged=picture.is_corrupt)
+            damaged += frame.damaged or picture is None
             count += 1
             yield frame
     if not count:

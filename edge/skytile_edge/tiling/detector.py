@@ -1,41 +1,41 @@
 """A frame in, merged boxes out."""
 
-import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skytile_edge.backends.base import Backend
-from skytile_edge.boxes import Detections, Image
+from skytile_edge.backends.base import Backend, Request, TileOutputs
+from skytile_edge.boxes import Image
+from skytile_edge.detections import Detections
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle, class_ids
+from skytile_edge.options import ModelOptions
 from skytile_edge.tiling.merge import MERGES
-from skytile_edge.tiling.model import TiledModel
-from skytile_edge.tiling.pixels import as_bgr
+from skytile_edge.tiling.model import Inference, TiledModel
 from skytile_edge.tiling.plan import Window, place
-from skytile_edge.tiling.selection import Job, Selection
+from skytile_edge.tiling.selection import Selection
 
 
-class Detector(TiledModel):
+class Detector(TiledModel[Detections]):
     """A bundle, ready to be called on BGR arrays of any size. Settings left as None are the bundle's."""
 
-    task = "detect"
+    task, _JOINING = "detect", "merge"
 
     def __init__(
         self,
         bundle: Bundle,
         *,
-        conf: float = 0.25,
+        conf: float = ModelOptions.conf,
         tiles: str | None = None,
         overlap: float | None = None,
-        merge: str = "seam",
+        merge: str = ModelOptions.merge,
         classes: str | Iterable[str | int] | None = None,
-        backend: str | Backend = "auto",
+        backend: str | Backend = ModelOptions.backend,
         precision: str | None = None,
         batch: int | None = None,
-        screen: bool = True,
+        screen: bool = ModelOptions.screen,
     ) -> None:
         manifest, names = bundle.manifest, bundle.manifest.classes
         if not 0 < conf <= 1:
@@ -55,21 +55,14 @@ class Detector(TiledModel):
 
     def __call__(self, image: NDArray[Any], tiles: str | None = None) -> Detections:
         """Detect in one frame. `tiles` sets another grid for this call alone."""
-        with self._turn:
-            start, frame = time.perf_counter(), as_bgr(image)
-            plan = self.plan((frame.shape[1], frame.shape[0]), tiles)
-            return self._detect(frame, list(zip(plan.windows, plan.placements, strict=True)), start)
+        return self.submit(image, tiles).result()
 
     def in_windows(self, frame: Image, windows: Sequence[Window]) -> Detections:
         """Detect in some parts of an 8-bit BGR frame. Each window must lie inside it."""
         manifest = self.bundle.manifest
-        with self._turn:
-            jobs = [(window, place(window.size, manifest.input_size, manifest.resize)) for window in windows]
-            return self._detect(frame, jobs, time.perf_counter())
+        jobs = [(window, place(window.size, manifest.input_size, manifest.resize)) for window in windows]
+        return Inference(self, Request(frame, jobs, self._selection)).result()
 
-    def _detect(self, frame: Image, jobs: Sequence[Job], start: float) -> Detections:
-        found, saturated, ms = self.backend.detect(frame, jobs, self._selection)
-        rows = self._merge.across(found, [window for window, _ in jobs])
-        total = (time.perf_counter() - start) * 1000
-        ms["merge"] += total - sum(ms.values())
-        return Detections.from_rows(rows, self.class_names, saturated, ms | {"total": total})
+    def _join(self, request: Request, outputs: TileOutputs) -> Detections:
+        rows = self._merge.across(outputs.tiles, [window for window, _ in request.jobs])
+        return Detections.from_rows(rows, self.class_names, outputs.saturated, {})

@@ -14,6 +14,7 @@ Resize = Literal["letterbox", "stretch"]
 MAX_GRID = 32
 MAX_OVERLAP = 0.5
 MAX_FRAME_PX = 16384
+SHRINKS = "The magnification is under 1, so small targets shrink. Use --tiles auto, or a larger --imgsz."
 
 
 class Window(NamedTuple):

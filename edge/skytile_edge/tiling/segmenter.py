@@ -1,8 +1,6 @@
 """A frame in, one mask out, with the tiles' scores blended across their overlaps."""
 
-import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -10,32 +8,19 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from skytile_edge.backends.base import Backend
+from skytile_edge.backends.base import Backend, Request, TileOutputs
 from skytile_edge.boxes import Floats
+from skytile_edge.detections import Mask, Segmentation
 from skytile_edge.formats.bundle import Bundle
+from skytile_edge.options import ModelOptions
 from skytile_edge.tiling.model import TiledModel
-from skytile_edge.tiling.pixels import as_bgr
 from skytile_edge.tiling.plan import Size, Window
 
-Mask = NDArray[np.uint8]
 
-
-@dataclass(frozen=True, eq=False)
-class Segmentation:
-    """One frame's classes, at the frame's own size."""
-
-    mask: Mask
-    """Height × width: each pixel's index into `class_names`."""
-    class_names: tuple[str, ...]
-    ms: Mapping[str, float] = field(default_factory=dict)
-    soft: NDArray[np.float16] | None = None
-    """Height × width × classes, summing to 1: on request."""
-
-
-class Segmenter(TiledModel):
+class Segmenter(TiledModel[Segmentation]):
     """A segmenter's bundle, ready to be called on BGR arrays of any size. `soft` keeps the scores too."""
 
-    task = "segment"
+    task, _JOINING = "segment", "blend"
 
     def __init__(
         self,
@@ -43,26 +28,22 @@ class Segmenter(TiledModel):
         *,
         tiles: str | None = None,
         overlap: float | None = None,
-        backend: str | Backend = "auto",
+        backend: str | Backend = ModelOptions.backend,
         precision: str | None = None,
         batch: int | None = None,
-        soft: bool = False,
+        soft: bool = ModelOptions.soft,
     ) -> None:
         super().__init__(bundle, tiles, overlap, backend, precision, batch, screen=True)
         self._soft = soft
         self.settings = self.settings.model_copy(update={"conf": 0.0, "merge": "blend"})
 
     def __call__(self, image: NDArray[Any], tiles: str | None = None) -> Segmentation:
-        with self._turn:
-            start, frame = time.perf_counter(), as_bgr(image)
-            size = frame.shape[1], frame.shape[0]
-            plan = self.plan(size, tiles)
-            scores, ms = self.backend.scores(frame, list(zip(plan.windows, plan.placements, strict=True)))
-            mask, soft = blend(scores, plan.windows, size, self._soft)
-            total = (time.perf_counter() - start) * 1000
-        return Segmentation(
-            mask, self.class_names, {**ms, "blend": total - sum(ms.values()), "total": total}, soft
-        )
+        return self.submit(image, tiles).result()
+
+    def _join(self, request: Request, outputs: TileOutputs) -> Segmentation:
+        windows, size = tuple(window for window, _ in request.jobs), request.frame.shape[1::-1]
+        mask, soft = blend(outputs.tiles, windows, (size[0], size[1]), self._soft)
+        return Segmentation(mask, self.class_names, soft=soft)
 
 
 def blend(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from skytile_edge.errors import InputError
+from skytile_edge.options import RunOptions
 from skytile_edge.tiling.plan import TilePlan
 
 ENOUGH_PX = 42.0
@@ -17,9 +18,9 @@ class Optics:
     """The defaults are a Tello's camera."""
 
     target_cm: float
-    fov_deg: float = 54.6
+    fov_deg: float = RunOptions.fov_deg
     """Across the frame's width."""
-    pitch_deg: float = 11.0
+    pitch_deg: float = RunOptions.pitch_deg
     """Below the horizon; 90 looks straight down."""
 
     def __post_init__(self) -> None:

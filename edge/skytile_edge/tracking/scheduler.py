@@ -7,12 +7,14 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from skytile_edge.boxes import Detections
+from skytile_edge.detections import Detections
 from skytile_edge.errors import InputError
+from skytile_edge.options import RunOptions
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.pixels import as_bgr
 from skytile_edge.tiling.plan import Size, TilePlan, format_size
+from skytile_edge.tiling.tasks import Model
 from skytile_edge.tracking.altitude import Optics, coarsest
 from skytile_edge.tracking.latency import LatencyModel
 from skytile_edge.tracking.motion import CameraMotion
@@ -45,12 +47,13 @@ class Scheduler:
         self._motion, self._tracks = CameraMotion(), Tracks(0)
         self._plan: TilePlan | None = None
         self._selector: TileSelector | None = None
-        self._cost = self._measure(deadline_ms) if deadline_ms else None
+        self._latency = self._measure(deadline_ms) if deadline_ms else None
         self.notes: list[str] = []
-        if deadline_ms and self._cost and self._cost.at_best_ms(1) > deadline_ms:
+        if deadline_ms and self._latency and self._latency.at_best_ms(1) > deadline_ms:
             self.notes.append(
-                f"One pass takes {self._cost.at_best_ms(1):.1f} ms here, so no frame can keep the deadline "
-                f"of {deadline_ms:g} ms. Each still gets one tile. `skytile tune` finds a bundle that fits."
+                f"One pass takes {self._latency.at_best_ms(1):.1f} ms here, so no frame can keep the "
+                f"deadline of {deadline_ms:g} ms. Each still gets one tile. "
+                "`skytile tune` finds a bundle that fits."
             )
 
     def revisit(self, plan: TilePlan) -> int:
@@ -68,8 +71,8 @@ class Scheduler:
         selector, warp = self._selector_for(size, height_cm), self._motion.since_last(frame)
         self._tracks.advance(warp, size)
         count = len(selector.tiles)
-        if self._cost and self.deadline_ms:
-            count = self._cost.max_tiles_within(self.deadline_ms, count)
+        if self._latency and self.deadline_ms:
+            count = self._latency.max_tiles_within(self.deadline_ms, count)
         windows = selector.choose(count, warp, self._tracks.worth)
         found = self.detector.in_windows(frame, windows)
         self._tracks.correct(found.rows, windows, size)
@@ -77,8 +80,8 @@ class Scheduler:
 
         total_ms, tiles_ms = (time.perf_counter() - start) * 1000, found.ms["total"]
         track_ms = max(0.0, total_ms - tiles_ms)
-        if self._cost:
-            self._cost.observe(count, tiles_ms, track_ms)
+        if self._latency:
+            self._latency.observe(count, tiles_ms, track_ms)
         ms = {**found.ms, "track": track_ms, "total": total_ms}
         boxes = Detections.from_rows(rows, found.class_names, found.saturated, ms)
         return replace(boxes, track_id=track_id, carried=carried, tiles=tuple(windows))
@@ -103,3 +106,14 @@ class Scheduler:
             return ms["total"] - ms["merge"]  # copies of one window would all be merged
 
         return LatencyModel(time_tiles, deadline_ms)
+
+
+def scheduler_for(model: Model, options: RunOptions) -> Scheduler | None:
+    """None where the options ask for every tile of every frame."""
+    if options.deadline_ms is None and options.target_cm is None:
+        return None
+    if not isinstance(model, Detector):
+        raise InputError("--deadline-ms and --target-cm follow boxes, and this is a segmenter.")
+    target_cm = options.target_cm
+    optics = None if target_cm is None else Optics(target_cm, options.fov_deg, options.pitch_deg)
+    return Scheduler(model, options.deadline_ms, revisit=options.revisit, optics=optics)

@@ -32,7 +32,7 @@ class Variants:
     graph: Callable[[BodyStyle, bool], onnx.ModelProto]
     """The FP32 graph with that body, screened or not."""
     calibration: Callable[[], Iterator[Image]]
-    gate_check: AccuracyGate
+    accuracy_gate: AccuracyGate
     report: Callable[[str], None]
     made: dict[str, Variant] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -110,7 +110,7 @@ class Variants:
     def _float_fallbacks(
         self, name: str, lower: Lowering, describe: Callable[..., Variant], model: onnx.ModelProto
     ) -> Iterator[list[str]]:
-        """No layer, and then more and more blocks of layers, those first that are most sensitive on their own."""
+        """No layer, and then more and more blocks of layers, the most sensitive first."""
         yield []
         layers = [layer.output[0] for layer in Network(model).layers]
         blocks: list[list[str]] = [
@@ -118,9 +118,9 @@ class Variants:
         ]
 
         def sensitivity(block: list[str]) -> float:
-            self.report(f"{name}: measuring the sensitivity of each block of layers")
+            self.report(f"{name}: measuring each block of layers' sensitivity")
             alone = lower(set(layers) - set(block))
-            return self.gate_check.sensitivity(describe(alone), alone.SerializeToString())
+            return self.accuracy_gate.sensitivity(describe(alone), alone.SerializeToString())
 
         blocks.sort(key=sensitivity, reverse=True)
         for count in _BLOCKS_IN_FLOAT:
@@ -128,7 +128,7 @@ class Variants:
                 yield [layer for block in blocks[:count] for layer in block]
 
     def _judge(self, name: str, model: onnx.ModelProto, variant: Variant) -> Gate:
-        return self.gate_check.judge(name, variant, model.SerializeToString())
+        return self.accuracy_gate.judge(name, variant, model.SerializeToString())
 
     @staticmethod
     def _describe(

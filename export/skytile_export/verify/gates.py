@@ -9,9 +9,10 @@ from typing import Protocol
 import numpy as np
 
 from skytile_edge.boxes import Floats, class_iou
+from skytile_edge.detections import Mask
 from skytile_edge.formats.bundle import EXACT, Gate, Manifest, Variant
 from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.segmenter import Mask, Segmenter
+from skytile_edge.tiling.segmenter import Segmenter
 from skytile_export.samples import Sample
 from skytile_export.verify.trial import open_variant, predict
 from skytile_scoring.boxes.gate import judge, judge_masks

@@ -9,13 +9,51 @@ from typing import Any
 import numpy as np
 
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import refuse_overwrite, remove, write_atomic
+from skytile_edge.formats.files import StrPath, refuse_overwrite, remove, write_atomic
+from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS
 from skytile_scoring.boxes.alignment import Alignment
-from skytile_scoring.boxes.predictions import Predictions
+from skytile_scoring.boxes.predictions import Predictions, read_predictions
 from skytile_scoring.labels.pairing import without_extension
 
 
-def check_outputs(coco: Path | None, yolo: Path | None, keep: Iterable[Path], force: bool) -> None:
+def export_predictions(
+    run: StrPath,
+    coco_out: StrPath | None,
+    yolo_out: StrPath | None,
+    conf: float | None,
+    carried: bool,
+    force: bool,
+) -> list[str]:
+    """With no labels. Returns the warnings about the run."""
+    predictions = read_predictions(run, conf, carried)
+    Exports(predictions, coco_out, yolo_out, [], force).write(predictions)
+    return predictions.warnings
+
+
+class Exports:
+    """The files that were asked for. They are checked at once, and written when the scoring is done."""
+
+    def __init__(
+        self,
+        run: Predictions,
+        coco: StrPath | None,
+        yolo: StrPath | None,
+        inputs: Iterable[Path],
+        force: bool,
+    ) -> None:
+        self._coco, self._yolo = (Path(path) if path else None for path in (coco, yolo))
+        _check_outputs(
+            self._coco, self._yolo, [run.folder / MANIFEST, run.folder / PREDICTIONS, *inputs], force
+        )
+
+    def write(self, run: Predictions, aligned: Alignment | None = None) -> None:
+        if self._yolo:
+            write_yolo(self._yolo, run)
+        if self._coco:
+            write_coco(self._coco, run, aligned)
+
+
+def _check_outputs(coco: Path | None, yolo: Path | None, keep: Iterable[Path], force: bool) -> None:
     """Raise before anything is written. Not even `force` replaces `keep`, or a folder of other files."""
     outputs = [path for path in (coco, yolo) if path]
     for kept in keep:

@@ -74,15 +74,16 @@ def _marked(indices: Ints, length: int) -> Bools:
 
 
 class Matcher:
-    """The predictions that compete for each label of their class, and how far each lies in a region."""
+    """Finds the overlaps of a whole run once. Recall, precision and every threshold of mAP share them."""
 
-    def __init__(
-        self, predictions: Boxes, labels: Boxes, regions: Boxes, pairs: tuple[Ints, Ints, Floats]
-    ) -> None:
+    def __init__(self, predictions: Boxes, labels: Boxes, regions: Boxes) -> None:
+        self.predictions, self.labels = predictions, labels
+        pairs = overlaps(predictions, labels)
+        self._found_any_class = _marked(pairs[1], len(labels))
         i, j, share = (each[predictions.class_id[pairs[0]] == labels.class_id[pairs[1]]] for each in pairs)
         order = np.lexsort((-j, -share, i, -predictions.score[i]))  # COCO's, ties included
         self._i, self._j, self._share = i[order], j[order], share[order]
-        self.found = _marked(j, len(labels))
+        self._found = _marked(j, len(labels))
 
         inner, outer, share = overlaps(predictions, regions, inside=True)
         covers = regions.class_id[outer]
@@ -93,16 +94,17 @@ class Matcher:
     def assign(self, least_iou: float) -> tuple[Bools, Bools]:
         """One to one, best score first: which predictions are correct, and which are excused."""
         close = self._share >= least_iou
-        used, taken = bytearray(len(self._ignored_share)), bytearray(len(self.found))
+        used, taken = bytearray(len(self._ignored_share)), bytearray(len(self.labels))
         for prediction, label in zip(self._i[close].tolist(), self._j[close].tolist(), strict=True):
             if not used[prediction] and not taken[label]:
                 used[prediction] = taken[label] = 1
         correct = np.array(used, dtype=np.uint8) > 0
         return correct, (self._ignored_share >= least_iou) & ~correct
 
+    def matches(self) -> Matches:
+        """Recall's any-to-any matching and precision's one-to-one matching, both at IoU 0.5."""
+        return Matches(self._found, self._found_any_class, *self.assign(MIN_IOU))
+
 
 def match(predictions: Boxes, labels: Boxes, regions: Boxes) -> Matches:
-    """Recall's any-to-any matching and precision's one-to-one matching, both at IoU 0.5."""
-    pairs = overlaps(predictions, labels)
-    matcher = Matcher(predictions, labels, regions, pairs)
-    return Matches(matcher.found, _marked(pairs[1], len(labels)), *matcher.assign(MIN_IOU))
+    return Matcher(predictions, labels, regions).matches()

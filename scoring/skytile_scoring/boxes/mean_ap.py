@@ -4,16 +4,16 @@ import numpy as np
 
 from skytile_edge.boxes import Floats
 from skytile_scoring.boxes.bands import Bools
-from skytile_scoring.boxes.matching import Boxes, Matcher, overlaps
+from skytile_scoring.boxes.matching import Matcher
 
 _IOUS, _RECALLS = np.linspace(0.5, 0.95, 10), np.linspace(0, 1, 101)
 
 
-def mean_ap(predictions: Boxes, labels: Boxes, regions: Boxes) -> tuple[float | None, float | None]:
+def mean_ap(matcher: Matcher) -> tuple[float | None, float | None]:
     """mAP at IoU 0.5 and over 0.5 to 0.95, across the classes that have labels."""
+    predictions, labels = matcher.predictions, matcher.labels
     if not len(labels):
         return None, None
-    matcher = Matcher(predictions, labels, regions, overlaps(predictions, labels))
     ranked = np.lexsort((predictions.frame, -predictions.score))
     classes = [
         (ranked[predictions.class_id[ranked] == class_id], count)

@@ -11,7 +11,8 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.errors import InputError
-from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunInfo, RunLog, Status
+from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunInfo, RunLog
+from skytile_edge.frame import Status
 from skytile_edge.tiling.plan import Size
 from skytile_scoring.boxes.matching import Boxes
 from skytile_scoring.garbage import gc_paused

@@ -1,31 +1,32 @@
 """Scores a run log against labels by the SOCC-Bench protocol."""
 
-import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.files import StrPath
 from skytile_scoring.boxes.alignment import Alignment, align
 from skytile_scoring.boxes.bands import Bools
 from skytile_scoring.boxes.classes import ClassMap
-from skytile_scoring.boxes.matching import UNSCORED, match
+from skytile_scoring.boxes.exports import Exports
+from skytile_scoring.boxes.matching import UNSCORED, Matcher
 from skytile_scoring.boxes.mean_ap import mean_ap
 from skytile_scoring.boxes.predictions import Predictions, read_predictions
 from skytile_scoring.boxes.result import Score, Slice, Ungrounded
 from skytile_scoring.boxes.slices import slices_of
+from skytile_scoring.compare.ledger import append_score, check_tag
 from skytile_scoring.garbage import gc_paused
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.metadata import FrameMetadata, StrPaths, frame_key, frames_of_split, read_metadata
 
-__all__ = ["Score", "in_split", "score_aligned", "score_run"]
-
 
 @gc_paused()
 def score_run(
-    run: str | os.PathLike[str],
-    labels: str | os.PathLike[str],
+    run: StrPath,
+    labels: StrPath,
     *,
     conf: float | None = None,
     carried: bool = True,
@@ -34,9 +35,14 @@ def score_run(
     missing_as_negative: bool = False,
     rescale_labels: bool = False,
     split: str | None = None,
-    assignment: str | os.PathLike[str] | None = None,
+    assignment: StrPath | None = None,
     occlusion: StrPaths = (),
     manifest: StrPaths = (),
+    ledger: StrPath | None = None,
+    tag: str | None = None,
+    coco_out: StrPath | None = None,
+    yolo_out: StrPath | None = None,
+    force: bool = False,
 ) -> Score:
     """Score the run log in the folder `run` against YOLO, COCO or VisDrone labels.
 
@@ -44,20 +50,30 @@ def score_run(
     `{"van": "car"}`, and `ignore` names label classes whose boxes are ignored regions. The other
     arguments are the command's options.
     """
-    label_set, metadata = read_labels(labels), read_metadata(occlusion, manifest)
+    if (ledger is None) != (tag is None):
+        raise InputError("--ledger and --tag go together, as in --ledger BANDS.csv --tag v8n_s42.")
+    if ledger and tag is not None:
+        check_tag(Path(ledger), tag, force)
+    predictions, label_set = read_predictions(run, conf, carried), read_labels(labels)
+    inputs = [label_set.path, *label_set.folders(), *([Path(ledger)] if ledger else [])]
+    exports = Exports(predictions, coco_out, yolo_out, inputs, force)
     aligned = align(
-        in_split(read_predictions(run, conf, carried), label_set, split, assignment),
+        in_split(predictions, label_set, split, assignment),
         label_set,
         class_map=class_map,
         ignore=[ignore] if isinstance(ignore, str) else ignore,
         missing_as_negative=missing_as_negative,
         rescale_labels=rescale_labels,
     )
-    return score_aligned(aligned, metadata)
+    score = score_aligned(aligned, read_metadata(occlusion, manifest))
+    exports.write(aligned.run, aligned)
+    if ledger and tag:
+        append_score(ledger, score, tag, force)
+    return score
 
 
 def in_split(
-    run: Predictions, labels: LabelSet, split: str | None, assignment: str | os.PathLike[str] | None
+    run: Predictions, labels: LabelSet, split: str | None, assignment: StrPath | None
 ) -> Predictions:
     if split is None:
         if assignment:
@@ -73,7 +89,8 @@ def in_split(
 def score_aligned(aligned: Alignment, metadata: FrameMetadata | None = None) -> Score:
     metadata = metadata or FrameMetadata()
     predictions, truth = aligned.predictions, aligned.truth
-    matches = match(predictions, truth, aligned.regions)
+    matcher = Matcher(predictions, truth, aligned.regions)
+    matches = matcher.matches()
 
     def recall(among: Bools) -> Slice:
         n, found = int(among.sum()), int(matches.found[among].sum())
@@ -84,7 +101,7 @@ def score_aligned(aligned: Alignment, metadata: FrameMetadata | None = None) -> 
     right = int(matches.correct.sum())
     wrong = int((~matches.correct & ~matches.excused & (predictions.class_id != UNSCORED)).sum())
     ungrounded = _ungrounded(aligned.run, metadata)
-    map50, map50_95 = mean_ap(predictions, truth, aligned.regions)
+    map50, map50_95 = mean_ap(matcher)
     return Score(
         slices=slices,
         precision=_rate(right, right + wrong),

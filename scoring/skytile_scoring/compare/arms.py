@@ -9,11 +9,11 @@ from pathlib import Path
 from statistics import mean
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.sheets import read_sheet
 from skytile_scoring.compare.intervals import FEWEST_PAIRS, Verdict, decide, interval
 from skytile_scoring.compare.ledger import LedgerRow, read_ledger
 from skytile_scoring.labels.metadata import StrPaths, as_paths
 from skytile_scoring.phrases import some
-from skytile_scoring.sheets import read_sheet
 
 PRIMARY = "size:<12"
 _SEED = re.compile(r"_s(\d+)(?=_|$)")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.sheets import Row, read_sheet
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.pairing import SPLITS, fold, without_extension
 from skytile_scoring.phrases import some
-from skytile_scoring.sheets import Row, read_sheet
 
 StrPaths = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
 

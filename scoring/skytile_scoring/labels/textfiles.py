@@ -15,13 +15,11 @@ _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # a spreadsheet's #DIV/0! is 
 
 
 def read_text(path: Path | str, max_bytes: int = MAX_TEXT_BYTES) -> str:
-    """A data set has a file for each frame, and `Path` with its text layer would double the time."""
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        if os.fstat(file.fileno()).st_size > max_bytes:
-            raise InputError(f"{path} is over {max_bytes >> 20} MiB, the most that is read. Split it.")
-        content = file.readall()
     try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+        with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123
+            if os.fstat(file.fileno()).st_size > max_bytes:
+                raise InputError(f"{path} is over {max_bytes >> 20} MiB, the most that is read. Split it.")
+            return file.read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8.") from None

@@ -8,6 +8,8 @@ import numpy as np
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.errors import InputError
 
+RECURRENT = 3
+"""The persistence from which a voxel's figures mean something."""
 _BITS = 21  # three of them fill one integer key
 _LEAST = 1e-12
 

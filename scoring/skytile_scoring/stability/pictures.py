@@ -6,9 +6,8 @@ import cv2
 import numpy as np
 
 from skytile_edge.boxes import Ints
-from skytile_edge.formats.files import write_atomic
-from skytile_scoring.stability.fusion import Voxels
-from skytile_scoring.stability.study import RECURRENT
+from skytile_edge.formats.files import refuse_overwrite, write_atomic
+from skytile_scoring.stability.fusion import RECURRENT, Voxels
 
 KINDS = {
     "rarely seen": (200, 200, 200),
@@ -19,6 +18,19 @@ KINDS = {
 """In RGB. From above, a later kind covers an earlier one."""
 DRIFTING_SBD, STABLE_VSS = 0.05, 0.8
 _SIDE_PX, _LEGEND_PX = 900, 28
+
+
+def picture_stems(out: Path, scenes: int, force: bool) -> tuple[Path, ...]:
+    """Raises before any slow work if the files could not be written."""
+    stems = tuple(out / f"voxels{f'-{index + 1}' * (scenes > 1)}" for index in range(scenes))
+    refuse_overwrite((stem.with_suffix(suffix) for stem in stems for suffix in (".ply", ".png")), force)
+    return stems
+
+
+def write_pictures(stem: Path, voxels: Voxels, voxel_m: float) -> None:
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    write_ply(stem.with_suffix(".ply"), voxels, voxel_m)
+    write_top_view(stem.with_suffix(".png"), voxels)
 
 
 def kinds_of(voxels: Voxels) -> Ints:

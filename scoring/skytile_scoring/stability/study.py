@@ -10,18 +10,20 @@ import cv2
 import numpy as np
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.files import StrPath
 from skytile_edge.formats.runlog import MANIFEST
 from skytile_edge.sources.images import natural
 from skytile_scoring.boxes.bands import Bools
 from skytile_scoring.labels.metadata import StrPaths, as_paths
 from skytile_scoring.masks.predicted import read_predicted, vocabulary_beside
 from skytile_scoring.masks.vocabulary import VOID, Vocabulary, load_merge, load_vocabulary
-from skytile_scoring.stability.fusion import Points, Voxels, fuse
+from skytile_scoring.stability.fusion import RECURRENT, Points, Voxels, fuse
+from skytile_scoring.stability.pictures import picture_stems, write_pictures
 from skytile_scoring.stability.scene import DEPTHS, Sample, Scene, SceneOptions, read_scene
 
 Json = dict[str, Any]
 
-CLASSES, RECURRENT = 8, 3
+CLASSES = 8
 STRATA = {"1": (1, 1), "2": (2, 2), "3-5": (3, 5), ">5": (6, np.inf)}
 _MEANS = ("vss", "sbd", "op", "entropy")
 
@@ -35,6 +37,8 @@ class Stability:
     """By scene."""
     names: list[str]
     """By label; empty where the masks have bare ids."""
+    written: tuple[Path, ...] = ()
+    """With `out`: each scene's PLY file and picture, without their suffix."""
 
 
 def stability(
@@ -52,17 +56,43 @@ def stability(
     depth: str = SceneOptions.depth,
     world_to_camera: bool = False,
     sweep: bool = False,
+    against: StrPaths = (),
+    against_vocabulary: str | None = None,
+    out: StrPath | None = None,
+    force: bool = False,
 ) -> Stability:
     """Fuse each folder of masks with its scene. The arguments are the command's options."""
-    folders, places = as_paths(masks), as_paths(scenes)
-    how = SceneOptions(stride, near_m, far_m, ignore_label, depth, world_to_camera)
+    places, how = as_paths(scenes), SceneOptions(stride, near_m, far_m, ignore_label, depth, world_to_camera)
+    stems = picture_stems(Path(out), len(places), force) if out else ()
+    result = _measure(as_paths(masks), places, how, voxel, classes, vocabulary, merge_classes, sweep)
+    if others := as_paths(against):
+        count, names = result.figures["classes"], against_vocabulary or vocabulary
+        other = _measure(others, places, how, voxel, count, names, merge_classes, sweep=False)
+        if other.names and result.names and other.names != result.names:
+            raise InputError("The two models have different classes. Give --merge-classes, such as tess-uav.")
+        result.figures["against"] = other.figures
+    for stem, voxels in zip(stems, result.voxels.values(), strict=False):
+        write_pictures(stem, voxels, voxel)
+    return replace(result, written=stems)
+
+
+def _measure(
+    folders: list[Path],
+    places: list[Path],
+    how: SceneOptions,
+    voxel: float,
+    classes: int | None,
+    vocabulary: str | None,
+    merge_classes: str | None,
+    sweep: bool,
+) -> Stability:
     _check(folders, places, voxel, classes, how)
     merge, read, names = load_merge(merge_classes) if merge_classes else None, {}, list[str]()
     for folder, place in zip(folders, places, strict=True):
         files, known = _mask_files(folder, vocabulary)
         table, names = None, known.names if known else []
         if merge:
-            if known is None or ignore_label:
+            if known is None or how.ignored:
                 raise InputError(
                     f"--merge-classes needs --ignore-label 0, and names for {folder}: see --vocabulary."
                 )
@@ -71,8 +101,8 @@ def stability(
         scene = read_scene(files, place, known, table, how)
         if not any(len(sample.labels) for sample in scene.samples):
             raise InputError(
-                f"{place} is empty: no pixel of {folder} has a label other than {ignore_label} and a depth "
-                f"from {near_m:g} to {far_m:g} m. See --depth and --ignore-label."
+                f"{place} is empty: no pixel of {folder} has a label other than {how.ignored} and a depth "
+                f"from {how.near_m:g} to {how.far_m:g} m. See --depth and --ignore-label."
             )
         read[
             place.resolve().name

@@ -19,9 +19,9 @@ def cards(
     json: options.Json = False,
 ) -> None:
     """List flight cards, or check and draw some."""
-    from skytile.calibration import saved_gains
     from skytile.cli.console import say, show_json, show_table
     from skytile.cli.show.flight import parse_settings, plan_figures, show_briefing
+    from skytile_capture.control.calibration import saved_gains
     from skytile_capture.control.mission import load_plan
     from skytile_flightcards.card import shipped_cards
     from skytile_flightcards.picture import draw_plan

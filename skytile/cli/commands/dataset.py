@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from skytile.cli.commands import options
+from skytile_edge.options import RunOptions
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Turn flights into a data set.")
 
@@ -22,24 +23,23 @@ def frames(
     out: Annotated[Path, typer.Option(metavar="DATASET", help="The folder to add them to.")],
     fps: Annotated[float, typer.Option(help="Frames to keep in a second.")] = 3.0,
     propose: Annotated[Path | None, typer.Option(metavar="BUNDLE", help="Propose labels for review.")] = None,
-    conf: options.Conf = 0.25,
+    conf: options.Conf = RunOptions.conf,
     aruco: Annotated[str, typer.Option(metavar="NAME", help="The markers' dictionary.")] = "DICT_6X6_250",
     marker_mm: Annotated[float, typer.Option(metavar="MM", help="A marker's side.")] = 96.3,
     force: options.Force = False,
 ) -> None:
     """Sample flights at an even rate, and write the capture manifest."""
     from skytile.cli.console import progress, say, show_table, warn
-    from skytile.loading import load_detector
-    from skytile_study.dataset.frames import MANIFEST, PROPOSED, extract_frames
-    from skytile_study.dataset.sampling import expand
+    from skytile.datasets import dataset_frames
+    from skytile_study.dataset.frames import MANIFEST, PROPOSED
 
-    detector = load_detector(propose, conf=conf) if propose else None
     with progress("Sampling", None) as advance:
-        result = extract_frames(
-            expand(sources),
+        result = dataset_frames(
+            sources,
             out,
             fps=fps,
-            detector=detector,
+            propose=propose,
+            conf=conf,
             aruco=aruco,
             marker_mm=marker_mm,
             force=force,
@@ -76,14 +76,12 @@ def occlusion(
     """Measure the occlusion that a paired orbit realised."""
     from skytile.cli.console import say, show_table, warn
     from skytile_scoring.labels.metadata import VERDICTS
-    from skytile_study.dataset.manifest import Dataset
     from skytile_study.dataset.occlusion import HIDDEN, OCCLUDED_LAP, PARTITION, measure_occlusion
 
-    dataset = Dataset(datasets, labels)
-    out = out or dataset.folder
     result = measure_occlusion(
-        dataset,
+        datasets,
         out,
+        labels=labels,
         clean=clean,
         occluded=occluded or [OCCLUDED_LAP],
         target=target,
@@ -99,7 +97,7 @@ def occlusion(
     )
     for flight, floor in result.floors.items():
         say(f"Noise floor of {flight}: {floor:.1%}. Below it a frame is not measurably occluded.")
-    say(f"Wrote {out / PARTITION} and {out / HIDDEN}")
+    say(f"Wrote {result.folder / PARTITION} and {result.folder / HIDDEN}")
 
 
 @app.command()
@@ -118,17 +116,21 @@ def split(
     """Split by whole flight family, and write assignment.csv and the Ultralytics YAML."""
     from skytile.cli.console import say, show_table, warn
     from skytile_scoring.boxes.bands import BANDS
-    from skytile_study.dataset.frames import MANIFEST
-    from skytile_study.dataset.low_shot import training_masks, write_subsets
-    from skytile_study.dataset.manifest import Dataset
     from skytile_study.dataset.split import DATA, split_dataset
 
-    if low_shot and len(datasets) == 1 and datasets[0].is_dir() and not (datasets[0] / MANIFEST).exists():
-        show_table(["subset", "masks"], write_subsets(training_masks(datasets[0]), out, force).items())
-        return
     result = split_dataset(
-        Dataset(datasets, labels), out, val=val or (), test=test or (), assignment=assignment, force=force
+        datasets,
+        out,
+        labels=labels,
+        val=val or (),
+        test=test or (),
+        assignment=assignment,
+        low_shot=low_shot,
+        force=force,
     )
+    if not result.sides:
+        show_table(["subset", "masks"], result.low_shot.items())
+        return
     show_table(
         ["split", "frames", *BANDS],
         ([name, len(side.images), *side.boxes] for name, side in result.sides.items()),
@@ -138,6 +140,5 @@ def split(
     for warning in result.warnings:
         warn(warning)
     if low_shot:
-        lists = write_subsets([f"./images/train/{name}" for name in result.sides["train"].images], out, force)
-        show_table(["subset", "frames"], lists.items())
+        show_table(["subset", "frames"], result.low_shot.items())
     say(f"Wrote {out / DATA}")

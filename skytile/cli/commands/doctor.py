@@ -17,37 +17,18 @@ def doctor(
     force: options.Force = False,
 ) -> None:
     """Say what is installed, what is missing, and the line that mends it."""
-    from dataclasses import asdict
-    from importlib.metadata import version
-    from json import dumps
-
     from skytile.cli.console import say, show_json, status
-    from skytile_edge.doctor import examine
+    from skytile.diagnosing import diagnose
     from skytile_edge.errors import CheckFailedError
-    from skytile_edge.formats.files import refuse_overwrite, write_atomic
-    from skytile_edge.sensors.device import describe_device
 
-    refuse_overwrite([out] * self_test, force)
-    findings = examine()
-    problems = [finding.name for finding in findings if finding.is_needed and finding.state != "ok"]
-    if self_test and not problems:
-        from skytile.self_test import run_self_test
-
-        with status("Testing") as report:
-            steps = list(run_self_test(report))
-        findings, problems = findings + steps, [step.name for step in steps if step.state != "ok"]
-    result = {
-        "version": version("skytile"),
-        "device": describe_device(),
-        "findings": list(map(asdict, findings)),
-    }
+    with status("Testing") as report:
+        result = diagnose(out if self_test else None, force, report)
     if json:
-        show_json(result)
+        show_json(result.to_dict())
     else:
-        for finding in findings:
+        for finding in result.findings:
             say(f"{finding.state:8} {finding.name}: {finding.detail}")
     if self_test:
-        write_atomic(out, dumps(result, indent=2).encode() + b"\n")
         say(f"Wrote {out}. It holds versions and results, and none of your data.", stderr=json)
-    if problems:
-        raise CheckFailedError(f"Not in order: {', '.join(problems)}.")
+    if result.problems:
+        raise CheckFailedError(f"Not in order: {', '.join(result.problems)}.")

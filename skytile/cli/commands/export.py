@@ -66,8 +66,8 @@ def export(
 ) -> None:
     """Turn a trained detector or segmenter into a checked bundle."""
     from skytile.cli.console import say, status
+    from skytile.cli.engines import build_engines, build_engines_if_possible
     from skytile.cli.show.bundle import show_bundle
-    from skytile.engines import build_engines, build_engines_if_possible
     from skytile_edge.errors import InputError
     from skytile_edge.formats.bundle import MANIFEST, Bundle
     from skytile_export.build import check_target

@@ -1,9 +1,13 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from skytile.cli.commands import options
+from skytile_edge.options import RunOptions
+
+if TYPE_CHECKING:
+    from skytile_capture.control.mission import FlightResult
 
 
 def fly(
@@ -20,7 +24,7 @@ def fly(
     settings: options.Settings = None,
     gains: options.Gains = None,
     detect: Annotated[Path | None, typer.Option(metavar="BUNDLE", help="Detect in the live video.")] = None,
-    conf: options.Conf = 0.25,
+    conf: options.Conf = RunOptions.conf,
     tiles: options.Tiles = None,
     deadline_ms: options.DeadlineMs = None,
     target_cm: options.TargetCm = None,
@@ -33,7 +37,6 @@ def fly(
 ) -> None:
     """Fly a card and record it. It lands whatever goes wrong."""
     from skytile import flying
-    from skytile.calibration import finish_calibration
     from skytile.cli.console import say
     from skytile.cli.show.flight import parse_settings, show_summary
     from skytile_capture.recording.reader import Recording
@@ -73,4 +76,12 @@ def fly(
         raise SkytileError(f"The flight ended early because {result.reason}. The aircraft is down.")
     say(f"It ended because {result.reason}. The aircraft is down.")
     if result.measured_gains:
-        finish_calibration(result, ask=not yes)
+        save_calibration(result, ask=not yes)
+
+
+def save_calibration(result: "FlightResult", ask: bool) -> None:
+    from skytile.cli.console import ask_line, say
+    from skytile_capture.control.calibration import finish_calibration
+
+    gains, places = finish_calibration(result, ask_line if ask else None)
+    say(f"{gains}Saved in {' and '.join(map(str, places))}")

@@ -1,15 +1,11 @@
 """`skytile score`: recall by size band, precision and mAP of boxes, or the IoU of masks."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Context, Option
 
 from skytile.cli.commands import options
-
-if TYPE_CHECKING:
-    from skytile_scoring.boxes.result import Score
-
 
 _FOR_MASKS = ("vocabulary", "predicted_vocabulary", "merge_classes", "only")
 _FOR_BOTH = ("run", "labels", "ignore", "split", "manifest", "as_json")
@@ -63,15 +59,10 @@ def score(
     """Score a run log against labels, or export its predictions."""
     from skytile.cli.console import progress, say, show_json, warn
     from skytile.cli.show.masks import show_mask_score
+    from skytile.cli.show.score import show_score
     from skytile_edge.errors import InputError
-    from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS
-    from skytile_scoring.boxes.alignment import align
-    from skytile_scoring.boxes.exports import check_outputs, write_coco, write_yolo
-    from skytile_scoring.boxes.predictions import read_predictions
-    from skytile_scoring.boxes.score import in_split, score_aligned
-    from skytile_scoring.compare.ledger import append_score, check_tag
-    from skytile_scoring.labels import read_labels
-    from skytile_scoring.labels.metadata import read_metadata
+    from skytile_scoring.boxes.exports import export_predictions
+    from skytile_scoring.boxes.score import score_run
     from skytile_scoring.masks.predicted import gives_masks
     from skytile_scoring.masks.score import score_masks
 
@@ -97,41 +88,32 @@ def score(
             warn(warning)
         (show_json if as_json else show_mask_score)(figures)
         return
-    if labels is None and (ledger or split or occlusion or manifest or not (coco_out or yolo_out)):
-        raise InputError("Scoring needs --labels PATH. Only --coco-out and --yolo-out work without it.")
-    if (ledger is None) != (tag is None):
-        raise InputError("--ledger and --tag go together, as in --ledger BANDS.csv --tag v8n_s42.")
-    if ledger and tag is not None:
-        check_tag(ledger, tag, force)
-    predictions = read_predictions(run, conf, carried)
-    label_set = read_labels(labels) if labels else None
-    inputs = [
-        predictions.folder / MANIFEST,
-        predictions.folder / PREDICTIONS,
-        *filter(None, [labels, ledger]),
-    ]
-    check_outputs(coco_out, yolo_out, [*inputs, *(label_set.folders() if label_set else [])], force)
-
-    aligned = result = None
-    if label_set:
-        predictions = in_split(predictions, label_set, split, assignment)
-        aligned = align(
-            predictions,
-            label_set,
+    if labels:
+        result = score_run(
+            run,
+            labels,
+            conf=conf,
+            carried=carried,
             class_map=class_map or (),
             ignore=ignore or (),
             missing_as_negative=missing_as_negative,
             rescale_labels=rescale_labels,
+            split=split,
+            assignment=assignment,
+            occlusion=occlusion or (),
+            manifest=manifest or (),
+            ledger=ledger,
+            tag=tag,
+            coco_out=coco_out,
+            yolo_out=yolo_out,
+            force=force,
         )
-        result = score_aligned(aligned, read_metadata(occlusion or (), manifest or ()))
-    if yolo_out:
-        write_yolo(yolo_out, predictions)
-    if coco_out:
-        write_coco(coco_out, predictions, aligned)
-    if result and ledger and tag:
-        append_score(ledger, result, tag, force)
+        warnings = list(result.warnings)
+    elif ledger or tag or split or occlusion or manifest or not (coco_out or yolo_out):
+        raise InputError("Scoring needs --labels PATH. Only --coco-out and --yolo-out work without it.")
+    else:
+        result, warnings = None, export_predictions(run, coco_out, yolo_out, conf, carried, force)
 
-    warnings = list(result.warnings if result else predictions.warnings)
     written = [str(path) for path in (yolo_out, coco_out, ledger) if path]
     for warning in warnings:
         warn(warning)
@@ -139,36 +121,6 @@ def score(
         show_json((result.to_dict() if result else {"warnings": warnings}) | {"written": written})
         return
     if result:
-        _show(result)
+        show_score(result)
     for path in written:
         say(f"Wrote {path}")
-
-
-def _show(result: "Score") -> None:
-    from skytile.cli.console import say, show_table
-
-    def rate(value: float | None) -> str:
-        return "-" if value is None else f"{value:.3f}"
-
-    counts = f"{result.true_positives} right, {result.false_positives} wrong"
-    show_table(
-        ["slice", "labels", "found", "recall", "any class"],
-        ([name, s.n, s.found, rate(s.recall), rate(s.recall_any_class)] for name, s in result.slices.items()),
-    )
-    say(f"\nPrecision {rate(result.precision)} ({counts})")
-    say(f"Boxes per image {result.boxes_per_image:.2f}")
-    if hidden := result.ungrounded:
-        say(
-            f"Ungrounded: {hidden.boxes} boxes on {hidden.frames} fully hidden frames, "
-            f"{hidden.per_frame:.3f} each"
-        )
-    say(f"mAP50 {rate(result.map50)}, mAP50-95 {rate(result.map50_95)}, of boxes at conf >= {result.conf:g}")
-    coverage = result.coverage
-    line = f"Coverage: {coverage.frames_labelled} of {coverage.frames_run} frames labelled"
-    if coverage.frames_scored > coverage.frames_labelled:
-        line += "; the others count as negatives"
-    elif coverage.frames_labelled < coverage.frames_run:
-        line += "; the others are not scored (--missing-as-negative counts them)"
-    say(line)
-    if coverage.labelled_not_run:
-        say(f"Labelled frames that the run does not hold, and are not scored: {coverage.labelled_not_run}")

@@ -44,7 +44,7 @@ def sim(
     from skytile_flightcards.occluder import Occluder
 
     if scene:
-        from skytile.surveying import FRAMES, write_scene
+        from skytile_study.dataset.simulated_scene import FRAMES, write_scene
 
         with progress("Rendering", FRAMES) as advance:
             write_scene(scene, force, advance)

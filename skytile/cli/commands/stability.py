@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -37,45 +37,28 @@ def stability(
     """Fuse masks, depth and poses into voxels, and say how still their labels hold."""
     from skytile.cli.console import say, show_json, status
     from skytile.cli.show.masks import show_stability
-    from skytile_edge.errors import InputError
-    from skytile_edge.formats.files import refuse_overwrite
     from skytile_scoring.stability import study
-    from skytile_scoring.stability.pictures import write_ply, write_top_view
 
-    stems = (
-        [out / f"voxels{f'-{index + 1}' * (len(scene) > 1)}" for index in range(len(scene))] if out else []
-    )
-    refuse_overwrite((stem.with_suffix(suffix) for stem in stems for suffix in (".ply", ".png")), force)
-    shared: dict[str, Any] = {
-        "voxel": voxel,
-        "merge_classes": merge_classes,
-        "stride": stride,
-        "depth": depth,
-    }
-    shared |= {
-        "near_m": near_m,
-        "far_m": far_m,
-        "ignore_label": ignore_label,
-        "world_to_camera": world_to_camera,
-    }
     with status("Fusing"):
-        result = study.stability(masks, scene, classes=classes, vocabulary=vocabulary, sweep=sweep, **shared)
-        if against:
-            other = study.stability(
-                against,
-                scene,
-                classes=result.figures["classes"],
-                vocabulary=against_vocabulary or vocabulary,
-                **shared,
-            )
-            if other.names and result.names and other.names != result.names:
-                raise InputError(
-                    "The two models have different classes. Give --merge-classes, such as tess-uav."
-                )
-            result.figures["against"] = other.figures
-    for stem, voxels in zip(stems, result.voxels.values(), strict=False):
-        stem.parent.mkdir(parents=True, exist_ok=True)
-        write_ply(stem.with_suffix(".ply"), voxels, voxel)
-        write_top_view(stem.with_suffix(".png"), voxels)
+        result = study.stability(
+            masks,
+            scene,
+            voxel=voxel,
+            classes=classes,
+            vocabulary=vocabulary,
+            merge_classes=merge_classes,
+            stride=stride,
+            near_m=near_m,
+            far_m=far_m,
+            ignore_label=ignore_label,
+            depth=depth,
+            world_to_camera=world_to_camera,
+            sweep=sweep,
+            against_vocabulary=against_vocabulary,
+            out=out,
+            force=force,
+            against=against or (),
+        )
+    for stem in result.written:
         say(f"Wrote {stem}.ply and {stem}.png", stderr=json)
     (show_json if json else show_stability)(result.figures)

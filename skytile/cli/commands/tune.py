@@ -1,12 +1,9 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from skytile.cli.commands import options
-
-if TYPE_CHECKING:
-    from skytile_export.tune.record import Tuning
 
 _PLOT = "tuning.png"
 
@@ -28,9 +25,11 @@ def tune(
 ) -> None:
     """Find the bundle that sees most small targets within a time budget, on this device."""
     from skytile.cli.console import say, show_json, status, warn
+    from skytile.cli.show.tuning import show_tuning
     from skytile_edge.errors import InputError, NotInstalledError
     from skytile_export.tune import search
     from skytile_export.tune.record import RECORD
+    from skytile_study.report.tuning import plot_tuning
 
     if (budget_ms is None) == (fps is None):
         raise InputError("Give the budget, as --budget-ms or as --fps.")
@@ -52,53 +51,9 @@ def tune(
     if json:
         show_json(result.model_dump())
     else:
-        _show(result)
+        show_tuning(result)
     try:
-        _plot(result, out / _PLOT)
+        plot_tuning(result, out / _PLOT)
     except NotInstalledError as error:
         warn(f"No plot was drawn: {error}")
     say(f"Wrote {out}; every trial is in its {RECORD}", stderr=json)
-
-
-def _plot(result: "Tuning", path: Path) -> None:
-    from skytile_export.tune.record import front, small_targets
-    from skytile_study.report.plots import Point, cost_against_recall, save_png
-
-    best = front(result.trials)
-    trials = sorted(result.trials, key=lambda trial: trial.p90_ms)
-    points = [Point(trial.title, trial.p90_ms, trial.recall, trial in best) for trial in trials]
-    y = f"recall of targets {small_targets(best[0].counts)}"
-    save_png(cost_against_recall(points, "p90 ms a frame", y, result.budget_ms), path)
-
-
-def _show(result: "Tuning") -> None:
-    from skytile.cli.console import say, show_table
-    from skytile_export.tune.record import front, small_recall, small_targets
-
-    assert result.winner
-    what = "the labels" if result.labelled else "model-labelled targets"
-    sizes = small_targets(result.winner.counts)
-    say(f"The front of {len(result.trials)} trials. Recall is of {what} {sizes},")
-    say("on the frames that chose the winner, so it flatters the best of them.\n")
-    show_table(
-        ["", "magnification", "p50 ms", "p90 ms", "recall", "boxes a frame"],
-        (
-            [
-                t.title,
-                t.magnification,
-                f"{t.p50_ms:.1f}",
-                f"{t.p90_ms:.1f}",
-                f"{t.recall:.3f}",
-                t.boxes_per_frame,
-            ]
-            for t in front(result.trials)
-        ),
-    )
-    say(f"\nBest within {result.budget_ms:g} ms: {result.winner.title}")
-    say(
-        f"On {result.held_out_frames} frames that took no part in choosing it: "
-        f"p90 {result.held_out_p90_ms:.1f} ms, "
-        f"recall {small_recall(result.held_out):.3f} {small_targets(result.held_out)}"
-    )
-    rows = ([name, n, f"{found / n:.3f}"] for name, (found, n) in result.held_out.items() if n)
-    show_table(["slice", "targets", "recall"], rows)

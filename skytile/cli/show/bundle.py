@@ -3,6 +3,7 @@
 from skytile.cli.console import say, show_table, warn
 from skytile.cli.show.plan import show_plan
 from skytile_edge.formats.bundle import EXACT, Gate, Manifest, Parity, Variant
+from skytile_edge.tiling.plan import SHRINKS
 
 
 def show_bundle(manifest: Manifest) -> None:
@@ -11,7 +12,7 @@ def show_bundle(manifest: Manifest) -> None:
         f"{manifest.source.name}: {len(manifest.classes)} classes, {head if manifest.candidates else 'masks'}"
     )
     show_plan(manifest.tiling.frame, manifest.plan, manifest.input_size)
-    for note in manifest.notes:
+    for note in (*[SHRINKS] * manifest.plan.shrinks, *manifest.notes):
         warn(note)
     if parity := manifest.variants[EXACT].parity:
         _show_parity(parity)

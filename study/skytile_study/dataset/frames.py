@@ -15,15 +15,15 @@ from skytile_capture.recording.writer import part
 from skytile_edge.boxes import Floats
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import write_atomic
-from skytile_edge.sources import Frame
+from skytile_edge.formats.sheets import write_sheet
+from skytile_edge.frame import Frame
 from skytile_edge.tiling.detector import Detector
 from skytile_flightcards.occluder import Occluder
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.metadata import NO_TOF_CM, read_manifest
 from skytile_scoring.labels.pairing import fold
 from skytile_scoring.labels.textfiles import read_text
-from skytile_scoring.sheets import write_sheet
-from skytile_study.dataset.markers import DICTIONARY, SIDE_MM, Markers
+from skytile_study.dataset.markers import Markers
 from skytile_study.dataset.sampling import Flight, open_flight
 from skytile_study.dataset.yolo_folder import label_text, write_yaml
 
@@ -53,12 +53,12 @@ def extract_frames(
     sources: Sequence[Path],
     out: Path,
     *,
-    fps: float = 3.0,
-    detector: Detector | None = None,
-    aruco: str = DICTIONARY,
-    marker_mm: float = SIDE_MM,
-    force: bool = False,
-    on_frame: Callable[[], None] = lambda: None,
+    fps: float,
+    detector: Detector | None,
+    aruco: str,
+    marker_mm: float,
+    force: bool,
+    on_frame: Callable[[], None],
 ) -> Extraction:
     """Add flights to the data set at `out`. With a `detector`, it also proposes labels."""
     for option, value, limit in (("--fps", fps, 1000), ("--marker-mm", marker_mm, 100_000)):
@@ -128,18 +128,18 @@ def _describe(flight: Flight, frame: Frame, sides_px: Floats, marker_mm: float) 
         "occ_strip_mm": round(Occluder(**flight.occluder).width_mm, 1) if flight.occluder else None,
         "occ_deployed_pct": flight.occluder.get("percent"),
         "sharpness": round(cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S))[1].item() ** 2, 1),
-        "quality": "damaged" if frame.extra.get("damaged") else "ok",
+        "quality": "damaged" if frame.damaged else "ok",
         "aruco_markers": len(sides_px),
     }
     if len(sides_px):
         side_px = float(np.median(sides_px))
         record |= {"aruco_px": f"{side_px:.1f}", "gsd_at_mat_mm_px": f"{marker_mm / side_px:.4f}"}
-    if state := frame.extra.get("telemetry"):
+    if state := frame.telemetry:
         copied = ("tof_cm", "yaw_deg", "pitch_deg", "roll_deg", "battery_pct")
-        record |= {name: f"{state[name]:g}" for name in copied if name in state}
-        record["height_cm"] = round(state["fused_height_cm"])
-        record["height_src"] = "baro" if state["tof_cm"] == NO_TOF_CM else "tof"
-        record["on_ground"] = min(state["tof_cm"], state["fused_height_cm"]) <= ON_GROUND_CM
+        record |= {name: f"{value:g}" for name in copied if (value := getattr(state, name)) is not None}
+        record["height_cm"] = round(state.fused_height_cm)
+        record["height_src"] = "baro" if state.tof_cm == NO_TOF_CM else "tof"
+        record["on_ground"] = min(state.tof_cm, state.fused_height_cm) <= ON_GROUND_CM
     return record
 
 

@@ -1,25 +1,24 @@
 """A data set on disk: the rows of its manifests, joined to their images and labels."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import PIL.Image
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.errors import InputError
+from skytile_edge.formats.files import StrPath
+from skytile_edge.formats.sheets import Row
 from skytile_edge.sources.images import SUFFIXES
 from skytile_edge.tiling.plan import Size
 from skytile_scoring.garbage import gc_paused
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import pixels_from_fractions
-from skytile_scoring.labels.metadata import frame_key, read_manifest
+from skytile_scoring.labels.metadata import StrPaths, as_paths, frame_key, read_manifest
 from skytile_scoring.labels.textfiles import walk
 from skytile_scoring.phrases import some
-from skytile_scoring.sheets import Row
 from skytile_study.dataset.frames import IMAGES, MANIFEST, ON_GROUND_CM, PROPOSED, TRUE_LABELS
 
 _STUDY_FRAME = (960, 720)
@@ -55,9 +54,11 @@ class DatasetImage:
 
 class Dataset:
     @gc_paused()
-    def __init__(self, places: Sequence[Path], labels: Path | None) -> None:
+    def __init__(self, places: StrPaths, labels: StrPath | None) -> None:
         """Each place is a data set's folder, or a manifest with an `images` folder beside it."""
-        self.manifests = [place / MANIFEST if place.is_dir() else place for place in places]
+        self.manifests = [place / MANIFEST if place.is_dir() else place for place in as_paths(places)]
+        if not self.manifests:
+            raise InputError("No data set was given. Give the --out of `dataset frames`, or a manifest.")
         self.folder = self.manifests[0].parent
         self._rows = [row for path in self.manifests for row in read_manifest(path)]
         if labels is None and not (self.folder / TRUE_LABELS).is_dir():

@@ -12,11 +12,12 @@ import numpy as np
 from skytile_edge.boxes import Floats, area
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import class_ids
-from skytile_edge.formats.files import refuse_overwrite
+from skytile_edge.formats.files import StrPath, refuse_overwrite
+from skytile_edge.formats.sheets import write_sheet
 from skytile_edge.sources.images import read_image
+from skytile_scoring.labels.metadata import StrPaths
 from skytile_scoring.labels.pairing import fold
 from skytile_scoring.phrases import some
-from skytile_scoring.sheets import write_sheet
 from skytile_study.dataset.manifest import Dataset, DatasetImage
 
 PARTITION, HIDDEN = "occlusion_partition.csv", "FULLY_OCCLUDED.csv"
@@ -58,6 +59,8 @@ class Occlusion:
     floors: dict[str, float]
     """By occluded flight."""
     warnings: list[str]
+    folder: Path
+    """Where the two tables were written."""
 
     @property
     def counts(self) -> Counter[str]:
@@ -65,9 +68,10 @@ class Occlusion:
 
 
 def measure_occlusion(
-    dataset: Dataset,
-    out: Path,
+    datasets: StrPaths,
+    out: StrPath | None = None,
     *,
+    labels: StrPath | None = None,
     clean: str = CLEAN_LAP,
     occluded: Sequence[str] = (OCCLUDED_LAP,),
     target: str | None = None,
@@ -75,7 +79,12 @@ def measure_occlusion(
     max_distance: float = MAX_DISTANCE,
     force: bool = False,
 ) -> Occlusion:
-    """`clean` and `occluded` each name a flight, a role or a segment of the manifest."""
+    """Measure what a paired orbit really hid, as `skytile dataset occlusion` does.
+
+    `clean` and `occluded` each name a flight, a role or a segment. By default `out` is the data set.
+    """
+    dataset, occluded = Dataset(datasets, labels), [occluded] if isinstance(occluded, str) else occluded
+    out = Path(out) if out else dataset.folder
     refuse_overwrite([out / PARTITION, out / HIDDEN], force)
     class_id = class_ids([target or 0], dataset.class_names, "--target")[0]
     cleans = [_view(item, class_id) for item in _named(dataset, [clean], "--clean")]
@@ -90,6 +99,7 @@ def measure_occlusion(
         [Measurement(v.item, "NOT_OCCLUDED", "clean lap") for v in cleans],
         {},
         [],
+        out,
     )
     for flight, items in laps.items():
         # A card that flies both laps is matched within itself.

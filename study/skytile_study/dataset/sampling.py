@@ -12,12 +12,13 @@ from skytile_capture.recording.reader import Recording, recording_of, recordings
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.formats.runlog import MANIFEST, RunLog
-from skytile_edge.frame import frame_name
+from skytile_edge.frame import Frame
 from skytile_edge.sinks import record
-from skytile_edge.sources import Frame
 from skytile_edge.sources.images import read_image
+from skytile_edge.sources.source import frame_name
 from skytile_edge.sources.video import open_video
 
+FPS = 3.0
 _HOLE_S = 1.0
 _SMOOTHED_OVER = 15  # frames to either side
 

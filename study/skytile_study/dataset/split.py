@@ -6,7 +6,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -14,13 +14,22 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import refuse_overwrite, remove
+from skytile_edge.formats.files import StrPath, refuse_overwrite, remove
+from skytile_edge.formats.sheets import write_sheet
 from skytile_scoring.boxes.bands import BANDS, count_by_band
 from skytile_scoring.garbage import gc_paused
-from skytile_scoring.labels.metadata import ASSIGNMENT, ASSIGNMENT_COLUMNS, frame_key, read_assignment
+from skytile_scoring.labels.metadata import (
+    ASSIGNMENT,
+    ASSIGNMENT_COLUMNS,
+    StrPaths,
+    as_paths,
+    frame_key,
+    read_assignment,
+)
 from skytile_scoring.labels.pairing import fold
 from skytile_scoring.phrases import counted, some
-from skytile_scoring.sheets import write_sheet
+from skytile_study.dataset.frames import MANIFEST
+from skytile_study.dataset.low_shot import training_masks, write_subsets
 from skytile_study.dataset.manifest import Dataset, DatasetImage
 from skytile_study.dataset.yolo_folder import label_text, write_yaml
 
@@ -45,19 +54,41 @@ class Split:
     sides: dict[str, Subset]
     class_names: list[str]
     warnings: list[str]
+    low_shot: dict[Path, int] = field(default_factory=dict)
+    """Each list of training images that was written, and its length."""
+
+
+def split_dataset(
+    datasets: StrPaths,
+    out: StrPath,
+    *,
+    labels: StrPath | None = None,
+    val: Sequence[str] = (),
+    test: Sequence[str] = (),
+    assignment: StrPath | None = None,
+    low_shot: bool = False,
+    force: bool = False,
+) -> Split:
+    """Split by whole flight family, as `skytile dataset split` does.
+
+    Families that are not named go to training, and a side that has none named is chosen here. Given a
+    segmentation data set, `low_shot` writes its lists alone, and the result has no sides.
+    """
+    places, folder = as_paths(datasets), Path(out)
+    if low_shot and len(places) == 1 and places[0].is_dir() and not (places[0] / MANIFEST).exists():
+        return Split({}, [], [], write_subsets(training_masks(places[0]), folder, force))
+    val, test = ([names] if isinstance(names, str) else names for names in (val, test))
+    result = _split(
+        Dataset(places, labels), folder, val, test, Path(assignment) if assignment else None, force
+    )
+    names = [f"./images/train/{name}" for name in result.sides["train"].images]
+    return replace(result, low_shot=write_subsets(names, folder, force)) if low_shot else result
 
 
 @gc_paused()
-def split_dataset(
-    dataset: Dataset,
-    out: Path,
-    *,
-    val: Sequence[str] = (),
-    test: Sequence[str] = (),
-    assignment: Path | None = None,
-    force: bool = False,
+def _split(
+    dataset: Dataset, out: Path, val: Sequence[str], test: Sequence[str], assignment: Path | None, force: bool
 ) -> Split:
-    """Families that are not named go to training. A side that has none named is chosen here."""
     sources = [dataset.folder / "images", dataset.labels.path, *dataset.manifests]
     if any(path.resolve().is_relative_to((out / name).resolve()) for path in sources for name in _RESULTS):
         raise InputError(f"A split in {out} would replace its own images or labels. Choose another --out.")

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from skytile_edge.errors import InputError, SkytileError, gist
 from skytile_edge.formats.files import StrPath, remove, write_atomic
+from skytile_edge.formats.sheets import read_sheet, write_sheet
 from skytile_edge.libraries import offline_ultralytics
 from skytile_scoring.compare.ledger import locked
 from skytile_scoring.labels.metadata import ASSIGNMENT, read_assignment
 from skytile_scoring.labels.yolo_dataset import read_yaml
-from skytile_scoring.sheets import read_sheet, write_sheet
 from skytile_study.training.recipe import ALIASES, ARMS, FASTER_RCNN, PRESETS, SEEDS, Recipe, fitness
 
 STATUS = "RUN_STATUS.csv"

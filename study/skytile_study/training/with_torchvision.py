@@ -14,14 +14,14 @@ from torchvision.ops import FrozenBatchNorm2d
 from skytile_edge.boxes import area
 from skytile_edge.errors import LOG, InputError, gist
 from skytile_edge.formats.files import write_atomic
+from skytile_edge.formats.sheets import write_sheet
 from skytile_edge.sources.images import SUFFIXES, read_image
-from skytile_scoring.boxes.matching import Boxes
+from skytile_scoring.boxes.matching import Boxes, Matcher
 from skytile_scoring.boxes.mean_ap import mean_ap
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.metadata import frame_key
 from skytile_scoring.labels.yolo_dataset import dataset_root, read_yaml
-from skytile_scoring.sheets import write_sheet
 from skytile_study.training.recipe import Recipe, fitness
 
 _RATE_AN_IMAGE, _WARM_UP_STEPS = 0.02 / 16, 500  # torchvision's own reference rate
@@ -150,7 +150,7 @@ def _validate(model: Any, batches: Any, device: str) -> tuple[float, float]:
         for batch in batches:
             found += model([image.to(device) for image, _ in batch])
             truth += [target | {"scores": torch.ones(len(target["labels"]))} for _, target in batch]
-    map50, map50_95 = mean_ap(_boxes(found), _boxes(truth), _boxes(truth)[np.empty(0, int)])
+    map50, map50_95 = mean_ap(Matcher(_boxes(found), _boxes(truth), _boxes(truth)[np.empty(0, int)]))
     return map50 or 0.0, map50_95 or 0.0
 
 

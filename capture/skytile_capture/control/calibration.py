@@ -1,17 +1,17 @@
 """After a calibrate flight: asks how far the aircraft went, and saves its gains."""
 
 import os
-import sys
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
 import platformdirs
 
-from skytile.cli.console import say, warn
 from skytile_capture.control.mission import TRUTH, FlightResult
 from skytile_capture.recording.reader import Recording
 from skytile_capture.recording.writer import part
 from skytile_capture.sim.truth import last_pose
+from skytile_edge.errors import LOG
 from skytile_edge.formats.files import write_atomic
 from skytile_flightcards.document import validated
 from skytile_flightcards.errors import CardError
@@ -29,8 +29,11 @@ def saved_gains() -> Path | None:
     return gains_file() if gains_file().is_file() else None
 
 
-def finish_calibration(result: FlightResult, ask: bool) -> None:
-    """A real aircraft's gains become this user's default. A simulated one's stay beside its recording."""
+def finish_calibration(result: FlightResult, ask: Callable[[str], str] | None) -> tuple[str, list[Path]]:
+    """A real aircraft's gains become this user's default. A simulated one's stay beside its recording.
+
+    `ask` puts a question to the operator. Returns the gains as YAML, and where they were saved.
+    """
     recording, truth = Recording(result.recording), part(result.recording, TRUTH)
     gains = _plausible(result.measured_gains)
     for name, (stick, where) in _AXES.items():
@@ -41,14 +44,16 @@ def finish_calibration(result: FlightResult, ask: bool) -> None:
         while (
             ask
             and name not in gains
-            and (answer := _ask(f"How far {where} its takeoff spot did it land, in cm? (Enter skips)"))
+            and (answer := ask(f"How far {where} its takeoff spot did it land, in cm? (Enter skips)"))
         ):
             try:
                 gains |= _plausible({name: centimetres(answer) / pushed})
             except ValueError as problem:
-                warn(f"{answer!r}: {problem}.")
+                LOG.warning(f"{answer!r}: {problem}.")
     if missing := [name for name in _AXES if name not in gains]:
-        warn(f"Not measured, so left as they were: {', '.join(missing)}. They need the distance flown.")
+        LOG.warning(
+            f"Not measured, so left as they were: {', '.join(missing)}. They need the distance flown."
+        )
     places = [part(result.recording, "gains.yaml")]
     if not recording.info.aircraft["simulated"]:
         places.append(gains_file())
@@ -56,7 +61,7 @@ def finish_calibration(result: FlightResult, ask: bool) -> None:
     for path in places:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomic(path, text.encode())
-    say(f"{text}Saved in {' and '.join(map(str, places))}")
+    return text, places
 
 
 def _stick_seconds(recording: Recording, stick: str) -> float:
@@ -72,10 +77,5 @@ def _plausible(gains: dict[str, float]) -> dict[str, float]:
             validated(Gains, {name: round(value, 3)}, "Not believable")
             kept[name] = value
         except CardError as problem:
-            warn(str(problem))
+            LOG.warning(str(problem))
     return kept
-
-
-def _ask(question: str) -> str:
-    say(question)
-    return sys.stdin.readline().strip()

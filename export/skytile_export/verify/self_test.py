@@ -1,4 +1,4 @@
-"""Builds engines for the bundled detector, and holds the GPU path against the CPU's on simulated frames."""
+"""Builds a model's engines, and holds the GPU path against the CPU's."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -9,8 +9,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from skytile.demo import MODEL
-from skytile_capture.sim import scene
 from skytile_edge.backends.tensor_rt import TensorRt
 from skytile_edge.boxes import Image, class_iou
 from skytile_edge.doctor import Finding, attempt
@@ -21,23 +19,20 @@ from skytile_edge.tiling.pixels import tile_images
 from skytile_edge.timing import time_detector
 from skytile_export.build import export
 from skytile_export.engine import ensure_engine
-from skytile_flightcards.sticks import LocalPose
 
-_FRAMES, _TIMED_FRAMES = 16, 10
+_TIMED_FRAMES = 10
 _ODD_SIZE = (853, 479)
 _TWINS = {"fp32": (0.9, 0.95), "fp16": (0.8, 0.9), "int8": (0.5, 0.8)}
 """By precision: the IoU that makes two boxes twins, and the share of boxes that must have one."""
 
 
-def run_self_test(report: Callable[[str], None]) -> Iterator[Finding]:
-    frames = [
-        scene.render(LocalPose(height_cm=60 + 8 * index, heading_deg=index - 8), scene.line_up(7, 500))[0]
-        for index in range(_FRAMES)
-    ]
+def run_self_test(model: Path, frames: Sequence[Image], report: Callable[[str], None]) -> Iterator[Finding]:
     gpu = attempt("Self-test: TensorRT and a GPU", lambda: TensorRt.require() or "present")  # type: ignore[func-returns-value]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        steps = {"export, and the CPU path": partial(_export, folder, frames, gpu.state == "ok", report)}
+        steps = {
+            "export, and the CPU path": partial(_export, model, folder, frames, gpu.state == "ok", report)
+        }
         for precision in _TWINS if gpu.state == "ok" else ():
             steps[f"{precision} engine and kernels"] = partial(_engine, folder, precision, frames, report)
         for title, step in steps.items():
@@ -46,12 +41,14 @@ def run_self_test(report: Callable[[str], None]) -> Iterator[Finding]:
     yield gpu
 
 
-def _export(folder: Path, frames: Sequence[Image], for_gpu: bool, report: Callable[[str], None]) -> str:
+def _export(
+    model: Path, folder: Path, frames: Sequence[Image], for_gpu: bool, report: Callable[[str], None]
+) -> str:
     for index, frame in enumerate(frames):
         cv2.imwrite(str(folder / f"{index}.png"), frame)
     precision = ",".join(_TWINS) if for_gpu else "fp32"
     bundle = export(
-        MODEL,
+        model,
         folder / "bundle",
         precision=precision,
         calib=folder,

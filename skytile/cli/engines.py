@@ -2,30 +2,15 @@
 
 from skytile.cli.console import say, status, warn
 from skytile_edge.backends.tensor_rt import TensorRt
-from skytile_edge.errors import InputError, UnavailableError
+from skytile_edge.errors import UnavailableError
 from skytile_edge.formats.bundle import Bundle
-from skytile_edge.tiling.model import check_batch
-from skytile_export.engine import ensure_engine
+from skytile_export.engine import engine_variants, ensure_engine
 
 
 def build_engines(
     bundle: Bundle, precisions: str | None, batch: int | None, screen: bool, force: bool
 ) -> None:
-    """By default the one that `run` would use."""
-    TensorRt.require()
-    check_batch(batch, bundle)
-    default = (
-        bundle.manifest.precision
-        if bundle.variant_for("tensorrt", bundle.manifest.precision, screen)
-        else "fp32"
-    )
-    for precision in (precisions or default).lower().replace(" ", "").split(","):
-        variant = bundle.variant_for("tensorrt", precision, screen)
-        if variant is None:
-            raise InputError(
-                f"{bundle.folder} has no {precision} variant for TensorRT. "
-                f"It holds: {', '.join(bundle.manifest.variants)}."
-            )
+    for variant in engine_variants(bundle, precisions, batch, screen):
         with status(f"Building the {variant} engine") as report:
             built = ensure_engine(bundle, variant, batch, force, report)
         if built.agreement is None:

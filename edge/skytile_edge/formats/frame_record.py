@@ -1,0 +1,147 @@
+"""One line of a run log."""
+
+import json
+from dataclasses import asdict, dataclass, field, fields, replace
+from datetime import timezone
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skytile_edge.boxes import Floats
+from skytile_edge.detections import COLUMNS, Detections, Found, Segmentation
+from skytile_edge.frame import Frame, Pose, Status
+
+_STATUSES = frozenset(get_args(Status))
+_DATA = "data"
+
+
+@dataclass(slots=True, eq=False)
+class FrameRecord:
+    """One line of `predictions.jsonl`."""
+
+    index: int
+    frame: str
+    t: float
+    status: Status = "ok"
+    size: tuple[int, int] | None = None
+    """Width and height; None where the frame could not be read."""
+    boxes: Floats = field(default_factory=lambda: np.empty((0, 6)))
+    ms: dict[str, float] = field(default_factory=dict)
+    extra: dict[str, Any] = field(default_factory=dict)
+    """The line's other keys, as they stand in the file."""
+    mask: NDArray[np.uint8] | None = None
+    """A segmenter's, while the frame is in hand. In a log, `extra["mask"]` names its file."""
+    class_names: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, frame: Frame, found: Found | None) -> "FrameRecord":
+        record = cls(frame.index, frame.name, frame.t, frame.status, frame.size, extra=_frame_keys(frame))
+        if found is not None:
+            record.ms, record.class_names = dict(found.ms), found.class_names
+        if isinstance(found, Segmentation):
+            record.mask = found.mask.copy()
+        elif found is not None:
+            record.boxes = found.rows
+            record.extra |= _detection_keys(found)
+        return record
+
+    @property
+    def detections(self) -> Detections:
+        """The line's boxes, with every column that was logged beside them."""
+        found = Detections.from_rows(self.boxes, self.class_names, "saturated" in self.extra, self.ms)
+        if "tiles" in self.extra:
+            found = replace(found, tiles=tuple(map(tuple, self.extra["tiles"])))
+        logged = {name: self.extra[name] for name in COLUMNS if name in self.extra} | self.extra.get(
+            _DATA, {}
+        )
+        return found.with_columns(**{name: _from_json(name, values) for name, values in logged.items()})
+
+    @property
+    def pose(self) -> Pose | None:
+        logged = self.extra.get("pose")
+        return Pose(**{each.name: logged.get(each.name) for each in fields(Pose)}) if logged else None
+
+    def to_line(self) -> bytes:
+        boxes = [
+            [round(x1, 2), round(y1, 2), round(x2, 2), round(y2, 2), round(score, 5), int(class_id)]
+            for x1, y1, x2, y2, score, class_id in self.boxes.tolist()
+        ]
+        line = {
+            "index": self.index,
+            "frame": self.frame,
+            "t": round(self.t, 4),
+            "status": self.status,
+            "size": self.size,
+            "boxes": boxes,
+            "ms": {stage: round(ms, 2) for stage, ms in self.ms.items()},
+        }
+        return json.dumps(line | self.extra).encode() + b"\n"
+
+    @classmethod
+    def from_line(cls, line: bytes, class_names: tuple[str, ...] = ()) -> "FrameRecord":
+        """Raises ValueError, KeyError or TypeError on anything but a whole, well-formed line."""
+        keys = dict(json.loads(line))
+        status, size, boxes = keys.pop("status"), keys.pop("size", None), keys.pop("boxes", [])
+        rows = np.array(boxes, dtype=np.float64).reshape(len(boxes), 6)
+        if status not in _STATUSES or not np.isfinite(rows).all():
+            raise ValueError("not a frame's line")
+        width, height = size or (0, 0)
+        return cls(
+            index=int(keys.pop("index")),
+            frame=str(keys.pop("frame")),
+            t=float(keys.pop("t", 0.0)),
+            status=status,
+            size=(int(width), int(height)) if size else None,
+            boxes=rows,
+            ms=keys.pop("ms", {}),
+            extra=keys,
+            class_names=class_names,
+        )
+
+
+def _frame_keys(frame: Frame) -> dict[str, Any]:
+    """Those that apply to this frame."""
+    keys = {
+        "error": frame.error,
+        "damaged": frame.damaged,
+        "reconnected": frame.reconnected,
+        "utc": frame.utc and frame.utc.astimezone(timezone.utc).isoformat(timespec="milliseconds"),
+        "pose": frame.pose and {name: _number(value) for name, value in asdict(frame.pose).items()},
+        "telemetry": frame.telemetry
+        and {name: value for name, value in asdict(frame.telemetry).items() if value is not None},
+    }
+    return {key: value for key, value in keys.items() if value}
+
+
+def _number(value: float | None) -> float | None:
+    return None if value is None or not np.isfinite(value) else float(value)
+
+
+def _detection_keys(found: Detections) -> dict[str, Any]:
+    """A program's own columns go under `data`, so that no name of theirs can replace a key of the line."""
+    keys: dict[str, Any] = {"saturated": True} if found.saturated else {}
+    if found.tiles is not None:
+        keys["tiles"] = found.tiles
+    for name, values in found.columns.items():
+        (keys if name in COLUMNS else keys.setdefault(_DATA, {}))[name] = _to_json(name, values)
+    return keys
+
+
+def _to_json(name: str, values: NDArray[Any]) -> list[Any]:
+    """JSON has no NaN: such a value is null, and so is a box's whole entry if all of it is."""
+    if values.dtype.kind != "f":
+        return values.tolist()
+    if name in COLUMNS:
+        values = values.round(COLUMNS[name].decimals or 0)
+    is_known, cells = np.isfinite(values), values.astype(object)
+    cells[~is_known] = None
+    return [cell if known.any() else None for cell, known in zip(cells.tolist(), is_known, strict=True)]
+
+
+def _from_json(name: str, values: list[Any]) -> NDArray[Any]:
+    first = next((value for value in values if value is not None), 0)
+    blank = np.full(COLUMNS[name].shape if name in COLUMNS else np.shape(first), None).tolist()
+    array = np.array([blank if value is None else value for value in values])
+    is_text = any(isinstance(cell, str) for cell in array.flat)
+    return array.astype(float) if array.dtype == object and not is_text else array

@@ -1,0 +1,82 @@
+"""Draws boxes and masks on a frame."""
+
+import colorsys
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from skytile_edge.boxes import Floats, Image
+from skytile_edge.detections import Detections
+from skytile_edge.formats.frame_record import FrameRecord
+
+_INSET_ZOOM = 4
+_LABELLED_FROM_PX = 32  # a caption on anything smaller would hide its neighbours
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+
+
+def draw(image: Image, rows: Floats, class_names: Sequence[str]) -> Image:
+    """A copy of the image with its boxes, and a key to their colours."""
+    canvas = image.copy()
+    weight = max(1, round(max(image.shape) / 1280))
+    scale = 0.4 * weight
+    for x1, y1, x2, y2, score, class_id in rows[::-1].tolist():
+        colour = _colour(int(class_id))
+        # The line goes outside the box: a speck would vanish under it.
+        corner = round(x1) - weight, round(y1) - weight
+        cv2.rectangle(canvas, corner, (round(x2) + weight - 1, round(y2) + weight - 1), colour, weight)
+        if x2 - x1 >= _LABELLED_FROM_PX * weight:
+            cv2.putText(
+                canvas, f"{score:.2f}", (corner[0], corner[1] - 3), _FONT, scale, colour, weight, cv2.LINE_AA
+            )
+    for line, class_id in enumerate(sorted({int(value) for value in rows[:, 5]})):
+        text = f"{class_names[class_id]}: {int((rows[:, 5] == class_id).sum())}"
+        top, width = 16 * weight * line, cv2.getTextSize(text, _FONT, scale, weight)[0][0]
+        cv2.rectangle(canvas, (0, top), (width + 8 * weight, top + 16 * weight), (0, 0, 0), cv2.FILLED)
+        cv2.putText(
+            canvas,
+            text,
+            (4 * weight, top + 12 * weight),
+            _FONT,
+            scale,
+            _colour(class_id),
+            weight,
+            cv2.LINE_AA,
+        )
+    return canvas
+
+
+def draw_record(image: Image, record: FrameRecord) -> Image:
+    """A copy of the image with its boxes, or tinted by its mask."""
+    class_names = record.class_names
+    if record.mask is None:
+        return draw(image, record.boxes, class_names)
+    colours = np.array([_colour(class_id) for class_id in range(len(class_names))], np.uint8)
+    return np.asarray(cv2.addWeighted(image, 0.5, colours[record.mask], 0.5, 0), np.uint8)
+
+
+def draw_with_inset(image: Image, found: Detections) -> Image:
+    """As `draw`, with the area around the boxes enlarged in a corner."""
+    picture = draw(image, found.rows, found.class_names)
+    if len(found):
+        size = np.array([140, 60])
+        middle = np.median(found.xyxy.reshape(-1, 2), axis=0)
+        x, y = (middle - size / 2).clip(0, image.shape[1::-1] - size).astype(int).tolist()
+        inset = cv2.resize(
+            picture[y : y + size[1], x : x + size[0]],
+            None,
+            fx=_INSET_ZOOM,
+            fy=_INSET_ZOOM,
+            interpolation=cv2.INTER_NEAREST,
+        )
+        cv2.rectangle(picture, (x, y), (x + size[0], y + size[1]), (255, 255, 255))
+        framed = cv2.copyMakeBorder(inset, 2, 2, 2, 2, cv2.BORDER_CONSTANT, value=(255, 255, 255))
+        picture[8 : 8 + framed.shape[0], -8 - framed.shape[1] : -8] = framed
+    return picture
+
+
+def _colour(class_id: int) -> tuple[int, ...]:
+    """BGR. Steps of the golden ratio keep neighbouring classes' hues apart."""
+    return tuple(
+        round(255 * part) for part in colorsys.hsv_to_rgb((0.3 + class_id * 0.618) % 1, 0.75, 1.0)[::-1]
+    )

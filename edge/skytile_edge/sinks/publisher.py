@@ -1,0 +1,104 @@
+"""The end of the pipeline: writes each frame's line on a thread of its own, and then feeds the sinks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from skytile_edge.detections import Found, Segmentation
+from skytile_edge.errors import LOG
+from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.formats.runlog import RunInfo, RunWriter
+from skytile_edge.frame import Frame
+from skytile_edge.sensors.monitor import Monitor
+from skytile_edge.sinks.destination import clear_folder
+from skytile_edge.sinks.sink import BaseSink, Finished
+from skytile_edge.sinks.totals import Totals
+from skytile_edge.sinks.worker import SinkWorker
+from skytile_edge.sources.source import FrameSource
+from skytile_edge.tiling.plan import SHRINKS, Size, TilePlan
+
+
+class Publisher(BaseSink[Finished]):
+    """The one sink that may hold the detector up on a live source."""
+
+    backlog = 2
+
+    def __init__(
+        self,
+        info: RunInfo,
+        source: FrameSource,
+        plan: Callable[[Size], TilePlan],
+        out: Path | None,
+        sinks: Sequence[BaseSink[Any]],
+    ) -> None:
+        self.info, self.totals = info, Totals(getattr(info.settings, "deadline_ms", None))
+        self._source, self._plan, self._out, self._sinks = source, plan, out, sinks
+        self._monitor = Monitor()
+        self._log: RunWriter | None = None
+        self._workers: list[SinkWorker[Any]] = []
+
+    def warn(self, text: str) -> None:
+        if text not in self.info.warnings:
+            self.info.warnings.append(text)
+            LOG.warning(text)
+
+    @contextmanager
+    def open(self) -> Iterator[Callable[[Frame, Found | None], None]]:
+        """Yields the call that takes a frame. That call, or else the block's end, raises a sink's error."""
+        with ExitStack() as stack:
+            if self._out:
+                clear_folder(self._out)
+                self._log = stack.enter_context(RunWriter(self._out, self.info))
+            stack.enter_context(self._monitor)
+            stack.callback(self._report)
+            self._workers = [_started(stack, sink, not self._source.is_live) for sink in self._sinks]
+            own = _started(stack, self, may_wait=True)
+
+            def publish(frame: Frame, found: Found | None) -> None:
+                own.put(Finished(frame, found, FrameRecord.of(frame, found)))
+                for worker in (own, *self._workers):
+                    if worker.error:
+                        raise worker.error
+
+            yield publish
+
+    def select(self, finished: Finished) -> Finished:
+        return finished
+
+    def consume(self, item: Finished) -> None:
+        frame, found, record = item
+        if self._source.now and record.status == "ok":
+            record.extra["age_ms"] = round((self._source.now() - record.t) * 1000)
+        if readings := self._monitor.take():
+            record.extra["readings"] = readings[-1]
+        if self._log:
+            if isinstance(found, Segmentation) and record.mask is not None:
+                record.extra["mask"] = self._log.write_mask(frame.name, record.mask, found.soft)
+            self._log.write(record.to_line())
+        self.totals.add(record)
+        if frame.size and self._plan(frame.size).shrinks:
+            self.warn(SHRINKS)
+        for worker in self._workers:
+            worker.put(item)
+
+    def _report(self) -> None:
+        for worker in self._workers:
+            sink = worker.sink
+            counts = {
+                "name": sink.name,
+                "policy": sink.policy,
+                "frames": sink.written,
+                "dropped": sink.dropped,
+            }
+            self.info.sinks.append(counts)
+            for text in [] if worker.error else sink.report(self.info):
+                self.warn(text)
+        for text in self.totals.warnings(self.info.settings):
+            self.warn(text)
+
+
+def _started(stack: ExitStack, sink: BaseSink[Any], may_wait: bool) -> SinkWorker[Any]:
+    worker = SinkWorker(sink, may_wait)
+    stack.callback(worker.close)
+    return worker

@@ -1,0 +1,54 @@
+"""A run's counts, in constant memory, and the warnings that follow from them."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.formats.runlog import RunSettings
+
+
+@dataclass
+class Totals:
+    deadline_ms: float | None = None
+    frames: Counter[str] = field(default_factory=Counter)
+    """By status."""
+    boxes: int = 0
+    saturated: int = 0
+    detect_ms: float = 0.0
+    first_unreadable: str = ""
+    late: int = 0
+    tiles: int = 0
+    """This and `carried` are counted under a scheduler alone."""
+    carried: int = 0
+
+    def add(self, record: FrameRecord) -> None:
+        self.frames[record.status] += 1
+        self.boxes += len(record.boxes)
+        self.saturated += "saturated" in record.extra
+        self.detect_ms += record.ms.get("total", 0.0)
+        self.late += self.deadline_ms is not None and record.ms.get("total", 0.0) > self.deadline_ms
+        self.tiles += len(record.extra.get("tiles", ()))
+        self.carried += sum(record.extra.get("carried", ()))
+        if record.status == "unreadable" and not self.first_unreadable:
+            self.first_unreadable = f"{record.frame}: {record.extra.get('error')}"
+
+    def warnings(self, settings: RunSettings) -> list[str]:
+        unreadable = f"{self.frames['unreadable']} unreadable, starting with {self.first_unreadable}"
+        return [
+            *[unreadable] * bool(self.first_unreadable and self.frames["ok"]),
+            *saturation_warnings(self.saturated, self.frames["ok"], settings),
+        ]
+
+
+def saturation_warnings(count: int, frames: int, settings: RunSettings) -> list[str]:
+    if not count:
+        return []
+    if settings.screened:
+        return [
+            f"{count} of {frames} frames were too crowded for the screened head, so boxes may be missing. "
+            "Add --no-screen, raise --conf, or export with more --candidates."
+        ]
+    return [
+        f"{count} of {frames} frames were saturated: a tile had more cells above {settings.conf} than the "
+        "bundle has candidates, so boxes may be missing. Raise --conf, or export with more --candidates."
+    ]

@@ -1,0 +1,61 @@
+"""What every kind of source is opened as."""
+
+import threading
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+from skytile_edge.errors import DamagedSourceError, InputError
+from skytile_edge.frame import Frame
+from skytile_edge.tiling.plan import Size
+
+Frames = Generator[Frame, None, None]
+
+
+@dataclass
+class FrameSource:
+    name: str
+    """For messages and the run log; it holds no password."""
+    frames: Frames
+    """Read once. If the source is damaged, it raises DamagedSourceError after the last good frame."""
+    count: int | None = None
+    fps: float | None = None
+    """None where the source states no rate."""
+    is_live: bool = False
+    is_stills: bool = False
+    has_pose: bool = False
+    notes: list[str] = field(default_factory=list)
+    now: Callable[[], float] | None = None
+    """Reads the clock of the frames' `t`. With it, the log says how old each frame was at its result."""
+    release: Callable[[], None] = lambda: None
+    """Frees the camera or the file, which `frames` does by itself only once it has been started."""
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    """Any thread may set it, to end a wait for a frame that has not come."""
+
+    def first_size(self) -> Size:
+        """Of the first readable frame. What is read on the way is still delivered."""
+        rest, read = self.frames, list[Frame]()
+        with suppress(DamagedSourceError):
+            for frame in rest:
+                read.append(frame)
+                if frame.size:
+                    self.frames = _chained(read, rest)
+                    return frame.size
+        raise InputError(f"No frame could be read from {self.name}.")
+
+    def close(self) -> None:
+        """Call it on the thread that reads `frames`."""
+        self.frames.close()
+        self.release()
+
+
+def frame_name(stem: str, index: int) -> str:
+    """SOCC-Bench's name for a frame of a video."""
+    return f"{stem}_f{index:06d}.jpg"
+
+
+def _chained(read: list[Frame], rest: Frames) -> Frames:
+    with closing(rest):
+        while read:
+            yield read.pop(0)
+        yield from rest

@@ -1,0 +1,90 @@
+"""A run at the terminal: its progress, the signals that stop it, and its summary."""
+
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from skytile.cli.console import progress, say, warn
+from skytile.cli.show.plan import show_plan
+from skytile.running import build_pipeline
+from skytile_edge.options import RunOptions
+from skytile_edge.pipeline import Pipeline
+from skytile_edge.sinks.record import FRAMES
+from skytile_edge.sinks.sink import BaseSink, Finished
+from skytile_edge.tiling.plan import Size
+
+_PLANS_SHOWN = 5
+_INTERRUPTED = 130
+
+
+def run_at_terminal(model: Path, source: str, options: RunOptions) -> None:
+    pipeline, stderr = build_pipeline(model, source, options), options.emit is not None
+    count = min(filter(None, (pipeline.source.count, options.frames)), default=None)
+    try:
+        with _stop_on_signals(pipeline.stop), progress("Detecting", count) as advance:
+            pipeline.sinks.append(_Terminal(pipeline, advance, stderr))
+            pipeline.run()
+    finally:
+        _summarise(pipeline, stderr)
+    if pipeline.stop.is_set() and not pipeline.source.is_live:
+        warn("Stopped before the end of the source.")
+        sys.exit(_INTERRUPTED)
+
+
+class _Terminal(BaseSink[Size]):
+    """Counts the frames, and prints each new size's tile plan. A frozen terminal holds nothing up."""
+
+    policy, backlog = "newest-wins", 10_000
+
+    def __init__(self, pipeline: Pipeline, advance: Callable[[], None], stderr: bool) -> None:
+        self._model, self._scheduler = pipeline.model, pipeline.scheduler
+        self._advance, self._stderr = advance, stderr
+        self._shown: set[Size] = set()
+
+    @property
+    def name(self) -> str:
+        return "terminal"
+
+    def select(self, finished: Finished) -> Size:
+        return finished.frame.size or (0, 0)
+
+    def consume(self, item: Size) -> None:
+        self._advance()
+        if all(item) and item not in self._shown and len(self._shown) < _PLANS_SHOWN:
+            self._shown.add(item)
+            plan = self._model.plan(item)
+            show_plan(item, plan, self._model.bundle.manifest.input_size, self._stderr)
+            if self._scheduler and self._scheduler.deadline_ms:
+                say(f"Each tile runs at least once in {self._scheduler.revisit(plan)} frames", self._stderr)
+
+
+@contextmanager
+def _stop_on_signals(stop: threading.Event) -> Iterator[None]:
+    """The first Ctrl-C or SIGTERM finishes the frame in hand and closes the log."""
+    earlier = {kind: signal.signal(kind, lambda *_: stop.set()) for kind in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for kind, handler in earlier.items():
+            signal.signal(kind, handler)
+
+
+def _summarise(pipeline: Pipeline, stderr: bool) -> None:
+    totals, info = pipeline.totals, pipeline.info
+    detected, logged = totals.frames["ok"], totals.frames.total()
+    if info.recorded and pipeline.out:
+        say(f"Recorded {info.recorded['frames']} frames: {pipeline.out / FRAMES}", stderr)
+    if not logged:
+        return
+    others = "".join(f", {count} {status}" for status, count in totals.frames.items() if status != "ok")
+    made = f"{totals.boxes} boxes" if info.task == "detect" else f"{detected} masks"
+    say(f"{logged} frames{others}, {made}. Run log: {pipeline.out}", stderr)
+    if detected:
+        ran = f"{info.settings.backend}, {info.settings.precision}{', screened' * info.settings.screened}"
+        say(f"{totals.detect_ms / detected:.1f} ms a frame on {ran}", stderr)
+    if totals.tiles:
+        late = f"; {totals.late} frames missed the deadline" if totals.deadline_ms else ""
+        say(f"{totals.tiles / detected:.2f} tiles a frame; {totals.carried} boxes were carried{late}", stderr)

@@ -1,0 +1,36 @@
+"""What `score` prints for boxes."""
+
+from skytile.cli.console import say, show_table
+from skytile_scoring.boxes.result import Score
+from skytile_scoring.tables import figure
+
+
+def show_score(result: Score) -> None:
+    counts = f"{result.true_positives} right, {result.false_positives} wrong"
+    show_table(
+        ["slice", "labels", "found", "recall", "any class"],
+        (
+            [name, s.n, s.found, figure(s.recall), figure(s.recall_any_class)]
+            for name, s in result.slices.items()
+        ),
+    )
+    say(f"\nPrecision {figure(result.precision)} ({counts})")
+    say(f"Boxes per image {result.boxes_per_image:.2f}")
+    if hidden := result.ungrounded:
+        say(
+            f"Ungrounded: {hidden.boxes} boxes on {hidden.frames} fully hidden frames, "
+            f"{hidden.per_frame:.3f} each"
+        )
+    say(
+        f"mAP50 {figure(result.map50)}, mAP50-95 {figure(result.map50_95)}, "
+        f"of boxes at conf >= {result.conf:g}"
+    )
+    coverage = result.coverage
+    line = f"Coverage: {coverage.frames_labelled} of {coverage.frames_run} frames labelled"
+    if coverage.frames_scored > coverage.frames_labelled:
+        line += "; the others count as negatives"
+    elif coverage.frames_labelled < coverage.frames_run:
+        line += "; the others are not scored (--missing-as-negative counts them)"
+    say(line)
+    if coverage.labelled_not_run:
+        say(f"Labelled frames that the run does not hold, and are not scored: {coverage.labelled_not_run}")
