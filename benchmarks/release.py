@@ -1,21 +1,24 @@
-"""`export`, `run` and `score` beside an earlier commit's, in turns: the same boxes, and the ratio of times."""
+"""`export`, `run` and `score` in turns with an earlier commit's: the boxes, and the ratio of times."""
 
 import argparse
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 import zipfile
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
+from statistics import mean, stdev
 
 import skytile
 
 _ROOT = Path(__file__).parents[1]
 _BACKENDS = ("onnxruntime", "openvino")
+_IMAGES_A_RUN = 15
 
 
 def seconds(code: Path, folder: Path, arguments: list[str]) -> float:
@@ -28,54 +31,52 @@ def seconds(code: Path, folder: Path, arguments: list[str]) -> float:
     return time.perf_counter() - start
 
 
+def steps_of(model: str, images: Path, labels: str, scratch: Path) -> Iterator[tuple[str, list[str]]]:
+    """The images go in short runs, since a shared machine's speed drifts within a long one."""
+    paths = sorted(images.iterdir())
+    for number, first in enumerate(range(0, len(paths), _IMAGES_A_RUN)):
+        (part := scratch / f"images{number}").mkdir()
+        for path in paths[first : first + _IMAGES_A_RUN]:
+            shutil.copy(path, part)
+        yield "export", ["export", model, "--out", "b", "--frame", "640x512", "--imgsz", "640", "--force"]
+        for backend in _BACKENDS:
+            yield (
+                f"run, {backend}",
+                ["run", "b", str(part), "--out", f"{backend}/{number}", "--backend", backend],
+            )
+        for _ in range(3):
+            yield "score", ["score", f"{_BACKENDS[0]}/{number}", "--labels", labels]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("model", "images", "labels"):
         parser.add_argument(name, type=os.path.abspath)
     parser.add_argument("--commit", default="560a387")
-    parser.add_argument("--rounds", type=int, default=6)
     given = parser.parse_args()
-    steps = {
-        "export": ["export", given.model, "--out", "b", "--frame", "640x512", "--imgsz", "640", "--force"]
-    }
-    for backend in _BACKENDS:
-        steps[f"run, {backend}"] = [
-            "run",
-            "b",
-            given.images,
-            "--out",
-            backend,
-            "--backend",
-            backend,
-            "--force",
-        ]
-    steps["score"] = ["score", _BACKENDS[0], "--labels", given.labels]
     with tempfile.TemporaryDirectory() as scratch:
         then, now, old_code = (Path(tempfile.mkdtemp(dir=scratch)) for _ in range(3))
         archive = subprocess.check_output(["git", "archive", "--format=zip", given.commit], cwd=_ROOT)
         zipfile.ZipFile(io.BytesIO(archive)).extractall(old_code)
-        took: dict[tuple[str, Path], list[float]] = defaultdict(list)
         for code in (old_code, _ROOT):
             subprocess.run([sys.executable, "-m", "compileall", "-q", "-x", r"[/\\]\.", code], check=True)
-        for turn in range(given.rounds):
-            for step, arguments in steps.items():
-                for code, folder in [(old_code, then), (_ROOT, now)][:: -1 if turn % 2 else 1]:
-                    took[step, folder].append(seconds(code, folder, arguments))
-        print(
-            f"| | {given.commit}: s | Now: s | Median of the pairs' ratios | Their range |\n"
-            + "|---" * 5
-            + "|"
-        )
-        for step in steps:
-            ratios = [new / old for old, new in zip(took[step, then], took[step, now], strict=True)]
-            print(
-                f"| {step} | {median(took[step, then]):.2f} | {median(took[step, now]):.2f} "
-                f"| {median(ratios):.3f} | {min(ratios):.2f}-{max(ratios):.2f} |"
-            )
+        took: dict[str, list[dict[Path, float]]] = defaultdict(list)
+        for step, arguments in steps_of(given.model, Path(given.images), given.labels, Path(scratch)):
+            sides = [(old_code, then), (_ROOT, now)][:: -1 if len(took[step]) % 2 else 1]
+            took[step].append({folder: seconds(code, folder, arguments) for code, folder in sides})
+        print(f"| | Pairs | {given.commit}: s | Now: s | Ratio | Its standard error |\n" + "|---" * 6 + "|")
+        for step, pairs in took.items():
+            old, new = (mean(pair[side] for pair in pairs) for side in (then, now))
+            error = stdev(pair[now] - pair[then] for pair in pairs) / len(pairs) ** 0.5 / old
+            print(f"| {step} | {len(pairs)} | {old:.2f} | {new:.2f} | {new / old:.3f} | {error:.3f} |")
         for backend in _BACKENDS:
-            old, new = ([each.boxes.tolist() for each in skytile.RunLog(f / backend)] for f in (then, now))
-            same = sum(a == b for a, b in zip(old, new, strict=True))
-            print(f"{backend}: {same} of {len(old)} frames have the same boxes, of {sum(map(len, old))}")
+            before, after = (boxes_in(folder / backend) for folder in (then, now))
+            same = sum(a == b for a, b in zip(before, after, strict=True))
+            print(f"{backend}: {same} of {len(before)} frames have the same boxes")
+
+
+def boxes_in(runs: Path) -> list[list[list[float]]]:
+    return [line.boxes.tolist() for run in sorted(runs.iterdir()) for line in skytile.RunLog(run)]
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def read_image(path: Path) -> Image:
 
 
 def open_images(path: Path, max_images: int | None = None) -> FrameSource:
-    """With `most`, only that many images are read, spread over the folder."""
+    """With `max_images`, only that many images are read, spread over the folder."""
     if path.is_file():
         return FrameSource(str(path), _read_all(path.parent, [path]), count=1, is_stills=True)
     files, folders = _entries(path)

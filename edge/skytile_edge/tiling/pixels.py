@@ -61,7 +61,7 @@ def write_tile(frame: Image, window: Window, place: Placement, out: Image) -> No
 
 
 def tile_images(frame: Image, plan: TilePlan, input_size: Size, max_tiles: int) -> Iterator[Image]:
-    """Up to `most` of a frame's tiles, spread over it, each as a network input of its own."""
+    """Up to `max_tiles` of a frame's tiles, spread over it, each as a network input of its own."""
     for index in np.unique(np.linspace(0, len(plan.windows) - 1, max_tiles).round().astype(int)):
         tile = np.empty((input_size[1], input_size[0], 3), np.uint8)
         write_tile(frame, plan.windows[index], plan.placements[index], tile)
