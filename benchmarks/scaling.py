@@ -1,8 +1,9 @@
-"""Times `dataset split`, `score` and `report` at the study's size and at ten times that."""
+"""Times `dataset split`, `score` and `report` on large data sets, and `score` on one crowded frame."""
 
 import argparse
 import os
 import tempfile
+import time
 from pathlib import Path
 
 import cv2
@@ -12,12 +13,16 @@ from benchmarks.command import measure
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.runlog import RunInfo, RunWriter
 from skytile_edge.formats.sheets import write_sheet
+from skytile_edge.sinks.destination import run_output
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_study.dataset.frames import IMAGES, MANIFEST, TRUE_LABELS
+from skytile_scoring.boxes.exports import write_coco_labels
+from skytile_scoring.boxes.score import score_run
+from skytile_study.dataset.frames_folder import IMAGES, MANIFEST, TRUE_LABELS
 from skytile_study.dataset.yolo_folder import label_text
 
 SIZE, CLASSES = (960, 720), ["person", "car", "bicycle"]
 _FLIGHT_FRAMES = 500
+_ORTHOPHOTO, _CROWDS = (16000, 16000), (2000, 16_000, 128_000)
 
 
 def write_study(folder: Path, frames: int, boxes: int) -> None:
@@ -31,7 +36,7 @@ def write_study(folder: Path, frames: int, boxes: int) -> None:
         (folder / name).mkdir()
     (folder / TRUE_LABELS / "classes.txt").write_text("\n".join(CLASSES))
     picture = cv2.imencode(".jpg", pattern_frame(SIZE))[1].tobytes()
-    with RunWriter(folder / "run", info) as writer:
+    with run_output(folder / "run") as output, RunWriter(output, info) as writer:
         for index in range(frames):
             flight = f"flight{index // _FLIGHT_FRAMES}"
             image = folder / IMAGES / f"{flight}_f{index % _FLIGHT_FRAMES:06d}.jpg"
@@ -50,12 +55,35 @@ def write_study(folder: Path, frames: int, boxes: int) -> None:
     write_sheet(folder / MANIFEST, list(manifest[0]), manifest)
 
 
+def time_crowds() -> None:
+    """One orthophoto of a colony, ever more crowded. In this process, since starting one takes longer."""
+    random, took = np.random.default_rng(0), dict[int, list[float]]()
+    with tempfile.TemporaryDirectory() as scratch:
+        for count in _CROWDS:
+            xy, wh = random.uniform(0, _ORTHOPHOTO[0] - 60, (count, 2)), random.uniform(8, 60, (count, 2))
+            seen, ones = xy + random.normal(0, 2, xy.shape), np.ones(count)
+            rows = np.column_stack([seen, seen + wh, random.uniform(0.25, 1, count), ones])
+            folder, labels = Path(scratch, str(count)), np.column_stack([xy, xy + wh, ones, ones]).tolist()
+            with run_output(folder) as output, RunWriter(output, RunInfo(classes=CLASSES)) as writer:
+                writer.write(FrameRecord(0, "a.tif", 0, "ok", _ORTHOPHOTO, rows).to_line())
+            write_coco_labels(folder / "labels.json", [("a.tif", labels)], _ORTHOPHOTO, CLASSES)
+        for count in _CROWDS * 9:
+            folder, start = Path(scratch, str(count)), time.perf_counter()
+            score_run(folder, folder / "labels.json")
+            took.setdefault(count, []).append(time.perf_counter() - start)
+    print("| Boxes in a frame | `score` | To an eighth of them |\n" + "|---" * 3 + "|")
+    for count in _CROWDS:
+        ratio = f"{np.median(took[count]) / np.median(took[count // 8]):.1f}×" if count // 8 in took else ""
+        print(f"| {count:,} | {np.median(took[count]) * 1000:.0f} ms | {ratio} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=150_000, help="the larger size; the other is a tenth")
     parser.add_argument("--boxes", type=int, default=3, help="labels, and predictions, in each frame")
     options = parser.parse_args()
-    print("| Frames | `dataset split` | `score` | `report` |\n" + "|---" * 4 + "|")
+    time_crowds()
+    print("\n| Frames | `dataset split` | `score` | `report` |\n" + "|---" * 4 + "|")
     for frames in (options.frames // 10, options.frames):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)

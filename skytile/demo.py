@@ -14,7 +14,11 @@ from skytile_capture.recording.playback import frame_at_highest_hold
 from skytile_capture.recording.reader import Recording
 from skytile_capture.recording.writer import VIDEO, part
 from skytile_edge.errors import SkytileError
-from skytile_edge.formats.files import refuse_overwrite, remove, write_atomic
+from skytile_edge.formats.bundle import check_destination
+from skytile_edge.formats.output import Output
+from skytile_edge.formats.ownership import not_edited_since
+from skytile_edge.formats.runlog import MANIFEST
+from skytile_edge.sinks.destination import check_run_folder, run_output
 from skytile_edge.sinks.drawing import draw_with_inset
 from skytile_edge.tiling.detector import Detector
 from skytile_edge.timing import spread
@@ -40,9 +44,22 @@ class Demo:
 
 
 def run_demo(out: Path, force: bool, on_step: Callable[[str], None], progress: Progress) -> Demo:
-    results = [out / name for name in ("bundle", *_RUNS, _PICTURE)]
-    refuse_overwrite(results, force)
+    with Output(out, "demo", _released) as output:
+        check_destination(out / "bundle", force)
+        for name in _RUNS:
+            check_run_folder(run_output(out / name), force)
+        output.check([_PICTURE], force)
+        return _run_steps(output, force, on_step, progress)
 
+
+def _released(folder: Path) -> list[str]:
+    return [
+        name.removeprefix("../") for name in not_edited_since(folder / "tiled" / MANIFEST, [f"../{_PICTURE}"])
+    ]
+
+
+def _run_steps(output: Output, force: bool, on_step: Callable[[str], None], progress: Progress) -> Demo:
+    out = output.folder
     on_step(f"1. Flying the size-sweep card in the simulator, at {_TIME_SCALE} times real speed")
     flight = fly("size-sweep", out, sim=True, yes=True, time_scale=_TIME_SCALE)
     if not flight.completed:
@@ -50,19 +67,19 @@ def run_demo(out: Path, force: bool, on_step: Callable[[str], None], progress: P
     recording, demo = Recording(flight.recording), Demo({}, {}, out / _PICTURE)
 
     on_step("2. Exporting the bundled detector, which knows only the simulator's vehicles")
-    for path in results:
-        remove(path)
-    bundle = export(MODEL, out / "bundle", check=part(recording.stem, VIDEO))
+    bundle = export(MODEL, out / "bundle", check=part(recording.stem, VIDEO), force=force)
 
     frames = len(recording.index)
     on_step(f"3. Running it on {frames} frames, whole and tiled, and scoring against the true boxes")
     for name, (title, tiles) in _RUNS.items():
         with progress(title, frames) as advance:
-            log = run(bundle, recording.stem, out / name, tiles=tiles, sinks=[lambda *_: advance()])
+            log = run(
+                bundle, recording.stem, out / name, tiles=tiles, force=force, sinks=[lambda *_: advance()]
+            )
         demo.scores[title] = score_run(log.folder, part(recording.stem, LABELS))
         demo.p50_ms[title] = spread([record.ms["total"] for record in log if record.ms])["p50"]
 
     with Detector(bundle) as detector:
         image = frame_at_highest_hold(recording)
-        write_atomic(demo.picture, cv2.imencode(".jpg", draw_with_inset(image, detector(image)))[1].tobytes())
+        output.write(_PICTURE, cv2.imencode(".jpg", draw_with_inset(image, detector(image)))[1].tobytes())
     return demo

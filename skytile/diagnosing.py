@@ -27,7 +27,8 @@ class Diagnosis:
 
 def diagnose(self_test_file: Path | None, force: bool, report: Callable[[str], None]) -> Diagnosis:
     """With a file, it also runs the self-test, and writes the result there."""
-    refuse_overwrite([self_test_file] if self_test_file else [], force)
+    if self_test_file:
+        refuse_overwrite(self_test_file, force)
     findings = examine()
     result = Diagnosis(findings, [each.name for each in findings if each.is_needed and each.state != "ok"])
     if self_test_file and not result.problems:  # only now is it known that these can be imported

@@ -8,6 +8,7 @@ from typing import Any
 from skytile.loading import load_detector
 from skytile.running import build_pipeline
 from skytile_capture.control.flight import Unattended
+from skytile_capture.control.heat import HeatLimits
 from skytile_capture.control.mission import LABELS, TRUTH, FlightResult, fly_mission
 from skytile_capture.control.request import FlightRequest
 from skytile_capture.processes.system import has_keyboard
@@ -45,6 +46,8 @@ def fly(
     yes: bool = False,
     faults: Iterable[str] = (),
     time_scale: float = 1.0,
+    max_takeoff_c: int = HeatLimits.takeoff_c,
+    max_flight_c: int = HeatLimits.landing_c,
     quiet: bool = False,
 ) -> FlightResult:
     """Fly a card and record it. The arguments are the command's options; `settings` is `--set`.
@@ -63,6 +66,7 @@ def fly(
         yes=yes,
         faults=tuple(faults),
         time_scale=time_scale,
+        heat=HeatLimits(max_takeoff_c, max_flight_c),
         is_attended=has_keyboard() and not quiet,
     )
     options = RunOptions(conf=conf, tiles=tiles, deadline_ms=deadline_ms, target_cm=target_cm)

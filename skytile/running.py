@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,11 @@ from skytile_edge.formats.files import StrPath
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.options import RunOptions
 from skytile_edge.pipeline import Pipeline
-from skytile_edge.sinks.destination import choose_folder
+from skytile_edge.sinks.destination import claim_folder
 from skytile_edge.sources.replay import in_real_time
 from skytile_edge.stream import Stream
 from skytile_edge.tiling.plan import format_size
+from skytile_edge.tiling.stretch import parse_range
 from skytile_edge.tiling.tasks import Model, check_unchanged
 from skytile_export.cache import is_bare_model
 
@@ -46,19 +48,21 @@ def stream(model: StrPath | Bundle | Model, source: Source, **options: Any) -> S
 
 def build_pipeline(model: StrPath | Bundle | Model, source: Source, options: RunOptions) -> Pipeline:
     """For `run`, `stream`, `fly --detect` and `demo` alike. A model that came loaded is left open."""
-    out = choose_folder(options, Path(source) if isinstance(source, str | os.PathLike) else None)
-    with ExitStack() as on_failure:
+    opened = partial(open_frames, reconnect_s=options.reconnect_s, stretch=parse_range(options.stretch))
+    with ExitStack() as owned, ExitStack() as on_failure:
+        path = Path(source) if isinstance(source, str | os.PathLike) else None
+        output = owned.enter_context(claim_folder(options, path))
         size = None
         # A bare model is exported for its source's frames. Otherwise the camera starts last, and is fresh.
         if is_bare_model(model):
-            source = on_failure.enter_context(closing(open_frames(source, reconnect_s=options.reconnect_s)))
+            source = on_failure.enter_context(closing(opened(source)))
             size = format_size(source.first_size())
         if isinstance(model, Model):
             loaded = check_unchanged(model, options)
         else:
-            loaded = on_failure.enter_context(closing(load_model(model, options, size)))
-        frames = on_failure.enter_context(closing(open_frames(source, reconnect_s=options.reconnect_s)))
+            loaded = owned.enter_context(closing(load_model(model, options, size)))
+        frames = on_failure.enter_context(closing(opened(source)))
         frames = in_real_time(frames) if options.realtime else frames
-        pipeline = Pipeline(frames, loaded, options, out, owns_model=loaded is not model)
+        pipeline = Pipeline(frames, loaded, options, output, owned)
         on_failure.pop_all()
     return pipeline

@@ -8,15 +8,18 @@ from skytile_edge.formats.files import StrPath
 from skytile_edge.sources import open_source
 from skytile_edge.sources.arrays import Arrays, open_arrays
 from skytile_edge.sources.source import FrameSource
+from skytile_edge.tiling.stretch import Range
 
 Source = StrPath | int | Arrays | FrameSource
 
 
-def open_frames(source: Source, max_images: int | None = None, reconnect_s: float = 0.0) -> FrameSource:
+def open_frames(
+    source: Source, max_images: int | None = None, reconnect_s: float = 0.0, stretch: Range | None = None
+) -> FrameSource:
     if isinstance(source, FrameSource):
         return source
     if not isinstance(source, str | os.PathLike | int):
-        return open_arrays(source)
+        return open_arrays(source, stretch)
     if not isinstance(source, int) and (stem := recording_of(str(source))):
         return open_recording(Recording(stem))
-    return open_source(source, max_images, reconnect_s)
+    return open_source(source, max_images, reconnect_s, stretch)

@@ -1,6 +1,8 @@
 """Looks at what a device has. It imports little, since any library may be the broken one."""
 
 import re
+import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
@@ -14,6 +16,10 @@ from skytile_edge.sensors.device import l4t_release
 from skytile_edge.sensors.monitor import Monitor, power_mode
 
 _FIRST_READING_S = 1.0
+_OFFLINE_CORES = (
+    " It does so where some cores are offline, as in a Jetson's low power modes (onnxruntime issue 24221). "
+    "Choose a mode with all cores on (sudo nvpmodel -m), or install another version of onnxruntime."
+)
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ def examine() -> list[Finding]:
     }
     optional = {
         "OpenVINO, the faster CPU back end": lambda: _loaded("openvino"),
+        "imagecodecs, for compressed TIFFs": lambda: _loaded("imagecodecs"),
         "TensorRT": _tensorrt,
         "A GPU, through pycuda": _gpu,
         "nvcc, for the tile kernels": find_nvcc,
@@ -59,7 +66,23 @@ def examine() -> list[Finding]:
     return [attempt(name, check, name in needed) for name, check in (needed | optional).items()]
 
 
+def _try_apart(name: str) -> None:
+    """A native library can end its process as it loads, so another process goes first."""
+    if name in sys.modules:
+        return
+    program = (
+        "import sys; sys.path[:] = sys.argv[2:]; import skytile_edge.libraries as l; l.library(sys.argv[1])"
+    )
+    command = [sys.executable, "-c", program, name, *sys.path]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    if done.returncode not in (0, 1):  # 1 is an exception, which is safe to meet here too
+        said = f": {done.stderr.strip().splitlines()[-1][:200]}" if done.stderr.strip() else ""
+        advice = _OFFLINE_CORES * (name == "onnxruntime")
+        raise UnavailableError(f"{name} aborts as it is imported (code {done.returncode}{said}).{advice}")
+
+
 def _loaded(name: str) -> str:
+    _try_apart(name)
     return str(library(name).__version__)
 
 
@@ -85,6 +108,7 @@ def _opencv() -> str:
 
 
 def _gstreamer() -> str:
+    _try_apart("cv2")
     cv2 = library("cv2")
     if cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER):
         return "in OpenCV"
@@ -96,6 +120,7 @@ def _gstreamer() -> str:
 
 
 def _tensorrt() -> str:
+    _try_apart("tensorrt")
     library("tensorrt")
     from skytile_edge.gpu.engine import tensorrt
 
@@ -109,6 +134,7 @@ def _gpu() -> str:
 
 
 def _cuda_provider() -> str:
+    _try_apart("onnxruntime")
     if "CUDAExecutionProvider" in onnxruntime().get_available_providers():
         return "present"
     wheel = "onnxruntime-gpu"

@@ -62,6 +62,8 @@ class Frame:
     """The first frame after a live source was opened again."""
     error: str | None = None
     """Why it is unreadable."""
+    stretch: tuple[float, float] | None = None
+    """For a 16-bit picture that was stretched: the counts that became black and white."""
 
     def __post_init__(self) -> None:
         if self.image is not None:

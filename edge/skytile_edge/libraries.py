@@ -27,6 +27,10 @@ _INSTALL = {
     "ultralytics": _TORCH,
 }
 _ON_A_JETSON = {"cv2": _JETPACK, "tensorrt": _JETPACK}
+_NO_DLA = (
+    " On the board itself, outside any container: sudo apt install nvidia-l4t-dla-compiler. "
+    "In Docker, also use --runtime nvidia, and an image for the board's own JetPack."
+)
 _FATAL_ONLY = 4  # onnxruntime's errors also arrive as exceptions, which we explain
 
 
@@ -47,7 +51,8 @@ def library(name: str) -> ModuleType:
         if isinstance(error, ModuleNotFoundError) and error.name in (name, package):
             line = install_line(package)
             raise NotInstalledError(f"{package} is not installed. Install it: {line}") from None
-        raise UnavailableError(f"{package} is installed but did not load ({gist(error)}).") from None
+        advice = _NO_DLA * ("libnvdla" in str(error))
+        raise UnavailableError(f"{package} is installed but did not load ({gist(error)}).{advice}") from None
 
 
 def onnxruntime() -> ModuleType:

@@ -55,6 +55,7 @@ class RunOptions(ModelOptions):
     frames: int | None = None
     realtime: bool = False
     reconnect_s: float = 30.0
+    stretch: str | tuple[int, int] | None = None
 
     out: str | os.PathLike[str] | None = None
     numbered: bool = False

@@ -5,10 +5,10 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 
 from skytile_edge.detections import Found
 from skytile_edge.errors import InputError
+from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.frame import Frame
 from skytile_edge.options import RunOptions
@@ -18,6 +18,7 @@ from skytile_edge.sinks.publisher import Publisher
 from skytile_edge.sources.read_ahead import ReadAhead
 from skytile_edge.sources.source import FrameSource
 from skytile_edge.stages import apply_stages
+from skytile_edge.tiling.stretch import parse_range
 from skytile_edge.tiling.tasks import Model
 from skytile_edge.tracking.scheduler import scheduler_for
 
@@ -28,20 +29,22 @@ class Pipeline:
     """One run. Iterate over it once: however that ends, the source, the threads and the log are closed."""
 
     def __init__(
-        self, source: FrameSource, model: Model, options: RunOptions, out: Path | None, owns_model: bool
+        self, source: FrameSource, model: Model, options: RunOptions, output: Output | None, owned: ExitStack
     ) -> None:
+        """It takes over `owned`, which closes what was opened for it."""
         if options.target_cm is not None and not source.has_pose:
             raise InputError("--target-cm needs the aircraft's height, and only a flight's recording has it.")
-        self.source, self.model, self.options, self.out = source, model, options, out
+        self.source, self.model, self.options = source, model, options
+        self.out = output.folder if output else None
         self.scheduler = scheduler_for(model, options)
-        self.sinks = sinks_for(options, source, out)
+        self.sinks = sinks_for(options, source, output)
         self.stop = threading.Event()
         """Once it is set, from any thread or a signal, the frame in hand is the last."""
         self._frames = ReadAhead(source, self.stop, options.frames, on_decoded=model.backend.prefetch)
-        self._publisher = Publisher(self._describe(), source, model.plan, out, self.sinks)
+        self._publisher = Publisher(self._describe(), source, model.plan, output, self.sinks)
         self.info, self.totals = self._publisher.info, self._publisher.totals
-        self._owned = ExitStack()
-        for part in (*[model] * owns_model, *options.stages, self._frames):
+        self._owned = owned.pop_all()
+        for part in (*options.stages, self._frames):
             if hasattr(part, "close"):
                 self._owned.callback(part.close)
         scheduler_notes = self.scheduler.notes if self.scheduler else ()
@@ -81,18 +84,26 @@ class Pipeline:
         for _ in self:
             pass
 
+    @property
+    def has_log(self) -> bool:
+        return self._publisher.has_log
+
     def close(self) -> None:
         """For a pipeline that is never run."""
         self._owned.close()
 
     def _describe(self) -> RunInfo:
+        settings = {
+            **(self.scheduler.settings if self.scheduler else {}),
+            "stretch": parse_range(self.options.stretch),
+        }
         return RunInfo(
             version=version("skytile"),
             bundle_hash=self.model.bundle.hash,
             task=self.model.task,
             classes=list(self.model.class_names),
             source=self.source.name,
-            settings=self.model.settings.model_copy(update=self.scheduler.settings if self.scheduler else {}),
+            settings=self.model.settings.model_copy(update=settings),
             device=self.model.device,
             boot_id=boot_id(),
         )

@@ -110,7 +110,7 @@ def export(
     files[bundle.REFERENCE] = write_reference(
         manifest, files, tiles_of(judged_on, cut_input, _REFERENCE_TILES)
     )
-    return Bundle.write(folder, manifest, files)
+    return Bundle.write(folder, manifest, files, force)
 
 
 def check_target(target: str) -> None:
@@ -160,13 +160,13 @@ def check_paths(path: Path, folder: Path, force: bool) -> None:
         raise InputError(
             f"{path} is {path.stat().st_size / 2**30:.1f} GB, and the limit for a model is 2 GB."
         )
-    bundle.check_destination(folder, force)
     if path.resolve().parent == folder.resolve() and re.fullmatch(
         r"model(\.(fp|int)[\w-]+)?\.onnx", path.name
     ):
         raise InputError(
             f"The bundle's {path.name} would replace {path}, its own source. Choose another --out."
         )
+    bundle.check_destination(folder, force)
 
 
 def _parse_keep(candidates: int | str | None) -> TopK:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from skytile_edge.errors import CheckFailedError, InputError, SkytileError, explain
 from skytile_edge.formats.bundle import Bundle
-from skytile_edge.formats.files import cache_folder
+from skytile_edge.formats.files import cache_folder, remove
 from skytile_edge.options import ModelOptions
 from skytile_edge.tiling.plan import format_grid, parse_grid
 
@@ -39,17 +39,23 @@ def cached_export(model: Path, options: ModelOptions, frame: str | None) -> Bund
         while block := file.read(1 << 20):
             key.update(block)
     folder = cache_folder() / "bundles" / key.hexdigest()[:24]
-    with suppress(SkytileError, OSError):  # a missing or damaged entry is made again
-        bundle = Bundle.open(folder)
-        for variant in bundle.manifest.variants:
-            bundle.model(variant)
-        return bundle
+    if folder.exists():
+        with suppress(SkytileError, OSError):
+            bundle = Bundle.open(folder)
+            for variant in bundle.manifest.variants:
+                bundle.model(variant)
+            return bundle
+        remove(folder)  # it is damaged
 
-    command = [sys.executable, "-m", __name__, str(model.absolute()), str(folder), shape]
-    with tempfile.TemporaryDirectory() as empty:  # -m imports from the folder that it starts in
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as empty:  # -m imports from the folder it starts in
+        made = Path(empty, "bundle")
+        command = [sys.executable, "-m", __name__, str(model.absolute()), str(made), shape]
         done = subprocess.run(
             command, cwd=empty, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
         )
+        with suppress(OSError):  # the export failed, or another run of this model was first
+            made.rename(folder)
     if done.returncode:
         message = done.stderr.rpartition("error: ")[2].strip()
         kind = InputError if done.returncode == InputError.exit_code else CheckFailedError
@@ -61,7 +67,7 @@ def _export(model: str, folder: str, shape: str) -> int:
     try:
         from skytile_export.build import export
 
-        export(model, folder, force=True, **json.loads(shape))
+        export(model, folder, **json.loads(shape))
     except Exception as error:
         if not (explained := explain(error)):
             raise

@@ -1,10 +1,12 @@
 """Builds a TensorRT engine and the tile kernels on the device, checks them, and puts them in its cache."""
 
+import signal
 import subprocess
 import tempfile
+import threading
 import warnings
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -92,6 +94,30 @@ def build_plan(
     report: Report,
 ) -> bytes:
     """One recipe for TensorRT 10.3 and 11: the precision is in the file, so no flag asks for it."""
+    with _interrupt_held() as interrupted:
+        monitor = _monitor(trt, report, interrupted)
+        return _build(trt, bundle, variant, batch, workspace, timing_file, monitor)
+
+
+@contextmanager
+def _interrupt_held() -> Iterator[threading.Event]:
+    """Ctrl-C would be raised inside one of TensorRT's callbacks, which swallows it. It is raised after."""
+    interrupted, earlier = threading.Event(), signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(earlier):
+        yield interrupted
+        return
+    signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+        if interrupted.is_set():
+            raise KeyboardInterrupt
+
+
+def _build(
+    trt: ModuleType, bundle: Bundle, variant: str, batch: int, workspace: int, timing_file: Path, monitor: Any
+) -> bytes:
     builder = trt.Builder(logger(trt))
     # The flag's value differs between versions, and without it 10.3 would choose precisions by itself.
     typed = getattr(trt.NetworkDefinitionCreationFlag, "STRONGLY_TYPED", None)
@@ -107,7 +133,7 @@ def build_plan(
 
     config = builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, workspace)
-    config.progress_monitor = monitor = _monitor(trt, report)
+    config.progress_monitor = monitor
     if bundle.manifest.batch is None:
         profile, tile = builder.create_optimization_profile(), (*bundle.manifest.input_size[::-1], 3)
         profile.set_shape(TILES, (1, *tile), (batch, *tile), (batch, *tile))
@@ -117,8 +143,6 @@ def build_plan(
     logger(trt).errors.clear()
 
     plan = builder.build_serialized_network(network, config)
-    if monitor.was_interrupted:
-        raise KeyboardInterrupt
     if plan is None:
         is_int8 = bundle.manifest.variants[variant].precision == "int8"
         advice = "Export with --precision fp16." if is_int8 else "Try --candidates all, or another --backend."
@@ -162,11 +186,10 @@ def _attach_timings(config: Any, earlier: bytes) -> Any:
     return None
 
 
-def _monitor(trt: ModuleType, report: Report) -> Any:
+def _monitor(trt: ModuleType, report: Report, interrupted: threading.Event) -> Any:
     class Monitor(trt.IProgressMonitor):  # type: ignore[name-defined,misc]
         def __init__(self) -> None:
             trt.IProgressMonitor.__init__(self)
-            self.was_interrupted = False
             self._steps: dict[str, int] = {}
 
         def phase_start(self, phase_name: str, parent_phase: str | None, num_steps: int) -> None:
@@ -176,11 +199,8 @@ def _monitor(trt: ModuleType, report: Report) -> Any:
             self._steps.pop(phase_name, None)
 
         def step_complete(self, phase_name: str, step: int) -> bool:
-            try:
-                if phase_name in list(self._steps)[:3]:  # the deeper ones flicker
-                    report(f"Building the engine: {phase_name}, {step + 1} of {self._steps[phase_name]}")
-            except KeyboardInterrupt:  # it must not unwind through TensorRT
-                self.was_interrupted = True
-            return not self.was_interrupted
+            if phase_name in list(self._steps)[:3]:  # the deeper ones flicker
+                report(f"Building the engine: {phase_name}, {step + 1} of {self._steps[phase_name]}")
+            return not interrupted.is_set()
 
     return Monitor()

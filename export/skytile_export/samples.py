@@ -85,7 +85,7 @@ def split_calibration(
 
 
 def tiles_of(sample: Sample, cut: Callable[[Image], Iterator[Image]], max_count: int) -> Iterator[Image]:
-    """Up to `max_count` tiles. Where that is not all of them, each frame gives its share, from changing places."""
+    """Up to `max_count` tiles. Where that is not all, each frame gives its share, from changing places."""
     images = sample.spread(max_count).images
     for number, image in enumerate(images):
         tiles = list(cut(image))

@@ -17,6 +17,8 @@ from skytile_flightcards.quantities import Centimetres
 from skytile_flightcards.steps import STEPS, Land, Move, Step, Takeoff
 
 SHIPPED = Path(__file__).parent / "cards"
+_REFERENCE = re.compile(r"\$([A-Za-z_]\w*)")
+_MAX_FILLED = 10_000
 
 
 class CardHeader(BaseModel):
@@ -102,20 +104,26 @@ def _parameters(defaults: Any, settings: Mapping[str, Any], path: Path) -> dict[
 
 def _filled(value: Any, names: Mapping[str, Any], where: str) -> Any:
     """`$name` alone stands for a parameter's value; inside text, for its spelling."""
-    if isinstance(value, dict):
-        return {key: _filled(item, names, where) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_filled(item, names, where) for item in value]
+    letters = 0
 
     def look_up(reference: re.Match[str]) -> Any:
+        nonlocal letters
         if (name := reference[1].lower()) not in names:
             raise CardError(f"{where}: {reference[0]} is not a parameter. {nearest(name, names)}")
+        if (letters := letters + len(str(names[name]))) > _MAX_FILLED:  # loops can multiply it without end
+            raise CardError(f"{where}: its parameters come to over {_MAX_FILLED} letters. Shorten them.")
         return names[name]
 
-    pattern = re.compile(r"\$([A-Za-z_]\w*)")
-    if whole := pattern.fullmatch(value):
-        return look_up(whole)
-    return pattern.sub(lambda reference: str(look_up(reference)), value)
+    def fill(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: fill(item) for key, item in part.items()}
+        if isinstance(part, list):
+            return [fill(item) for item in part]
+        if whole := _REFERENCE.fullmatch(part):
+            return look_up(whole)
+        return _REFERENCE.sub(lambda reference: str(look_up(reference)), part)
+
+    return fill(value)
 
 
 def _unrolled(steps: Any, names: Mapping[str, Any], path: Path, where: str) -> Iterator[StepLine]:

@@ -43,9 +43,10 @@ def read_document(path: Path) -> dict[str, Any]:
         ) from None
     if not isinstance(root, yaml.MappingNode):
         raise CardError(f"{path} should hold lines of `name: value`.")
-    budget = iter(range(_MAX_VALUES))
+    budget, letters = iter(range(_MAX_VALUES)), 0
 
     def plain(node: yaml.Node, depth: int) -> Any:
+        nonlocal letters
         if next(budget, None) is None or depth > _MAX_DEPTH:
             raise CardError(f"{path} has over {_MAX_VALUES} values, or is nested over {_MAX_DEPTH} deep.")
         if isinstance(node, yaml.SequenceNode):
@@ -53,10 +54,18 @@ def read_document(path: Path) -> dict[str, Any]:
             items.lines = [item.start_mark.line + 1 for item in node.value]
             return items
         if not isinstance(node, yaml.MappingNode):
+            if (letters := letters + len(node.value)) > 4 * MAX_BYTES:
+                raise CardError(
+                    f"{path} repeats over {4 * MAX_BYTES // 1024} kB of text through its aliases."
+                )
             return node.value.strip()
         fields = {}
         for key, value in node.value:
-            if (name := as_name(str(key.value))) in fields:
+            if not isinstance(key, yaml.ScalarNode):
+                raise CardError(
+                    f"{path}, line {key.start_mark.line + 1}: a name is a list or a mapping. Give a word."
+                )
+            if (name := as_name(plain(key, depth + 1))) in fields:
                 raise CardError(f"{path}, line {key.start_mark.line + 1}: {name} is given twice. Keep one.")
             fields[name] = plain(value, depth + 1)
         return fields

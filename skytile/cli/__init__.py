@@ -80,5 +80,7 @@ def main(arguments: list[str] | None = None) -> None:
         explained = explain(error)
         if explained is None:
             raise
-        print(f"error: {explained[0]}", file=sys.stderr)
+        from skytile.cli.console import printable
+
+        print(f"error: {printable(explained[0])}", file=sys.stderr)
         sys.exit(explained[1])

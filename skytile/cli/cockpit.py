@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from rich.live import Live
 from rich.text import Text
 
-from skytile.cli.console import console, warn
+from skytile.cli.console import console, printable, warn
 from skytile.cli.show.flight import show_briefing
 from skytile_capture.control.flight import Flight
 from skytile_capture.control.keys import HELP
@@ -26,12 +26,14 @@ class Cockpit:
         self.keys = read_keys
         self._news: deque[str] = deque(maxlen=100)
         self._headline = self._status = ""
+        self._warned = 0
 
     def show(self, flight: Flight) -> None:
         if (headline := _headline(flight)) != self._headline:
             self._headline = headline
             self._news.append(headline)
-        self._status = _status(flight)
+        self._news.extend(f"warning: {text}" for text in flight.failsafe.warnings[self._warned :])
+        self._warned, self._status = len(flight.failsafe.warnings), _status(flight)
 
     def print_until(self, done: threading.Event) -> None:
         output, is_last = console(stderr=True), False
@@ -44,7 +46,7 @@ class Cockpit:
             while not is_last:
                 is_last = done.wait(_REDRAW_S)
                 while self._news:
-                    output.print(self._news.popleft())
+                    output.print(printable(self._news.popleft()))
                 if live:
                     live.update(Text.assemble((self._status, "bold"), "\n", (HELP, "dim")), refresh=True)
 
@@ -102,7 +104,7 @@ def _status(flight: Flight) -> str:
         f"yaw {state.yaw_deg}",
         f"battery {state.battery_pct}%",
         f"{state.temperature_c} C",
-        f"{video['frames'] if video else 0} frames",
+        "NO VIDEO" if flight.video.is_lost(flight.now) else f"{video['frames'] if video else 0} frames",
     ]
     if found:
         parts.append(f"{found['boxes']} boxes, {found['age_ms']} ms old")

@@ -1,6 +1,7 @@
 """What commands print. Markup is off throughout, so that a class or a file named `[red]` stays text."""
 
 import json
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,6 +22,13 @@ from rich.table import Table
 from rich.text import Text
 
 _PROGRESS_EVERY_S = 30.0
+# All but tab and newline; and the marks that reverse text, and a file name's bytes that are not UTF-8.
+_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """A name from a file must not be able to move the cursor, or retitle the window."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def console(stderr: bool = False) -> Console:
@@ -28,11 +36,11 @@ def console(stderr: bool = False) -> Console:
 
 
 def say(text: str, stderr: bool = False) -> None:
-    console(stderr).print(text)
+    console(stderr).print(printable(text))
 
 
 def warn(text: str) -> None:
-    console(stderr=True).print(f"warning: {text}", style="yellow")
+    console(stderr=True).print(f"warning: {printable(text)}", style="yellow")
 
 
 def ask_line(question: str) -> str:
@@ -44,9 +52,9 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """The first column is text; the others are figures, aligned right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, title in enumerate(header):
-        table.add_column(title, justify="right" if position else "left", overflow="fold")
+        table.add_column(printable(title), justify="right" if position else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(str(cell) for cell in row))
+        table.add_row(*(printable(str(cell)) for cell in row))
     console().print(table, soft_wrap=False)
 
 
@@ -77,7 +85,7 @@ def status(title: str) -> Iterator[Callable[[str], None]]:
     output = console(stderr=True)
     if output.is_terminal:
         with output.status(Text(title)) as spinner:
-            yield lambda text: spinner.update(Text(text))
+            yield lambda text: spinner.update(Text(printable(text)))
         return
     last = time.monotonic()
 
@@ -85,7 +93,7 @@ def status(title: str) -> Iterator[Callable[[str], None]]:
         nonlocal last
         if time.monotonic() - last >= _PROGRESS_EVERY_S:
             last = time.monotonic()
-            output.print(text)
+            output.print(printable(text))
 
     yield now_and_then
 

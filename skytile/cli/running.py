@@ -75,6 +75,8 @@ def _stop_on_signals(stop: threading.Event) -> Iterator[None]:
 def _summarise(pipeline: Pipeline, stderr: bool) -> None:
     totals, info = pipeline.totals, pipeline.info
     detected, logged = totals.frames["ok"], totals.frames.total()
+    if not pipeline.has_log:
+        return
     if info.recorded and pipeline.out:
         say(f"Recorded {info.recorded['frames']} frames: {pipeline.out / FRAMES}", stderr)
     if not logged:

@@ -62,11 +62,12 @@ OUTCOMES = {
     "motor-stop": "motors stopped",
     "link-gap": "telemetry was stale",
     "lost-takeoff": "did not take off",
+    "refused-takeoff": "refused to take off, and said only 'error'",
 }
 
 
 def test_every_fault_has_a_test():
-    assert set(FAULTS) == {*OUTCOMES, "frozen-state", "lost-link", "no-video"}
+    assert set(FAULTS) == {*OUTCOMES, "frozen-state", "lost-link", "no-video", "video-stall", "lost-video"}
 
 
 @pytest.mark.parametrize("fault", slow_but(OUTCOMES, "ignored-land", "draining-battery"))
@@ -92,6 +93,43 @@ def test_a_landing_that_cannot_be_seen_is_called_unconfirmed(cli, tmp_path, faul
     recording = place.recording()
     assert recording.telemetry[-1]["t_rel"] > recording.events[0]["t_rel"] + 5
     assert cli("recording", recording.stem, "--json").json["landing"] == "unconfirmed"
+
+
+@pytest.mark.slow
+def test_a_stalled_video_is_asked_for_within_three_seconds_and_the_flight_goes_on(cli, tmp_path):
+    with airfield(tmp_path, 1, faults=("video-stall@2",)) as place:
+        done = cli(*place.arguments(write_card(tmp_path, "steps: [takeoff, {hover: 2}, land]"), "--yes"))
+    stalled_t = place.first("takeoff") + 2
+    assert next(t for t, text in place.heard if text == "streamon" and t > stalled_t) - stalled_t < 3
+    assert done.code == 0, done.err
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ("{hover: 100}, land", "did not come back when it was asked for"),
+        pytest.param("land", "The video stopped before the card's end", marks=pytest.mark.slow),
+    ],
+)
+def test_a_flight_that_loses_its_video_lands_counts_the_loss_and_fails(cli, tmp_path, steps, message):
+    with airfield(tmp_path, 5, faults=("lost-video@4",)) as place:
+        done = cli(*place.arguments(write_card(tmp_path, f"steps: [takeoff, {steps}]"), "--yes"))
+        place.assert_landed_properly()
+    assert (done.code, message in done.err) == (1, True), done.err
+    summary, silent_s = (
+        cli("recording", place.recording().stem, "--json").json,
+        place.first("streamoff") - place.first("takeoff") - 4,
+    )
+    assert summary["video_stopped_s"] == pytest.approx(silent_s, abs=1.5)
+    assert summary["frames_lost"] >= (silent_s - 1.5) * 30 / 5
+
+
+@pytest.mark.slow
+def test_an_aircraft_as_hot_as_real_ones_get_flies_with_a_warning(cli, tmp_path):
+    with airfield(tmp_path) as place:
+        place.aircraft.temperature_c = 96
+        done = cli(*place.arguments(write_card(tmp_path, "steps: [takeoff, land]"), "--yes"))
+    assert (done.code, "warning: The aircraft is at 96 °C" in done.err) == (0, True)
 
 
 def test_a_fault_in_the_pilot_lands_and_is_then_raised(tmp_path, monkeypatch):
@@ -123,8 +161,10 @@ def test_preflight_refuses_and_leaves_no_files(cli, tmp_path, world, message):
 def test_preflight_tells_a_hot_aircraft_a_firewall_and_no_aircraft_apart(cli, tmp_path):
     card = write_card(tmp_path)
     with airfield(tmp_path) as place:
+        place.aircraft.temperature_c = 101
+        assert "at 101 °C, and must be under 100" in cli(*place.arguments(card, "--yes")).err
         place.aircraft.temperature_c = 87
-        assert "at 87 °C" in cli(*place.arguments(card, "--yes")).err
+        assert "must be under 80" in cli(*place.arguments(card, "--yes", "--max-takeoff-c", 80)).err
         assert (
             "answers, but its state does not arrive"
             in cli(*place.arguments(card, "--yes", "--state-port", *free_ports(1))).err

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from skytile_capture.control.failsafe import Failsafe
+from skytile_capture.control.heat import HeatLimits
 from skytile_capture.control.keys import KeyBindings
 from skytile_capture.control.link import TICK_S, Link
 from skytile_capture.control.mission import load_plan
@@ -30,7 +31,7 @@ class Bench:
         self.aircraft = Airframe(faults, Gains(), 100)
         self.firmware, self.failsafe = (
             Firmware(self.aircraft, faults, auto_land=False),
-            Failsafe(plan, Clock()),
+            Failsafe(plan, Clock(), HeatLimits()),
         )
         self.pilot, self.t, self.path = Pilot(plan, lambda *_, **__: None, unattended), 0.0, []
         for command in ("command", "takeoff"):

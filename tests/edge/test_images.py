@@ -2,10 +2,11 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
+import tifffile
 
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.sources import open_source, sample_frames
-from skytile_edge.sources.images import read_image
+from skytile_edge.sources.image_files import read_image, upright_size
 from tests.toys import scene
 
 COLOUR = scene() // 64 * 64  # few enough colours for a palette
@@ -100,3 +101,49 @@ def test_a_source_with_nothing_to_read(tmp_path):
     (tmp_path / "a.jpg").touch()
     with pytest.raises(DamagedSourceError, match="No image could be read"):
         names(tmp_path)
+
+
+@pytest.mark.parametrize("planar", ["contig", "separate"])
+@pytest.mark.parametrize("photometric", ["rgb", "minisblack"])
+@pytest.mark.parametrize(("compression", "bands"), [(None, 3), ("lzw", 3), ("zstd", 4), ("deflate", 5)])
+def test_a_tiff_of_several_bands_in_any_layout(tmp_path, planar, photometric, compression, bands):
+    pixels = np.full((64, 48, bands), np.array([40, 120, 200, 255, 7][:bands]) * 256, np.uint16)
+    pixels = np.moveaxis(pixels, 2, 0) if planar == "separate" else pixels
+    tifffile.imwrite(
+        tmp_path / "a.tif", pixels, photometric=photometric, planarconfig=planar, compression=compression
+    )
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), np.full((64, 48, 3), (200, 120, 40)))
+
+
+@pytest.mark.parametrize("compression", ["webp", "jpeg"])
+def test_a_tiled_orthophoto_with_a_lossy_codec(tmp_path, compression):
+    pixels = np.full(
+        (256, 384, 3), (40, 120, 200), np.uint8
+    )  # whole tiles: padding would bleed into the edge
+    tifffile.imwrite(tmp_path / "a.tif", pixels, tile=(128, 128), compression=compression)
+    np.testing.assert_allclose(read_image(tmp_path / "a.tif").astype(int), pixels[..., ::-1], atol=3)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_tiff_is_turned_as_a_png_is(tmp_path, orientation):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = orientation
+    for name in ("a.png", "a.tif"):
+        picture(scene()).save(tmp_path / name, exif=exif)
+        assert upright_size(tmp_path / name) == read_image(tmp_path / name).shape[1::-1]
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), read_image(tmp_path / "a.png"))
+
+
+def test_a_tiff_whose_values_do_not_fit_is_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.arange(-32, 32, dtype=np.int16).reshape(8, 8))
+    with pytest.raises(InputError, match="run from -32 to 31"):
+        read_image(tmp_path / "a.tif")
+
+
+@pytest.mark.slow
+def test_a_mosaic_is_held_to_our_limit_and_not_to_pillows(tmp_path):
+    PIL.Image.new("L", (14000, 14000), 90).save(tmp_path / "a.png", compress_level=1)
+    assert read_image(tmp_path / "a.png").shape == (14000, 14000, 3)
+    PIL.Image.new("1", (30000, 30000)).save(tmp_path / "a.png", compress_level=1)
+    with pytest.raises(InputError, match="limit of 16384 px"):
+        read_image(tmp_path / "a.png")

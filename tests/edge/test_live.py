@@ -3,12 +3,14 @@ import socket
 import struct
 import threading
 import time
+from contextlib import contextmanager
 from itertools import islice
 
 import cv2
 import numpy as np
 import pytest
 
+import skytile
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.sources import live, open_source, pipelines
 from tests.toys import scene
@@ -75,7 +77,7 @@ def test_a_camera_that_stops_is_a_damaged_source(opened):
     frames = []
     with pytest.raises(DamagedSourceError, match="camera 2 stopped sending after 5 frames"):
         frames.extend(open_source("2").frames)
-    assert opened == [(2, cv2.CAP_ANY)]
+    assert opened == [(2, cv2.CAP_ANY, ())]
     assert frames[4].name == "camera2_f000004.jpg"
 
 
@@ -83,7 +85,8 @@ def test_a_camera_that_stops_is_a_damaged_source(opened):
 def test_a_pipeline_gets_its_sink_and_may_end(opened, start, is_live):
     source = open_source(f"{start} ! decodebin")
     assert (len(list(source.frames)), source.is_live) == (5, is_live)
-    assert opened == [(f"{start} ! decodebin{pipelines.TO_BGR}", cv2.CAP_GSTREAMER)]
+    timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 10_000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 10_000]
+    assert opened == [(f"{start} ! decodebin{pipelines.TO_BGR}", cv2.CAP_GSTREAMER, timeouts)]
 
 
 def test_opencv_without_gstreamer_is_explained(monkeypatch):
@@ -117,3 +120,69 @@ def test_a_jetson_decodes_rtsp_in_hardware_and_the_address_stays_text(opened, mo
     open_source('rtsp://127.0.0.1/a" ! filesink')
     assert opened[0][0].startswith(r'rtspsrc location="rtsp://127.0.0.1/a\" ! filesink" ')
     assert "nvv4l2decoder" in opened[0][0]
+
+
+def test_the_time_to_reconnect_starts_when_the_stall_is_noticed(monkeypatch):
+    def stalling():
+        yield scene(), False
+        time.sleep(0.3)
+
+    monkeypatch.setattr(live, "_capture", lambda *_: live._Connection(stalling(), lambda: None, 30))
+    assert [frame.reconnected for frame in islice(open_source("2", reconnect_s=0.2).frames, 2)] == [
+        False,
+        True,
+    ]
+
+
+def test_a_pipeline_that_times_out_has_not_ended(monkeypatch):
+    def stalling():
+        yield scene(), False
+        time.sleep(0.1)
+
+    monkeypatch.setattr(live, "TIMEOUT_S", 0.1)
+    monkeypatch.setattr(live, "_pipeline", lambda *_: live._Connection(stalling(), lambda: None, 30, False))
+    with pytest.raises(DamagedSourceError, match="stopped sending"):
+        list(open_source("shmsrc ! decodebin").frames)
+
+
+@contextmanager
+def served_once(content):
+    """To one client, as a camera that takes a single connection does."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+
+        def serve():
+            with server, server.accept()[0] as connection:
+                connection.sendall(content)
+
+        address = f"tcp://127.0.0.1:{server.getsockname()[1]}"
+        threading.Thread(target=serve, daemon=True).start()
+        yield address
+
+
+def test_a_streams_damaged_frames_are_marked_as_a_files_are(tmp_path):
+    content = write_video(tmp_path / "a.ts", 30).read_bytes()
+    content = b"".join(content[at : at + 188] for at in range(0, len(content), 188) if at // 188 % 40 != 39)
+    (tmp_path / "a.ts").write_bytes(content)
+    marks = []
+    with served_once(content) as address:
+        for source in (tmp_path / "a.ts", address):
+            frames = []
+            with pytest.raises(DamagedSourceError):
+                frames.extend(open_source(source).frames)
+            marks.append([frame.damaged for frame in frames if frame.image is not None])
+    assert marks[0] == marks[1]
+    assert any(marks[0])
+
+
+def test_a_bare_model_opens_a_live_source_once(cli, toy_onnx, tmp_path):
+    with served_once(write_video(tmp_path / "a.ts", 30).read_bytes()) as address:
+        done = cli("run", toy_onnx, address, "--out", tmp_path / "run", "--reconnect-s", 0)
+    assert "stopped sending after 30 frames" in done.err
+    assert [line.index for line in skytile.RunLog(tmp_path / "run")] == list(range(30))
+
+
+def test_a_csi_camera_that_does_not_start_names_dockers_mount(monkeypatch):
+    monkeypatch.setattr(cv2.videoio_registry, "hasBackend", lambda api: True)
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_, closed=cv2.VideoCapture: closed())
+    with pytest.raises(InputError, match="argus_socket"):
+        open_source("csi://0")

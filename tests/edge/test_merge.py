@@ -1,5 +1,6 @@
 from itertools import combinations
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 from skytile_edge.boxes import area, iou
 from skytile_edge.tiling.merge import MERGES, merge_nms, merge_seams, suppress
-from skytile_edge.tiling.plan import grid_windows
+from skytile_edge.tiling.plan import Window, grid_windows
 
 WINDOWS = grid_windows((960, 720), (2, 2), 0.15)
 
@@ -77,6 +78,49 @@ def test_a_perfect_detector_gets_each_object_once(seed, frame, grid, overlap):
     assert matches.any(axis=1).all()
 
 
+def outline(random, box):
+    """An ellipse, a diamond, a wedge or a slanted bar that touches all four sides of a box."""
+    turn, slant = np.linspace(0, 2 * np.pi, 32, endpoint=False), random.uniform(0.15, 0.5)
+    shapes = (
+        np.column_stack([np.cos(turn), np.sin(turn)]) / 2 + 0.5,
+        [(0.5, 0), (1, 0.5), (0.5, 1), (0, 0.5)],
+        [(0, 0), (1, 0), (random.random(), 1)],
+        [(slant, 0), (1, 1 - slant), (1 - slant, 1), (0, slant)],
+    )
+    points = np.array(shapes[random.integers(len(shapes))])[:, :: random.choice([1, -1])]
+    points = np.where(random.random(2) < 0.5, points, 1 - points)
+    return cv2.convexHull((box[:2] + points * (box[2:4] - box[:2])).astype(np.float32))
+
+
+def seen_parts(random, objects, outlines, window):
+    x1, y1, x2, y2 = window
+    view, rows = np.array([(x1, y1), (x2, y1), (x2, y2), (x1, y2)], np.float32), []
+    for row, shape in zip(objects, outlines, strict=True):
+        size, points = cv2.intersectConvexConvex(shape, view)
+        if size > 0.5:
+            rows.append([*points.min(axis=(0, 1)), *points.max(axis=(0, 1)), random.uniform(0.3, 1), row[5]])
+    return np.array(rows).reshape(-1, 6)
+
+
+@settings(max_examples=150)
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([(960, 720), (641, 513), (3840, 2160)]),
+    st.sampled_from([(2, 2), (3, 2), (1, 2), (4, 4)]),
+    st.sampled_from([0.05, 0.15, 0.3]),
+)
+def test_objects_whose_pieces_are_narrower_are_neither_split_nor_fused(seed, frame, grid, overlap):
+    random, windows = np.random.default_rng(seed), grid_windows(frame, grid, overlap)
+    objects = random_scene(random, frame, windows)
+    objects = objects[(objects[:, 2:4] - objects[:, :2]).min(axis=1) >= 3]
+    objects = objects[~np.triu(iou(objects, objects) > 1e-9, 1).any(axis=0)]  # they may still touch
+    outlines = [outline(random, box) for box in objects]
+    merged = merge_seams([seen_parts(random, objects, outlines, window) for window in windows], windows)
+    error_px = np.abs(merged[:, None, :4] - objects[None, :, :4]).max(axis=2)
+    assert len(merged) == len(objects)
+    assert (error_px.min(axis=0) <= 3).all()
+
+
 @pytest.mark.parametrize("overlap", [0.0, 0.15])
 @pytest.mark.parametrize(
     "objects",
@@ -99,9 +143,28 @@ def test_two_boxes_of_one_tile_are_not_joined_through_a_third():
     assert merge_seams([left, right], WINDOWS[:2]).tolist() == left.tolist()
 
 
-def test_the_whole_box_beats_a_surer_piece():
+def test_the_whole_box_beats_a_surer_piece_and_keeps_its_own_score():
     piece, whole = np.array([[540, 98, 551, 121, 0.9, 0]]), np.array([[541, 100, 570, 120, 0.5, 0]])
-    assert merge_seams([piece, whole], WINDOWS[:2]).tolist() == [[541, 100, 570, 120, 0.9, 0]]
+    assert merge_seams([piece, whole], WINDOWS[:2]).tolist() == whole.tolist()
+
+
+def test_a_sliver_joins_its_object():
+    windows = [Window(0, 0, 324, 432), Window(0, 324, 324, 756)]
+    sliver, whole = np.array([[130, 400, 170, 432, 0.9, 0]]), np.array([[90, 400, 210, 700, 0.8, 0]])
+    assert merge_seams([sliver, whole], windows).tolist() == whole.tolist()
+    assert merge_seams([whole, sliver], windows[::-1]).tolist() == whole.tolist()
+    beside = sliver - [0, 10, 0, 10, 0, 0]  # no edge cut this one
+    assert len(merge_seams([beside, whole], windows)) == 2
+
+
+def test_a_faint_box_over_several_cars_takes_no_piece_and_no_score():
+    """The shared model's boxes on HIT-UAV's 1_70_50_0_04397.jpg."""
+    windows = [Window(148, 118, 344, 275), Window(148, 236, 344, 393)]
+    car, faint = [198.4, 233.3, 276.3, 275, 0.87, 0], [201.2, 188.9, 286.2, 275, 0.32, 0]
+    piece = np.array([[202.2, 236, 280.6, 279, 0.79, 0]])
+    joined, left = merge_seams([np.array([car, faint]), piece], windows).tolist()
+    assert (joined[:4], left) == ([198.4, 233.3, 280.6, 279], faint)
+    assert merge_seams([np.array([faint]), piece], windows)[0, 4] < 0.5
 
 
 def test_plain_suppression_leaves_the_piece():

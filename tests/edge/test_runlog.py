@@ -9,6 +9,7 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats import runlog
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.runlog import RunInfo, RunLog, RunWriter
+from skytile_edge.sinks.destination import run_output
 
 RECORD = FrameRecord(
     0, "ü.jpg", 0.5, size=(960, 720), boxes=np.array([[1, 2, 3.456, 4, 0.5, 2]]), ms={"total": 3.0}
@@ -16,7 +17,7 @@ RECORD = FrameRecord(
 
 
 def write_run(folder, frames=3):
-    with RunWriter(folder, RunInfo(classes=["a"])) as log:
+    with run_output(folder) as output, RunWriter(output, RunInfo(classes=["a"])) as log:
         for index in range(frames):
             log.write(FrameRecord(index, f"{index}.jpg", 0.0).to_line())
     return folder / runlog.PREDICTIONS
@@ -59,7 +60,7 @@ def test_lines_after_a_hole_are_kept_and_the_hole_is_reported(tmp_path):
 def test_a_line_is_readable_at_once_and_synced_with_no_further_write(tmp_path, monkeypatch):
     monkeypatch.setattr(runlog, "SYNC_EVERY_S", 0.01)
     synced = threading.Event()
-    with RunWriter(tmp_path, RunInfo(classes=["a"])) as log:
+    with run_output(tmp_path) as output, RunWriter(output, RunInfo(classes=["a"])) as log:
         log.write(RECORD.to_line())
         monkeypatch.setattr(os, "fsync", lambda descriptor: synced.set())
         assert [record.frame for record in RunLog(tmp_path)] == ["ü.jpg"]

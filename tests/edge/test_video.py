@@ -1,6 +1,7 @@
 import struct
 
 import av
+import cv2
 import numpy as np
 import pytest
 
@@ -81,3 +82,19 @@ def test_a_sample_is_spread_over_the_video(tmp_path):
         min(range(20), key=lambda index: np.abs(image.astype(int) - scene(index)).mean()) for image in sample
     ]
     assert nearest == [0, 5, 10, 15]
+
+
+def test_a_cover_picture_that_comes_first_is_passed_over(tmp_path):
+    def atom(kind, *parts):
+        return (8 + sum(map(len, parts))).to_bytes(4, "big") + kind + b"".join(parts)
+
+    picture = atom(
+        b"data", (13).to_bytes(4, "big"), bytes(4), cv2.imencode(".jpg", scene()[:64, :80])[1].tobytes()
+    )
+    handler = atom(b"hdlr", bytes(8), b"mdirappl", bytes(9))
+    cover = atom(b"udta", atom(b"meta", bytes(4), handler, atom(b"ilst", atom(b"covr", picture))))
+    media, _, index = write_video(tmp_path / "a.mp4", 12).read_bytes().rpartition(b"moov")
+    (tmp_path / "a.mp4").write_bytes(media[:-4] + atom(b"moov", cover, index))
+    with av.open(str(tmp_path / "a.mp4")) as container:
+        assert container.streams.video[0].width == 80
+    assert [frame.size for frame in open_source(tmp_path / "a.mp4").frames] == [(192, 144)] * 12

@@ -28,7 +28,12 @@ def test_export_prints_its_plan_and_agreement_and_writes_a_bundle(cli, toy_onnx,
     assert done.code == 0
     assert "into a 128x96 input, magnification 1.15x" in done.out
     assert "on 3 frames: 100.0% of" in done.out
-    assert sorted(os.listdir(tmp_path / "b")) == ["bundle.json", "model.onnx", "reference.npz"]
+    assert sorted(os.listdir(tmp_path / "b")) == [
+        ".skytile-bundle",
+        "bundle.json",
+        "model.onnx",
+        "reference.npz",
+    ]
     manifest = json.loads((tmp_path / "b" / "bundle.json").read_text())
     assert (manifest["format"], manifest["classes"]) == (1, list(toys.NAMES))
     assert set(skytile.load(tmp_path / "b")(toys.scene()).labels) == {"car"}

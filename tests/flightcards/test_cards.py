@@ -211,3 +211,34 @@ def test_the_command_lists_checks_and_draws(cli, tmp_path):
         2,
         "error: size-swep is neither a file nor a shipped card. Did you mean size-sweep?\n",
     )
+
+
+ALIASES = ", ".join(["&a0 [x]", *(f"&a{n} [{f'*a{n - 1},' * 10}]" for n in range(1, 12))])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"? [{ALIASES}]\n: 1", "a name is a list"),
+        (f"about: [{ALIASES}]", "over 20000 values"),
+        (f"about: [&a {'x' * 9000}{', *a' * 9000}]", "through its aliases"),
+        (
+            "steps: [{each: [xxxxx], steps: "
+            + f'[{{each: ["{"$each" * 99}"], steps: ' * 6
+            + "[land]"
+            + "}]" * 7,
+            "letters",
+        ),
+        (
+            "steps: [{each: [xxxxx], steps: "
+            + f"[{{each: [[{'$each,' * 99}]], steps: " * 6
+            + "[land]"
+            + "}]" * 7,
+            "letters",
+        ),
+    ],
+    ids=["key", "values", "text", "each", "lists"],
+)
+def test_a_card_that_unfolds_without_end_is_refused(tmp_path, text, message):
+    with pytest.raises(CardError, match=message):
+        plan(tmp_path, text)

@@ -1,5 +1,8 @@
 """The product's build code against NVIDIA's real builder. test_families.py has the other families."""
 
+import signal
+import sys
+
 import pytest
 
 import skytile
@@ -37,3 +40,19 @@ def test_classic_yolov5(build_engine, tmp_path):
         toy_yolov5(tmp_path / "a.onnx"), tmp_path / "b", frame="192x144", target="tensorrt"
     )
     assert len(build_engine(bundle)) > 1e4
+
+
+def test_ctrl_c_inside_the_loggers_callback_stops_the_build(build_engine, toy_bundle, monkeypatch):
+    from skytile_export import engine
+
+    trt, heard = sys.modules["tensorrt_rtx_bindings"], []
+
+    def interrupted(self, severity, message):
+        heard.append(message)
+        if len(heard) == 20:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(type(engine.logger(trt)), "log", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        build_engine(skytile.Bundle.open(toy_bundle))
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

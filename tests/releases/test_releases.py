@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import skytile
+from skytile_edge.boxes import area, intersection
 from tests.releases import contents
 from tests.releases.surface import command_surface, python_surface
 
@@ -34,6 +35,15 @@ def assert_holds(now, then, where=""):
             assert_holds(now[index], value, f"{where}/{index}")
     else:
         assert now == (pytest.approx(then, abs=1e-9) if isinstance(then, float) else then), where
+
+
+def assert_same_objects(now, then, atol):
+    """Release 0.1.0's seam merge was wrong twice: it left slivers, and lent a box another piece's score."""
+    is_twin = (np.abs(now[:, None] - then)[..., [0, 1, 2, 3, 5]] <= atol).all(axis=2)
+    assert is_twin.any(axis=1).all()
+    assert (now[:, 4] <= then[is_twin.argmax(axis=1), 4] + 0.01).all()
+    gone = then[~is_twin.any(axis=0)]
+    assert (intersection(gone, now).max(axis=1, initial=0) > 0.8 * area(gone)).all()
 
 
 def test_no_name_or_argument_is_gone(release):
@@ -76,7 +86,7 @@ def test_bundles_find_what_they_found(release, backend):
         if then.ndim == 1:
             np.testing.assert_allclose(now, then, rtol=1e-3)
         elif precision == "fp32":
-            np.testing.assert_allclose(now, then, atol=0.01)
+            assert_same_objects(now, then, atol=0.01)
         else:  # each CPU and back end rounds its integers in its own way
             nearest_px = np.abs(then[then[:, 4] > 0.7, None, :4] - now[:, :4]).max(axis=2).min(axis=1)
             assert nearest_px.max() < 4
@@ -99,7 +109,7 @@ def test_the_recording_opens_whole_and_runs_to_the_same_log(release, cli):
     for now, then in zip(skytile.RunLog("again"), skytile.RunLog("runs/plain"), strict=True):
         assert (now.frame, now.t, now.status, now.size) == (then.frame, then.t, then.status, then.size)
         assert_holds(now.extra, then.extra)
-        np.testing.assert_allclose(now.boxes, then.boxes, atol=0.05)
+        assert_same_objects(now.boxes, then.boxes, atol=0.05)
 
 
 def test_cards_plan_the_same_flights(release, cli):

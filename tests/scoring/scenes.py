@@ -8,6 +8,7 @@ import numpy as np
 
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.runlog import RunInfo, RunSettings, RunWriter
+from skytile_edge.sinks.destination import run_output
 
 SIZE = (200, 100)
 BOX = [20, 10, 60, 40]
@@ -19,7 +20,7 @@ HIT = [*BOX, 0.9, 0]
 def write_run(folder, frames, classes=("person", "car"), size=SIZE, source="", only=None):
     """`frames` maps a name to its rows, or to a status."""
     info = RunInfo(classes=list(classes), source=source, settings=RunSettings(classes=only))
-    with RunWriter(folder / "run", info) as writer:
+    with run_output(folder / "run") as output, RunWriter(output, info) as writer:
         for index, (name, rows) in enumerate(frames.items()):
             if isinstance(rows, str):
                 record = FrameRecord(index, name, 0.0, rows, None if rows == "unreadable" else size)

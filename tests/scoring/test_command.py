@@ -125,7 +125,6 @@ def test_coco_results_use_the_ids_of_the_labels(cli, run, labels, tmp_path):
         ("--labels coco.json --coco-out coco.json --force", "would replace"),
         ("--labels set --yolo-out set/val --force", "would replace"),
         ("--yolo-out . --force", "would replace"),
-        ("--yolo-out photos --force", "not a folder of text files"),
     ],
 )
 def test_mistakes_exit_2(cli, run, labels, tmp_path, monkeypatch, options, words):

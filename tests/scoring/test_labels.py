@@ -130,7 +130,7 @@ def test_coco_annotations(tmp_path, change, outcome):
     ("files", "given", "words"),
     [
         ({}, "gone", "does not exist"),
-        ({"a.xml": ""}, "a.xml", "no known label format"),
+        ({"a.docx": ""}, "a.docx", "no known label format"),
         ({"sub/a.json": "{}"}, "", r"no label files.*a\.json"),
         ({"a.json": "[]"}, "a.json", "not a list of results"),
         ({"a.json": "{\n,"}, "a.json", "line 2: not valid JSON"),

@@ -41,3 +41,24 @@ def test_openvino_loads_with_no_telemetry():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "'openvino'" in loaded
     assert "openvino_telemetry" not in loaded
+
+
+def test_a_library_that_aborts_on_import_is_named(tmp_path):
+    (tmp_path / "onnxruntime.py").write_text("import os; os.abort()")
+    done = subprocess.run(
+        [sys.executable, "-m", "skytile", "doctor", "--json"], cwd=tmp_path, capture_output=True, text=True
+    )
+    runtime = states(json.loads(done.stdout))["onnxruntime"]
+    assert (done.returncode, runtime["state"], "cores are offline" in runtime["detail"]) == (
+        1,
+        "broken",
+        True,
+    )
+
+
+def test_tensorrt_without_the_dla_compiler_names_its_package(cli, tmp_path, monkeypatch):
+    (tmp_path / "tensorrt.py").write_text(
+        "raise ImportError('libnvdla_compiler.so: cannot open shared object file')"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "nvidia-l4t-dla-compiler" in states(cli("doctor", "--json").json)["TensorRT"]["detail"]

@@ -12,7 +12,10 @@ import numpy as np
 import pytest
 
 import skytile
-from tests.paths import HIT_UAV, SHARED_ONNX
+from skytile_edge.sinks import lettering
+from skytile_edge.sinks.drawing import draw
+from tests.paths import HIT_UAV, SHARED_ONNX, lacking
+from tests.scoring.scenes import BOX, HIT, write_coco, write_run
 from tests.toys import NAMES, scene
 from tests.videos import cut, write_video
 
@@ -89,7 +92,10 @@ def test_an_earlier_run_needs_force_and_outlives_a_mistake(cli, toy_bundle, scen
         assert cli("run", toy_bundle, *mistake, "--out", run).code == 2
         assert (run / "predictions.jsonl").read_bytes() == earlier
     assert cli("run", toy_bundle, scenes / "0.png", "--out", run, "--force").code == 0
-    assert (len(list(skytile.RunLog(run))), sorted(os.listdir(run))) == (1, ["predictions.jsonl", "run.json"])
+    assert (len(list(skytile.RunLog(run))), sorted(os.listdir(run))) == (
+        1,
+        [".skytile-run", "predictions.jsonl", "run.json"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -226,3 +232,24 @@ def test_on_real_images_the_seam_merge_is_as_precise_as_nms_and_finds_as_much(cl
     )
     assert scores["nms"]["coverage"]["labelled_not_run"] == 0
     assert scores["nms"]["slices"]["size:<12"]["recall"] == pytest.approx(0.709, abs=0.01)
+
+
+def test_control_characters_in_names_do_not_reach_the_terminal(cli, tmp_path):
+    evil = "a\x1b]0;b\x07\x9b2J\u202e"
+    run = write_run(tmp_path, {"a.jpg": [HIT, [0, 0, 5, 5, 0.5, 1]]}, classes=[evil, f"{evil}2"])
+    labels = write_coco(tmp_path, {"a.jpg": [[*BOX, 0]]}, names=[evil])
+    for done in (cli("score", run, "--labels", labels), cli("score", run, "--labels", tmp_path / evil)):
+        assert r"a\x1b]0;b\x07\x9b2J\u202e" in done.err
+        assert (done.out + done.err).replace("\n", "").isprintable()
+
+
+def test_a_name_outside_ascii_is_drawn_in_its_own_letters_or_else_as_its_id():
+    if not lettering._installed(12):
+        lacking("no font is installed")
+    drawn = [lettering.caption(name, 3, ": 1", 1).tobytes() for name in ("кот", "кит", "???", "class 3")]
+    assert len(set(drawn)) == 4
+    assert lettering.caption("\U0010fffd", 3, ": 1", 1).tobytes() == drawn[3]
+    assert (
+        draw(scene(), np.array([HIT], float), ["кот"])[:16, :40].tobytes()
+        != draw(scene(), np.array([HIT], float), ["кит"])[:16, :40].tobytes()
+    )

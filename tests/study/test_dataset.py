@@ -146,3 +146,30 @@ def test_low_shot_subsets_are_nested_and_fixed():
     assert [len(each) for each in chosen.values()] == [10, 20, 50, 100, 200]
     assert set(chosen[5]) < set(chosen[10]) < set(chosen[25]) < set(chosen[50])
     assert subsets(names[::-1]) == chosen
+
+
+def test_split_warns_of_what_no_model_could_learn_and_of_what_it_left_out(tmp_path):
+    labels = {
+        "a_f000000": LINE,
+        "a_f000001": LINE,
+        "b_f000000": "",
+        "c_f000000": LINE.replace("0", "1", 1) * 2,
+    }
+    sides = {"a": "train", "b": "val", "c": "test"}
+    rows = [f"{name}.jpg,{name[0]},{sides[name[0]]},{name[0]}" for name in labels]
+    files = {f"labels/{name}.txt": text for name, text in (labels | {"stray": LINE}).items()}
+    tables = {"frames_manifest.csv": rows, "given.csv": rows[1:]}
+    files |= {name: "\n".join(["image,flight_key,split,family", *lines]) for name, lines in tables.items()}
+    data = write_files(tmp_path / "data", files | {"labels/classes.txt": "car\nbus"})
+    write_files(tmp_path / "split", {"images/train/mine.jpg": ""})
+    warnings = " ".join(
+        skytile.dataset_split(data, tmp_path / "split", assignment=data / "given.csv").warnings
+    )
+    for expected in (
+        "The class bus is only in test (2 boxes)",
+        "The val side has no boxes in its 1 image",
+        "1 labelled image that the manifest does not list: stray.txt",
+        "1 labelled image that the assignment does not list: a_f000000.jpg",
+        "1 file that this split did not write, and training would read: images/train/mine.jpg",
+    ):
+        assert expected in warnings

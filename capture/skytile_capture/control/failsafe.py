@@ -2,6 +2,7 @@
 
 import re
 
+from skytile_capture.control.heat import WARM_C, HeatLimits
 from skytile_capture.control.pilot import StateEstimate
 from skytile_capture.processes.clock import Clock
 from skytile_capture.tello.state import DOWN_AFTER_S, HeightFilter, State, StateMonitor, parse_state
@@ -9,7 +10,6 @@ from skytile_flightcards.limits import LAND_BATTERY_PCT
 from skytile_flightcards.plan import Plan
 
 STALE_S = 1.5
-TAKEOFF_TEMPERATURE_C, LAND_TEMPERATURE_C = 85, 90
 _BARO_SLACK_CM = 150  # the rotors' wash and the weather both move it
 
 _ERRORS = re.compile("error|out of range|forced stop", re.IGNORECASE)
@@ -21,7 +21,9 @@ _ADVICE = {
 
 
 class Failsafe:
-    def __init__(self, plan: Plan, clock: Clock) -> None:
+    def __init__(self, plan: Plan, clock: Clock, heat: HeatLimits) -> None:
+        self._heat = heat
+        self.warnings: list[str] = []
         self._plan, self._stale_s = plan, clock.patience(STALE_S)
         self.monitor, self.height = StateMonitor(clock.patience(1.0)), HeightFilter()
         self.has_replied = False
@@ -34,6 +36,11 @@ class Failsafe:
         if state := parse_state(t, packet):
             self.monitor.add(state)
             self.height.add(t, state.tof_cm, state.baro_cm)
+            if state.temperature_c >= WARM_C and not self.warnings:
+                self.warnings.append(
+                    f"The aircraft is at {state.temperature_c} °C. It heats on the ground, so do not leave "
+                    f"it standing. It is landed at {self._heat.landing_c} °C."
+                )
 
     def reply(self, t: float, text: str) -> None:
         self.has_replied = True
@@ -62,15 +69,21 @@ class Failsafe:
                 f"The battery is at {state.battery_pct}%, and this card needs {self._plan.battery_pct}%. "
                 "Charge it, or shorten the card with --set."
             )
-        if state.temperature_c >= TAKEOFF_TEMPERATURE_C:
+        if state.temperature_c >= self._heat.refusal_c:
             return (
-                f"The aircraft is at {state.temperature_c} °C, and must be under {TAKEOFF_TEMPERATURE_C} "
-                "to take off. Switch it off in the shade for a few minutes."
+                f"The aircraft is at {state.temperature_c} °C, and must be under {self._heat.refusal_c} "
+                "to take off. Switch it off in the shade for a few minutes, or raise --max-takeoff-c."
             )
         return None
 
     def reason_to_land(self, now: float, state: State) -> str | None:
         ceiling_cm = self._plan.ceiling_cm
+        if self._error.strip().lower() == "error" and not self.estimate(now, state).motors_run:
+            return (
+                f"the aircraft refused to take off, and said only 'error' (battery {state.battery_pct}%, "
+                f"{state.temperature_c} °C). Try a fresh battery, level ground with a pattern, more light, "
+                "or letting it cool; then calibrate its IMU in the Tello app"
+            )
         if self._error:
             advice = next((f": {text}" for key, text in _ADVICE.items() if key in self._error.lower()), "")
             return f"the aircraft reported {self._error!r}{advice}"
@@ -80,7 +93,7 @@ class Failsafe:
             )
         if state.battery_pct <= LAND_BATTERY_PCT:
             return f"the battery was low ({state.battery_pct}%)"
-        if state.temperature_c >= LAND_TEMPERATURE_C:
+        if state.temperature_c >= self._heat.landing_c:
             return f"the aircraft was too hot ({state.temperature_c} °C)"
         # The barometer has its own say, in case tof has settled on a wrong height.
         by_baro_cm = self.height.baro_height_cm - self._takeoff_baro_cm - _BARO_SLACK_CM

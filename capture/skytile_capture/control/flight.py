@@ -1,14 +1,16 @@
 """A flight from the parent's side: preflight, the card, and a landing whatever happens."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 from skytile_capture.control import link, preflight
 from skytile_capture.control.failsafe import STALE_S, Failsafe
+from skytile_capture.control.heat import HeatLimits
 from skytile_capture.control.keys import KeyBindings
 from skytile_capture.control.pilot import AbortError, Pilot
+from skytile_capture.control.video_watch import VideoWatch
 from skytile_capture.processes import system
 from skytile_capture.processes.clock import Clock
 from skytile_capture.processes.mailbox import Addresses, Mailbox, Message
@@ -39,6 +41,7 @@ class Mission:
     """A simulator to start for this flight."""
     detection: LiveDetection | None = None
     window: bool = False
+    heat: HeatLimits = field(default_factory=HeatLimits)
 
     @property
     def fps(self) -> float:
@@ -74,7 +77,10 @@ class Flight:
         self.mission, self._operator, self.clock = mission, operator, mission.clock
         addresses = Addresses.new()
         self._mail, self.supervisor = Mailbox(addresses, "pilot"), Supervisor(addresses, self.clock)
-        self.failsafe, self.keys = Failsafe(mission.plan, self.clock), KeyBindings()
+        self.failsafe, self.keys = Failsafe(mission.plan, self.clock, mission.heat), KeyBindings()
+        self.video = VideoWatch(self.clock)
+        self.lost_video = False
+        """No picture was coming when the flight ended."""
         self.pilot = Pilot(mission.plan, self._note, unattended=not mission.confirms_waits)
         self.latest: dict[str, Message] = {}
         """The children's last message of each kind."""
@@ -133,7 +139,9 @@ class Flight:
         state = self.failsafe.monitor.latest
         if state and (refusal := self.failsafe.refusal(self.now, state)):
             raise AbortError(refusal)
-        return self._is_confirmed
+        if self.video.stays_away(self.now):
+            raise AbortError("The video has stopped. Switch the aircraft off and on.")
+        return self._is_confirmed and not self.video.is_lost(self.now)
 
     def _wait_for(
         self, is_met: Callable[[], bool], within_s: float = float("inf"), failure: Callable[[], str] = str
@@ -151,6 +159,8 @@ class Flight:
         while not self.reason and (state := self.failsafe.monitor.latest):
             if reason := self.failsafe.reason_to_land(self.now, state):
                 raise AbortError(reason)
+            if self.video.stays_away(self.now):
+                raise AbortError("the video stopped, and did not come back when it was asked for")
             sticks = self.pilot.tick(
                 self.failsafe.estimate(self.now, state), self.keys.sticks(self.now / self.clock.scale)
             )
@@ -174,7 +184,7 @@ class Flight:
         """Send the setpoint, wait for the next tick, and take in all that has happened."""
         if self.reason:
             mode = "cut" if self._is_cutting else "land"
-        has_video = bool(self.latest.get("video", {}).get("datagrams"))
+        has_video = self.video.is_arriving(self.now)
         self._mail.send("link", "setpoint", mode=mode, sticks=sticks, has_video=has_video, reason=self.reason)
         self.clock.sleep_until(self.now + link.TICK_S)
         before, self.now = self.now, self.clock.now()
@@ -199,6 +209,8 @@ class Flight:
             self._events.append({key: value for key, value in message.items() if key != "role"})
         elif kind == "state":
             self.failsafe.state_packet(message["t"], message["text"].encode("latin-1"))
+        elif kind == "video":
+            self.video.count(self.now, message["datagrams"], message["decoded"])
         elif kind == "reply":
             self.failsafe.reply(message["t"], message["text"])
         elif kind == "keys":
@@ -208,6 +220,7 @@ class Flight:
         elif kind == "signalled":
             self.land(f"the {message['role']} was told to stop ({message['name']})")
         elif kind == "ended":
+            self.lost_video = self.video.is_lost(self.now)
             self.land(message["reason"])
 
     def _lose(self, role: str, code: int | None) -> None:

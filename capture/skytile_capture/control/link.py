@@ -74,7 +74,7 @@ class Link:
             self.takeoff_t = now
             self._command("takeoff", now)  # once only; the state says whether it worked
             self._note("event", t=now, note="takeoff")
-        elif self.takeoff_t is None and not self._setpoint["has_video"]:
+        elif not self._setpoint["has_video"]:
             self._repeat("streamon", now)
         self._send("rc {} {} {} {}".format(*sticks))
         return None

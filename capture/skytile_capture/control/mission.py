@@ -36,10 +36,13 @@ class FlightResult:
     landed: bool
     """False means "landing unconfirmed": go and look."""
     measured_gains: dict[str, float]
+    lost_video: bool = False
+    """No picture was coming when the flight ended."""
+    warnings: tuple[str, ...] = ()
 
     @property
     def completed(self) -> bool:
-        return self.landed and self.reason == COMPLETE
+        return self.landed and self.reason == COMPLETE and not self.lost_video
 
 
 def load_plan(card: str | Path, settings: Mapping[str, Any] | None = None, gains: Path | None = None) -> Plan:
@@ -57,7 +60,7 @@ def new_stem(folder: Path, prefix: str, plan: Plan) -> Path:
     words = [re.sub(r"[^\w-]+", "-", text).strip("-")[:60] for text in (prefix, plan.card.setup.name)]
     while True:
         stem = folder.absolute() / "_".join(filter(None, [*words, datetime.now().strftime("%Y%m%d_%H%M%S")]))
-        if not any(writer.part(stem, suffix).exists() for suffix in writer.SUFFIXES):
+        if not any(folder.glob(f"{stem.name}.*")):
             return stem
         time.sleep(0.2)
 
@@ -66,6 +69,7 @@ def fly_mission(mission: Mission, operator: Operator) -> FlightResult:
     """Raises CheckFailedError, and leaves no files, if the aircraft was never told to take off."""
     stem = mission.stem
     check_laptop(mission.plan, mission.endpoint, stem.parent)
+    writer.part(stem, writer.MANIFEST).touch(exist_ok=False)  # two flights in one second cannot share it
     writer.write_manifest(stem, _describe(mission))
     flight = Flight(mission, operator)
     flight.fly()
@@ -78,7 +82,8 @@ def fly_mission(mission: Mission, operator: Operator) -> FlightResult:
         unconfirmed = " The landing is unconfirmed." * (flight.ending == "unconfirmed")
         raise CheckFailedError(f"No takeoff: {flight.reason.rstrip('.')}.{unconfirmed}")
     run = mission.run_folder if mission.detection else None
-    return FlightResult(stem, run, flight.reason, flight.ending == "down", flight.pilot.measured)
+    landed, warnings = flight.ending == "down", tuple(flight.failsafe.warnings)
+    return FlightResult(stem, run, flight.reason, landed, flight.pilot.measured, flight.lost_video, warnings)
 
 
 def _describe(mission: Mission) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from skytile_capture.control.calibration import saved_gains
 from skytile_capture.control.flight import Mission
+from skytile_capture.control.heat import HeatLimits
 from skytile_capture.control.mission import TRUTH, load_plan, new_stem
 from skytile_capture.processes import system
 from skytile_capture.processes.clock import Clock
@@ -30,6 +31,7 @@ class FlightRequest:
     yes: bool
     faults: tuple[str, ...]
     time_scale: float
+    heat: HeatLimits
     is_attended: bool
     """Somebody is at a keyboard."""
 
@@ -76,4 +78,5 @@ class FlightRequest:
             world=world if self.sim else None,
             detection=detection,
             window=self.window,
+            heat=self.heat,
         )

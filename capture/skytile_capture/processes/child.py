@@ -62,12 +62,15 @@ def release(process: "subprocess.Popen[bytes]") -> None:
 
 
 def _main() -> int:
-    child = ChildProcess(sys.argv[1], pickle.load(sys.stdin.buffer))
+    # On Windows, importing numpy hangs while a thread waits on standard input (numpy issue 24290).
+    pipe = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    child = ChildProcess(sys.argv[1], pickle.load(pipe))
     try:
-        task, arguments = pickle.load(sys.stdin.buffer)
+        task, arguments = pickle.load(pipe)
 
         def await_release() -> None:
-            sys.stdin.buffer.read()
+            pipe.read()
             child.released.set()
 
         threading.Thread(target=await_release, daemon=True).start()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import cv2
+import cv2  # before anything imports av, or imshow hangs (PyAV issue 978)
 
 from skytile_capture.processes import system
 from skytile_capture.processes.child import ChildProcess

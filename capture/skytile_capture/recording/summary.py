@@ -5,6 +5,8 @@ from typing import Any
 
 from skytile_capture.recording.reader import Recording
 
+_LATE_FRAMES = 15  # frames arrive in bursts
+
 
 def summarise(recording: Recording) -> dict[str, Any]:
     """`frames_lost` is an estimate, from the camera's rate: the stream has no frame numbers."""
@@ -12,6 +14,8 @@ def summarise(recording: Recording) -> dict[str, Any]:
     video_s = frames[-1]["t_rel"] - frames[0]["t_rel"] if frames else 0.0
     damage = Counter(entry.damage for entry in recording.index)
     by_kind = {entry["kind"]: entry for entry in recording.journal}
+    silent_s = by_kind["ended"]["t"] - frames[-1]["t_rel"] if frames and "ended" in by_kind else 0.0
+    silent_s = silent_s if silent_s * recording.info.fps > _LATE_FRAMES else 0.0
     return {
         "name": recording.name,
         "simulated": bool(recording.info.aircraft.get("simulated")),
@@ -19,7 +23,8 @@ def summarise(recording: Recording) -> dict[str, Any]:
             (rows[-1]["t_rel"] for rows in (telemetry, frames, recording.events) if rows), default=0.0
         ),
         "frames_delivered": len(frames),
-        "frames_lost": max(0, round(video_s * recording.info.fps) + bool(frames) - len(frames)),
+        "frames_lost": max(0, round((video_s + silent_s) * recording.info.fps) + bool(frames) - len(frames)),
+        "video_stopped_s": round(silent_s, 1),
         "frames_patched": damage["patched"],
         "frames_undecodable": damage["undecodable"],
         "top_cm": max((round(row["fused_height_cm"]) for row in telemetry), default=None),

@@ -137,4 +137,4 @@ class Airframe:
         if self._faults.on("draining-battery", t) and self.battery_pct > 12:
             self.battery_pct = max(12, self.battery_pct - 6 * dt)
         if self._faults.on("overheating", t):
-            self.temperature_c = min(95, self.temperature_c + 4 * dt)
+            self.temperature_c = min(120, self.temperature_c + 4 * dt)

@@ -19,10 +19,13 @@ FAULTS: dict[str, tuple[float, str]] = {
     "updraft": (12, "it rises faster than the sticks can hold"),
     "ignored-land": (0, "the first three land commands do nothing"),
     "lost-takeoff": (FROM_THE_START, "takeoff never arrives"),
+    "refused-takeoff": (FROM_THE_START, "takeoff is answered with a bare `error`"),
     "imu-error": (12, "it reports `error No valid imu`"),
     "overheating": (12, "it heats by 4 degrees a second"),
     "motor-stop": (12, "it hits something, and its motors stop"),
     "no-video": (FROM_THE_START, "no video is sent"),
+    "video-stall": (6, "the video stops until it is asked for again"),
+    "lost-video": (6, "the video stops for good"),
     "link-gap": (12, "nothing passes for 10 s"),
     "lost-link": (12, "nothing passes ever again"),
 }

@@ -40,7 +40,7 @@ class Firmware:
         self.in_sdk_mode = self.streaming = False
         self._speed_cm_s = 50.0
         self._last_command_t = 0.0
-        self._owes_ok = self._told_of_imu = False
+        self._owes_ok = self._told_of_imu = self._has_stalled = False
         self._lands_ignored = 0
 
     def obey(self, text: str) -> str | None:
@@ -92,6 +92,8 @@ class Firmware:
                 and craft.pose.t - self._last_command_t > AUTO_LAND_S
             ):
                 craft.enter("landing")
+        if self._faults.on("video-stall", t) and not self._has_stalled:
+            self.streaming, self._has_stalled = False, True
         if self._faults.on("imu-error", t) and not self._told_of_imu:
             self._told_of_imu = True
             said.append("error No valid imu")
@@ -101,7 +103,8 @@ class Firmware:
         craft = self.airframe
         if self._faults.on("lost-takeoff", craft.pose.t):
             return None
-        if craft.phase != "ground" or craft.battery_pct <= _LEAST_TAKEOFF_PCT:
+        is_refused = self._faults.on("refused-takeoff", craft.pose.t)
+        if is_refused or craft.phase != "ground" or craft.battery_pct <= _LEAST_TAKEOFF_PCT:
             return "error"
         craft.enter("takeoff")
         self._faults.takeoff_t, self._owes_ok = craft.pose.t, True

@@ -138,7 +138,8 @@ class Simulator:
         encoder, clock, due = Encoder(), self._clock, 0.0
         while not self._stop.wait(clock.real_until(due)):
             due = max(due + clock.scale / VIDEO_FPS, clock.now())
-            if self._firmware.streaming and not self._faults.on("no-video", clock.now()):
+            is_lost = any(self._faults.on(name, clock.now()) for name in ("no-video", "lost-video"))
+            if self._firmware.streaming and not is_lost:
                 pose = self.airframe.camera_pose()
                 image, boxes = scene.render(pose, self._solids)
                 datagrams = encoder.datagrams(image)

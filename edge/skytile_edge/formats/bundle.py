@@ -7,10 +7,7 @@ A segmenter's takes `tiles` alone, and gives `scores` (B × classes × h × w lo
 
 import hashlib
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -18,13 +15,15 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import read_manifest, refuse_overwrite, write_atomic
+from skytile_edge.formats.files import read_manifest
+from skytile_edge.formats.output import Output
 from skytile_edge.tiling.plan import MAX_OVERLAP, Resize, TilePlan, parse_grid, plan_tiles
 
 FORMAT = 1
 MANIFEST = "bundle.json"
 MODEL = "model.onnx"
 REFERENCE = "reference.npz"
+TUNING, TUNING_PLOT = "tuning.json", "tuning.png"
 EXACT = "fp32"
 """The variant that `model.onnx` is."""
 _MAX_GPU_BATCH = 16
@@ -175,28 +174,12 @@ class Bundle:
         return cls(path, read_manifest(path / MANIFEST, Manifest, FORMAT))
 
     @classmethod
-    def write(cls, folder: Path, manifest: Manifest, files: dict[str, bytes]) -> "Bundle":
-        """Write everything beside `folder` first, so that a failure leaves no bundle, or the earlier one."""
-        folder = folder.absolute()
-        folder.parent.mkdir(parents=True, exist_ok=True)
+    def write(cls, folder: Path, manifest: Manifest, files: dict[str, bytes], force: bool = True) -> "Bundle":
+        """A failure leaves no bundle, or the earlier one."""
         files = files | {MANIFEST: manifest.model_dump_json(indent=2).encode() + b"\n"}
-        earlier = set()
-        with suppress(InputError):
-            earlier = {variant.file for variant in cls.open(folder).manifest.variants.values()}
-        staging = Path(tempfile.mkdtemp(prefix=".skytile-", dir=folder if folder.is_dir() else folder.parent))
-        try:
-            for name, content in files.items():
-                write_atomic(staging / name, content)
-            folder.mkdir(exist_ok=True)
-            for name in files:
-                (staging / name).replace(folder / name)
-            for name in earlier - files.keys():
-                (folder / name).unlink(missing_ok=True)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(folder)) from error
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
-        return cls(folder, manifest)
+        with bundle_output(folder) as output:
+            output.replace(files.items(), force)
+        return cls(folder.absolute(), manifest)
 
     @property
     def hash(self) -> str:
@@ -240,11 +223,23 @@ def refuse_engine(path: Path) -> None:
         )
 
 
+def bundle_output(folder: Path) -> Output:
+    return Output(folder, "bundle", _released)
+
+
 def check_destination(folder: Path, force: bool) -> None:
     """Raise before an export's slow work if its bundle could not be written."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file, and a bundle is a folder. Choose another --out.")
-    refuse_overwrite((folder / name for name in (MANIFEST, MODEL, REFERENCE)), force)
+    bundle_output(folder).check((MANIFEST, MODEL, REFERENCE), force)
+
+
+def _released(folder: Path) -> list[str]:
+    manifest = Bundle.open(folder).manifest
+    models = [
+        each.file
+        for each in manifest.variants.values()
+        if (folder / each.file).is_file() and sha256((folder / each.file).read_bytes()) == each.sha256
+    ]
+    return [MANIFEST, REFERENCE, *models, *((TUNING, TUNING_PLOT) if manifest.tuned else ())]
 
 
 def class_ids(

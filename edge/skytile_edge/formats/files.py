@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,29 +24,37 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SKYTILE_CACHE") or platformdirs.user_cache_dir("skytile")).absolute()
 
 
-def refuse_overwrite(paths: Iterable[Path], force: bool) -> None:
-    """Raise if any of `paths` exists, unless `force` is set."""
-    for path in paths:
-        if path.exists() and not force:
-            raise InputError(f"{path} already exists. Choose another name, or add --force to replace it.")
+def refuse_overwrite(path: Path, force: bool) -> None:
+    """For a single file that the user names. A folder of results is an `Output`."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, and this option takes a file. Choose another name.")
+    if path.exists() and not force:
+        raise InputError(f"{path} already exists. Choose another name, or add --force to replace it.")
 
 
 def remove(path: Path) -> None:
-    """Delete a file or a folder, if it is there."""
+    """Delete a file or a folder, if it is there. Only for skytile's own scratch space."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
 
 
-def write_atomic(path: Path, data: bytes) -> None:
+def write_synced(path: Path, data: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_atomic(
+    path: Path, data: bytes, when_ready: Callable[[Path], None] = lambda partial: None, sync: bool = True
+) -> None:
     """After a power cut or a full disk, `path` holds the old content or the new, never a part."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+        (write_synced if sync else Path.write_bytes)(partial, data)
+        when_ready(partial)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error

@@ -106,6 +106,7 @@ def _frame_keys(frame: Frame) -> dict[str, Any]:
         "error": frame.error,
         "damaged": frame.damaged,
         "reconnected": frame.reconnected,
+        "stretch": frame.stretch,
         "utc": frame.utc and frame.utc.astimezone(timezone.utc).isoformat(timespec="milliseconds"),
         "pose": frame.pose and {name: _number(value) for name, value in asdict(frame.pose).items()},
         "telemetry": frame.telemetry

@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from skytile_edge.errors import InputError, SkytileError
-from skytile_edge.formats.files import read_manifest, write_atomic
+from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.formats.output import Output
 from skytile_edge.options import ModelOptions
 
 FORMAT = 1
@@ -43,6 +44,8 @@ class RunSettings(BaseModel):
     variant: str = ""
     screened: bool = False
     batch: int = 1
+    stretch: tuple[float, float] | None = None
+    """The range that 16-bit frames were held to, if one was given."""
 
 
 class RunInfo(BaseModel):
@@ -74,11 +77,10 @@ class RunInfo(BaseModel):
 class RunWriter:
     """Writes each line as it is made, and syncs every second: on board, a failure is a power cut."""
 
-    def __init__(self, folder: Path, info: RunInfo) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.info = folder, info
+    def __init__(self, output: Output, info: RunInfo) -> None:
+        self.folder, self.info, self._output = output.folder, info, output
         self._write_manifest()
-        self._file = (folder / PREDICTIONS).open("wb", buffering=0)
+        self._file = output.begin(PREDICTIONS).open("wb", buffering=0)
         self._closing = threading.Event()
         self._sync_error: OSError | None = None
         self._syncer = threading.Thread(target=self._sync_until_closed, name="log-sync", daemon=True)
@@ -93,19 +95,21 @@ class RunWriter:
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self.folder / PREDICTIONS)) from error
 
-    def write_mask(self, frame: str, mask: NDArray[np.uint8], soft: NDArray[np.float16] | None) -> str:
+    def write_mask(self, record: FrameRecord, soft: NDArray[np.float16] | None) -> str:
         """Before the line that names it. Returns that name."""
-        name = PurePosixPath(MASKS, frame).with_suffix(".png")
-        if (self.folder / name).exists():  # a.jpg beside a.png
-            name = PurePosixPath(MASKS, f"{frame}.png")
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomic(path, cv2.imencode(".png", mask)[1].tobytes())
+        assert record.mask is not None
+        stem = PurePosixPath(MASKS, record.frame).with_suffix("")
+        names = (
+            f"{stem}.png",
+            f"{MASKS}/{record.frame}.png",
+            f"{stem}~{record.index}.png",
+        )  # a.jpg beside a.png
+        name = self._output.add(names, cv2.imencode(".png", record.mask)[1].tobytes())
         if soft is not None:
             content = io.BytesIO()
             np.save(content, soft)
-            write_atomic(path.with_suffix(".npy"), content.getvalue())
-        return str(name)
+            self._output.add([f"{name.removesuffix('.png')}.npy"], content.getvalue())
+        return name
 
     def __enter__(self) -> "RunWriter":
         return self
@@ -126,12 +130,13 @@ class RunWriter:
             if self._sync_error:
                 raise self._sync_error
             self._write_manifest()
+            self._output.seal([PREDICTIONS])
         except OSError:
             if error is None:  # otherwise the first failure is the one to report
                 raise
 
     def _write_manifest(self) -> None:
-        write_atomic(self.folder / MANIFEST, json.dumps(self.info.model_dump(), indent=2).encode() + b"\n")
+        self._output.write(MANIFEST, json.dumps(self.info.model_dump(), indent=2).encode() + b"\n")
 
     def _sync_until_closed(self) -> None:
         closing = False

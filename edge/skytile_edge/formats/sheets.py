@@ -188,11 +188,15 @@ def _logged(row: Row, column: str, is_text: bool) -> str | float:
 
 
 def write_sheet(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    write_atomic(path, to_csv(columns, rows))
+
+
+def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(to_cell, columns))
     writer.writerows([to_cell(row.get(column)) for column in columns] for row in rows)
-    write_atomic(path, text.getvalue().encode())
+    return text.getvalue().encode()
 
 
 def read_lines(path: Path, max_bytes: int) -> list[str]:

@@ -1,7 +1,6 @@
 """Saves a run's frames with their boxes drawn, as images or as one video."""
 
 from fractions import Fraction
-from pathlib import Path
 
 import av
 import cv2
@@ -9,6 +8,7 @@ from av.container import OutputContainer
 from av.video.stream import VideoStream
 
 from skytile_edge.boxes import Image
+from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.sinks.drawing import draw_record
 from skytile_edge.sinks.sink import BaseSink, Finished
@@ -16,6 +16,14 @@ from skytile_edge.sinks.sink import BaseSink, Finished
 IMAGES = "annotated"
 VIDEO = "annotated.mp4"
 _BACKLOG = 4  # each is a whole frame in memory
+
+
+def image_names(index: int, frame: str) -> tuple[str, str]:
+    """And the name to take if that one is in use. a.png and a.jpg may both exist, so the suffix is added."""
+    return (
+        f"{IMAGES}/{frame}{'' if frame.lower().endswith('.jpg') else '.jpg'}",
+        f"{IMAGES}/{frame}~{index}.jpg",
+    )
 
 
 class _Annotator(BaseSink[Finished]):
@@ -32,44 +40,46 @@ class _Annotator(BaseSink[Finished]):
 class AnnotatedImages(_Annotator):
     """Writes `annotated/<frame>` as JPEG."""
 
-    def __init__(self, run_folder: Path) -> None:
-        self.path = run_folder / IMAGES
+    def __init__(self, output: Output) -> None:
+        self._output = output
 
     def consume(self, item: Finished) -> None:
         frame = item.frame
         assert frame.image is not None
-        # a.png and a.jpg may both exist, so the suffix is added, not swapped.
-        path = self.path / (frame.name if frame.name.lower().endswith(".jpg") else f"{frame.name}.jpg")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(cv2.imencode(".jpg", draw_record(frame.image, item.record))[1].tobytes())
+        picture = cv2.imencode(".jpg", draw_record(frame.image, item.record))[1].tobytes()
+        self._output.add(image_names(frame.index, frame.name), picture)
 
 
 class AnnotatedVideo(_Annotator):
     """Writes `annotated.mp4` at the frames' own times, in fragments that outlive a kill."""
 
-    def __init__(self, run_folder: Path, fps: float) -> None:
-        self.path, self._fps = run_folder / VIDEO, fps
-        self._output: tuple[OutputContainer, VideoStream] | None = None
+    def __init__(self, output: Output, fps: float) -> None:
+        output.check([VIDEO], force=True)
+        self._output, self._fps = output, fps
+        self._video: tuple[OutputContainer, VideoStream] | None = None
         self._last_ms = -1
 
     def consume(self, item: Finished) -> None:
         frame = item.frame
         assert frame.image is not None
-        container, stream = self._output = self._output or self._open(frame.image)
+        container, stream = self._video = self._video or self._open(frame.image)
         picture = av.VideoFrame.from_ndarray(draw_record(frame.image, item.record), format="bgr24")
         self._last_ms = picture.pts = max(self._last_ms + 1, round(frame.t * 1000))
         picture.time_base = Fraction(1, 1000)
         container.mux(stream.encode(picture))
 
     def close(self) -> None:
-        if self._output:
-            container, stream = self._output
+        if self._video:
+            container, stream = self._video
             with container:
                 container.mux(stream.encode(None))
+            self._output.seal([VIDEO])
 
     def _open(self, image: Image) -> tuple[OutputContainer, VideoStream]:
         container = av.open(
-            f"file:{self.path.absolute()}", "w", options={"movflags": "frag_keyframe+empty_moov"}
+            f"file:{self._output.begin(VIDEO).absolute()}",
+            "w",
+            options={"movflags": "frag_keyframe+empty_moov"},
         )
         options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "20", "g": "30"}
         stream = container.add_stream("libx264", Fraction(self._fps).limit_denominator(1001), options)

@@ -9,10 +9,10 @@ import numpy as np
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.detections import Detections
 from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.sinks.lettering import FONT, caption
 
 _INSET_ZOOM = 4
 _LABELLED_FROM_PX = 32  # a caption on anything smaller would hide its neighbours
-_FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
 def draw(image: Image, rows: Floats, class_names: Sequence[str]) -> Image:
@@ -27,22 +27,12 @@ def draw(image: Image, rows: Floats, class_names: Sequence[str]) -> Image:
         cv2.rectangle(canvas, corner, (round(x2) + weight - 1, round(y2) + weight - 1), colour, weight)
         if x2 - x1 >= _LABELLED_FROM_PX * weight:
             cv2.putText(
-                canvas, f"{score:.2f}", (corner[0], corner[1] - 3), _FONT, scale, colour, weight, cv2.LINE_AA
+                canvas, f"{score:.2f}", (corner[0], corner[1] - 3), FONT, scale, colour, weight, cv2.LINE_AA
             )
     for line, class_id in enumerate(sorted({int(value) for value in rows[:, 5]})):
-        text = f"{class_names[class_id]}: {int((rows[:, 5] == class_id).sum())}"
-        top, width = 16 * weight * line, cv2.getTextSize(text, _FONT, scale, weight)[0][0]
-        cv2.rectangle(canvas, (0, top), (width + 8 * weight, top + 16 * weight), (0, 0, 0), cv2.FILLED)
-        cv2.putText(
-            canvas,
-            text,
-            (4 * weight, top + 12 * weight),
-            _FONT,
-            scale,
-            _colour(class_id),
-            weight,
-            cv2.LINE_AA,
-        )
+        letters = caption(class_names[class_id], class_id, f": {int((rows[:, 5] == class_id).sum())}", weight)
+        key = canvas[line * len(letters) :][: len(letters), : letters.shape[1]]
+        key[:] = letters[: key.shape[0], : key.shape[1], None] / 255 * _colour(class_id)
     return canvas
 
 

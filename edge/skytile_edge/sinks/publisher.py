@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 
 from skytile_edge.detections import Found, Segmentation
-from skytile_edge.errors import LOG
+from skytile_edge.errors import LOG, InputError
 from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import RunInfo, RunWriter
 from skytile_edge.frame import Frame
 from skytile_edge.sensors.monitor import Monitor
-from skytile_edge.sinks.destination import clear_folder
 from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_edge.sinks.totals import Totals
 from skytile_edge.sinks.worker import SinkWorker
 from skytile_edge.sources.source import FrameSource
 from skytile_edge.tiling.plan import SHRINKS, Size, TilePlan
+
+_STRETCHED = (
+    "The 16-bit frames use a narrow range of counts, so it was stretched to 8 bits. Each line of the log "
+    "has its range as `stretch`. To fix the range, give --stretch LOW,HIGH."
+)
 
 
 class Publisher(BaseSink[Finished]):
@@ -29,13 +33,15 @@ class Publisher(BaseSink[Finished]):
         info: RunInfo,
         source: FrameSource,
         plan: Callable[[Size], TilePlan],
-        out: Path | None,
+        output: Output | None,
         sinks: Sequence[BaseSink[Any]],
     ) -> None:
         self.info, self.totals = info, Totals(getattr(info.settings, "deadline_ms", None))
-        self._source, self._plan, self._out, self._sinks = source, plan, out, sinks
+        self._source, self._plan, self._output, self._sinks = source, plan, output, sinks
         self._monitor = Monitor()
         self._log: RunWriter | None = None
+        self._held: list[bytes] = []
+        self._closers = ExitStack()
         self._workers: list[SinkWorker[Any]] = []
 
     def warn(self, text: str) -> None:
@@ -47,9 +53,9 @@ class Publisher(BaseSink[Finished]):
     def open(self) -> Iterator[Callable[[Frame, Found | None], None]]:
         """Yields the call that takes a frame. That call, or else the block's end, raises a sink's error."""
         with ExitStack() as stack:
-            if self._out:
-                clear_folder(self._out)
-                self._log = stack.enter_context(RunWriter(self._out, self.info))
+            stack.enter_context(self._closers)
+            if self._output and not self._output.earlier():
+                self._begin_log(self._output)
             stack.enter_context(self._monitor)
             stack.callback(self._report)
             self._workers = [_started(stack, sink, not self._source.is_live) for sink in self._sinks]
@@ -62,6 +68,12 @@ class Publisher(BaseSink[Finished]):
                         raise worker.error
 
             yield publish
+        if self._output and not self._log and self.info.ended == "complete":
+            raise InputError(f"{self._source.name} gave no frame. Give a source that has some.")
+
+    @property
+    def has_log(self) -> bool:
+        return self._log is not None
 
     def select(self, finished: Finished) -> Finished:
         return finished
@@ -72,17 +84,31 @@ class Publisher(BaseSink[Finished]):
             record.extra["age_ms"] = round((self._source.now() - record.t) * 1000)
         if readings := self._monitor.take():
             record.extra["readings"] = readings[-1]
+        if self._output and not self._log and found is not None:
+            self._begin_log(self._output)
         if self._log:
-            if isinstance(found, Segmentation) and record.mask is not None:
-                record.extra["mask"] = self._log.write_mask(frame.name, record.mask, found.soft)
+            if isinstance(found, Segmentation):
+                record.extra["mask"] = self._log.write_mask(record, found.soft)
             self._log.write(record.to_line())
+        elif self._output:
+            self._held.append(record.to_line())
         self.totals.add(record)
         if frame.size and self._plan(frame.size).shrinks:
             self.warn(SHRINKS)
+        if frame.stretch and not self.info.settings.stretch:
+            self.warn(_STRETCHED)
         for worker in self._workers:
             worker.put(item)
 
+    def _begin_log(self, output: Output) -> None:
+        """An earlier run stays until this one has detected a frame."""
+        output.clear()
+        self._log = self._closers.enter_context(RunWriter(output, self.info))
+        self._log.write(b"".join(self._held))
+
     def _report(self) -> None:
+        if self._output and not self._log:
+            self.warn(f"No frame was detected, so the earlier run in {self._output.folder} was kept.")
         for worker in self._workers:
             sink = worker.sink
             counts = {

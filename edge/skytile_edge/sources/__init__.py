@@ -10,33 +10,38 @@ from skytile_edge.boxes import Image
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.sources import images, live, video
 from skytile_edge.sources.source import FrameSource
+from skytile_edge.tiling.stretch import Range
 
 _LONGEST_SAMPLE = 3000  # frames of a video that are decoded to draw a sample
 
 
 def open_source(
-    source: str | os.PathLike[str] | int, max_images: int | None = None, reconnect_s: float = 0.0
+    source: str | os.PathLike[str] | int,
+    max_images: int | None = None,
+    reconnect_s: float = 0.0,
+    stretch: Range | None = None,
 ) -> FrameSource:
     """An image, a folder, a video, raw H.264, a camera's index, a stream or a GStreamer pipeline.
 
-    A live source that goes silent is opened again, for up to `reconnect_s` after its last frame.
+    A live source that goes silent is opened again, for up to `reconnect_s` from when that is noticed.
+    `stretch` fixes the range of 16-bit frames.
     """
     text = str(source)
     if not isinstance(source, int) and os.path.exists(text):  # noqa: PTH110 - Path raises on a long pipeline
         path = Path(text)
         if path.is_dir() or path.suffix.lower() in images.SUFFIXES:
-            return images.open_images(path, max_images)
+            return images.open_images(path, max_images, stretch)
         if not (camera := re.fullmatch(r"/dev/video(\d+)", str(path.resolve()))):
-            return video.open_video(path)
+            return video.open_video(path, stretch)
         text = camera[1]
     if re.fullmatch(r"\d{1,4}", text):
-        return live.open_camera(int(text), reconnect_s)
+        return live.open_camera(int(text), reconnect_s, stretch)
     if text.lower().startswith("csi://"):
-        return live.open_csi(text, reconnect_s)
+        return live.open_csi(text, reconnect_s, stretch)
     if re.match(r"(?i)(rtsps?|rtmp|rtp|udp|tcp|srt|https?)://", text):
-        return live.open_stream(text, reconnect_s)
+        return live.open_stream(text, reconnect_s, stretch)
     if " ! " in text:
-        return live.open_gstreamer(text, reconnect_s)
+        return live.open_gstreamer(text, reconnect_s, stretch)
     raise InputError(
         f"{live.without_secrets(text) or 'The source'} does not exist. Give an image, a folder, a video, "
         "a camera's index, a csi:// or rtsp:// address or a GStreamer pipeline."

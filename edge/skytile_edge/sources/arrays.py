@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.frame import Frame
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
-from skytile_edge.tiling.pixels import as_bgr
+from skytile_edge.tiling.pixels import stretched_bgr
+from skytile_edge.tiling.stretch import Range, Stretch
 
 Arrays = Iterable[NDArray[Any] | Frame]
 _NAME = "arrays"
 
 
-def open_arrays(arrays: Arrays) -> FrameSource:
+def open_arrays(arrays: Arrays, stretch: Range | None = None) -> FrameSource:
     """A generator is closed with the source, so that its `finally` can release a camera."""
     if not isinstance(arrays, Iterable):
         raise InputError(
@@ -30,24 +30,23 @@ def open_arrays(arrays: Arrays) -> FrameSource:
     items = iter(arrays)
     return FrameSource(
         _NAME,
-        _frames(items),
+        _frames(items, Stretch(stretch)),
         count=len(arrays) if isinstance(arrays, Sized) else None,
         has_pose=True,
         release=items.close if isinstance(items, Generator) else lambda: None,
     )
 
 
-def _frames(items: Iterator[NDArray[Any] | Frame]) -> Frames:
+def _frames(items: Iterator[NDArray[Any] | Frame], stretch: Stretch) -> Frames:
     start = None
     for index, item in enumerate(items):
         now = time.monotonic()
         start = now if start is None else start
-        if isinstance(item, Frame):
-            yield replace(item, image=None if item.image is None else _own(item.image))
+        is_frame = isinstance(item, Frame)
+        frame = item if isinstance(item, Frame) else Frame(index, frame_name(_NAME, index), now - start, None)
+        if (pixels := frame.image if is_frame else item) is None and is_frame:
+            yield replace(frame)
         else:
-            yield Frame(index, frame_name(_NAME, index), now - start, _own(item))
-
-
-def _own(array: NDArray[Any]) -> Image:
-    """Frames are read ahead, and a camera's loop may fill the same buffer again."""
-    return np.array(as_bgr(array), order="C")
+            image, applied = stretched_bgr(pixels, stretch)  # type: ignore[arg-type]
+            # Frames are read ahead, and a camera's loop may fill the same buffer again.
+            yield replace(frame, image=np.array(image, order="C"), stretch=applied or frame.stretch)

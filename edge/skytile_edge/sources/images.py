@@ -2,21 +2,18 @@
 
 import re
 import time
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
-import PIL.Image
-import PIL.ImageOps
 
-from skytile_edge.boxes import Image
 from skytile_edge.errors import DamagedSourceError, InputError, gist
 from skytile_edge.formats.runlog import MANIFEST
 from skytile_edge.frame import Frame
+from skytile_edge.sources.image_files import read_pixels
 from skytile_edge.sources.source import Frames, FrameSource
-from skytile_edge.tiling.pixels import as_bgr, check_frame_size
+from skytile_edge.tiling.pixels import stretched_bgr
+from skytile_edge.tiling.stretch import Range, Stretch
 
 SUFFIXES = frozenset(
     {
@@ -38,31 +35,12 @@ SUFFIXES = frozenset(
 _UNREAD_MEDIA = frozenset({".heic", ".heif", ".dng", ".raw", ".mp4", ".mov", ".avi", ".mkv", ".h264"})
 
 
-def read_image(path: Path) -> Image:
-    """Decode to 8-bit BGR, the way up that its EXIF tag says. Alpha is ignored."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about large images and odd tags; the size is checked here
-        with PIL.Image.open(path) as picture:
-            check_frame_size(*picture.size)
-            PIL.ImageOps.exif_transpose(picture, in_place=True)
-            if picture.mode.startswith("I"):
-                return as_bgr(np.asarray(picture).clip(0, 65535).astype(np.uint16))
-            if picture.mode == "F":
-                raise InputError("its pixels are floating-point; save it with 8 or 16 bits")
-            rgb = np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
-    if (
-        not rgb.any()
-    ):  # Pillow keeps only the high byte of 16-bit colour, and the picture may be in the low one
-        deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
-        if deep is not None:
-            return as_bgr(deep)
-    return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), np.uint8)
-
-
-def open_images(path: Path, max_images: int | None = None) -> FrameSource:
+def open_images(path: Path, max_images: int | None = None, stretch: Range | None = None) -> FrameSource:
     """With `max_images`, only that many images are read, spread over the folder."""
     if path.is_file():
-        return FrameSource(str(path), _read_all(path.parent, [path]), count=1, is_stills=True)
+        return FrameSource(
+            str(path), _read_all(path.parent, [path], Stretch(stretch)), count=1, is_stills=True
+        )
     files, folders = _entries(path)
     images = list(filter(_is_image, files))
     left_out = [entry for entry in files if entry.suffix.lower() in _UNREAD_MEDIA]
@@ -77,17 +55,20 @@ def open_images(path: Path, max_images: int | None = None) -> FrameSource:
         images = [images[index] for index in np.linspace(0, len(images) - 1, max_images).round().astype(int)]
     names = ", ".join(entry.name for entry in left_out[:3]) + (", ..." if len(left_out) > 3 else "")
     notes = [f"Only the images directly in {path} are read. Left out: {names}"] if left_out else []
-    return FrameSource(str(path), _read_all(path, images), count=len(images), is_stills=True, notes=notes)
+    return FrameSource(
+        str(path), _read_all(path, images, Stretch(stretch)), count=len(images), is_stills=True, notes=notes
+    )
 
 
-def _read_all(root: Path, paths: Sequence[Path]) -> Frames:
+def _read_all(root: Path, paths: Sequence[Path], stretch: Stretch) -> Frames:
     start, any_read, problem = time.monotonic(), False, ""
     for index, path in enumerate(paths):
         name, t = path.relative_to(root).as_posix(), time.monotonic() - start if index else 0.0
         try:
-            frame = Frame(index, name, t, read_image(path))
+            image, applied = stretched_bgr(read_pixels(path), stretch)
+            frame = Frame(index, name, t, image, stretch=applied)
             any_read = True
-        except Exception as error:  # Pillow's decoders raise many kinds on a damaged file
+        except Exception as error:  # the decoders raise many kinds on a damaged file
             problem = gist(error)
             frame = Frame(index, name, t, None, "unreadable", error=problem)
         yield frame

@@ -3,29 +3,32 @@
 import re
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import partial
+from typing import Any
 
 import av
 import cv2
 from av.container import InputContainer
+from numpy.typing import NDArray
 
-from skytile_edge.boxes import Image
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.frame import Frame
 from skytile_edge.sensors.device import l4t_release
 from skytile_edge.sources import pipelines
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
-from skytile_edge.sources.video import DEFAULT_FPS, decode, upright
-from skytile_edge.tiling.pixels import as_bgr
+from skytile_edge.sources.video import DEFAULT_FPS, decode, main_stream, pixels_of
+from skytile_edge.tiling.pixels import stretched_bgr
+from skytile_edge.tiling.stretch import Range, Stretch
 
 TIMEOUT_S = 10.0
 _RETRY_S = 0.5
 
-Images = Generator[Image, None, None]
+Images = Generator[tuple[NDArray[Any], bool], None, None]
+"""Each picture, and whether its decoder patched over missing data."""
 
 
 @dataclass
@@ -38,28 +41,33 @@ class _Connection:
     note: str = ""
 
 
-def open_camera(index: int, reconnect_s: float) -> FrameSource:
+def open_camera(index: int, reconnect_s: float, stretch: Range | None) -> FrameSource:
     failure = f"Camera {index} did not open. Check that it is plugged in and that nothing else uses it."
     connect = partial(_capture, index, cv2.CAP_ANY, failure)
-    return _source(f"camera {index}", f"camera{index}", connect, reconnect_s)
+    return _source(f"camera {index}", f"camera{index}", connect, reconnect_s, stretch)
 
 
-def open_csi(address: str, reconnect_s: float) -> FrameSource:
-    failure = f"{address} did not start. Check the ribbon, the mode, and that nvargus-daemon is running."
-    return _source(address, "csi", partial(_pipeline, pipelines.csi_pipeline(address), failure), reconnect_s)
+def open_csi(address: str, reconnect_s: float, stretch: Range | None) -> FrameSource:
+    failure = (
+        f"{address} did not start. Check the ribbon, the mode, and that nvargus-daemon is running. "
+        "In Docker, add -v /tmp/argus_socket:/tmp/argus_socket."
+    )
+    return _source(
+        address, "csi", partial(_pipeline, pipelines.csi_pipeline(address), failure), reconnect_s, stretch
+    )
 
 
-def open_gstreamer(pipeline: str, reconnect_s: float) -> FrameSource:
+def open_gstreamer(pipeline: str, reconnect_s: float, stretch: Range | None) -> FrameSource:
     name = without_secrets(pipeline)
     failure = f"The GStreamer pipeline did not start: {name}. Try it with gst-launch-1.0 to see why."
     whole = pipeline if "appsink" in pipeline else pipeline + pipelines.TO_BGR
-    source = _source(name, "stream", partial(_pipeline, whole, failure), reconnect_s)
+    source = _source(name, "stream", partial(_pipeline, whole, failure), reconnect_s, stretch)
     source.is_live = "filesrc" not in pipeline  # one that reads a file must not lose frames
     return source
 
 
-def open_stream(address: str, reconnect_s: float) -> FrameSource:
-    return _source(without_secrets(address), "stream", partial(_stream, address), reconnect_s)
+def open_stream(address: str, reconnect_s: float, stretch: Range | None) -> FrameSource:
+    return _source(without_secrets(address), "stream", partial(_stream, address), reconnect_s, stretch)
 
 
 def without_secrets(address: str) -> str:
@@ -67,26 +75,31 @@ def without_secrets(address: str) -> str:
     return re.sub(r"(?i)\b(user-pw|password|passphrase|pass|pwd|token)=[^\s&]+", r"\1=...", address)
 
 
-def _source(name: str, stem: str, connect: Callable[[], _Connection], reconnect_s: float) -> FrameSource:
+def _source(
+    name: str, stem: str, connect: Callable[[], _Connection], reconnect_s: float, stretch: Range | None
+) -> FrameSource:
     first, cancelled = connect(), threading.Event()
 
     def frames() -> Frames:
-        connection, start, count = first, 0.0, 0
-        last = time.monotonic()
+        connection, start, count, give_up_t = first, 0.0, 0, None
+        to_8_bits = Stretch(stretch, is_video=True)
         while True:
-            is_again = count > 0
+            is_again, asked_t = count > 0, time.monotonic()
             with closing(connection.images) as images:
-                for image in images:
-                    last = time.monotonic()
-                    start = start if count else last
-                    utc = datetime.now(timezone.utc)
-                    yield Frame(
-                        count, frame_name(stem, count), last - start, image, utc=utc, reconnected=is_again
+                for pixels, damaged in images:
+                    now, utc = time.monotonic(), datetime.now(timezone.utc)
+                    start, (image, applied) = start if count else now, stretched_bgr(pixels, to_8_bits)
+                    frame = Frame(
+                        count, frame_name(stem, count), now - start, image, utc=utc, stretch=applied
                     )
-                    count, is_again = count + 1, False
-            if count and not connection.is_endless:
+                    frame.damaged, frame.reconnected = damaged, is_again
+                    yield frame
+                    count, is_again, give_up_t, asked_t = count + 1, False, None, time.monotonic()
+            has_timed_out = time.monotonic() - asked_t > 0.9 * TIMEOUT_S
+            if count and not (connection.is_endless or has_timed_out):
                 return
-            again = _retry(connect, last + reconnect_s, cancelled) if connection.is_endless else None
+            give_up_t = give_up_t or time.monotonic() + reconnect_s
+            again = _retry(connect, give_up_t, cancelled) if connection.is_endless else None
             if again is None:
                 raise DamagedSourceError(f"{name} stopped sending after {count} frames. All were logged.")
             connection = again
@@ -124,11 +137,11 @@ def _stream(address: str) -> _Connection:
         raise InputError(
             f"{name} did not open ({error.strerror}). Check the address and the camera."
         ) from None
-    if not container.streams.video:
+    if (stream := main_stream(container)) is None:
         container.close()
         raise InputError(f"{name} sends no video.")
     note = "The hardware decoder did not start, so the CPU decodes. `skytile doctor` may say why."
-    fps = float(container.streams.video[0].average_rate or DEFAULT_FPS)
+    fps = float(stream.average_rate or DEFAULT_FPS)
     return _Connection(
         _receive(container), container.close, fps, not container.duration, note if wants_hardware else ""
     )
@@ -140,18 +153,22 @@ def _pipeline(pipeline: str, failure: str) -> _Connection:
             "This OpenCV has no GStreamer, like every build from PyPI. Use JetPack's or your distribution's "
             "(python3-opencv), from an environment made with --system-site-packages."
         )
-    connection = _capture(pipeline, cv2.CAP_GSTREAMER, failure)
+    # OpenCV's own limits are 30 s. Before 4.7, as in Ubuntu 22.04, it refuses a capture that sets them.
+    is_recent = tuple(map(int, cv2.__version__.split(".")[:2])) >= (4, 7)
+    ms = round(TIMEOUT_S * 1000)
+    timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, ms, cv2.CAP_PROP_READ_TIMEOUT_MSEC, ms] if is_recent else []
+    connection = _capture(pipeline, cv2.CAP_GSTREAMER, failure, timeouts)
     connection.is_endless = pipelines.is_endless(pipeline)
     return connection
 
 
-def _capture(what: int | str, api: int, failure: str) -> _Connection:
+def _capture(what: int | str, api: int, failure: str, settings: Sequence[int] = ()) -> _Connection:
     # OpenCV prints a warning for each back end that it tries; our own message says it once.
     logging = getattr(cv2.utils, "logging", cv2)  # where these calls live changed after OpenCV 4.8
     level = logging.getLogLevel()
     logging.setLogLevel(0)
     try:
-        capture = cv2.VideoCapture(what, api)
+        capture = cv2.VideoCapture(what, api, settings)
     finally:
         logging.setLogLevel(level)
     if not capture.isOpened():
@@ -163,11 +180,13 @@ def _capture(what: int | str, api: int, failure: str) -> _Connection:
 def _grab(capture: cv2.VideoCapture) -> Images:
     try:
         while (read := capture.read())[0]:
-            yield as_bgr(read[1])
+            yield read[1], False
     finally:
         capture.release()
 
 
 def _receive(container: InputContainer) -> Images:
     with container:  # a packet that does not decode is normal on a radio link
-        yield from (upright(picture) for picture in decode(container) if picture is not None)
+        yield from (
+            (pixels_of(picture), picture.is_corrupt) for picture in decode(container) if picture is not None
+        )

@@ -3,22 +3,27 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+from numpy.typing import NDArray
 
-from skytile_edge.boxes import Image
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.frame import Frame
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
 from skytile_edge.sources.truncation import is_cut_short
+from skytile_edge.tiling.pixels import stretched_bgr
+from skytile_edge.tiling.stretch import Range, Stretch
 
 DEFAULT_FPS = 30.0  # raw H.264 has no clock, and a Tello sends 30 frames a second
 _RAW_FORMATS = ("h264", "hevc")
 
 
-def open_video(path: Path) -> FrameSource:
+def open_video(path: Path, stretch: Range | None = None) -> FrameSource:
     try:
         # The prefix keeps a colon in the name from being read as a protocol.
         container = av.open(f"file:{path.absolute()}", metadata_errors="replace")
@@ -31,35 +36,42 @@ def open_video(path: Path) -> FrameSource:
                 ) from None
         raise InputError(f"{path} is not an image or a video that can be read ({error.strerror}).") from None
     # FFmpeg also "plays" any text file, as terminal art.
-    if (
-        not container.streams.video
-        or container.format.name == "tty"
-        or not container.streams.video[0].codec_context
-    ):
+    stream = main_stream(container)
+    if stream is None or container.format.name == "tty" or not stream.codec_context:
         container.close()
         raise InputError(f"{path} is not an image or a video: it holds no pictures.")
-    stream = container.streams.video[0]
     is_raw = container.format.name in _RAW_FORMATS
     rate = stream.codec_context.framerate if is_raw else stream.average_rate or stream.guessed_rate
     fps = float(rate or DEFAULT_FPS)
     return FrameSource(
         str(path),
-        _read_all(container, path, fps),
+        _read_all(container, path, fps, Stretch(stretch, is_video=True)),
         count=stream.frames or None,
         fps=fps,
         release=container.close,
     )
 
 
-def upright(picture: av.VideoFrame) -> Image:
-    """The picture in BGR, turned the way that a player shows it."""
-    image = np.rot90(picture.to_ndarray(format="bgr24"), round(picture.rotation / 90))
-    return np.ascontiguousarray(image, np.uint8)
+def main_stream(container: InputContainer) -> VideoStream | None:
+    """Some drones put a cover picture first."""
+    moving = (each for each in container.streams.video if not each.disposition & Disposition.attached_pic)
+    return next(moving, None)
+
+
+def upright(picture: av.VideoFrame, form: str = "bgr24") -> NDArray[Any]:
+    """The picture, turned the way that a player shows it."""
+    return np.ascontiguousarray(np.rot90(picture.to_ndarray(format=form), round(picture.rotation / 90)))
+
+
+def pixels_of(picture: av.VideoFrame) -> NDArray[Any]:
+    """In BGR; or, from a thermal camera, in grey with all its bits."""
+    return upright(picture, "gray16le" if picture.format.name.startswith("gray1") else "bgr24")
 
 
 def decode(container: InputContainer) -> Iterator[av.VideoFrame | None]:
     """Each picture in order, and None for each packet that does not decode or cannot be read."""
-    stream = container.streams.video[0]
+    stream = main_stream(container)
+    assert stream
     stream.thread_count = 1  # the cores are the detector's, and a threaded decoder does not flag damage
     try:
         for packet in container.demux(stream):
@@ -73,7 +85,7 @@ def decode(container: InputContainer) -> Iterator[av.VideoFrame | None]:
         yield None
 
 
-def _read_all(container: InputContainer, path: Path, fps: float) -> Frames:
+def _read_all(container: InputContainer, path: Path, fps: float, stretch: Stretch) -> Frames:
     count = damaged = 0
     first_s, t = None, -1 / fps
     with container:
@@ -87,7 +99,8 @@ def _read_all(container: InputContainer, path: Path, fps: float) -> Frames:
             if picture is None:
                 frame = Frame(count, name, t, None, "unreadable", error="it does not decode")
             else:
-                frame = Frame(count, name, t, upright(picture), damaged=picture.is_corrupt)
+                image, applied = stretched_bgr(pixels_of(picture), stretch)
+                frame = Frame(count, name, t, image, damaged=picture.is_corrupt, stretch=applied)
             damaged += frame.damaged or picture is None
             count += 1
             yield frame

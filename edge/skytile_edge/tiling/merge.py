@@ -15,6 +15,13 @@ SAME_OBJECT_IOU = 0.4
 """Two tiles saw one object if their boxes agree this well inside the area that both saw."""
 TOUCH_PX = 2.0
 """Where tiles share less than this, boxes that come this near the seam are compared along it."""
+_CUT_PX = 3.0
+"""A box that ends this near its tile's edge may go on beyond it."""
+_CLEAR = 0.15
+"""Of its own size: a box that ends further than this from the edge was not cut."""
+_SAME_DEPTH, _WITHIN, _BOTH_CUT = 0.5, 0.8, 0.1
+_BY_SCORE = 0.25
+"""Where two boxes fit a piece about as well, the surer one takes it."""
 _BLOCK = 256
 
 
@@ -63,16 +70,27 @@ def merge_seams(tiles: Sequence[Floats], windows: Sequence[Window]) -> Floats:
 
 
 def _join(members: list[list[float]], windows: list[Window]) -> list[float]:
-    """The best box among the tiles that held the whole object; if it was cut in all, the pieces' hull."""
+    """The best box that no tile's edge cut. Else the pieces' hull, whose score each earns by its area."""
     x1s, y1s, x2s, y2s, scores, classes = zip(*members, strict=True)
-    x1, y1, x2, y2 = min(x1s), min(y1s), max(x2s), max(y2s)
-    whole = [
-        member
-        for member, window in zip(members, windows, strict=True)
-        if window.x1 <= x1 and window.y1 <= y1 and x2 <= window.x2 and y2 <= window.y2
-    ]
-    xyxy = max(whole, key=lambda member: member[4])[:4] if whole else [x1, y1, x2, y2]
-    return [*xyxy, max(scores), classes[0]]
+    hull = [min(x1s), min(y1s), max(x2s), max(y2s)]
+    if whole := [
+        each for each, window in zip(members, windows, strict=True) if _is_whole(each, window, hull)
+    ]:
+        return max(whole, key=lambda member: member[4])
+    areas = [(x2 - x1) * (y2 - y1) for x1, y1, x2, y2, *_ in members]
+    shortfall = sum((max(scores) - score) * size for score, size in zip(scores, areas, strict=True))
+    return [*hull, max(scores) - shortfall / sum(areas), classes[0]]
+
+
+def _is_whole(box: list[float], window: Window, hull: list[float]) -> bool:
+    """On every side, its tile saw as far as any piece reaches, or the box ends well short of the edge."""
+    for axis in (0, 1):
+        clear = max(_CUT_PX, _CLEAR * (box[axis + 2] - box[axis]))
+        if hull[axis] < window[axis] and box[axis] - window[axis] <= clear:
+            return False
+        if hull[axis + 2] > window[axis + 2] and window[axis + 2] - box[axis + 2] <= clear:
+            return False
+    return True
 
 
 def _links(tiles: Sequence[Floats], windows: tuple[Window, ...]) -> Iterator[tuple[bool, float, int, int]]:
@@ -85,8 +103,38 @@ def _links(tiles: Sequence[Floats], windows: tuple[Window, ...]) -> Iterator[tup
         if len(tiles[a]) and len(tiles[b]):
             (ours, our_rows), (theirs, their_rows) = _seen_in(tiles[a], shared), _seen_in(tiles[b], shared)
             agreement = class_iou(ours, theirs)
-            for i, j in np.argwhere(agreement >= SAME_OBJECT_IOU).tolist():
-                yield at_corner, -agreement[i, j], first_row[a] + our_rows[i], first_row[b] + their_rows[j]
+            for i, j in np.argwhere(agreement > 0).tolist():
+                one, other = tiles[a][our_rows[i]].tolist(), tiles[b][their_rows[j]].tolist()
+                if agreement[i, j] >= SAME_OBJECT_IOU or (
+                    not at_corner and _is_narrow_piece(one, other, windows[a], windows[b])
+                ):
+                    sureness = agreement[i, j] * (1 + (0 if at_corner else _BY_SCORE * min(one[4], other[4])))
+                    yield at_corner, -sureness, first_row[a] + our_rows[i], first_row[b] + their_rows[j]
+
+
+def _is_narrow_piece(a: list[float], b: list[float], a_window: Window, b_window: Window) -> bool:
+    """The tip of a round or slanted object, cut off by its tile's edge, is far narrower than the rest.
+
+    Across the seam the two boxes agree. Along it, a cut one lies within the other; two cut ones overlap.
+    """
+    across = int(a_window.x1 == b_window.x1)
+    if a_window[across] > b_window[across]:
+        a, b, a_window, b_window = b, a, b_window, a_window
+    low, high = b_window[across], a_window[across + 2]
+    starts, ends = (max(a[across], low), b[across]), (a[across + 2], min(b[across + 2], high))
+    if high - low >= TOUCH_PX and min(ends) - max(starts) < _SAME_DEPTH * (max(ends) - min(starts)):
+        return False
+    along = 1 - across
+    shared = min(a[along + 2], b[along + 2]) - max(a[along], b[along])
+    cut_widths = [
+        box[along + 2] - box[along]
+        for box, is_cut in (
+            (a, min(a[across + 2], b[across + 2]) >= high - _CUT_PX),
+            (b, max(a[across], b[across]) <= low + _CUT_PX),
+        )
+        if is_cut
+    ]
+    return bool(cut_widths) and shared >= (_WITHIN if len(cut_widths) == 1 else _BOTH_CUT) * min(cut_widths)
 
 
 def _seen_in(rows: Floats, shared: Window) -> tuple[Floats, list[int]]:

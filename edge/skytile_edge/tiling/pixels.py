@@ -10,12 +10,18 @@ from numpy.typing import NDArray
 from skytile_edge.boxes import Floats, Image, area
 from skytile_edge.errors import InputError
 from skytile_edge.tiling.plan import MAX_FRAME_PX, Placement, Size, TilePlan, Window, format_size
+from skytile_edge.tiling.stretch import Range, Stretch
 
 PAD_LEVEL = 114
 
 
 def as_bgr(image: NDArray[Any]) -> Image:
     """Accept grey, BGR or BGRA, in 8 or 16 bits. An 8-bit BGR array is not copied."""
+    return stretched_bgr(image, Stretch())[0]
+
+
+def stretched_bgr(image: NDArray[Any], stretch: Stretch) -> tuple[Image, Range | None]:
+    """As `as_bgr`, with the range that a 16-bit image was stretched from."""
     if not isinstance(image, np.ndarray):
         raise InputError(f"Expected an image as a numpy array in BGR order, and got {type(image).__name__}.")
     channels = image.shape[2] if image.ndim == 3 else 1
@@ -24,15 +30,16 @@ def as_bgr(image: NDArray[Any]) -> Image:
             f"The image has shape {image.shape}. Expected height × width, with 1, 3 or 4 channels."
         )
     check_frame_size(image.shape[1], image.shape[0])
+    applied = None
     if image.dtype.kind == "u" and image.dtype.itemsize == 2:
-        image = _eight_bit(image)
+        image, applied = stretch(image[..., :3] if channels == 4 else image)
+        channels = min(channels, 3)
     if image.dtype != np.uint8:
         raise InputError(f"The image is {image.dtype}. Expected uint8 (0 to 255) or uint16.")
     if channels == 3:
-        return image
-    return np.asarray(
-        cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR), np.uint8
-    )
+        return image, applied
+    conversion = cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR
+    return np.asarray(cv2.cvtColor(image, conversion), np.uint8), applied
 
 
 def check_frame_size(width: int, height: int) -> None:
@@ -40,11 +47,6 @@ def check_frame_size(width: int, height: int) -> None:
         raise InputError(
             f"The frame is {format_size((width, height))}; the limit is {MAX_FRAME_PX} px a side."
         )
-
-
-def _eight_bit(image: NDArray[Any]) -> Image:
-    """The high byte, as OpenCV gave it in training; the low one where the high byte is unused."""
-    return (image >> 8 if image.max() > 255 else image).astype(np.uint8)
 
 
 def write_tile(frame: Image, window: Window, place: Placement, out: Image) -> None:

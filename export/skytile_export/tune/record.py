@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict
 from skytile_edge.formats.files import read_manifest, write_atomic
 
 FORMAT = 1
-RECORD = "tuning.json"
 _ENOUGH_TARGETS = 30
 _SMALL = {
     "under 20 px": ("size:<12", "size:12-20"),
@@ -68,7 +67,10 @@ class Tuning(BaseModel):
         return read_manifest(path, cls, FORMAT)
 
     def write(self, path: Path) -> None:
-        write_atomic(path, self.model_dump_json(indent=2).encode() + b"\n")
+        write_atomic(path, self.to_json())
+
+    def to_json(self) -> bytes:
+        return self.model_dump_json(indent=2).encode() + b"\n"
 
 
 def small_targets(counts: Mapping[str, tuple[int, int]]) -> str:

@@ -9,15 +9,16 @@ from typing import Any
 
 from skytile_edge.errors import CheckFailedError, InputError
 from skytile_edge.formats import bundle as bundles
-from skytile_edge.formats.bundle import Bundle, Tuned
+from skytile_edge.formats.bundle import TUNING, Bundle, Tuned
 from skytile_edge.formats.files import StrPath, remove
+from skytile_edge.formats.output import Output
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.tiling.plan import format_size
 from skytile_export.build import check_paths, export
 from skytile_export.models.segmenter import gives_scores
 from skytile_export.tune import frames as tuning_frames
 from skytile_export.tune.measure import Report, lower_precisions, open_detector, run_trial, usable_backends
-from skytile_export.tune.record import RECORD, Trial, Tuning
+from skytile_export.tune.record import Trial, Tuning
 from skytile_export.tune.space import OVERLAP, Geometry, geometries
 from skytile_scoring.boxes.exports import write_coco_labels
 from skytile_scoring.boxes.gate import CONFIDENT
@@ -51,6 +52,7 @@ def tune(
         raise InputError(f"The budget is {budget_ms:g} ms. Give a time above 0, such as --budget-ms 100.")
     path, folder = Path(model), Path(out)
     check_paths(path, folder, force)
+    bundles.bundle_output(folder).check((TUNING, bundles.TUNING_PLOT), force)
     if path.is_dir() or (path.suffix.lower() == ".onnx" and gives_scores(path)):
         raise InputError(f"{path} is a segmenter, and tune ranks detectors by their recall of small targets.")
     label_set = None if labels is None else read_labels(labels)
@@ -62,20 +64,20 @@ def tune(
         + (boxes or b"")
     )
     work, state = folder / WORK, Tuning(inputs=inputs, labelled=labels is not None, budget_ms=budget_ms)
-    with suppress(InputError, OSError):
-        if (earlier := Tuning.read(work / RECORD)).inputs == inputs:
-            state = earlier.model_copy(update={"budget_ms": budget_ms})
-    if not state.trials:
-        remove(work)
-    work.mkdir(parents=True, exist_ok=True)
+    with Output(folder, "tune"):  # two searches would share their work, and spoil each other's times
+        with suppress(InputError, OSError):
+            if (earlier := Tuning.read(work / TUNING)).inputs == inputs:
+                state = earlier.model_copy(update={"budget_ms": budget_ms})
+        if not state.trials:
+            remove(work)
+        work.mkdir(exist_ok=True)
 
-    search = _Search(path, work, split, state, usable_backends(), report)
-    label_set = label_set or search.stand_in_labels()
-    search.sweep(label_set)
-    search.lower(label_set)
-    search.confirm_winner(label_set, folder)
-    state.write(folder / RECORD)
-    remove(work)
+        search = _Search(path, work, split, state, usable_backends(), report)
+        label_set = label_set or search.stand_in_labels()
+        search.sweep(label_set)
+        search.lower(label_set)
+        search.confirm_winner(label_set, folder, force)
+        remove(work)
     return state
 
 
@@ -134,7 +136,7 @@ class _Search:
             lowered = [each.p90_ms for each in self.state.trials if each.bundle == name]
             gain, count = trial.p90_ms / min(lowered, default=trial.p90_ms) / _HEADROOM, count + 1
 
-    def confirm_winner(self, labels: LabelSet, out: Path) -> None:
+    def confirm_winner(self, labels: LabelSet, out: Path, force: bool) -> None:
         """The best that still fits when it is timed again, on the frames that were held out."""
         for trial in self._fitting():
             self.report(f"Confirming {trial.title}")
@@ -148,7 +150,8 @@ class _Search:
                 tuned = Tuned(device=describe_device()["name"], backend=trial.backend)
                 manifest = bundle.manifest.model_copy(update={"precision": trial.precision, "tuned": tuned})
                 names = {bundles.REFERENCE, *(variant.file for variant in manifest.variants.values())}
-                Bundle.write(out, manifest, {name: (bundle.folder / name).read_bytes() for name in names})
+                files = {name: (bundle.folder / name).read_bytes() for name in names}
+                Bundle.write(out, manifest, files | {TUNING: self.state.to_json()}, force)
                 return
             trial.p50_ms, trial.p90_ms = again.p50_ms, again.p90_ms
         fastest = min(self.state.trials, key=lambda trial: trial.p90_ms)
@@ -186,7 +189,7 @@ class _Search:
                     of_variant[variant] = trial = run_trial(detector, self.split.choosing, labels, known)
                 self.state.trials.append(trial)
         self.state.done.append(bundle.folder.name)
-        self.state.write(self.work / RECORD)
+        self.state.write(self.work / TUNING)
 
     def _is_measured(self, bundle: Bundle, variant: str) -> bool:
         """The exact variant of a lowered bundle, or a size that a model with a fixed input gave before."""

@@ -3,18 +3,22 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from skytile_edge.boxes import Floats, Ints, area
 from skytile_edge.errors import InputError
 from skytile_scoring.boxes.classes import ClassMap, ClassMatch, match_classes, translate
-from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED, Boxes
+from skytile_scoring.boxes.diagnosis import diagnose
+from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED, Boxes, overlaps
 from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.boxes.result import Coverage
 from skytile_scoring.labels.labelset import LabelSet, pixels_from_fractions
-from skytile_scoring.labels.pairing import pair_frames
+from skytile_scoring.labels.pairing import frame_numbers, pair_frames
 from skytile_scoring.phrases import counted, some
+
+_CLEARLY_BETTER = 1.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +45,45 @@ def align(
     ignore: Sequence[str] = (),
     missing_as_negative: bool = False,
     rescale_labels: bool = False,
+    first_frame: int | None = None,
+) -> Alignment:
+    if first_frame not in (None, 0, 1):
+        raise InputError(f"--first-frame is {first_frame}. Give 0 or 1.")
+    aligned_by = partial(_align, run, labels, class_map, ignore, missing_as_negative, rescale_labels)
+    aligned = aligned_by(first_frame or 0)
+    if first_frame is None and min(numbers := frame_numbers(labels.frames), default=0) > 0:
+        try:
+            shifted = aligned_by(1)
+        except InputError:
+            shifted = aligned
+        _refuse_shifted_frames(aligned, shifted, max(numbers))
+    return replace(
+        aligned, warnings=aligned.warnings + diagnose(aligned.predictions, aligned.truth, run.conf)
+    )
+
+
+def _refuse_shifted_frames(from_0: Alignment, from_1: Alignment, last_number: int) -> None:
+    """CVAT numbers a video's frames from 0, and ffmpeg from 1."""
+    fit_0, fit_1 = (overlaps(each.predictions, each.truth)[2].sum() for each in (from_0, from_1))
+    is_one_too_many = last_number == len(from_0.run.frames) and from_0.run.info.ended == "complete"
+    if from_0.pairs != from_1.pairs and fit_1 > fit_0 * (1 if is_one_too_many else _CLEARLY_BETTER):
+        raise InputError(
+            f"The labels of {from_0.labels.path} fit the run better when shifted by one frame, as if "
+            "numbered from 1, which ffmpeg does. If so, add --first-frame 1; if not, --first-frame 0."
+        )
+
+
+def _align(
+    run: Predictions,
+    labels: LabelSet,
+    class_map: ClassMap,
+    ignore: Sequence[str],
+    missing_as_negative: bool,
+    rescale_labels: bool,
+    first_frame: int,
 ) -> Alignment:
     warnings = list(run.warnings)
-    pairs = _pairs(run, labels)
+    pairs = _pairs(run, labels, first_frame)
     frame_of = np.full(len(labels.frames), -1)
     frame_of[list(pairs)] = list(pairs.values())
     scored = np.full(len(run.frames), missing_as_negative)
@@ -88,8 +128,8 @@ def align(
     )
 
 
-def _pairs(run: Predictions, labels: LabelSet) -> dict[int, int]:
-    pairs = pair_frames(run.frames, run.info.source, labels.frames, labels.folder)
+def _pairs(run: Predictions, labels: LabelSet, first_frame: int) -> dict[int, int]:
+    pairs = pair_frames(run.frames, run.info.source, labels.frames, labels.folder, first_frame)
     for index, fault in labels.faults.items():
         if index in pairs or len(labels.faults) == len(labels.frames):
             raise InputError(fault)

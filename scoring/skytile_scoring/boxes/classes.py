@@ -59,7 +59,8 @@ def match_classes(
     regions = {i for name in ignore for i in _find(name, shown, f"--ignore {name}", "label")}
     regions |= {i for i in only_regions if _REGION_NAMES.fullmatch(fold(theirs[i]))}
     ids_of: dict[str, list[int]] = {}
-    for j, name in theirs.items():
+    # Roboflow adds an unused parent of the same name, and an export must take the other.
+    for j, name in sorted(theirs.items(), key=lambda item: item[0] not in used):
         ids_of.setdefault(fold(name) if by_name else str(j), []).append(j)
     chosen = _parse_map(class_map, model, shown)
     links = {
@@ -93,6 +94,12 @@ def match_classes(
             f"{some((shown[j] for j in sorted(used)), _LISTED)}. Run with other --classes, or use --map."
         )
 
+    for j in sorted(only_regions & set(of_labels)):
+        if not any(other in used for other in groups[of_labels[j]]):
+            warnings.append(
+                f"Every label of {theirs[j]} is marked `iscrowd`, `ignore` or `difficult`, so none is "
+                "scored. Some tools mark every mask so: if these are single objects, set the mark to 0."
+            )
     lacking = set(theirs) - linked - regions
     fix = "Pair classes with --map MODEL_CLASS=LABEL_CLASS."
     for what, boxes, ids, names, advice in (

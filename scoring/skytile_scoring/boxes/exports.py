@@ -1,19 +1,24 @@
 """A run's predictions as COCO JSON and as YOLO text."""
 
 import json
-import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath, refuse_overwrite, remove, write_atomic
+from skytile_edge.formats.files import StrPath, refuse_overwrite, write_atomic
+from skytile_edge.formats.output import Output
+from skytile_edge.formats.ownership import is_inside, not_edited_since
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS
 from skytile_scoring.boxes.alignment import Alignment
 from skytile_scoring.boxes.predictions import Predictions, read_predictions
-from skytile_scoring.labels.pairing import without_extension
+from skytile_scoring.labels.pairing import fold, without_extension
+
+_CLASSES = "classes.txt"
+_YOLO_LINES = re.compile(rb"(\d+( -?\d\.\d{6}){4} [\d.e-]+\r?\n)*")
 
 
 def export_predictions(
@@ -42,40 +47,29 @@ class Exports:
         force: bool,
     ) -> None:
         self._coco, self._yolo = (Path(path) if path else None for path in (coco, yolo))
+        self._force = force
         _check_outputs(
             self._coco, self._yolo, [run.folder / MANIFEST, run.folder / PREDICTIONS, *inputs], force
         )
 
     def write(self, run: Predictions, aligned: Alignment | None = None) -> None:
         if self._yolo:
-            write_yolo(self._yolo, run)
+            write_yolo(self._yolo, run, self._force)
         if self._coco:
             write_coco(self._coco, run, aligned)
 
 
 def _check_outputs(coco: Path | None, yolo: Path | None, keep: Iterable[Path], force: bool) -> None:
-    """Raise before anything is written. Not even `force` replaces `keep`, or a folder of other files."""
+    """Raise before anything is written. Not even `force` replaces `keep`."""
     outputs = [path for path in (coco, yolo) if path]
     for kept in keep:
         for path in outputs:
             if kept.resolve().is_relative_to(path.resolve()):
                 raise InputError(f"Writing {path} would replace {kept}. Choose another name.")
-    if coco and yolo and coco.resolve().is_relative_to(yolo.resolve()):
-        raise InputError(
-            f"--coco-out {coco} lies in --yolo-out {yolo}, which is replaced whole. Keep them apart."
-        )
-    if coco and coco.is_dir():
-        raise InputError(
-            f"--coco-out {coco} is a folder; expected a file, such as {coco / 'predictions.json'}."
-        )
-    if yolo and yolo.exists():
-        if not yolo.is_dir() or any(p.is_file() and p.suffix != ".txt" for p in yolo.rglob("[!.]*")):
-            raise InputError(
-                f"--yolo-out {yolo} exists, and is not a folder of text files. Name a new folder."
-            )
-        if not any(yolo.iterdir()):
-            outputs.remove(yolo)
-    refuse_overwrite(outputs, force)
+    if coco:
+        refuse_overwrite(coco, force)
+    if yolo:
+        Output(yolo, "yolo", _released_yolo).check([_CLASSES], force)
 
 
 def _frames(run: Predictions) -> Iterator[tuple[int, list[list[float]]]]:
@@ -151,34 +145,40 @@ def write_coco(path: Path, run: Predictions, aligned: Alignment | None = None) -
     write_atomic(path, json.dumps(content).encode() + b"\n")
 
 
-def write_yolo(folder: Path, run: Predictions) -> None:
-    """Replace `folder` with `classes.txt` and a file of `class cx cy w h score` lines for each frame."""
-    folder = folder.resolve()
-    partial = folder.with_name(f".{folder.name}.{os.getpid()}.partial")
-    partial.mkdir(parents=True)
-    try:
-        (partial / "classes.txt").write_text(
-            "".join(f"{name}\n" for name in run.info.classes), encoding="utf-8"
-        )
-        for frame, rows in _frames(run):
-            name = PurePosixPath(without_extension(run.frames[frame]) + ".txt")
-            width, height = run.sizes[frame].tolist()
-            if name.is_absolute() or ".." in name.parts or not (width and height):
-                raise InputError(
-                    f"{run.folder}: frame {run.frames[frame]} has no size, or a name that leads out of the "
-                    "folder, so it cannot be written as YOLO text. Use --coco-out."
-                )
-            file = partial / name
-            if file.exists():
-                raise InputError(
-                    f"Frame {run.frames[frame]} and another file would both be {name}. Use --coco-out."
-                )
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text("".join(_yolo_line(row, width, height) for row in rows), encoding="utf-8")
-        remove(folder)
-        partial.rename(folder)
-    finally:
-        remove(partial)
+def write_yolo(folder: Path, run: Predictions, force: bool) -> None:
+    """`classes.txt`, and a file of `class cx cy w h score` lines for each frame."""
+    with Output(folder, "yolo", _released_yolo) as output:
+        output.replace(_yolo_files(run), force, sync=False)
+
+
+def _yolo_files(run: Predictions) -> Iterator[tuple[str, bytes]]:
+    yield _CLASSES, "".join(f"{name}\n" for name in run.info.classes).encode()
+    taken = {_CLASSES}
+    for frame, rows in _frames(run):
+        name = without_extension(run.frames[frame]) + ".txt"
+        width, height = run.sizes[frame].tolist()
+        if not (is_inside(name) and width and height):
+            raise InputError(
+                f"{run.folder}: frame {run.frames[frame]} has no size, or a name that leads out of the "
+                "folder, so it cannot be written as YOLO text. Use --coco-out."
+            )
+        if fold(name) in taken:
+            raise InputError(
+                f"Frame {run.frames[frame]} and another file would both be {name}. Use --coco-out."
+            )
+        taken.add(fold(name))
+        yield name, "".join(_yolo_line(row, width, height) for row in rows).encode()
+
+
+def _released_yolo(folder: Path) -> list[str]:
+    """It has no manifest. Its lines end in a score, and a folder that has any other is the user's labels."""
+    names = [path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*.txt")]
+    texts = {name: (folder / name).read_bytes() for name in names if name != _CLASSES}
+    ours = [name for name, text in texts.items() if _YOLO_LINES.fullmatch(text)]
+    has_labels = any(text[:1].isdigit() and not _YOLO_LINES.fullmatch(text) for text in texts.values())
+    if has_labels or not any(texts[name] for name in ours):
+        return []
+    return not_edited_since(folder / _CLASSES, [_CLASSES, *ours])
 
 
 def _yolo_line(row: list[float], width: int, height: int) -> str:

@@ -1,4 +1,4 @@
-"""Matching predictions to labels over a whole run at once, in time proportional to its length."""
+"""Matching predictions to labels over a whole run at once, in time proportional to its boxes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ EVERY_CLASS = -1
 UNSCORED = -2
 """The class of a box that has no counterpart on the other side."""
 _PAIRS_AT_ONCE = 200_000
+_LEAST_CELL_PX, _SLACK_PX = 32, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,31 +43,58 @@ class Matches:
     """For each prediction: it took no label, and lies mostly inside an ignored region."""
 
 
-def _same_frame(a: Boxes, b: Boxes) -> Iterator[tuple[Ints, Ints]]:
-    """Indices of every pair that shares a frame, a bounded number at a time."""
-    order = np.argsort(b.frame, kind="stable")
-    frames = b.frame[order]
-    first = np.searchsorted(frames, a.frame)
-    count = np.searchsorted(frames, a.frame, side="right") - first
+def _near(a: Boxes, b: Boxes) -> Iterator[tuple[Ints, Ints]]:
+    """Indices of the pairs in which `b` may hold the centre of `a`, as it must if they share half of `a`.
+
+    Each `b` is filed in the grid whose cells are just larger than it, so it lies in four at most.
+    """
+    centres, low, high = (
+        (a.xyxy[:, :2] + a.xyxy[:, 2:]) / 2,
+        b.xyxy[:, :2] - _SLACK_PX,
+        b.xyxy[:, 2:] + _SLACK_PX,
+    )
+    levels = np.ceil(np.log2((high - low).max(axis=1).clip(_LEAST_CELL_PX))).astype(int)
+    for level in np.unique(levels).tolist():
+        members = np.flatnonzero(levels == level)
+        first, last = (np.floor(ends[members] / 2.0**level).astype(np.int64) for ends in (low, high))
+        cells = first[:, None] + np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
+        row, corner = np.nonzero((cells <= last[:, None]).all(axis=2))
+        keys = _cell_keys(b.frame[members[row]], cells[row, corner])
+        order = np.argsort(keys, kind="stable")
+        wanted = _cell_keys(a.frame, np.floor(centres / 2.0**level).astype(np.int64))
+        for i, at in _equal(wanted, keys[order]):
+            yield i, members[row[order[at]]]
+
+
+def _cell_keys(frames: Ints, cells: Ints) -> Ints:
+    """Far cells may share a key, which only adds pairs to be measured."""
+    return frames.astype(np.int64) << 32 | (cells[:, 0] & 0xFFFF) << 16 | cells[:, 1] & 0xFFFF
+
+
+def _equal(keys: Ints, ordered: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """Indices of every pair of equal keys, a bounded number at a time."""
+    first = np.searchsorted(ordered, keys)
+    count = np.searchsorted(ordered, keys, side="right") - first
     before = np.cumsum(count) - count
-    for rows in np.split(np.arange(len(a)), np.flatnonzero(np.diff(before // _PAIRS_AT_ONCE)) + 1):
+    for rows in np.split(np.arange(len(keys)), np.flatnonzero(np.diff(before // _PAIRS_AT_ONCE)) + 1):
         i = np.repeat(rows, count[rows])
         if len(i):
-            yield i, order[first[i] + np.arange(len(i)) - (before[i] - before[rows[0]])]
+            yield i, first[i] + np.arange(len(i)) - (before[i] - before[rows[0]])
 
 
 def overlaps(a: Boxes, b: Boxes, *, inside: bool = False) -> tuple[Ints, Ints, Floats]:
     """Indices and IoU of the pairs that reach 0.5. With `inside`, the share of `a` in `b` replaces IoU."""
     kept: list[tuple[Ints, Ints, Floats]] = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
-    for i, j in _same_frame(a, b):
+    for i, j in _near(a, b):
         p, q = a.xyxy[i], b.xyxy[j]
         sides = np.maximum(np.minimum(p[:, 2:], q[:, 2:]) - np.maximum(p[:, :2], q[:, :2]), 0)
         shared = sides[:, 0] * sides[:, 1]
         share = shared / np.maximum(area(p) if inside else area(p) + area(q) - shared, 1e-12)
         close = share >= MIN_IOU
         kept.append((i[close], j[close], share[close]))
-    rows, columns, shares = zip(*kept, strict=True)
-    return np.concatenate(rows), np.concatenate(columns), np.concatenate(shares)
+    rows, columns, shares = map(np.concatenate, zip(*kept, strict=True))
+    order = np.lexsort((columns, rows))
+    return rows[order], columns[order], shares[order]
 
 
 def _marked(indices: Ints, length: int) -> Bools:

@@ -20,7 +20,7 @@ from skytile_scoring.compare.ledger import append_score, check_tag
 from skytile_scoring.garbage import gc_paused
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet
-from skytile_scoring.labels.metadata import FrameMetadata, StrPaths, frame_key, frames_of_split, read_metadata
+from skytile_scoring.labels.metadata import FrameMetadata, StrPaths, frames_of_split, listed_as, read_metadata
 
 
 @gc_paused()
@@ -34,6 +34,7 @@ def score_run(
     ignore: Sequence[str] = (),
     missing_as_negative: bool = False,
     rescale_labels: bool = False,
+    first_frame: int | None = None,
     split: str | None = None,
     assignment: StrPath | None = None,
     occlusion: StrPaths = (),
@@ -44,7 +45,7 @@ def score_run(
     yolo_out: StrPath | None = None,
     force: bool = False,
 ) -> Score:
-    """Score the run log in the folder `run` against YOLO, COCO or VisDrone labels.
+    """Score the run log in the folder `run` against YOLO, COCO, VisDrone, VOC or CVAT labels.
 
     `conf` raises the run's threshold. `class_map` pairs model classes with label classes, as in
     `{"van": "car"}`, and `ignore` names label classes whose boxes are ignored regions. The other
@@ -58,12 +59,13 @@ def score_run(
     inputs = [label_set.path, *label_set.folders(), *([Path(ledger)] if ledger else [])]
     exports = Exports(predictions, coco_out, yolo_out, inputs, force)
     aligned = align(
-        in_split(predictions, label_set, split, assignment),
+        in_split(predictions, label_set, split, assignment, first_frame or 0),
         label_set,
         class_map=class_map,
         ignore=[ignore] if isinstance(ignore, str) else ignore,
         missing_as_negative=missing_as_negative,
         rescale_labels=rescale_labels,
+        first_frame=first_frame,
     )
     score = score_aligned(aligned, read_metadata(occlusion, manifest))
     exports.write(aligned.run, aligned)
@@ -73,14 +75,13 @@ def score_run(
 
 
 def in_split(
-    run: Predictions, labels: LabelSet, split: str | None, assignment: StrPath | None
+    run: Predictions, labels: LabelSet, split: str | None, assignment: StrPath | None, first_frame: int = 0
 ) -> Predictions:
     if split is None:
         if assignment:
             raise InputError("--assignment says which frames are in a split. Add --split, such as test.")
         return run
-    keys = frames_of_split(split, labels, assignment)
-    if not (frames := [index for index, name in enumerate(run.frames) if frame_key(name) in keys]):
+    if not (frames := frames_of_split(run.frames, run.info.source, split, labels, assignment, first_frame)):
         raise InputError(f"{run.folder} holds no frame of the split {split}. Run the detector on that split.")
     return run.only(frames)
 
@@ -121,7 +122,7 @@ def score_aligned(aligned: Alignment, metadata: FrameMetadata | None = None) -> 
 def _ungrounded(run: Predictions, metadata: FrameMetadata) -> Ungrounded | None:
     if not metadata.hidden:
         return None
-    is_hidden = np.array([frame_key(name) in metadata.hidden for name in run.frames])
+    is_hidden = np.array([bool(key) for key in listed_as(run.frames, run.info.source, metadata.hidden)])
     frames = int((is_hidden & (np.array(run.statuses) == "ok")).sum())
     boxes = int(is_hidden[run.boxes.frame].sum())
     return Ungrounded(frames, boxes, boxes / frames) if frames else None
@@ -132,6 +133,8 @@ def _unused(
 ) -> Iterator[str]:
     if metadata.verdicts and not any(name.startswith("occ:") for name in slices):
         yield "No label of this run has an occlusion verdict."
+    if metadata.height_cm and slices["all"].n and not any(name.startswith("height:") for name in slices):
+        yield "The manifest gives no height for any labelled frame of this run."
     if metadata.hidden and not ungrounded:
         yield "The run holds none of the fully hidden frames."
 

@@ -7,7 +7,7 @@ import numpy as np
 from skytile_edge.errors import InputError
 from skytile_scoring.boxes.alignment import Alignment
 from skytile_scoring.boxes.bands import BANDS, Bools, band_of
-from skytile_scoring.labels.metadata import VERDICTS, FrameMetadata, frame_key
+from skytile_scoring.labels.metadata import VERDICTS, FrameMetadata, listed_as
 from skytile_scoring.labels.pairing import fold
 from skytile_scoring.phrases import some
 
@@ -32,7 +32,10 @@ def _by_verdict(aligned: Alignment, metadata: FrameMetadata) -> dict[str, Bools]
             f"The occlusion verdicts are of {some(sorted(targets))}, and the classes scored are "
             f"{some(aligned.classes.names)}. Spell the `target` column as the labels do."
         )
-    of_frame = [metadata.verdicts.get(frame_key(name), {}) for name in aligned.run.frames]
+    of_frame = [
+        metadata.verdicts.get(key, {})
+        for key in listed_as(aligned.run.frames, aligned.run.info.source, metadata.verdicts)
+    ]
     pairs = zip(aligned.truth.frame.tolist(), aligned.truth.class_id.tolist(), strict=True)
     verdicts = np.array([of_frame[frame].get(names[class_id], "") for frame, class_id in pairs], str)
     return {f"occ:{name}": among for name in VERDICTS if (among := verdicts == name).any()}
@@ -42,7 +45,8 @@ def _by_height(aligned: Alignment, metadata: FrameMetadata) -> dict[str, Bools]:
     run = aligned.run
     height_cm = np.full(len(run.frames), np.nan) if run.height_cm is None else run.height_cm
     if metadata.height_cm:
-        listed = np.array([metadata.height_cm.get(frame_key(name), np.nan) for name in run.frames])
+        keys = listed_as(run.frames, run.info.source, metadata.height_cm)
+        listed = np.array([metadata.height_cm.get(key, np.nan) for key in keys])
         height_cm = np.where(np.isnan(listed), height_cm, listed)
     metres = height_cm[aligned.truth.frame].clip(0) / 100
     bands = {f"{low}-{high}m": (metres >= low) & (metres < high) for low, high in pairwise(_HEIGHTS_M)}

@@ -23,6 +23,10 @@ _Seeds = dict[int, dict[str, LedgerRow]]
 """One arm's rows, by seed and slice."""
 
 
+class NothingToCompareError(InputError):
+    """The ledgers are sound, and hold no pair of seeds with labels in the slice."""
+
+
 @dataclass(frozen=True)
 class Comparison:
     """An arm against a baseline. The 95% is nominal: three seeds agree in sign one time in four."""
@@ -71,10 +75,16 @@ def compare_arms(
         if result := _compare(name, ours, baseline, theirs, slice.strip().casefold(), unfinished):
             results.append(result)
     if not results:
+        listed = [rows.get(slice.strip().casefold()) for rows in _merged(books, baseline, False).values()]
+        if any(listed) and not any(row and row.n for row in listed):
+            which = "under 12 px" if slice.strip().casefold() == PRIMARY else f"in {slice}"
+            raise NothingToCompareError(
+                f"No labels {which} were scored, so there is nothing to compare. Choose another --slice."
+            )
         slices = dict.fromkeys(
             row.slice for rows in _merged(books, baseline, False).values() for row in rows.values()
         )
-        raise InputError(
+        raise (NothingToCompareError if any(listed) else InputError)(
             f"{arm or 'No arm'} has {'no' if arm else 'a'} seed in common with {baseline} on {slice}. "
             f"The baseline's slices are: {some(slices, _LISTED)}."
         )
@@ -129,6 +139,12 @@ def _compare(
     completed = sum(not any(_is_among(row.tag, unfinished) for row in pair) for pair in paired.values())
     ends = interval(differences) if completed >= FEWEST_PAIRS else None
     budgets = [pair for seed, pair in pairs("pred_budget").items() if seed in paired]
+    for one, other in budgets:
+        if None not in (confs := (one.recall_any_class, other.recall_any_class)) and confs[0] != confs[1]:
+            raise InputError(
+                f"{one.tag} was scored at a threshold of {confs[0]:g}, and {other.tag} at {confs[1]:g}. "
+                "A lower one finds more by itself. Score both with the same --conf."
+            )
     boxes, baseline_boxes = (sum(_rate(pair[side]) for pair in budgets) for side in (0, 1))
     ratio, difference = float(boxes / baseline_boxes) if baseline_boxes else None, float(mean(differences))
     recall, baseline_recall = (float(mean(_rate(pair[side]) for pair in paired.values())) for side in (0, 1))

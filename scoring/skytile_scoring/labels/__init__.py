@@ -4,22 +4,25 @@ import os
 from pathlib import Path
 
 from skytile_edge.errors import InputError
-from skytile_scoring.labels import coco, visdrone, yolo
+from skytile_scoring.labels import coco, unread, visdrone, xml_labels, yolo
 from skytile_scoring.labels.labelset import LabelSet
 
 # The first to recognise a path reads it.
 FORMATS = (
     (coco.recognise, coco.read),
+    (xml_labels.recognise, xml_labels.read),
     (visdrone.recognise, visdrone.read),
     (yolo.recognise, yolo.read),
 )
-_EXPECTED = "a YOLO folder or its data.yaml, a COCO .json file, or a VisDrone annotations folder"
+_EXPECTED = "a YOLO folder or its data.yaml, a COCO .json, a VisDrone or Pascal VOC folder, or a CVAT .xml"
 
 
 def read_labels(labels: str | os.PathLike[str]) -> LabelSet:
     path = Path(labels)
     if not path.exists():
         raise InputError(f"{path} does not exist. --labels takes {_EXPECTED}.")
+    if (other := unread.name_format(path)) and not xml_labels.recognise(path):
+        raise InputError(f"{other}, a format that is not read. Convert it: --labels takes {_EXPECTED}.")
     for recognise, read in FORMATS:
         if recognise(path):
             return read(path)

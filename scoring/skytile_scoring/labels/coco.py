@@ -9,10 +9,20 @@ from typing import Any
 import numpy as np
 
 from skytile_edge.errors import InputError
-from skytile_scoring.labels.labelset import MAX_CLASS_ID, MAX_COORDINATE_PX, LabelSet, from_rows
+from skytile_scoring.labels.labelset import (
+    MAX_CLASS_ID,
+    MAX_COORDINATE_PX,
+    LabelSet,
+    Xywh,
+    checked,
+    from_rows,
+    hull,
+    turned,
+)
 from skytile_scoring.labels.textfiles import read_text
 
 MAX_JSON_BYTES = 1 << 30
+_XYXY, _XYWH = 0, 1
 
 
 def recognise(path: Path) -> bool:
@@ -39,7 +49,8 @@ def read(path: Path) -> LabelSet:
         width, height = float(entry.get("width") or 0), float(entry.get("height") or 0)
         if not (0 <= width < MAX_COORDINATE_PX and 0 <= height < MAX_COORDINATE_PX):
             raise ValueError(f"the size is {width:g}×{height:g}")
-        frames.append(str(entry["file_name"]).strip().replace("\\", "/"))
+        name = entry["filename" if "filename" in entry and "file_name" not in entry else "file_name"]
+        frames.append(str(name).strip().replace("\\", "/"))
         sizes.append((round(width), round(height)))
         image_ids.append(entry["id"])
 
@@ -49,10 +60,9 @@ def read(path: Path) -> LabelSet:
             raise ValueError(f"image_id {entry['image_id']} is not among the images")
         if names and class_id not in names:
             raise ValueError(f"category_id {class_id} is not among the categories")
-        x, y, w, h = map(float, entry["bbox"])
-        if w < 0 or h < 0 or not abs(x) + abs(y) + w + h < MAX_COORDINATE_PX:
-            raise ValueError(f"bbox is {entry['bbox']}")
-        rows.extend((frame, x, y, w, h, class_id, _flag(entry.get("iscrowd")) or _flag(entry.get("ignore"))))
+        rows.extend(
+            (frame, *_box(entry), class_id, _flag(entry.get("iscrowd")) or _flag(entry.get("ignore")))
+        )
 
     _each(path, content, "categories", add_category, "a whole-number id and a name")
     _each(path, content, "images", add_image, "an id, a file_name, and width and height in pixels")
@@ -69,6 +79,23 @@ def read(path: Path) -> LabelSet:
     )
 
 
+def _box(entry: dict[str, Any]) -> Xywh:
+    """A polygon stands in for a missing bbox. Detectron2 adds `bbox_mode`, and CVAT a rotation."""
+    polygons = entry.get("segmentation")
+    if not entry.get("bbox") and polygons and isinstance(polygons, list):
+        points = [float(value) for polygon in polygons for value in polygon]
+        return checked(hull(points[::2], points[1::2]))
+    x, y, w, h = map(float, entry["bbox"])
+    if (mode := int(entry.get("bbox_mode", _XYWH))) not in (_XYXY, _XYWH):
+        raise ValueError(f"bbox_mode is {mode}")
+    w, h = (w - x, h - y) if mode == _XYXY else (w, h)
+    if w < 0 or h < 0 or not abs(x) + abs(y) + w + h < MAX_COORDINATE_PX:
+        raise ValueError(f"bbox is {entry['bbox']}")
+    attributes = entry.get("attributes")
+    degrees = float(attributes.get("rotation") or 0) if isinstance(attributes, dict) else 0
+    return checked(turned((x, y, w, h), degrees)) if degrees else (x, y, w, h)
+
+
 def _load(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(read_text(path, MAX_JSON_BYTES))
@@ -78,6 +105,8 @@ def _load(path: Path) -> dict[str, Any]:
         ) from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be COCO labels.") from None
+    if isinstance(content, dict) and "annotation" in content:  # as HIT-UAV spells it
+        content.setdefault("annotations", content.pop("annotation"))
     if not isinstance(content, dict) or not content.get("images") or "annotations" not in content:
         raise InputError(
             f"{path} is not COCO labels: expected an object with `images`, `annotations` and `categories`. "

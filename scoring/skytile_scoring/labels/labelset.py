@@ -1,5 +1,7 @@
 """What every label format is read into."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +13,8 @@ from skytile_scoring.boxes.matching import EVERY_CLASS, Boxes
 
 MAX_CLASS_ID = 2**31
 MAX_COORDINATE_PX = 1e6
+
+Xywh = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,27 @@ def from_rows(rows: Floats) -> tuple[Boxes, Bools]:
     class_id = rows[:, 5].astype(int)
     boxes = Boxes(rows[:, 0].astype(int), xyxy, np.ones(len(rows)), class_id)
     return boxes, (rows[:, 6] != 0) | (class_id == EVERY_CLASS)
+
+
+def hull(xs: Sequence[float], ys: Sequence[float]) -> Xywh:
+    return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+
+
+def turned(box: Xywh, degrees: float) -> Xywh:
+    """The upright box around one that is turned about its centre."""
+    if not degrees:
+        return box
+    x, y, w, h = box
+    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    width, height = round(w * cos + h * sin, 9), round(w * sin + h * cos, 9)
+    return x + (w - width) / 2, y + (h - height) / 2, width, height
+
+
+def checked(box: Xywh) -> Xywh:
+    x, y, w, h = box
+    if w < 0 or h < 0 or not abs(x) + abs(y) + w + h < MAX_COORDINATE_PX:
+        raise ValueError(f"the box is {w:g} by {h:g} at {x:g}, {y:g}")
+    return box
 
 
 def pixels_from_fractions(xyxy: Floats, frame_wh: Ints) -> Floats:

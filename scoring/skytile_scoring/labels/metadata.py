@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.sheets import Row, read_sheet
 from skytile_scoring.labels.labelset import LabelSet
-from skytile_scoring.labels.pairing import SPLITS, fold, without_extension
+from skytile_scoring.labels.pairing import SPLITS, fold, pair_frames, place_key, without_extension
 from skytile_scoring.phrases import some
 
 StrPaths = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
@@ -22,7 +23,7 @@ NO_TOF_CM = 6553
 
 @dataclass
 class FrameMetadata:
-    """By `frame_key`."""
+    """By `place_key`."""
 
     verdicts: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each target class, as `fold` spells it."""
@@ -32,6 +33,14 @@ class FrameMetadata:
 
 def frame_key(name: str) -> str:
     return fold(without_extension(name.replace("\\", "/").rpartition("/")[2]))
+
+
+def listed_as(frames: Sequence[str], source: str, keys: Iterable[str]) -> list[str]:
+    """For each frame of a run, its key in a table, or "". Folders tell equal stems apart."""
+    listed, found = sorted(keys), [""] * len(frames)
+    for at, frame in pair_frames(frames, source, listed, "").items():
+        found[frame] = listed[at]
+    return found
 
 
 def flight_of(name: str) -> str:
@@ -53,13 +62,13 @@ def read_metadata(occlusion: StrPaths = (), manifests: StrPaths = ()) -> FrameMe
             if "verdict" in row.cells:
                 _add_verdict(metadata, row)
             elif "run_len" in row.cells or row.flag("fully_occluded"):
-                metadata.hidden.add(frame_key(row["image"]))
+                metadata.hidden.add(place_key(row["image"]))
     for path in as_paths(manifests):
         for row in read_manifest(path):
             if (height := height_of(row)) is not None:
-                metadata.height_cm[frame_key(row["image"])] = height
+                metadata.height_cm[place_key(row["image"])] = height
             if row.flag("fully_occluded"):
-                metadata.hidden.add(frame_key(row["image"]))
+                metadata.hidden.add(place_key(row["image"]))
     return metadata
 
 
@@ -94,31 +103,45 @@ def read_assignment(path: Path) -> list[Row]:
     return rows
 
 
-def frames_of_split(split: str, labels: LabelSet, assignment: str | os.PathLike[str] | None) -> set[str]:
-    """By the assignment, or else by the folders that the labels lie in."""
+def frames_of_split(
+    frames: Sequence[str],
+    source: str,
+    split: str,
+    labels: LabelSet,
+    assignment: str | os.PathLike[str] | None,
+    first_frame: int = 0,
+) -> list[int]:
+    """Which frames of a run are in a split: by the assignment, or else by the folders of their labels."""
     if (wanted := SPLITS.get(split.strip().lower())) is None:
         raise InputError(f"--split is {split!r}. Give train, val or test.")
     if assignment:
-        keys = {
-            frame_key(row["image"]) for row in read_assignment(Path(assignment)) if row["split"] == wanted
-        }
+        sides = defaultdict(set)
+        for row in read_assignment(Path(assignment)):
+            sides[place_key(row["image"])].add(row["split"])
+        # A name that is on two sides stands for two frames, each in its side's folder.
+        named = [
+            (f"{side}/{key}" if len(each) > 1 else key, side) for key, each in sides.items() for side in each
+        ]
+        inside = {index for index, (_, side) in enumerate(named) if side == wanted}
+        pairs = pair_frames(frames, source, [name for name, _ in named], "")
     else:
         root = Path(labels.folder).parts[-2:]
-        keys = {
-            frame_key(name)
-            for name in labels.frames
+        inside = {
+            index
+            for index, name in enumerate(labels.frames)
             if wanted in (SPLITS.get(part.lower()) for part in (*root, *name.split("/")[:-1]))
         }
-    if not keys:
+        pairs = pair_frames(frames, source, labels.frames, labels.folder, first_frame)
+    if not inside:
         fix = "" if assignment else f" Its labels are {some(labels.frames)}. Give --assignment {ASSIGNMENT}."
         raise InputError(f"{assignment or labels.path} has no frame in the split {wanted}.{fix}")
-    return keys
+    return sorted(frame for index, frame in pairs.items() if index in inside)
 
 
 def _add_verdict(metadata: FrameMetadata, row: Row) -> None:
     verdict = re.sub(r"[\s-]+", "_", row["verdict"].upper())
     if verdict not in VERDICTS:
         raise row.fault(f"verdict is {row['verdict'][:40]!r}; expected one of {', '.join(VERDICTS)}")
-    known = metadata.verdicts.setdefault(frame_key(row["image"]), {})
+    known = metadata.verdicts.setdefault(place_key(row["image"]), {})
     if known.setdefault(fold(row["target"]), verdict) != verdict:
         raise row.fault(f"{row['image']} has the verdict {known[fold(row['target'])]} already")

@@ -15,10 +15,12 @@ Folders = tuple[str, ...]
 _KIND_FOLDERS = {"", ".", "images", "labels", "annotations", "sequences", "obj_train_data"}
 SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 _EXTENSION = re.compile(
-    r"\.(txt|jpe?g|jp2|png|bmp|tiff?|webp|p[bgpn]m|gif|avif|heic|dng|mpo)$", re.IGNORECASE
+    r"\.(txt|xml|jpe?g|jp2|png|bmp|tiff?|webp|p[bgpn]m|gif|avif|heic|dng|mpo)$", re.IGNORECASE
 )
 _VIDEO_FRAME = re.compile(r"(.+)_f(\d{6,})")
-_NUMBERED_FRAME = re.compile(r"frame_?(\d{1,12})")
+_NUMBERED_FRAME = re.compile(r"frame[_-]?(\d{1,12})")
+# Roboflow's a_jpg.rf.<hash>, and Label Studio's <hash>-a.
+_RENAMED = re.compile(r"(.+?)(?:_(?:jpe?g|png|bmp|tiff?|webp))?\.rf\.[0-9a-z]{16,32}|[0-9a-f]{8}(?:-|__)(.+)")
 
 
 def fold(text: str) -> str:
@@ -61,14 +63,18 @@ def _ends(folders: Folders) -> Iterator[Folders]:
     return (folders[start:] for start in range(len(folders) + 1))
 
 
-def pair_frames(frames: Sequence[str], source: str, labelled: Sequence[str], folder: str) -> dict[int, int]:
+def pair_frames(
+    frames: Sequence[str], source: str, labelled: Sequence[str], folder: str, first_frame: int = 0
+) -> dict[int, int]:
     """For each index into `labelled` that the run holds, the index into `frames`.
 
-    `source` and `folder` are what the two lists are relative to.
+    `source` and `folder` are what the two lists are relative to. `first_frame` is the number that labels
+    such as `frame_0001` give a video's first frame.
     """
     run, labels = _Side(frames, source), _Side(labelled, folder)
+    _undo_renaming(run, labels)
     pairs = _pair(run, labels)
-    if not pairs and _rename_as_video_frames(run, labels):
+    if not pairs and _rename_as_video_frames(run, labels, first_frame):
         return _pair(run, labels)
     return pairs
 
@@ -77,7 +83,53 @@ def could_pair(labelled: Sequence[str]) -> Callable[[str, int], bool]:
     """A quick test, on a frame's name and index, that passes every frame that may have labels."""
     stems = set(_Side(labelled, "").stems)
     numbers = {int(named[1]) for stem in stems if (named := _NUMBERED_FRAME.fullmatch(stem))}
-    return lambda name, index: _Side([name], "").stems[0] in stems or index in numbers
+    originals = set(map(_original, stems))
+
+    def passes(name: str, index: int) -> bool:
+        (stem,) = _Side([name], "").stems
+        return stem in stems or _loosely(stem) in originals or index in numbers
+
+    return passes
+
+
+def frame_numbers(labelled: Sequence[str]) -> list[int]:
+    """Of the labels that are called `frame_0001` and the like."""
+    return [
+        int(named[1])
+        for name in labelled
+        if "rame" in name.lower() and (named := _NUMBERED_FRAME.fullmatch(_Side([name], "").stems[0]))
+    ]
+
+
+def place_key(name: str) -> str:
+    """One spelling of a frame's folders and stem."""
+    folder, _, file = name.replace("\\", "/").rpartition("/")
+    return "/".join((*_folders(folder), fold(without_extension(file))))
+
+
+def _loosely(stem: str) -> str:
+    """The tools also replace spaces and dots, or drop brackets."""
+    return re.sub(r"[\W_]+", "-", stem).strip("-")
+
+
+def _original(stem: str) -> str | None:
+    named = _RENAMED.fullmatch(stem)
+    return _loosely(named[1] or named[2]) if named else None
+
+
+def _undo_renaming(run: _Side, labels: _Side) -> None:
+    """Give labels that a labelling tool renamed the stems of their frames."""
+    present = set(run.stems)
+    renamed = {
+        j: name for j, stem in enumerate(labels.stems) if stem not in present and (name := _original(stem))
+    }
+    stems_of = defaultdict(list)
+    for stem in present if renamed else ():
+        stems_of[_loosely(stem)].append(stem)
+    for j, name in renamed.items():
+        if len(stems_of[name]) > 1:
+            raise InputError(f"{labels.names[j]} may label any of {some(sorted(stems_of[name]))}. Rename it.")
+        labels.stems[j] = next(iter(stems_of[name]), labels.stems[j])
 
 
 def _pair(run: _Side, labels: _Side) -> dict[int, int]:
@@ -129,7 +181,7 @@ def _settle(run: _Side, labels: _Side, frames: list[int], files: list[int]) -> d
     )
 
 
-def _rename_as_video_frames(run: _Side, labels: _Side) -> bool:
+def _rename_as_video_frames(run: _Side, labels: _Side, first_frame: int) -> bool:
     """Give labels called `frame_000012`, as CVAT exports them, the names of the run's video frames."""
     videos = {named[1] for stem in run.stems if (named := _VIDEO_FRAME.fullmatch(stem))}
     numbered = {
@@ -151,5 +203,5 @@ def _rename_as_video_frames(run: _Side, labels: _Side) -> bool:
         video_of = dict.fromkeys(video_of, videos.pop())
     for j, index in numbered.items():
         if video := video_of[labels.own[j]]:
-            labels.stems[j], labels.own[j] = f"{video}_f{index:06d}", ()
+            labels.stems[j], labels.own[j] = f"{video}_f{index - first_frame:06d}", ()
     return True

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from skytile_edge.errors import InputError
@@ -43,19 +44,23 @@ def walk(root: Path) -> Iterator[tuple[str, list[str]]]:
         yield prefix, sorted(name for name in files if not name.startswith("."))
 
 
-def label_files(path: Path) -> tuple[Path, list[str]]:
-    """A folder, and the names under it of the text files that may be labels. `path` may be one file."""
+def label_files(path: Path, folders: Sequence[str] = ("labels", "annotations")) -> tuple[Path, list[str]]:
+    """A folder, and the names under it of the text files that may be labels. `path` may be one file.
+
+    Where some lie in one of `folders`, only those in the first such are given.
+    """
     if path.is_file():
         return path.parent, [path.name]
     names = [
         prefix + name
         for prefix, files in walk(path)
+        if "imagesets/" not in prefix.lower()  # VOC's lists of frames
         for name in files
         if name.lower().endswith(".txt") and not _NEVER_LABELS.fullmatch(name)
     ]
     # A data set's root may hold other text beside its labels, such as another format's copy of them.
-    for wanted in ("/labels/", "/annotations/"):
-        if inside := [name for name in names if wanted in f"/{name.lower()}"]:
+    for wanted in folders:
+        if inside := [name for name in names if f"/{wanted}/" in f"/{name.lower()}"]:
             return path, inside
     return path, names
 
@@ -84,6 +89,14 @@ def number_lines(path: Path | str) -> list[tuple[int, list[float]]]:
     if title and not rows:
         raise title  # prose must not pass for a frame with nothing in it
     return rows
+
+
+def sample_lines(root: Path, files: Iterable[str]) -> Iterator[list[list[float]]]:
+    """The lines of each file that holds boxes, for telling formats apart."""
+    for name in files:
+        with suppress(InputError):
+            if lines := [values for _, values in number_lines(root / name) if len(values) >= _FEWEST_COLUMNS]:
+                yield lines
 
 
 def _cells(line: str) -> list[str]:

@@ -9,12 +9,13 @@ import numpy as np
 from skytile_edge.errors import InputError
 from skytile_scoring.boxes.matching import EVERY_CLASS
 from skytile_scoring.labels.labelset import MAX_COORDINATE_PX, LabelSet, from_rows
-from skytile_scoring.labels.textfiles import label_files, number_lines
+from skytile_scoring.labels.textfiles import label_files, number_lines, sample_lines
 
 _CLASSES = "pedestrian people bicycle car van truck tricycle awning-tricycle bus motor"
 NAMES = dict(enumerate(_CLASSES.split(), start=1))
 _IGNORED_REGION, _OTHERS = 0, 11
 _DET_COLUMNS, _VID_COLUMNS = 8, 10
+_FOLDERS = ("annotations", "labels")  # a YOLO copy beside them has lost the ignored regions
 _COLUMNS = "left,top,width,height,score,category,truncation,occlusion"
 
 
@@ -22,22 +23,15 @@ def recognise(path: Path) -> bool:
     """Most of the first files that hold numbers have VisDrone's columns, in pixels."""
     if not path.is_dir() and path.suffix.lower() != ".txt":
         return False
-    root, files = label_files(path)
-    lines = list(islice(filter(None, (_first_line(root / name) for name in files)), 9))
+    root, files = label_files(path, _FOLDERS)
+    lines = [lines[0] for lines in islice(sample_lines(root, files), 9)]
     # In a YOLO line, nothing after the class exceeds a keypoint's visibility of 2.
     votes = [len(line) in (_DET_COLUMNS, _VID_COLUMNS) and max(line[1:]) > 2 for line in lines]
     return 2 * sum(votes) > len(votes)
 
 
-def _first_line(file: Path) -> list[float]:
-    try:
-        return next((values for _, values in number_lines(file) if len(values) >= 5), [])
-    except InputError:
-        return []
-
-
 def read(path: Path) -> LabelSet:
-    root, files = label_files(path)
+    root, files = label_files(path, _FOLDERS)
     frames: dict[str, int] = {}
     rows, faults = array("d"), {}
     for name in files:

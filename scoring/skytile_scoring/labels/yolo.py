@@ -1,13 +1,14 @@
 """YOLO labels: a text file for each frame, with `class cx cy w h` or a polygon on each line."""
 
 from array import array
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from skytile_edge.errors import InputError
-from skytile_scoring.labels.labelset import MAX_CLASS_ID, LabelSet, from_rows
-from skytile_scoring.labels.textfiles import label_files, number_lines
+from skytile_scoring.labels.labelset import MAX_CLASS_ID, LabelSet, from_rows, hull
+from skytile_scoring.labels.textfiles import label_files, number_lines, sample_lines
 from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, dataset_root, describe
 
 # A box may hang over the frame's edge; pixels or percentages lie far beyond this.
@@ -23,23 +24,34 @@ def read(path: Path) -> LabelSet:
     if not files:
         hint = next((f", such as {found}" for found in sorted(root.glob("**/[!.]*.json"))), "")
         raise InputError(
-            f"{root} holds no label files (*.txt). Give a YOLO or VisDrone folder, or a COCO file{hint}."
+            f"{root} holds no label files (*.txt). Give a YOLO, VisDrone or VOC folder, or a COCO file{hint}."
         )
     dataset = describe(path, root, files)
-    names, keypoints = dataset["names"], "kpt_shape" in dataset
+    names, has_tail = dataset["names"], "kpt_shape" in dataset or _has_tail(root, files)
     rows, faults = array("d"), {}
     for frame, name in enumerate(files):
         file = f"{root}/{name}"
         try:
             for number, values in number_lines(file):
                 try:
-                    rows.extend((frame, *_box(values[:5] if keypoints else values, names), 0))
+                    rows.extend((frame, *_box(values[:5] if has_tail else values, names), 0))
                 except ValueError as error:
                     raise InputError(f"{file}, line {number}: {error}") from None
         except InputError as error:
             faults[frame] = str(error)
     boxes, ignored = from_rows(np.array(rows))
     return LabelSet(path, files, boxes, ignored, names, str(root.absolute()), fractions=True, faults=faults)
+
+
+def _has_tail(root: Path, files: list[str]) -> bool:
+    """A box, and then a confidence and a track id, or keypoints. No polygon has whole numbers just there."""
+    lines = [line for lines in islice(sample_lines(root, files), 20) for line in lines]
+    longer = [line for line in lines if len(line) > 6]
+    are_tracks = all(len(line) == 7 and line[6].is_integer() for line in longer)
+    are_poses = all(
+        len(line) == len(longer[0]) and len(line) % 3 == 2 and set(line[7::3]) <= {0, 1, 2} for line in longer
+    )
+    return bool(longer) and (are_tracks or are_poses)
 
 
 def _box(values: list[float], names: dict[int, str]) -> tuple[float, float, float, float, float]:
@@ -61,8 +73,7 @@ def _box(values: list[float], names: dict[int, str]) -> tuple[float, float, floa
                 "Divide pixels by the frame's width and height."
             )
     if len(points) > 4:
-        xs, ys = points[::2], points[1::2]
-        return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys), class_id
+        return *hull(points[::2], points[1::2]), class_id
     cx, cy, w, h = points
     if w < 0 or h < 0:
         raise ValueError(f"the box is {w:g} by {h:g}; expected a positive width and height.")

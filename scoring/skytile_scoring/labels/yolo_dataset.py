@@ -23,6 +23,12 @@ def read_yaml(path: Path) -> dict[str, Any]:
         where = f"{path}, line {mark.line + 1}" if mark else path
         problem = getattr(error, "problem", error)
         raise InputError(f"{where}: not valid YAML ({problem}). Correct it, indenting with spaces.") from None
+    left, waiting = 4 * _MAX_YAML_BYTES, [content]
+    while waiting:  # aliases can make a short file endless
+        part = waiting.pop() or ""
+        if (left := left - 4 - len(part) * (1 if isinstance(part, str) else 4)) < 0:
+            raise InputError(f"{path} comes to over 4 MiB once its aliases are written out. Remove them.")
+        waiting += part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
     return {key.lower(): value for key, value in content.items()} if isinstance(content, dict) else {}
 
 

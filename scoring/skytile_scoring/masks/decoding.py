@@ -1,15 +1,13 @@
 """Reads a mask of ids or of colours into class indices."""
 
-import warnings
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
 from numpy.typing import NDArray
 
 from skytile_edge.errors import InputError, gist
-from skytile_edge.tiling.pixels import check_frame_size
+from skytile_edge.sources.image_files import open_picture
 from skytile_scoring.masks.vocabulary import VOID, Vocabulary, load_vocabulary, shipped
 
 Mask = NDArray[np.uint8]
@@ -21,8 +19,7 @@ _UNKNOWN_KEPT = 50
 def read_pixels(path: Path) -> tuple[NDArray[np.integer], NDArray[np.uint8] | None]:
     """Ids or RGB, and the palette of an image that has one."""
     try:
-        with warnings.catch_warnings(), _opened(path) as picture:
-            check_frame_size(*picture.size)
+        with open_picture(path) as picture:
             if picture.mode == "P":
                 return np.asarray(picture), np.array(picture.getpalette(), np.uint8).reshape(-1, 3)
             if picture.mode.startswith("I"):
@@ -30,13 +27,8 @@ def read_pixels(path: Path) -> tuple[NDArray[np.integer], NDArray[np.uint8] | No
             if picture.mode == "1":
                 return np.asarray(picture).astype(np.uint8), None
             return np.asarray(picture.convert("L" if picture.mode in ("L", "LA") else "RGB")), None
-    except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError) as error:
+    except (OSError, ValueError, SyntaxError) as error:
         raise InputError(f"{path} is not an image that can be read ({gist(error)}). Copy it again.") from None
-
-
-def _opened(path: Path) -> PIL.Image.Image:
-    warnings.simplefilter("ignore")  # about large images; the size is checked
-    return PIL.Image.open(path)
 
 
 class Decoder:

@@ -1,12 +1,14 @@
 """A scene's voxels as a PLY point cloud, and as a picture from above."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from skytile_edge.boxes import Ints
-from skytile_edge.formats.files import refuse_overwrite, write_atomic
+from skytile_edge.formats.output import Output
+from skytile_edge.formats.ownership import not_edited_since
 from skytile_scoring.stability.fusion import RECURRENT, Voxels
 
 KINDS = {
@@ -20,17 +22,32 @@ DRIFTING_SBD, STABLE_VSS = 0.05, 0.8
 _SIDE_PX, _LEGEND_PX = 900, 28
 
 
-def picture_stems(out: Path, scenes: int, force: bool) -> tuple[Path, ...]:
+def pictures_output(out: Path, scenes: int, force: bool) -> Output:
     """Raises before any slow work if the files could not be written."""
-    stems = tuple(out / f"voxels{f'-{index + 1}' * (scenes > 1)}" for index in range(scenes))
-    refuse_overwrite((stem.with_suffix(suffix) for stem in stems for suffix in (".ply", ".png")), force)
-    return stems
+    output = Output(out, "stability", _released)
+    output.check((f"{stem}.{suffix}" for stem in picture_stems(scenes) for suffix in ("ply", "png")), force)
+    return output
 
 
-def write_pictures(stem: Path, voxels: Voxels, voxel_m: float) -> None:
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    write_ply(stem.with_suffix(".ply"), voxels, voxel_m)
-    write_top_view(stem.with_suffix(".png"), voxels)
+def write_pictures(output: Output, scenes: Sequence[Voxels], voxel_m: float, force: bool) -> None:
+    files = (
+        file
+        for stem, voxels in zip(picture_stems(len(scenes)), scenes, strict=True)
+        for file in ((f"{stem}.ply", point_cloud(voxels, voxel_m)), (f"{stem}.png", top_view(voxels)))
+    )
+    with output:
+        output.replace(files, force)
+
+
+def picture_stems(scenes: int) -> list[str]:
+    return [f"voxels{f'-{index + 1}' * (scenes > 1)}" for index in range(scenes)]
+
+
+def _released(folder: Path) -> Iterator[str]:
+    for path in folder.glob("voxels*.ply"):
+        with path.open("rb") as file:
+            if b"property float vss\nproperty float sbd\n" in file.read(500):
+                yield from not_edited_since(path, [path.name, f"{path.stem}.png"])
 
 
 def kinds_of(voxels: Voxels) -> Ints:
@@ -40,7 +57,7 @@ def kinds_of(voxels: Voxels) -> Ints:
     )
 
 
-def write_ply(path: Path, voxels: Voxels, voxel_m: float) -> None:
+def point_cloud(voxels: Voxels, voxel_m: float) -> bytes:
     colours = np.array(list(KINDS.values()))[kinds_of(voxels)]
     columns = {
         **{
@@ -57,10 +74,10 @@ def write_ply(path: Path, voxels: Voxels, voxel_m: float) -> None:
         table[name] = values
     properties = "".join(f"property {kind} {name}\n" for name, (kind, _) in columns.items())
     header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(table)}\n{properties}end_header\n"
-    write_atomic(path, header.encode() + table.tobytes())
+    return header.encode() + table.tobytes()
 
 
-def write_top_view(path: Path, voxels: Voxels) -> None:
+def top_view(voxels: Voxels) -> bytes:
     """Up is taken to be the axis along which the voxels spread least. The farthest 1% are left out."""
     flat = np.delete(voxels.cell, voxels.cell.std(axis=0).argmin(), axis=1)
     low, high = np.percentile(flat, [0.5, 99.5], axis=0, method="nearest")
@@ -79,4 +96,4 @@ def write_top_view(path: Path, voxels: Voxels) -> None:
         cv2.rectangle(picture, (left, 7), (left + 14, 21), colour, cv2.FILLED)
         text = f"{name}, {np.mean(kinds == index):.0%}"
         cv2.putText(picture, text, (left + 20, 19), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
-    write_atomic(path, cv2.imencode(".png", picture[:, :, ::-1])[1].tobytes())
+    return cv2.imencode(".png", picture[:, :, ::-1])[1].tobytes()

@@ -18,7 +18,7 @@ from skytile_scoring.labels.metadata import StrPaths, as_paths
 from skytile_scoring.masks.predicted import read_predicted, vocabulary_beside
 from skytile_scoring.masks.vocabulary import VOID, Vocabulary, load_merge, load_vocabulary
 from skytile_scoring.stability.fusion import RECURRENT, Points, Voxels, fuse
-from skytile_scoring.stability.pictures import picture_stems, write_pictures
+from skytile_scoring.stability.pictures import picture_stems, pictures_output, write_pictures
 from skytile_scoring.stability.scene import DEPTHS, Sample, Scene, SceneOptions, read_scene
 
 Json = dict[str, Any]
@@ -63,7 +63,7 @@ def stability(
 ) -> Stability:
     """Fuse each folder of masks with its scene. The arguments are the command's options."""
     places, how = as_paths(scenes), SceneOptions(stride, near_m, far_m, ignore_label, depth, world_to_camera)
-    stems = picture_stems(Path(out), len(places), force) if out else ()
+    output = pictures_output(Path(out), len(places), force) if out else None
     result = _measure(as_paths(masks), places, how, voxel, classes, vocabulary, merge_classes, sweep)
     if others := as_paths(against):
         count, names = result.figures["classes"], against_vocabulary or vocabulary
@@ -71,9 +71,10 @@ def stability(
         if other.names and result.names and other.names != result.names:
             raise InputError("The two models have different classes. Give --merge-classes, such as tess-uav.")
         result.figures["against"] = other.figures
-    for stem, voxels in zip(stems, result.voxels.values(), strict=False):
-        write_pictures(stem, voxels, voxel)
-    return replace(result, written=stems)
+    if output is None:
+        return result
+    write_pictures(output, list(result.voxels.values()), voxel, force)
+    return replace(result, written=tuple(output.folder / stem for stem in picture_stems(len(places))))
 
 
 def _measure(

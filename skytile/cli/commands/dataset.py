@@ -31,7 +31,7 @@ def frames(
     """Sample flights at an even rate, and write the capture manifest."""
     from skytile.cli.console import progress, say, show_table, warn
     from skytile.datasets import dataset_frames
-    from skytile_study.dataset.frames import MANIFEST, PROPOSED
+    from skytile_study.dataset.frames_folder import MANIFEST, PROPOSED
 
     with progress("Sampling", None) as advance:
         result = dataset_frames(
@@ -116,7 +116,8 @@ def split(
     """Split by whole flight family, and write assignment.csv and the Ultralytics YAML."""
     from skytile.cli.console import say, show_table, warn
     from skytile_scoring.boxes.bands import BANDS
-    from skytile_study.dataset.split import DATA, split_dataset
+    from skytile_study.dataset.split import split_dataset
+    from skytile_study.dataset.split_folder import DATA
 
     result = split_dataset(
         datasets,

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from skytile.cli.commands import options
+from skytile_capture.control.heat import HeatLimits
 from skytile_edge.options import RunOptions
 
 if TYPE_CHECKING:
@@ -32,6 +33,12 @@ def fly(
     yes: Annotated[
         bool, typer.Option("--yes", help="Fly unattended: confirm the takeoff and every wait.")
     ] = False,
+    max_takeoff_c: Annotated[
+        int, typer.Option(metavar="C", help="Refuse to take off at this temperature.")
+    ] = HeatLimits.takeoff_c,
+    max_flight_c: Annotated[
+        int, typer.Option(metavar="C", help="Land at this temperature.")
+    ] = HeatLimits.landing_c,
     faults: options.Faults = None,
     time_scale: options.TimeScale = 1.0,
 ) -> None:
@@ -39,6 +46,7 @@ def fly(
     from skytile import flying
     from skytile.cli.console import say
     from skytile.cli.show.flight import parse_settings, show_summary
+    from skytile_capture.control.flight import COMPLETE
     from skytile_capture.recording.reader import Recording
     from skytile_capture.recording.summary import summarise
     from skytile_edge.errors import SkytileError
@@ -63,6 +71,8 @@ def fly(
         yes=yes,
         faults=faults or (),
         time_scale=time_scale,
+        max_takeoff_c=max_takeoff_c,
+        max_flight_c=max_flight_c,
     )
     try:
         show_summary(summarise(Recording(result.recording)) | {"reason": None})
@@ -72,6 +82,10 @@ def fly(
             raise SkytileError(
                 f"landing unconfirmed. Go and look at the aircraft. The flight ended because {result.reason}."
             )
+    if result.reason == COMPLETE and result.lost_video:
+        raise SkytileError(
+            "The video stopped before the card's end, and is missing from there. The aircraft is down."
+        )
     if not result.completed:
         raise SkytileError(f"The flight ended early because {result.reason}. The aircraft is down.")
     say(f"It ended because {result.reason}. The aircraft is down.")

@@ -61,6 +61,10 @@ def run(
         float,
         typer.Option(metavar="S", min=0, help="How long to keep trying a live source that went silent."),
     ] = RunOptions.reconnect_s,
+    stretch: Annotated[
+        str | None,
+        typer.Option(metavar="LOW,HIGH", help="The 16-bit counts of black and white. Default: each frame's."),
+    ] = None,
     numbered: Annotated[
         bool, typer.Option("--numbered", help="Write to the next free number inside --out, such as 0007.")
     ] = False,

@@ -15,7 +15,7 @@ def score(
     context: Context,
     run: Annotated[Path, Argument(metavar="RUN", help="A run log, or a folder of masks.")],
     labels: Annotated[
-        Path | None, Option(help="A YOLO folder or its data.yaml, a COCO .json, VisDrone, or masks.")
+        Path | None, Option(help="YOLO, COCO, VisDrone, Pascal VOC or CVAT labels, or masks.")
     ] = None,
     conf: Annotated[float | None, Option(help="Raise the threshold that the run was logged at.")] = None,
     carried: Annotated[
@@ -35,6 +35,10 @@ def score(
     rescale_labels: Annotated[
         bool, Option("--rescale-labels", help="Scale COCO labels made at another image size.")
     ] = False,
+    first_frame: Annotated[
+        int | None,
+        Option(metavar="0|1", help="The number that labels such as frame_0001 give a video's first frame."),
+    ] = None,
     split: options.Split = None,
     assignment: Annotated[
         Path | None, Option(help="The assignment.csv for --split. Default: the labels' folders.")
@@ -98,6 +102,7 @@ def score(
             ignore=ignore or (),
             missing_as_negative=missing_as_negative,
             rescale_labels=rescale_labels,
+            first_frame=first_frame,
             split=split,
             assignment=assignment,
             occlusion=occlusion or (),

@@ -50,7 +50,8 @@ def sim(
             write_scene(scene, force, advance)
         say(f"Wrote a simulated scene. Try: skytile stability {scene / 'masks'} --scene {scene}")
         return
-    refuse_overwrite([truth] if truth else [], force)
+    if truth:
+        refuse_overwrite(truth, force)
     endpoint = Endpoint.with_defaults(LOOPBACK, (port, state_port, video_port))
     strip = Occluder(percent=occluder) if occluder else None
     world = World(

@@ -5,8 +5,6 @@ import typer
 
 from skytile.cli.commands import options
 
-_PLOT = "tuning.png"
-
 
 def tune(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .pt checkpoint or a .onnx file.")],
@@ -27,8 +25,8 @@ def tune(
     from skytile.cli.console import say, show_json, status, warn
     from skytile.cli.show.tuning import show_tuning
     from skytile_edge.errors import InputError, NotInstalledError
+    from skytile_edge.formats.bundle import TUNING
     from skytile_export.tune import search
-    from skytile_export.tune.record import RECORD
     from skytile_study.report.tuning import plot_tuning
 
     if (budget_ms is None) == (fps is None):
@@ -53,7 +51,7 @@ def tune(
     else:
         show_tuning(result)
     try:
-        plot_tuning(result, out / _PLOT)
+        plot_tuning(result, out)
     except NotInstalledError as error:
         warn(f"No plot was drawn: {error}")
-    say(f"Wrote {out}; every trial is in its {RECORD}", stderr=json)
+    say(f"Wrote {out}; every trial is in its {TUNING}", stderr=json)

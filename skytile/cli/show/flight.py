@@ -69,6 +69,8 @@ def show_summary(summary: dict[str, Any]) -> None:
         f"Frames: {summary['frames_delivered']} delivered ({summary['frames_patched']} patched, "
         f"{summary['frames_undecodable']} undecodable), about {summary['frames_lost']} lost."
     )
+    if summary["video_stopped_s"]:
+        say(f"The video stopped {summary['video_stopped_s']:.0f} s before the end.")
     if summary["holds"]:
         show_table(
             ["hold", "asked cm", "mean cm", "lowest", "highest"],

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import cv2
 import numpy as np
@@ -14,20 +13,24 @@ from skytile_capture.control.mission import LABELS
 from skytile_capture.recording.writer import part
 from skytile_edge.boxes import Floats
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import write_atomic
-from skytile_edge.formats.sheets import write_sheet
 from skytile_edge.frame import Frame
 from skytile_edge.tiling.detector import Detector
 from skytile_flightcards.occluder import Occluder
 from skytile_scoring.labels import read_labels
-from skytile_scoring.labels.metadata import NO_TOF_CM, read_manifest
+from skytile_scoring.labels.metadata import NO_TOF_CM
 from skytile_scoring.labels.pairing import fold
-from skytile_scoring.labels.textfiles import read_text
+from skytile_study.dataset.frames_folder import (
+    IMAGES,
+    PROPOSALS,
+    TRUE_LABELS,
+    FramesFolder,
+    Record,
+    frames_output,
+)
 from skytile_study.dataset.markers import Markers
 from skytile_study.dataset.sampling import Flight, open_flight
-from skytile_study.dataset.yolo_folder import label_text, write_yaml
+from skytile_study.dataset.yolo_folder import label_text
 
-MANIFEST, IMAGES, TRUE_LABELS, PROPOSED = "frames_manifest.csv", "images", "labels", "proposed"
 ON_GROUND_CM = 20
 COLUMNS = (
     *("image", "flight_key", "stem", "role", "frame_idx", "t_rel", "tof_cm", "height_cm", "height_src"),
@@ -38,8 +41,6 @@ COLUMNS = (
 _BLURRED = 0.4
 """Of the flight's median sharpness."""
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95)
-
-Record = dict[str, Any]
 
 
 @dataclass
@@ -65,39 +66,29 @@ def extract_frames(
         if not 0 < value <= limit:
             raise InputError(f"{option} is {value:g}. Give a number above 0 and up to {limit}.")
     markers, flights = Markers(aruco), [open_flight(source, fps) for source in sources]
-    earlier = read_manifest(out / MANIFEST) if (out / MANIFEST).exists() else []
-    records: list[Record] = [row.cells for row in earlier]
-    _refuse_repeats(flights, {fold(row["flight_key"]) for row in earlier}, out, force)
-    if detector:
-        _name_classes(out / PROPOSED / "labels" / "train", detector.class_names)
-    (out / IMAGES).mkdir(parents=True, exist_ok=True)
-
-    result = Extraction()
-    for flight in flights:
-        added, truth = [], _simulated_labels(flight, out)
-        for frame in flight.frames:
-            assert frame.image is not None
-            write_atomic(out / IMAGES / frame.name, cv2.imencode(".jpg", frame.image, _JPEG)[1].tobytes())
-            added.append(_describe(flight, frame, markers.sides_px(frame.image), marker_mm))
-            if detector:
-                _write_labels(out / PROPOSED / "labels" / "train", frame, detector(frame.image).rows)
-                added[-1]["review_provenance"] = "model-labelled"
-            if frame.name in truth:
-                _write_labels(out / TRUE_LABELS, frame, truth[frame.name])
-                added[-1]["review_provenance"] = "simulated"
-            on_frame()
-        if not added:
-            raise InputError(f"No frame of {flight.name} could be read. {' '.join(flight.notes)}".strip())
-        _judge(added, flight)
-        replaced = {row["image"] for row in records if fold(row["flight_key"]) == fold(flight.name)}
-        records = [row for row in records if row["image"] not in replaced] + added
-        write_sheet(out / MANIFEST, list(dict.fromkeys([*COLUMNS, *records[0]])), records)
-        for name in replaced - {row["image"] for row in added}:
-            (out / IMAGES / Path(name).name).unlink(missing_ok=True)
-        result.frames[flight.name] = len(added)
-        result.warnings += flight.notes
-    if detector:
-        _describe_proposals(out / PROPOSED, detector)
+    with frames_output(out) as output:
+        folder = FramesFolder(output, COLUMNS)
+        _refuse_repeats(flights, folder.flights, out, force)
+        folder.check([flight.name for flight in flights], proposes=detector is not None)
+        result = Extraction(warnings=folder.warnings)
+        if detector:
+            folder.name_classes(PROPOSALS, detector.class_names)
+        for flight in flights:
+            rows, truth = [], _simulated_labels(flight, folder)
+            for frame in flight.frames:
+                assert frame.image is not None
+                rows.append(_describe(flight, frame, markers.sides_px(frame.image), marker_mm))
+                rows[-1]["review_provenance"] = _write_frame(folder, frame, detector, truth.get(frame.name))
+                on_frame()
+            if not rows:
+                raise InputError(f"No frame of {flight.name} could be read. {' '.join(flight.notes)}".strip())
+            _judge(rows, flight)
+            folder.set_flight(flight.name, rows)
+            result.frames[flight.name] = len(rows)
+            result.warnings += flight.notes
+        if detector:
+            made_by = f"Model-labelled by bundle {detector.bundle.hash[:12]} at conf {detector.conf:g}."
+            folder.index_proposals(detector.class_names, f"{made_by} Not reviewed.")
     return result
 
 
@@ -153,34 +144,27 @@ def _judge(records: list[Record], flight: Flight) -> None:
         row |= {"is_anchor": index in anchors, "usable": row["quality"] == "ok" and not row.get("on_ground")}
 
 
-def _simulated_labels(flight: Flight, out: Path) -> dict[str, Floats]:
+def _simulated_labels(flight: Flight, folder: FramesFolder) -> dict[str, Floats]:
     """Each frame's rows, where the flight was the simulator's."""
     if not flight.recording or not (path := part(flight.recording.stem, LABELS)).exists():
         return {}
     labels = read_labels(path)
     ids, boxes = sorted(labels.names), labels.boxes
-    _name_classes(out / TRUE_LABELS, [labels.names[each] for each in ids])
+    folder.name_classes(TRUE_LABELS, [labels.names[each] for each in ids])
     rows = np.column_stack([boxes.xyxy, boxes.score, np.searchsorted(ids, boxes.class_id)])
     return {name: rows[boxes.frame == index] for index, name in enumerate(labels.frames)}
 
 
-def _name_classes(folder: Path, names: Sequence[str]) -> None:
-    path = folder / "classes.txt"
-    if path.exists() and read_text(path).split("\n")[: len(names)] != list(names):
-        raise InputError(f"{path} names other classes than {', '.join(names)}. Choose another --out.")
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        write_atomic(path, "".join(f"{name}\n" for name in names).encode())
-
-
-def _write_labels(folder: Path, frame: Frame, rows: Floats) -> None:
-    assert frame.size
-    text = label_text(rows[:, :4] / (frame.size * 2), rows[:, 5].astype(int).tolist())
-    write_atomic((folder / frame.name).with_suffix(".txt"), text.encode())
-
-
-def _describe_proposals(folder: Path, detector: Detector) -> None:
-    stems = sorted(path.stem for path in (folder / "labels" / "train").glob("*_f[0-9]*.txt"))
-    write_atomic(folder / "train.txt", "".join(f"data/images/train/{stem}.jpg\n" for stem in stems).encode())
-    comment = f"Model-labelled by bundle {detector.bundle.hash[:12]} at conf {detector.conf:g}. Not reviewed."
-    write_yaml(folder / "data.yaml", {"train": "train.txt"}, detector.class_names, comment)
+def _write_frame(
+    folder: FramesFolder, frame: Frame, detector: Detector | None, truth: Floats | None
+) -> str | None:
+    """Returns where its labels came from."""
+    assert frame.image is not None and frame.size
+    folder.offer(f"{IMAGES}/{frame.name}", cv2.imencode(".jpg", frame.image, _JPEG)[1].tobytes())
+    provenance, proposed = None, detector(frame.image).rows if detector else None
+    for place, rows, origin in ((PROPOSALS, proposed, "model-labelled"), (TRUE_LABELS, truth, "simulated")):
+        if rows is not None:
+            text = label_text(rows[:, :4] / (frame.size * 2), rows[:, 5].astype(int).tolist())
+            if folder.offer(f"{place}/{Path(frame.name).stem}.txt", text.encode()):
+                provenance = origin
+    return provenance

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import refuse_overwrite, write_atomic
+from skytile_edge.formats.output import Output
 from skytile_scoring.masks.layouts import find_masks
 
 PERCENTS = (5, 10, 25, 50, 100)
+LISTS = tuple(f"train_{percent}.txt" for percent in PERCENTS)
 
 
 def subsets(names: Sequence[str]) -> dict[int, list[str]]:
@@ -29,11 +30,24 @@ def training_masks(root: Path) -> list[str]:
     return [mask.file.relative_to(root).as_posix() for mask in masks]
 
 
+def lists_output(out: Path) -> Output:
+    return Output(out, "low-shot", _released)
+
+
 def write_subsets(names: Sequence[str], out: Path, force: bool) -> dict[Path, int]:
     """Each list, and its length."""
-    lists = {out / f"train_{percent}.txt": chosen for percent, chosen in subsets(names).items()}
-    refuse_overwrite(lists, force)
-    out.mkdir(parents=True, exist_ok=True)
-    for path, chosen in lists.items():
-        write_atomic(path, "".join(f"{name}\n" for name in chosen).encode())
-    return {path: len(chosen) for path, chosen in lists.items()}
+    lists = _lists(names)
+    with lists_output(out) as output:
+        output.replace(lists.items(), force)
+    return {out / name: text.count(b"\n") for name, text in lists.items()}
+
+
+def _lists(names: Sequence[str]) -> dict[str, bytes]:
+    texts = ("".join(f"{name}\n" for name in chosen).encode() for chosen in subsets(names).values())
+    return dict(zip(LISTS, texts, strict=True))
+
+
+def _released(folder: Path) -> list[str]:
+    """The whole list gives the others again."""
+    lists = _lists((folder / LISTS[-1]).read_text(encoding="utf-8").splitlines())
+    return list(lists) * all((folder / name).read_bytes() == text for name, text in lists.items())

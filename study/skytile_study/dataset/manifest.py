@@ -1,16 +1,18 @@
 """A data set on disk: the rows of its manifests, joined to their images and labels."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
-import PIL.Image
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath
 from skytile_edge.formats.sheets import Row
+from skytile_edge.sources.image_files import upright_size
 from skytile_edge.sources.images import SUFFIXES
 from skytile_edge.tiling.plan import Size
 from skytile_scoring.garbage import gc_paused
@@ -19,7 +21,8 @@ from skytile_scoring.labels.labelset import pixels_from_fractions
 from skytile_scoring.labels.metadata import StrPaths, as_paths, frame_key, read_manifest
 from skytile_scoring.labels.textfiles import walk
 from skytile_scoring.phrases import some
-from skytile_study.dataset.frames import IMAGES, MANIFEST, ON_GROUND_CM, PROPOSED, TRUE_LABELS
+from skytile_study.dataset.frames import ON_GROUND_CM
+from skytile_study.dataset.frames_folder import IMAGES, MANIFEST, PROPOSED, TRUE_LABELS
 
 _STUDY_FRAME = (960, 720)
 
@@ -93,8 +96,7 @@ class Dataset:
         label_sizes = np.ones((len(labels.frames), 2), int)
         for key, row in rows.items():
             if key in images and row["flight_key"] not in sizes:  # a flight has one camera
-                with PIL.Image.open(images[key]) as picture:
-                    sizes[row["flight_key"]] = picture.size
+                sizes[row["flight_key"]] = upright_size(Path(images[key]))
         for key, index in index_of.items():
             label_sizes[index] = sizes.get(rows[key]["flight_key"], _STUDY_FRAME)
         xyxy, class_id, firsts = self._boxes(label_sizes)
@@ -108,6 +110,12 @@ class Dataset:
                 )
             )
         return items
+
+    def unlisted(self) -> list[str]:
+        """The labelled frames that no manifest has."""
+        listed, labels = {frame_key(row["image"]) for row in self._rows}, self.labels
+        names = (name for index, name in enumerate(labels.frames) if index not in labels.faults)
+        return [name for name in names if frame_key(name) not in listed]
 
     def _images(self) -> dict[str, str]:
         return {
@@ -130,3 +138,7 @@ class Dataset:
             xyxy = boxes.xyxy * np.tile(sizes / stated, 2)[boxes.frame]
         firsts = np.searchsorted(boxes.frame, range(len(labels.frames) + 1)).tolist()
         return xyxy, np.searchsorted(self._ids, boxes.class_id), firsts
+
+
+def all_xyxy(items: Sequence[DatasetImage]) -> Floats:
+    return np.concatenate([np.empty((0, 4)), *(item.xyxy for item in items if item.xyxy is not None)])

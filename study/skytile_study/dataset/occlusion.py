@@ -1,7 +1,7 @@
 """`dataset occlusion`: how much of the target each frame of an occluded lap really hides."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -12,9 +12,11 @@ import numpy as np
 from skytile_edge.boxes import Floats, area
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import class_ids
-from skytile_edge.formats.files import StrPath, refuse_overwrite
-from skytile_edge.formats.sheets import write_sheet
-from skytile_edge.sources.images import read_image
+from skytile_edge.formats.files import StrPath
+from skytile_edge.formats.output import Output
+from skytile_edge.formats.ownership import not_edited_since
+from skytile_edge.formats.sheets import to_csv
+from skytile_edge.sources.image_files import read_image
 from skytile_scoring.labels.metadata import StrPaths
 from skytile_scoring.labels.pairing import fold
 from skytile_scoring.phrases import some
@@ -85,7 +87,8 @@ def measure_occlusion(
     """
     dataset, occluded = Dataset(datasets, labels), [occluded] if isinstance(occluded, str) else occluded
     out = Path(out) if out else dataset.folder
-    refuse_overwrite([out / PARTITION, out / HIDDEN], force)
+    output = Output(out, "occlusion", _released)
+    output.check([PARTITION, HIDDEN], force)
     class_id = class_ids([target or 0], dataset.class_names, "--target")[0]
     cleans = [_view(item, class_id) for item in _named(dataset, [clean], "--clean")]
     laps: dict[str, list[DatasetImage]] = {}
@@ -107,7 +110,8 @@ def measure_occlusion(
         if not (lap := [view for view in lap if view.box is not None]):
             raise InputError(f"The clean lap has no label of {result.target}. Name the target with --target.")
         _read_lap(result, flight, [_view(item, class_id) for item in items], lap, front_deg, max_distance)
-    _write(result, out)
+    with output:
+        output.replace(_tables(result), force)
     return result
 
 
@@ -202,8 +206,15 @@ def _verdict(view: View, clean: View, is_frontal: bool, floor: float) -> tuple[s
     return "LIGHT", "frontal, below the floor", realised
 
 
-def _write(result: Occlusion, out: Path) -> None:
-    out.mkdir(parents=True, exist_ok=True)
+def _released(folder: Path) -> list[str]:
+    """The two were written together, so one that is much newer than the other was edited."""
+    for name, columns in ((PARTITION, _PARTITION_COLUMNS), (HIDDEN, _HIDDEN_COLUMNS)):
+        if not (folder / name).read_bytes().startswith(to_csv(columns, [])):
+            return []
+    return not_edited_since(folder / HIDDEN, [PARTITION]) + not_edited_since(folder / PARTITION, [HIDDEN])
+
+
+def _tables(result: Occlusion) -> Iterator[tuple[str, bytes]]:
     rows = (
         {
             **each.item.row.cells,
@@ -217,7 +228,7 @@ def _write(result: Occlusion, out: Path) -> None:
         }
         for each in result.measurements
     )
-    write_sheet(out / PARTITION, _PARTITION_COLUMNS, rows)
+    yield PARTITION, to_csv(_PARTITION_COLUMNS, rows)
     hidden = []
     for (flight, is_hidden), run in groupby(
         result.measurements, lambda r: (r.item.row["flight_key"], r.is_hidden)
@@ -226,4 +237,4 @@ def _write(result: Occlusion, out: Path) -> None:
         for row in frames:
             ends = {"run_len": len(frames), "run_start": frames[0]["image"], "run_end": frames[-1]["image"]}
             hidden.append({"image": row["image"], "flight": flight, "role": row["role"], **ends})
-    write_sheet(out / HIDDEN, _HIDDEN_COLUMNS, hidden)
+    yield HIDDEN, to_csv(_HIDDEN_COLUMNS, hidden)

@@ -14,7 +14,7 @@ from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.formats.runlog import MANIFEST, RunLog
 from skytile_edge.frame import Frame
 from skytile_edge.sinks import record
-from skytile_edge.sources.images import read_image
+from skytile_edge.sources.image_files import read_image
 from skytile_edge.sources.source import frame_name
 from skytile_edge.sources.video import open_video
 
@@ -96,8 +96,7 @@ def _from_recording(recording: Recording, fps: float) -> Flight:
 
 def _from_run(log: RunLog, fps: float) -> Flight:
     """Every run of one camera names its frames alike, so they are named again, after the run."""
-    kept = {path.stem: path for path in (log.folder / record.FRAMES).rglob("[!.]*.*")}
-    lines = [(line.index, line.t, path) for line in log if (path := kept.get(Path(line.frame).stem))]
+    lines = [(line.index, line.t, path) for line in log if (path := record.recorded_frame(log.folder, line))]
     if not lines:
         raise InputError(f"{log.folder} kept no frames. Give its source, or run with --record next time.")
     folder = log.folder.resolve()

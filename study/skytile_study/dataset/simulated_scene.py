@@ -1,6 +1,8 @@
 """Writes the simulator's lap over a model village as a scene for `stability`."""
 
-from collections.abc import Callable
+import io
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -8,26 +10,51 @@ import numpy as np
 
 from skytile_capture.sim.scene import LENS
 from skytile_capture.sim.survey import CLASSES, survey
-from skytile_edge.formats.files import refuse_overwrite, write_atomic
+from skytile_edge.boxes import Floats
+from skytile_edge.formats.output import Output
+from skytile_edge.formats.ownership import not_edited_since
 from skytile_scoring.masks.vocabulary import NAMES
 from skytile_scoring.stability.scene import DEPTH, INTRINSICS, POSE
 
 FRAMES = 20
+_NAMES = f"masks/{NAMES}"
 
 
 def write_scene(out: Path, force: bool, on_frame: Callable[[], None]) -> None:
-    refuse_overwrite([out / INTRINSICS, out / "images", out / "masks"], force)
-    for folder in ("images", "masks"):
-        (out / folder).mkdir(parents=True, exist_ok=True)
-    np.savetxt(out / INTRINSICS, LENS, "%g")
-    write_atomic(out / "masks" / NAMES, "".join(f"{name}\n" for name in CLASSES).encode())
+    with Output(out, "scene", _released) as output:
+        output.check(_all_names(), force)
+        output.replace(_files(on_frame), force)
+
+
+def _frame_names(index: int) -> tuple[str, ...]:
+    stem = f"frame_{index:03d}"
+    return f"images/{stem}.jpg", f"masks/{stem}.png", stem + DEPTH, stem + POSE
+
+
+def _all_names() -> list[str]:
+    return [INTRINSICS, _NAMES, *(name for index in range(FRAMES) for name in _frame_names(index))]
+
+
+def _files(on_frame: Callable[[], None]) -> Iterator[tuple[str, bytes]]:
+    yield INTRINSICS, _matrix(LENS, "%g")
+    yield _NAMES, "".join(f"{name}\n" for name in CLASSES).encode()
     for index, view in enumerate(survey(FRAMES)):
-        stem, millimetres = f"frame_{index:03d}", (view.depth_m * 1000).round().astype(np.uint16)
-        for name, pixels in (
-            (f"images/{stem}.jpg", view.image),
-            (f"masks/{stem}.png", view.mask),
-            (stem + DEPTH, millimetres),
-        ):
-            write_atomic(out / name, cv2.imencode(Path(name).suffix, pixels)[1].tobytes())
-        np.savetxt(out / (stem + POSE), view.pose, "%.8f")
+        *pictures, pose = _frame_names(index)
+        millimetres = (view.depth_m * 1000).round().astype(np.uint16)
+        for name, pixels in zip(pictures, (view.image, view.mask, millimetres), strict=True):
+            yield name, cv2.imencode(Path(name).suffix, np.asarray(pixels))[1].tobytes()
+        yield pose, _matrix(view.pose, "%.8f")
         on_frame()
+
+
+def _matrix(values: Floats, form: str) -> bytes:
+    text = io.BytesIO()
+    np.savetxt(text, values, form)
+    return text.getvalue()
+
+
+def _released(folder: Path) -> list[str]:
+    """It is known by the simulator's own lens and classes."""
+    known = islice(_files(lambda: None), 2)
+    is_ours = all((folder / name).read_bytes().split() == text.split() for name, text in known)
+    return not_edited_since(folder / INTRINSICS, _all_names()) if is_ours else []

@@ -1,26 +1,18 @@
 """`dataset split`: train, validation and test, by whole flight family."""
 
-import os
-import re
-import shutil
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Ints
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath, refuse_overwrite, remove
-from skytile_edge.formats.sheets import write_sheet
+from skytile_edge.formats.files import StrPath
 from skytile_scoring.boxes.bands import BANDS, count_by_band
 from skytile_scoring.garbage import gc_paused
 from skytile_scoring.labels.metadata import (
-    ASSIGNMENT,
-    ASSIGNMENT_COLUMNS,
     StrPaths,
     as_paths,
     frame_key,
@@ -28,16 +20,14 @@ from skytile_scoring.labels.metadata import (
 )
 from skytile_scoring.labels.pairing import fold
 from skytile_scoring.phrases import counted, some
-from skytile_study.dataset.frames import MANIFEST
-from skytile_study.dataset.low_shot import training_masks, write_subsets
-from skytile_study.dataset.manifest import Dataset, DatasetImage
-from skytile_study.dataset.yolo_folder import label_text, write_yaml
+from skytile_study.dataset.frames_folder import MANIFEST
+from skytile_study.dataset.low_shot import LISTS, lists_output, training_masks, write_subsets
+from skytile_study.dataset.manifest import Dataset, DatasetImage, all_xyxy
+from skytile_study.dataset.split_folder import split_output, write_split
 
-DATA = "data.yaml"
 SHARES = {"train": 0.70, "val": 0.11, "test": 0.19}
 """The study's."""
 FEW_SMALL_BOXES = 30
-_RESULTS = (ASSIGNMENT, DATA, "images", "labels")
 _RESTARTS = 30
 
 
@@ -77,6 +67,8 @@ def split_dataset(
     places, folder = as_paths(datasets), Path(out)
     if low_shot and len(places) == 1 and places[0].is_dir() and not (places[0] / MANIFEST).exists():
         return Split({}, [], [], write_subsets(training_masks(places[0]), folder, force))
+    if low_shot:
+        lists_output(folder).check(LISTS, force)
     val, test = ([names] if isinstance(names, str) else names for names in (val, test))
     result = _split(
         Dataset(places, labels), folder, val, test, Path(assignment) if assignment else None, force
@@ -89,10 +81,7 @@ def split_dataset(
 def _split(
     dataset: Dataset, out: Path, val: Sequence[str], test: Sequence[str], assignment: Path | None, force: bool
 ) -> Split:
-    sources = [dataset.folder / "images", dataset.labels.path, *dataset.manifests]
-    if any(path.resolve().is_relative_to((out / name).resolve()) for path in sources for name in _RESULTS):
-        raise InputError(f"A split in {out} would replace its own images or labels. Choose another --out.")
-    refuse_overwrite((out / name for name in _RESULTS), force)
+    output = split_output(dataset, out, force)
     labelled = [item for item in dataset.items if item.xyxy is not None]
     families: dict[str, list[DatasetImage]] = defaultdict(list)
     if assignment and (val or test):
@@ -123,7 +112,7 @@ def _split(
         raise InputError(
             f"No labelled, airborne frame is left for {' or '.join(empty)}. Move a family there."
         )
-    _write(chosen, dataset.class_names, out)
+    others = write_split(chosen, dataset.class_names, output, force)
     sides = {
         side: Subset(
             [name for name in families if side_of[name] == side],
@@ -132,7 +121,18 @@ def _split(
         )
         for side, items in chosen.items()
     }
-    return Split(sides, dataset.class_names, _warnings(sides, chosen, len(dataset.items) - len(labelled)))
+    assigned = {id(item) for items in families.values() for item in items}
+    left_out = {
+        "that the manifest does not list": dataset.unlisted(),
+        "that the assignment does not list": [item.name for item in labelled if id(item) not in assigned],
+    }
+    warnings = [
+        f"Left out {counted(len(names), 'labelled image')} {why}: {some(names)}."
+        for why, names in left_out.items()
+        if names
+    ]
+    warnings += _warnings(sides, chosen, len(dataset.items) - len(labelled))
+    return Split(sides, dataset.class_names, [*warnings, *_unseen(chosen, dataset.class_names), *others])
 
 
 def _named(families: Mapping[str, list[DatasetImage]], wanted: Mapping[str, Sequence[str]]) -> dict[str, str]:
@@ -185,11 +185,7 @@ def _assign(families: Mapping[str, list[DatasetImage]], fixed: Mapping[str, str]
 
 
 def _by_band(items: Sequence[DatasetImage]) -> Ints:
-    return count_by_band(_xyxy(items))
-
-
-def _xyxy(items: Sequence[DatasetImage]) -> Floats:
-    return np.concatenate([np.empty((0, 4)), *(item.xyxy for item in items if item.xyxy is not None)])
+    return count_by_band(all_xyxy(items))
 
 
 def _warnings(
@@ -206,52 +202,14 @@ def _warnings(
     return warnings
 
 
-def _write(chosen: Mapping[str, list[DatasetImage]], class_names: Sequence[str], out: Path) -> None:
-    for name in _RESULTS:
-        remove(out / name)
-    with ThreadPoolExecutor(1) as linker:  # most of the time is the system's, so two threads overlap
-        linked = [linker.submit(_link_images, items, out / "images" / side) for side, items in chosen.items()]
-        for side, items in chosen.items():
-            _write_labels(items, out / "labels" / side)
-        for each in linked:
-            each.result()
-    rows = (_assignment_row(side, item) for side, items in chosen.items() for item in items)
-    write_sheet(out / ASSIGNMENT, ASSIGNMENT_COLUMNS, rows)
-    write_yaml(out / DATA, {side: f"images/{side}" for side in chosen}, class_names)
-
-
-def _write_labels(items: Sequence[DatasetImage], folder: Path) -> None:
-    folder.mkdir(parents=True)
-    counts = [len(item.class_id) for item in items]
-    fractions = _xyxy(items) / np.repeat([item.size * 2 for item in items], counts, axis=0)
-    text = label_text(fractions, np.concatenate([item.class_id for item in items]).tolist())
-    lines = iter(text.encode().splitlines(keepends=True))
-    for item, count in zip(items, counts, strict=True):
-        path = f"{folder}/{item.name.rpartition('.')[0] or item.name}.txt"
-        with open(path, "wb") as file:  # noqa: PTH123 - Path is slow
-            file.write(b"".join(islice(lines, count)))
-
-
-def _link_images(items: Sequence[DatasetImage], folder: Path) -> None:
-    folder.mkdir(parents=True)
-    for source, copy in ((item.image, f"{folder}/{item.name}") for item in items if item.image):
-        try:
-            os.link(source, copy)
-        except OSError:  # another disk, or a card formatted as exFAT
-            shutil.copyfile(source, copy)
-
-
-def _assignment_row(side: str, item: DatasetImage) -> dict[str, object]:
-    row = item.row
-    named = re.match(r"(S\d+)_(?:([a-z\d]+)_.*\d{8}_\d{6})?", row["stem"] or row["flight_key"])
-    tof_cm = row.number("tof_cm")
-    return {
-        "split": side,
-        "scene": row["scene"] or (named and named[1]),
-        "image": row["image"],
-        "flight": row["flight_key"],
-        "family": item.family,
-        "venue": row["venue"] or (named and named[2]),
-        "tof_cm": None if tof_cm is None else f"{tof_cm:g}",
-        "boxes": len(item.class_id),
+def _unseen(chosen: Mapping[str, list[DatasetImage]], class_names: Sequence[str]) -> Iterator[str]:
+    counts = {
+        side: np.bincount(np.concatenate([item.class_id for item in items]), minlength=len(class_names))
+        for side, items in chosen.items()
     }
+    for side, items in chosen.items():
+        if not counts[side].any():
+            yield f"The {side} side has no boxes in its {counted(len(items), 'image')}. Move a family there."
+    for class_id in np.flatnonzero((counts["train"] == 0) & (counts["val"] + counts["test"] > 0)).tolist():
+        held = [f"{side} ({counted(n, 'box')})" for side in counts if (n := int(counts[side][class_id]))]
+        yield f"The class {class_names[class_id]} is only in {' and '.join(held)}, so no model can learn it."

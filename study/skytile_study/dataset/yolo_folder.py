@@ -1,12 +1,10 @@
-"""Writes YOLO labels, and the YAML that names their classes."""
+"""The text of YOLO labels, and of the YAML that names their classes."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import yaml
 
 from skytile_edge.boxes import Floats
-from skytile_edge.formats.files import write_atomic
 
 
 def label_text(fractions: Floats, class_ids: Sequence[int]) -> str:
@@ -17,8 +15,8 @@ def label_text(fractions: Floats, class_ids: Sequence[int]) -> str:
     )
 
 
-def write_yaml(path: Path, splits: Mapping[str, str], names: Sequence[str], comment: str = "") -> None:
+def data_yaml(splits: Mapping[str, str], names: Sequence[str], comment: str = "") -> bytes:
     """With no `path`, Ultralytics reads from the file's own folder, so the data set can be moved."""
     content = {**splits, "nc": len(names), "names": dict(enumerate(names))}
     text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
-    write_atomic(path, (f"# {comment}\n" * bool(comment) + text).encode())
+    return (f"# {comment}\n" * bool(comment) + text).encode()

@@ -11,8 +11,10 @@ from skytile_capture.recording.playback import open_recording
 from skytile_capture.recording.reader import Recording, recording_of
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.errors import SkytileError
+from skytile_edge.formats.runlog import RunLog
 from skytile_edge.sinks import record
-from skytile_edge.sources.images import SUFFIXES, read_image
+from skytile_edge.sources.image_files import read_image
+from skytile_edge.sources.images import SUFFIXES
 from skytile_edge.sources.video import open_video
 from skytile_scoring.boxes.alignment import Alignment
 from skytile_scoring.boxes.bands import EDGES_PX, size_px
@@ -51,9 +53,13 @@ def _images(run: Predictions, names: Collection[str]) -> Iterator[tuple[str, Ima
     """Only from files: a run's source may be a camera's address."""
     source, left = Path(run.info.source), set(names)
     with suppress(OSError, ValueError, SkytileError):
-        recorded = {path.stem: path for path in (run.folder / record.FRAMES).rglob("*.*")}
+        recorded = {
+            line.frame: record.recorded_frame(run.folder, line)
+            for line in (RunLog(run.folder) if (run.folder / record.FRAMES).is_dir() else ())
+            if line.frame in names
+        }
         for name in sorted(names):
-            path = recorded.get(Path(name).stem) or (source if source.name == name else source / name)
+            path = recorded.get(name) or (source if source.name == name else source / name)
             if path.suffix.lower() in SUFFIXES and path.is_file():
                 left.remove(name)
                 yield name, read_image(path)

@@ -38,7 +38,7 @@ def write_report(
     library("matplotlib")
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out is {path}. Give a name that ends in .html.")
-    refuse_overwrite([path], force)
+    refuse_overwrite(path, force)
     given, metadata = read_inputs(as_paths(inputs)), read_metadata(occlusion, manifest)
     scores, misses, label_set = {}, [], None
     for name, run in given.runs.items() if labels else ():

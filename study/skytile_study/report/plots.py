@@ -2,13 +2,11 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skytile_edge.boxes import Floats
-from skytile_edge.formats.files import write_atomic
 from skytile_edge.libraries import library
 
 Figure = Any
@@ -106,10 +104,6 @@ def to_bytes(figure: Figure, kind: str) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, format=kind, dpi=130)
     return file.getvalue()
-
-
-def save_png(figure: Figure, path: Path) -> None:
-    write_atomic(path, to_bytes(figure, "png"))
 
 
 def _figure(x: str, y: str, height: float = 3.2) -> tuple[Figure, Any]:

@@ -7,9 +7,10 @@ from statistics import mean
 import numpy as np
 
 from skytile_capture.recording.reader import Recording
+from skytile_edge.errors import LOG
 from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.boxes.result import Score
-from skytile_scoring.compare.arms import compare_arms, read_arms
+from skytile_scoring.compare.arms import NothingToCompareError, compare_arms, read_arms
 from skytile_scoring.compare.intervals import FLOOR
 from skytile_scoring.compare.runs import describe_settings, latency_of
 from skytile_scoring.tables import (
@@ -47,9 +48,13 @@ def ledger(paths: Sequence[Path], baseline: str | None, slice: str, runs: Path |
     if not arms:
         section.notes.append("No tag in the ledger has a seed, such as _s42, so it has no arms.")
         return section
-    if len(arms) > 1:
-        baseline = baseline or min(arms, key=lambda name: ("baseline" not in name, len(name)))
-        results = compare_arms(paths, baseline, slice=slice, runs=runs)
+    baseline, results = baseline or min(arms, key=lambda name: ("baseline" not in name, len(name))), []
+    try:
+        results = compare_arms(paths, baseline, slice=slice, runs=runs) if len(arms) > 1 else []
+    except NothingToCompareError as error:
+        section.notes.append(str(error))
+        LOG.warning(str(error))
+    if results:
         effects = [plots.Effect(each.arm, each.difference, each.interval, each.verdict) for each in results]
         caption = (
             f"Recall on {slice}, less that of {baseline} on the same seed. A hollow point has no interval."

@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from skytile_edge.errors import InputError, SkytileError, gist
-from skytile_edge.formats.files import StrPath, remove, write_atomic
+from skytile_edge.formats.files import StrPath, write_atomic
+from skytile_edge.formats.output import Output
 from skytile_edge.formats.sheets import read_sheet, write_sheet
 from skytile_edge.libraries import offline_ultralytics
 from skytile_scoring.compare.ledger import locked
@@ -21,7 +23,20 @@ _COLUMNS = (
     *("run", "arm", "seed", "configured_epochs", "patience", "epochs_run", "best_epoch", "best_fitness"),
     *("exit_code", "done_marker", "status", "scored"),
 )
-_RECIPE, _DONE = "recipe.json", "DONE"
+_RECIPE, _DONE, _RESULTS = "recipe.json", "DONE", "results.csv"
+_FILES = (
+    *(_RECIPE, _DONE, _RESULTS, "args.yaml", "weights/best.pt", "weights/last.pt"),
+    *(f"{arm}.yaml" for arm in ARMS),
+    *(
+        "results.png",
+        "labels*.jpg",
+        "*_curve.png",
+        "confusion_matrix*.png",
+        "train_batch*.jpg",
+        "val_batch*.jpg",
+    ),
+)
+"""What the trainers write, which choose their own names."""
 _MAY_CHANGE = ("workers", "device", "data", "weights")  # a run may move to another machine
 
 
@@ -56,9 +71,13 @@ def train(
     offline_ultralytics()
     name = "_".join(filter(None, (study, arm, recipe.preset * (recipe.preset != "baseline"))))
     runs = {Path(out).resolve() / f"{name}_s{seed}": replace(recipe, seed=seed) for seed in seeds}
-    for folder, each in runs.items():
-        _claim(folder, each, force)
-    return {folder.name: _run(folder, each) for folder, each in runs.items()}
+    with ExitStack() as stack:
+        outputs = {folder: stack.enter_context(Output(folder, "train", _written)) for folder in runs}
+        for folder, each in runs.items():
+            _check_folder(outputs[folder], each, force)
+        for output in outputs.values() if force else ():
+            stack.enter_context(output.set_aside(lambda: any((at / _RESULTS).exists() for at in runs)))
+        return {folder.name: _run(outputs[folder], each) for folder, each in runs.items()}
 
 
 def _check(recipe: Recipe, study: str) -> None:
@@ -82,25 +101,47 @@ def _check(recipe: Recipe, study: str) -> None:
         read_assignment(assignment)
 
 
-def _claim(folder: Path, recipe: Recipe, force: bool) -> None:
+def _settings(recipe: Recipe) -> dict[str, object]:
     settings = {key: value for key, value in asdict(recipe).items() if key not in _MAY_CHANGE}
-    settings["pretrained"] = recipe.weights is not None
-    if force:
-        remove(folder)
-    if folder.exists() and any(folder.iterdir()):
-        earlier = json.loads((folder / _RECIPE).read_bytes()) if (folder / _RECIPE).exists() else {}
-        if changed := [key for key in settings if earlier.get(key) != settings[key]]:
-            raise InputError(
-                f"{folder} was trained with {changed[0]} {earlier.get(changed[0])}, and this is "
-                f"{settings[changed[0]]}. Give the same settings to go on, or add --force to start again."
-            )
-    folder.mkdir(parents=True, exist_ok=True)
-    write_atomic(folder / _RECIPE, json.dumps(settings, indent=2).encode() + b"\n")
+    return settings | {"pretrained": recipe.weights is not None}
 
 
-def _run(folder: Path, recipe: Recipe) -> str:
-    if (folder / _DONE).exists():
-        return _record(folder, recipe, COMPLETED, 0)
+def _named_as_ours(folder: Path) -> list[str]:
+    return sorted({path.relative_to(folder).as_posix() for glob in _FILES for path in folder.glob(glob)})
+
+
+def _written(folder: Path) -> list[str]:
+    return _named_as_ours(folder) if "arm" in json.loads((folder / _RECIPE).read_bytes()) else []
+
+
+def _check_folder(output: Output, recipe: Recipe, force: bool) -> None:
+    folder, settings = output.folder, _settings(recipe)
+    if force or not output.owns(_RECIPE):
+        output.check(_named_as_ours(folder), force=True)
+        return
+    earlier = json.loads((folder / _RECIPE).read_bytes())
+    if changed := [key for key in settings if earlier.get(key) != settings[key]]:
+        raise InputError(
+            f"{folder} was trained with {changed[0]} {earlier.get(changed[0])}, and this is "
+            f"{settings[changed[0]]}. Give the same settings to go on, or add --force to start again."
+        )
+    if not (folder / _DONE).exists():
+        output.check(_named_as_ours(folder), force=True)
+
+
+def _run(output: Output, recipe: Recipe) -> str:
+    if (output.folder / _DONE).exists():
+        return _record(output.folder, recipe, COMPLETED, 0)
+    for name in output.earlier():
+        output.begin(name)
+    write_atomic(output.begin(_RECIPE), json.dumps(_settings(recipe), indent=2).encode() + b"\n")
+    try:
+        return _train(output.folder, recipe)
+    finally:
+        output.seal(_named_as_ours(output.folder))
+
+
+def _train(folder: Path, recipe: Recipe) -> str:
     if recipe.arm == FASTER_RCNN:
         from skytile_study.training.with_torchvision import train as train_one
     else:
@@ -121,7 +162,7 @@ def _run(folder: Path, recipe: Recipe) -> str:
 
 
 def _record(folder: Path, recipe: Recipe, status: str, exit_code: int | None) -> str:
-    results, columns = folder / "results.csv", ("metrics/map50(b)", "metrics/map50_95(b)")
+    results, columns = folder / _RESULTS, ("metrics/map50(b)", "metrics/map50_95(b)")
     epochs = read_sheet(results, "a log of epochs", ("epoch", *columns)) if results.exists() else []
     scores = [fitness(*(row.number(column) or 0 for column in columns)) for row in epochs]
     row = {

@@ -15,12 +15,13 @@ from skytile_edge.boxes import area
 from skytile_edge.errors import LOG, InputError, gist
 from skytile_edge.formats.files import write_atomic
 from skytile_edge.formats.sheets import write_sheet
-from skytile_edge.sources.images import SUFFIXES, read_image
+from skytile_edge.sources.image_files import read_image
+from skytile_edge.sources.images import SUFFIXES
 from skytile_scoring.boxes.matching import Boxes, Matcher
 from skytile_scoring.boxes.mean_ap import mean_ap
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet
-from skytile_scoring.labels.metadata import frame_key
+from skytile_scoring.labels.pairing import pair_frames
 from skytile_scoring.labels.yolo_dataset import dataset_root, read_yaml
 from skytile_study.training.recipe import Recipe, fitness
 
@@ -61,7 +62,9 @@ class _Frames(torch.utils.data.Dataset):  # type: ignore[misc]
             raise InputError(
                 f"{data}: `{split}` is not a folder of images. Make it with `skytile dataset split`."
             )
-        self._index_of = {frame_key(name): index for index, name in enumerate(labels.frames)}
+        names = [path.relative_to(folder).as_posix() for path in self._paths]
+        pairs = pair_frames(names, folder.as_posix(), labels.frames, labels.folder)
+        self._index_of = {image: index for index, image in pairs.items()}
         self._boxes, self._flips = labels.boxes, split == "train"
 
     def __len__(self) -> int:
@@ -69,7 +72,7 @@ class _Frames(torch.utils.data.Dataset):  # type: ignore[misc]
 
     def __getitem__(self, index: int) -> tuple[Any, dict[str, Any]]:
         image = read_image(self._paths[index])[:, :, ::-1]
-        boxes = self._boxes[self._boxes.frame == self._index_of.get(frame_key(self._paths[index].name), -1)]
+        boxes = self._boxes[self._boxes.frame == self._index_of.get(index, -1)]
         boxes = boxes[area(boxes.xyxy) > 0]
         xyxy = boxes.xyxy
         if self._flips and torch.rand(1) < 0.5:

@@ -1,0 +1,91 @@
+"""Which files in a folder skytile wrote, and whether anybody has changed them since."""
+
+import json
+import os
+import sys
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+_EDIT_S = 60.0  # copying a folder scatters its files' times by less, and a person's edit comes later
+
+
+class Stamp(NamedTuple):
+    """A file as it was written. One with no size is still being written, and matches any content."""
+
+    name: str
+    size: int | None = None
+    mtime_ns: int | None = None
+    crc32: int | None = None
+    """It outlasts a copy, which the time does not."""
+
+    def matches(self, path: str) -> bool:
+        try:
+            found = os.lstat(path)
+            if self.size is None or (found.st_size, found.st_mtime_ns) == (self.size, self.mtime_ns):
+                return True
+            return found.st_size == self.size and self.crc32 is not None and crc32_of(path) == self.crc32
+        except OSError:
+            return False
+
+
+def stamp_of(name: str, path: Path | str, crc32: int | None) -> Stamp:
+    found = os.stat(path)  # noqa: PTH116 - Path is slow
+    return Stamp(name, found.st_size, found.st_mtime_ns, crc32)
+
+
+def crc32_of(path: Path | str) -> int:
+    crc32 = 0
+    with open(path, "rb") as file:  # noqa: PTH123
+        while block := file.read(1 << 20):
+            crc32 = zlib.crc32(block, crc32)
+    return crc32
+
+
+def read_stamps(path: Path) -> dict[str, Stamp]:
+    """Each file's last. A line that is torn, or that leads out of the folder, owns nothing."""
+    stamps = {}
+    with suppress(FileNotFoundError, NotADirectoryError), path.open("rb") as file:
+        for line in file:
+            with suppress(ValueError, TypeError, AttributeError):
+                if is_inside((stamp := Stamp(*json.loads(line))).name):
+                    stamps[stamp.name] = stamp
+    return stamps
+
+
+def to_lines(stamps: Iterable[Stamp]) -> bytes:
+    return "".join(f"{json.dumps(stamp)}\n" for stamp in stamps).encode()
+
+
+def is_inside(name: str) -> bool:
+    parts = name.replace("\\", "/").split("/")
+    return all(parts) and ".." not in parts and not os.path.splitdrive(name)[0]
+
+
+def not_edited_since(manifest: Path, names: Iterable[str]) -> list[str]:
+    """For release 0.1.0, which kept no stamps: those files beside a manifest that are no newer than it."""
+    latest, kept = manifest.stat().st_mtime + _EDIT_S, []
+    for name in names:
+        with suppress(OSError):
+            if (manifest.parent / name).stat().st_mtime <= latest:
+                kept.append(name)
+    return kept
+
+
+def try_lock(file: BinaryIO) -> bool:
+    """The system frees the lock when its process ends, however that is."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            file.seek(1 << 30)  # a locked byte cannot be read
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return os.fstat(file.fileno()).st_nlink > 0  # or its last holder has just removed it

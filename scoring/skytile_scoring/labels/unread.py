@@ -1,0 +1,29 @@
+"""Label formats that are not read. They are named, so that no other reader gives wrong advice about them."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from skytile_edge.errors import InputError
+from skytile_scoring.labels.textfiles import label_files, read_text
+
+_NUMBER = r"-?\d+(\.\d*)?"
+_LINES = {
+    "MOTChallenge tracks": rf"\d+,-?\d+(,{_NUMBER}){{4}}(,[01],-?\d+,(-1|[01](\.\d*)?)|,{_NUMBER}(,-1){{3}})",
+    "DOTA's oriented boxes": rf"({_NUMBER},){{8}}[^\W\d][\w-]*(,[012])?",
+    "KITTI labels": rf"[^\W\d]\w*(,{_NUMBER}){{14,15}}",
+}
+
+
+def name_format(path: Path) -> str | None:
+    if not path.is_dir() and path.suffix.lower() != ".txt":
+        return None
+    root, files = label_files(path)
+    for file in files[:9]:
+        with suppress(InputError):
+            for line in read_text(root / file).split("\n", 5)[:5]:
+                cells = re.sub(r"[\s,;|]+", ",", line.strip()[:400])
+                for name, pattern in _LINES.items():
+                    if re.fullmatch(pattern, cells):
+                        return f"{root / file} holds {name}"
+    return None

@@ -1,0 +1,104 @@
+"""A split on disk, in the layout that Ultralytics trains on."""
+
+import re
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from skytile_edge.errors import InputError
+from skytile_edge.formats.output import Output
+from skytile_edge.formats.ownership import not_edited_since
+from skytile_edge.formats.sheets import to_csv
+from skytile_scoring.labels.metadata import ASSIGNMENT, ASSIGNMENT_COLUMNS, read_assignment
+from skytile_scoring.labels.textfiles import walk
+from skytile_scoring.phrases import counted, some
+from skytile_study.dataset.manifest import Dataset, DatasetImage, all_xyxy
+from skytile_study.dataset.yolo_folder import data_yaml, label_text
+
+DATA = "data.yaml"
+Sides = Mapping[str, list[DatasetImage]]
+
+
+def split_output(dataset: Dataset, out: Path, force: bool) -> Output:
+    """Raises before any slow work if the split could not be written."""
+    sources = [dataset.folder / "images", dataset.labels.path, *dataset.manifests]
+    places = [(out / name).resolve() for name in (ASSIGNMENT, DATA, "images", "labels")]
+    if any(path.resolve().is_relative_to(place) for path in sources for place in places):
+        raise InputError(f"A split in {out} would replace its own images or labels. Choose another --out.")
+    output = Output(out, "split", _released)
+    output.check([ASSIGNMENT, DATA], force)
+    return output
+
+
+def write_split(sides: Sides, class_names: Sequence[str], output: Output, force: bool) -> list[str]:
+    """Returns the warnings."""
+    images = {
+        f"images/{side}/{item.name}": item.image for side in sides for item in sides[side] if item.image
+    }
+    labels = {name: text for side, items in sides.items() for name, text in _labels(side, items).items()}
+    rows = (_assignment_row(side, item) for side, items in sides.items() for item in items)
+    tables = {
+        ASSIGNMENT: to_csv(ASSIGNMENT_COLUMNS, rows),
+        DATA: data_yaml({side: f"images/{side}" for side in sides}, class_names),
+    }
+    with output:
+        present = _files_in(sides, output.folder)
+        output.check([*tables, *(name for name in present if name in images or name in labels)], force)
+        output.clear()
+        with ThreadPoolExecutor(1) as linker:  # most of the time is the system's, so two threads overlap
+            linked = linker.submit(output.link_new, images)
+            output.write_new(labels)
+            linked.result()
+        for name, text in tables.items():
+            output.write(name, text)
+    others = [name for name in present if name not in images and name not in labels]
+    if others := [name for name in others if (output.folder / name).exists()]:
+        return [
+            f"{output.folder} also holds {counted(len(others), 'file')} that this split did not write, and "
+            f"training would read: {some(others)}."
+        ]
+    return []
+
+
+def _files_in(sides: Sides, out: Path) -> list[str]:
+    folders = [f"{kind}/{side}" for kind in ("images", "labels") for side in sides]
+    return [f"{at}/{prefix}{name}" for at in folders for prefix, names in walk(out / at) for name in names]
+
+
+def _label_name(side: str, image: str) -> str:
+    return f"labels/{side}/{image.rpartition('.')[0] or image}.txt"
+
+
+def _labels(side: str, items: Sequence[DatasetImage]) -> dict[str, bytes]:
+    counts = [len(item.class_id) for item in items]
+    fractions = all_xyxy(items) / np.repeat([item.size * 2 for item in items], counts, axis=0)
+    text = label_text(fractions, np.concatenate([item.class_id for item in items]).tolist())
+    lines = iter(text.encode().splitlines(keepends=True))
+    return {_label_name(side, item.name): b"".join(islice(lines, len(item.class_id))) for item in items}
+
+
+def _released(folder: Path) -> list[str]:
+    names = [ASSIGNMENT, DATA]
+    for row in read_assignment(folder / ASSIGNMENT) if (folder / DATA).is_file() else ():
+        image = row["image"].replace("\\", "/").rpartition("/")[2]
+        names += [f"images/{row['split']}/{image}", _label_name(row["split"], image)]
+    return not_edited_since(folder / ASSIGNMENT, names) if len(names) > 2 else []
+
+
+def _assignment_row(side: str, item: DatasetImage) -> dict[str, object]:
+    row = item.row
+    named = re.match(r"(S\d+)_(?:([a-z\d]+)_.*\d{8}_\d{6})?", row["stem"] or row["flight_key"])
+    tof_cm = row.number("tof_cm")
+    return {
+        "split": side,
+        "scene": row["scene"] or (named and named[1]),
+        "image": row["image"],
+        "flight": row["flight_key"],
+        "family": item.family,
+        "venue": row["venue"] or (named and named[2]),
+        "tof_cm": None if tof_cm is None else f"{tof_cm:g}",
+        "boxes": len(item.class_id),
+    }

@@ -1,0 +1,311 @@
+"""No command loses a file of the user's. The commands, and their output options, are found in the CLI."""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+
+import cv2
+import pytest
+import typer
+
+import skytile
+from skytile.cli import app
+from skytile_edge.sinks.record import recorded_frame
+from skytile_study.dataset.simulated_scene import write_scene
+from tests.flights import write_card
+from tests.paths import ROOT
+from tests.scoring.scenes import LINE, write_files
+from tests.toys import scene, toy_segmenter
+from tests.videos import write_video
+
+# What to give a required parameter, by the name that --help shows for it, or by its flag.
+SAMPLES = {
+    "BUNDLE": "bundle",
+    "MODEL": "toy.onnx",
+    "SOURCE": "frames",
+    "SOURCE...": "clip.mp4",
+    "RUN": "run",
+    "INPUT...": "run",
+    "MASKS...": "scene/masks",
+    "--scene": "scene",
+    "DATASET...": "data",
+    "DATA.yaml": "split/data.yaml",
+    "CARD": "card.yaml",
+}
+# Given to every command that has them: it then writes all that it can, soon, and flies only the simulator.
+OPTIONS = {
+    **dict.fromkeys(
+        ("--sim", "--yes", "--annotate", "--record", "--low-shot", "--self-test", "--from-scratch"), ()
+    ),
+    **{"--time-scale": (12,), "--propose": ("bundle",), "--budget-ms": (1e5,), "--frame": ("192x144",)},
+    **{"--epochs": (1,), "--seeds": (1,), "--workers": (0,), "--stride": (16,), "--imgsz": (128,)},
+}
+MARKS = {
+    **dict.fromkeys(("demo", "doctor", "fly", "sim", "stability"), (pytest.mark.slow,)),
+    "tune": (pytest.mark.slow, pytest.mark.report),
+    "train": (pytest.mark.slow, pytest.mark.torch),
+    "report": (pytest.mark.slow, pytest.mark.report),
+}
+USUAL_FOLDERS = ("", "frames", "masks", "annotated", "images", "labels")
+
+
+def commands(command, words=()):
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from commands(inner, (*words, name))
+    if not hasattr(command, "commands"):
+        yield words, command
+
+
+def writers():
+    for words, command in commands(typer.main.get_command(app)):
+        options = {
+            each.opts[0]: each for each in command.params if each.param_type_name == "option" and each.opts
+        }
+        outputs = [flag for flag in options if flag.endswith("-out")]
+        if not outputs and "--force" in options:
+            outputs = [flag for flag, each in options.items() if each.metavar == "DIR"]
+            assert outputs, f"{words} has --force, and no option that names its output"
+        for flag in outputs:
+            yield pytest.param(
+                words, command, flag, id=" ".join((*words, flag)), marks=MARKS.get(words[0], ())
+            )
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory, toy_onnx, toy_bundle):
+    folder, rows = tmp_path_factory.mktemp("desk"), ["image,flight_key,role,segment"]
+    files = {f"frames/{index}.png": cv2.imencode(".png", scene(index))[1].tobytes() for index in range(12)}
+    for flight, segment in (("a", "clean lap"), ("b", "occluded lap"), ("c", "")):
+        for name in (f"{flight}_f{index:06d}" for index in range(2)):
+            rows.append(f"{name}.jpg,{flight},{flight},{segment}")
+            files[f"data/images/{name}.jpg"] = cv2.imencode(".jpg", scene())[1].tobytes()
+            files[f"data/labels/{name}.txt"] = LINE
+    write_files(folder, files | {"data/frames_manifest.csv": "\n".join(rows)})
+    shutil.copy(toy_onnx, folder)
+    skytile.run(shutil.copytree(toy_bundle, folder / "bundle"), folder / "frames", folder / "run")
+    skytile.dataset_split(folder / "data", folder / "split")
+    write_video(folder / "clip.mp4")
+    write_card(folder, "steps: [takeoff, land]")
+    return folder
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+def plant(paths):
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)  # it may be a link to an input
+        path.write_text(f"my own {path.name}")
+    return {path: path.read_bytes() for path in paths}
+
+
+@pytest.mark.parametrize(("words", "command", "flag"), list(writers()))
+def test_no_command_loses_a_foreign_file(cli, desk, tmp_path, monkeypatch, words, command, flag):
+    monkeypatch.chdir(desk)
+    arguments, flags = list(words), {each.opts[0]: each for each in command.params if each.opts}
+    for each in flags.values():
+        name = each.metavar if each.param_type_name == "argument" else each.opts[0]
+        if each.required and name != flag:
+            arguments += [*[name] * name.startswith("--"), SAMPLES[name]]
+        elif name in OPTIONS and (name != "--imgsz" or "BUNDLE" not in (p.metavar for p in command.params)):
+            arguments += [name, *OPTIONS[name]]
+    if "scene" in arguments and not (desk / "scene").exists():
+        write_scene(desk / "scene", False, lambda: None)
+    is_file = "FILE" in (flags[flag].metavar or "") or " file" in (flags[flag].help or "")
+    force = ["--force"] * ("--force" in flags)
+
+    def write(folder, *more):
+        done = cli(*arguments, flag, folder / "result.html" if is_file else folder, *more)
+        return 0 if done.code == 1 and words == ("doctor",) else done.code  # it has no GPU to test
+
+    def assert_kept(files):
+        assert {path: path.read_bytes() for path in files} == files
+
+    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
+    mine = plant([ours / folder / f"mine{suffix}" for folder in USUAL_FOLDERS for suffix in (".jpg", ".md")])
+    assert write(ours) == 0
+    written = {path: content for path, content in contents(ours).items() if path not in mine}
+    assert written
+    mine |= plant({path.with_name(f"mine{path.suffix}") for path in written})
+    write(ours)
+    assert_kept(mine | written)
+    assert write(ours, *force) == 0
+    assert_kept(mine)
+
+    # The same names, in a folder that skytile never wrote; then in its own, as if edited.
+    names = [path.relative_to(ours) for path in written]
+    for folder in (theirs, ours):
+        foreign = plant([folder / name for name in names])
+        for more in ([], force * (not is_file)):
+            write(folder, *more)
+            assert_kept(foreign | mine)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "foreign"),
+    [
+        ("export toy.onnx --out", "reference.npz"),
+        ("sim --scene", "frame_003.pose.txt"),
+        ("dataset frames clip.mp4 --out", "images/clip_f000000.jpg"),
+        ("dataset frames clip.mp4 --propose bundle --out", "proposed/data.yaml"),
+        ("run bundle clip.mp4 --annotate --out", "annotated.mp4"),
+        ("score run --yolo-out", "3.txt"),
+    ],
+)
+def test_one_file_of_the_same_name_is_refused_by_name(cli, desk, tmp_path, monkeypatch, arguments, foreign):
+    monkeypatch.chdir(desk)
+    mine = plant([tmp_path / foreign])
+    for force in ([], ["--force"]):
+        done = cli(*arguments.split(), tmp_path, *force)
+        assert (done.code, f"{tmp_path / foreign} already exists" in done.err) == (2, True)
+        assert contents(tmp_path) == mine
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "run bundle frames --annotate --record --out",
+        "score run --yolo-out",
+        "dataset split data --low-shot --out",
+        "dataset occlusion data --out",
+        "dataset frames clip.mp4 --propose bundle --out",
+        pytest.param("sim --scene", marks=pytest.mark.slow),
+    ],
+)
+def test_force_replaces_an_output_that_has_only_its_manifest_and_a_copy(
+    cli, desk, tmp_path, monkeypatch, arguments
+):
+    """Release 0.1.0 wrote these same files, with no stamps."""
+    monkeypatch.chdir(desk)
+    assert cli(*arguments.split(), tmp_path / "a").code == 0
+    names = contents(tmp_path / "a").keys()
+    if "split" not in arguments:  # its images are known by their times
+        shutil.copytree(tmp_path / "a", tmp_path / "copy", copy_function=shutil.copyfile)
+        assert cli(*arguments.split(), tmp_path / "copy", "--force").code == 0
+    for stamps in (tmp_path / "a").glob(".skytile-*"):
+        stamps.unlink()
+    assert cli(*arguments.split(), tmp_path / "a").code == 2
+    assert cli(*arguments.split(), tmp_path / "a", "--force").code == 0
+    # With no stamp, a frames manifest may have been edited, so it is also kept as a copy.
+    assert {path for path in contents(tmp_path / "a") if path.suffix != ".bak"} == names
+
+
+def test_force_replaces_the_releases_own_bundle_and_run(cli, desk, tmp_path):
+    release = ROOT / "tests" / "releases" / "0.1.0"
+    bundle, run = (
+        shutil.copytree(release / name, tmp_path / name, copy_function=shutil.copyfile)
+        for name in ("bundles/int8", "runs/masks")
+    )
+    mine = plant([run / "masks" / "mine.png", bundle / "model.mine.onnx"])
+    assert cli("export", desk / "toy.onnx", "--out", bundle, "--force").code == 0
+    assert cli("run", bundle, desk / "frames", "--out", run, "--force").code == 0
+    left = {path.name for path in contents(tmp_path).keys() - mine.keys()}
+    assert left == {"bundle.json", "model.onnx", "reference.npz", "run.json", "predictions.jsonl"}
+    assert mine.items() <= contents(tmp_path).items()
+
+
+def test_sampling_again_keeps_corrections_and_labelled_images(cli, desk, tmp_path):
+    arguments = [
+        "dataset",
+        "frames",
+        write_video(tmp_path / "a.mp4", 60),
+        "--out",
+        (out := tmp_path / "data"),
+    ]
+    assert cli(*arguments, "--propose", desk / "bundle").code == 0
+    corrections = {
+        "proposed/labels/train/a_f000000.txt": LINE,
+        "proposed/labels/train/a_f000010.txt": LINE,
+        "labels/a_f000020.txt": LINE,
+        "coco.json": '{"images": [{"file_name": "a_f000040.jpg"}]}',
+    }
+    header, *rows = (out / "frames_manifest.csv").read_text().splitlines()
+    manifest = "\n".join([f"{header},family", *(f"{row},park" for row in rows)])
+    write_files(out, corrections | {"frames_manifest.csv": manifest})
+    done = cli(*arguments, "--propose", desk / "bundle", "--fps", 1, "--force")
+    assert (done.code, "Kept 4 earlier frames" in done.err) == (0, True)
+    assert {name: (out / name).read_text() for name in corrections} == corrections
+    assert sorted(os.listdir(out / "images")) == [f"a_f{index:06d}.jpg" for index in (0, 10, 20, 30, 40)]
+    assert not (out / "proposed/labels/train/a_f000050.txt").exists()
+    assert [row[-4:] for row in (out / "frames_manifest.csv").read_text().splitlines()[1:]] == ["park"] * 5
+    assert (out / "frames_manifest.csv.1.bak").read_text() == manifest
+
+
+def test_an_earlier_run_stays_until_the_new_one_has_detected_a_frame(cli, desk, tmp_path):
+    run, frames = (
+        shutil.copytree(desk / "run", tmp_path / "run"),
+        write_files(tmp_path / "f", {"0.jpg": "junk"}),
+    )
+    earlier = contents(run)
+    done = cli("run", desk / "bundle", frames / "0.jpg", "--out", run, "--force")
+    assert (done.code, "was kept" in done.err, contents(run)) == (1, True, earlier)
+    with pytest.raises(skytile.InputError, match="gave no frame"):
+        skytile.run(desk / "bundle", [], run, force=True)
+    assert contents(run) == earlier
+    shutil.copy(desk / "frames" / "1.png", frames)
+    assert [line.status for line in skytile.run(desk / "bundle", frames, run, force=True)] == [
+        "unreadable",
+        "ok",
+    ]
+
+
+def test_a_second_run_into_one_folder_is_refused(desk, tmp_path):
+    arguments = ["run", desk / "bundle", desk / "frames", "--out", tmp_path, "--force"]
+    with skytile.stream(desk / "bundle", desk / "frames", out=tmp_path) as first:
+        second = subprocess.run([sys.executable, "-m", "skytile", *arguments], capture_output=True, text=True)
+        assert len(list(first)) == 12
+    assert (second.returncode, "Another skytile command is writing" in second.stderr) == (2, True)
+    assert len(list(skytile.RunLog(tmp_path))) == 12
+
+
+def test_numbered_runs_at_once_each_take_their_own_number(desk, tmp_path):
+    together = threading.Barrier(4)
+
+    def run(frames):
+        together.wait()
+        skytile.run(desk / "bundle", desk / "frames", tmp_path, numbered=True, frames=frames)
+
+    threads = [threading.Thread(target=run, args=(frames,)) for frames in (1, 2, 3, 4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert sorted(len(list(skytile.RunLog(tmp_path / f"000{n}"))) for n in (1, 2, 3, 4)) == [1, 2, 3, 4]
+
+
+def test_frames_with_one_stem_are_each_recorded_drawn_and_segmented(cli, tmp_path):
+    names = ("a.bmp", "a.png", "a.png.jpg", "a.tif")
+    write_files(
+        tmp_path, {f"f/{n}": cv2.imencode(n[-4:], scene(i))[1].tobytes() for i, n in enumerate(names)}
+    )
+    bundle = skytile.export(toy_segmenter(tmp_path / "s.onnx"), tmp_path / "b", frame="192x144")
+    done = cli(
+        "run", bundle.folder, tmp_path / "f", "--out", (run := tmp_path / "r"), "--record", "--annotate"
+    )
+    assert "Recorded 4 frames" in done.out
+    assert [len(contents(run / folder)) for folder in ("frames", "annotated", "masks")] == [4, 4, 4]
+    for line in skytile.RunLog(run):
+        kept = cv2.imread(str(recorded_frame(run, line)))
+        assert min(range(4), key=lambda index: cv2.norm(kept, scene(index))) == line.index
+
+
+@pytest.mark.torch
+def test_earlier_weights_come_back_if_the_new_training_cannot_start(desk, tmp_path, monkeypatch):
+    from skytile_study.training import with_ultralytics
+
+    def train(**options):
+        return skytile.train(desk / "split" / "data.yaml", tmp_path, weights=None, seeds=[1], **options)
+
+    monkeypatch.setattr(
+        with_ultralytics, "train", lambda _, folder: write_files(folder, {"weights/best.pt": "1"})
+    )
+    train()
+    earlier = contents(tmp_path / "yolov8n_s1")
+    monkeypatch.setattr(with_ultralytics, "train", lambda *_: 1 / 0)
+    assert "crashed" in train(force=True, epochs=5)["yolov8n_s1"]
+    assert contents(tmp_path / "yolov8n_s1") == earlier
+    assert train() == {"yolov8n_s1": "completed"}
