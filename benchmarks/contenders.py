@@ -1,13 +1,14 @@
-"""skytile's variants and its peers, each as a call from a 960×720 frame to merged boxes: 2×2 tiles, 1280.
+"""skytile's variants and its peers, each as a call from a frame to merged boxes, with 2×2 tiles.
 
 Every peer gets its fastest fair form: the same four tiles, no extra whole-frame pass, and an export at the
-tile's shape (1280×960) in place of the usual square.
+tile's shape in place of the usual square.
 """
 
 import shutil
 from collections.abc import Callable, Iterator, Sized
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -21,8 +22,8 @@ from skytile_edge.boxes import Image
 from skytile_edge.libraries import library, offline_ultralytics
 from skytile_edge.sensors.device import usable_cores
 from skytile_edge.sources.pattern import pattern_frame
+from skytile_edge.tiling.plan import Size, grid_windows, input_for
 
-FRAME, TILE, SHARED_PX, INPUT_HW = (960, 720), (552, 414), (144, 108), (960, 1280)
 PUBLISHED = "Published recipe (PyTorch)"
 
 
@@ -32,27 +33,37 @@ class Contender:
     precision: str
     detect: Callable[[Image], Sized]
 
+    @property
+    def is_peer(self) -> bool:
+        return not isinstance(self.detect, skytile.Detector)
+
 
 def has_bf16() -> bool:
     return "BF16" in library("openvino").Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
-def ours(checkpoint: Path, calibration: Path, folder: Path) -> Iterator[Contender]:
+def ours(model: Path, calibration: Path, folder: Path, **options: Any) -> Iterator[Contender]:
+    """Every variant on each CPU back end. `options` are `export`'s."""
     if not (folder / "bundle.json").exists():
-        precision = "fp32,int8" + ",bf16" * has_bf16()
-        skytile.export(checkpoint, folder, imgsz=1280, precision=precision, calib=calibration)
+        options = {"precision": "fp32,int8" + ",bf16" * has_bf16()} | options
+        skytile.export(model, folder, calib=calibration, **options)
     bundle = skytile.Bundle.open(folder)
-    for name, variant in bundle.manifest.variants.items():
-        for backend in ("onnxruntime", "openvino"):
-            if bundle.variant_for(backend, variant.precision, variant.screened) == name:
+    for (name, variant), backend in product(bundle.manifest.variants.items(), ("onnxruntime", "openvino")):
+        precision, screen = variant.precision, variant.screened
+        for zoom in (False, True)[: 1 + bool(variant.zoom)]:
+            if bundle.variant_for(backend, precision, screen) == name:
                 detector = skytile.Detector(
-                    bundle, backend=backend, precision=variant.precision, screen=variant.screened
+                    bundle, backend=backend, precision=precision, screen=screen, zoom=zoom
                 )
-                title = f"skytile, {backend}{', screened' * variant.screened}"
-                yield Contender(title, variant.precision, detector)
+                yield Contender(
+                    f"skytile, {backend}{', screened' * screen}{', zoom' * zoom}", precision, detector
+                )
 
 
-def peers(checkpoint: Path, calibration: Path, folder: Path) -> Iterator[Contender]:
+def peers(checkpoint: Path, calibration: Path, folder: Path, size: Size, imgsz: int) -> Iterator[Contender]:
+    """For frames of this `size`."""
+    tile, input_hw = grid_windows(size, (2, 2), 0.15)[0].size, input_for(size, (2, 2), 0.15, imgsz, 32)[::-1]
+    shared_px = 2 * tile[0] - size[0], 2 * tile[1] - size[1]
     library("openvino")  # before Ultralytics would load it with its telemetry
     yolo = offline_ultralytics().YOLO
     import supervision
@@ -65,7 +76,7 @@ def peers(checkpoint: Path, calibration: Path, folder: Path) -> Iterator[Contend
 
     def exported(name: str, **options: Any) -> str:
         return str(
-            folder / name if (folder / name).exists() else yolo(copy).export(imgsz=INPUT_HW, **options)
+            folder / name if (folder / name).exists() else yolo(copy).export(imgsz=input_hw, **options)
         )
 
     onnx = exported("peer.onnx", format="onnx")
@@ -74,25 +85,25 @@ def peers(checkpoint: Path, calibration: Path, folder: Path) -> Iterator[Contend
         "ultralytics", model_path=onnx, confidence_threshold=0.25, device="cpu"
     )
     slicer = supervision.InferenceSlicer(
-        lambda tile: supervision.Detections.from_ultralytics(
-            on_onnx.predict(tile, imgsz=INPUT_HW, verbose=False)[0]
+        lambda crop: supervision.Detections.from_ultralytics(
+            on_onnx.predict(crop, imgsz=input_hw, verbose=False)[0]
         ),
-        slice_wh=TILE,
-        overlap_wh=SHARED_PX,
+        slice_wh=tile,
+        overlap_wh=shared_px,
     )
 
     def published(frame: Image) -> Sized:
         torch.set_num_threads(usable_cores())  # Ultralytics would leave one core idle
-        return recipe(on_torch, frame, imgsz=1280)
+        return recipe(on_torch, frame, imgsz=imgsz)
 
     def sahi(frame: Image) -> Sized:
         return get_sliced_prediction(
             cv2.cvtColor(frame, cv2.COLOR_BGR2RGB),
             for_sahi,
-            slice_width=TILE[0],
-            slice_height=TILE[1],
-            overlap_width_ratio=SHARED_PX[0] / TILE[0],
-            overlap_height_ratio=SHARED_PX[1] / TILE[1],
+            slice_width=tile[0],
+            slice_height=tile[1],
+            overlap_width_ratio=shared_px[0] / tile[0],
+            overlap_height_ratio=shared_px[1] / tile[1],
             perform_standard_pred=False,
             verbose=0,
         ).object_prediction_list
@@ -100,7 +111,7 @@ def peers(checkpoint: Path, calibration: Path, folder: Path) -> Iterator[Contend
     yield Contender(PUBLISHED, "fp32", published)
     yield Contender("SAHI, onnxruntime", "fp32", sahi)
     yield Contender("supervision, onnxruntime", "fp32", slicer)
-    yield Contender("Ultralytics, onnxruntime", "fp32", partial(recipe, on_onnx, imgsz=INPUT_HW))
+    yield Contender("Ultralytics, onnxruntime", "fp32", partial(recipe, on_onnx, imgsz=input_hw))
 
     data = {"path": str(folder), "train": "images", "val": "images", "names": on_torch.names}
     (folder / "data.yaml").write_text(yaml.safe_dump(data))
@@ -109,11 +120,11 @@ def peers(checkpoint: Path, calibration: Path, folder: Path) -> Iterator[Contend
     int8 = exported("peer_int8_openvino_model", format="openvino", int8=True, data=str(folder / "data.yaml"))
     for precision, path, hint in (("fp32", plain, "f32"), ("bf16", plain, "bf16"), ("int8", int8, None)):
         if precision != "bf16" or has_bf16():
-            model = _on_openvino(yolo(path, task="detect"), hint)
-            yield Contender("Ultralytics, openvino", precision, partial(recipe, model, imgsz=INPUT_HW))
+            model = _on_openvino(yolo(path, task="detect"), hint, input_hw)
+            yield Contender("Ultralytics, openvino", precision, partial(recipe, model, imgsz=input_hw))
 
 
-def _on_openvino(model: Any, hint: str | None) -> Any:
+def _on_openvino(model: Any, hint: str | None, input_hw: Size) -> Any:
     """Ultralytics has no option for the precision, and OpenVINO would take bf16 unasked."""
     core = library("openvino").Core
     compile_model = core.compile_model
@@ -123,5 +134,5 @@ def _on_openvino(model: Any, hint: str | None) -> Any:
         return compile_model(self, *arguments, config=config, **options)
 
     with mock.patch.object(core, "compile_model", with_hint):
-        model.predict(imgsz=INPUT_HW, verbose=False, device="cpu", source=pattern_frame(TILE))
+        model.predict(imgsz=input_hw, verbose=False, device="cpu", source=pattern_frame(input_hw[::-1]))
     return model

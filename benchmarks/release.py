@@ -16,9 +16,15 @@ from statistics import mean, stdev
 
 import skytile
 
+FIRST_RELEASE = "560a387"
 _ROOT = Path(__file__).parents[1]
 _BACKENDS = ("onnxruntime", "openvino")
 _IMAGES_A_RUN = 15
+
+
+def check_out(commit: str, folder: Path) -> None:
+    archive = subprocess.check_output(["git", "archive", "--format=zip", commit], cwd=_ROOT)
+    zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
 
 
 def seconds(code: Path, folder: Path, arguments: list[str]) -> float:
@@ -52,12 +58,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("model", "images", "labels"):
         parser.add_argument(name, type=os.path.abspath)
-    parser.add_argument("--commit", default="560a387")
+    parser.add_argument("--commit", default=FIRST_RELEASE)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         then, now, old_code = (Path(tempfile.mkdtemp(dir=scratch)) for _ in range(3))
-        archive = subprocess.check_output(["git", "archive", "--format=zip", given.commit], cwd=_ROOT)
-        zipfile.ZipFile(io.BytesIO(archive)).extractall(old_code)
+        check_out(given.commit, old_code)
         for code in (old_code, _ROOT):
             subprocess.run([sys.executable, "-m", "compileall", "-q", "-x", r"[/\\]\.", code], check=True)
         took: dict[str, list[dict[Path, float]]] = defaultdict(list)

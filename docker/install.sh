@@ -32,7 +32,7 @@ case $kind in
     ;;
   cuda)
     python3 -m venv --system-site-packages "$folder"
-    install "$repo" pycuda
+    install "$repo" pycuda cuda-bindings
     "$python" "$repo/scripts/mend_opencv.py"
     ;;
   jetpack)
@@ -40,8 +40,8 @@ case $kind in
     install --upgrade pip packaging
     install --no-deps "$repo"
     mapfile -t needs < <(tegra_requirements)
-    # JetPack's OpenCV is built against numpy 1.
-    install "${needs[@]}" "numpy<2" pycuda
+    # JetPack's OpenCV is built against numpy 1, and bindings for CUDA 12 also work on a later driver.
+    install "${needs[@]}" "numpy<2" pycuda "cuda-bindings<13"
     has onnxruntime || install onnxruntime "numpy<2"
     ;;
   *)

@@ -28,6 +28,7 @@ def load(
     imgsz: int | None = None,
     screen: bool = ModelOptions.screen,
     soft: bool = ModelOptions.soft,
+    zoom: bool = ModelOptions.zoom,
 ) -> Model:
     """Open a bundle as a `Detector`, or a `Segmenter`. The arguments are `skytile run`'s options.
 
@@ -46,6 +47,7 @@ def load(
         imgsz=imgsz,
         screen=screen,
         soft=soft,
+        zoom=zoom,
     )
     return load_model(model, options, frame)
 
@@ -61,10 +63,10 @@ def load_model(model: StrPath | Bundle, options: ModelOptions, frame: str | None
     try:
         return open_bundle(bundle, options, name)
     except NoEngineError as missing:
-        from skytile_export.engine import ensure_engine  # it imports onnx
+        from skytile_export.engine_race import ensure_engines  # it imports onnx
 
         LOG.warning(f"{missing} Building one, which takes minutes.")
-        ensure_engine(bundle, missing.variant, options.batch, force=True, report=PROGRESS.info)
+        ensure_engines(bundle, missing.variants, options.batch, report=PROGRESS.info)
     return open_bundle(bundle, options, name)
 
 

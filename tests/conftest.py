@@ -98,15 +98,16 @@ def toy_bundle(toy_onnx):
 @pytest.fixture
 def build_engine(tmp_path):
     """Through NVIDIA's real builder, in the one form that needs no GPU."""
+    from skytile_edge.backends.base import BackendConfig
     from skytile_export.engine import build_plan
 
     if not importlib.util.find_spec("tensorrt_rtx_bindings"):
         lacking("NVIDIA's builder is not installed: pip install --group builder")
     trt = importlib.import_module("tensorrt_rtx_bindings")
 
-    def engine(bundle, precision="fp32", screen=True):
-        variant = bundle.variant_for("tensorrt", precision, screen)
-        return build_plan(trt, bundle, variant, 4, 1 << 30, tmp_path / "timings", lambda text: None)
+    def engine(bundle, precision="fp32", screen=True, role="tile"):
+        config = BackendConfig(bundle, bundle.variant_for("tensorrt", precision, screen), 4, role=role)
+        return build_plan(trt, config, 1 << 30, tmp_path / "timings", lambda text: None)
 
     return engine
 

@@ -31,3 +31,22 @@ def iou(a: Floats, b: Floats) -> Floats:
 def class_iou(a: Floats, b: Floats) -> Floats:
     """As `iou` for two sets of rows, and 0 wherever the classes differ."""
     return iou(a, b) * (a[:, None, 5] == b[None, :, 5])
+
+
+def overlapping_spans(starts: Floats, ends: Floats) -> tuple[Ints, Ints]:
+    """The pairs of intervals that overlap, each once, by one sort and not by comparing all with all."""
+    order = np.argsort(starts, kind="stable")
+    after = np.arange(1, len(order) + 1)
+    counts = np.maximum(np.searchsorted(starts[order], ends[order]) - after, 0)
+    later = np.arange(counts.sum()) + np.repeat(after - np.cumsum(counts) + counts, counts)
+    return np.repeat(order, counts), order[later]
+
+
+def overlapping_pairs(rows: Floats) -> tuple[Ints, Ints, Floats]:
+    """The pairs of rows of one class that overlap, the earlier row first, and the area that each shares."""
+    x1, y1, x2, y2, _, class_id = np.ascontiguousarray(rows.T)
+    a, b = overlapping_spans(x1, x2)
+    height = np.minimum(y2[a], y2[b]) - np.maximum(y1[a], y1[b])
+    meet = (height > 0) & (class_id[a] == class_id[b])
+    a, b = np.minimum(a, b)[meet], np.maximum(a, b)[meet]
+    return a, b, height[meet] * (np.minimum(x2[a], x2[b]) - np.maximum(x1[a], x1[b]))

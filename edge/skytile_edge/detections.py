@@ -33,6 +33,12 @@ COLUMNS = {
 """The optional columns that skytile knows. Indexing, stages and the log all go by this table."""
 
 
+class ZoomCounts(NamedTuple):
+    hints: int
+    sheets: int | None
+    """None where the patches would have cost more than the tiles, so the tiles ran."""
+
+
 @dataclass(frozen=True, eq=False)
 class Detections:
     """One frame's boxes as parallel arrays, best score first, in the frame's pixels.
@@ -53,13 +59,14 @@ class Detections:
     carried: NDArray[np.bool_] | None = None
     """The box was moved here from an earlier frame, and not seen in this one."""
     tiles: tuple[tuple[int, int, int, int], ...] | None = None
-    """Under a `Scheduler`: the windows that were run, as `xyxy`."""
+    """Under zoom or a `Scheduler`: the windows that were run, as `xyxy`."""
     corners: Floats | None = None
     """N × 8: the four points of an oriented box, whose `xyxy` is its upright hull."""
     ground: Floats | None = None
     """N × 3: latitude, longitude and the error's radius in metres. NaN where there is no position."""
     data: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """A program's own columns."""
+    zoom: ZoomCounts | None = None
 
     @classmethod
     def from_rows(

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # `--help` imports this module, and must stay quick
@@ -40,9 +41,10 @@ class GpuError(SkytileError):
 
 
 class NoEngineError(GpuError):
-    """A TensorRT engine must be built before this variant of a bundle can run."""
+    """A TensorRT engine must be built before a bundle can run."""
 
-    variant = ""
+    variants: Sequence[str] = ()
+    """Several, where the fastest has yet to be found."""
 
 
 class CheckFailedError(SkytileError):

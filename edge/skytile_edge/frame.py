@@ -1,10 +1,11 @@
 """One frame of a source, with all that the source knows of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
 from skytile_edge.boxes import Image
+from skytile_edge.picture import Picture
 from skytile_edge.tiling.plan import Size
 
 Status = Literal["ok", "dropped", "unreadable"]
@@ -40,7 +41,19 @@ class Telemetry:
     fused_height_cm: float
 
 
-@dataclass(slots=True, eq=False)
+class _LazyImage:
+    """Keeps what it is given as the frame's `picture`, and makes BGR pixels only for those who read it."""
+
+    def __get__(self, frame: "Frame | None", kind: object = None) -> Image | None:
+        if frame is None:
+            raise AttributeError  # so the field has no default
+        return None if frame.picture is None else frame.picture.bgr()
+
+    def __set__(self, frame: "Frame", pixels: Image | Picture | None) -> None:
+        frame.picture = pixels if pixels is None or isinstance(pixels, Picture) else Picture.of(pixels)
+
+
+@dataclass(eq=False)
 class Frame:
     """A picture, and when and where it was taken."""
 
@@ -48,8 +61,10 @@ class Frame:
     name: str
     t: float
     """The capture time, in seconds on the source's own monotonic clock: a video's, or the time of arrival."""
-    image: Image | None
-    """BGR. None unless the status is `ok`."""
+    picture: Picture | None = field(init=False, repr=False)
+    """The pixels as the source gave them. None unless the status is `ok`."""
+    image: _LazyImage = _LazyImage()
+    """The same in BGR. From a video, reading it costs a conversion, which a GPU run does without."""
     status: Status = "ok"
     size: Size | None = None
     """Width and height."""
@@ -66,13 +81,13 @@ class Frame:
     """For a 16-bit picture that was stretched: the counts that became black and white."""
 
     def __post_init__(self) -> None:
-        if self.image is not None:
-            self.size = self.image.shape[1], self.image.shape[0]
+        if self.picture:
+            self.size = self.picture.size
 
     def drop(self) -> None:
-        if self.image is not None:
+        if self.picture:
             self.image, self.status = None, "dropped"
 
     def copy(self) -> "Frame":
         """With pixels of its own, to draw on."""
-        return replace(self, image=None if self.image is None else self.image.copy())
+        return replace(self, image=self.picture and self.picture.copy())

@@ -32,6 +32,7 @@ class ModelOptions:
     precision: str | None = None
     batch: int | None = None
     screen: bool = True
+    zoom: bool = True
     imgsz: int | None = None
     soft: bool = False
 

@@ -1,9 +1,9 @@
 """The onboard loop: a source, a model, stages and sinks."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections import deque
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
-from functools import partial
 from importlib.metadata import version
 
 from skytile_edge.detections import Found
@@ -18,6 +18,7 @@ from skytile_edge.sinks.publisher import Publisher
 from skytile_edge.sources.read_ahead import ReadAhead
 from skytile_edge.sources.source import FrameSource
 from skytile_edge.stages import apply_stages
+from skytile_edge.tiling.inference import Inference
 from skytile_edge.tiling.stretch import parse_range
 from skytile_edge.tiling.tasks import Model
 from skytile_edge.tracking.scheduler import scheduler_for
@@ -54,30 +55,30 @@ class Pipeline:
     def __iter__(self) -> Results:
         """Each frame that the model saw, with what it found. The others are only logged."""
         with self._owned, self._publisher.open() as publish, closing(self._frames):
-            for frame, result in self._inferred():
-                found = None if result is None else apply_stages(self.options.stages, frame, result())
+            for frame, seen in self._inferred():
+                found = None if seen is None else apply_stages(self.options.stages, frame, seen)
                 publish(frame, found)
                 if found is not None:
                     yield frame, found
             self.info.ended = "stopped" if self.stop.is_set() else "complete"
 
-    def _inferred(self) -> Iterator[tuple[Frame, Callable[[], Found] | None]]:
-        """Each frame, with the call that merges its tiles. A GPU has the next frame before that is made."""
-        overlaps = self.model.backend.is_asynchronous and not self.scheduler
-        done: list[tuple[Frame, Callable[[], Found] | None]] = []
+    def _inferred(self) -> Iterator[tuple[Frame, Found | None]]:
+        """A GPU has two frames in flight, and runs one while the CPU packs or merges the other."""
+        depth = 2 if self.model.backend.is_asynchronous else 1
+        in_flight: deque[tuple[Frame, Inference[Found] | None]] = deque()
         for frame in self._frames:
-            if frame.image is None:
-                done.append((frame, None))
-            elif self.scheduler:  # it chooses this frame's tiles by the last frame's boxes
-                done.append((frame, partial(self.scheduler, frame.image, _height_cm(frame))))
-            else:
-                inference = self.model.submit(frame.image)
-                yield from done
-                inference.wait()
-                done = [(frame, inference.result)]
-            if not (overlaps and self._frames.has_next()):
-                yield from done
-                done = []
+            if self.scheduler:  # it chooses this frame's windows by the last frame's boxes
+                yield frame, None if frame.image is None else self.scheduler(frame.image, _height_cm(frame))
+                continue
+            in_flight.append((frame, self.model.submit(frame.picture) if frame.picture else None))
+            while in_flight:
+                started = [inference for _, inference in in_flight if inference]
+                if in_flight[0][1] and len(started) < depth and self._frames.has_next():
+                    break
+                # The second frame's sheets are packed behind the first one's, and never with the GPU idle.
+                all(inference.advance() for inference in started)
+                frame, inference = in_flight.popleft()
+                yield frame, inference.result() if inference else None
 
     def run(self) -> None:
         """To the end."""

@@ -50,5 +50,6 @@ def _checked(after: Any, before: Found, stage: str) -> Found:
             f"The stage {stage} returned a box that is not finite, or whose class is not from 0 to "
             f"{classes - 1}."
         )
-    after = replace(after, saturated=before.saturated or after.saturated, tiles=after.tiles or before.tiles)
+    saturated, tiles = before.saturated or after.saturated, after.tiles or before.tiles
+    after = replace(after, saturated=saturated, tiles=tiles, zoom=before.zoom)
     return after.with_columns(**after.columns)

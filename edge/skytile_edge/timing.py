@@ -18,6 +18,8 @@ from skytile_edge.sensors.monitor import Monitor, summarise
 from skytile_edge.sensors.reading import Reading
 from skytile_edge.sinks.totals import saturation_warnings
 from skytile_edge.sources.pattern import pattern_frame
+from skytile_edge.tiling.crowding import time_crowding
+from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.plan import SHRINKS, Size, TilePlan, format_size
 from skytile_edge.tiling.tasks import Model
 
@@ -76,9 +78,9 @@ def time_detector(
     on_frame: Callable[[], None] = lambda: None,
     clock: Callable[[], float] = time.monotonic,
 ) -> dict[str, Any]:
-    """Time `frames` frames, or as many as start within `seconds`; then the whole frame.
+    """Time `frames` frames, or as many as start within `seconds`; then the whole frame, and zoom's crowds.
 
-    The two do not take turns, so that the watts and the heat are those of one load.
+    They do not take turns, so that the watts and the heat are those of one load.
     """
     size = images[0].shape[1], images[0].shape[0]
     tiled, whole = _Samples(), _Samples()
@@ -91,10 +93,13 @@ def time_detector(
             _warmed_up(detector, images, "1x1", monitor), min(tiled.count, _WHOLE_FRAME_SAMPLES)
         ):
             whole.add(found, monitor.take())
-    backend = detector.backend
+    backend, zoom = detector.backend, None
+    if isinstance(detector, Detector) and (plan := detector.zoom_plan(size)):
+        zoom = tiled.zoom_counts() | time_crowding(detector, images[0], plan)
     return tiled.report(detector.plan(size)) | {
         "over_time": tiled.periods(),
         "whole_frame": whole.report(detector.plan(size, "1x1")),
+        "zoom": zoom,
         "frame": format_size(size),
         "input": format_size(detector.bundle.manifest.input_size),
         "peak_memory_mb": round(peak_memory_mb()),
@@ -121,6 +126,7 @@ def _warmed_up(
 class _Samples:
     def __init__(self) -> None:
         self.count = self._boxes = self._saturated = 0
+        self._hints = self._sheets = self._zoomed = 0
         self._ms: dict[str, array[float]] = defaultdict(lambda: array("d"))
         self._readings: list[tuple[int, Reading]] = []
 
@@ -131,7 +137,18 @@ class _Samples:
         if isinstance(found, Detections):
             self._boxes += len(found)
             self._saturated += found.saturated
+            if found.zoom:
+                self._hints += found.zoom.hints
+                self._sheets += found.zoom.sheets or 0
+                self._zoomed += found.zoom.sheets is not None
         self.count += 1
+
+    def zoom_counts(self) -> dict[str, Any]:
+        return {
+            "hints_per_frame": round(self._hints / self.count, 2),
+            "sheets_per_frame": round(self._sheets / max(1, self._zoomed), 2),
+            "tiled_frames": self.count - self._zoomed,
+        }
 
     def report(self, plan: TilePlan) -> dict[str, Any]:
         return {

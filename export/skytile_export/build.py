@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.formats import bundle
 from skytile_edge.formats.bundle import Bundle, Tiling
@@ -15,18 +17,22 @@ from skytile_edge.tiling.plan import check_overlap, format_grid, parse_frame, pa
 from skytile_export.models.segformer import CONFIG
 from skytile_export.models.segmenter import gives_scores
 from skytile_export.models.source import MAX_MODEL_BYTES
+from skytile_export.precision.recipes import GraphFactory
 from skytile_export.precision.variants import Variants, parse_precisions
 from skytile_export.rewrite.assemble import TopK
 from skytile_export.rewrite.base import ExportOptions, detector_base, segmenter_base
 from skytile_export.samples import Sample, split_calibration, tiles_of
 from skytile_export.verify.gates import BoxGate, MaskGate
 from skytile_export.verify.reference import write_reference
+from skytile_export.zoom.graphs import ZoomGraphMaker
+from skytile_export.zoom.search import ZoomSearch, check_pays
 from skytile_scoring.boxes.gate import TOLERANCE
 from skytile_scoring.labels import read_labels
 
 MAX_CANDIDATES = 3839  # TensorRT's TopK stops at 3840, and one more is taken to detect a crowd
 TARGETS, TASKS = ("onnx", "tensorrt"), ("auto", "detect", "segment")
 _PARITY_FRAMES, _CALIBRATION_TILES, _REFERENCE_TILES = 16, 128, 8
+_CHOOSING_FRAMES, _LEVEL_TILES, _REFERENCE_FRAMES = 32, 64, 4
 
 
 def export(
@@ -44,6 +50,7 @@ def export(
     tolerance: float = TOLERANCE,
     candidates: int | str | None = None,
     screen: bool = True,
+    zoom: bool = False,
     classes: str | Iterable[str | int] | None = None,
     target: str = "onnx",
     task: str = "auto",
@@ -66,7 +73,7 @@ def export(
     is_segmenter = _is_segmenter(
         path,
         task,
-        {"--labels": labels, "--candidates": candidates, "--classes": classes},
+        {"--labels": labels, "--candidates": candidates, "--classes": classes, "--zoom": zoom or None},
         {"--normalise": normalise, "--names": names},
     )
     label_set = None if labels is None else read_labels(labels)
@@ -91,25 +98,33 @@ def export(
     cut_input = partial(options.cut, manifest.input_size, manifest.resize)
     calibration_tiles = partial(tiles_of, calibration or judged_on, cut_input, _CALIBRATION_TILES)
     screens = {}
-    if calibration and screen:
+    if calibration and screen and base.detector:
         report("Fitting the screen")
-        screens = base.fit_screens(calibration_tiles())
-    graph = cache(lambda style, screened: base.rebuild(style, screens if screened else {}))
-    terms = manifest, base.content, judged_on, tolerance, report
+        screens = base.detector.screens(calibration_tiles())
+    factory, zoom_maker = GraphFactory(base.rebuild, screens, calibration_tiles), None
+    if zoom and base.detector:
+        zoom_maker = ZoomGraphMaker(manifest, base.detector, screens, factory, calibration or judged_on)
+        check_pays(zoom_maker)
+
+    terms = manifest, files, judged_on, tolerance, report
     accuracy_gate = MaskGate(*terms) if is_segmenter else BoxGate(*terms, label_set)
-    variants = Variants(manifest, files, graph, calibration_tiles, accuracy_gate, report)
-    if screens:
-        variants.add_screen()
-    if target == "tensorrt" and "fp32" in precisions:
-        variants.add_tensorrt_fp32()
-    for name in precisions:
-        variants.add(name)
-    manifest = manifest.model_copy(
-        update={"variants": manifest.variants | variants.made, "notes": manifest.notes + variants.notes}
-    )
-    files[bundle.REFERENCE] = write_reference(
-        manifest, files, tiles_of(judged_on, cut_input, _REFERENCE_TILES)
-    )
+    variants = Variants(manifest, files, factory, accuracy_gate, report)
+    manifest = variants.add_all(precisions, bool(screens), for_tensorrt=target == "tensorrt")
+    references: dict[bundle.Role, Iterable[Image]] = {
+        "tile": tiles_of(judged_on, cut_input, _REFERENCE_TILES)
+    }
+    if zoom_maker and isinstance(accuracy_gate, BoxGate):
+        choosing = None
+        if calibration:
+            report("Choosing zoom's setting")
+            zoom_maker.drop_idle_levels(tiles_of(calibration, cut_input, _LEVEL_TILES))
+            choosing = replace(accuracy_gate, frames=calibration.spread(_CHOOSING_FRAMES), labels=None)
+        judging = accuracy_gate if given else None
+        manifest = ZoomSearch(manifest, files, variants.recipes, zoom_maker, choosing, judging).run()
+        assert manifest.zoom
+        for role in ("scout", "sheet"):
+            references[role] = zoom_maker.inputs(role, manifest.zoom, judged_on.spread(_REFERENCE_FRAMES), 2)
+    files[bundle.REFERENCE] = write_reference(manifest, files, references)
     return Bundle.write(folder, manifest, files, force)
 
 
@@ -161,7 +176,7 @@ def check_paths(path: Path, folder: Path, force: bool) -> None:
             f"{path} is {path.stat().st_size / 2**30:.1f} GB, and the limit for a model is 2 GB."
         )
     if path.resolve().parent == folder.resolve() and re.fullmatch(
-        r"model(\.(fp|int)[\w-]+)?\.onnx", path.name
+        r"model(\.(fp|bf|int)[\w.-]+)?\.onnx", path.name
     ):
         raise InputError(
             f"The bundle's {path.name} would replace {path}, its own source. Choose another --out."

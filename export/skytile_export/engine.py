@@ -16,15 +16,14 @@ import onnx
 
 from skytile_edge.backends.base import BackendConfig
 from skytile_edge.backends.tensor_rt import TensorRt
-from skytile_edge.errors import GpuError, InputError, NoEngineError, gist
-from skytile_edge.formats.bundle import CLASS_MASK, TILES, Bundle
+from skytile_edge.errors import GpuError, NoEngineError, gist
+from skytile_edge.formats.bundle import CLASS_MASK, TILES
 from skytile_edge.formats.files import write_atomic
 from skytile_edge.gpu import kernels
 from skytile_edge.gpu.cache import CacheEntry, timing_cache_file
 from skytile_edge.gpu.context import Gpu
 from skytile_edge.gpu.engine import failure, logger, tensorrt
 from skytile_edge.gpu.nvcc import find_nvcc
-from skytile_edge.tiling.model import check_batch
 from skytile_export.verify.reference import check_against_reference
 
 _WORKSPACE_SHARE, _MAX_WORKSPACE = 0.25, 4 << 30  # a Jetson's GPU shares its memory with everything else
@@ -39,64 +38,35 @@ class BuiltEngine:
     """With the bundle's reference outputs; None for an engine that was in the cache already."""
 
 
-def engine_variants(bundle: Bundle, precisions: str | None, batch: int | None, screen: bool) -> list[str]:
-    """The variants to build for a list such as `int8,fp16`. By default the one that `run` would use."""
-    TensorRt.require()
-    check_batch(batch, bundle)
-    default = bundle.manifest.precision
-    default = default if bundle.variant_for("tensorrt", default, screen) else "fp32"
-    variants = []
-    for precision in (precisions or default).lower().replace(" ", "").split(","):
-        if (variant := bundle.variant_for("tensorrt", precision, screen)) is None:
-            raise InputError(
-                f"{bundle.folder} has no {precision} variant for TensorRT. "
-                f"It holds: {', '.join(bundle.manifest.variants)}."
-            )
-        variants.append(variant)
-    return variants
-
-
 def ensure_engine(
-    bundle: Bundle,
-    variant: str,
-    batch: int | None = None,
-    force: bool = False,
-    report: Report = lambda text: None,
+    config: BackendConfig, force: bool, report: Report, has_reference: bool = True
 ) -> BuiltEngine:
-    trt, setup = tensorrt(), BackendConfig(bundle, variant, batch)
+    """For one graph of one variant."""
+    trt = tensorrt()
     with closing(Gpu()) as gpu:
-        entry = CacheEntry.of(gpu, bundle, variant, bundle.gpu_batch(batch))
+        entry = CacheEntry.of(gpu, config)
         if not force:
             with suppress(NoEngineError):
-                TensorRt(setup).close()
+                TensorRt(config).close()
                 return BuiltEngine(entry.folder, None)
         report("Compiling the kernels")
         cubin = compile_kernels(gpu.capability)
         workspace = min(_MAX_WORKSPACE, int(gpu.total_bytes * _WORKSPACE_SHARE))
         with gpu.current():
-            plan = build_plan(
-                trt, bundle, variant, bundle.gpu_batch(batch), workspace, timing_cache_file(gpu), report
-            )
+            plan = build_plan(trt, config, workspace, timing_cache_file(gpu), report)
         report("Checking the engine")
-        with closing(TensorRt(setup, (plan, cubin))) as backend:
-            agreement = check_against_reference(backend)
+        with closing(TensorRt(config, (plan, cubin))) as backend:
+            agreement = check_against_reference(backend) if has_reference else None
     entry.write(plan, cubin)
     return BuiltEngine(entry.folder, agreement)
 
 
 def build_plan(
-    trt: ModuleType,
-    bundle: Bundle,
-    variant: str,
-    batch: int,
-    workspace: int,
-    timing_file: Path,
-    report: Report,
+    trt: ModuleType, graph: BackendConfig, workspace: int, timing_file: Path, report: Report
 ) -> bytes:
     """One recipe for TensorRT 10.3 and 11: the precision is in the file, so no flag asks for it."""
     with _interrupt_held() as interrupted:
-        monitor = _monitor(trt, report, interrupted)
-        return _build(trt, bundle, variant, batch, workspace, timing_file, monitor)
+        return _build(trt, graph, workspace, timing_file, _monitor(trt, report, interrupted))
 
 
 @contextmanager
@@ -115,14 +85,13 @@ def _interrupt_held() -> Iterator[threading.Event]:
             raise KeyboardInterrupt
 
 
-def _build(
-    trt: ModuleType, bundle: Bundle, variant: str, batch: int, workspace: int, timing_file: Path, monitor: Any
-) -> bytes:
+def _build(trt: ModuleType, graph: BackendConfig, workspace: int, timing_file: Path, monitor: Any) -> bytes:
+    bundle, variant, batch = graph.bundle, graph.variant, graph.gpu_batch
     builder = trt.Builder(logger(trt))
     # The flag's value differs between versions, and without it 10.3 would choose precisions by itself.
     typed = getattr(trt.NetworkDefinitionCreationFlag, "STRONGLY_TYPED", None)
     network = builder.create_network(0 if typed is None else 1 << int(typed))
-    parser, model = trt.OnnxParser(network, logger(trt)), _without_default_mask(bundle.model(variant))
+    parser, model = trt.OnnxParser(network, logger(trt)), _without_default_mask(graph.model())
     if not parser.parse(model):
         logger(trt).errors.clear()
         said = " | ".join(parser.get_error(index).desc() for index in range(parser.num_errors))
@@ -135,7 +104,7 @@ def _build(
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, workspace)
     config.progress_monitor = monitor
     if bundle.manifest.batch is None:
-        profile, tile = builder.create_optimization_profile(), (*bundle.manifest.input_size[::-1], 3)
+        profile, tile = builder.create_optimization_profile(), (*graph.input_size[::-1], 3)
         profile.set_shape(TILES, (1, *tile), (batch, *tile), (batch, *tile))
         if config.add_optimization_profile(profile) < 0:
             raise GpuError(failure(trt, f"refused a batch of 1 to {batch} tiles", "Try another --batch."))

@@ -13,6 +13,7 @@ from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.formats.files import StrPath
 from skytile_edge.frame import Frame
 from skytile_edge.sources import open_source
+from skytile_edge.tiling.plan import Size
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.pairing import could_pair
 
@@ -29,6 +30,12 @@ class Sample:
     @property
     def images(self) -> list[Image]:
         return [frame.image for frame in self.frames if frame.image is not None]
+
+    @property
+    def size(self) -> Size:
+        """The commonest."""
+        sizes = [frame.size for frame in self.frames if frame.size]
+        return max(sizes, key=sizes.count)
 
     def spread(self, max_count: int) -> "Sample":
         chosen = np.unique(np.linspace(0, len(self.frames) - 1, max_count).round().astype(int))

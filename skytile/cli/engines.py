@@ -4,19 +4,22 @@ from skytile.cli.console import say, status, warn
 from skytile_edge.backends.tensor_rt import TensorRt
 from skytile_edge.errors import UnavailableError
 from skytile_edge.formats.bundle import Bundle
-from skytile_export.engine import engine_variants, ensure_engine
+from skytile_export.engine_race import engine_variants, ensure_engines
 
 
 def build_engines(
     bundle: Bundle, precisions: str | None, batch: int | None, screen: bool, force: bool
 ) -> None:
-    for variant in engine_variants(bundle, precisions, batch, screen):
-        with status(f"Building the {variant} engine") as report:
-            built = ensure_engine(bundle, variant, batch, force, report)
-        if built.agreement is None:
-            say(f"The {variant} engine is up to date: {built.folder}")
+    for variants in engine_variants(bundle, precisions, batch, screen):
+        with status("Building the engines") as report:
+            race = ensure_engines(bundle, variants, batch, force, report)
+        if race.ms:
+            times = ", ".join(f"{ms:.2f} ms as {name}" for name, ms in race.ms.items())
+            say(f"On this GPU, a frame takes {times}")
+        if (agreement := race.engine.agreement) is None:
+            say(f"The {race.winner} engine is up to date: {race.engine.folder}")
         else:
-            say(f"Built the {variant} engine; {built.agreement:.1%} of its outputs agree: {built.folder}")
+            say(f"Built the {race.winner} engine; {agreement:.1%} of its outputs agree: {race.engine.folder}")
 
 
 def build_engines_if_possible(bundle: Bundle, precisions: str | None, batch: int | None) -> None:

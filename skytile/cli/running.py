@@ -87,6 +87,9 @@ def _summarise(pipeline: Pipeline, stderr: bool) -> None:
     if detected:
         ran = f"{info.settings.backend}, {info.settings.precision}{', screened' * info.settings.screened}"
         say(f"{totals.detect_ms / detected:.1f} ms a frame on {ran}", stderr)
-    if totals.tiles:
+    if detected and info.settings.zoom and not pipeline.scheduler:
+        sheets = f", with {totals.sheets / totals.zoomed:.1f} sheets each" if totals.zoomed else ""
+        say(f"{totals.zoomed} frames were zoomed{sheets}; {detected - totals.zoomed} got their tiles", stderr)
+    elif totals.tiles:
         late = f"; {totals.late} frames missed the deadline" if totals.deadline_ms else ""
         say(f"{totals.tiles / detected:.2f} tiles a frame; {totals.carried} boxes were carried{late}", stderr)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from skytile_edge.boxes import area, iou
 from skytile_edge.tiling.merge import MERGES, merge_nms, merge_seams, suppress
 from skytile_edge.tiling.plan import Window, grid_windows
+from tests.edge import plain_merge
 
 WINDOWS = grid_windows((960, 720), (2, 2), 0.15)
 
@@ -76,6 +77,29 @@ def test_a_perfect_detector_gets_each_object_once(seed, frame, grid, overlap):
     assert len(merged) == len(objects)
     assert matches.any(axis=0).all()
     assert matches.any(axis=1).all()
+
+
+@settings(max_examples=150)
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([(1, 1), (2, 2), (3, 2), (1, 2), (6, 4), (10, 9)]),
+    st.sampled_from([0, 0.002, 0.05, 0.15, 0.5]),
+    st.sampled_from([0, 3, 40, 300]),
+)
+def test_the_merge_equals_plain_loops_on_a_jumble(seed, grid, overlap, count):
+    random, windows = np.random.default_rng(seed), grid_windows((960, 720), grid, overlap)
+    if seed % 4 == 0:  # a scheduler's windows lie anywhere
+        windows = [Window(x, y, x + 400, y + 300) for x, y in random.integers(0, 420, (5, 2)).tolist()]
+    corner, size = random.uniform(-20, 900, (count, 2)), 2 ** random.uniform(2, 7, (count, 2))
+    objects, tiles = np.column_stack([corner, corner + size, np.zeros(count), random.random(count) < 0.2]), []
+    for window in windows:
+        seen = objects + np.column_stack([random.normal(0, 0.15, (count, 4)) * np.tile(size, 2), size * 0])
+        seen[:, 4] = random.uniform(0.3, 1, count)
+        seen = clipped(seen[random.random(count) < 0.9], window)
+        tiles.append(seen[seen[:, 2] > seen[:, 0]])
+    np.testing.assert_allclose(
+        merge_seams(tiles, windows), plain_merge.merge_seams(tiles, windows), atol=1e-9
+    )
 
 
 def outline(random, box):

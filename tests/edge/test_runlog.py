@@ -37,7 +37,7 @@ def test_a_line_has_the_documented_form():
 
 def test_keys_from_a_later_release_are_kept():
     line = json.dumps(json.loads(RECORD.to_line()) | {"track_id": [7]}).encode() + b"\n"
-    assert FrameRecord.from_line(line).to_line() == line
+    assert json.loads(FrameRecord.from_line(line).to_line()) == json.loads(line)
 
 
 def test_a_log_cut_at_any_byte_keeps_every_whole_line(tmp_path):

@@ -8,7 +8,7 @@ from skytile_edge.errors import UnavailableError
 from skytile_edge.gpu.context import first_gpu
 from skytile_edge.gpu.engine import tensorrt
 from skytile_export import engine
-from tests.gpu.cuda_double import Driver, compile_for_host
+from tests.gpu.cuda_double import Bindings, Driver, compile_for_host
 from tests.gpu.tensorrt_double import VERSIONS, TensorRt
 from tests.paths import lacking
 
@@ -26,6 +26,7 @@ def cuda(host_kernels, monkeypatch, tmp_path):
     driver = Driver(host_kernels)
     monkeypatch.setitem(sys.modules, "pycuda", ModuleType("pycuda"))
     monkeypatch.setitem(sys.modules, "pycuda.driver", driver)
+    monkeypatch.setitem(sys.modules, "cuda.bindings.driver", Bindings(driver))
     monkeypatch.setattr(engine, "compile_kernels", lambda capability: b"compiled for the host")
     return driver
 

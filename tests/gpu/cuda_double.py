@@ -34,9 +34,20 @@ class OutOfMemory(Error):
     pass
 
 
-class _Pinned(bytearray):
+class _Pinned:
+    def __init__(self, driver, size, is_mapped):
+        self._driver, self._is_mapped = driver, is_mapped
+        self._address = driver.fenced(size)
+        self.bytes = driver.view(self._address, np.uint8, (size,))
+        driver.pinned += 1
+
+    def get_device_pointer(self):
+        assert self._is_mapped
+        return self._address
+
     def free(self):
-        self.driver.pinned -= 1
+        self._driver.release(self._address)
+        self._driver.pinned -= 1
 
 
 class _PinnedArray(np.ndarray):
@@ -45,12 +56,20 @@ class _PinnedArray(np.ndarray):
     base = property(lambda self: self.memory)
 
 
+def _based_on(array, memory):
+    array = array.view(_PinnedArray)
+    array.memory = memory
+    return array
+
+
 class Driver:
     Error, MemoryError = Error, OutOfMemory
+    host_alloc_flags = SimpleNamespace(DEVICEMAP=2)
 
     def __init__(self, library):
         self.library, self.streams, self.allocations = library, {}, {}
         self.pinned = self.retained = 0
+        self.registered, self.can_register = {}, True
         self.free_bytes, self.gpu_name, self.has_gpu = 1 << 30, "Double", True
         self.calls = Counter()
         self.uploads = []
@@ -86,16 +105,29 @@ class Driver:
             raise OutOfMemory("cuMemAlloc failed: out of memory")
         return _Allocation(self, size)
 
-    def pagelocked_empty(self, size, dtype):
+    def pagelocked_empty(self, size, dtype, mem_flags=0):
         self.need_context("pagelocked_empty")
-        memory = _Pinned(bytes([_JUNK]) * size)
-        array = np.frombuffer(memory, dtype).view(_PinnedArray)
-        array.memory, memory.driver = memory, self
-        self.pinned += 1
-        return array
+        memory = _Pinned(self, size, mem_flags == self.host_alloc_flags.DEVICEMAP)
+        return _based_on(memory.bytes.view(dtype), memory)
+
+    def register_host_memory(self, array):
+        self.need_context("register_host_memory")
+        start, size = array.ctypes.data, array.nbytes
+        if not self.can_register or any(
+            start < a + n and a < start + size for a, n in self.registered.items()
+        ):
+            raise Error("cuMemHostRegister failed")
+        self.registered[start] = size
+
+        def unregister():
+            self.need_context()
+            del self.registered[start]
+
+        return _based_on(array, SimpleNamespace(unregister=unregister))
 
     def memcpy_htod_async(self, address, array, stream):
         assert array.flags.c_contiguous
+        self.calls["upload in place"] += self.registered.get(array.ctypes.data) == array.nbytes
         self.uploads.append((array.nbytes, threading.current_thread().name))
         stream.put(lambda: np.copyto(self.view(address, array.dtype, array.shape), array))
 
@@ -122,6 +154,17 @@ class Driver:
             if start <= address and address + size <= start + len(memory) - 2 * _FENCE:
                 return memory[_FENCE + address - start :][:size].view(dtype).reshape(shape)
         raise AssertionError(f"{size} bytes at {address:#x} are not within an allocation")
+
+    def fenced(self, size):
+        memory = np.full(size + 2 * _FENCE, _JUNK, np.uint8)
+        self.allocations[memory.ctypes.data + _FENCE] = memory
+        return memory.ctypes.data + _FENCE
+
+    def release(self, address):
+        self.need_context()
+        for stream in list(self.streams.values()):
+            stream.synchronize()
+        del self.allocations[address]
 
     def need_context(self, call=None):
         self.calls[call] += 1
@@ -163,35 +206,32 @@ class Driver:
 
 class _Allocation:
     def __init__(self, driver, size):
-        self._driver, self._size, memory = driver, size, np.full(size + 2 * _FENCE, _JUNK, np.uint8)
-        self._address = memory.ctypes.data + _FENCE
-        driver.allocations[self._address] = memory
+        self._driver, self._size, self._address = driver, size, driver.fenced(size)
         driver.free_bytes -= size
 
     def __int__(self):
         return self._address
 
     def free(self):
-        self._driver.need_context()
-        for stream in list(self._driver.streams.values()):
-            stream.synchronize()
-        del self._driver.allocations[self._address]
+        self._driver.release(self._address)
         self._driver.free_bytes += self._size
 
 
 class _Stream:
     def __init__(self, driver):
         self._driver, self._work, self.handle = driver, deque(), id(self)
+        self.captured = None
 
     def put(self, work):
         self._driver.need_context()
-        self._work.append(work)
+        (self._work if self.captured is None else self.captured).append(work)
 
     def wait_for_event(self, event):
         self.put(event.waiter())
 
     def synchronize(self, until=lambda: False):
         self._driver.need_context()
+        assert self.captured is None, "a stream cannot be waited for while it is captured"
         with self._driver._lock:
             while self._work and not until():
                 self._work.popleft()()
@@ -202,6 +242,7 @@ class _Event:
         self._stream, self._reached = None, []
 
     def record(self, stream):
+        assert stream.captured is None, "an event in a graph cannot be timed"
         self._stream, self._reached = stream, (reached := [])
         stream.put(lambda: reached.append(time.perf_counter()))
 
@@ -216,3 +257,39 @@ class _Event:
         if not (self._reached and earlier._reached):
             raise Error("cuEventElapsedTime failed: device not ready")
         return (self._reached[0] - earlier._reached[0]) * 1000
+
+
+class Bindings:
+    """Stands in for `cuda.bindings.driver`. Each call gives its error code first."""
+
+    CUstreamCaptureMode = SimpleNamespace(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL=1)
+
+    def __init__(self, driver):
+        self._driver, self.graphs, self.failing = driver, 0, None
+
+    def cuStreamBeginCapture(self, handle, mode):
+        if self.failing != "begin":
+            self._driver.streams[handle].captured = []
+        return (int(self.failing == "begin"),)
+
+    def cuStreamEndCapture(self, handle):
+        stream = self._driver.streams[handle]
+        work, stream.captured = stream.captured, None
+        self.graphs += self.failing != "end"
+        return int(self.failing == "end"), work
+
+    def cuGraphInstantiate(self, graph, flags):
+        self.graphs += self.failing != "instantiate"
+        return int(self.failing == "instantiate"), graph
+
+    def cuGraphLaunch(self, graph, handle):
+        self._driver.calls["graph"] += 1
+        for work in graph:
+            self._driver.streams[handle].put(work)
+        return (0,)
+
+    def cuGraphDestroy(self, graph):
+        self.graphs -= 1
+        return (0,)
+
+    cuGraphExecDestroy = cuGraphDestroy

@@ -27,6 +27,7 @@ _TYPES = {
     "tuple": tuple,
     "list": list,
     "MemoryPoolType": int,
+    "ExecutionContextAllocationStrategy": int,
 }
 
 
@@ -114,6 +115,7 @@ class TensorRt:
         self.__version__, self._cuda, self._faults, self._logger = version, cuda, {}, None
         self._timings_given, self._corrupt = [], lambda candidates: candidates
         self.MemoryPoolType = _Enum("MemoryPoolType", version)
+        self.ExecutionContextAllocationStrategy = _Enum("ExecutionContextAllocationStrategy", version)
         self.NetworkDefinitionCreationFlag = _Enum("NetworkDefinitionCreationFlag", version)
 
     def __getattribute__(self, name):
@@ -222,6 +224,7 @@ class Runtime(_Checked):
 
 class ICudaEngine(_Checked):
     num_io_tensors = property(lambda self: len(self._graph.tensors))
+    device_memory_size_v2 = 1000
 
     def get_tensor_name(self, index):
         return list(self._graph.tensors)[index]
@@ -229,11 +232,17 @@ class ICudaEngine(_Checked):
     def get_tensor_shape(self, name):
         return [side if isinstance(side, int) else -1 for side in self._graph.tensors[name]]
 
-    def create_execution_context(self):
-        return IExecutionContext(self._trt, graph=self._graph, addresses={}, count=self._graph.fixed)
+    def create_execution_context(self, strategy):
+        assert strategy == self._trt.ExecutionContextAllocationStrategy.USER_MANAGED
+        return IExecutionContext(
+            self._trt, graph=self._graph, addresses={}, count=self._graph.fixed, scratch=0
+        )
 
 
 class IExecutionContext(_Checked):
+    def set_device_memory(self, address, size):
+        self._scratch = self._trt._cuda.view(address, np.uint8, (size,)).size
+
     def set_tensor_address(self, name, address):
         self._addresses[name] = address
         return name in self._graph.tensors
@@ -255,6 +264,6 @@ class IExecutionContext(_Checked):
             ):
                 cuda.view(at[entry.name], np.float32, values.shape)[:] = values
 
-        if is_ready := bool(count) and at.keys() == graph.tensors.keys():
+        if is_ready := self._scratch >= 1000 and bool(count) and at.keys() == graph.tensors.keys():
             cuda.streams[handle].put(run)
         return is_ready

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from itertools import product
 
 import pytest
 
@@ -28,6 +29,23 @@ def test_every_precision_of_a_real_model(build_engine, tmp_path):
     sizes = [len(build_engine(bundle, precision)) for precision in ("fp32", "fp16", "int8")]
     assert min(*sizes, len(build_engine(bundle, screen=False))) > 2e6
     assert sizes[0] > max(sizes[1:])
+
+
+@pytest.mark.shared
+def test_each_zoom_graph_at_each_precision(build_engine, tmp_path):
+    bundle = skytile.export(
+        SHARED_ONNX,
+        tmp_path / "b",
+        frame="640x512",
+        imgsz=384,
+        precision="fp32,fp16,int8",
+        calib=HIT_UAV / "calibration",
+        tolerance=0.2,
+        target="tensorrt",
+        zoom=True,
+    )
+    for precision, role in product(("fp32", "fp16", "int8"), ("scout", "sheet")):
+        assert len(build_engine(bundle, precision, role=role)) > 1e6
 
 
 def test_a_segmenter(build_engine, tmp_path):

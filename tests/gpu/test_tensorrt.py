@@ -34,7 +34,7 @@ def test_the_same_boxes_as_the_cpu_from_a_second_thread(any_tensorrt, toy_bundle
         assert gpu.backend.name == "tensorrt"
         for frame, found in zip(frames, thread.map(gpu, frames), strict=True):
             assert_like_the_cpu(found, cpu(frame))
-    assert list(found.ms) == ["upload", "tile", "infer", "suppress", "download", "merge", "total"]
+        assert list(gpu(frame, "1x1").ms) == ["upload", "tile", "infer", "suppress", "merge", "total"]
 
 
 @needs_api
@@ -42,15 +42,14 @@ def test_the_gpu_has_the_next_frame_while_the_last_is_merged_and_each_keeps_its_
     frames, queued = [scene(index) for index in range(12)], []
 
     def stage(frame, found):
-        queued.append(cuda.calls["download"])
+        queued.append(cuda.calls["keep_boxes"] + cuda.calls["graph"])
         return found
 
     with skytile.load(toy_bundle) as gpu:
         expected = [gpu(frame).rows.tolist() for frame in frames]
-        per_frame = cuda.calls["download"] // len(frames)
         cuda.calls.clear()
         assert [found.rows.tolist() for _, found in skytile.stream(gpu, frames, stages=[stage])] == expected
-    assert any(count == (index + 2) * per_frame for index, count in enumerate(queued))
+    assert any(count == index + 2 for index, count in enumerate(queued))
 
 
 def test_a_segmenter_gives_the_cpus_mask(any_tensorrt, tmp_path):
@@ -78,7 +77,7 @@ def test_the_self_test_builds_and_checks_every_precision(any_tensorrt, cli, tmp_
 @needs_api
 def test_the_double_refuses_what_either_version_lacks(trt, cuda, toy_bundle):
     detector = skytile.load(toy_bundle)
-    context = detector.backend._engine._context
+    context = detector.backend._engine._contexts[4]
     for misuse in (
         lambda: trt.IInt8EntropyCalibrator2,
         lambda: context.execute_async_v2,
@@ -91,17 +90,19 @@ def test_the_double_refuses_what_either_version_lacks(trt, cuda, toy_bundle):
 
 
 @needs_api
-def test_a_frame_costs_one_upload_one_cut_one_download_and_no_allocation(trt, cuda, toy_bundle):
+def test_a_frame_costs_one_upload_one_graph_no_download_and_no_allocation(trt, cuda, toy_bundle):
     detector, frame = skytile.load(toy_bundle), scene()
-    detector(frame)
+    for _ in range(4):  # each of two lanes launches plainly once, and then captures
+        detector(frame)
     cuda.calls.clear(), cuda.uploads.clear()
     frame[:] = scene(1)  # a camera's buffer is used again
     assert_like_the_cpu(detector(frame), skytile.load(toy_bundle, backend="onnxruntime")(frame))
-    assert [size for size, _ in cuda.uploads] == [frame.size]
-    counts = ("cut_tiles", "IExecutionContext.execute_async_v3", "download", "mem_alloc", "pagelocked_empty")
-    assert [cuda.calls[name] for name in counts] == [1, 1, 1, 0, 0]
+    assert [size for size, _ in cuda.uploads if size > 1000] == [frame.size]
+    counts = ("graph", "cut_slots", "download", "mem_alloc", "pagelocked_empty")
+    assert [cuda.calls[name] for name in counts] == [1, 0, 0, 0, 0]
     detector.close()
     assert (cuda.allocations, cuda.pinned, cuda.retained) == ({}, 0, 0)
+    assert sys.modules["cuda.bindings.driver"].graphs == 0
     with pytest.raises(skytile.SkytileError, match="was closed"):
         detector(frame)
 
@@ -162,7 +163,7 @@ def test_a_bundle_from_a_desk_is_built_once_and_again_when_stale(trt, cuda, toy_
             "cannot make a context.*smaller --batch",
         ),
         ("IExecutionContext.set_tensor_address", False, "no", "refused the buffer for tiles"),
-        ("IExecutionContext.set_input_shape", False, "no", "refused 2 tiles"),
+        ("IExecutionContext.set_input_shape", False, "no", "refused 4 tiles"),
         ("IExecutionContext.execute_async_v3", False, "no", "did not run the engine"),
     ],
 )

@@ -26,11 +26,13 @@ def test_a_broken_library_is_told_from_a_missing_one(tmp_path):
     assert (done.returncode, opencv["state"], "mend_opencv.py" in opencv["detail"]) == (1, "broken", True)
 
 
+@pytest.mark.slow
 def test_a_self_test_with_no_gpu_fails_and_still_writes_its_file(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorrt", None)
     done = cli("doctor", "--self-test", "--out", tmp_path / "report.json")
     found = states(json.loads((tmp_path / "report.json").read_text()))
     assert found["Self-test: export, and the CPU path"]["state"] == "ok"
+    assert "frames/s in fp32" in found["Self-test: 4K through zoom, the Orin Nano budget's case"]["detail"]
     assert (done.code, found["Self-test: TensorRT and a GPU"]["state"]) == (1, "missing")
 
 

@@ -67,7 +67,6 @@ def test_measured_occlusion_follows_the_simulators(cli, field, dataset, tmp_path
     }
     errors["frontal"] = errors["OCCLUDED"] + errors["LIGHT"]
     errors["all"] = errors["frontal"] + errors["BYPASSED"]
-    print({name: (len(each), round(float(np.median(each)), 3)) for name, each in errors.items()})
     assert min(map(len, errors.values())) >= 10
     assert max(np.median(errors[name]) for name in ("all", "frontal", "OCCLUDED")) <= 0.15
     # The manual's limit: a strip across the middle leaves the box whole.
@@ -79,7 +78,6 @@ def test_measured_occlusion_follows_the_simulators(cli, field, dataset, tmp_path
         ]
     ).T
     is_missed = read < 0.15
-    print(len(read), np.abs(read - true).mean(), is_missed.mean(), np.median(np.abs(read - true)[~is_missed]))
     assert np.abs(read - true).mean() == pytest.approx(0.24, abs=0.06)
     assert is_missed.mean() == pytest.approx(0.5, abs=0.12)
     assert np.median(np.abs(read - true)[~is_missed]) <= 0.06

@@ -13,8 +13,8 @@ from skytile_capture.tello.state import HeightFilter
 from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.frame import Frame, Pose, Telemetry
+from skytile_edge.sources.decoded import upright
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
-from skytile_edge.sources.video import upright
 
 _POLL_S = 0.005
 _TELEMETRY_AGE_S = 1.0

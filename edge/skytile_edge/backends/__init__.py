@@ -28,15 +28,15 @@ def open_backend(
     wanted, notes = precision or bundle.manifest.precision, []
     for kind in _best_first(bundle, precision) if name == "auto" else [BACKENDS[name]]:
         is_last = name != "auto" or kind is OnnxRuntime
-        variant = bundle.variant_for(kind.name, wanted, screen)
+        variants = bundle.variants_for(kind.name, wanted, screen)
         # FP32 on a GPU beats any precision on a CPU.
-        gives_way = variant is None and precision is None and (is_last or kind.is_gpu)
-        variant = bundle.variant_for(kind.name, "fp32", screen) if gives_way else variant
-        if variant is None:
+        gives_way = not variants and precision is None and (is_last or kind.is_gpu)
+        variants = bundle.variants_for(kind.name, "fp32", screen) if gives_way else variants
+        if not variants:
             continue
         try:
             kind.require()
-            backend = kind(BackendConfig(bundle, variant, batch))
+            backend = kind(BackendConfig(bundle, kind.choose(bundle, variants, batch), batch))
         except UnavailableError as error:
             if is_last:
                 raise

@@ -1,17 +1,18 @@
 """What every back end offers. One that tiles on the CPU writes only `infer`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from skytile_edge.backends.stopwatch import Stopwatch
 from skytile_edge.boxes import Floats, Image
-from skytile_edge.formats.bundle import CLASS_MASK, TILES, Bundle
-from skytile_edge.tiling.pixels import write_tile
-from skytile_edge.tiling.selection import Job, Selection, select
+from skytile_edge.formats.bundle import CLASS_MASK, TILES, Bundle, Role
+from skytile_edge.picture import Picture
+from skytile_edge.tiling.pixels import write_slot
+from skytile_edge.tiling.plan import Size, Slots
+from skytile_edge.tiling.selection import Selection, select
 
 
 @dataclass(frozen=True)
@@ -23,21 +24,34 @@ class BackendConfig:
     batch: int | None = None
     simulate: bool = False
     """For the accuracy gate: do the variant's own arithmetic, however slow that is on this device."""
+    role: Role = "tile"
+
+    @property
+    def input_size(self) -> Size:
+        return self.bundle.manifest.size_for(self.role)
+
+    @property
+    def gpu_batch(self) -> int:
+        return self.bundle.gpu_batch(self.batch, self.role)
+
+    def model(self) -> bytes:
+        return self.bundle.model(self.variant, self.role)
 
 
 class TileOutputs(NamedTuple):
     tiles: list[Floats]
-    """For each tile: its rows in frame pixels, best first; or a segmenter's logits."""
-    saturated: bool
+    """For each job: its rows in frame pixels, best first; or a segmenter's logits."""
+    cutoff: float
+    """Boxes that score under this may be missing."""
     ms: dict[str, float]
 
 
 @dataclass(eq=False)
 class Request:
-    """One frame's work, between `submit` and `collect`."""
+    """One pass over a frame, between `submit` and `collect`."""
 
-    frame: Image
-    jobs: Sequence[Job]
+    picture: Picture
+    slots: Slots
     selection: Selection | None
     """None for a segmenter."""
     outputs: TileOutputs | None = None
@@ -56,7 +70,7 @@ class Backend(ABC):
     """The most tiles that `infer` takes at once."""
 
     def __init__(self, config: BackendConfig) -> None:
-        self.bundle, self.variant = config.bundle, config.variant
+        self.config, self.bundle, self.variant = config, config.bundle, config.variant
         self.precision = config.bundle.manifest.variants[config.variant].precision
         """The precision that really runs."""
         self.notes: list[str] = []
@@ -70,6 +84,15 @@ class Backend(ABC):
     def require() -> None:
         """Raises UnavailableError unless this device has what the back end needs."""
 
+    @classmethod
+    def choose(cls, bundle: Bundle, variants: list[str], batch: int | None) -> str:
+        """Of the variants that it could run at one precision."""
+        return variants[0]
+
+    def beside(self, role: Role) -> "Backend":
+        """Another of the same variant's graphs. Close that one first."""
+        return type(self)(replace(self.config, role=role))
+
     @abstractmethod
     def infer(self, tiles: Image, class_mask: Floats | None) -> list[Floats]:
         """N × H × W × 3 tiles to the bundle's `outputs`. A segmenter has no `class_mask`."""
@@ -79,26 +102,28 @@ class Backend(ABC):
 
     def collect(self, request: Request) -> TileOutputs:
         """Wait for the work to end."""
-        selection, watch, found, saturated = request.selection, Stopwatch(), list[Floats](), False
+        selection, watch, found, cutoff = request.selection, Stopwatch(), list[Floats](), 0.0
         if self._input is None:
-            self._input = np.empty((self.capacity, *self.bundle.manifest.input_size[::-1], 3), np.uint8)
-        for first in range(0, len(request.jobs), self.capacity):
-            group = request.jobs[first : first + self.capacity]
-            for (window, place), slot in zip(group, self._input, strict=False):
-                write_tile(request.frame, window, place, slot)
+            self._input = np.empty((self.capacity, *self.config.input_size[::-1], 3), np.uint8)
+        for first in range(0, len(request.slots), self.capacity):
+            group = request.slots[first : first + self.capacity]
+            for jobs, slot in zip(group, self._input, strict=False):
+                write_slot(request.picture.bgr(), jobs, slot)
             watch.lap("tile")
             outputs = self.infer(self._input[: len(group)], selection.class_mask if selection else None)
             watch.lap("infer")
             if selection is None:
                 found += list(outputs[0])
                 continue
-            saturated |= bool(outputs[1].max() > selection.conf)
-            found += [select(rows, job, selection) for rows, job in zip(outputs[0], group, strict=True)]
+            cutoff = max(cutoff, float(outputs[1].max()))
+            for rows, jobs in zip(outputs[0], group, strict=True):
+                found += select(rows, jobs, selection)
             watch.lap("merge")
-        return TileOutputs(found, saturated, watch.ms)
+        return TileOutputs(found, cutoff, watch.ms)
 
-    def prefetch(self, frame: Image) -> None:  # noqa: B027 - only a GPU has anything to do
+    def prefetch(self, picture: Picture) -> None:
         """Called from the decoding thread with a frame that `submit` may get next, unchanged."""
+        picture.bgr()
 
     def close(self) -> None:  # noqa: B027
         """Free what Python's collector does not see."""

@@ -21,9 +21,9 @@ class OnnxCuda(Backend):
 
     def __init__(self, config: BackendConfig) -> None:
         super().__init__(config)
-        runtime, model = onnxruntime(), config.bundle.model(config.variant)
+        runtime, model = onnxruntime(), config.model()
         self.version = runtime.__version__
-        self.batch = self.capacity = config.bundle.gpu_batch(config.batch)
+        self.batch = self.capacity = config.gpu_batch
         try:
             self._session = runtime.InferenceSession(model, providers=[_CUDA])
         except Exception as error:  # onnxruntime's errors share no base class

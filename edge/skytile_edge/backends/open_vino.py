@@ -26,7 +26,7 @@ class OpenVino(Backend):
         super().__init__(config)
         self.version = library("openvino").get_version().partition("-")[0]
         self.batch = config.bundle.manifest.batch or config.batch or 1
-        core, content, cores = library("openvino").Core(), config.bundle.model(config.variant), usable_cores()
+        core, content, cores = library("openvino").Core(), config.model(), usable_cores()
         streams = 1 if self.batch > 1 else _MAX_STREAMS if cores >= _MAX_STREAMS else min(2, cores)
         self.capacity = self.batch if streams == 1 else _MAX_STREAMS
 
@@ -35,7 +35,7 @@ class OpenVino(Backend):
         if capability not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") and not config.simulate:
             hint = "f32"
         try:
-            model = read_model(core, content, [self.batch, *config.bundle.manifest.input_size[::-1], 3])
+            model = read_model(core, content, [self.batch, *config.input_size[::-1], 3])
             alone, together = (
                 core.compile_model(model, "CPU", self._config(hint, count, cores)) if wanted else None
                 for count, wanted in ((1, True), (streams, streams > 1))

@@ -1,9 +1,10 @@
 """TensorRT, with the tiles cut and the boxes chosen on the GPU: a frame goes up, and its boxes come down."""
 
-import threading
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,22 +13,32 @@ from skytile_edge.backends.base import Backend, BackendConfig, Request, TileOutp
 from skytile_edge.backends.stopwatch import Stopwatch
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.errors import GpuError, NoEngineError
-from skytile_edge.gpu.cache import CacheEntry, describe_platform
+from skytile_edge.formats.bundle import Bundle, Role
+from skytile_edge.gpu.cache import CacheEntry, describe_platform, read_race
 from skytile_edge.gpu.context import Gpu, first_gpu
 from skytile_edge.gpu.engine import Engine, tensorrt
 from skytile_edge.gpu.kernels import Kernels
+from skytile_edge.gpu.lane import Lane
+from skytile_edge.gpu.replay import Replays
 from skytile_edge.gpu.uploads import Uploads
-from skytile_edge.tiling.selection import Job
+from skytile_edge.picture import Picture
+from skytile_edge.tiling.plan import Slots
+from skytile_edge.tiling.selection import Selection
+
+IN_FLIGHT = 2
 
 
 @dataclass
 class _Launch:
-    """The request that the GPU has. It has one set of buffers, so there is never a second."""
+    """Room for one request on the GPU. The launches take turns."""
 
-    request: Request
-    stages: list[str]
-    held: ExitStack
-    """Waits for the stream, and then gives back the frame's upload."""
+    lane: Lane
+    request: Request | None = None
+    held: ExitStack = field(default_factory=ExitStack)
+    """Gives back the frame's upload."""
+    steps: list[str] = field(default_factory=list)
+    events: list[Any] = field(default_factory=list)
+    """One at the end of each step."""
 
 
 class TensorRt(Backend):
@@ -38,137 +49,186 @@ class TensorRt(Backend):
         tensorrt()
         first_gpu()
 
-    def __init__(self, config: BackendConfig, built: tuple[bytes, bytes] | None = None) -> None:
+    @classmethod
+    def choose(cls, bundle: Bundle, variants: list[str], batch: int | None) -> str:
+        """Which head is fastest depends on the GPU, so they are timed when the engine is built."""
+        if len(variants) == 1:
+            return variants[0]
+        with closing(Gpu()) as gpu:
+            if took := read_race(gpu, bundle, variants, batch):
+                return min(took, key=took.__getitem__)
+            missing = NoEngineError(
+                CacheEntry.of(gpu, BackendConfig(bundle, variants[0], batch)).why_missing()
+            )
+        missing.variants = variants
+        raise missing
+
+    def __init__(
+        self,
+        config: BackendConfig,
+        built: tuple[bytes, bytes] | None = None,
+        beside: "TensorRt | None" = None,
+    ) -> None:
         """`built` is an engine and its kernels that are not in the cache yet."""
         super().__init__(config)
-        manifest = config.bundle.manifest
         self.version = tensorrt().__version__
-        self.batch = self.capacity = config.bundle.gpu_batch(config.batch)
-        self._closing = threading.Lock()  # the decoding thread may outlive a run
-        self._is_open = False
-        self._launched: _Launch | None = None
-        self._gpu = gpu = Gpu()
+        self.batch = self.capacity = config.gpu_batch
+        self._launches: deque[_Launch] = deque()
+        self._beside: list[TensorRt] = []
+        self._owned = ExitStack()
+        self._gpu: Gpu = beside._gpu if beside else self._owned.enter_context(closing(Gpu()))
         try:
-            self.device = describe_platform(gpu)
-            plan, cubin = built or CacheEntry.of(gpu, config.bundle, config.variant, self.batch).read()
-            with gpu.current():
-                self._stream, self._uploads = gpu.cuda.Stream(), Uploads(gpu)
-                self._engine = Engine(gpu, plan, self._stream, manifest, self.batch)
-                per_tile = self._engine.shapes[0][0]
-                self._kernels = Kernels(gpu, cubin, self._stream, manifest.input_size, per_tile, self.batch)
+            self.device = describe_platform(self._gpu)
+            with self._gpu.current():
+                self._load(*(built or CacheEntry.of(self._gpu, config).read()), beside)
         except BaseException as error:
             if isinstance(error, NoEngineError):
-                error.variant = config.variant
+                error.variants = [config.variant]
             self.close()
             raise
-        self._events: list[Any] = []
-        self._is_open = True
 
-    def prefetch(self, frame: Image) -> None:
-        with self._closing:
-            if self._is_open:
-                with self._gpu.current():
-                    self._uploads.start(frame)
+    def _load(self, plan: bytes, cubin: bytes, beside: "TensorRt | None") -> None:
+        """Zoom's graphs share one stream, and one upload of each frame."""
+        gpu, size = self._gpu, self.config.input_size
+        self._stream: Any = beside._stream if beside else gpu.cuda.Stream()
+        self._uploads: Uploads = (
+            beside._uploads if beside else self._owned.enter_context(closing(Uploads(gpu)))
+        )
+        self._owned.callback(self._unload)
+        self._replays = Replays(self._stream)
+        self._engine = Engine(gpu, plan, self._stream, self.bundle.manifest, size, self.batch)
+        self._kernels = Kernels(gpu, cubin, self._stream, size, self._engine.shapes[0][0], self.batch)
+        for _ in range(IN_FLIGHT):
+            self._launches.append(_Launch(Lane(gpu, self._kernels.max_boxes)))
+            self._launches[-1].lane.reserve(self.batch)
+
+    def beside(self, role: Role) -> "TensorRt":
+        self._beside.append(TensorRt(replace(self.config, role=role), beside=self))
+        return self._beside[-1]
+
+    @property
+    def is_replaying(self) -> bool:
+        """This graph's launches, or those of one beside it."""
+        return self._replays.is_replaying or any(each.is_replaying for each in self._beside)
+
+    def prefetch(self, picture: Picture) -> None:
+        self._uploads.start(picture)
 
     def submit(self, request: Request) -> None:
-        """A request that has not been collected yet is finished first, and keeps its outputs."""
-        self._finish()
-        if request.selection is None:
+        """With two requests on the GPU already, the older is finished first, and keeps its outputs."""
+        if (selection := request.selection) is None:
             return
-        frame, jobs, selection, stages = request.frame, request.jobs, request.selection, list[str]()
-
-        def end(stage: str) -> None:
-            if len(stages) == len(self._events):
-                self._events.append(self._gpu.cuda.Event())
-            self._events[len(stages)].record(self._stream)
-            stages.append(stage)
-
         with self._gpu.current(), ExitStack() as held:
-            engine, kernels = self._engine, self._kernels
+            launch = self._free_launch()
+            lane, slots = launch.lane, len(request.slots)
+
+            def end(step: str) -> None:
+                if len(launch.steps) == len(launch.events):
+                    launch.events.append(self._gpu.cuda.Event())
+                launch.events[len(launch.steps)].record(self._stream)
+                launch.steps.append(step)
+
+            self._engine.set_classes(selection.class_mask)
             end("start")
-            pixels = held.enter_context(self._uploads.on_device(frame, self._stream))
-            held.callback(self._stream.synchronize)
-            kernels.plan(jobs)
+            frame = held.enter_context(self._uploads.on_device(request.picture, self._stream))
+            lane.send(frame, request.slots, self._stream)
             end("upload")
-            for first in range(0, len(jobs), self.batch):
-                group = range(first, min(first + self.batch, len(jobs)))
-                kernels.cut(pixels, frame.shape[1], group, engine.tiles)
-                end("tile")
-                engine.enqueue(len(group), selection.class_mask)
+            key = lane.frame, lane.boxes, slots, selection.conf, selection.tile_iou
+            if self._replays.replay(key, lambda: self._enqueue(lane, slots, selection, lambda step: None)):
                 end("infer")
-                kernels.select(engine.outputs[0], engine.outputs[1], group, selection)
-                end("suppress")
-            kernels.download()
-            end("download")
-            self._launched = _Launch(request, stages, held.pop_all())
+            else:
+                self._enqueue(lane, slots, selection, end)
+            launch.request, launch.held = request, held.pop_all()
 
     def collect(self, request: Request) -> TileOutputs:
-        self._finish()
-        if request.selection is None:
-            return self._scores(request.frame, request.jobs)
+        with self._gpu.current():
+            if request.selection is None:
+                return self._scores(request.picture, request.slots)
+            for launch in self._launches:
+                if launch.request is request:
+                    self._finish(launch)
         if request.outputs is None:
             raise GpuError("The GPU's work on this frame was lost to an earlier error.")
         return request.outputs
 
-    def _finish(self) -> None:
-        launch, self._launched = self._launched, None
-        if launch is None:
-            return
-        with self._gpu.current():
-            launch.held.close()
-            ms = dict.fromkeys(launch.stages[1:], 0.0)
-            for stage, before, after in zip(launch.stages[1:], self._events, self._events[1:], strict=False):
-                ms[stage] += after.time_since(before)
-            launch.request.outputs = TileOutputs(*self._kernels.boxes(), ms)
+    def _enqueue(self, lane: Lane, slots: int, selection: Selection, end: Callable[[str], None]) -> None:
+        engine, kernels = self._engine, self._kernels
+        for group in self._groups(slots):
+            kernels.cut(lane, group, engine.tiles)
+            end("tile")
+            engine.enqueue(len(group))
+            end("infer")
+            kernels.select(lane, group, engine.outputs[0], engine.outputs[1], selection)
+            end("suppress")
 
-    def _scores(self, frame: Image, jobs: Sequence[Job]) -> TileOutputs:
+    def _groups(self, slots: int) -> list[range]:
+        return [range(first, min(first + self.batch, slots)) for first in range(0, slots, self.batch)]
+
+    def _free_launch(self) -> _Launch:
+        self._launches.rotate(-1)
+        launch = self._launches[-1]
+        if launch.request is None and launch.steps:  # it failed part way
+            self._stream.synchronize()
+        self._finish(launch)
+        launch.steps = []
+        return launch
+
+    def _finish(self, launch: _Launch) -> None:
+        """It waits for this launch alone, and the GPU goes on with the next."""
+        request, launch.request = launch.request, None
+        if request is None:
+            return
+        with launch.held:
+            launch.events[len(launch.steps) - 1].synchronize()
+        ms = dict.fromkeys(launch.steps[1:], 0.0)
+        for step, (before, after) in zip(launch.steps[1:], pairwise(launch.events), strict=False):
+            ms[step] += after.time_since(before)
+        request.outputs, launch.steps = TileOutputs(*launch.lane.read(), ms), []
+
+    def _scores(self, picture: Picture, slots: Slots) -> TileOutputs:
         """The tiles are cut on the GPU, and their low-resolution scores come down to be blended."""
-        watch, scores = Stopwatch(), []
-        with self._gpu.current(), self._uploads.on_device(frame, self._stream) as pixels:
+        watch, scores, lane = Stopwatch(), [], self._free_launch().lane
+        with self._uploads.on_device(picture, self._stream) as frame:
             engine, (buffer,) = self._engine, self._engine.outputs
-            self._kernels.plan(jobs)
-            for first in range(0, len(jobs), self.batch):
-                group = range(first, min(first + self.batch, len(jobs)))
+            lane.send(frame, slots, self._stream)
+            for group in self._groups(len(slots)):
                 host = buffer.host(np.float32, len(group), *engine.shapes[0])
                 try:
-                    self._kernels.cut(pixels, frame.shape[1], group, engine.tiles)
-                    engine.enqueue(len(group), None)
+                    self._kernels.cut(lane, group, engine.tiles)
+                    engine.enqueue(len(group))
                     self._gpu.cuda.memcpy_dtoh_async(host, buffer.address, self._stream)
                 finally:
                     self._stream.synchronize()
                 scores += list(host.copy())
         watch.lap("infer")
-        return TileOutputs(scores, False, watch.ms)
+        return TileOutputs(scores, 0.0, watch.ms)
 
     def infer(self, tiles: Image, class_mask: Floats | None) -> list[Floats]:
-        self._finish()
         with self._gpu.current():
             return self._engine.infer(tiles, class_mask)
 
-    def cut(self, frame: Image, jobs: Sequence[Job]) -> Image:
-        """The tile kernel alone, on up to a batch of jobs: for checks."""
-        self._finish()
-        tiles = np.empty((len(jobs), *self.bundle.manifest.input_size[::-1], 3), np.uint8)
-        with self._gpu.current(), self._uploads.on_device(frame, self._stream) as pixels:
-            self._kernels.plan(jobs)
-            self._kernels.cut(pixels, frame.shape[1], range(len(jobs)), self._engine.tiles)
+    def cut(self, picture: Picture, slots: Slots) -> Image:
+        """The tile kernel alone, on up to a batch of slots: for checks."""
+        tiles = np.empty((len(slots), *self.config.input_size[::-1], 3), np.uint8)
+        with self._gpu.current(), self._uploads.on_device(picture, self._stream) as frame:
+            lane = self._free_launch().lane
+            lane.send(frame, slots, self._stream)
+            self._kernels.cut(lane, range(len(slots)), self._engine.tiles)
             self._stream.synchronize()
             self._gpu.cuda.memcpy_dtoh(tiles, self._engine.tiles.address)
         return tiles
 
     def close(self) -> None:
-        with suppress(GpuError):  # the engine must not go while it runs
-            self._finish()
-        with self._closing:
-            self._is_open = False
-            if parts := [
-                name
-                for name in ("_engine", "_kernels", "_uploads", "_events", "_stream")
-                if hasattr(self, name)
-            ]:
-                with self._gpu.current():
-                    if "_engine" in parts:
-                        self._engine.close()
-                    for name in parts:
-                        delattr(self, name)
-            self._gpu.close()
+        self._owned.close()
+
+    def _unload(self) -> None:
+        with suppress(GpuError), self._gpu.current():  # the engine must not go while it runs
+            self._stream.synchronize()
+        with self._gpu.current():
+            while self._launches:
+                self._launches.pop().held.close()
+            for name in ("_replays", "_engine"):
+                if hasattr(self, name):
+                    getattr(self, name).close()
+            for name in ("_replays", "_engine", "_kernels", "_stream"):
+                vars(self).pop(name, None)

@@ -7,17 +7,17 @@ A segmenter's takes `tiles` alone, and gives `scores` (B × classes × h × w lo
 
 import hashlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_serializer
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.output import Output
-from skytile_edge.tiling.plan import MAX_OVERLAP, Resize, TilePlan, parse_grid, plan_tiles
+from skytile_edge.tiling.plan import MAX_OVERLAP, Resize, Size, TilePlan, parse_grid, plan_scout, plan_tiles
 
 FORMAT = 1
 MANIFEST = "bundle.json"
@@ -30,10 +30,18 @@ _MAX_GPU_BATCH = 16
 
 TILES, CLASS_MASK, CANDIDATES, CUTOFF, BATCH = "tiles", "class_mask", "candidates", "cutoff", "batch"
 SCORES = "scores"
+Role = Literal["tile", "scout", "sheet"]
+"""What a graph's input is shaped for."""
 
 
 class _Record(BaseModel):
     model_config = ConfigDict(extra="allow", frozen=True)
+    _SINCE_RELEASE: ClassVar[tuple[str, ...]] = ()
+    """Keys that are left out while they are None, so that a release's bundle keeps its hash."""
+
+    @model_serializer(mode="wrap")
+    def _dump(self, dump: Callable[[BaseModel], dict[str, Any]]) -> dict[str, Any]:
+        return {k: v for k, v in dump(self).items() if v is not None or k not in self._SINCE_RELEASE}
 
 
 class Tiling(_Record):
@@ -95,9 +103,37 @@ class Gate(_Record):
         return not self.slices["all"].reference
 
 
-class Variant(_Record):
+class GraphFile(_Record):
     file: str = Field(pattern=r"^[\w.-]+$")
     sha256: str
+
+
+class Zoom(_Record):
+    """How a zoomed bundle looks at a frame. Its pixels are those of a tile's input."""
+
+    scout_size: tuple[PositiveInt, PositiveInt]
+    sheet_size: tuple[PositiveInt, PositiveInt]
+    scale: float = Field(gt=0, le=1)
+    """The scout's magnification over the tiles'."""
+    hint_conf: float = Field(gt=0, le=1)
+    margin_px: PositiveInt
+    """The least context around a hint."""
+    large_px: PositiveInt
+    """From this size up, the scout's own box is kept."""
+
+
+class ZoomGraphs(_Record):
+    """A variant at the scout's size and at a sheet's, and how the two together compared with the tiles."""
+
+    scout: GraphFile
+    sheet: GraphFile
+    gate: Gate | None = None
+    """None where there were no frames to judge on."""
+
+
+class Variant(GraphFile):
+    _SINCE_RELEASE = ("head", "zoom")
+
     precision: str
     backends: list[str] = []
     """The back ends that this form was made for; empty for any."""
@@ -109,6 +145,16 @@ class Variant(_Record):
     """An exact variant has `parity`, and any other has this."""
     float_layers: int = 0
     """Layers that were left in FP32 to pass the gate."""
+    head: Literal["sparse", "dense"] | None = None
+    """Set on a rival for TensorRT, which runs only on a GPU where it proves the fastest."""
+    zoom: ZoomGraphs | None = None
+
+    @property
+    def graphs(self) -> dict[Role, GraphFile]:
+        zoom: dict[Role, GraphFile] = (
+            {"scout": self.zoom.scout, "sheet": self.zoom.sheet} if self.zoom else {}
+        )
+        return {"tile": self, **zoom}
 
 
 class Tuned(_Record):
@@ -120,6 +166,8 @@ class Tuned(_Record):
 
 class Manifest(_Record):
     """The content of `bundle.json`."""
+
+    _SINCE_RELEASE = ("zoom",)
 
     format: int = FORMAT
     version: str
@@ -142,12 +190,26 @@ class Manifest(_Record):
     """The precision that runs by default."""
     variants: dict[str, Variant] = Field(min_length=1)
     tuned: Tuned | None = None
+    zoom: Zoom | None = None
     notes: list[str] = []
     """What the export could not do for this graph."""
 
     @property
     def outputs(self) -> tuple[str, ...]:
         return (CANDIDATES, CUTOFF) if self.task == "detect" else (SCORES,)
+
+    def size_for(self, role: Role) -> Size:
+        if self.zoom is None or role == "tile":
+            return self.input_size
+        return self.zoom.scout_size if role == "scout" else self.zoom.sheet_size
+
+    def without_zoom(self) -> "Manifest":
+        variants = {name: each.model_copy(update={"zoom": None}) for name, each in self.variants.items()}
+        return self.model_copy(update={"zoom": None, "variants": variants})
+
+    @property
+    def files(self) -> set[str]:
+        return {graph.file for variant in self.variants.values() for graph in variant.graphs.values()}
 
     @property
     def plan(self) -> TilePlan:
@@ -187,27 +249,39 @@ class Bundle:
         return sha256(self.manifest.model_dump_json(exclude_unset=False).encode())
 
     def variant_for(self, backend: str, precision: str, screen: bool = True) -> str | None:
-        """The name of the fastest variant that a back end can run at a precision."""
-        ranks = {
-            name: (variant.screened, bool(variant.backends))
-            for name, variant in self.manifest.variants.items()
-            if variant.precision == precision
-            and backend in (variant.backends or [backend])
-            and (screen or not variant.screened)
-        }
-        return max(ranks, key=ranks.__getitem__, default=None)
+        """The name of the variant that should be fastest on a back end at a precision."""
+        return next(iter(self.variants_for(backend, precision, screen)), None)
 
-    def gpu_batch(self, asked: int | None) -> int:
-        """A GPU takes the tiles of the bundle's own plan as one batch."""
-        return self.manifest.batch or asked or min(len(self.manifest.plan.windows), _MAX_GPU_BATCH)
+    def variants_for(self, backend: str, precision: str, screen: bool = True) -> list[str]:
+        """One for each kind of head, the likeliest to be fastest first."""
+        usable = [
+            (name, each)
+            for name, each in self.manifest.variants.items()
+            if each.precision == precision
+            and backend in (each.backends or [backend])
+            and (screen or not each.screened)
+        ]
+        usable.sort(key=lambda pair: (not pair[1].screened, pair[1].head == "dense", not pair[1].backends))
+        by_head: dict[object, str] = {}
+        for name, each in usable:
+            if each.zoom or not usable[0][1].zoom:  # or it would not give the same boxes
+                by_head.setdefault(each.screened or each.head or self.manifest.head, name)
+        return list(by_head.values())
 
-    def model(self, name: str = EXACT) -> bytes:
+    def gpu_batch(self, asked: int | None, role: Role = "tile") -> int:
+        """A GPU takes the tiles of the bundle's own plan as one batch, and as many sheets."""
+        manifest, plan = self.manifest, self.manifest.plan
+        if role == "scout" and manifest.zoom:
+            plan = plan_scout(plan, manifest.zoom.scale, manifest.zoom.scout_size, manifest.resize)
+        return manifest.batch or asked or min(len(plan.windows), _MAX_GPU_BATCH)
+
+    def model(self, name: str = EXACT, role: Role = "tile") -> bytes:
         """A variant's ONNX file, checked against its hash."""
-        variant = self.manifest.variants[name]
-        content = (self.folder / variant.file).read_bytes()
-        if sha256(content) != variant.sha256:
+        graph = self.manifest.variants[name].graphs[role]
+        content = (self.folder / graph.file).read_bytes()
+        if sha256(content) != graph.sha256:
             raise InputError(
-                f"{self.folder / variant.file} is damaged or was replaced: its hash is not the one in "
+                f"{self.folder / graph.file} is damaged or was replaced: its hash is not the one in "
                 f"{MANIFEST}. Copy the bundle again, or export it again."
             )
         return content
@@ -236,7 +310,8 @@ def _released(folder: Path) -> list[str]:
     manifest = Bundle.open(folder).manifest
     models = [
         each.file
-        for each in manifest.variants.values()
+        for variant in manifest.variants.values()
+        for each in variant.graphs.values()
         if (folder / each.file).is_file() and sha256((folder / each.file).read_bytes()) == each.sha256
     ]
     return [MANIFEST, REFERENCE, *models, *((TUNING, TUNING_PLOT) if manifest.tuned else ())]

@@ -7,9 +7,10 @@ from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import to_json
 
 from skytile_edge.boxes import Floats
-from skytile_edge.detections import COLUMNS, Detections, Found, Segmentation
+from skytile_edge.detections import COLUMNS, Detections, Found, Segmentation, ZoomCounts
 from skytile_edge.frame import Frame, Pose, Status
 
 _STATUSES = frozenset(get_args(Status))
@@ -52,6 +53,8 @@ class FrameRecord:
         found = Detections.from_rows(self.boxes, self.class_names, "saturated" in self.extra, self.ms)
         if "tiles" in self.extra:
             found = replace(found, tiles=tuple(map(tuple, self.extra["tiles"])))
+        if "zoom" in self.extra:
+            found = replace(found, zoom=ZoomCounts(*map(self.extra["zoom"].get, ZoomCounts._fields)))
         logged = {name: self.extra[name] for name in COLUMNS if name in self.extra} | self.extra.get(
             _DATA, {}
         )
@@ -63,20 +66,16 @@ class FrameRecord:
         return Pose(**{each.name: logged.get(each.name) for each in fields(Pose)}) if logged else None
 
     def to_line(self) -> bytes:
-        boxes = [
-            [round(x1, 2), round(y1, 2), round(x2, 2), round(y2, 2), round(score, 5), int(class_id)]
-            for x1, y1, x2, y2, score, class_id in self.boxes.tolist()
-        ]
-        line = {
-            "index": self.index,
-            "frame": self.frame,
-            "t": round(self.t, 4),
-            "status": self.status,
-            "size": self.size,
-            "boxes": boxes,
-            "ms": {stage: round(ms, 2) for stage, ms in self.ms.items()},
-        }
-        return json.dumps(line | self.extra).encode() + b"\n"
+        """The boxes are most of it, and pydantic's encoder writes numbers several times as fast."""
+        rows = self.boxes.T.astype(np.float64)
+        columns = *rows[:4].round(2).tolist(), rows[4].round(5).tolist(), rows[5].astype(int).tolist()
+        start = {"index": self.index, "frame": self.frame, "t": round(self.t, 4), "status": self.status}
+        rest = {"ms": {stage: round(ms, 2) for stage, ms in self.ms.items()}} | self.extra
+        return b'%s, "boxes": %s, %s\n' % (
+            json.dumps(start | {"size": self.size})[:-1].encode(),
+            to_json(list(zip(*columns, strict=True))),
+            json.dumps(rest)[1:].encode(),
+        )
 
     @classmethod
     def from_line(cls, line: bytes, class_names: tuple[str, ...] = ()) -> "FrameRecord":
@@ -124,6 +123,8 @@ def _detection_keys(found: Detections) -> dict[str, Any]:
     keys: dict[str, Any] = {"saturated": True} if found.saturated else {}
     if found.tiles is not None:
         keys["tiles"] = found.tiles
+    if found.zoom:
+        keys["zoom"] = found.zoom._asdict()
     for name, values in found.columns.items():
         (keys if name in COLUMNS else keys.setdefault(_DATA, {}))[name] = _to_json(name, values)
     return keys

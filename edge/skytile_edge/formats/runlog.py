@@ -43,6 +43,7 @@ class RunSettings(BaseModel):
     precision: str = ""
     variant: str = ""
     screened: bool = False
+    zoom: bool = False
     batch: int = 1
     stretch: tuple[float, float] | None = None
     """The range that 16-bit frames were held to, if one was given."""

@@ -1,10 +1,12 @@
 """A device's engines and compiled kernels. An entry's name is a hash of all that it is tied to."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from skytile_edge.backends.base import BackendConfig
 from skytile_edge.errors import NoEngineError
 from skytile_edge.formats.bundle import Bundle, sha256
 from skytile_edge.formats.files import cache_folder, write_atomic
@@ -35,10 +37,10 @@ class CacheEntry:
     key: dict[str, str]
 
     @classmethod
-    def of(cls, gpu: Gpu, bundle: Bundle, variant: str, batch: int) -> "CacheEntry":
+    def of(cls, gpu: Gpu, config: BackendConfig) -> "CacheEntry":
         options = {
-            "model": bundle.manifest.variants[variant].sha256,
-            "batch": str(batch),
+            "model": config.bundle.manifest.variants[config.variant].graphs[config.role].sha256,
+            "batch": str(config.gpu_batch),
             "kernels": sha256(kernels.SOURCE.read_bytes() + repr(kernels.DEFINES).encode())[:12],
         }
         return cls(options | describe_platform(gpu))
@@ -50,7 +52,7 @@ class CacheEntry:
     def read(self) -> tuple[bytes, bytes]:
         """The engine and the kernels. Raises NoEngineError, with the reason, if they must be built."""
         if not (self.folder / _SIDECAR).exists():
-            raise NoEngineError(self._why_missing())
+            raise NoEngineError(self.why_missing())
         parts = [self.folder / name for name in (_ENGINE, _KERNELS)]
         engine, cubin = (path.read_bytes() if path.exists() else b"" for path in parts)
         if _sidecar(self.folder) != self._describe(engine, cubin):
@@ -67,7 +69,7 @@ class CacheEntry:
     def _describe(self, engine: bytes, cubin: bytes) -> dict[str, str]:
         return self.key | {_ENGINE: sha256(engine), _KERNELS: sha256(cubin)}
 
-    def _why_missing(self) -> str:
+    def why_missing(self) -> str:
         for other in map(_sidecar, self.folder.parent.glob("*/")):
             changes = [
                 f"{name} {other.get(name)}, now {now}"
@@ -77,6 +79,26 @@ class CacheEntry:
             if changes and other.get("model") == self.key["model"]:
                 return f"The engine for this bundle is stale: it was built for {'; '.join(changes)}."
         return "This device has no engine for this bundle yet."
+
+
+def read_race(gpu: Gpu, bundle: Bundle, variants: Sequence[str], batch: int | None) -> dict[str, float]:
+    """The time in ms that each of these variants took on this device. Empty if they have not been timed."""
+    try:
+        took = json.loads(_race_file(gpu, bundle, variants, batch).read_bytes())
+        return {name: float(took[name]) for name in variants if name in took}
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def write_race(
+    gpu: Gpu, bundle: Bundle, variants: Sequence[str], batch: int | None, took: dict[str, float]
+) -> None:
+    write_atomic(_race_file(gpu, bundle, variants, batch), json.dumps(took, indent=2).encode())
+
+
+def _race_file(gpu: Gpu, bundle: Bundle, variants: Sequence[str], batch: int | None) -> Path:
+    key = {name: _digest(CacheEntry.of(gpu, BackendConfig(bundle, name, batch)).key) for name in variants}
+    return cache_folder() / "engines" / f"{_digest(key)}.json"
 
 
 def _sidecar(folder: Path) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """The GPU, through pycuda: a context that any thread can enter, and memory that is freed with it."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
 
@@ -34,20 +35,20 @@ def first_gpu() -> Any:
 
 @dataclass(frozen=True)
 class Buffer:
-    """Device memory, and pinned host memory of the same size where it is copied to or from."""
+    """Device memory, and pinned host memory of the same size where it is copied to or from.
 
-    device: Any
+    A *mapped* one has no device memory: kernels reach the pinned memory itself at `address`.
+    """
+
+    address: int
     size: int
-    pinned: NDArray[np.uint8] | None
-
-    @property
-    def address(self) -> int:
-        return int(self.device)
+    device: Any = None
+    pinned: NDArray[np.uint8] | None = None
 
     def host(self, dtype: Any, *shape: int) -> NDArray[Any]:
         """The start of the pinned memory, as an array."""
         assert self.pinned is not None
-        return self.pinned[: int(np.prod(shape)) * np.dtype(dtype).itemsize].view(dtype).reshape(shape)
+        return self.pinned[: math.prod(shape) * np.dtype(dtype).itemsize].view(dtype).reshape(shape)
 
 
 class Gpu:
@@ -74,20 +75,23 @@ class Gpu:
             finally:
                 self.cuda.Context.pop()
 
-    def allocate(self, size: int, pinned: bool = False) -> Buffer:
-        device = self.cuda.mem_alloc(size)
-        buffer = self._buffers[int(device)] = Buffer(device, size, None)  # freed even if the rest fails
-        if pinned:
-            buffer = self._buffers[int(device)] = Buffer(
-                device, size, self.cuda.pagelocked_empty(size, np.uint8)
-            )
+    def allocate(self, size: int, pinned: bool = False, mapped: bool = False) -> Buffer:
+        if mapped:
+            host = self.cuda.pagelocked_empty(size, np.uint8, mem_flags=self.cuda.host_alloc_flags.DEVICEMAP)
+            buffer = Buffer(int(host.base.get_device_pointer()), size, None, host)
+        else:
+            device = self.cuda.mem_alloc(size)
+            buffer = self._buffers[int(device)] = Buffer(int(device), size, device)  # freed if the rest fails
+            if pinned:
+                buffer = replace(buffer, pinned=self.cuda.pagelocked_empty(size, np.uint8))
+        self._buffers[buffer.address] = buffer
         return buffer
 
-    def at_least(self, buffer: Buffer | None, size: int) -> Buffer:
+    def at_least(self, buffer: Buffer | None, size: int, mapped: bool = False) -> Buffer:
         """A pinned buffer: the same one for as long as it is large enough."""
         if buffer and buffer.size >= size:
             return buffer
-        larger = self.allocate(size, pinned=True)
+        larger = self.allocate(size, pinned=True, mapped=mapped)
         if buffer:
             self._free(buffer)
         return larger
@@ -102,7 +106,8 @@ class Gpu:
 
     def _free(self, buffer: Buffer) -> None:
         del self._buffers[buffer.address]
-        buffer.device.free()  # this waits for the work that uses it
+        if buffer.device is not None:
+            buffer.device.free()  # this waits for the work that uses it
         if buffer.pinned is not None:
             buffer.pinned.base.free()  # type: ignore[union-attr]
 

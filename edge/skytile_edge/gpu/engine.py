@@ -14,6 +14,7 @@ from skytile_edge.errors import GpuError, NoEngineError, UnavailableError
 from skytile_edge.formats.bundle import CLASS_MASK, TILES, Manifest
 from skytile_edge.gpu.context import OUT_OF_MEMORY, Gpu
 from skytile_edge.libraries import library
+from skytile_edge.tiling.plan import Size
 
 OLDEST = (10, 3)
 
@@ -51,18 +52,22 @@ def failure(trt: ModuleType, what: str, advice: str) -> str:
 
 
 class Engine:
-    """Call every method with the GPU's context current."""
+    """Call every method with the GPU's context current.
 
-    def __init__(self, gpu: Gpu, plan: bytes, stream: Any, manifest: Manifest, batch: int) -> None:
+    Each count of inputs has an execution context of its own, and all share one scratch memory. So no shape
+    ever changes, which would be slow, and would spoil a captured CUDA graph.
+    """
+
+    def __init__(
+        self, gpu: Gpu, plan: bytes, stream: Any, manifest: Manifest, size: Size, batch: int
+    ) -> None:
         self._gpu, self._stream, self._trt = gpu, stream, tensorrt()
-        self._fixed_batch, self._tile_shape = manifest.batch, (*manifest.input_size[::-1], 3)
+        self._fixed_batch, self._tile_shape = manifest.batch, (*size[::-1], 3)
+        self._contexts: dict[int, Any] = {}
         self._runtime = self._trt.Runtime(logger(self._trt))
         self._engine = self._runtime.deserialize_cuda_engine(plan)
         if self._engine is None:
             raise NoEngineError(failure(self._trt, "cannot load the engine", "Build it again with --force."))
-        self._context = self._engine.create_execution_context()
-        if self._context is None:
-            raise GpuError(failure(self._trt, "cannot make a context for the engine", OUT_OF_MEMORY))
         names = {self._engine.get_tensor_name(index) for index in range(self._engine.num_io_tensors)}
         has_mask = manifest.task == "detect"
         if names != {TILES, *[CLASS_MASK] * has_mask, *manifest.outputs}:
@@ -72,39 +77,36 @@ class Engine:
 
         self.shapes = [tuple(map(int, self._engine.get_tensor_shape(name)))[1:] for name in manifest.outputs]
         """Of each output, for one tile."""
+        self._scratch = gpu.allocate(max(1, self._engine.device_memory_size_v2))
         self.tiles = gpu.allocate(batch * math.prod(self._tile_shape))
         self.outputs = [
             gpu.allocate(batch * math.prod(shape) * 4, pinned=not has_mask) for shape in self.shapes
         ]
-        buffers = {TILES: self.tiles, **dict(zip(manifest.outputs, self.outputs, strict=True))}
+        self._buffers = {TILES: self.tiles, **dict(zip(manifest.outputs, self.outputs, strict=True))}
         if has_mask:
-            buffers[CLASS_MASK] = self._mask = gpu.allocate(len(manifest.classes) * 4, pinned=True)
-        for name, buffer in buffers.items():
-            self._check(
-                self._context.set_tensor_address(name, buffer.address), f"refused the buffer for {name}"
-            )
-        self._count = 0
+            self._buffers[CLASS_MASK] = gpu.allocate(len(manifest.classes) * 4, pinned=True)
         self._sent_mask: Floats | None = None
+        self._context(batch)
 
-    def enqueue(self, count: int, class_mask: Floats | None) -> None:
-        """Run on the first `count` of `tiles`."""
+    def set_classes(self, class_mask: Floats | None) -> None:
         if class_mask is not None and (
             self._sent_mask is None or not np.array_equal(class_mask, self._sent_mask)
         ):
-            self._sent_mask = self._mask.host(np.float32, len(class_mask))
+            self._stream.synchronize()  # the last mask may be on its way
+            self._sent_mask = self._buffers[CLASS_MASK].host(np.float32, len(class_mask))
             self._sent_mask[:] = class_mask
-            self._gpu.cuda.memcpy_htod_async(self._mask.address, self._sent_mask, self._stream)
-        if count != self._count and self._fixed_batch is None:
-            shape = (count, *self._tile_shape)
-            self._check(self._context.set_input_shape(TILES, shape), f"refused {count} tiles")
-            self._count = count
-        self._check(self._context.execute_async_v3(self._stream.handle), "did not run the engine")
+            self._gpu.cuda.memcpy_htod_async(self._buffers[CLASS_MASK].address, self._sent_mask, self._stream)
+
+    def enqueue(self, count: int) -> None:
+        """Run on the first `count` of `tiles`."""
+        self._check(self._context(count).execute_async_v3(self._stream.handle), "did not run the engine")
 
     def infer(self, tiles: Image, class_mask: Floats | None) -> list[Floats]:
         """The network alone, from and to ordinary memory: for checks."""
         cuda, results = self._gpu.cuda, [np.empty((len(tiles), *shape), np.float32) for shape in self.shapes]
         cuda.memcpy_htod_async(self.tiles.address, np.ascontiguousarray(tiles), self._stream)
-        self.enqueue(len(tiles), class_mask)
+        self.set_classes(class_mask)
+        self.enqueue(len(tiles))
         self._stream.synchronize()
         for result, buffer in zip(results, self.outputs, strict=True):
             cuda.memcpy_dtoh(result, buffer.address)
@@ -112,9 +114,27 @@ class Engine:
 
     def close(self) -> None:
         """Each object must go before the one that made it."""
-        self._context = None
+        self._contexts.clear()
         self._engine = None
         self._runtime = None
+
+    def _context(self, count: int) -> Any:
+        count = self._fixed_batch or count
+        if count not in self._contexts:
+            strategy = self._trt.ExecutionContextAllocationStrategy.USER_MANAGED
+            if (context := self._engine.create_execution_context(strategy)) is None:
+                raise GpuError(failure(self._trt, "cannot make a context for the engine", OUT_OF_MEMORY))
+            context.set_device_memory(self._scratch.address, self._scratch.size)
+            for name, buffer in self._buffers.items():
+                self._check(
+                    context.set_tensor_address(name, buffer.address), f"refused the buffer for {name}"
+                )
+            if self._fixed_batch is None:
+                self._check(
+                    context.set_input_shape(TILES, (count, *self._tile_shape)), f"refused {count} tiles"
+                )
+            self._contexts[count] = context
+        return self._contexts[count]
 
     def _check(self, succeeded: bool, what: str) -> None:
         if not succeeded:

@@ -30,7 +30,7 @@ class _Annotator(BaseSink[Finished]):
     backlog = _BACKLOG
 
     def select(self, finished: Finished) -> Finished | None:
-        return None if finished.frame.image is None else finished
+        return None if finished.frame.picture is None else finished
 
     def report(self, info: RunInfo) -> list[str]:
         slow = f"--annotate was too slow for {self.dropped} frames, and left them out. The run log has them."

@@ -44,7 +44,7 @@ class FrameRecorder(BaseSink[Frame]):
         """Why recording ended before the run did."""
 
     def select(self, finished: Finished) -> Frame | None:
-        return None if finished.frame.image is None or self.stopped else finished.frame
+        return None if finished.frame.picture is None or self.stopped else finished.frame
 
     def consume(self, item: Frame) -> None:
         assert item.image is not None

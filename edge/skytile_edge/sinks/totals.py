@@ -18,8 +18,11 @@ class Totals:
     first_unreadable: str = ""
     late: int = 0
     tiles: int = 0
-    """This and `carried` are counted under a scheduler alone."""
+    """The windows that ran, under zoom or a scheduler."""
     carried: int = 0
+    zoomed: int = 0
+    """Frames that got sheets, and not their tiles."""
+    sheets: int = 0
 
     def add(self, record: FrameRecord) -> None:
         self.frames[record.status] += 1
@@ -29,6 +32,8 @@ class Totals:
         self.late += self.deadline_ms is not None and record.ms.get("total", 0.0) > self.deadline_ms
         self.tiles += len(record.extra.get("tiles", ()))
         self.carried += sum(record.extra.get("carried", ()))
+        if (sheets := record.extra.get("zoom", {}).get("sheets")) is not None:
+            self.zoomed, self.sheets = self.zoomed + 1, self.sheets + sheets
         if record.status == "unreadable" and not self.first_unreadable:
             self.first_unreadable = f"{record.frame}: {record.extra.get('error')}"
 

@@ -12,22 +12,27 @@ from typing import Any
 
 import av
 import cv2
+import numpy as np
 from av.container import InputContainer
+from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.frame import Frame
+from skytile_edge.picture import BufferPool, Picture, PixelFormat
 from skytile_edge.sensors.device import l4t_release
 from skytile_edge.sources import pipelines
+from skytile_edge.sources.decoded import DecodedPictures
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
-from skytile_edge.sources.video import DEFAULT_FPS, decode, main_stream, pixels_of
-from skytile_edge.tiling.pixels import stretched_bgr
+from skytile_edge.sources.video import DEFAULT_FPS, decode, main_stream
+from skytile_edge.tiling.pixels import stretched
 from skytile_edge.tiling.stretch import Range, Stretch
 
 TIMEOUT_S = 10.0
 _RETRY_S = 0.5
+_POOLED_FROM_BYTES = 2 << 20  # a smaller frame is copied in no time
 
-Images = Generator[tuple[NDArray[Any], bool], None, None]
+Images = Generator[tuple[Picture | NDArray[Any], bool], None, None]
 """Each picture, and whether its decoder patched over missing data."""
 
 
@@ -88,7 +93,7 @@ def _source(
             with closing(connection.images) as images:
                 for pixels, damaged in images:
                     now, utc = time.monotonic(), datetime.now(timezone.utc)
-                    start, (image, applied) = start if count else now, stretched_bgr(pixels, to_8_bits)
+                    start, (image, applied) = start if count else now, stretched(pixels, to_8_bits)
                     frame = Frame(
                         count, frame_name(stem, count), now - start, image, utc=utc, stretch=applied
                     )
@@ -143,7 +148,11 @@ def _stream(address: str) -> _Connection:
     note = "The hardware decoder did not start, so the CPU decodes. `skytile doctor` may say why."
     fps = float(stream.average_rate or DEFAULT_FPS)
     return _Connection(
-        _receive(container), container.close, fps, not container.duration, note if wants_hardware else ""
+        _receive(container, stream),
+        container.close,
+        fps,
+        not container.duration,
+        note if wants_hardware else "",
     )
 
 
@@ -157,12 +166,14 @@ def _pipeline(pipeline: str, failure: str) -> _Connection:
     is_recent = tuple(map(int, cv2.__version__.split(".")[:2])) >= (4, 7)
     ms = round(TIMEOUT_S * 1000)
     timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, ms, cv2.CAP_PROP_READ_TIMEOUT_MSEC, ms] if is_recent else []
-    connection = _capture(pipeline, cv2.CAP_GSTREAMER, failure, timeouts)
+    connection = _capture(pipeline, cv2.CAP_GSTREAMER, failure, timeouts, pipelines.pixel_format(pipeline))
     connection.is_endless = pipelines.is_endless(pipeline)
     return connection
 
 
-def _capture(what: int | str, api: int, failure: str, settings: Sequence[int] = ()) -> _Connection:
+def _capture(
+    what: int | str, api: int, failure: str, settings: Sequence[int] = (), form: PixelFormat = "bgr"
+) -> _Connection:
     # OpenCV prints a warning for each back end that it tries; our own message says it once.
     logging = getattr(cv2.utils, "logging", cv2)  # where these calls live changed after OpenCV 4.8
     level = logging.getLogLevel()
@@ -174,19 +185,34 @@ def _capture(what: int | str, api: int, failure: str, settings: Sequence[int] = 
     if not capture.isOpened():
         raise InputError(failure)
     fps = capture.get(cv2.CAP_PROP_FPS)
-    return _Connection(_grab(capture), capture.release, fps if 0 < fps < 1000 else DEFAULT_FPS)
+    return _Connection(_grab(capture, form), capture.release, fps if 0 < fps < 1000 else DEFAULT_FPS)
 
 
-def _grab(capture: cv2.VideoCapture) -> Images:
+def _grab(capture: cv2.VideoCapture, form: PixelFormat) -> Images:
+    """Large frames are read into buffers that are used again, from which a GPU takes them directly."""
+    pool, shape = BufferPool(), None
     try:
-        while (read := capture.read())[0]:
-            yield read[1], False
+        while True:
+            buffer = pool.lease(shape) if shape else None
+            has_read, pixels = capture.read() if buffer is None else capture.read(buffer)
+            if not has_read:
+                return
+            if pixels is not buffer:
+                pool.close()
+                pool, shape = BufferPool(), None
+            channels = {"bgr": (3,), "bgrx": (4,)}.get(form, ())
+            if pixels.dtype != np.uint8 or pixels.shape[2:] != channels:  # grey, or 16 bits
+                yield pixels, False
+                continue
+            shape = pixels.shape if pixels.nbytes >= _POOLED_FROM_BYTES else None
+            yield Picture.of(np.asarray(pixels, np.uint8), form, pool if pixels is buffer else None), False
     finally:
+        pool.close()
         capture.release()
 
 
-def _receive(container: InputContainer) -> Images:
-    with container:  # a packet that does not decode is normal on a radio link
-        yield from (
-            (pixels_of(picture), picture.is_corrupt) for picture in decode(container) if picture is not None
-        )
+def _receive(container: InputContainer, stream: VideoStream) -> Images:
+    with container, closing(DecodedPictures(stream)) as pixels_of:
+        for picture in decode(container):
+            if picture is not None:  # a packet that does not decode is normal on a radio link
+                yield pixels_of(picture), picture.is_corrupt

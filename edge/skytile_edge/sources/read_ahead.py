@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
-from skytile_edge.boxes import Image
 from skytile_edge.frame import Frame
+from skytile_edge.picture import Picture
 from skytile_edge.sources.source import FrameSource
 
 READ_AHEAD = 2
@@ -23,7 +23,7 @@ class ReadAhead:
         stop: threading.Event,
         max_frames: int | None = None,
         on_idle: Callable[[], None] = lambda: None,
-        on_decoded: Callable[[Image], None] = lambda image: None,
+        on_decoded: Callable[[Picture], None] = lambda picture: None,
     ) -> None:
         """`on_idle` is called ten times a second while no frame comes; `on_decoded`, by the decoder."""
         self._source, self._stop, self._max_frames = source, stop, max_frames
@@ -83,8 +83,8 @@ class ReadAhead:
         try:
             with closing(self._source):
                 for count, frame in enumerate(self._source.frames, start=1):
-                    if frame.image is not None:
-                        self._on_decoded(frame.image)
+                    if frame.picture:
+                        self._on_decoded(frame.picture)
                     if not self._offer(frame) or count == self._max_frames:
                         break
         except BaseException as error:

@@ -1,22 +1,20 @@
 """Video files and raw H.264. No frame is dropped, and a file that ends early says so."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
 import av
-import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
-from numpy.typing import NDArray
 
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.frame import Frame
+from skytile_edge.sources.decoded import DecodedPictures
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
 from skytile_edge.sources.truncation import is_cut_short
-from skytile_edge.tiling.pixels import stretched_bgr
+from skytile_edge.tiling.pixels import stretched
 from skytile_edge.tiling.stretch import Range, Stretch
 
 DEFAULT_FPS = 30.0  # raw H.264 has no clock, and a Tello sends 30 frames a second
@@ -45,7 +43,7 @@ def open_video(path: Path, stretch: Range | None = None) -> FrameSource:
     fps = float(rate or DEFAULT_FPS)
     return FrameSource(
         str(path),
-        _read_all(container, path, fps, Stretch(stretch, is_video=True)),
+        _read_all(container, stream, path, fps, Stretch(stretch, is_video=True)),
         count=stream.frames or None,
         fps=fps,
         release=container.close,
@@ -56,16 +54,6 @@ def main_stream(container: InputContainer) -> VideoStream | None:
     """Some drones put a cover picture first."""
     moving = (each for each in container.streams.video if not each.disposition & Disposition.attached_pic)
     return next(moving, None)
-
-
-def upright(picture: av.VideoFrame, form: str = "bgr24") -> NDArray[Any]:
-    """The picture, turned the way that a player shows it."""
-    return np.ascontiguousarray(np.rot90(picture.to_ndarray(format=form), round(picture.rotation / 90)))
-
-
-def pixels_of(picture: av.VideoFrame) -> NDArray[Any]:
-    """In BGR; or, from a thermal camera, in grey with all its bits."""
-    return upright(picture, "gray16le" if picture.format.name.startswith("gray1") else "bgr24")
 
 
 def decode(container: InputContainer) -> Iterator[av.VideoFrame | None]:
@@ -85,10 +73,12 @@ def decode(container: InputContainer) -> Iterator[av.VideoFrame | None]:
         yield None
 
 
-def _read_all(container: InputContainer, path: Path, fps: float, stretch: Stretch) -> Frames:
+def _read_all(
+    container: InputContainer, stream: VideoStream, path: Path, fps: float, stretch: Stretch
+) -> Frames:
     count = damaged = 0
     first_s, t = None, -1 / fps
-    with container:
+    with container, closing(pixels_of := DecodedPictures(stream)):
         is_cut = path.is_file() and is_cut_short(path, container.format.name)
         for picture in decode(container):
             t += 1 / fps
@@ -99,7 +89,7 @@ def _read_all(container: InputContainer, path: Path, fps: float, stretch: Stretc
             if picture is None:
                 frame = Frame(count, name, t, None, "unreadable", error="it does not decode")
             else:
-                image, applied = stretched_bgr(pixels_of(picture), stretch)
+                image, applied = stretched(pixels_of(picture), stretch)
                 frame = Frame(count, name, t, image, damaged=picture.is_corrupt, stretch=applied)
             damaged += frame.damaged or picture is None
             count += 1

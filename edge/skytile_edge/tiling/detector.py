@@ -1,27 +1,38 @@
 """A frame in, merged boxes out."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skytile_edge.backends.base import Backend, Request, TileOutputs
-from skytile_edge.boxes import Image
-from skytile_edge.detections import Detections
+from skytile_edge.boxes import Floats, Image
+from skytile_edge.detections import Detections, ZoomCounts
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle, class_ids
 from skytile_edge.options import ModelOptions
+from skytile_edge.picture import Picture
+from skytile_edge.tiling.inference import Pass, Passes
 from skytile_edge.tiling.merge import MERGES
-from skytile_edge.tiling.model import Inference, TiledModel
-from skytile_edge.tiling.plan import Window, place
+from skytile_edge.tiling.model import TiledModel
+from skytile_edge.tiling.pixels import as_picture
+from skytile_edge.tiling.plan import Size, Slots, Window, place
+from skytile_edge.tiling.seams import merge_seams
 from skytile_edge.tiling.selection import Selection
+from skytile_edge.tiling.zoom import SHEETS_SHARE, ZoomPlan
 
 
 class Detector(TiledModel[Detections]):
     """A bundle, ready to be called on BGR arrays of any size. Settings left as None are the bundle's."""
 
     task, _JOINING = "detect", "merge"
+    planted_hints: Floats | None = None
+    """For timing a crowd: rows that take the place of the scout's hints."""
+    max_sheets_share = SHEETS_SHARE
+    """Of the tiles' pixels. Past it, a frame gets the tiles."""
 
     def __init__(
         self,
@@ -36,6 +47,7 @@ class Detector(TiledModel[Detections]):
         precision: str | None = None,
         batch: int | None = None,
         screen: bool = ModelOptions.screen,
+        zoom: bool = ModelOptions.zoom,
     ) -> None:
         manifest, names = bundle.manifest, bundle.manifest.classes
         if not 0 < conf <= 1:
@@ -51,18 +63,65 @@ class Detector(TiledModel[Detections]):
 
         super().__init__(bundle, tiles, overlap, backend, precision, batch, screen)
         kept = None if wanted is None else [names[index] for index in wanted]
-        self.settings = self.settings.model_copy(update={"conf": conf, "merge": merge, "classes": kept})
+        self._scout, self._sheets = self._open_zoom() if zoom and manifest.zoom else (None, None)
+        settings = {"conf": conf, "merge": merge, "classes": kept, "zoom": self._scout is not None}
+        self.settings = self.settings.model_copy(update=settings)
 
     def __call__(self, image: NDArray[Any], tiles: str | None = None) -> Detections:
-        """Detect in one frame. `tiles` sets another grid for this call alone."""
+        """Detect in one frame. `tiles` runs that grid's tiles instead, with no zoom, for this call alone."""
         return self.submit(image, tiles).result()
+
+    def zoom_plan(self, frame: Size) -> ZoomPlan | None:
+        """None where a frame of this size gets its tiles, and no scout."""
+        plan = (
+            ZoomPlan.of(self.bundle.manifest, self.plan(frame), self.max_sheets_share)
+            if self._scout
+            else None
+        )
+        return plan if plan and plan.can_pay else None
 
     def in_windows(self, frame: Image, windows: Sequence[Window]) -> Detections:
         """Detect in some parts of an 8-bit BGR frame. Each window must lie inside it."""
         manifest = self.bundle.manifest
-        jobs = [(window, place(window.size, manifest.input_size, manifest.resize)) for window in windows]
-        return Inference(self, Request(frame, jobs, self._selection)).result()
+        slots = [[(window, place(window.size, manifest.input_size, manifest.resize))] for window in windows]
+        return self._start(self._tiled(Picture.of(frame), slots)).result()
 
-    def _join(self, request: Request, outputs: TileOutputs) -> Detections:
-        rows = self._merge.across(outputs.tiles, [window for window, _ in request.jobs])
-        return Detections.from_rows(rows, self.class_names, outputs.saturated, {})
+    def _passes(self, image: Picture | NDArray[Any], tiles: str | None) -> Passes[Detections]:
+        picture = as_picture(image)
+        plan = self.plan(picture.size, tiles)
+        if tiles is None and (zoom := self.zoom_plan(picture.size)):
+            return (yield from self._zoomed(picture, zoom))
+        found = yield from self._tiled(picture, plan.slots)
+        return replace(found, tiles=plan.windows) if self._scout and tiles is None else found
+
+    def _zoomed(self, picture: Picture, plan: ZoomPlan) -> Passes[Detections]:
+        assert self._scout and self._sheets
+        faint = replace(self._selection, conf=min(self.conf, plan.zoom.hint_conf))
+        scouted = yield Pass(self._scout, Request(picture, plan.scout.slots, faint))
+        large, hints = plan.sort(merge_seams(scouted.tiles, plan.scout.windows), self.conf)
+        hints = hints if self.planted_hints is None else self.planted_hints
+        if (sheets := plan.sheets(hints)) is None:
+            found = yield from self._tiled(picture, plan.tiles.slots)
+            return replace(found, tiles=plan.tiles.windows, zoom=ZoomCounts(len(hints), None))
+        windows, seen = tuple(window for sheet in sheets for window, _ in sheet), TileOutputs([], 0.0, {})
+        if sheets:
+            seen = yield Pass(self._sheets, Request(picture, sheets, self._selection))
+        rows = plan.join(large, seen.tiles, windows)
+        found = Detections.from_rows(rows, self.class_names, max(scouted.cutoff, seen.cutoff) > self.conf, {})
+        return replace(found, tiles=windows, zoom=ZoomCounts(len(hints), len(sheets)))
+
+    def _open_zoom(self) -> tuple[Backend | None, Backend | None]:
+        if self.bundle.manifest.variants[self.backend.variant].zoom is None:
+            self.backend.notes.append(f"{self.backend.variant} has no zoom, so every tile runs.")
+            return None, None
+        try:
+            scout = self._owned.enter_context(closing(self.backend.beside("scout")))
+            return scout, self._owned.enter_context(closing(self.backend.beside("sheet")))
+        except BaseException:
+            self.close()
+            raise
+
+    def _tiled(self, picture: Picture, slots: Slots) -> Passes[Detections]:
+        outputs = yield Pass(self.backend, Request(picture, slots, self._selection))
+        rows = self._merge.across(outputs.tiles, [window for ((window, _),) in slots])
+        return Detections.from_rows(rows, self.class_names, outputs.cutoff > self.conf, {})

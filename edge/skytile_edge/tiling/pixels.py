@@ -1,6 +1,6 @@
 """From a caller's array to the network's input, and from the input's coordinates back to the frame's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cv2
@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from skytile_edge.boxes import Floats, Image, area
 from skytile_edge.errors import InputError
-from skytile_edge.tiling.plan import MAX_FRAME_PX, Placement, Size, TilePlan, Window, format_size
+from skytile_edge.picture import Picture
+from skytile_edge.tiling.plan import MAX_FRAME_PX, Job, Placement, Size, TilePlan, Window, format_size
 from skytile_edge.tiling.stretch import Range, Stretch
 
 PAD_LEVEL = 114
@@ -18,6 +19,15 @@ PAD_LEVEL = 114
 def as_bgr(image: NDArray[Any]) -> Image:
     """Accept grey, BGR or BGRA, in 8 or 16 bits. An 8-bit BGR array is not copied."""
     return stretched_bgr(image, Stretch())[0]
+
+
+def as_picture(image: Picture | NDArray[Any]) -> Picture:
+    return image if isinstance(image, Picture) else Picture.of(as_bgr(image))
+
+
+def stretched(pixels: Picture | NDArray[Any], stretch: Stretch) -> tuple[Picture | Image, Range | None]:
+    """As `stretched_bgr`. A picture has 8 bits already."""
+    return (pixels, None) if isinstance(pixels, Picture) else stretched_bgr(pixels, stretch)
 
 
 def stretched_bgr(image: NDArray[Any], stretch: Stretch) -> tuple[Image, Range | None]:
@@ -54,10 +64,24 @@ def write_tile(frame: Image, window: Window, place: Placement, out: Image) -> No
     right, bottom = place.left + place.width, place.top + place.height
     for margin in (out[: place.top], out[bottom:], out[:, : place.left], out[:, right:]):
         margin.fill(PAD_LEVEL)
+    _resize(frame, window, place, out)
+
+
+def write_slot(frame: Image, jobs: Sequence[Job], out: Image) -> None:
+    """One input of the network: a tile, or a sheet of patches."""
+    if len(jobs) == 1:
+        write_tile(frame, *jobs[0], out)
+        return
+    out.fill(PAD_LEVEL)
+    for window, place in jobs:
+        _resize(frame, window, place, out)
+
+
+def _resize(frame: Image, window: Window, place: Placement, out: Image) -> None:
     cv2.resize(
         frame[window.y1 : window.y2, window.x1 : window.x2],
         (place.width, place.height),
-        dst=out[place.top : bottom, place.left : right],
+        dst=out[place.top : place.top + place.height, place.left : place.left + place.width],
         interpolation=cv2.INTER_LINEAR,
     )
 

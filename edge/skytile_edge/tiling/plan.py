@@ -2,8 +2,9 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from skytile_edge.errors import InputError
@@ -14,6 +15,8 @@ Resize = Literal["letterbox", "stretch"]
 MAX_GRID = 32
 MAX_OVERLAP = 0.5
 MAX_FRAME_PX = 16384
+_SCOUT_STRIP_PX = 24
+_SCOUT_SLACK = 0.9  # a little less magnification is better than another row of tiles
 SHRINKS = "The magnification is under 1, so small targets shrink. Use --tiles auto, or a larger --imgsz."
 
 
@@ -41,6 +44,12 @@ class Placement(NamedTuple):
     scale_y: float
 
 
+Job = tuple[Window, Placement]
+"""This rectangle of the frame, to that one of the network's input."""
+Slots = Sequence[Sequence[Job]]
+"""The jobs that fill each input: one for a tile, and several for a sheet of patches."""
+
+
 @dataclass(frozen=True)
 class TilePlan:
     grid: Size
@@ -51,6 +60,10 @@ class TilePlan:
     def magnification(self) -> float:
         """How much larger a target is for the network than in the frame, in the worst tile."""
         return min(min(place.scale_x, place.scale_y) for place in self.placements)
+
+    @cached_property
+    def slots(self) -> Slots:
+        return [[job] for job in zip(self.windows, self.placements, strict=True)]
 
     @property
     def shrinks(self) -> bool:
@@ -155,3 +168,24 @@ def plan_tiles(frame: Size, grid: Size | None, overlap: float, input_size: Size,
     grid = grid or auto_grid(frame, input_size, overlap)
     windows = grid_windows(frame, grid, overlap)
     return TilePlan(grid, windows, tuple(place(window.size, input_size, resize) for window in windows))
+
+
+def scout_grid(frame: Size, magnification: tuple[float, float], room: Size) -> tuple[Size, float]:
+    """The fewest tiles that fit `room` at this magnification, and their overlap.
+
+    They share only a narrow strip: a speck there is still whole in one, and a large target is joined.
+    """
+    lengths = [side * factor for side, factor in zip(frame, magnification, strict=True)]
+    counts = [
+        min(MAX_GRID, max(1, math.ceil((length - _SCOUT_STRIP_PX) / max(1, side - _SCOUT_STRIP_PX))))
+        for length, side in zip(lengths, room, strict=True)
+    ]
+    cell = min((length / n for length, n in zip(lengths, counts, strict=True) if n > 1), default=math.inf)
+    return (counts[0], counts[1]), min(MAX_OVERLAP, _SCOUT_STRIP_PX / 2 / cell)
+
+
+def plan_scout(tiles: TilePlan, scale: float, input_size: Size, resize: Resize) -> TilePlan:
+    """The scout's pass over a frame that has these tiles, at about `scale` of their magnification or more."""
+    place, frame, least = tiles.placements[0], tiles.windows[-1][2:], scale * _SCOUT_SLACK
+    grid, overlap = scout_grid(frame, (place.scale_x * least, place.scale_y * least), input_size)
+    return plan_tiles(frame, grid, overlap, input_size, resize)

@@ -8,12 +8,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from skytile_edge.backends.base import Backend, Request, TileOutputs
+from skytile_edge.backends.base import Backend, Request
 from skytile_edge.boxes import Floats
 from skytile_edge.detections import Mask, Segmentation
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.options import ModelOptions
+from skytile_edge.picture import Picture
+from skytile_edge.tiling.inference import Pass, Passes
 from skytile_edge.tiling.model import TiledModel
+from skytile_edge.tiling.pixels import as_picture
 from skytile_edge.tiling.plan import Size, Window
 
 
@@ -40,9 +43,11 @@ class Segmenter(TiledModel[Segmentation]):
     def __call__(self, image: NDArray[Any], tiles: str | None = None) -> Segmentation:
         return self.submit(image, tiles).result()
 
-    def _join(self, request: Request, outputs: TileOutputs) -> Segmentation:
-        windows, size = tuple(window for window, _ in request.jobs), request.frame.shape[1::-1]
-        mask, soft = blend(outputs.tiles, windows, (size[0], size[1]), self._soft)
+    def _passes(self, image: Picture | NDArray[Any], tiles: str | None) -> Passes[Segmentation]:
+        picture = as_picture(image)
+        plan = self.plan(picture.size, tiles)
+        outputs = yield Pass(self.backend, Request(picture, plan.slots, None))
+        mask, soft = blend(outputs.tiles, plan.windows, picture.size, self._soft)
         return Segmentation(mask, self.class_names, soft=soft)
 
 

@@ -1,13 +1,14 @@
-"""From one tile's candidates to its boxes. The CUDA kernels do the same."""
+"""From one input's candidates to its boxes. The CUDA kernels do the same."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from skytile_edge.boxes import Floats
+import numpy as np
+
+from skytile_edge.boxes import Floats, intersection
 from skytile_edge.tiling.merge import suppress
 from skytile_edge.tiling.pixels import to_frame
-from skytile_edge.tiling.plan import Placement, Window
-
-Job = tuple[Window, Placement]
+from skytile_edge.tiling.plan import Job
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +21,17 @@ class Selection:
     """None for a detector that needs no suppression."""
 
 
-def select(candidates: Floats, job: Job, selection: Selection) -> Floats:
-    """A detector's own suppression comes before boxes are clipped to their tile, as in Ultralytics."""
+def select(candidates: Floats, jobs: Sequence[Job], selection: Selection) -> list[Floats]:
+    """Each job's boxes, best first. A box belongs to the job that holds most of it.
+
+    A detector's own suppression comes before boxes are clipped to their tile, as in Ultralytics.
+    """
     rows = candidates[candidates[:, 4] > selection.conf]
-    return to_frame(rows if selection.tile_iou is None else suppress(rows, selection.tile_iou), *job)
+    rows = rows if selection.tile_iou is None else suppress(rows, selection.tile_iou)
+    if len(jobs) == 1:
+        return [to_frame(rows, *jobs[0])]
+    places = np.array(
+        [(at.left, at.top, at.left + at.width, at.top + at.height) for _, at in jobs], np.float32
+    )
+    owner = intersection(rows, places).argmax(axis=1)
+    return [to_frame(rows[owner == index], *job) for index, job in enumerate(jobs)]

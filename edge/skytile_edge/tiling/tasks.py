@@ -26,7 +26,9 @@ def open_bundle(bundle: Bundle, options: ModelOptions, name: str) -> Model:
         return Detector(bundle, **given)
     if given.keys() & {"classes", "merge"}:
         raise InputError(f"--classes and --merge are for boxes, and {name} is a segmenter.")
-    return Segmenter(bundle, **{key: value for key, value in given.items() if key not in ("conf", "screen")})
+    return Segmenter(
+        bundle, **{key: value for key, value in given.items() if key not in ("conf", "screen", "zoom")}
+    )
 
 
 def check_unchanged(model: Model, options: ModelOptions) -> Model:

@@ -63,7 +63,7 @@ class Scheduler:
     @property
     def settings(self) -> dict[str, Any]:
         optics = vars(self._optics) if self._optics else {}
-        return {"deadline_ms": self.deadline_ms, "revisit": self._revisit, **optics}
+        return {"deadline_ms": self.deadline_ms, "revisit": self._revisit, "zoom": False, **optics}
 
     def __call__(self, image: NDArray[Any], height_cm: float | None = None) -> Detections:
         start, frame = time.perf_counter(), as_bgr(image)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from skytile_edge.boxes import Floats, Ints, area, intersection, iou
-from skytile_edge.tiling.merge import PUBLISHED_IOU, TOUCH_PX
+from skytile_edge.tiling.merge import PUBLISHED_IOU
 from skytile_edge.tiling.plan import Size, Window
+from skytile_edge.tiling.seams import TOUCH_PX
 from skytile_edge.tracking.motion import move_boxes
 
 _SAME_TARGET = 0.2

@@ -12,11 +12,17 @@ _LARGEST = float(np.finfo(np.float16).max)
 
 
 def to_half(model: onnx.ModelProto, float_layers: Collection[str] = ()) -> onnx.ModelProto:
-    """`float_layers` are named by their outputs."""
+    """`float_layers` are named by their outputs. Quantised layers and their activations stay as they are."""
     network = Network(model)
     graph = network.graph
     layers = [layer for layer in network.layers if layer.output[0] not in float_layers]
-    nodes = [(node, network.data_inputs(node)) for node in (*layers, *network.leading_to(layers))]
+    quantised = [node for node in graph.needed(network.outputs) if network.is_quantised(node)]
+    between = network.leading_to(layers)
+    if quantised:  # a cast between a layer and its activation would keep a builder from fusing the two
+        fused = {id(node) for node in network.activations(quantised)}
+        inner = {id(node): node for node in (*between, *network.activations(layers))}
+        between = [node for key, node in inner.items() if key not in fused]
+    nodes = [(node, network.data_inputs(node)) for node in (*layers, *between)]
     halves = {name: graph.detach(name) for node, _ in nodes for name in list(node.output) if name}
     for name, half in halves.items():
         graph.op("Cast", half, to=TensorProto.FLOAT, out=name)  # it is dropped where no FP32 node reads it

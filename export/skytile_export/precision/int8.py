@@ -31,12 +31,14 @@ class QuantisationScheme:
     """It carries a scale through the operators that move a map, and would round again if told to."""
     patches: bool = False
     """The sparse head's matrix products are quantised too."""
+    rest_in_half: bool = False
+    """The layers that are not quantised run in FP16. The scales stay FP32, which more builders accept."""
 
 
 SCHEMES = {
     "onnxruntime": QuantisationScheme(every_tensor=True),
     "openvino": QuantisationScheme(carries_scales=True, patches=True),
-    "tensorrt": QuantisationScheme(symmetric=True),
+    "tensorrt": QuantisationScheme(symmetric=True, rest_in_half=True),
 }
 
 

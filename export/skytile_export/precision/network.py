@@ -11,6 +11,7 @@ from skytile_export.rewrite.graph import OURS, Graph
 OUTPUTS = (CANDIDATES, CUTOFF)
 MOVES = ("Concat", "Split", "Resize", "MaxPool", "Identity")
 """Operators that only move a map's values about."""
+_ACTIVATIONS = (["Mul", "Sigmoid"], ["Relu"], ["LeakyRelu"], ["HardSwish"], ["Mish"])
 _BETWEEN_LAYERS = (
     *MOVES,
     *("Add", "Mul", "Sigmoid", "Relu", "LeakyRelu", "HardSwish", "Mish"),
@@ -49,6 +50,20 @@ class Network:
                 found[node.output[0]] = node
                 stack += self.data_inputs(node)
         return list(found.values())
+
+    def is_quantised(self, node: NodeProto) -> bool:
+        return node.op_type in ("Conv", "MatMul") and bool(
+            self.graph.producer(node.input[1], "DequantizeLinear")
+        )
+
+    def activations(self, layers: Collection[NodeProto]) -> list[NodeProto]:
+        """The nodes that make up these layers' activations."""
+        readers, found = self.graph.readers(self.outputs), list[NodeProto]()
+        for layer in layers:
+            after = readers.get(layer.output[0], [])
+            if sorted(node.op_type for node in after) in _ACTIVATIONS:
+                found += after
+        return found
 
     def inner_layers(self) -> list[NodeProto]:
         """Those that feed another. The rest give the scores and the boxes."""

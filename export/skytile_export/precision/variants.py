@@ -1,27 +1,20 @@
 """Makes a bundle's cheaper variants, and lets in only those that pass the accuracy gate."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import onnx
 
 from skytile_edge.backends.open_vino import OpenVino
-from skytile_edge.boxes import Image
 from skytile_edge.errors import CheckFailedError, InputError, UnavailableError
-from skytile_edge.formats.bundle import EXACT, Gate, Manifest, Variant, sha256
+from skytile_edge.formats.bundle import EXACT, Gate, GraphFile, Manifest, Variant, sha256
 from skytile_export.precision import int8
-from skytile_export.precision.half import to_half
 from skytile_export.precision.network import Network
-from skytile_export.rewrite.assemble import BodyStyle
+from skytile_export.precision.recipes import GraphFactory, HeadKind, Recipe
 from skytile_export.verify.gates import AccuracyGate
 
 PRECISIONS = ("fp32", "bf16", "fp16", "int8")
 _BLOCKS, _BLOCKS_IN_FLOAT = 10, (1, 2, 4, 6)
-
-Lowering = Callable[[Collection[str]], onnx.ModelProto]
-"""The layers to leave in float, to the model."""
 
 
 @dataclass
@@ -29,133 +22,120 @@ class Variants:
     manifest: Manifest
     """It holds the exact variant."""
     files: dict[str, bytes]
-    graph: Callable[[BodyStyle, bool], onnx.ModelProto]
-    """The FP32 graph with that body, screened or not."""
-    calibration: Callable[[], Iterator[Image]]
+    factory: GraphFactory
     accuracy_gate: AccuracyGate
     report: Callable[[str], None]
     made: dict[str, Variant] = field(default_factory=dict)
+    recipes: dict[str, Recipe] = field(default_factory=lambda: {EXACT: Recipe("fp32", "sparse")})
     notes: list[str] = field(default_factory=list)
-    is_screened: bool = False
-    _ranges: dict[bool, int8.Ranges] = field(default_factory=dict)
+    _heads: tuple[HeadKind, ...] = ("sparse",)
+    """To try, in this order."""
 
-    def add_screen(self) -> None:
-        name, model = "fp32-screened", self.graph("tuned", True)
-        gate = self._judge(name, model, self._describe(name, model, "fp32", [], True))
+    def add_all(self, precisions: Sequence[str], has_screens: bool, for_tensorrt: bool) -> Manifest:
+        """The manifest with them. Their graphs are then in `files`."""
+        if has_screens:
+            self._add_screen()
+        if for_tensorrt and "fp32" in precisions:
+            self._add_tensorrt_fp32()
+        for precision in precisions:
+            self._add(precision)
+            if for_tensorrt:
+                self._add_tensorrt_rivals(precision)
+        variants, notes = self.manifest.variants | self.made, self.manifest.notes + self.notes
+        return self.manifest.model_copy(update={"variants": variants, "notes": notes})
+
+    def _add_screen(self) -> None:
+        name, recipe = "fp32-screened", Recipe("fp32", "screened")
+        gate = self._judge(name, recipe)
         if gate.passed and not gate.saw_nothing:
-            self.is_screened = True
-            self._keep(name, model, "fp32", [], True, gate)
+            self._heads = ("screened", "sparse")
+            self._keep(name, recipe, gate)
         else:
             why = "; ".join(gate.problems) or "the model finds nothing in its frames"
             self.notes.append(f"The screened head did not pass the accuracy gate, so it is left out: {why}.")
 
-    def add_tensorrt_fp32(self) -> None:
+    def _add_tensorrt_fp32(self) -> None:
         """The same arithmetic as the CPU's FP32, without the rewrites that were tuned for a CPU."""
-        twin = self.made["fp32-screened"] if self.is_screened else self.manifest.variants[EXACT]
-        model = self.graph("plain", self.is_screened)
-        self._keep("fp32-tensorrt", model, "fp32", ["tensorrt"], self.is_screened, twin.gate)
+        twin = self.made.get("fp32-screened", self.manifest.variants[EXACT])
+        self._keep("fp32-tensorrt", Recipe("fp32", self._heads[0], "tensorrt"), twin.gate)
 
-    def add(self, precision: str) -> None:
-        if precision == "fp16":
-            self._lower(
-                "fp16", precision, [], lambda screened: partial(to_half, self.graph("plain", screened))
-            )
-        elif precision == "bf16":
-            self._add_bf16()
-        elif precision == "int8":
-            self._add_int8()
+    def _add(self, precision: str) -> None:
+        if precision in ("fp16", "bf16"):
+            self._lower(precision, precision, "openvino" if precision == "bf16" else None)
+        for backend in int8.SCHEMES if precision == "int8" else ():
+            if backend != "openvino" or _has_openvino():
+                self._lower(f"int8-{backend}", precision, backend)
 
-    def _add_bf16(self) -> None:
-        """OpenVINO rounds as it loads, so this variant is an FP32 file and a verdict."""
-        for name, screened in (("fp32-screened", True), (EXACT, False))[not self.is_screened :]:
-            twin = (self.made | self.manifest.variants)[name]
-            variant = twin.model_copy(update={"precision": "bf16", "backends": ["openvino"], "parity": None})
-            gate = self._judge("bf16", self.graph("tuned", screened), variant)
-            if gate.passed:
-                self.made["bf16"] = variant.model_copy(update={"gate": gate})
-                return
-        raise _failed("bf16", gate, "")
+    def _add_tensorrt_rivals(self, precision: str) -> None:
+        """The other heads, so that a board can time them all. One that fails the gate is left out."""
+        names = {"fp32": "fp32-tensorrt", "fp16": "fp16", "int8": "int8-tensorrt"}
+        if precision not in names or self.manifest.head == "dense":
+            return
+        first = self.recipes[names[precision]]
+        heads: tuple[HeadKind, ...] = ("sparse", "dense")
+        for head in heads[first.head == "sparse" :]:
+            name, recipe = f"{precision}-tensorrt-{head}", replace(first, head=head, backend="tensorrt")
+            if (gate := self._judge(name, recipe)).passed:
+                self._keep(name, recipe, gate, head=head)
 
-    def _add_int8(self) -> None:
-        for backend, scheme in int8.SCHEMES.items():
-            if backend == "openvino" and not _has_openvino():
-                continue
-
-            def lowering(screened: bool, scheme: int8.QuantisationScheme = scheme) -> Lowering:
-                model = self.graph("plain", screened)
-                if screened not in self._ranges:
-                    self.report("Calibrating int8")
-                    self._ranges[screened] = int8.calibrate(model, self.calibration())
-                return partial(int8.to_int8, model, self._ranges[screened], scheme)
-
-            self._lower(f"int8-{backend}", "int8", [backend], lowering)
-
-    def _lower(
-        self, name: str, precision: str, backends: list[str], lowering: Callable[[bool], Lowering]
-    ) -> None:
+    def _lower(self, name: str, precision: str, backend: str | None) -> None:
         """Ever more layers stay in float until it passes; and failing that, the same with no screen."""
-        for screened in (True, False)[not self.is_screened :]:
-            lower = lowering(screened)
-            describe = partial(
-                self._describe, name, precision=precision, backends=backends, screened=screened
-            )
-            for float_layers in self._float_fallbacks(name, lower, describe, self.graph("plain", screened)):
-                model = lower(float_layers)
-                gate = self._judge(name, model, describe(model))
-                if gate.passed:
-                    self._keep(name, model, precision, backends, screened, gate, len(float_layers))
+        for head in self._heads:
+            for recipe in self._float_fallbacks(name, Recipe(precision, head, backend)):
+                if (gate := self._judge(name, recipe)).passed:
+                    self._keep(name, recipe, gate)
                     return
-        raise _failed(name, gate, f", even with its {len(float_layers)} most sensitive layers in float")
+        count = len(recipe.float_layers)
+        raise _failed(name, gate, f", even with its {count} most sensitive layers in float" * bool(count))
 
-    def _float_fallbacks(
-        self, name: str, lower: Lowering, describe: Callable[..., Variant], model: onnx.ModelProto
-    ) -> Iterator[list[str]]:
+    def _float_fallbacks(self, name: str, recipe: Recipe) -> Iterator[Recipe]:
         """No layer, and then more and more blocks of layers, the most sensitive first."""
-        yield []
-        layers = [layer.output[0] for layer in Network(model).layers]
+        yield recipe
+        if recipe.precision == "bf16":
+            return
+        layers = [layer.output[0] for layer in Network(self.factory.fp32("plain", recipe.head)).layers]
         blocks: list[list[str]] = [
             block.tolist() for block in np.array_split(layers, min(_BLOCKS, len(layers)))
         ]
 
         def sensitivity(block: list[str]) -> float:
             self.report(f"{name}: measuring each block of layers' sensitivity")
-            alone = lower(set(layers) - set(block))
-            return self.accuracy_gate.sensitivity(describe(alone), alone.SerializeToString())
+            alone = replace(recipe, float_layers=tuple(set(layers) - set(block)))
+            return self.accuracy_gate.sensitivity(*self._build(name, alone))
 
         blocks.sort(key=sensitivity, reverse=True)
         for count in _BLOCKS_IN_FLOAT:
             if count < len(blocks):
-                yield [layer for block in blocks[:count] for layer in block]
+                yield replace(
+                    recipe, float_layers=tuple(layer for block in blocks[:count] for layer in block)
+                )
 
-    def _judge(self, name: str, model: onnx.ModelProto, variant: Variant) -> Gate:
-        return self.accuracy_gate.judge(name, variant, model.SerializeToString())
+    def _judge(self, name: str, recipe: Recipe) -> Gate:
+        self.report(f"Making {name}")
+        return self.accuracy_gate.judge(name, *self._build(name, recipe))
 
-    @staticmethod
-    def _describe(
-        name: str, model: onnx.ModelProto, precision: str, backends: list[str], screened: bool
-    ) -> Variant:
-        digest = sha256(model.SerializeToString())
-        return Variant(
-            file=f"model.{name}.onnx",
-            sha256=digest,
-            precision=precision,
-            backends=backends,
-            screened=screened,
+    def _build(self, name: str, recipe: Recipe) -> tuple[Variant, dict[str, bytes]]:
+        content = self.factory.make(recipe).SerializeToString()
+        graph = graph_file(name, content, self.files)
+        variant = Variant(
+            **dict(graph),
+            precision=recipe.precision,
+            backends=[recipe.backend] if recipe.backend else [],
+            screened=recipe.head == "screened",
+            float_layers=len(recipe.float_layers),
         )
+        return variant, {graph.file: content}
 
-    def _keep(
-        self,
-        name: str,
-        model: onnx.ModelProto,
-        precision: str,
-        backends: list[str],
-        screened: bool,
-        gate: Gate | None,
-        float_layers: int = 0,
-    ) -> None:
-        variant = self._describe(name, model, precision, backends, screened)
-        self.made[name] = variant.model_copy(update={"gate": gate, "float_layers": float_layers})
-        self.files[variant.file] = model.SerializeToString()
+    def _keep(self, name: str, recipe: Recipe, gate: Gate | None, **more: object) -> None:
+        variant, files = self._build(name, recipe)
+        self.made[name], self.recipes[name] = variant.model_copy(update={"gate": gate, **more}), recipe
+        self.files |= files
+
+
+def graph_file(name: str, content: bytes, files: Mapping[str, bytes]) -> GraphFile:
+    """A graph that the bundle holds already is not stored twice."""
+    file = next((file for file, held in files.items() if held == content), f"model.{name}.onnx")
+    return GraphFile(file=file, sha256=sha256(content))
 
 
 def parse_precisions(text: str, has_calibration: bool) -> Sequence[str]:

@@ -51,14 +51,15 @@ def with_new_head(
     keep: TopK,
     style: BodyStyle,
     screens: Mapping[int, Screen] | None = None,
+    is_busy: bool = False,
 ) -> Rewritten:
-    """Replace the source's decoding with ours. `screens` are by stride."""
+    """Replace the source's decoding with ours. `screens` are by stride; `screened_keep` has `is_busy`."""
     graph = body.copy()
     keeps = [_keep(keep, level.cells(size), size, index) for index, level in enumerate(source.head)]
     levels = []
     for index, level in enumerate(source.head):
         if screens and isinstance(level, FreeLevel) and level.stride in screens:
-            keeps[index] = screened_keep(keep, size, index)
+            keeps[index] = screened_keep(keep, size, index, is_busy)
             levels.append(level.build_screened(graph, size, keeps[index], screens[level.stride]))
         else:
             levels.append(level.build(graph, size, keeps[index]))
@@ -86,8 +87,10 @@ def with_own_head(source: Source, size: Size, keep: TopK, style: BodyStyle) -> R
     )
 
 
-def screened_keep(keep: TopK, size: Size, level: int) -> int:
-    return keep if isinstance(keep, int) else default_screened_keep(size[0] * size[1], level)
+def screened_keep(keep: TopK, size: Size, level: int, is_busy: bool) -> int:
+    """A scout's or a sheet's input is busy: it has more small targets than a tile of its size."""
+    pixels = size[0] * size[1] * (2 if is_busy and level == 0 else 1)
+    return keep if isinstance(keep, int) else default_screened_keep(pixels, level)
 
 
 def _keep(keep: TopK, cells: int, size: Size, level: int) -> int:

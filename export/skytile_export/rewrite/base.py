@@ -1,7 +1,7 @@
 """A bundle's exact graph and manifest, for a detector or a segmenter, before any variant is added."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,15 @@ from skytile_export.models.segmenter import read_segmenter
 from skytile_export.models.source import Source, read_onnx
 from skytile_export.models.two_stage import TwoStageCheckpoint, is_two_stage
 from skytile_export.rewrite.assemble import BodyStyle, TopK
-from skytile_export.rewrite.exact import exact_graph
+from skytile_export.rewrite.exact import ExactGraph, exact_graph
 from skytile_export.rewrite.heads import Screen
 from skytile_export.rewrite.segmenter import bundle_graph, check_pixels
 
 MAX_INPUT_PX = 4096
 _CHECKED_TILES = 4
+
+Rebuild = Callable[[BodyStyle, Mapping[int, Screen], bool], onnx.ModelProto]
+"""The same model with another form of body, with these levels screened, and dense or not."""
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,8 @@ class ExportOptions:
 class BaseGraph:
     manifest: Manifest
     content: bytes
-    rebuild: Callable[[BodyStyle, dict[int, Screen]], onnx.ModelProto]
-    """The same model with another form of body, and with these levels screened."""
-    fit_screens: Callable[[Iterable[Image]], dict[int, Screen]] = field(default=lambda tiles: {})
+    rebuild: Rebuild
+    detector: ExactGraph | None = None
 
 
 def detector_base(options: ExportOptions, keep: TopK, classes: str | Iterable[str | int] | None) -> BaseGraph:
@@ -98,7 +100,7 @@ def detector_base(options: ExportOptions, keep: TopK, classes: str | Iterable[st
         variants=variant,
         notes=exact.notes,
     )
-    return BaseGraph(manifest, content, exact.rebuild, exact.screens)
+    return BaseGraph(manifest, content, exact.rebuild, exact)
 
 
 def segmenter_base(options: ExportOptions, normalise: str | None, names: str | None) -> BaseGraph:
@@ -128,7 +130,7 @@ def segmenter_base(options: ExportOptions, normalise: str | None, names: str | N
         variants=_exact_variant(content, pixel_agreement=agreement),
         notes=source.notes,
     )
-    return BaseGraph(manifest, content, lambda style, screens: model)
+    return BaseGraph(manifest, content, lambda style, screens, is_dense: model)
 
 
 def _open_detector(options: ExportOptions) -> tuple[Source, Size]:

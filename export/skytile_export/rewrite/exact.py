@@ -1,7 +1,7 @@
 """The exact FP32 graph of a bundle: the fastest rewrite that agrees with the source model."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import onnx
@@ -39,36 +39,53 @@ class ExactGraph:
     body: Graph | None
     """None where the source's own head was kept."""
     keep: TopK
+    is_busy: bool = False
 
-    def rebuild(self, style: BodyStyle, screens: dict[int, Screen]) -> onnx.ModelProto:
-        """The same model with another form of body, and with these levels screened."""
-        size, batch = self.graph.size, self.graph.batch
+    def rebuild(self, style: BodyStyle, screens: Mapping[int, Screen], is_dense: bool) -> onnx.ModelProto:
+        """The same model with another form of body, and with these levels screened where that pays."""
+        size, batch, keep = self.graph.size, self.graph.batch, "all" if is_dense else self.keep
         if self.body is None:
-            return with_own_head(self.source, size, self.keep, style).model
-        return with_new_head(self.source, self.body, size, batch, self.keep, style, screens).model
+            return with_own_head(self.source, size, keep, style).model
+        paying = {each.stride: screens[each.stride] for each in self._screenable() if each.stride in screens}
+        return with_new_head(self.source, self.body, size, batch, keep, style, paying, self.is_busy).model
 
     def screens(self, tiles: Iterable[Image]) -> dict[int, Screen]:
         """For the levels that can have a screen, and would gain by it."""
+        if self.body is None or self.keep == "all" or not (levels := self._screenable()):
+            return {}
+        return fit_screens(self.body, self.source.input, levels, self.graph.batch or 1, tiles)
+
+    def for_zoom(self, size: Size, levels: int | None, inputs: Iterable[Image]) -> "ExactGraph | None":
+        """At another size, with only the finest `levels` of its head. None for a graph of a fixed size."""
+        source = replace(self.source, head=self.source.head[:levels])
+        if self.body is None or (body := resized_body(source, size)) is None:
+            return None
+        graph = with_new_head(source, body, size, self.graph.batch, self.keep, "tuned")
+        yardstick = with_new_head(source, body, size, self.graph.batch, "all", "untouched")
+        check = parity.compare(parity.rewritten_model(graph), parity.rewritten_model(yardstick), inputs)
+        return _checked(ExactGraph(graph, check, [], source, body, self.keep, is_busy=True))
+
+    def _screenable(self) -> list[FreeLevel]:
         size = self.graph.size
-        levels = [
+        return [
             level
             for index, level in enumerate(self.source.head)
             if isinstance(level, FreeLevel)
             and level.features
-            and level.is_worth_screening(size, screened_keep(self.keep, size, index))
+            and level.is_worth_screening(size, screened_keep(self.keep, size, index, self.is_busy))
         ]
-        if self.body is None or self.keep == "all" or not levels:
-            return {}
-        return fit_screens(self.body, self.source.input, levels, self.graph.batch or 1, tiles)
 
 
 def exact_graph(source: Source, size: Size, keep: TopK, inputs: Inputs) -> ExactGraph:
-    exact = _rebuild(source, size, keep, inputs) or _wrap(source, size, keep, inputs)
+    return _checked(_rebuild(source, size, keep, inputs) or _wrap(source, size, keep, inputs))
+
+
+def _checked(exact: ExactGraph) -> ExactGraph:
     if not exact.check.passed:
         raise CheckFailedError(
-            f"The export does not agree with {source.name}: {exact.check.agreed} of {exact.check.boxes} "
-            f"boxes match, and {parity.REQUIRED_AGREEMENT:.0%} must. No bundle was written. Check that the "
-            "model gives finite outputs; if it does, try --candidates all."
+            f"The export does not agree with {exact.source.name}: {exact.check.agreed} of "
+            f"{exact.check.boxes} boxes match, and {parity.REQUIRED_AGREEMENT:.0%} must. No bundle was "
+            "written. Check that the model gives finite outputs; if it does, try --candidates all."
         )
     return exact
 

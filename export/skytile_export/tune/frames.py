@@ -27,8 +27,7 @@ class DataSplit:
 
     @property
     def size(self) -> Size:
-        sizes = [frame.size for frame in self.choosing.frames if frame.size]
-        return max(sizes, key=sizes.count)
+        return self.choosing.size
 
     @property
     def digest(self) -> str:

@@ -12,7 +12,7 @@ from skytile_edge.formats.bundle import Bundle
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.tiling.detector import Detector
 from skytile_edge.timing import WARM_UP_FRAMES, spread
-from skytile_export.engine import ensure_engine
+from skytile_export.engine_race import ensure_engines
 from skytile_export.samples import Sample
 from skytile_export.tune.record import Counts, Trial
 from skytile_scoring.boxes.alignment import align
@@ -34,12 +34,12 @@ def usable_backends() -> list[str]:
     return [name for name in names if BACKENDS[name].is_gpu] or names
 
 
-def open_detector(bundle: Bundle, backend: str, precision: str, report: Report) -> Detector:
+def open_detector(bundle: Bundle, backend: str, precision: str, zoom: bool, report: Report) -> Detector:
     try:
-        return Detector(bundle, backend=backend, precision=precision)
+        return Detector(bundle, backend=backend, precision=precision, zoom=zoom)
     except NoEngineError as missing:
-        ensure_engine(bundle, missing.variant, force=True, report=report)
-        return Detector(bundle, backend=backend, precision=precision)
+        ensure_engines(bundle, missing.variants, report=report)
+        return Detector(bundle, backend=backend, precision=precision, zoom=zoom)
 
 
 def lower_precisions(bundle: Bundle, backends: list[str]) -> Iterator[str]:
@@ -56,7 +56,8 @@ def lower_precisions(bundle: Bundle, backends: list[str]) -> Iterator[str]:
 
 def run_trial(detector: Detector, sample: Sample, labels: LabelSet, known: Trial | None = None) -> Trial:
     """With the `known` result of the same variant, it only times, on a few of the frames."""
-    images, settings = (sample.spread(12) if known else sample).images, detector.settings
+    is_steady = known and not known.zoom  # zoom's time depends on the frame
+    images, settings = (sample.spread(12) if is_steady else sample).images, detector.settings
     for image in images[:WARM_UP_FRAMES]:
         detector(image)
     found = [detector(image) for image in images]
@@ -77,6 +78,7 @@ def run_trial(detector: Detector, sample: Sample, labels: LabelSet, known: Trial
         backend=settings.backend,
         precision=settings.precision,
         screened=settings.screened,
+        zoom=any(each.zoom for each in found),
         p50_ms=took["p50"],
         p90_ms=took["p90"],
         counts=counts,

@@ -30,6 +30,7 @@ class Trial(BaseModel):
     backend: str
     precision: str
     screened: bool
+    zoom: bool = False
     p50_ms: float
     p90_ms: float
     counts: Counts
@@ -37,7 +38,8 @@ class Trial(BaseModel):
 
     @property
     def title(self) -> str:
-        return f"{self.tiles} at {self.imgsz}, {self.precision}{' screened' * self.screened}, {self.backend}"
+        kind = self.precision + " screened" * self.screened + " zoomed" * self.zoom
+        return f"{self.tiles} at {self.imgsz}, {kind}, {self.backend}"
 
     @property
     def recall(self) -> float:

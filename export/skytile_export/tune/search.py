@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -26,8 +27,8 @@ from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet
 
 WORK = ".tuning"
-_MAX_GAIN = 3.5
-"""What the screen and a lower precision may save, at best. Anything slower by more cannot fit."""
+_MAX_GAIN, _ZOOM_GAIN = 3.5, 2.5
+"""What the screen and a lower precision may save, and zoom on top. Anything slower by more cannot fit."""
 _LOWERED = 2
 _HEADROOM = 1.05
 _MAX_BOXES = 2.0  # SOCC-Bench's box budget, here for each target found, against the median trial
@@ -96,7 +97,7 @@ class _Search:
         if not path.exists():
             tiled = [each for each in geometries(self.split.size) if each.tiles == "2x2"]
             bundle = self._exact((tiled or geometries(self.split.size))[-1])
-            with open_detector(bundle, self.backends[0], "fp32", self.report) as detector:
+            with open_detector(bundle, self.backends[0], "fp32", False, self.report) as detector:
                 self.report("Labelling the frames with the model's own confident boxes")
                 frames = [*self.split.choosing.frames, *self.split.held_out.frames]
                 found = [(frame.name, detector(frame.image)) for frame in frames if frame.image is not None]
@@ -109,8 +110,11 @@ class _Search:
     def sweep(self, labels: LabelSet) -> None:
         ms_a_pixel = 0.0
         for geometry in geometries(self.split.size):
-            if geometry.pixels * ms_a_pixel > self.state.budget_ms * self._max_gain:
-                break
+            if (
+                geometry.pixels * ms_a_pixel
+                > self.state.budget_ms * self._max_gain * _ZOOM_GAIN ** self._may_zoom(geometry)
+            ):
+                continue
             if geometry.name not in self.state.done:
                 self._measure(self._exact(geometry), ["fp32"], labels)
             timed = [trial.p50_ms for trial in self.state.trials if trial.bundle == geometry.name]
@@ -121,35 +125,41 @@ class _Search:
             self._note("There were too few frames to calibrate on, so only FP32 was tried. Give --calib.")
             return
         by_name = {geometry.name: geometry for geometry in geometries(self.split.size)}
-        gain, count = _MAX_GAIN, 0
+        gain, zoom_gain, count = _MAX_GAIN, _ZOOM_GAIN, 0
         for trial in self._ranked([trial for trial in self.state.trials if trial.bundle in by_name]):
             name, fitting = f"{trial.bundle}-lowered", self._fitting()
             if count == _LOWERED or (count and fitting and fitting[0].recall >= trial.recall):
                 break
-            if trial.p90_ms > self.state.budget_ms * gain or by_name.get(trial.bundle) is None:
+            geometry = by_name.pop(trial.bundle, None)
+            if not geometry or trial.p90_ms > self.state.budget_ms * gain * zoom_gain ** self._may_zoom(
+                geometry
+            ):
                 continue
-            geometry = by_name.pop(trial.bundle)
             if name not in self.state.done:
                 bundle = self._lowered(geometry, name, labels)
                 precisions = dict.fromkeys(variant.precision for variant in bundle.manifest.variants.values())
                 self._measure(bundle, list(precisions), labels)
-            lowered = [each.p90_ms for each in self.state.trials if each.bundle == name]
-            gain, count = trial.p90_ms / min(lowered, default=trial.p90_ms) / _HEADROOM, count + 1
+            lowered = [each for each in self.state.trials if each.bundle == name]
+            tiled_ms = min((each.p90_ms for each in lowered if not each.zoom), default=trial.p90_ms)
+            gain, count = trial.p90_ms / tiled_ms / _HEADROOM, count + 1
+            if self._may_zoom(geometry):
+                zoom_gain = tiled_ms / min((each.p90_ms for each in lowered), default=tiled_ms)
 
     def confirm_winner(self, labels: LabelSet, out: Path, force: bool) -> None:
         """The best that still fits when it is timed again, on the frames that were held out."""
         for trial in self._fitting():
             self.report(f"Confirming {trial.title}")
             bundle = Bundle.open(self.work / trial.bundle)
-            with open_detector(bundle, trial.backend, trial.precision, self.report) as detector:
+            with open_detector(bundle, trial.backend, trial.precision, trial.zoom, self.report) as detector:
                 again = run_trial(detector, self.split.held_out, labels)
             if again.p90_ms <= self.state.budget_ms:
                 self.state.winner, self.state.held_out = trial, again.counts
                 self.state.held_out_frames = len(self.split.held_out.frames)
                 self.state.held_out_p90_ms = again.p90_ms
                 tuned = Tuned(device=describe_device()["name"], backend=trial.backend)
-                manifest = bundle.manifest.model_copy(update={"precision": trial.precision, "tuned": tuned})
-                names = {bundles.REFERENCE, *(variant.file for variant in manifest.variants.values())}
+                manifest = bundle.manifest if trial.zoom else bundle.manifest.without_zoom()
+                manifest = manifest.model_copy(update={"precision": trial.precision, "tuned": tuned})
+                names = {bundles.REFERENCE, *manifest.files}
                 files = {name: (bundle.folder / name).read_bytes() for name in names}
                 Bundle.write(out, manifest, files | {TUNING: self.state.to_json()}, force)
                 return
@@ -164,6 +174,9 @@ class _Search:
     def _max_gain(self) -> float:
         return _MAX_GAIN if self.split.calibration else 1.2
 
+    def _may_zoom(self, geometry: Geometry) -> bool:
+        return self.split.calibration is not None and geometry.tiles != "1x1"
+
     def _ranked(self, trials: list[Trial]) -> list[Trial]:
         """Best first. One that needs many boxes for each target that it finds comes last."""
 
@@ -177,17 +190,16 @@ class _Search:
         return self._ranked([t for t in self.state.trials if t.p90_ms * _HEADROOM <= self.state.budget_ms])
 
     def _measure(self, bundle: Bundle, precisions: list[str], labels: LabelSet) -> None:
-        of_variant: dict[str, Trial] = {}
-        for precision in precisions:
-            for backend in self.backends:
-                variant = bundle.variant_for(backend, precision)
-                if variant is None or self._is_measured(bundle, variant):
-                    continue
-                self.report(f"Measuring {bundle.folder.name}, {precision} on {backend}")
-                with open_detector(bundle, backend, precision, self.report) as detector:
-                    known = of_variant.get(variant)
-                    of_variant[variant] = trial = run_trial(detector, self.split.choosing, labels, known)
-                self.state.trials.append(trial)
+        known: dict[tuple[str, bool], Trial] = {}
+        for precision, backend, zoom in product(precisions, self.backends, (False, True)):
+            if (name := bundle.variant_for(backend, precision)) is None:
+                continue
+            if not bundle.manifest.variants[name].zoom if zoom else self._is_measured(bundle, name):
+                continue
+            self.report(f"Measuring {bundle.folder.name}, {precision}{' zoomed' * zoom} on {backend}")
+            with open_detector(bundle, backend, precision, zoom, self.report) as detector:
+                known[name, zoom] = run_trial(detector, self.split.choosing, labels, known.get((name, zoom)))
+            self.state.trials.append(known[name, zoom])
         self.state.done.append(bundle.folder.name)
         self.state.write(self.work / TUNING)
 
@@ -208,17 +220,20 @@ class _Search:
             "check": tuning_frames.save(self.split.choosing, self.work / "choosing"),
             "labels": labels.path if self.state.labelled else None,
         }
+        wanted = [*precisions[1:], *["zoom"] * self._may_zoom(geometry)]
         while True:
+            precision = ",".join(each for each in ("fp32", *wanted) if each != "zoom")
             try:
-                return self._export(geometry, name, precision=",".join(precisions), **frames)
-            except CheckFailedError as error:
-                failed = [each for each in precisions[1:] if str(error).startswith(each)]
+                return self._export(geometry, name, precision=precision, zoom="zoom" in wanted, **frames)
+            except (CheckFailedError, InputError) as error:
+                failed = next((each for each in wanted if str(error).lstrip("-").startswith(each)), None)
                 if not failed:
                     raise
-                precisions.remove(failed[0])
-                self._note(
-                    f"{failed[0]} did not pass the accuracy gate for {geometry.tiles} at {geometry.imgsz}."
+                wanted.remove(failed)
+                why = (
+                    "did not pass the accuracy gate" if isinstance(error, CheckFailedError) else "cannot pay"
                 )
+                self._note(f"{failed} {why} for {geometry.tiles} at {geometry.imgsz}.")
 
     def _export(self, geometry: Geometry, name: str, **options: Any) -> Bundle:
         with suppress(InputError):

@@ -14,53 +14,55 @@ from skytile_edge.formats.bundle import EXACT, Gate, Manifest, Variant
 from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.segmenter import Segmenter
 from skytile_export.samples import Sample
-from skytile_export.verify.trial import open_variant, predict
+from skytile_export.verify.trial import Files, open_variant, predict
 from skytile_scoring.boxes.gate import judge, judge_masks
 from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.labels.labelset import LabelSet
 
 _SENSITIVITY_FRAMES = 3
 _EVERY_PX = 4
+_ANY_SHARE = 100
 
 
 class AccuracyGate(Protocol):
-    def judge(self, name: str, variant: Variant, content: bytes) -> Gate: ...
+    def judge(self, name: str, variant: Variant, files: Files) -> Gate: ...
 
-    def sensitivity(self, variant: Variant, content: bytes) -> float:
+    def sensitivity(self, variant: Variant, files: Files) -> float:
         """A quick measure of how far the variant is from the exact model, for ranking layers."""
 
 
 @dataclass
 class BoxGate:
     manifest: Manifest
-    exact: bytes
+    files: Files
     frames: Sample
     tolerance: float
     report: Callable[[str], None]
     labels: LabelSet | None
 
-    def judge(self, name: str, variant: Variant, content: bytes) -> Gate:
-        return judge(self._exact, self._predict(name, variant, content), self.labels, self.tolerance)
+    def judge(self, name: str, variant: Variant, files: Files) -> Gate:
+        return judge(self.exact, self.predict(name, variant, files), self.labels, self.tolerance)
 
-    def sensitivity(self, variant: Variant, content: bytes) -> float:
-        busiest = np.argsort(-np.bincount(self._exact.boxes.frame, minlength=len(self.frames.frames)))
-        with open_variant(Detector, self.manifest, variant, content) as detector:
+    def sensitivity(self, variant: Variant, files: Files) -> float:
+        busiest = np.argsort(-np.bincount(self.exact.boxes.frame, minlength=len(self.frames.frames)))
+        with open_variant(Detector, self.manifest, variant, files) as detector:
             frames = busiest[:_SENSITIVITY_FRAMES].tolist()
             return sum(self._drift(frame, detector(self.frames.images[frame]).rows) for frame in frames)
 
     def _drift(self, frame: int, rows: Floats) -> float:
-        boxes = self._exact.boxes[self._exact.boxes.frame == frame]
+        boxes = self.exact.boxes[self.exact.boxes.frame == frame]
         exact = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id])
         likeness = class_iou(exact, rows) - np.abs(exact[:, 4, None] - rows[:, 4])
         return float(sum((1 - likeness.max(axis=axis, initial=0)).sum() for axis in (0, 1)))
 
     @cached_property
-    def _exact(self) -> Predictions:
-        return self._predict(EXACT, self.manifest.variants[EXACT], self.exact)
+    def exact(self) -> Predictions:
+        return self.predict(EXACT, self.manifest.variants[EXACT], self.files)
 
-    def _predict(self, name: str, variant: Variant, content: bytes) -> Predictions:
+    def predict(self, name: str, variant: Variant, files: Files) -> Predictions:
         done, total = count(1), len(self.frames.frames)
-        with open_variant(Detector, self.manifest, variant, content) as detector:
+        with open_variant(Detector, self.manifest, variant, files) as detector:
+            detector.max_sheets_share = _ANY_SHARE  # a frame that got its tiles would say nothing of zoom
             return predict(
                 detector, self.frames, lambda: self.report(f"Gate: {name}, frame {next(done)} of {total}")
             )
@@ -69,25 +71,25 @@ class BoxGate:
 @dataclass
 class MaskGate:
     manifest: Manifest
-    exact: bytes
+    files: Files
     frames: Sample
     tolerance: float
     report: Callable[[str], None]
 
-    def judge(self, name: str, variant: Variant, content: bytes) -> Gate:
+    def judge(self, name: str, variant: Variant, files: Files) -> Gate:
         self.report(f"Gate: {name}")
-        return judge_masks(self._exact, self._masks(variant, content), self.manifest.classes, self.tolerance)
+        return judge_masks(self._exact, self._masks(variant, files), self.manifest.classes, self.tolerance)
 
-    def sensitivity(self, variant: Variant, content: bytes) -> float:
-        masks = self._masks(variant, content, _SENSITIVITY_FRAMES)
+    def sensitivity(self, variant: Variant, files: Files) -> float:
+        masks = self._masks(variant, files, _SENSITIVITY_FRAMES)
         return sum(float(np.mean(ours != theirs)) for ours, theirs in zip(masks, self._exact, strict=False))
 
     @cached_property
     def _exact(self) -> list[Mask]:
-        return self._masks(self.manifest.variants[EXACT], self.exact)
+        return self._masks(self.manifest.variants[EXACT], self.files)
 
-    def _masks(self, variant: Variant, content: bytes, max_frames: int | None = None) -> list[Mask]:
-        with open_variant(Segmenter, self.manifest, variant, content) as segmenter:
+    def _masks(self, variant: Variant, files: Files, max_frames: int | None = None) -> list[Mask]:
+        with open_variant(Segmenter, self.manifest, variant, files) as segmenter:
             return [
                 segmenter(image).mask[::_EVERY_PX, ::_EVERY_PX].copy()
                 for image in self.frames.images[:max_frames]

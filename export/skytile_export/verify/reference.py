@@ -9,10 +9,9 @@ import numpy as np
 from skytile_edge.backends.base import Backend
 from skytile_edge.boxes import Floats, Image, class_iou, iou
 from skytile_edge.errors import CheckFailedError, InputError
-from skytile_edge.formats.bundle import EXACT, REFERENCE, Manifest
-from skytile_edge.tiling.detector import Detector
+from skytile_edge.formats.bundle import EXACT, REFERENCE, Bundle, Manifest, Role
 from skytile_edge.tiling.segmenter import Segmenter
-from skytile_export.verify.trial import open_variant
+from skytile_export.verify.trial import open_graph, open_variant
 
 _TILES, _ROWS = 2, 1000
 _CONFIDENT, _BEST_FEW = 0.25, 20
@@ -22,35 +21,36 @@ FP32 is not exact on a GPU, which multiplies in TF32."""
 _PIXELS_NEEDED = {"fp32": 0.99, "fp16": 0.97, "int8": 0.9}
 
 
-def write_reference(manifest: Manifest, files: Mapping[str, bytes], offered: Iterable[Image]) -> bytes:
-    """Of the tiles offered, those with most in them."""
-    tiles, arrays = np.stack(list(offered)), {}
-    for name, variant in manifest.variants.items():
-        if "tensorrt" not in (variant.backends or ["tensorrt"]):
-            continue
-        if manifest.task == "segment":
-            with open_variant(Segmenter, manifest, variant, files[variant.file]) as segmenter:
-                arrays[_key(name)] = _classes(segmenter.backend, tiles := tiles[:_TILES])
-            continue
-        with open_variant(Detector, manifest, variant, files[variant.file]) as detector:
-            rows = _best_rows(detector.backend, tiles)
-        if name == EXACT:  # it comes first
-            chosen = np.argsort(-rows[:, :_BEST_FEW, 4].sum(axis=1), kind="stable")[:_TILES]
-            tiles, rows = tiles[chosen], rows[chosen]
-        arrays[_key(name)] = rows[:, :_ROWS]
+def write_reference(
+    manifest: Manifest, files: Mapping[str, bytes], offered: Mapping[Role, Iterable[Image]]
+) -> bytes:
+    """Of the inputs offered for each role, those with most in them."""
+    arrays = {}
+    for role, images in offered.items():
+        tiles, is_first = np.stack(list(images)), True
+        for name, variant in manifest.variants.items():
+            if "tensorrt" not in (variant.backends or ["tensorrt"]) or role not in variant.graphs:
+                continue
+            if manifest.task == "segment":
+                with open_variant(Segmenter, manifest, variant, files) as segmenter:
+                    arrays[_key(name, role)] = _classes(segmenter.backend, tiles := tiles[:_TILES])
+                continue
+            with open_graph(manifest, variant, files, role) as backend:
+                rows = _best_rows(backend, tiles)
+            if is_first:
+                chosen = np.argsort(-rows[:, :_BEST_FEW, 4].sum(axis=1), kind="stable")[:_TILES]
+                tiles, rows, is_first = tiles[chosen], rows[chosen], False
+            arrays[_key(name, role)] = rows[:, :_ROWS]
+        arrays[_inputs_key(role)] = tiles
     file = io.BytesIO()
-    np.savez_compressed(file, tiles=tiles, **arrays)  # type: ignore[arg-type]
+    np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
     return file.getvalue()
 
 
 def check_against_reference(backend: Backend) -> float:
     """The share of boxes that agree both ways, or of pixels. Raises CheckFailedError where it is too low."""
-    path = backend.bundle.folder / REFERENCE
-    try:
-        with np.load(path) as stored:
-            tiles, expected = stored["tiles"], stored[_key(backend.variant)]
-    except (OSError, ValueError, KeyError, EOFError, BadZipFile):
-        raise InputError(f"{path} is missing or damaged. Copy the bundle again.") from None
+    role = backend.config.role
+    tiles, expected = _stored(backend.bundle, _inputs_key(role), _key(backend.variant, role))
     if backend.bundle.manifest.task == "segment":
         what, needed = "pixels", _PIXELS_NEEDED[backend.precision]
         share = float(np.mean(_classes(backend, tiles) == expected))
@@ -94,5 +94,23 @@ def _best_rows(backend: Backend, tiles: Image) -> Floats:
     return np.take_along_axis(rows, np.argsort(-rows[:, :, 4:5], axis=1, kind="stable"), axis=1)
 
 
-def _key(variant: str) -> str:
-    return "candidates" if variant == EXACT else f"candidates.{variant}"
+def reference_tiles(bundle: Bundle) -> Image:
+    return _stored(bundle, _inputs_key("tile"))[0]
+
+
+def _stored(bundle: Bundle, *keys: str) -> list[np.ndarray]:
+    try:
+        with np.load(bundle.folder / REFERENCE) as stored:
+            return [stored[key] for key in keys]
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+        raise InputError(
+            f"{bundle.folder / REFERENCE} is missing or damaged. Copy the bundle again."
+        ) from None
+
+
+def _inputs_key(role: Role) -> str:
+    return f"{role}s"
+
+
+def _key(variant: str, role: Role) -> str:
+    return ".".join(["candidates", *[variant] * (variant != EXACT), *[role] * (role != "tile")])

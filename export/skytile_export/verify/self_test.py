@@ -1,9 +1,11 @@
-"""Builds a model's engines, and holds the GPU path against the CPU's."""
+"""Builds a model's engines, and holds the GPU path against the CPU's, and times the 4K case."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -14,11 +16,13 @@ from skytile_edge.boxes import Image, class_iou
 from skytile_edge.doctor import Finding, attempt
 from skytile_edge.errors import CheckFailedError
 from skytile_edge.formats.bundle import Bundle
+from skytile_edge.picture import BufferPool, Picture
 from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.pixels import tile_images
 from skytile_edge.timing import time_detector
 from skytile_export.build import export
-from skytile_export.engine import ensure_engine
+from skytile_export.engine_race import ensure_engines
+from skytile_export.verify.budget import measure_budget
 
 _TIMED_FRAMES = 10
 _ODD_SIZE = (853, 479)
@@ -35,6 +39,9 @@ def run_self_test(model: Path, frames: Sequence[Image], report: Callable[[str], 
         }
         for precision in _TWINS if gpu.state == "ok" else ():
             steps[f"{precision} engine and kernels"] = partial(_engine, folder, precision, frames, report)
+        steps["4K through zoom, the Orin Nano budget's case"] = partial(
+            measure_budget, folder, gpu.state == "ok", report
+        )
         for title, step in steps.items():
             report(title)
             yield attempt(f"Self-test: {title}", step)
@@ -54,6 +61,7 @@ def _export(
         calib=folder,
         tolerance=0.1,
         target="tensorrt",
+        zoom=for_gpu,
         report=report,
     )
     with Detector(bundle, backend="onnxruntime") as detector:
@@ -64,34 +72,54 @@ def _export(
 
 def _engine(folder: Path, precision: str, frames: Sequence[Image], report: Callable[[str], None]) -> str:
     bundle = Bundle.open(folder / "bundle")
-    built = ensure_engine(bundle, bundle.variant_for("tensorrt", precision) or "", force=True, report=report)
+    built = ensure_engines(
+        bundle, bundle.variants_for("tensorrt", precision), force=True, report=report
+    ).engine
     checked = [*frames[::4], np.asarray(cv2.resize(frames[0], _ODD_SIZE), np.uint8)]
     with (
         Detector(bundle, backend="tensorrt", precision=precision) as gpu,
         Detector(bundle, backend="onnxruntime", precision="fp32") as cpu,
         ThreadPoolExecutor(1) as second_thread,
     ):
-        levels = max(_pixel_error(gpu, frame) for frame in checked)
+        levels = max(_pixel_error(gpu, Picture.of(frame)) for frame in checked)
+        with closing(_as_cameras_give(frames[0])) as pictures:
+            errors = {picture.form: _pixel_error(gpu, picture) for picture in pictures}
+        levels, from_yuv = max(levels, errors.pop("bgrx")), max(errors.values())
         least_iou, needed = _TWINS[precision]
         twins = []
-        for ours, theirs in zip(second_thread.map(gpu, checked), map(cpu, checked), strict=True):
+        for frame, tiles in product(checked, (None, bundle.manifest.tiling.tiles)):  # zoomed, and not
+            ours, theirs = second_thread.submit(gpu, frame, tiles).result(), cpu(frame, tiles)
             alike = class_iou(ours.rows, theirs.rows) >= least_iou
             twins += [alike.any(axis=0), alike.any(axis=1)]
         share = float(np.concatenate(twins).mean())
         detail = (
             f"{built.agreement:.1%} of reference boxes agree; against the CPU, pixels are within {levels} "
-            f"and {share:.1%} of boxes agree; {_p50(gpu, frames)}"
+            f"({from_yuv} from YUV) and {share:.1%} of boxes agree; {_p50(gpu, frames)}"
         )
-    if levels > 1 or share < needed:
+    if levels > 1 or from_yuv > 2 or share < needed:  # converting and resizing each round once
         raise CheckFailedError(detail)
     return detail
 
 
-def _pixel_error(gpu: Detector, frame: Image) -> int:
+def _as_cameras_give(frame: Image) -> Generator[Picture, None, None]:
+    """In memory that the GPU reads in place."""
+    bgrx, yuv = (
+        np.asarray(cv2.cvtColor(frame, code), np.uint8)
+        for code in (cv2.COLOR_BGR2BGRA, cv2.COLOR_BGR2YUV_I420)
+    )
+    with closing(BufferPool()) as pool:
+        yield from (Picture.of(bgrx, "bgrx", pool), Picture.of(yuv, "i420", pool))
+    with closing(BufferPool()) as pool:
+        yield Picture.of(yuv, "nv12", pool)  # in wrong colours, which the CPU must give too
+
+
+def _pixel_error(gpu: Detector, picture: Picture) -> int:
     assert isinstance(gpu.backend, TensorRt)
-    plan = gpu.plan((frame.shape[1], frame.shape[0]))
-    ours = gpu.backend.cut(frame, list(zip(plan.windows, plan.placements, strict=True)))
-    theirs = np.stack(list(tile_images(frame, plan, gpu.bundle.manifest.input_size, len(plan.windows))))
+    plan = gpu.plan(picture.size)
+    ours = gpu.backend.cut(picture, plan.slots)
+    theirs = np.stack(
+        list(tile_images(picture.bgr(), plan, gpu.bundle.manifest.input_size, len(plan.windows)))
+    )
     return int(np.abs(ours.astype(int) - theirs).max())
 
 

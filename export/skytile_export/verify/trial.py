@@ -1,34 +1,43 @@
 """Runs a variant that is not in a bundle yet, the way that `run` would."""
 
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from skytile_edge.backends import BACKENDS
-from skytile_edge.backends.base import BackendConfig
+from skytile_edge.backends.base import Backend, BackendConfig
 from skytile_edge.errors import InputError
-from skytile_edge.formats.bundle import Bundle, Manifest, Variant
+from skytile_edge.formats.bundle import Bundle, Manifest, Role, Variant
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.model import T
 from skytile_export.samples import Sample
 from skytile_scoring.boxes.predictions import Predictions, predictions_of
 
+Files = Mapping[str, bytes]
+
 
 @contextmanager
-def open_variant(kind: Callable[..., T], manifest: Manifest, variant: Variant, content: bytes) -> Iterator[T]:
+def open_graph(manifest: Manifest, variant: Variant, files: Files, role: Role = "tile") -> Iterator[Backend]:
     """TensorRT's forms are simulated by onnxruntime, since the desk may have no GPU."""
-    backend = "openvino" if variant.backends == ["openvino"] else "onnxruntime"
+    kind = BACKENDS["openvino" if variant.backends == ["openvino"] else "onnxruntime"]
     with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / variant.file).write_bytes(content)
+        for graph in variant.graphs.values():
+            (Path(folder) / graph.file).write_bytes(files[graph.file])
         bundle = Bundle(Path(folder), manifest.model_copy(update={"variants": {"trial": variant}}))
-        with kind(bundle, backend=BACKENDS[backend](BackendConfig(bundle, "trial", simulate=True))) as model:
-            if model.backend.precision != variant.precision:
+        with closing(kind(BackendConfig(bundle, "trial", simulate=True, role=role))) as backend:
+            if backend.precision != variant.precision:
                 raise InputError(
                     f"This CPU cannot compute in {variant.precision}, so the accuracy gate cannot run."
                 )
-            yield model
+            yield backend
+
+
+@contextmanager
+def open_variant(kind: Callable[..., T], manifest: Manifest, variant: Variant, files: Files) -> Iterator[T]:
+    with open_graph(manifest, variant, files) as backend, kind(backend.bundle, backend=backend) as model:
+        yield model
 
 
 def predict(detector: Detector, sample: Sample, on_frame: Callable[[], None] = lambda: None) -> Predictions:

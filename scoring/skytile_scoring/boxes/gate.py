@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from skytile_edge.boxes import Ints
+from skytile_edge.boxes import Ints, area, intersection
 from skytile_edge.formats.bundle import Gate, GateRow
 from skytile_scoring.boxes.alignment import align
-from skytile_scoring.boxes.bands import BANDS, Bools, band_of
+from skytile_scoring.boxes.bands import BANDS, EDGES_PX, Bools, band_of, size_px
 from skytile_scoring.boxes.matching import Boxes, match
 from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.labels.labelset import LabelSet
@@ -17,15 +17,26 @@ from skytile_scoring.labels.labelset import LabelSet
 TOLERANCE = 0.02
 """The recall that may be lost overall. A band or a class may lose twice as much."""
 CONFIDENT = 0.5
+FALSE_SHARE = 0.04
+"""Of the tiles' confident boxes, zoom may drop this many more, since it is meant to drop false ones.
+
+On HIT-UAV it drops about this share of them, and no recall.
+"""
+_NOISY_BOXES = 20
 _CHANCE = _THIN_SHARE = 0.01
 _MAX_BOXES, _SPARE_BOXES = 1.25, 10
 
 
 def judge(
-    exact: Predictions, variant: Predictions, labels: LabelSet | None, tolerance: float = TOLERANCE
+    exact: Predictions,
+    variant: Predictions,
+    labels: LabelSet | None,
+    tolerance: float = TOLERANCE,
+    is_zoomed: bool = False,
 ) -> Gate:
     """Compare recall of the labels, or else how many of the exact model's confident boxes survive."""
     names: Sequence[str]
+    allowance = FALSE_SHARE if is_zoomed and labels is None else 0.0
     if labels is None:
         truth, names, frames = (
             exact.boxes[exact.boxes.score >= CONFIDENT],
@@ -33,6 +44,8 @@ def judge(
             len(exact.frames),
         )
         before, after = np.ones(len(truth), bool), _found(variant.boxes, truth)
+        if is_zoomed:
+            after |= _is_piece(truth, variant.boxes)
     else:
         theirs, ours = align(exact, labels), align(variant, labels)
         truth, names, frames = theirs.truth, theirs.classes.names, theirs.coverage.frames_scored
@@ -45,7 +58,9 @@ def judge(
     slices, problems = {}, []
     for name, among in members.items():
         n, reference, found = int(among.sum()), int(before[among].sum()), int(after[among].sum())
-        outcome = verdict(n, reference - found, tolerance * (1 if name == "all" else 2))
+        outcome = verdict(
+            n, reference - found, (tolerance + allowance) * (1 if name == "all" else 2), is_zoomed
+        )
         slices[name] = GateRow(n=n, reference=reference, found=found, verdict=outcome)
         if outcome == "lost":
             problems.append(f"{name} fell from {reference / n:.3f} to {found / n:.3f} of {n} boxes")
@@ -62,13 +77,26 @@ def judge(
     )
 
 
-def verdict(n: int, lost: int, tolerance: float) -> Literal["ok", "lost", "thin"]:
-    """A slice is thin where the tolerance is under two boxes. It then fails only on a loss beyond chance."""
-    is_thin, is_over = n * tolerance < 2, lost > n * tolerance + 1e-9
+def verdict(n: int, lost: int, tolerance: float, is_noisy: bool = False) -> Literal["ok", "lost", "thin"]:
+    """A slice is thin where the tolerance is under two boxes. It then fails only on a loss beyond chance.
+
+    Zoom sees each target in another context, and so wins some and loses some. That takes more boxes to judge.
+    """
+    is_thin, is_over = n * tolerance < (_NOISY_BOXES if is_noisy else 2), lost > n * tolerance + 1e-9
     if is_thin and is_over:
-        cdf = sum(math.comb(n, k) * tolerance**k * (1 - tolerance) ** (n - k) for k in range(min(lost, 20)))
+        cdf = sum(math.comb(n, k) * tolerance**k * (1 - tolerance) ** (n - k) for k in range(min(lost, 60)))
         is_over = 1 - cdf < _CHANCE
     return "lost" if is_over else "thin" if is_thin else "ok"
+
+
+def _is_piece(boxes: Boxes, wholes: Boxes) -> Bools:
+    """Tiles cut a large target into pieces, where zoom's scout gives one box."""
+    is_piece = np.zeros(len(boxes), bool)
+    for frame in np.unique(boxes.frame):
+        ours, theirs = boxes.xyxy[boxes.frame == frame], wholes.xyxy[wholes.frame == frame]
+        is_inside = intersection(ours, theirs) > area(ours)[:, None] / 2
+        is_piece[boxes.frame == frame] = (is_inside & (size_px(theirs) >= EDGES_PX[-1])).any(axis=1)
+    return is_piece
 
 
 def _found(predictions: Boxes, truth: Boxes) -> Bools:

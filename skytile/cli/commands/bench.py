@@ -24,6 +24,7 @@ def bench(
     precision: options.Precision = None,
     batch: options.Batch = None,
     screen: options.Screen = RunOptions.screen,
+    zoom: options.Zoom = RunOptions.zoom,
     imgsz: options.BareImgsz = None,
     json: options.Json = False,
 ) -> None:
@@ -51,6 +52,7 @@ def bench(
             precision=precision,
             batch=batch,
             screen=screen,
+            zoom=zoom,
             imgsz=imgsz,
         )
     (show_json if json else show_timing)(report)

@@ -49,6 +49,9 @@ def export(
         typer.Option(metavar="K|all", help="Cells decoded on each level of the head; all keeps it dense."),
     ] = None,
     screen: options.Screen = True,
+    zoom: Annotated[
+        bool, typer.Option("--zoom", help="Scout each frame cheaply, and look closely only where it hints.")
+    ] = False,
     classes: options.Classes = None,
     target: Annotated[
         str, typer.Option(metavar="onnx|tensorrt", help="tensorrt also builds the engine, where it can.")
@@ -104,6 +107,7 @@ def export(
             tolerance=tolerance,
             candidates=candidates,
             screen=screen,
+            zoom=zoom,
             classes=classes,
             target=target,
             task=task,

@@ -24,6 +24,9 @@ Backend = Annotated[
 Screen = Annotated[
     bool, typer.Option(" /--no-screen", show_default=False, help="Do without the screened head.")
 ]
+Zoom = Annotated[
+    bool, typer.Option(" /--no-zoom", show_default=False, help="Run every tile of a bundle that has zoom.")
+]
 Precision = Annotated[
     str | None, typer.Option(metavar="fp32|bf16|fp16|int8", help="One that the bundle holds.")
 ]

@@ -27,6 +27,7 @@ def run(
     precision: options.Precision = None,
     batch: options.Batch = None,
     screen: options.Screen = RunOptions.screen,
+    zoom: options.Zoom = RunOptions.zoom,
     imgsz: options.BareImgsz = None,
     deadline_ms: options.DeadlineMs = None,
     revisit: Annotated[

@@ -3,7 +3,10 @@
 from skytile.cli.console import say, show_table, warn
 from skytile.cli.show.plan import show_plan
 from skytile_edge.formats.bundle import EXACT, Gate, Manifest, Parity, Variant
-from skytile_edge.tiling.plan import SHRINKS
+from skytile_edge.tiling.plan import SHRINKS, format_size
+from skytile_edge.tiling.zoom import ZoomPlan
+
+_ZOOMED = ", zoomed"
 
 
 def show_bundle(manifest: Manifest) -> None:
@@ -16,7 +19,14 @@ def show_bundle(manifest: Manifest) -> None:
         warn(note)
     if parity := manifest.variants[EXACT].parity:
         _show_parity(parity)
-    gates = {name: variant.gate for name, variant in manifest.variants.items() if variant.gate}
+    gates = {
+        title: gate
+        for name, variant in manifest.variants.items()
+        for title, gate in ((name, variant.gate), (name + _ZOOMED, variant.zoom and variant.zoom.gate))
+        if gate
+    }
+    if manifest.zoom:
+        _show_zoom(ZoomPlan.of(manifest, manifest.plan))
     if (share := manifest.variants[EXACT].pixel_agreement) is not None:
         say(f"Agreement with the source model: {share:.2%} of pixels")
         for name, gate in gates.items():
@@ -24,6 +34,15 @@ def show_bundle(manifest: Manifest) -> None:
             say(f"{name} keeps the class of {pixels.found / pixels.n:.2%} of FP32's pixels")
     elif gates:
         _show_gates(gates, manifest.variants)
+
+
+def _show_zoom(plan: ZoomPlan) -> None:
+    zoom = plan.zoom
+    say(
+        f"Zoom: a scout of {format_size(plan.scout.grid)} x {format_size(zoom.scout_size)} at magnification "
+        f"{plan.scout.magnification:.2f}x, hints above {zoom.hint_conf:g}, a margin of {zoom.margin_px} px, "
+        f"sheets of {format_size(zoom.sheet_size)}"
+    )
 
 
 def _show_parity(parity: Parity) -> None:
@@ -58,12 +77,16 @@ def _show_gates(gates: dict[str, Gate], variants: dict[str, Variant]) -> None:
         classes = (row for key, row in gate.slices.items() if key.startswith("class:"))
         worst = min((row.found - row.reference) / row.n for row in classes)
         shares = (f"{gate.slices[key].found / row.n:.3f}" for key, row in shown.items())
-        rows.append([name, *shares, f"{worst:+.3f}", gate.boxes])
+        rows.append(["  zoomed" if name.endswith(_ZOOMED) else name, *shares, f"{worst:+.3f}", gate.boxes])
     show_table(["", *(name.removeprefix("size:") for name in shown), "worst class", "boxes"], rows)
     if any(row.verdict == "thin" for row in shown.values()):
         say("* Too few boxes to show a small loss. More --check frames would settle it.")
-    if screened := [name for name in gates if variants[name].screened]:
+    if screened := [name for name, variant in variants.items() if variant.screened]:
         say(f"With the screened head: {', '.join(screened)}.")
-    for name in gates:
-        if variants[name].float_layers:
-            say(f"To pass, {name} keeps {variants[name].float_layers} layers in float.")
+    if not first.labelled and any(name.endswith(_ZOOMED) for name in gates):
+        say(
+            "Zoom is meant to drop the tiles' false boxes, so it may lose more of these. --labels would tell."
+        )
+    for name, variant in variants.items():
+        if variant.float_layers:
+            say(f"To pass, {name} keeps {variant.float_layers} layers in float.")

@@ -11,16 +11,19 @@ _READINGS = {"watts": "W", "temperature_c": "°C", "gpu_mhz": "GPU MHz", "cpu_mh
 
 def show_timing(report: dict[str, Any]) -> None:
     whole, device = report["whole_frame"], report["device"]
-    timings = {f"{report['tiles']} tiles": report, "whole frame": whole}
+    timings = {"zoom" if report["zoom"] else f"{report['tiles']} tiles": report, "whole frame": whole}
     rows = []
     for title, timing in timings.items():
         rows.append([title, *_percentiles(timing["latency_ms"]), f"{timing['fps']:.2f}"])
         rows += [[f"  {stage}", *_percentiles(ms), ""] for stage, ms in timing["stages_ms"].items()]
     show_table(["ms", *_COLUMNS, "frames/s"], rows)
     say(
-        f"Tiling costs {report['latency_ms']['p50'] / whole['latency_ms']['p50']:.1f}x the whole frame, "
+        f"{'Zoom' if report['zoom'] else 'Tiling'} costs "
+        f"{report['latency_ms']['p50'] / whole['latency_ms']['p50']:.1f}x the whole frame, "
         f"for a magnification of {report['magnification']:.2f}x against {whole['magnification']:.2f}x."
     )
+    if report["zoom"]:
+        _show_crowding(report["zoom"], report["tiles"])
     if report["readings"]:
         _show_rates("", timings)
     if report["over_time"][-1]["until_s"] >= _LONG_RUN_S:
@@ -36,6 +39,25 @@ def show_timing(report: dict[str, Any]) -> None:
         f"({device['cores']} cores"
         + (f", power mode {device['power_mode']})." if "power_mode" in device else ").")
     )
+
+
+def _show_crowding(zoom: dict[str, Any], grid: str) -> None:
+    alone = zoom["tiles_alone_ms"]
+    say(
+        f"\nThese frames had {zoom['hints_per_frame']:g} hints and {zoom['sheets_per_frame']:g} sheets each, "
+        f"and {zoom['tiled_frames']} got the tiles. As a frame gets more crowded:"
+    )
+    rows = (
+        [
+            row["hints"],
+            "the tiles" if row["sheets"] is None else row["sheets"],
+            f"{row['ms']:.1f}",
+            f"{row['ms'] / alone:.2f}x",
+        ]
+        for row in zoom["by_hints"]
+    )
+    show_table(["scattered hints", "sheets", "ms", "of the tiles' time"], rows)
+    say(f"The worst case is {zoom['worst_case_ms']:.1f} ms. The {grid} tiles alone take {alone:.1f} ms.")
 
 
 def _percentiles(ms: dict[str, float]) -> list[str]:

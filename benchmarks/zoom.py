@@ -1,0 +1,115 @@
+"""Zoom beside our own tiles, by mean time and by recall: on the images with the peers, or on 4K mosaics."""
+
+import argparse
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import mean
+
+import numpy as np
+
+from benchmarks.contenders import PUBLISHED, Contender, ours, peers
+from benchmarks.mosaics import FRAME, Mosaics
+from benchmarks.race import RECALL_HEADER, Turns, race, recall_cells
+from skytile_edge.boxes import Image
+from skytile_edge.formats.runlog import RunInfo
+from skytile_edge.sensors.device import describe_device
+from skytile_edge.tiling.crowding import time_crowding
+from skytile_edge.tiling.detector import Detector
+from skytile_edge.tiling.plan import Size, format_size
+from skytile_export.samples import read_sample
+from skytile_scoring.boxes.predictions import predictions_of
+from skytile_scoring.labels import read_labels
+from skytile_scoring.labels.labelset import LabelSet
+
+_IMGSZ, _PEER_STEP = 640, 12
+_TARGETS, _ALL_TARGETS, _CROWDED_FRAMES = 20, 10**6, 3
+
+
+def show(turns: Mapping[Contender, Turns], names: Sequence[str], size: Size, labels: LabelSet) -> None:
+    ms = {entrant: mean(each.ms) for entrant, each in turns.items()}
+    print(f"\n{len(names)} frames, {np.count_nonzero(~labels.ignored)} labels\n")
+    print(f"| | Precision | Mean ms | To our tiles | To the fastest peer | To the recipe | {RECALL_HEADER} |")
+    for entrant in sorted(turns, key=lambda entrant: (entrant.precision != "fp32", entrant.precision)):
+        alike = [other for other in turns if other.precision == entrant.precision]
+        rivals = (
+            [other for other in alike if f"{other.name}, zoom" == entrant.name],
+            [other for other in alike if other.is_peer],
+            [other for other in turns if other.name == PUBLISHED],
+        )
+        cells = [f"{min(map(ms.__getitem__, each)) / ms[entrant]:.2f}×" if each else "" for each in rivals]
+        if isinstance(entrant.detect, Detector):
+            info = RunInfo(classes=list(entrant.detect.class_names), settings=entrant.detect.settings)
+            found = predictions_of(
+                info, [(name, size) for name in names], [f.rows for f in turns[entrant].found]
+            )
+            cells.append(recall_cells(found, labels))
+        print(f"| {entrant.name} | {entrant.precision} | {ms[entrant]:.0f} | {' | '.join(cells)} |")
+    for entrant, each in turns.items():
+        if counts := [found.zoom for found in each.found if getattr(found, "zoom", None)]:
+            sheets = [count.sheets for count in counts if count.sheets is not None]
+            print(
+                f"{entrant.name}, {entrant.precision}: {mean(count.hints for count in counts):.1f} hints and "
+                f"{mean(sheets or [0]):.1f} sheets a frame; {len(counts) - len(sheets)} frames got the tiles"
+            )
+
+
+def show_crowds(entrants: Sequence[Contender], frames: Sequence[Image]) -> None:
+    """On the frames given, and with hints planted until the sheets give way to the tiles."""
+    turns = race(entrants, frames)
+    print("\n| | Precision | Boxes | The most crowded frame, to our tiles | With planted hints, at worst |")
+    for zoomed in entrants:
+        if isinstance(detector := zoomed.detect, Detector) and (
+            plan := detector.zoom_plan(frames[0].shape[1::-1])
+        ):
+            name = zoomed.name.removesuffix(", zoom")
+            tiled = next(each for each in entrants if (each.name, each.precision) == (name, zoomed.precision))
+            planted = time_crowding(detector, frames[0], plan)
+            print(
+                f"| {name} | {zoomed.precision} | {mean(map(len, turns[tiled].found)):.0f} | "
+                f"{mean(turns[zoomed].ms) / mean(turns[tiled].ms):.2f}× | "
+                f"{planted['worst_case_ms'] / planted['tiles_alone_ms']:.2f}× |",
+                flush=True,
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("checkpoint", "images", "calibration", "labels"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--mosaics", type=int, metavar="N", help="time N 4K mosaics of the images, in FP32")
+    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the exports for the next run")
+    given = parser.parse_args()
+    labels = read_labels(given.labels)
+    sample = read_sample(given.images, labels=labels)
+    size = FRAME if given.mosaics else sample.size
+    options = {"tiles": "auto", "precision": "fp32"} if given.mosaics else {}
+    print(describe_device())
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, source = (given.keep or Path(scratch)).absolute(), (given.checkpoint, given.calibration)
+        frame = format_size(size)
+        variants = ours(
+            given.checkpoint,
+            given.calibration,
+            folder / frame,
+            frame=frame,
+            imgsz=_IMGSZ,
+            zoom=True,
+            **options,
+        )
+        entrants = [entrant for entrant in variants if "screened" in entrant.name]
+        if given.mosaics:
+            mosaics = Mosaics(sample, labels)
+            turns = race(entrants, mosaics.frames(given.mosaics, _TARGETS))
+            show(turns, mosaics.labels().frames, size, mosaics.labels())
+            show_crowds(entrants, list(mosaics.frames(_CROWDED_FRAMES, _ALL_TARGETS)))
+            return
+        others = [] if given.no_peers else list(peers(*source, folder / "peers", size, _IMGSZ))
+        turns = race([*others, *entrants], sample.images, _PEER_STEP)
+        show(turns, [frame.name for frame in sample.frames], size, labels)
+        show_crowds(entrants, [sample.images[np.argmax(list(map(len, turns[entrants[0]].found)))]] * 9)
+
+
+if __name__ == "__main__":
+    main()

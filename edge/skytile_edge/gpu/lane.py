@@ -1,0 +1,85 @@
+"""The memory of one pass in flight: the kernels' table of jobs, and the boxes that come back."""
+
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from skytile_edge.boxes import Floats
+from skytile_edge.gpu.context import Buffer, Gpu
+from skytile_edge.gpu.uploads import DESCRIPTION_INTS, Uploaded
+from skytile_edge.tiling.plan import Slots
+
+_JOB_INTS, _BOX_FLOATS, _SUMMARY_FLOATS = 8, 7, 2
+_SPARE_JOBS = 32  # a slot, so that the table of sheets need not grow with each new count of patches
+
+
+class Lane:
+    """Call every method with the GPU's context current. The properties are addresses on the device."""
+
+    def __init__(self, gpu: Gpu, max_boxes: int) -> None:
+        """`max_boxes` is for one slot."""
+        self._gpu, self._max_boxes = gpu, max_boxes
+        self._table: Buffer | None = None
+        self._results: Buffer | None = None
+        self._slots: Slots = ()
+        self._jobs = 0
+
+    def reserve(self, slots: int, jobs: int = 0) -> None:
+        ints = DESCRIPTION_INTS + 2 + slots + _JOB_INTS * max(jobs, slots * _SPARE_JOBS)
+        self._slots = ()
+        self._table = self._gpu.at_least(self._table, 4 * ints)
+        floats = slots * (_SUMMARY_FLOATS + self._max_boxes * _BOX_FLOATS)
+        self._results = self._gpu.at_least(self._results, 4 * floats, mapped=True)
+
+    def send(self, frame: Uploaded, slots: Slots, stream: Any) -> None:
+        """The table is the frame's description, a count of boxes, each slot's first job, and the jobs."""
+        if is_new := slots is not self._slots:
+            self._jobs = sum(map(len, slots))
+            self.reserve(len(slots), self._jobs)
+        assert self._table
+        table = self._table.host(np.int32, DESCRIPTION_INTS + 2 + len(slots) + _JOB_INTS * self._jobs)
+        table[:DESCRIPTION_INTS] = frame.description
+        if is_new:
+            jobs = [n for slot in slots for window, at in slot for n in (*window[:2], *window.size, *at[:4])]
+            table[DESCRIPTION_INTS:] = [0, *accumulate(map(len, slots), initial=0), *jobs]
+            self._slots = slots
+        self._gpu.cuda.memcpy_htod_async(self._table.address, table, stream)
+
+    @property
+    def frame(self) -> int:
+        assert self._table
+        return self._table.address
+
+    @property
+    def written(self) -> int:
+        return self.frame + 4 * DESCRIPTION_INTS
+
+    def first_job(self, slot: int) -> int:
+        return self.written + 4 * (1 + slot)
+
+    @property
+    def jobs(self) -> int:
+        return self.first_job(len(self._slots) + 1)
+
+    def summary(self, slot: int) -> int:
+        assert self._results
+        return self._results.address + 4 * _SUMMARY_FLOATS * slot
+
+    @property
+    def boxes(self) -> int:
+        return self.summary(len(self._slots))
+
+    def read(self) -> tuple[list[Floats], float]:
+        """Once the GPU has finished: each job's rows, and the score under which some may be missing."""
+        assert self._results
+        floats, head = (
+            self._results.host(np.float32, self._results.size // 4),
+            _SUMMARY_FLOATS * len(self._slots),
+        )
+        count, cutoff = int(floats[0:head:2].sum()), float(floats[1:head:2].max())
+        boxes = floats[head : head + count * _BOX_FLOATS].reshape(count, _BOX_FLOATS).astype(np.float64)
+        job = boxes[:, 6].astype(np.intp)
+        rows = boxes[:, :6].take(np.argsort(job, kind="stable"), axis=0)
+        ends = np.bincount(job, minlength=self._jobs).cumsum().tolist()
+        return [rows[start:end] for start, end in pairwise([0, *ends])], cutoff

@@ -1,0 +1,94 @@
+"""A frame's pixels in the form that its camera or decoder gave. A GPU reads them as they are."""
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+import cv2
+import numpy as np
+
+from skytile_edge.boxes import Image
+from skytile_edge.tiling.plan import Size
+
+PixelFormat = Literal["bgr", "bgrx", "nv12", "i420"]
+_TO_BGR = {"bgrx": cv2.COLOR_BGRA2BGR, "nv12": cv2.COLOR_YUV2BGR_NV12, "i420": cv2.COLOR_YUV2BGR_I420}
+
+
+class Colorimetry(NamedTuple):
+    """What turns YUV into BGR. The default is OpenCV's only one: BT.601, from 16 to 235."""
+
+    is_bt709: bool = False
+    is_full_range: bool = False
+
+
+class BufferPool:
+    """Stands for memory that a source fills again and again, so that a GPU need page-lock it only once.
+
+    The source closes the pool before any of that memory is freed.
+    """
+
+    def __init__(self) -> None:
+        self.is_open = True
+        self.on_close: list[Callable[[], None]] = []
+        self._idle: list[Image] = []
+
+    def lease(self, shape: tuple[int, ...]) -> Image:
+        """For a source with no buffers of its own. The memory comes back when the last view of it goes."""
+        memory = self._idle.pop() if self._idle else np.empty(shape, np.uint8)
+        leased = np.asarray(memory.data)
+        weakref.finalize(leased, self._idle.append, memory)
+        return leased
+
+    def close(self) -> None:
+        self.is_open = False
+        while self.on_close:
+            self.on_close.pop()()
+
+
+class Picture:
+    """`planes` are arrays of bytes, by rows, which may be longer than the picture is wide."""
+
+    def __init__(
+        self,
+        form: PixelFormat,
+        planes: Sequence[Image],
+        size: Size,
+        to_bgr: Callable[[], Image],
+        pool: BufferPool | None = None,
+        colorimetry: Colorimetry | None = None,
+    ) -> None:
+        self.form, self.planes, self.size, self.pool = form, planes, size, pool
+        self.colorimetry = colorimetry or Colorimetry()
+        self._to_bgr = to_bgr
+        self._bgr: Image | None = None
+
+    @classmethod
+    def of(cls, pixels: Image, form: PixelFormat = "bgr", pool: BufferPool | None = None) -> "Picture":
+        """From an array as OpenCV holds it. There, NV12 and I420 have their colour below their brightness."""
+        height, width = pixels.shape[:2]
+        planes = [pixels]
+        if form in ("nv12", "i420"):
+            height = height * 2 // 3
+            colour = (
+                [pixels[height:]] if form == "nv12" else list(pixels[height:].reshape(2, height // 2, -1))
+            )
+            planes = [pixels[:height], *colour]
+
+        def to_bgr() -> Image:
+            return pixels if form == "bgr" else np.asarray(cv2.cvtColor(pixels, _TO_BGR[form]), np.uint8)
+
+        return cls(form, planes, (width, height), to_bgr, pool)
+
+    def bgr(self) -> Image:
+        """Converted when it is first asked for."""
+        if self._bgr is None:
+            self._bgr = self._to_bgr()
+        return self._bgr
+
+    def copy(self) -> "Picture":
+        """One whose BGR pixels are its own. They too are made only when asked for."""
+        if self.form == "bgr":
+            return Picture.of(self.bgr().copy())
+        return Picture(
+            self.form, self.planes, self.size, lambda: self.bgr().copy(), self.pool, self.colorimetry
+        )

@@ -1,0 +1,60 @@
+"""From FFmpeg's decoded frames to pictures, converting only those that a GPU cannot read as they are."""
+
+from functools import partial
+from typing import Any
+
+import av
+import numpy as np
+from av.video.stream import VideoStream
+from numpy.typing import NDArray
+
+from skytile_edge.picture import BufferPool, Colorimetry, Picture, PixelFormat
+from skytile_edge.tiling.pixels import check_frame_size
+
+_FORMS: dict[str, PixelFormat] = {"yuv420p": "i420", "yuvj420p": "i420", "nv12": "nv12"}
+_BT709, _LIKE_BT601, _FULL_RANGE = 1, (2, 5, 6), 2  # FFmpeg's numbers; 2 is a colour space that is not stated
+_POOLED = ("h264", "hevc")
+"""These decoders keep their buffers until the picture's size or format changes."""
+
+
+class DecodedPictures:
+    """For one stream's frames. Close it before the stream."""
+
+    def __init__(self, stream: VideoStream) -> None:
+        self._is_pooled = stream.codec_context.name in _POOLED
+        self._pool, self._shape = BufferPool(), (0, 0, "")
+
+    def __call__(self, frame: av.VideoFrame) -> Picture | NDArray[Any]:
+        """An array is BGR; or, from a thermal camera, grey with all its bits."""
+        if (shape := (frame.width, frame.height, frame.format.name)) != self._shape:
+            self.close()
+            self._pool, self._shape = BufferPool(), shape
+        form, colorimetry = _FORMS.get(frame.format.name), _colorimetry(frame)
+        if not form or not colorimetry or frame.rotation or frame.width % 2 or frame.height % 2:
+            return upright(frame, "gray16le" if frame.format.name.startswith("gray1") else "bgr24")
+        check_frame_size(frame.width, frame.height)
+        buffers: Any = frame.planes  # PyAV's stubs do not say that they are buffers
+        planes = [np.frombuffer(plane, np.uint8).reshape(plane.height, -1) for plane in buffers]
+        pool = self._pool if self._is_pooled else None
+        return Picture(form, planes, shape[:2], partial(upright, frame), pool, colorimetry)
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+def upright(frame: av.VideoFrame, form: str = "bgr24") -> NDArray[Any]:
+    """The picture, turned the way that a player shows it."""
+    tags: dict[str, Any] = {}
+    if frame.format.name in _FORMS and (colorimetry := _colorimetry(frame)):  # PyAV 14 does not read them
+        tags = {
+            "src_colorspace": "ITU709" if colorimetry.is_bt709 else "ITU601",
+            "src_color_range": "JPEG" if colorimetry.is_full_range else "MPEG",
+        }
+    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format=form, **tags), round(frame.rotation / 90)))
+
+
+def _colorimetry(frame: av.VideoFrame) -> Colorimetry | None:
+    if frame.colorspace not in (_BT709, *_LIKE_BT601):
+        return None
+    is_full_range = frame.color_range == _FULL_RANGE or frame.format.name.startswith("yuvj")
+    return Colorimetry(frame.colorspace == _BT709, is_full_range)

@@ -1,0 +1,80 @@
+"""One frame on its way through a model: a pass of the network, or zoom's two."""
+
+import threading
+import time
+from collections.abc import Generator
+from dataclasses import replace
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from skytile_edge.backends.base import Backend, Request, TileOutputs
+from skytile_edge.detections import Found
+
+F = TypeVar("F", bound=Found, covariant=True)
+
+
+class Pass(NamedTuple):
+    backend: Backend
+    request: Request
+
+
+Passes = Generator[Pass, TileOutputs, F]
+"""Gives each pass, is sent its outputs, and returns what was found."""
+
+
+class Inference(Generic[F]):
+    """A GPU works between the calls. The times are this frame's own, whatever the caller did meanwhile."""
+
+    def __init__(self, passes: Passes[F], turn: threading.Lock, joining: str) -> None:
+        """`joining` names the step that the CPU's last work is counted under."""
+        self._passes, self._turn, self._joining = passes, turn, joining
+        self._ms: dict[str, float] = {}
+        self._pass: Pass | None = None
+        self._submit_ms = 0.0
+        self._found: Any = None
+        self._resume(None, "")
+
+    def advance(self) -> bool:
+        """Wait for the scout, and start the pass that follows. False where no scout was under way."""
+        if self._pass is None or self._pass.backend.config.role != "scout":
+            return False
+        outputs, ms = self._collect(self._pass)
+        self._ms["scout"] = sum(ms.values())
+        self._resume(outputs, "pack")
+        return True
+
+    def result(self) -> F:
+        self.advance()
+        if self._pass:
+            outputs, ms = self._collect(self._pass)
+            self._ms |= ms
+            self._resume(outputs, self._joining)
+        return replace(self._found, ms=self._ms | {"total": sum(self._ms.values())})
+
+    def _resume(self, outputs: Any, step: str) -> None:
+        start = time.perf_counter()
+        try:
+            self._pass = self._passes.send(outputs)
+        except StopIteration as end:
+            self._pass, self._found = None, end.value
+        if step:
+            self._ms[step] = self._ms.get(step, 0.0) + _ms_since(start)
+        if self._pass:
+            self._submit_ms = 0.0 if step else _ms_since(start)
+            with self._turn:
+                start = time.perf_counter()
+                self._pass.backend.submit(self._pass.request)
+                self._submit_ms += _ms_since(start)
+
+    def _collect(self, running: Pass) -> tuple[TileOutputs, dict[str, float]]:
+        with self._turn:
+            start = time.perf_counter()
+            outputs = running.backend.collect(running.request)
+            waited_ms = _ms_since(start)
+        # On a GPU, the wait may have been for another frame's work.
+        spent_ms = self._submit_ms + (0 if running.backend.is_asynchronous else waited_ms)
+        unassigned_ms = max(0.0, spent_ms - sum(outputs.ms.values()))
+        return outputs, outputs.ms | {self._joining: outputs.ms.get(self._joining, 0.0) + unassigned_ms}
+
+
+def _ms_since(start: float) -> float:
+    return (time.perf_counter() - start) * 1000

@@ -1,0 +1,112 @@
+"""Zoom's rules: which of the scout's boxes stand, which get a closer look, and how the two are joined."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from skytile_edge.boxes import Floats, area, overlapping_pairs
+from skytile_edge.formats.bundle import Manifest, Zoom
+from skytile_edge.tiling.merge import PUBLISHED_IOU
+from skytile_edge.tiling.packing import Scale, pack
+from skytile_edge.tiling.plan import Size, Slots, TilePlan, Window, plan_scout
+
+SHEETS_SHARE = 0.85
+"""Of the tiles' pixels: sheets that come to more would take longer, since each call has its own cost."""
+_LARGE_HINT_CONF = 0.1
+_PART_OF = 0.7
+_EDGE_PX = 1.0
+
+
+class Scouted(NamedTuple):
+    large: Floats
+    """Rows that stand as the scout gave them."""
+    hints: Floats
+
+
+@dataclass(frozen=True)
+class ZoomPlan:
+    """Zoom on frames that have these tiles."""
+
+    zoom: Zoom
+    tiles: TilePlan
+    scout: TilePlan
+    tile_size: Size
+    max_share: float = SHEETS_SHARE
+
+    @classmethod
+    def of(cls, manifest: Manifest, tiles: TilePlan, max_share: float = SHEETS_SHARE) -> "ZoomPlan":
+        assert manifest.zoom
+        scout = plan_scout(tiles, manifest.zoom.scale, manifest.zoom.scout_size, manifest.resize)
+        return cls(manifest.zoom, tiles, scout, manifest.input_size, max_share)
+
+    @property
+    def scout_share(self) -> float:
+        """The scout's pixels over the tiles'."""
+        return len(self.scout.windows) * math.prod(self.zoom.scout_size) / self._tile_pixels
+
+    @property
+    def sheet_share(self) -> float:
+        return math.prod(self.zoom.sheet_size) / self._tile_pixels
+
+    @property
+    def can_pay(self) -> bool:
+        """A frame with few tiles is better off without a scout."""
+        return self.scout_share + self.sheet_share < self.max_share
+
+    def sort(self, rows: Floats, conf: float) -> Scouted:
+        """A large box that is faint gets a closer look too, if it fits a sheet."""
+        size, score = (rows[:, 2:4] - rows[:, :2]) * self._scale, rows[:, 4]
+        is_large = size[:, 0] * size[:, 1] >= self.zoom.large_px**2
+        fits = (size[:, 0] < self.zoom.sheet_size[0]) & (size[:, 1] < self.zoom.sheet_size[1])
+        stands = (is_large | ~fits) & (score > conf)
+        large, hints = (
+            rows[stands],
+            rows[fits & ~stands & (~is_large | (score > min(conf, _LARGE_HINT_CONF)))],
+        )
+        both = np.concatenate([large, hints])
+        whole, part, shared = overlapping_pairs(both)
+        is_part = (whole < len(large)) & (part >= len(large)) & (shared > _PART_OF * area(both)[part])
+        return Scouted(large, np.delete(hints, part[is_part] - len(large), axis=0))
+
+    def sheets(self, hints: Floats) -> Slots | None:
+        """None where they would cost more than the tiles."""
+        limit = int(self.max_share / self.sheet_share)
+        return pack(hints, self._frame, self._scale, self.zoom.sheet_size, self.zoom.margin_px, limit)
+
+    def join(self, large: Floats, patches: Sequence[Floats], windows: Sequence[Window]) -> Floats:
+        """The large boxes, and those that lie whole inside a patch, each once and best first."""
+        rows = np.concatenate([large[:0], *patches])
+        edges = np.repeat(np.array(windows, float).reshape(-1, 4), list(map(len, patches)), axis=0)
+        is_clear = ((rows[:, :4] - edges) * (1, 1, -1, -1) > _EDGE_PX) | (edges == (0, 0, *self._frame))
+        rows = np.concatenate([large, rows[is_clear.all(axis=1)]])
+        return _suppress_sparse(rows[np.argsort(-rows[:, 4], kind="stable")])
+
+    @cached_property
+    def _scale(self) -> Scale:
+        return self.tiles.placements[0].scale_x, self.tiles.placements[0].scale_y
+
+    @property
+    def _frame(self) -> Size:
+        return self.tiles.windows[-1][2:]
+
+    @property
+    def _tile_pixels(self) -> int:
+        return len(self.tiles.windows) * math.prod(self.tile_size)
+
+
+def _suppress_sparse(rows: Floats) -> Floats:
+    """Greedy suppression of rows that come best first, and of which few overlap."""
+    better, worse, shared = overlapping_pairs(rows)
+    areas, alive = area(rows), np.ones(len(rows), bool)
+    is_copy = shared >= PUBLISHED_IOU * (areas[better] + areas[worse] - shared)
+    better, worse = better[is_copy], worse[is_copy]
+    while len(better):
+        is_sure = ~np.isin(better, worse)
+        alive[worse[is_sure]] = False
+        is_open = alive[better] & alive[worse]
+        better, worse = better[is_open], worse[is_open]
+    return rows[alive]

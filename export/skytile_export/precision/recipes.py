@@ -1,0 +1,52 @@
+"""What a variant is made of, apart from its size: so that zoom's graphs can be made as the tile's was."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import onnx
+
+from skytile_edge.boxes import Image
+from skytile_export.precision import int8
+from skytile_export.precision.half import to_half
+from skytile_export.rewrite.assemble import BodyStyle
+from skytile_export.rewrite.base import Rebuild
+from skytile_export.rewrite.heads import Screen
+
+HeadKind = Literal["screened", "sparse", "dense"]
+"""Sparse is the exact graph's own head, which for some models is dense too."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    precision: str
+    head: HeadKind
+    backend: str | None = None
+    """The one that it is made for."""
+    float_layers: tuple[str, ...] = ()
+
+    @property
+    def style(self) -> BodyStyle:
+        """bf16 is the FP32 file, which OpenVINO rounds as it loads."""
+        return "tuned" if self.precision in ("fp32", "bf16") and self.backend != "tensorrt" else "plain"
+
+
+class GraphFactory:
+    """Makes any recipe at one input size. `calibration` gives inputs of that size."""
+
+    def __init__(
+        self, rebuild: Rebuild, screens: Mapping[int, Screen], calibration: Callable[[], Iterable[Image]]
+    ) -> None:
+        self.fp32 = cache(
+            lambda style, head: rebuild(style, screens if head == "screened" else {}, head == "dense")
+        )
+        self._ranges = cache(lambda head: int8.calibrate(self.fp32("plain", head), calibration()))
+
+    def make(self, recipe: Recipe) -> onnx.ModelProto:
+        model = self.fp32(recipe.style, recipe.head)
+        if recipe.precision == "int8":
+            scheme = int8.SCHEMES[recipe.backend or ""]
+            model = int8.to_int8(model, self._ranges(recipe.head), scheme, recipe.float_layers)
+            return to_half(model) if scheme.rest_in_half else model
+        return to_half(model, recipe.float_layers) if recipe.precision == "fp16" else model

@@ -1,0 +1,122 @@
+"""Chooses zoom's setting on the calibration frames, and holds each variant's zoom to the accuracy gate."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from skytile_edge.backends import BACKENDS
+from skytile_edge.errors import CheckFailedError, InputError
+from skytile_edge.formats.bundle import EXACT, Bundle, Gate, Manifest, Variant, Zoom
+from skytile_edge.tiling.plan import Size, format_size
+from skytile_edge.tiling.zoom import ZoomPlan
+from skytile_export.precision.recipes import Recipe
+from skytile_export.verify.gates import BoxGate
+from skytile_export.zoom.graphs import ZoomGraphMaker
+from skytile_export.zoom.settings import DEFAULT, LADDER, Setting, affordable, zoom_for
+from skytile_scoring.boxes.gate import judge
+
+_FEWEST_BOXES = 40
+"""With fewer confident boxes, nothing shows that a cheaper setting is safe."""
+
+
+def check_pays(maker: ZoomGraphMaker) -> None:
+    manifest = maker.manifest
+    zoom = zoom_for(LADDER[DEFAULT], manifest, manifest.plan, maker.stride)
+    if not ZoomPlan.of(manifest.model_copy(update={"zoom": zoom}), manifest.plan).can_pay:
+        raise InputError(
+            f"--zoom cannot pay here: a scout of {format_size(zoom.scout_size)} and one sheet cost as much "
+            f"as the frame's {format_size(manifest.plan.grid)} tiles. Use more --tiles, or leave --zoom out."
+        )
+
+
+@dataclass
+class ZoomSearch:
+    manifest: Manifest
+    """With every variant, and no zoom yet."""
+    files: dict[str, bytes]
+    recipes: dict[str, Recipe]
+    maker: ZoomGraphMaker
+    choosing: BoxGate | None
+    """On the calibration frames."""
+    judging: BoxGate | None
+    """On frames that took no part in the choice."""
+    notes: list[str] = field(default_factory=list)
+
+    def run(self) -> Manifest:
+        """The manifest with zoom, whose graphs are then in `files`."""
+        ladder = affordable(self.manifest, self.maker.stride)
+        for setting in ladder[self._choose(ladder, self.choosing) if self.choosing else DEFAULT :]:
+            gates = self._gates(setting)
+            if not (failed := {name: gates[name] for name in self._needed() if not _admits(gates[name])}):
+                return self._with_zoom(setting, gates)
+        name, gate = next(iter(failed.items()))
+        assert gate
+        raise CheckFailedError(
+            f"zoom does not pass the accuracy gate for {name}, even at its most careful setting: "
+            f"{'; '.join(gate.problems)}. The targets may be too small for a scout to notice. No bundle was "
+            "written. Raise --imgsz or --tiles, accept the loss with --tolerance, or leave --zoom out."
+        )
+
+    def _choose(self, ladder: list[Setting], frames: BoxGate) -> int:
+        """From the default, towards the cheap end while next to nothing is lost, or else the other way."""
+        name = "fp32-screened" if "fp32-screened" in self.recipes else EXACT
+
+        def is_spotless(gate: Gate) -> bool:
+            row = gate.slices["all"]
+            return (
+                gate.passed and row.n >= _FEWEST_BOXES and row.n - row.found <= row.n * frames.tolerance / 2
+            )
+
+        index, gate = DEFAULT, self._try(name, ladder[DEFAULT], frames)
+        if is_spotless(gate):
+            while index and is_spotless(self._try(name, ladder[index - 1], frames)):
+                index -= 1
+        while not gate.passed and index + 1 < len(ladder):
+            index += 1
+            gate = self._try(name, ladder[index], frames)
+        return index
+
+    def _gates(self, setting: Setting) -> dict[str, Gate | None]:
+        """It stops at the first that is needed and fails."""
+        needed, gates = self._needed(), dict[str, Gate | None].fromkeys(self.recipes)
+        for name in sorted(self.recipes, key=lambda name: name not in needed) if self.judging else ():
+            assert self.judging
+            gates[name] = self._try(name, setting, self.judging)
+            if name in needed and not _admits(gates[name]):
+                break
+        return gates
+
+    def _needed(self) -> set[str]:
+        """The variants that run unless another is asked for."""
+        bundle = Bundle(Path(), self.manifest)
+        return {name for each in BACKENDS if (name := bundle.variant_for(each, self.manifest.precision))}
+
+    def _try(self, name: str, setting: Setting, frames: BoxGate) -> Gate:
+        """The scout is shaped for these frames, so that they see the scale that the bundle's own will."""
+        zoom, files = self._zoom(setting, frames.frames.size), dict(self.files)
+        variant = self.maker.add_to(name, self.manifest.variants[name], self.recipes[name], zoom, files)
+        trial = replace(frames, manifest=self.manifest.model_copy(update={"zoom": zoom}))
+        found = trial.predict(f"{name}, zoomed at {setting.scale}", variant, files)
+        return judge(frames.exact, found, frames.labels, frames.tolerance, is_zoomed=True)
+
+    def _zoom(self, setting: Setting, frame: Size) -> Zoom:
+        return zoom_for(setting, self.manifest, self.maker.tiles_for(frame), self.maker.stride)
+
+    def _with_zoom(self, setting: Setting, gates: dict[str, Gate | None]) -> Manifest:
+        zoom, variants = self._zoom(setting, self.manifest.tiling.frame), dict[str, Variant]()
+        for name, variant in self.manifest.variants.items():
+            if _admits(gate := gates[name]):
+                variant = self.maker.add_to(name, variant, self.recipes[name], zoom, self.files)
+                assert variant.zoom
+                variant = variant.model_copy(update={"zoom": variant.zoom.model_copy(update={"gate": gate})})
+            elif gate and not variant.head:
+                why = "; ".join(gate.problems)
+                self.notes.append(f"{name} did not pass the accuracy gate with zoom, so it has none: {why}.")
+            variants[name] = variant
+        if self.judging is None:
+            self.notes.append("Zoom went in unchecked, with its default setting. Give --calib to check it.")
+        notes = self.manifest.notes + self.notes
+        return self.manifest.model_copy(update={"zoom": zoom, "variants": variants, "notes": notes})
+
+
+def _admits(gate: Gate | None) -> bool:
+    return gate is None or gate.passed

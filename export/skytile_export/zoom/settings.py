@@ -1,0 +1,76 @@
+"""The settings that zoom may have, from the cheapest to the most careful, and the inputs that they need."""
+
+import math
+from typing import NamedTuple
+
+from skytile_edge.formats.bundle import Manifest, Zoom
+from skytile_edge.tiling.plan import Size, TilePlan, grid_windows, scout_grid
+from skytile_edge.tiling.zoom import ZoomPlan
+
+
+class Setting(NamedTuple):
+    scale: float
+    hint_conf: float
+    margin_px: int
+
+
+LADDER = (
+    Setting(0.25, 0.1, 24),
+    Setting(0.33, 0.05, 32),
+    Setting(0.43, 0.03, 32),
+    Setting(0.43, 0.02, 48),
+    Setting(0.5, 0.02, 48),
+    Setting(0.57, 0.02, 56),
+    Setting(0.65, 0.01, 64),
+)
+DEFAULT = 2
+"""It was chosen on HIT-UAV. A few frames cannot show a small loss, so only clear evidence moves off it."""
+LARGE_PX = 70
+_SHEET = 384, 256
+_SHEET_SHARE = 0.6, 0.5
+_SCOUT_ROOM_PX = 1024
+_MAX_SCOUT_SHARE = 0.26
+"""Of the tiles' pixels. A frame that gets its tiles after all pays for the scout too."""
+
+
+def zoom_for(setting: Setting, manifest: Manifest, tiles: TilePlan, stride: int | None) -> Zoom:
+    """With no `stride` the graph's size is fixed, and the scout and the sheets have that size too."""
+    scout = sheet = manifest.input_size
+    if stride:
+        scout = _scout_size(tiles, setting.scale, stride)
+        width, height = (
+            _multiple(min(most, side * share), stride)
+            for most, side, share in zip(_SHEET, sheet, _SHEET_SHARE, strict=True)
+        )
+        sheet = width, height
+    return Zoom(
+        scout_size=scout,
+        sheet_size=sheet,
+        scale=setting.scale,
+        hint_conf=setting.hint_conf,
+        margin_px=min(setting.margin_px, min(sheet) // 4),
+        large_px=LARGE_PX,
+    )
+
+
+def affordable(manifest: Manifest, stride: int | None) -> list[Setting]:
+    """The ladder, without those careful settings whose scout would cost too much."""
+
+    def scout_share(setting: Setting) -> float:
+        zoom = zoom_for(setting, manifest, manifest.plan, stride)
+        return ZoomPlan.of(manifest.model_copy(update={"zoom": zoom}), manifest.plan).scout_share
+
+    most = max(_MAX_SCOUT_SHARE, scout_share(LADDER[DEFAULT]))
+    return [each for index, each in enumerate(LADDER) if index <= DEFAULT or scout_share(each) <= most]
+
+
+def _scout_size(tiles: TilePlan, scale: float, stride: int) -> Size:
+    frame, place = tiles.windows[-1][2:], tiles.placements[0]
+    factors = place.scale_x * scale, place.scale_y * scale
+    width, height = grid_windows(frame, *scout_grid(frame, factors, (_SCOUT_ROOM_PX,) * 2))[0].size
+    return _multiple(width * factors[0], stride), _multiple(height * factors[1], stride)
+
+
+def _multiple(length: float, stride: int) -> int:
+    """Rounded up, but for a few pixels."""
+    return max(2, math.ceil(length / stride - 0.25)) * stride
