@@ -10,7 +10,7 @@ from skytile_edge.tiling.packing import pack
 from skytile_edge.tiling.pixels import write_slot
 from skytile_edge.tiling.plan import Window, plan_scout, plan_tiles
 from skytile_edge.tiling.selection import Selection, select
-from skytile_edge.tiling.zoom import ZoomPlan
+from skytile_edge.tiling.zoom import Scouted, ZoomPlan
 
 SHEET = 384, 256
 
@@ -105,7 +105,15 @@ def test_a_box_that_a_patch_cuts_is_dropped_unless_the_frame_ends_there():
     whole, at_the_edge, cut = [90, 40, 110, 60, 0.7, 0], [0, 0, 9, 9, 0.6, 0], [90, 40, 100, 60, 0.9, 0]
     twice = [[70, 70, 80, 80, 0.5, 0], [70, 71, 80, 81, 0.4, 0]]
     patches = [np.array([cut, at_the_edge, twice[0]]), np.array([whole, twice[1]])]
-    assert plan().join(np.empty((0, 6)), patches, windows).tolist() == [whole, at_the_edge, twice[0]]
+    joined = plan().join(Scouted(*np.empty((2, 0, 6))), patches, windows, 0.25)
+    assert joined.tolist() == [whole, at_the_edge, twice[0]]
+
+
+def test_a_box_takes_the_better_of_its_own_score_and_its_hints():
+    boxes = np.array([[x, 40, x + 10, 50, score, 0] for x, score in ((10, 0.2), (30, 0.2), (50, 0.6), (70, 0.2))])
+    hints = np.array([[12, 41, 21, 52, 0.4, 0], [30, 40, 40, 50, 0.4, 1], [50, 40, 60, 50, 0.1, 0]])
+    joined = plan().join(Scouted(hints[:0], hints), [boxes], [Window(0, 0, 100, 100)], 0.25)
+    assert joined[:, [0, 4]].tolist() == [[50, 0.6], [10, 0.4]]
 
 
 def test_patches_that_would_cost_more_than_the_tiles_are_refused():

@@ -76,7 +76,7 @@ def test_zoom_uploads_a_frame_once_and_gives_the_cpus_boxes_in_order(trt, cuda, 
 
 
 @pytest.mark.parametrize("slow", [0, 1])
-def test_the_fastest_head_on_this_gpu_is_the_one_that_runs(trt, toy_onnx, tmp_path, monkeypatch, slow):
+def test_the_fastest_head_on_this_gpu_is_the_one_that_runs(trt, tmp_path, monkeypatch, slow):
     races, time = [], engine_race._time
 
     def with_a_handicap(bundle, variants, batch):
@@ -86,7 +86,7 @@ def test_the_fastest_head_on_this_gpu_is_the_one_that_runs(trt, toy_onnx, tmp_pa
         }
 
     monkeypatch.setattr(engine_race, "_time", with_a_handicap)
-    skytile.export(toy_onnx, tmp_path / "b", frame="192x144", target="tensorrt")
+    skytile.export(MODEL, tmp_path / "b", tiles="1x1", imgsz=640, target="tensorrt")
     winners = {skytile.load(tmp_path / "b").settings.variant for _ in range(2)}
     (rivals,) = races
     assert winners == {rivals[1 - slow]}

@@ -22,7 +22,7 @@ from skytile_edge.tiling.pixels import as_picture
 from skytile_edge.tiling.plan import Size, Slots, Window, place
 from skytile_edge.tiling.seams import merge_seams
 from skytile_edge.tiling.selection import Selection
-from skytile_edge.tiling.zoom import SHEETS_SHARE, ZoomPlan
+from skytile_edge.tiling.zoom import CONFIRMING_SHARE, SHEETS_SHARE, Scouted, ZoomPlan
 
 
 class Detector(TiledModel[Detections]):
@@ -105,8 +105,9 @@ class Detector(TiledModel[Detections]):
             return replace(found, tiles=plan.tiles.windows, zoom=ZoomCounts(len(hints), None))
         windows, seen = tuple(window for sheet in sheets for window, _ in sheet), TileOutputs([], 0.0, {})
         if sheets:
-            seen = yield Pass(self._sheets, Request(picture, sheets, self._selection))
-        rows = plan.join(large, seen.tiles, windows)
+            confirming = replace(self._selection, conf=CONFIRMING_SHARE * self.conf)
+            seen = yield Pass(self._sheets, Request(picture, sheets, confirming))
+        rows = plan.join(Scouted(large, hints), seen.tiles, windows, self.conf)
         found = Detections.from_rows(rows, self.class_names, max(scouted.cutoff, seen.cutoff) > self.conf, {})
         return replace(found, tiles=windows, zoom=ZoomCounts(len(hints), len(sheets)))
 

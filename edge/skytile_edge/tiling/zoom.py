@@ -16,6 +16,9 @@ from skytile_edge.tiling.plan import Size, Slots, TilePlan, Window, plan_scout
 
 SHEETS_SHARE = 0.85
 """Of the tiles' pixels: sheets that come to more would take longer, since each call has its own cost."""
+CONFIRMING_SHARE = 0.6
+"""Of the run's threshold: a sheet must give a box this score, whatever the scout gave it."""
+_SAME_IOU = 0.2
 _LARGE_HINT_CONF = 0.1
 _PART_OF = 0.7
 _EDGE_PX = 1.0
@@ -77,12 +80,16 @@ class ZoomPlan:
         limit = int(self.max_share / self.sheet_share)
         return pack(hints, self._frame, self._scale, self.zoom.sheet_size, self.zoom.margin_px, limit)
 
-    def join(self, large: Floats, patches: Sequence[Floats], windows: Sequence[Window]) -> Floats:
-        """The large boxes, and those that lie whole inside a patch, each once and best first."""
-        rows = np.concatenate([large[:0], *patches])
+    def join(self, scouted: Scouted, patches: Sequence[Floats], windows: Sequence[Window], conf: float) -> Floats:
+        """The large boxes, and those that lie whole inside a patch, each once and best first.
+
+        A patch shows less context than a tile, which lowers a speck's score. So it takes its hint's, if better.
+        """
+        rows = np.concatenate([scouted.large[:0], *patches])
         edges = np.repeat(np.array(windows, float).reshape(-1, 4), list(map(len, patches)), axis=0)
         is_clear = ((rows[:, :4] - edges) * (1, 1, -1, -1) > _EDGE_PX) | (edges == (0, 0, *self._frame))
-        rows = np.concatenate([large, rows[is_clear.all(axis=1)]])
+        rows = _with_best_scores(rows[is_clear.all(axis=1)], scouted.hints)
+        rows = np.concatenate([scouted.large, rows[rows[:, 4] > conf]])
         return _suppress_sparse(rows[np.argsort(-rows[:, 4], kind="stable")])
 
     @cached_property
@@ -96,6 +103,14 @@ class ZoomPlan:
     @property
     def _tile_pixels(self) -> int:
         return len(self.tiles.windows) * math.prod(self.tile_size)
+
+
+def _with_best_scores(rows: Floats, hints: Floats) -> Floats:
+    both = np.concatenate([rows, hints])
+    (box, hint, shared), areas = overlapping_pairs(both), area(both)
+    is_same = (box < len(rows)) & (hint >= len(rows)) & (shared > _SAME_IOU * (areas[box] + areas[hint] - shared))
+    np.maximum.at(rows[:, 4], box[is_same], both[hint[is_same], 4])
+    return rows
 
 
 def _suppress_sparse(rows: Floats) -> Floats:

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper
 
 from skytile_export.rewrite.graph import MIN_OPSET, Graph
 
-_SIDE_PX, _CLASSES, _BINS = 128, 5, 16
+_SIDE_PX, _CLASSES, _BINS = 128, 4, 16
 _STRIDES = 4, 8, 16, 32
 _QUIET = -9.0  # the class logits' bias, so that it finds nothing
 
@@ -64,7 +64,7 @@ class _Layers:
     def head(self, x: Map) -> tuple[str, ...]:
         """The box branch and the class branch, each by cell."""
         branches = []
-        for width, outputs, bias in ((64, 4 * _BINS, 0.0), (32, _CLASSES, _QUIET)):
+        for width, outputs, bias in ((64, 4 * _BINS, 0.0), (80, _CLASSES, _QUIET)):
             last = self._linear(self._conv(self._conv(x, width, 3), width, 3), outputs, bias=bias)
             branches.append(self._op("Reshape", last, [1, outputs, -1]))
         return tuple(branches)

@@ -16,9 +16,9 @@ class Setting(NamedTuple):
 
 LADDER = (
     Setting(0.25, 0.1, 24),
-    Setting(0.33, 0.05, 32),
-    Setting(0.43, 0.03, 32),
-    Setting(0.43, 0.02, 48),
+    Setting(0.33, 0.05, 28),
+    Setting(0.43, 0.04, 28),
+    Setting(0.43, 0.02, 40),
     Setting(0.5, 0.02, 48),
     Setting(0.57, 0.02, 56),
     Setting(0.65, 0.01, 64),
