@@ -1,4 +1,7 @@
-"""The scheduler at one tile a frame, beside full tiling and plain round-robin. Every frame counts."""
+"""The scheduler, with the time of 1.5 tiles a frame, beside full tiling and plain round-robin.
+
+They take turns on each frame, and every frame counts.
+"""
 
 import argparse
 import tempfile
@@ -11,67 +14,83 @@ from pathlib import Path
 import numpy as np
 
 import skytile
-from benchmarks.sequences import WINDOW, Shot, moving_windows, simulated_flights
-from skytile.demo import MODEL
+from benchmarks.sequences import WINDOW, Shot, moving_windows
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.detections import Detections
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.plan import format_size
 from skytile_edge.tracking.scheduler import Scheduler
-from skytile_scoring.boxes.matching import EVERY_CLASS, Boxes, match
+from skytile_scoring.boxes.matching import EVERY_CLASS, Boxes, match, overlaps
 
 _DEADLINE_IN_TILES = 1.5
+_FULL = "Full tiling"
 
 
-def ways(detector: Detector, shots: list[Shot]) -> tuple[dict[str, Callable[[Image], Detections]], float]:
+def ways(
+    zoomed: Detector, tiled: Detector, shots: list[Shot]
+) -> tuple[dict[str, Callable[[Image], Detections]], float]:
     """And the deadline, from one tile's median time on the sequence's own frames."""
-    windows = detector.plan((shots[0].image.shape[1], shots[0].image.shape[0])).windows
-    tile_ms = np.median([detector.in_windows(shot.image, windows[:1]).ms["total"] for shot in shots[:15]])
+    windows = tiled.plan((shots[0].image.shape[1], shots[0].image.shape[0])).windows
+    tile_ms = np.median([tiled.in_windows(shot.image, windows[:1]).ms["total"] for shot in shots[:15]])
     turns, deadline_ms = cycle(windows), float(_DEADLINE_IN_TILES * tile_ms)
     return {
-        "Scheduler": Scheduler(detector, deadline_ms),
-        "Round-robin, no tracking": lambda image: detector.in_windows(image, [next(turns)]),
-        "Full tiling": detector,
+        _FULL: tiled,
+        "Round-robin, no tracking": lambda image: tiled.in_windows(image, [next(turns)]),
+        "Scheduler, no zoom": Scheduler(tiled, deadline_ms),
+        "Scheduler": Scheduler(zoomed, deadline_ms),
     }, deadline_ms
 
 
-def compare(detector: Detector, sequences: Iterable[list[Shot]]) -> None:
-    found: dict[str, list[Detections]] = defaultdict(list)
-    late: dict[str, int] = defaultdict(int)
-    truth, deadlines = [], []
+def compare(bundle: skytile.Bundle, backend: str, sequences: Iterable[list[Shot]]) -> None:
+    detectors = [Detector(bundle, backend=backend, zoom=zoom) for zoom in (True, False)]
+    found, took = defaultdict[str, list[Detections]](list), defaultdict[str, list[float]](list)
+    truth, deadlines = list[Floats](), list[float]()
     for shots in sequences:
-        entrants, deadline_ms = ways(detector, shots)
-        truth += [shot.truth for shot in shots]
-        deadlines.append(deadline_ms)
-        for name, detect in entrants.items():
-            for shot in shots:
+        entrants, deadline_ms = ways(detectors[0], detectors[1], shots)
+        truth += [np.add(shot.truth, (*[0] * 6, 1000 * len(deadlines))) for shot in shots]
+        deadlines += [deadline_ms] * len(shots)
+        for number, shot in enumerate(shots):
+            for name in np.roll(list(entrants), number).tolist():
                 start = time.perf_counter()
-                found[name].append(detect(shot.image))
-                late[name] += (time.perf_counter() - start) * 1000 > deadline_ms
+                found[name].append(entrants[name](shot.image))
+                took[name].append((time.perf_counter() - start) * 1000)
     every = _boxes(truth)
     labels, regions = every[every.score > 0], every[every.score == 0]
     regions.class_id[:] = EVERY_CLASS
     print(f"{len(truth)} frames, {len(labels)} targets, deadline {np.median(deadlines):.1f} ms\n")
-    print("| | Recall | Of full tiling's | Precision | p50 ms | Within the deadline |\n" + "|---" * 6 + "|")
-    full = 0.0
-    for name, results in reversed(found.items()):
-        matches = match(_boxes([each.rows for each in results]), labels, regions)
-        recall, precision = matches.found.mean(), matches.correct.sum() / (~matches.excused).sum()
-        full, p50 = full or recall, np.median([each.ms["total"] for each in results])
-        kept = 1 - late[name] / len(truth)
-        print(f"| {name} | {recall:.3f} | {recall / full:.1%} | {precision:.3f} | {p50:.1f} | {kept:.1%} |")
-    scheduled = found["Scheduler"]
-    tiles, track_ms = (
-        np.mean([len(each.tiles or ()) for each in scheduled]),
-        np.median([each.ms["track"] for each in scheduled]),
+    print(
+        "| | Recall | Of full tiling's | Precision | p50 ms | Within the deadline | Under one id |\n"
+        + "|---" * 7
+        + "|"
     )
-    print(f"\nThe scheduler ran {tiles:.2f} tiles a frame, and tracked in {track_ms:.1f} ms.\n")
+    seen = match(_boxes([each.rows for each in found[_FULL]]), labels, regions).found
+    for name, results in found.items():
+        boxes = _boxes(
+            [each.rows if each.track_id is None else np.c_[each.rows, each.track_id] for each in results]
+        )
+        matches = match(boxes, labels, regions)
+        recall, precision = matches.found.mean(), matches.correct.sum() / (~matches.excused).sum()
+        figures = f"{recall:.3f} | {recall / seen.mean():.1%} | {precision:.3f} | {np.median(took[name]):.0f}"
+        followed = "" if boxes.track_id is None else f"{_under_one_id(boxes, labels[seen]):.1%}"
+        print(f"| {name} | {figures} | {np.less_equal(took[name], deadlines).mean():.1%} | {followed} |")
+
+
+def _under_one_id(boxes: Boxes, labels: Boxes) -> float:
+    """The share of the labels that are covered by the id that covers their target most."""
+    assert boxes.track_id is not None and labels.track_id is not None
+    ours, theirs, _ = overlaps(boxes, labels)
+    pairs = np.column_stack([labels.track_id[theirs], boxes.track_id[ours]])
+    couples, counts = np.unique(pairs, axis=0, return_counts=True)
+    return sum(int(counts[couples[:, 0] == target].max()) for target in np.unique(couples[:, 0])) / len(
+        labels
+    )
 
 
 def _boxes(frames: list[Floats]) -> Boxes:
     rows, frame_of = np.concatenate(frames), np.repeat(range(len(frames)), list(map(len, frames)))
-    return Boxes(frame_of, rows[:, :4], rows[:, 4], rows[:, 5].astype(int))
+    ids = rows[:, 6].astype(int) if rows.shape[1] > 6 else None
+    return Boxes(frame_of, rows[:, :4], rows[:, 4], rows[:, 5].astype(int), ids)
 
 
 def main() -> None:
@@ -79,25 +98,27 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("images", type=Path, help="640x512 or larger")
     parser.add_argument("labels", type=Path, help="COCO, with the model's classes in its order")
+    parser.add_argument("calibration", type=Path, help="a folder of other frames")
     parser.add_argument("--sequences", type=int, default=16)
-    parser.add_argument("--no-flights", action="store_true")
     parser.add_argument("--backend", default="auto")
-    arguments = parser.parse_args()
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the export for the next run")
+    given = parser.parse_args()
     print(describe_device())
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        print("\nA window moving across real images")
-        bundle = skytile.export(
-            arguments.model, folder / "real", frame=format_size(WINDOW), imgsz=max(WINDOW)
-        )
+    with tempfile.TemporaryDirectory() as scratch:
+        if not (folder := (given.keep or Path(scratch)) / "bundle").exists():
+            skytile.export(
+                given.model,
+                folder,
+                frame=format_size(WINDOW),
+                imgsz=max(WINDOW),
+                calib=given.calibration,
+                zoom=True,
+            )
         compare(
-            Detector(bundle, backend=arguments.backend),
-            moving_windows(arguments.images, arguments.labels, arguments.sequences, 60),
+            skytile.Bundle.open(folder),
+            given.backend,
+            moving_windows(given.images, given.labels, given.sequences, 60),
         )
-        if not arguments.no_flights:
-            print("Simulated flights")
-            bundle = skytile.export(MODEL, folder / "simulated", imgsz=1280)
-            compare(Detector(bundle, backend=arguments.backend), simulated_flights(folder, 300))
 
 
 if __name__ == "__main__":

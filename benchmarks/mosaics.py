@@ -1,8 +1,9 @@
-"""4K frames made of real ground: pieces of labelled images side by side, at their own size."""
+"""4K frames made of real ground: pieces of labelled images side by side."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from skytile_edge.boxes import Floats, Image, area, intersection
@@ -17,7 +18,8 @@ _TRIES = 40
 class Mosaics:
     """No piece cuts a label. Objects that have none stay, and so do the edges between pieces."""
 
-    def __init__(self, sample: Sample, labels: LabelSet) -> None:
+    def __init__(self, sample: Sample, labels: LabelSet, enlarge: int) -> None:
+        self._enlarge = enlarge
         self._random, self._names = np.random.default_rng(0), labels.names
         self._ground: list[tuple[Image, Floats]] = []
         self._targets: list[tuple[Image, Floats]] = []
@@ -30,16 +32,17 @@ class Mosaics:
 
     def frames(self, count: int, targets: int) -> Iterator[Image]:
         """Each has about that many `targets`, or as many as its pieces can hold."""
-        corners = np.mgrid[0 : FRAME[0] : _PIECE[0], 0 : FRAME[1] : _PIECE[1]].reshape(2, -1).T
+        width, height = np.floor_divide(FRAME, self._enlarge)
+        corners = np.mgrid[0 : width : _PIECE[0], 0 : height : _PIECE[1]].reshape(2, -1).T
         for _ in range(count):
-            frame, rows = np.empty((*FRAME[::-1], 3), np.uint8), np.empty((0, 6))
+            frame, rows = np.empty((height, width, 3), np.uint8), np.empty((0, 6))
             for x, y in self._random.permutation(corners):
                 pieces = self._targets if len(rows) < targets - 1 else self._ground
                 piece, held = pieces[self._random.integers(len(pieces))]
                 frame[y : y + _PIECE[1], x : x + _PIECE[0]] = piece
                 rows = np.vstack([rows, np.add(held, (x, y, x, y, 0, 0))])
-            self._rows.append(rows)
-            yield frame
+            self._rows.append(rows * (*[self._enlarge] * 4, 1, 1))
+            yield np.asarray(cv2.resize(frame, FRAME), np.uint8)
 
     def labels(self) -> LabelSet:
         """Of the frames so far, which are named by their numbers."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import mean
 
+import cv2
 import numpy as np
 
 from benchmarks.contenders import PUBLISHED, Contender, ours, peers
@@ -78,6 +79,8 @@ def main() -> None:
     for name in ("checkpoint", "images", "calibration", "labels"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--mosaics", type=int, metavar="N", help="time N 4K mosaics of the images, in FP32")
+    parser.add_argument("--enlarge", type=int, choices=(1, 2), default=1, help="the ground of the mosaics")
+    parser.add_argument("--backend", default="", help="leave out our other back end")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the exports for the next run")
     given = parser.parse_args()
@@ -88,19 +91,28 @@ def main() -> None:
     print(describe_device())
     with tempfile.TemporaryDirectory() as scratch:
         folder, source = (given.keep or Path(scratch)).absolute(), (given.checkpoint, given.calibration)
-        frame = format_size(size)
+        frame, calibration = (
+            format_size(size),
+            given.calibration if given.enlarge == 1 else Path(scratch, "large"),
+        )
+        for number, image in enumerate(read_sample(given.calibration).images if given.enlarge > 1 else ()):
+            calibration.mkdir(exist_ok=True)
+            cv2.imwrite(
+                str(calibration / f"{number}.png"),
+                cv2.resize(image, None, fx=given.enlarge, fy=given.enlarge),
+            )
         variants = ours(
             given.checkpoint,
-            given.calibration,
-            folder / frame,
+            calibration,
+            folder / f"{frame}-{given.enlarge}",
             frame=frame,
             imgsz=_IMGSZ,
             zoom=True,
             **options,
         )
-        entrants = [entrant for entrant in variants if "screened" in entrant.name]
+        entrants = [entrant for entrant in variants if f"{given.backend}, screened" in entrant.name]
         if given.mosaics:
-            mosaics = Mosaics(sample, labels)
+            mosaics = Mosaics(sample, labels, given.enlarge)
             turns = race(entrants, mosaics.frames(given.mosaics, _TARGETS))
             show(turns, mosaics.labels().frames, size, mosaics.labels())
             show_crowds(entrants, list(mosaics.frames(_CROWDED_FRAMES, _ALL_TARGETS)))

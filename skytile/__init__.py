@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from skytile.benchmarking import bench as bench
+    from skytile.counting import objects as objects
     from skytile.datasets import dataset_frames as dataset_frames
     from skytile.flying import fly as fly
     from skytile.loading import load as load
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
     from skytile_edge.tracking.scheduler import Scheduler as Scheduler
     from skytile_export.build import export as export
     from skytile_export.tune.search import tune as tune
+    from skytile_ground.objects.summary import Objects as Objects
+    from skytile_ground.objects.summary import TrackedObject as TrackedObject
     from skytile_scoring.boxes.result import Score as Score
     from skytile_scoring.boxes.score import score_run as score
     from skytile_scoring.compare.arms import compare_arms as compare_arms
@@ -52,6 +55,9 @@ _PUBLIC = {
     "load": "skytile.loading:load",
     "run": "skytile.running:run",
     "stream": "skytile.running:stream",
+    "objects": "skytile.counting:objects",
+    "Objects": "skytile_ground.objects.summary:Objects",
+    "TrackedObject": "skytile_ground.objects.summary:TrackedObject",
     "bench": "skytile.benchmarking:bench",
     "dataset_frames": "skytile.datasets:dataset_frames",
     "dataset_occlusion": "skytile_study.dataset.occlusion:measure_occlusion",

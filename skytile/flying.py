@@ -21,7 +21,7 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath
 from skytile_edge.options import RunOptions
 from skytile_edge.tiling.plan import format_size
-from skytile_edge.tracking.scheduler import scheduler_for
+from skytile_edge.tracking.choice import scheduler_for
 from skytile_scoring.boxes.exports import write_coco_labels
 
 
@@ -45,6 +45,7 @@ def fly(
     window: bool = False,
     yes: bool = False,
     faults: Iterable[str] = (),
+    moving: bool = False,
     time_scale: float = 1.0,
     max_takeoff_c: int = HeatLimits.takeoff_c,
     max_flight_c: int = HeatLimits.landing_c,
@@ -65,6 +66,7 @@ def fly(
         window=window,
         yes=yes,
         faults=tuple(faults),
+        moving=moving,
         time_scale=time_scale,
         heat=HeatLimits(max_takeoff_c, max_flight_c),
         is_attended=has_keyboard() and not quiet,
@@ -101,7 +103,7 @@ def _live_detection(model: StrPath | None, options: RunOptions) -> tuple[LiveDet
 def _write_labels(recording: Recording) -> None:
     """The simulator's true boxes, as COCO labels beside the recording."""
     frames = (
-        (name, [[*box[:4], 1.0, box.class_id] for box in boxes])
+        (name, [[*box[:4], 1.0, box.class_id, box.track_id] for box in boxes])
         for name, boxes in true_boxes(recording, part(recording.stem, TRUTH))
     )
     write_coco_labels(part(recording.stem, LABELS), frames, scene.FRAME_SIZE, scene.CLASSES)

@@ -43,6 +43,7 @@ def pytest_runtest_setup(item):
         "openvino": not importlib.util.find_spec("openvino") and "the openvino extra is not installed",
         "report": not importlib.util.find_spec("matplotlib") and "the report extra is not installed",
         "supervision": not importlib.util.find_spec("supervision") and "the interop group is not installed",
+        "trackeval": not importlib.util.find_spec("trackeval") and "the interop group is not installed",
         "segformer": not importlib.util.find_spec("transformers") and "the segformer extra is not installed",
     }
     for marker, reason in reasons.items():

@@ -9,6 +9,8 @@ from skytile_edge.picture import Picture
 from skytile_edge.tiling.plan import Size
 
 Status = Literal["ok", "dropped", "unreadable"]
+USUAL_FRAME_S = 0.1
+"""From one frame to the next, where they have no clock."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,10 +81,16 @@ class Frame:
     """Why it is unreadable."""
     stretch: tuple[float, float] | None = None
     """For a 16-bit picture that was stretched: the counts that became black and white."""
+    is_timed: bool = True
+    """False where `t` is only when a file or an array was read. Tracking takes those as evenly spaced."""
 
     def __post_init__(self) -> None:
         if self.picture:
             self.size = self.picture.size
+
+    @property
+    def tracking_t(self) -> float:
+        return self.t if self.is_timed else self.index * USUAL_FRAME_S
 
     def drop(self) -> None:
         if self.picture:

@@ -47,6 +47,7 @@ class ModelOptions:
 class RunOptions(ModelOptions):
     """The options of `skytile run`, and the stages and sinks of a program's own."""
 
+    track: bool = False
     deadline_ms: float | None = None
     revisit: int | None = None
     target_cm: float | None = None

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from importlib.metadata import version
 
-from skytile_edge.detections import Found
+from skytile_edge.detections import Detections, Found
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import RunInfo
@@ -18,10 +18,11 @@ from skytile_edge.sinks.publisher import Publisher
 from skytile_edge.sources.read_ahead import ReadAhead
 from skytile_edge.sources.source import FrameSource
 from skytile_edge.stages import apply_stages
+from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.inference import Inference
 from skytile_edge.tiling.stretch import parse_range
 from skytile_edge.tiling.tasks import Model
-from skytile_edge.tracking.scheduler import scheduler_for
+from skytile_edge.tracking.choice import scheduler_for, tracking_for
 
 Results = Generator[tuple[Frame, Found], None, None]
 
@@ -38,6 +39,8 @@ class Pipeline:
         self.source, self.model, self.options = source, model, options
         self.out = output.folder if output else None
         self.scheduler = scheduler_for(model, options)
+        self._tracking = None if self.scheduler else tracking_for(model, options)
+        self._searching = model.with_faint() if self._tracking and isinstance(model, Detector) else model
         self.sinks = sinks_for(options, source, output)
         self.stop = threading.Event()
         """Once it is set, from any thread or a signal, the frame in hand is the last."""
@@ -56,6 +59,8 @@ class Pipeline:
         """Each frame that the model saw, with what it found. The others are only logged."""
         with self._owned, self._publisher.open() as publish, closing(self._frames):
             for frame, seen in self._inferred():
+                if self._tracking and isinstance(seen, Detections):
+                    seen = self._tracking(frame, seen)
                 found = None if seen is None else apply_stages(self.options.stages, frame, seen)
                 publish(frame, found)
                 if found is not None:
@@ -68,9 +73,10 @@ class Pipeline:
         in_flight: deque[tuple[Frame, Inference[Found] | None]] = deque()
         for frame in self._frames:
             if self.scheduler:  # it chooses this frame's windows by the last frame's boxes
-                yield frame, None if frame.image is None else self.scheduler(frame.image, _height_cm(frame))
+                picture, t = frame.picture, frame.tracking_t
+                yield frame, self.scheduler(picture, _height_cm(frame), t) if picture else None
                 continue
-            in_flight.append((frame, self.model.submit(frame.picture) if frame.picture else None))
+            in_flight.append((frame, self._searching.submit(frame.picture) if frame.picture else None))
             while in_flight:
                 started = [inference for _, inference in in_flight if inference]
                 if in_flight[0][1] and len(started) < depth and self._frames.has_next():
@@ -96,6 +102,7 @@ class Pipeline:
     def _describe(self) -> RunInfo:
         settings = {
             **(self.scheduler.settings if self.scheduler else {}),
+            "track": bool(self.scheduler or self._tracking),
             "stretch": parse_range(self.options.stretch),
         }
         return RunInfo(

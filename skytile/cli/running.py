@@ -1,5 +1,6 @@
 """A run at the terminal: its progress, the signals that stop it, and its summary."""
 
+import shlex
 import signal
 import sys
 import threading
@@ -58,7 +59,10 @@ class _Terminal(BaseSink[Size]):
             plan = self._model.plan(item)
             show_plan(item, plan, self._model.bundle.manifest.input_size, self._stderr)
             if self._scheduler and self._scheduler.deadline_ms:
-                say(f"Each tile runs at least once in {self._scheduler.revisit(plan)} frames", self._stderr)
+                say(
+                    f"All of the frame is searched at least once in {self._scheduler.revisit(plan)} frames",
+                    self._stderr,
+                )
 
 
 @contextmanager
@@ -92,4 +96,11 @@ def _summarise(pipeline: Pipeline, stderr: bool) -> None:
         say(f"{totals.zoomed} frames were zoomed{sheets}; {detected - totals.zoomed} got their tiles", stderr)
     elif totals.tiles:
         late = f"; {totals.late} frames missed the deadline" if totals.deadline_ms else ""
-        say(f"{totals.tiles / detected:.2f} tiles a frame; {totals.carried} boxes were carried{late}", stderr)
+        passes = (
+            f"{totals.sheets / detected:.2f} sheets"
+            if totals.zoomed
+            else f"{totals.tiles / detected:.2f} tiles"
+        )
+        say(f"{passes} a frame; {totals.carried} boxes were carried{late}", stderr)
+    if detected and info.settings.track:
+        say(f"To count the objects: skytile objects {shlex.quote(str(pipeline.out))}", stderr)

@@ -110,10 +110,19 @@ def test_a_box_that_a_patch_cuts_is_dropped_unless_the_frame_ends_there():
 
 
 def test_a_box_takes_the_better_of_its_own_score_and_its_hints():
-    boxes = np.array([[x, 40, x + 10, 50, score, 0] for x, score in ((10, 0.2), (30, 0.2), (50, 0.6), (70, 0.2))])
-    hints = np.array([[12, 41, 21, 52, 0.4, 0], [30, 40, 40, 50, 0.4, 1], [50, 40, 60, 50, 0.1, 0]])
+    boxes = np.array(
+        [[x, 40, x + 10, 50, score, 0] for x, score in ((10, 0.2), (30, 0.22), (50, 0.6), (70, 0.12))]
+    )
+    hints = np.array(
+        [
+            [12, 41, 21, 52, 0.4, 0],
+            [30, 40, 40, 50, 0.4, 1],
+            [50, 40, 60, 50, 0.1, 0],
+            [70, 40, 80, 50, 0.4, 0],
+        ]
+    )
     joined = plan().join(Scouted(hints[:0], hints), [boxes], [Window(0, 0, 100, 100)], 0.25)
-    assert joined[:, [0, 4]].tolist() == [[50, 0.6], [10, 0.4]]
+    assert joined[:, [0, 4]].tolist() == [[50, 0.6], [10, 0.4], [30, 0.22], [70, 0.12]]
 
 
 def test_patches_that_would_cost_more_than_the_tiles_are_refused():

@@ -12,7 +12,6 @@ from skytile_edge.detections import Detections
 from skytile_edge.tiling.merge import merge_seams
 from skytile_edge.tiling.plan import grid_windows, parse_grid, plan_tiles
 from skytile_edge.tracking.latency import LatencyModel
-from skytile_edge.tracking.motion import CameraMotion, move_boxes
 from skytile_edge.tracking.selector import TileSelector
 from tests.videos import write_video
 
@@ -24,12 +23,19 @@ class Oracle:
     """A perfect detector of `targets`, each of whose tiles claims to take 100 ms."""
 
     bundle = SimpleNamespace(manifest=SimpleNamespace(tiling=SimpleNamespace(frame=FRAME)))
+    class_names, conf = ("a",), 0.25
 
     def __init__(self, *targets):
         self.targets, self.tile_ms = np.array(targets, float).reshape(-1, 4), 100
 
     def plan(self, size, tiles="2x2"):
         return plan_tiles(size, parse_grid(tiles), 0.15, FRAME, "letterbox")
+
+    def with_faint(self):
+        return self
+
+    def zoom_plan(self, size):
+        return None
 
     def in_windows(self, frame, windows):
         parts = [self.targets.clip(window[:2] * 2, window[2:] * 2) for window in windows]
@@ -40,19 +46,6 @@ class Oracle:
 
 def view(x=0):
     return GROUND[200:560, 100 + x : 580 + x]
-
-
-def test_the_cameras_motion_is_measured_to_a_fraction_of_a_pixel():
-    warp, motion = (
-        cv2.getRotationMatrix2D((240, 180), 1.0, 1.02) + np.array([[0, 0, 7.5], [0, 0, -4]]),
-        CameraMotion(),
-    )
-    assert motion.since_last(view()) is None
-    measured = motion.since_last(cv2.warpAffine(view(), warp, FRAME, borderMode=cv2.BORDER_REFLECT))
-    boxes = np.array([[50.0, 50, 60, 60], [400, 300, 420, 310]])
-    np.testing.assert_allclose(
-        move_boxes(boxes, measured), move_boxes(boxes, np.vstack([warp, [0, 0, 1]])), atol=0.5
-    )
 
 
 def test_boxes_follow_a_panning_camera_and_keep_their_ids():
@@ -96,7 +89,7 @@ def test_a_target_that_has_gone_expires_and_a_cut_forgets_all():
 
     oracle.targets = np.array([[20.0, 20, 40, 40], [440, 320, 460, 340]])
     assert [len(scheduler(view())) for _ in range(8)][-1] == 2
-    assert not scheduler(view()[::-1, ::-1]).carried.any()
+    assert not scheduler(np.sort(view(), axis=0)).carried.any()
 
 
 @given(st.integers(1, 4), st.integers(1, 3), st.integers(0, 6), st.lists(st.integers(1, 5), min_size=40))
@@ -114,15 +107,16 @@ def test_every_tile_runs_within_the_stated_frames_however_strong_the_pull(column
         assert set(tiles) <= {window for windows in ran[first : first + revisit] for window in windows}
 
 
-def test_fewer_tiles_fit_as_the_device_heats_up_and_more_as_it_cools():
+def test_fewer_passes_fit_as_the_device_heats_up_or_stutters_and_more_as_it_settles():
     cost = LatencyModel(lambda count: 10.0 * count, 100)
-    assert (cost.max_tiles_within(100, 16), cost.max_tiles_within(100, 4)) == (9, 4)
-    for _ in range(2):
-        cost.observe(9, 180, 1)
-    assert cost.max_tiles_within(100, 16) == 4
-    for _ in range(20):
-        cost.observe(4, 40, 1)
-    assert cost.max_tiles_within(100, 16) == 9
+    assert (cost.max_within(100, 16), cost.max_within(100, 4), cost.max_within(12, 4)) == (7, 4, 0)
+    for took_ms in (10, 10, 10, 18, 10, 18):
+        cost.observe(1, took_ms)
+    assert cost.max_within(100, 16) == 5
+    for took_ms, fit in ((20, 3), (10, 7)):
+        for _ in range(110):
+            cost.observe(1, took_ms)
+        assert cost.max_within(100, 16) == fit
 
 
 def test_the_grid_follows_the_height_and_does_not_flip_in_a_hover():
@@ -157,7 +151,8 @@ def test_with_time_to_spare_the_boxes_are_those_of_full_tiling(toy_bundle):
     scheduler = skytile.Scheduler(detector, 1e6)
     for index in range(4):
         found = scheduler(scene(index))
-        np.testing.assert_allclose(found.xyxy[~found.carried], detector(scene(index)).xyxy, atol=1e-3)
+        sure = found[~found.carried & (found.score > detector.conf)]
+        np.testing.assert_allclose(sure.xyxy, detector(scene(index)).xyxy, atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ class FlightRequest:
     window: bool
     yes: bool
     faults: tuple[str, ...]
+    moving: bool
     time_scale: float
     heat: HeatLimits
     is_attended: bool
@@ -43,8 +44,9 @@ class FlightRequest:
         host = TELLO_HOST if self.host is None else self.host
         host = LOOPBACK if self.sim or host == "localhost" else host
         self._endpoint = Endpoint.with_defaults(host, self.ports, any_free=self.sim)
-        if self.faults and not self.sim:
-            raise InputError("--fault is for the simulator. Add --sim, or give it to `skytile sim`.")
+        if (self.faults or self.moving) and not self.sim:
+            option = "--fault" if self.faults else "--moving"
+            raise InputError(f"{option} is for the simulator. Add --sim, or give it to `skytile sim`.")
         if self.time_scale != 1 and not self._endpoint.is_loopback:
             raise InputError("--time-scale is for the simulator. Leave it out.")
         gains = self.gains or (None if self._endpoint.is_loopback else saved_gains())
@@ -67,6 +69,7 @@ class FlightRequest:
             card.occluder,
             occluder_placed=False,
             truth=part(stem, TRUTH),
+            moving=self.moving,
         )
         return Mission(
             self._plan,

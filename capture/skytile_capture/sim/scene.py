@@ -27,7 +27,7 @@ _LENS_HEIGHT_CM = 3.0
 _NEAREST_CM = 15.0
 _SUBPIXEL_BITS = 4
 _SUPERSAMPLE = 4
-_DARK, _GLASS = (35, 35, 35), (70, 55, 45)
+_DARK, _GLASS, _CARDBOARD = (35, 35, 35), (70, 55, 45), (105, 150, 185)
 
 Colour = tuple[int, int, int]
 
@@ -94,6 +94,8 @@ class TrueBox(NamedTuple):
     class_id: int
     occluded: float
     """The share of its outline's area that other solids hide."""
+    track_id: int = 0
+    """The vehicle's place among the scene's solids, from 1."""
 
 
 def vehicle(class_id: int, x_cm: float, y_cm: float, heading_deg: float) -> Solid:
@@ -110,11 +112,22 @@ def line_up(count: int, target_cm: float) -> tuple[Solid, ...]:
     )
 
 
+def traffic(count: int, target_cm: float, t: float) -> tuple[Solid, ...]:
+    """Vehicles on rings about the target point, in both directions, and a board that they pass behind."""
+    vehicles = []
+    for index in range(count):
+        radius_cm, way = 50 + 20 * index, (-1) ** index
+        angle = 2.4 * index + way * t * (25 + 5 * (index % 3)) / radius_cm
+        x_cm, y_cm = target_cm + radius_cm * math.cos(angle), radius_cm * math.sin(angle)
+        vehicles.append(vehicle(index % 3, x_cm, y_cm, math.degrees(angle) + way * 90))
+    return *vehicles, Solid(target_cm - 15, 0, 0, (Block(-0.5, 0.5, 40, 0, 55, _CARDBOARD),))
+
+
 def strip(occluder: Occluder, target_cm: float) -> Solid:
     """On the takeoff side of the first vehicle, and flush with one end: across the middle, it would leave
     the vehicle's box as it was.
     """
-    card = Block(-0.2, 0.2, occluder.width_mm / 10, 0, occluder.height_mm / 10, (105, 150, 185))
+    card = Block(-0.2, 0.2, occluder.width_mm / 10, 0, occluder.height_mm / 10, _CARDBOARD)
     aside_mm = (occluder.target_length_mm - occluder.width_mm) / 2
     return Solid(target_cm - occluder.gap_mm / 10, aside_mm / 10, 0, (card,))
 
@@ -132,7 +145,7 @@ def render(pose: LocalPose, solids: tuple[Solid, ...], ground_seed: int = 0) -> 
             _paint(image, solid, corners, points, eye)
             seen.append((solid, points))
     boxes = (
-        _true_box(solid, points, [nearer for _, nearer in seen[at + 1 :]])
+        _true_box(solid, solids.index(solid) + 1, points, [nearer for _, nearer in seen[at + 1 :]])
         for at, (solid, points) in enumerate(seen)
     )
     return image, [box for box in boxes if box]
@@ -222,7 +235,7 @@ def _paint(image: Image, solid: Solid, corners: Floats, points: Floats, eye: Flo
     image[y1:y2, x1:x2] = cv2.resize(large, (x2 - x1, y2 - y1), interpolation=cv2.INTER_AREA)
 
 
-def _true_box(solid: Solid, points: Floats, nearer: list[Floats]) -> TrueBox | None:
+def _true_box(solid: Solid, track_id: int, points: Floats, nearer: list[Floats]) -> TrueBox | None:
     if solid.class_id is None or not (area := _clipped_area(points)):
         return None
     x1, y1, x2, y2 = area
@@ -246,6 +259,7 @@ def _true_box(solid: Solid, points: Floats, nearer: list[Floats]) -> TrueBox | N
         y1 + top + height,
         solid.class_id,
         round(1 - visible / whole, 3),
+        track_id,
     )
 
 

@@ -44,6 +44,7 @@ class World:
     gains: Gains = field(default_factory=Gains)
     truth: Path | None = None
     """A JSON line goes here for each frame sent, and each command but `rc`."""
+    moving: bool = False
 
 
 class Simulator:
@@ -141,11 +142,17 @@ class Simulator:
             is_lost = any(self._faults.on(name, clock.now()) for name in ("no-video", "lost-video"))
             if self._firmware.streaming and not is_lost:
                 pose = self.airframe.camera_pose()
-                image, boxes = scene.render(pose, self._solids)
+                image, boxes = scene.render(pose, self._solids_at(clock.now()))
                 datagrams = encoder.datagrams(image)
                 self._note({"key": frame_key(b"".join(datagrams)), "pose": asdict(pose), "boxes": boxes})
                 for datagram in datagrams:
                     self._send(datagram, self._endpoint.video_port)
+
+    def _solids_at(self, t: float) -> tuple[scene.Solid, ...]:
+        world = self._world
+        if not world.moving:
+            return self._solids
+        return scene.traffic(world.targets, world.target_cm, t) + self._solids[world.targets :]
 
     def _send(self, data: bytes, port: int) -> None:
         if not self._is_lost():

@@ -44,6 +44,8 @@ class RunSettings(BaseModel):
     variant: str = ""
     screened: bool = False
     zoom: bool = False
+    track: bool = False
+    """Each box has an id, and its track's class so far. One under `conf` continues a track."""
     batch: int = 1
     stretch: tuple[float, float] | None = None
     """The range that 16-bit frames were held to, if one was given."""

@@ -8,10 +8,12 @@ from av.container import OutputContainer
 from av.video.stream import VideoStream
 
 from skytile_edge.boxes import Image
+from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.sinks.drawing import draw_record
 from skytile_edge.sinks.sink import BaseSink, Finished
+from skytile_edge.sinks.trails import Trails
 
 IMAGES = "annotated"
 VIDEO = "annotated.mp4"
@@ -29,6 +31,12 @@ def image_names(index: int, frame: str) -> tuple[str, str]:
 class _Annotator(BaseSink[Finished]):
     backlog = _BACKLOG
 
+    def __init__(self, output: Output) -> None:
+        self._output, self._trails = output, Trails()
+
+    def _draw(self, image: Image, record: FrameRecord) -> Image:
+        return draw_record(image, record, self._trails.follow(record))
+
     def select(self, finished: Finished) -> Finished | None:
         return None if finished.frame.picture is None else finished
 
@@ -40,13 +48,10 @@ class _Annotator(BaseSink[Finished]):
 class AnnotatedImages(_Annotator):
     """Writes `annotated/<frame>` as JPEG."""
 
-    def __init__(self, output: Output) -> None:
-        self._output = output
-
     def consume(self, item: Finished) -> None:
         frame = item.frame
         assert frame.image is not None
-        picture = cv2.imencode(".jpg", draw_record(frame.image, item.record))[1].tobytes()
+        picture = cv2.imencode(".jpg", self._draw(frame.image, item.record))[1].tobytes()
         self._output.add(image_names(frame.index, frame.name), picture)
 
 
@@ -55,7 +60,8 @@ class AnnotatedVideo(_Annotator):
 
     def __init__(self, output: Output, fps: float) -> None:
         output.check([VIDEO], force=True)
-        self._output, self._fps = output, fps
+        super().__init__(output)
+        self._fps = fps
         self._video: tuple[OutputContainer, VideoStream] | None = None
         self._last_ms = -1
 
@@ -63,7 +69,7 @@ class AnnotatedVideo(_Annotator):
         frame = item.frame
         assert frame.image is not None
         container, stream = self._video = self._video or self._open(frame.image)
-        picture = av.VideoFrame.from_ndarray(draw_record(frame.image, item.record), format="bgr24")
+        picture = av.VideoFrame.from_ndarray(self._draw(frame.image, item.record), format="bgr24")
         self._last_ms = picture.pts = max(self._last_ms + 1, round(frame.t * 1000))
         picture.time_base = Fraction(1, 1000)
         container.mux(stream.encode(picture))

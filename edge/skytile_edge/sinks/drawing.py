@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from skytile_edge.boxes import Floats, Image
+from skytile_edge.boxes import Floats, Image, Ints
 from skytile_edge.detections import Detections
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.sinks.lettering import FONT, caption
@@ -15,20 +15,27 @@ _INSET_ZOOM = 4
 _LABELLED_FROM_PX = 32  # a caption on anything smaller would hide its neighbours
 
 
-def draw(image: Image, rows: Floats, class_names: Sequence[str]) -> Image:
-    """A copy of the image with its boxes, and a key to their colours."""
+def draw(
+    image: Image,
+    rows: Floats,
+    class_names: Sequence[str],
+    ids: Sequence[int] = (),
+    trails: Sequence[Ints] = (),
+) -> Image:
+    """A copy of the image with its boxes, and a key to their colours. A box shows its id or its score."""
     canvas = image.copy()
     weight = max(1, round(max(image.shape) / 1280))
     scale = 0.4 * weight
-    for x1, y1, x2, y2, score, class_id in rows[::-1].tolist():
+    for trail, class_id in zip(trails, rows[:, 5].tolist(), strict=False):
+        cv2.polylines(canvas, [trail], False, _colour(int(class_id)), weight, cv2.LINE_AA)
+    for index, (x1, y1, x2, y2, score, class_id) in reversed(list(enumerate(rows.tolist()))):
         colour = _colour(int(class_id))
         # The line goes outside the box: a speck would vanish under it.
         corner = round(x1) - weight, round(y1) - weight
         cv2.rectangle(canvas, corner, (round(x2) + weight - 1, round(y2) + weight - 1), colour, weight)
-        if x2 - x1 >= _LABELLED_FROM_PX * weight:
-            cv2.putText(
-                canvas, f"{score:.2f}", (corner[0], corner[1] - 3), FONT, scale, colour, weight, cv2.LINE_AA
-            )
+        if ids or x2 - x1 >= _LABELLED_FROM_PX * weight:
+            text = str(ids[index]) if ids else f"{score:.2f}"
+            cv2.putText(canvas, text, (corner[0], corner[1] - 3), FONT, scale, colour, weight, cv2.LINE_AA)
     for line, class_id in enumerate(sorted({int(value) for value in rows[:, 5]})):
         letters = caption(class_names[class_id], class_id, f": {int((rows[:, 5] == class_id).sum())}", weight)
         key = canvas[line * len(letters) :][: len(letters), : letters.shape[1]]
@@ -36,11 +43,11 @@ def draw(image: Image, rows: Floats, class_names: Sequence[str]) -> Image:
     return canvas
 
 
-def draw_record(image: Image, record: FrameRecord) -> Image:
+def draw_record(image: Image, record: FrameRecord, trails: Sequence[Ints] = ()) -> Image:
     """A copy of the image with its boxes, or tinted by its mask."""
     class_names = record.class_names
     if record.mask is None:
-        return draw(image, record.boxes, class_names)
+        return draw(image, record.boxes, class_names, record.extra.get("track_id", ()), trails)
     colours = np.array([_colour(class_id) for class_id in range(len(class_names))], np.uint8)
     return np.asarray(cv2.addWeighted(image, 0.5, colours[record.mask], 0.5, 0), np.uint8)
 

@@ -43,7 +43,11 @@ def _frames(items: Iterator[NDArray[Any] | Frame], stretch: Stretch) -> Frames:
         now = time.monotonic()
         start = now if start is None else start
         is_frame = isinstance(item, Frame)
-        frame = item if isinstance(item, Frame) else Frame(index, frame_name(_NAME, index), now - start, None)
+        frame = (
+            item
+            if isinstance(item, Frame)
+            else Frame(index, frame_name(_NAME, index), now - start, None, is_timed=False)
+        )
         if (pixels := frame.image if is_frame else item) is None and is_frame:
             yield replace(frame)
         else:

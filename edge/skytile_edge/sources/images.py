@@ -66,7 +66,7 @@ def _read_all(root: Path, paths: Sequence[Path], stretch: Stretch) -> Frames:
         name, t = path.relative_to(root).as_posix(), time.monotonic() - start if index else 0.0
         try:
             image, applied = stretched_bgr(read_pixels(path), stretch)
-            frame = Frame(index, name, t, image, stretch=applied)
+            frame = Frame(index, name, t, image, stretch=applied, is_timed=False)
             any_read = True
         except Exception as error:  # the decoders raise many kinds on a damaged file
             problem = gist(error)

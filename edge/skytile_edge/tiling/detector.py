@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +25,8 @@ from skytile_edge.tiling.seams import merge_seams
 from skytile_edge.tiling.selection import Selection
 from skytile_edge.tiling.zoom import CONFIRMING_SHARE, SHEETS_SHARE, Scouted, ZoomPlan
 
+_FAINT_SHARE = 0.4
+
 
 class Detector(TiledModel[Detections]):
     """A bundle, ready to be called on BGR arrays of any size. Settings left as None are the bundle's."""
@@ -33,6 +36,8 @@ class Detector(TiledModel[Detections]):
     """For timing a crowd: rows that take the place of the scout's hints."""
     max_sheets_share = SHEETS_SHARE
     """Of the tiles' pixels. Past it, a frame gets the tiles."""
+    _original: "Detector | None" = None
+    """The back ends are closed when that one is collected."""
 
     def __init__(
         self,
@@ -80,11 +85,25 @@ class Detector(TiledModel[Detections]):
         )
         return plan if plan and plan.can_pay else None
 
-    def in_windows(self, frame: Image, windows: Sequence[Window]) -> Detections:
+    def with_faint(self) -> "Detector":
+        """The same detector, which also gives faint boxes, under its threshold, for tracks to go on with."""
+        faint = copy(self)
+        faint._selection, faint._original = replace(self._selection, conf=_FAINT_SHARE * self.conf), self
+        return faint
+
+    def scout(self, picture: Picture, plan: ZoomPlan, slots: Slots) -> Detections:
+        """Zoom's first pass alone, on some of the plan's slots."""
+        return self._start(self._scouting(picture, plan, slots)).result()
+
+    def look(self, picture: Picture, plan: ZoomPlan, sheets: Slots, scouted: Scouted) -> Detections:
+        """Zoom's second pass alone."""
+        return self._start(self._looking(picture, plan, sheets, scouted)).result()
+
+    def in_windows(self, frame: Image | Picture, windows: Sequence[Window]) -> Detections:
         """Detect in some parts of an 8-bit BGR frame. Each window must lie inside it."""
         manifest = self.bundle.manifest
         slots = [[(window, place(window.size, manifest.input_size, manifest.resize))] for window in windows]
-        return self._start(self._tiled(Picture.of(frame), slots)).result()
+        return self._start(self._tiled(as_picture(frame), slots)).result()
 
     def _passes(self, image: Picture | NDArray[Any], tiles: str | None) -> Passes[Detections]:
         picture = as_picture(image)
@@ -95,21 +114,35 @@ class Detector(TiledModel[Detections]):
         return replace(found, tiles=plan.windows) if self._scout and tiles is None else found
 
     def _zoomed(self, picture: Picture, plan: ZoomPlan) -> Passes[Detections]:
-        assert self._scout and self._sheets
-        faint = replace(self._selection, conf=min(self.conf, plan.zoom.hint_conf))
-        scouted = yield Pass(self._scout, Request(picture, plan.scout.slots, faint))
-        large, hints = plan.sort(merge_seams(scouted.tiles, plan.scout.windows), self.conf)
+        seen = yield from self._scouting(picture, plan, plan.scout.slots)
+        large, hints = plan.sort(seen.rows, self.conf)
         hints = hints if self.planted_hints is None else self.planted_hints
         if (sheets := plan.sheets(hints)) is None:
             found = yield from self._tiled(picture, plan.tiles.slots)
             return replace(found, tiles=plan.tiles.windows, zoom=ZoomCounts(len(hints), None))
+        found = yield from self._looking(picture, plan, sheets, Scouted(large, hints))
+        return replace(found, saturated=found.saturated or seen.saturated)
+
+    def _scouting(self, picture: Picture, plan: ZoomPlan, slots: Slots) -> Passes[Detections]:
+        assert self._scout
+        faint = replace(self._selection, conf=min(self.conf, plan.zoom.hint_conf))
+        outputs = yield Pass(self._scout, Request(picture, slots, faint))
+        rows = merge_seams(outputs.tiles, [window for ((window, _),) in slots])
+        return Detections.from_rows(rows, self.class_names, outputs.cutoff > self.conf, {})
+
+    def _looking(
+        self, picture: Picture, plan: ZoomPlan, sheets: Slots, scouted: Scouted
+    ) -> Passes[Detections]:
+        assert self._sheets
         windows, seen = tuple(window for sheet in sheets for window, _ in sheet), TileOutputs([], 0.0, {})
         if sheets:
-            confirming = replace(self._selection, conf=CONFIRMING_SHARE * self.conf)
-            seen = yield Pass(self._sheets, Request(picture, sheets, confirming))
-        rows = plan.join(Scouted(large, hints), seen.tiles, windows, self.conf)
-        found = Detections.from_rows(rows, self.class_names, max(scouted.cutoff, seen.cutoff) > self.conf, {})
-        return replace(found, tiles=windows, zoom=ZoomCounts(len(hints), len(sheets)))
+            faint = replace(self._selection, conf=min(self._selection.conf, CONFIRMING_SHARE * self.conf))
+            seen = yield Pass(self._sheets, Request(picture, sheets, faint))
+        rows = plan.join(scouted, seen.tiles, windows, self.conf)
+        found = Detections.from_rows(
+            rows[rows[:, 4] > self._selection.conf], self.class_names, seen.cutoff > self.conf, {}
+        )
+        return replace(found, tiles=windows, zoom=ZoomCounts(len(scouted.hints), len(sheets)))
 
     def _open_zoom(self) -> tuple[Backend | None, Backend | None]:
         if self.bundle.manifest.variants[self.backend.variant].zoom is None:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skytile_edge.boxes import Floats, area, overlapping_pairs
 from skytile_edge.formats.bundle import Manifest, Zoom
@@ -63,7 +64,7 @@ class ZoomPlan:
     def sort(self, rows: Floats, conf: float) -> Scouted:
         """A large box that is faint gets a closer look too, if it fits a sheet."""
         size, score = (rows[:, 2:4] - rows[:, :2]) * self._scale, rows[:, 4]
-        is_large = size[:, 0] * size[:, 1] >= self.zoom.large_px**2
+        is_large = self.is_large(rows)
         fits = (size[:, 0] < self.zoom.sheet_size[0]) & (size[:, 1] < self.zoom.sheet_size[1])
         stands = (is_large | ~fits) & (score > conf)
         large, hints = (
@@ -75,21 +76,27 @@ class ZoomPlan:
         is_part = (whole < len(large)) & (part >= len(large)) & (shared > _PART_OF * area(both)[part])
         return Scouted(large, np.delete(hints, part[is_part] - len(large), axis=0))
 
-    def sheets(self, hints: Floats) -> Slots | None:
-        """None where they would cost more than the tiles."""
-        limit = int(self.max_share / self.sheet_share)
+    def is_large(self, rows: Floats) -> NDArray[np.bool_]:
+        """Those that are the scout's to find."""
+        return np.asarray(area(rows) * math.prod(self._scale) >= self.zoom.large_px**2)
+
+    def sheets(self, hints: Floats, max_sheets: int | None = None) -> Slots | None:
+        """None where they would be more than `max_sheets`; by default, cost more than the tiles."""
+        limit = int(self.max_share / self.sheet_share) if max_sheets is None else max_sheets
         return pack(hints, self._frame, self._scale, self.zoom.sheet_size, self.zoom.margin_px, limit)
 
-    def join(self, scouted: Scouted, patches: Sequence[Floats], windows: Sequence[Window], conf: float) -> Floats:
+    def join(
+        self, scouted: Scouted, patches: Sequence[Floats], windows: Sequence[Window], conf: float
+    ) -> Floats:
         """The large boxes, and those that lie whole inside a patch, each once and best first.
 
-        A patch shows less context than a tile, which lowers a speck's score. So it takes its hint's, if better.
+        A patch shows less context than a tile, which lowers a speck's score. So its hint's may count.
         """
         rows = np.concatenate([scouted.large[:0], *patches])
         edges = np.repeat(np.array(windows, float).reshape(-1, 4), list(map(len, patches)), axis=0)
         is_clear = ((rows[:, :4] - edges) * (1, 1, -1, -1) > _EDGE_PX) | (edges == (0, 0, *self._frame))
-        rows = _with_best_scores(rows[is_clear.all(axis=1)], scouted.hints)
-        rows = np.concatenate([scouted.large, rows[rows[:, 4] > conf]])
+        rows = _with_best_scores(rows[is_clear.all(axis=1)], scouted.hints, CONFIRMING_SHARE * conf)
+        rows = np.concatenate([scouted.large, rows])
         return _suppress_sparse(rows[np.argsort(-rows[:, 4], kind="stable")])
 
     @cached_property
@@ -105,10 +112,13 @@ class ZoomPlan:
         return len(self.tiles.windows) * math.prod(self.tile_size)
 
 
-def _with_best_scores(rows: Floats, hints: Floats) -> Floats:
+def _with_best_scores(rows: Floats, hints: Floats, min_score: float) -> Floats:
     both = np.concatenate([rows, hints])
     (box, hint, shared), areas = overlapping_pairs(both), area(both)
-    is_same = (box < len(rows)) & (hint >= len(rows)) & (shared > _SAME_IOU * (areas[box] + areas[hint] - shared))
+    is_same = (
+        (box < len(rows)) & (hint >= len(rows)) & (shared > _SAME_IOU * (areas[box] + areas[hint] - shared))
+    )
+    is_same &= both[box, 4] > min_score
     np.maximum.at(rows[:, 4], box[is_same], both[hint[is_same], 4])
     return rows
 

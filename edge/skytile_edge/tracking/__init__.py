@@ -1,1 +1,1 @@
-"""Spends a frame's time on the tiles where it pays, and carries boxes through the rest."""
+"""One id for each object, and a scheduler that spends a frame's time where it pays."""

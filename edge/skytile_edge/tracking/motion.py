@@ -1,49 +1,150 @@
 """The camera's own motion between two frames, from corners that are followed on a small grey copy."""
 
+from typing import Any, NamedTuple
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from skytile_edge.boxes import Floats, Image
+from skytile_edge.picture import Picture
+
+Points = NDArray[Any]
 
 _WORKING_PX = 320
-_CORNERS, _FEWEST = 60, 8
-_INLIER_PX = 1.0
-_SAME_SCENE_SHARE = 0.3
+_GRID, _FEWEST, _FOR_PERSPECTIVE = 8, 10, 24
+_WEAKEST_CORNER = 2e-5
+_REUSED_FRAMES, _REUSED_SHARE = 8, 0.75
+_WINDOW_PX, _INLIER_PX = 11, 1.0
+_AGREEING_SHARE, _COVERED_SHARE = 0.3, 0.1
+_NOISE_SHARE = 0.6  # of a patch's contrast: one that differs by more between two frames is noise
+_MAX_ZOOM = 2.0
+_CUT_LEVELS = 8.0
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02)
+
+
+class Motion(NamedTuple):
+    warp: Floats | None
+    """The homography from the last frame's pixels to this one's. None where the images do not show it."""
+    may_be_cut: bool = False
+    """This frame is quite unlike the last."""
 
 
 class CameraMotion:
     def __init__(self) -> None:
-        self._last: tuple[np.ndarray, np.ndarray | None] | None = None
+        self._grey: Image | None = None
+        self._corners: Points | None = None
+        self._fresh_count = self._reused = 0
+        self._warp: Floats = np.eye(3)
 
-    def since_last(self, frame: Image) -> Floats | None:
-        """The homography from the last frame's pixels to this one's; None where the scene is another.
+    def since_last(self, picture: Picture) -> Motion:
+        grey, factor = _small_grey(picture)
+        before, self._grey, corners, self._corners = self._grey, grey, self._corners, None
+        if before is None or before.shape != grey.shape:
+            return Motion(None)
+        if (
+            corners is None
+            or len(corners) < _REUSED_SHARE * self._fresh_count
+            or self._reused == _REUSED_FRAMES
+        ):
+            corners = _corners(before)
+            self._fresh_count, self._reused = len(corners), 0
+        self._reused += 1
+        if len(corners) < _FEWEST:
+            return Motion(None)
+        warp = self._follow(before, grey, corners, self._warp)
+        if warp is None and (guess := _by_features(before, grey)) is not None:
+            warp = self._follow(before, grey, corners, guess)
+        self._warp = np.eye(3) if warp is None else warp
+        if warp is None:
+            a, b = (cv2.resize(each, (16, 16), interpolation=cv2.INTER_AREA) * 1.0 for each in (before, grey))
+            return Motion(None, bool(np.std(a - b) > _CUT_LEVELS))
+        # The small copy keeps pixel 0's centre, which is 0.5 in box coordinates.
+        to_frame = np.array([[factor, 0, 0.5], [0, factor, 0.5], [0, 0, 1]])
+        return Motion(to_frame @ warp @ np.linalg.inv(to_frame))
 
-        A scene with no texture is taken to stand still.
-        """
-        grey, factor = cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), 1
-        while max(grey.shape) > _WORKING_PX:
-            grey, factor = cv2.pyrDown(grey), 2 * factor
-        last, self._last = self._last, (grey, cv2.goodFeaturesToTrack(grey, _CORNERS, 0.005, 10))
-        if last is None or last[0].shape != grey.shape:
+    def _follow(self, before: Image, after: Image, corners: Points, guess: Floats) -> Floats | None:
+        """Optical flow knows only shifts, so the last frame is first turned and zoomed by the guess."""
+        size, start = after.shape[::-1], cv2.perspectiveTransform(corners[None], guess)[0]
+        in_view = ((start >= 0) & (start < size)).all(axis=1)
+        if in_view.sum() < _FEWEST:
             return None
-        before, corners = last
-        if corners is None or len(corners) < _FEWEST:
-            return np.eye(3)
-        moved, found, _ = cv2.calcOpticalFlowPyrLK(
-            before, grey, corners, corners.copy(), winSize=(13, 13), maxLevel=3, criteria=_STOP
+        corners, start = corners[in_view], start[in_view]
+        guessed = cv2.warpPerspective(before, guess, size, borderMode=cv2.BORDER_REPLICATE)
+        moved, found, errors = cv2.calcOpticalFlowPyrLK(
+            guessed, after, start, start.copy(), winSize=(_WINDOW_PX,) * 2, maxLevel=3, criteria=_STOP
         )
-        followed = found.ravel() > 0
+        followed = (found.ravel() > 0) & (errors.ravel() < _NOISE_SHARE * _contrast(guessed, start))
         if followed.sum() < _FEWEST:
             return None
-        warp, inliers = cv2.findHomography(
-            corners[followed], moved[followed], cv2.RANSAC, _INLIER_PX, maxIters=200
+        warp, inliers = _fit(
+            corners[followed], moved[followed], _INLIER_PX, followed.sum() >= _FOR_PERSPECTIVE
         )
-        if warp is None or inliers.sum() < max(_FEWEST, _SAME_SCENE_SHARE * len(corners)):
+        agreeing = moved[followed][inliers]
+        # Corners that lie close together may all be one target's.
+        if (
+            warp is None
+            or len(agreeing) < max(_FEWEST, _AGREEING_SHARE * len(corners))
+            or cv2.contourArea(cv2.convexHull(agreeing)) < _COVERED_SHARE * after.size
+        ):
             return None
-        # pyrDown keeps pixel 0's centre, which is 0.5 in box coordinates.
-        to_frame = np.array([[factor, 0, 0.5], [0, factor, 0.5], [0, 0, 1]])
-        return to_frame @ warp @ np.linalg.inv(to_frame)
+        self._corners = agreeing
+        return warp
+
+
+def _small_grey(picture: Picture) -> tuple[Image, int]:
+    """It reads only every few pixels of a large frame, and converts none: brightness, or else green."""
+    plane, step = picture.planes[0], -(-max(picture.size) // (2 * _WORKING_PX))
+    sampled = plane[: picture.size[1] : step, : picture.size[0] : step]
+    grey = np.ascontiguousarray(sampled[..., 1] if plane.ndim == 3 else sampled)
+    return (
+        (grey.copy(), step) if max(grey.shape) <= _WORKING_PX else (np.asarray(cv2.pyrDown(grey)), 2 * step)
+    )
+
+
+def _corners(grey: Image) -> Points:
+    """The best in each cell of a grid, so that faint ground outvotes bright targets."""
+    edge = _WINDOW_PX // 2
+    height, width = ((side - 2 * edge) // _GRID for side in grey.shape)
+    if min(height, width) < 1:
+        return np.zeros((0, 2), np.float32)
+    strength = cv2.cornerMinEigenVal(grey, 5)[edge:, edge:][: height * _GRID, : width * _GRID]
+    cells = strength.reshape(_GRID, height, _GRID, width).swapaxes(1, 2).reshape(_GRID**2, -1)
+    (row, column), (y, x) = np.divmod(np.arange(_GRID**2), _GRID), np.divmod(cells.argmax(axis=1), width)
+    places = np.column_stack([column * width + x, row * height + y]) + edge
+    return places[cells.max(axis=1) > _WEAKEST_CORNER].astype(np.float32)
+
+
+def _contrast(grey: NDArray[Any], points: Points) -> Floats:
+    offsets = np.arange(_WINDOW_PX) - _WINDOW_PX // 2
+    x, y = (
+        (points[:, axis, None].astype(int) + offsets).clip(0, grey.shape[1 - axis] - 1) for axis in (0, 1)
+    )
+    return np.asarray(grey[y[:, :, None], x[:, None]].reshape(len(points), -1).std(axis=1))
+
+
+def _fit(
+    before: Points, after: Points, inlier_px: float, has_perspective: bool
+) -> tuple[Floats | None, Points]:
+    if has_perspective:
+        warp, inliers = cv2.findHomography(before, after, cv2.RANSAC, inlier_px, maxIters=200)
+    else:
+        warp, inliers = cv2.estimateAffinePartial2D(before, after, ransacReprojThreshold=inlier_px)
+        warp = None if warp is None else np.vstack([warp, (0, 0, 1)])
+    if warp is None or not _MAX_ZOOM**-2 < np.linalg.det(warp) < _MAX_ZOOM**2:
+        return None, np.zeros(len(before), bool)
+    return np.asarray(warp, float), inliers.ravel() > 0
+
+
+def _by_features(before: Image, after: Image) -> Floats | None:
+    """A rough motion, for a turn or a jump too large to follow."""
+    orb = cv2.ORB.create(200, nlevels=3, edgeThreshold=15, patchSize=21, fastThreshold=5)
+    (ours, our_codes), (theirs, their_codes) = (orb.detectAndCompute(each, None) for each in (before, after))
+    if min(len(ours), len(theirs)) < _FEWEST:
+        return None
+    matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(our_codes, their_codes)
+    pairs = np.array([(ours[each.queryIdx].pt, theirs[each.trainIdx].pt) for each in matches], np.float32)
+    return _fit(pairs[:, 0].copy(), pairs[:, 1].copy(), 3.0, False)[0] if len(pairs) >= _FEWEST else None
 
 
 def move_boxes(xyxy: Floats, warp: Floats) -> Floats:

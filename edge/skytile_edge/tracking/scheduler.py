@@ -5,29 +5,31 @@ import time
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from skytile_edge.boxes import Ints
 from skytile_edge.detections import Detections
 from skytile_edge.errors import InputError
-from skytile_edge.options import RunOptions
-from skytile_edge.sources.pattern import pattern_frame
+from skytile_edge.frame import USUAL_FRAME_S
+from skytile_edge.picture import Picture
 from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.pixels import as_bgr
+from skytile_edge.tiling.pixels import as_picture
 from skytile_edge.tiling.plan import Size, TilePlan, format_size
-from skytile_edge.tiling.tasks import Model
 from skytile_edge.tracking.altitude import Optics, coarsest
-from skytile_edge.tracking.latency import LatencyModel
+from skytile_edge.tracking.kalman import boxes_of
 from skytile_edge.tracking.motion import CameraMotion
-from skytile_edge.tracking.selector import TileSelector
-from skytile_edge.tracking.tracks import Tracks
+from skytile_edge.tracking.sheets import SheetSearch
+from skytile_edge.tracking.tracker import Tracker, cut_sides, in_frame
+from skytile_edge.tracking.windows import WindowSearch
 
 MAX_REVISIT = 10_000
 
 
 class Scheduler:
-    """Call it on the frames of one video, in order. Each gets as many tiles as fit in `deadline_ms`.
+    """Call it on the frames of one video, in order. Each gets as many passes as fit in `deadline_ms`.
 
-    Every tile of the grid is run at least once in `revisit` frames: by default, twice the number of tiles.
+    All of the frame is searched at least once in `revisit` frames: by default, twice the number of tiles.
     With `optics`, and the height given to each call, the grid is no finer than the targets need.
     """
 
@@ -44,15 +46,21 @@ class Scheduler:
         if revisit is not None and not 1 <= revisit <= MAX_REVISIT:
             raise InputError(f"--revisit is {revisit}. Give a number of frames from 1 to {MAX_REVISIT}.")
         self.detector, self.deadline_ms, self._revisit, self._optics = detector, deadline_ms, revisit, optics
-        self._motion, self._tracks = CameraMotion(), Tracks(0)
+        self._motion, self._tracker = CameraMotion(), Tracker(len(detector.class_names), detector.conf)
         self._plan: TilePlan | None = None
-        self._selector: TileSelector | None = None
-        self._latency = self._measure(deadline_ms) if deadline_ms else None
+        self._frames, self._after_ms = 0, 0.0
+        self._faint = detector.with_faint()
+        self._windows: WindowSearch | None = None
+        self._sheets: SheetSearch | None = None
+        zoom = None if optics else detector.zoom_plan(detector.bundle.manifest.tiling.frame)
+        if zoom and deadline_ms:
+            self._sheets = SheetSearch(self._faint, self._tracker, deadline_ms, zoom)
         self.notes: list[str] = []
-        if deadline_ms and self._latency and self._latency.at_best_ms(1) > deadline_ms:
+        latency = (self._sheets or self._window_search()).latency
+        if deadline_ms and latency and latency.at_best_ms(1) > deadline_ms:
             self.notes.append(
-                f"One pass takes {self._latency.at_best_ms(1):.1f} ms here, so no frame can keep the "
-                f"deadline of {deadline_ms:g} ms. Each still gets one tile. "
+                f"One pass takes {latency.at_best_ms(1):.1f} ms here, so no frame can keep the "
+                f"deadline of {deadline_ms:g} ms. Each still gets one {'sheet' if self._sheets else 'tile'}. "
                 "`skytile tune` finds a bundle that fits."
             )
 
@@ -63,57 +71,72 @@ class Scheduler:
     @property
     def settings(self) -> dict[str, Any]:
         optics = vars(self._optics) if self._optics else {}
-        return {"deadline_ms": self.deadline_ms, "revisit": self._revisit, "zoom": False, **optics}
+        return {
+            "deadline_ms": self.deadline_ms,
+            "revisit": self._revisit,
+            "zoom": bool(self._sheets),
+            **optics,
+        }
 
-    def __call__(self, image: NDArray[Any], height_cm: float | None = None) -> Detections:
-        start, frame = time.perf_counter(), as_bgr(image)
-        size = frame.shape[1], frame.shape[0]
-        selector, warp = self._selector_for(size, height_cm), self._motion.since_last(frame)
-        self._tracks.advance(warp, size)
-        count = len(selector.tiles)
-        if self._latency and self.deadline_ms:
-            count = self._latency.max_tiles_within(self.deadline_ms, count)
-        windows = selector.choose(count, warp, self._tracks.worth)
-        found = self.detector.in_windows(frame, windows)
-        self._tracks.correct(found.rows, windows, size)
-        rows, track_id, carried = self._tracks.boxes(size)
+    def __call__(
+        self, image: NDArray[Any] | Picture, height_cm: float | None = None, t: float | None = None
+    ) -> Detections:
+        """`t` is the frame's time in seconds. With none, the frames are taken as evenly spaced."""
+        start, picture, tracker = time.perf_counter(), as_picture(image), self._tracker
 
-        total_ms, tiles_ms = (time.perf_counter() - start) * 1000, found.ms["total"]
-        track_ms = max(0.0, total_ms - tiles_ms)
-        if self._latency:
-            self._latency.observe(count, tiles_ms, track_ms)
-        ms = {**found.ms, "track": track_ms, "total": total_ms}
-        boxes = Detections.from_rows(rows, found.class_names, found.saturated, ms)
-        return replace(boxes, track_id=track_id, carried=carried, tiles=tuple(windows))
+        def spent_ms() -> float:
+            return (time.perf_counter() - start) * 1000
 
-    def _selector_for(self, size: Size, height_cm: float | None) -> TileSelector:
+        def left_ms() -> float:
+            return (self.deadline_ms or math.inf) - spent_ms() - self._after_ms
+
+        plan, motion = self._plan_for(picture.size, height_cm), self._motion.since_last(picture)
+        revisit = tracker.min_lost_frames = self.revisit(plan)
+        tracker.predict(self._frames * USUAL_FRAME_S if t is None else t, picture.size, motion)
+        self._frames += 1
+        if self._sheets and (zoom := self._faint.zoom_plan(picture.size)):
+            found, track_of = self._sheets(picture, zoom, revisit, motion.warp, left_ms)
+        else:
+            found, track_of = self._window_search()(picture, plan, revisit, motion.warp, left_ms)
+        shown = self._with_carried(found, track_of, picture.size, revisit)
+        steps = {step: ms for step, ms in found.ms.items() if step != "total"}
+        track_ms = max(0.0, spent_ms() - sum(steps.values()))
+        self._after_ms += (track_ms / 2 - self._after_ms) / 4  # about half of it comes after the last pass
+        return replace(shown, ms={**steps, "track": track_ms, "total": spent_ms()})
+
+    def _with_carried(self, found: Detections, track_of: Ints, size: Size, revisit: int) -> Detections:
+        """A track is carried only while its place is known: not before it has shown its speed."""
+        tracks, is_tracked = self._tracker.tracks, track_of >= 0
+        rows = boxes_of(tracks)
+        is_shown = (tracks["hits"] > 1) & (tracks["misses"] == 0) & (tracks["unseen"] <= revisit)
+        is_shown &= in_frame(rows, size)
+        # Where a window's edge cut a box, its track knows the rest.
+        seen, own = track_of[is_tracked], found.rows[is_tracked, :4]
+        is_cut = cut_sides(own, np.array(found.tiles, float).reshape(-1, 4)) & ~cut_sides(own, np.array([(0, 0, *size)]))
+        is_cut &= found.zoom is None
+        hull = np.hstack([np.minimum(own, rows[seen, :4])[:, :2], np.maximum(own, rows[seen, :4])[:, 2:]])
+        rows[seen, :4], is_shown[seen] = np.where(is_cut, hull, own), True
+        rows[:, :4] = rows[:, :4].clip(0, size * 2)
+        order = np.flatnonzero(is_shown)[np.argsort(-rows[is_shown, 4], kind="stable")]
+        boxes = Detections.from_rows(rows[order], found.class_names, found.saturated, {})
+        return replace(
+            boxes,
+            track_id=tracks["id"][order],
+            carried=tracks["unseen"][order] > 0,
+            tiles=found.tiles,
+            zoom=found.zoom,
+        )
+
+    def _window_search(self) -> WindowSearch:
+        """With zoom too, where a frame is too small for it."""
+        self._windows = self._windows or WindowSearch(self._faint, self._tracker, self.deadline_ms)
+        return self._windows
+
+    def _plan_for(self, size: Size, height_cm: float | None) -> TilePlan:
         plan = self.detector.plan(size)
         if self._optics and height_cm is not None:
             grids = ((min(n, plan.grid[0]), min(n, plan.grid[1])) for n in range(1, max(plan.grid) + 1))
             plans = [self.detector.plan(size, format_size(grid)) for grid in grids]
             plan = coarsest(plans, self._optics.target_px(size[0], height_cm), self._plan)
-        if self._selector is None or self._selector.tiles != plan.windows:
-            self._plan, self._selector = plan, TileSelector(size, plan.windows, self.revisit(plan))
-            self._tracks.lifetime = self.revisit(plan)
-        return self._selector
-
-    def _measure(self, deadline_ms: float) -> LatencyModel:
-        frame = pattern_frame(size := self.detector.bundle.manifest.tiling.frame)
-        window = self.detector.plan(size).windows[0]
-
-        def time_tiles(count: int) -> float:
-            ms = self.detector.in_windows(frame, [window] * count).ms
-            return ms["total"] - ms["merge"]  # copies of one window would all be merged
-
-        return LatencyModel(time_tiles, deadline_ms)
-
-
-def scheduler_for(model: Model, options: RunOptions) -> Scheduler | None:
-    """None where the options ask for every tile of every frame."""
-    if options.deadline_ms is None and options.target_cm is None:
-        return None
-    if not isinstance(model, Detector):
-        raise InputError("--deadline-ms and --target-cm follow boxes, and this is a segmenter.")
-    target_cm = options.target_cm
-    optics = None if target_cm is None else Optics(target_cm, options.fov_deg, options.pitch_deg)
-    return Scheduler(model, options.deadline_ms, revisit=options.revisit, optics=optics)
+        self._plan = plan
+        return plan

@@ -30,7 +30,7 @@ class TileSelector:
         self._unseen = np.full((_CELLS, _CELLS), revisit, np.float32)
         """Frames since each patch of ground was looked at. It moves with the camera."""
 
-    def choose(self, count: int, warp: Floats | None, worth: Callable[[Floats], Floats]) -> list[Window]:
+    def choose(self, count: int, warp: Floats, worth: Callable[[Floats], Floats]) -> list[Window]:
         """`worth` gives, for each window and each target, what it is worth to see that target in it."""
         self._age(warp)
         targets, chosen = worth(self._xyxy), list[int]()
@@ -58,10 +58,7 @@ class TileSelector:
         tight = np.flatnonzero(turns <= np.arange(1, len(order) + 1))
         return order[: tight[0] + 1] if tight.size else tight
 
-    def _age(self, warp: Floats | None) -> None:
-        if warp is None:
-            self._unseen.fill(self._revisit)
-            return
+    def _age(self, warp: Floats) -> None:
         in_cells = self._to_cells @ warp @ np.linalg.inv(self._to_cells)
         self._unseen = np.asarray(
             cv2.warpPerspective(self._unseen + 1, in_cells, (_CELLS, _CELLS), borderValue=(self._revisit,)),

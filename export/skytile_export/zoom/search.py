@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from skytile_edge.backends import BACKENDS
 from skytile_edge.errors import CheckFailedError, InputError
 from skytile_edge.formats.bundle import EXACT, Bundle, Gate, Manifest, Variant, Zoom
@@ -11,9 +13,11 @@ from skytile_edge.tiling.zoom import ZoomPlan
 from skytile_export.precision.recipes import Recipe
 from skytile_export.verify.gates import BoxGate
 from skytile_export.zoom.graphs import ZoomGraphMaker
-from skytile_export.zoom.settings import DEFAULT, LADDER, Setting, affordable, zoom_for
+from skytile_export.zoom.settings import DEFAULT, LADDER, SMALL_IN_SCOUT_PX, Setting, affordable, zoom_for
+from skytile_scoring.boxes.bands import size_px
 from skytile_scoring.boxes.gate import judge
 
+_SMALL_SHARE = 0.2
 _FEWEST_BOXES = 40
 """With fewer confident boxes, nothing shows that a cheaper setting is safe."""
 
@@ -57,7 +61,10 @@ class ZoomSearch:
         )
 
     def _choose(self, ladder: list[Setting], frames: BoxGate) -> int:
-        """From the default, towards the cheap end while next to nothing is lost, or else the other way."""
+        """From the default, towards the cheap end while next to nothing is lost, or else the other way.
+
+        A few frames cannot show a small loss, so the targets' size sets the least scale.
+        """
         name = "fp32-screened" if "fp32-screened" in self.recipes else EXACT
 
         def is_spotless(gate: Gate) -> bool:
@@ -66,14 +73,21 @@ class ZoomSearch:
                 gate.passed and row.n >= _FEWEST_BOXES and row.n - row.found <= row.n * frames.tolerance / 2
             )
 
-        index, gate = DEFAULT, self._try(name, ladder[DEFAULT], frames)
+        least = min(self._least_scale(frames), ladder[-1].scale)
+        cheapest = next(index for index, setting in enumerate(ladder) if setting.scale >= least)
+        index = max(DEFAULT, cheapest)
+        gate = self._try(name, ladder[index], frames)
         if is_spotless(gate):
-            while index and is_spotless(self._try(name, ladder[index - 1], frames)):
+            while index > cheapest and is_spotless(self._try(name, ladder[index - 1], frames)):
                 index -= 1
         while not gate.passed and index + 1 < len(ladder):
             index += 1
             gate = self._try(name, ladder[index], frames)
         return index
+
+    def _least_scale(self, frames: BoxGate) -> float:
+        sizes = size_px(frames.exact.boxes.xyxy) * self.maker.tiles_for(frames.frames.size).magnification
+        return SMALL_IN_SCOUT_PX / float(np.quantile(sizes, _SMALL_SHARE)) if len(sizes) else 0.0
 
     def _gates(self, setting: Setting) -> dict[str, Gate | None]:
         """It stops at the first that is needed and fails."""

@@ -18,13 +18,15 @@ LADDER = (
     Setting(0.25, 0.1, 24),
     Setting(0.33, 0.05, 28),
     Setting(0.43, 0.04, 28),
-    Setting(0.43, 0.02, 40),
-    Setting(0.5, 0.02, 48),
-    Setting(0.57, 0.02, 56),
-    Setting(0.65, 0.01, 64),
+    Setting(0.52, 0.04, 28),
+    Setting(0.6, 0.04, 28),
+    Setting(0.6, 0.02, 40),
+    Setting(0.72, 0.02, 56),
 )
 DEFAULT = 2
 """It was chosen on HIT-UAV. A few frames cannot show a small loss, so only clear evidence moves off it."""
+SMALL_IN_SCOUT_PX = 8.5
+"""With its small targets under this size, a scout on HIT-UAV gives no hint of one in ten."""
 LARGE_PX = 70
 _SHEET = 384, 256
 _SHEET_SHARE = 0.6, 0.5
@@ -54,14 +56,15 @@ def zoom_for(setting: Setting, manifest: Manifest, tiles: TilePlan, stride: int 
 
 
 def affordable(manifest: Manifest, stride: int | None) -> list[Setting]:
-    """The ladder, without those careful settings whose scout would cost too much."""
+    """The ladder, with no scale at which the scout would cost too much."""
 
     def scout_share(setting: Setting) -> float:
         zoom = zoom_for(setting, manifest, manifest.plan, stride)
         return ZoomPlan.of(manifest.model_copy(update={"zoom": zoom}), manifest.plan).scout_share
 
     most = max(_MAX_SCOUT_SHARE, scout_share(LADDER[DEFAULT]))
-    return [each for index, each in enumerate(LADDER) if index <= DEFAULT or scout_share(each) <= most]
+    largest = max(each.scale for each in LADDER[DEFAULT:] if scout_share(each) <= most)
+    return list(dict.fromkeys(each._replace(scale=min(each.scale, largest)) for each in LADDER))
 
 
 def _scout_size(tiles: TilePlan, scale: float, stride: int) -> Size:

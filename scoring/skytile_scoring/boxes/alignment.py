@@ -15,7 +15,7 @@ from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED, Boxes, overlap
 from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.boxes.result import Coverage
 from skytile_scoring.labels.labelset import LabelSet, pixels_from_fractions
-from skytile_scoring.labels.pairing import frame_numbers, pair_frames
+from skytile_scoring.labels.pairing import frame_numbers, pair_by_number, pair_frames
 from skytile_scoring.phrases import counted, some
 
 _CLEARLY_BETTER = 1.03
@@ -130,6 +130,8 @@ def _align(
 
 def _pairs(run: Predictions, labels: LabelSet, first_frame: int) -> dict[int, int]:
     pairs = pair_frames(run.frames, run.info.source, labels.frames, labels.folder, first_frame)
+    if not pairs and labels.sequences and run.indices is not None and not _is_another_sequence(run):
+        pairs = pair_by_number(run.indices.tolist(), run.info.source, labels.frames)
     for index, fault in labels.faults.items():
         if index in pairs or len(labels.faults) == len(labels.frames):
             raise InputError(fault)
@@ -141,6 +143,11 @@ def _pairs(run: Predictions, labels: LabelSet, first_frame: int) -> dict[int, in
             "same split. Give the labels of the frames that were run."
         )
     return pairs
+
+
+def _is_another_sequence(run: Predictions) -> bool:
+    """Its frames lie in folders, whose names would have paired them."""
+    return any("/" in name for name in run.frames)
 
 
 def _sizes(run: Predictions, frames: Ints, warnings: list[str]) -> Ints:

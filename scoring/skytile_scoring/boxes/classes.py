@@ -49,6 +49,11 @@ def match_classes(
 ) -> ClassMatch:
     """`truth` holds the labels, without ignored regions, of the frames that `predictions` come from."""
     model = dict(enumerate(info.classes))
+    if not labels.has_classes:
+        if class_map or ignore:
+            raise InputError(f"{labels.path} names no classes, so --map and --ignore do not apply.")
+        of_labels = {0: 0, EVERY_CLASS: EVERY_CLASS}
+        return ClassMatch([labels.names[0]], dict.fromkeys(model, 0), of_labels, {i: [0] for i in model}, [])
     used = set(np.unique(labels.boxes.class_id[~labels.ignored]).tolist())
     only_regions = set(np.unique(labels.boxes.class_id[labels.ignored]).tolist()) - used - {EVERY_CLASS}
     # Bare ids are taken as the model's own, so a class with no label in them still has false positives.

@@ -124,12 +124,17 @@ def _coco_dataset(
 def write_coco_labels(
     path: Path, frames: Iterable[tuple[str, list[list[float]]]], size: Sequence[int], classes: Sequence[str]
 ) -> None:
-    """Labels for frames of one size, from each one's name and rows."""
+    """Labels for frames of one size, from each one's name and rows. A seventh column is a track's id."""
+    frames = list(frames)
     content = _coco_dataset(
-        ((number, name, size, rows) for number, (name, rows) in enumerate(frames)), classes
+        ((number, name, size, [row[:6] for row in rows]) for number, (name, rows) in enumerate(frames)),
+        classes,
     )
-    for annotation in content["annotations"]:
+    for annotation, row in zip(
+        content["annotations"], (row for _, rows in frames for row in rows), strict=True
+    ):
         del annotation["score"]
+        annotation.update(zip(["track_id"], row[6:], strict=False))
     write_atomic(path, json.dumps(content).encode() + b"\n")
 
 

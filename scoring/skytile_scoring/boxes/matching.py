@@ -24,12 +24,14 @@ class Boxes:
     xyxy: Floats
     score: Floats
     class_id: Ints
+    track_id: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def __getitem__(self, which: Bools | Ints) -> "Boxes":
-        return Boxes(self.frame[which], self.xyxy[which], self.score[which], self.class_id[which])
+        ids = None if self.track_id is None else self.track_id[which]
+        return Boxes(self.frame[which], self.xyxy[which], self.score[which], self.class_id[which], ids)
 
 
 @dataclass(frozen=True, eq=False)

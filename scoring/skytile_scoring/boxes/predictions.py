@@ -11,6 +11,7 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.errors import InputError
+from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunInfo, RunLog
 from skytile_edge.frame import Status
 from skytile_edge.tiling.plan import Size
@@ -38,6 +39,8 @@ class Predictions:
     height_cm: Floats | None = None
     """This and each stage of `ms` have one value a frame, NaN where the log has none."""
     ms: dict[str, Floats] = field(default_factory=dict)
+    indices: Ints | None = None
+    """Each frame's index in its source."""
 
     def above(self, conf: float) -> "Predictions":
         return replace(self, conf=conf, boxes=self.boxes[self.boxes.score >= conf])
@@ -53,6 +56,7 @@ class Predictions:
             statuses=[self.statuses[index] for index in frames],
             sizes=self.sizes[frames],
             boxes=boxes[np.argsort(boxes.frame, kind="stable")[(boxes.frame < 0).sum() :]],
+            indices=None if self.indices is None else self.indices[frames],
             t=None if self.t is None else self.t[frames],
             height_cm=None if self.height_cm is None else self.height_cm[frames],
             ms={stage: ms[frames] for stage, ms in self.ms.items()},
@@ -75,8 +79,10 @@ def read_predictions(
 
     frames, statuses, sizes, counts, saturated = list[str](), [], [], [], []
     values, times, heights = array("d"), array("d"), array("d")
+    indices, ids = array("q"), array("q")
     stages: dict[str, dict[int, float]] = defaultdict(dict)
     for record in log:
+        indices.append(record.index)
         times.append(record.t)
         heights.append(_height_cm(record.extra.get("telemetry")))
         for stage, ms in record.ms.items():
@@ -84,11 +90,14 @@ def read_predictions(
         frames.append(record.frame)
         statuses.append(record.status)
         sizes.append(record.size or (0, 0))
+        own_ids = _ids(record)
         if not carried and len(marks := record.extra.get("carried", ())) == len(record.boxes):
             record.boxes = record.boxes[~np.array(marks, bool)]
+            own_ids = [each for each, mark in zip(own_ids, marks, strict=False) if not mark]
         counts.append(len(record.boxes) if record.status == "ok" else 0)
         if counts[-1]:
             values.frombytes(record.boxes.tobytes())
+            ids.extend(own_ids)
         if record.extra.get("saturated"):
             saturated.append(record.frame)
     if not frames:
@@ -96,6 +105,8 @@ def read_predictions(
 
     rows = np.array(values).reshape(-1, 6)
     boxes = Boxes(np.repeat(np.arange(len(frames)), counts), rows[:, :4], rows[:, 4], rows[:, 5].astype(int))
+    if len(ids) == len(rows) and (ids or log.info.settings.track):
+        boxes = replace(boxes, track_id=np.array(ids))
     unknown = boxes[(boxes.class_id < 0) | (boxes.class_id >= len(log.info.classes))]
     if len(unknown):
         raise InputError(
@@ -112,6 +123,7 @@ def read_predictions(
         boxes=boxes if conf is None else boxes[boxes.score >= conf],
         warnings=_warnings(log, len(frames), saturated),
         t=np.array(times),
+        indices=np.array(indices),
         height_cm=np.array(heights),
         ms={stage: np.array([ms.get(i, np.nan) for i in range(len(frames))]) for stage, ms in stages.items()},
     )
@@ -125,6 +137,12 @@ def predictions_of(info: RunInfo, frames: Sequence[tuple[str, Size]], rows: Sequ
     return Predictions(
         Path(info.source), info, info.settings.conf, names, ["ok"] * len(names), sizes, boxes, []
     )
+
+
+def _ids(record: FrameRecord) -> list[int]:
+    ids = record.extra.get("track_id")
+    is_whole = isinstance(ids, list) and len(ids) == len(record.boxes)
+    return ids if ids and is_whole and all(type(each) is int and abs(each) < 2**63 for each in ids) else []
 
 
 def _height_cm(telemetry: object) -> float:

@@ -38,6 +38,20 @@ class Ungrounded:
 
 
 @dataclass(frozen=True)
+class TrackScore:
+    hota: float
+    det_a: float
+    """This and `ass_a` are HOTA's two parts: detection, and association."""
+    ass_a: float
+    idf1: float
+    id_switches: int
+    objects: int
+    true_objects: int
+    count_error: int
+    """The run's objects less the true ones."""
+
+
+@dataclass(frozen=True)
 class Score:
     slices: dict[str, Slice]
     """`size:<12` and the other bands, `occ:<VERDICT>`, `height:<band>`, `class:<name>`, and `all`."""
@@ -54,6 +68,8 @@ class Score:
     coverage: Coverage
     warnings: tuple[str, ...]
     ungrounded: Ungrounded | None = None
+    tracks: TrackScore | None = None
+    """Where both the run and the labels have ids."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that JSON can hold."""

@@ -11,10 +11,10 @@ from skytile_scoring.boxes.alignment import Alignment, align
 from skytile_scoring.boxes.bands import Bools
 from skytile_scoring.boxes.classes import ClassMap
 from skytile_scoring.boxes.exports import Exports
-from skytile_scoring.boxes.matching import UNSCORED, Matcher
+from skytile_scoring.boxes.matching import UNSCORED, Boxes, Matcher
 from skytile_scoring.boxes.mean_ap import mean_ap
 from skytile_scoring.boxes.predictions import Predictions, read_predictions
-from skytile_scoring.boxes.result import Score, Slice, Ungrounded
+from skytile_scoring.boxes.result import Score, Slice, TrackScore, Ungrounded
 from skytile_scoring.boxes.slices import slices_of
 from skytile_scoring.compare.ledger import append_score, check_tag
 from skytile_scoring.garbage import gc_paused
@@ -45,7 +45,7 @@ def score_run(
     yolo_out: StrPath | None = None,
     force: bool = False,
 ) -> Score:
-    """Score the run log in the folder `run` against YOLO, COCO, VisDrone, VOC or CVAT labels.
+    """Score the run log in the folder `run` against YOLO, COCO, VisDrone, VOC, CVAT or MOT labels.
 
     `conf` raises the run's threshold. `class_map` pairs model classes with label classes, as in
     `{"van": "car"}`, and `ignore` names label classes whose boxes are ignored regions. The other
@@ -116,7 +116,16 @@ def score_aligned(aligned: Alignment, metadata: FrameMetadata | None = None) -> 
         coverage=aligned.coverage,
         warnings=(*aligned.warnings, *_unused(metadata, slices, ungrounded)),
         ungrounded=ungrounded,
+        tracks=_tracks(predictions[~matches.excused & (predictions.class_id != UNSCORED)], truth),
     )
+
+
+def _tracks(predictions: Boxes, truth: Boxes) -> TrackScore | None:
+    if predictions.track_id is None or truth.track_id is None:
+        return None
+    from skytile_scoring.tracks.metrics import score_tracks  # SciPy is slow to import
+
+    return score_tracks(predictions, truth)
 
 
 def _ungrounded(run: Predictions, metadata: FrameMetadata) -> Ungrounded | None:

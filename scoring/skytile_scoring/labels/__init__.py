@@ -4,17 +4,21 @@ import os
 from pathlib import Path
 
 from skytile_edge.errors import InputError
-from skytile_scoring.labels import coco, unread, visdrone, xml_labels, yolo
+from skytile_scoring.labels import coco, mot, unread, visdrone, xml_labels, yolo
 from skytile_scoring.labels.labelset import LabelSet
 
 # The first to recognise a path reads it.
 FORMATS = (
     (coco.recognise, coco.read),
     (xml_labels.recognise, xml_labels.read),
+    (mot.recognise, mot.read),
     (visdrone.recognise, visdrone.read),
     (yolo.recognise, yolo.read),
 )
-_EXPECTED = "a YOLO folder or its data.yaml, a COCO .json, a VisDrone or Pascal VOC folder, or a CVAT .xml"
+_EXPECTED = (
+    "a YOLO folder or its data.yaml, a COCO .json, a VisDrone or Pascal VOC folder, a CVAT .xml, "
+    "or MOTChallenge tracks"
+)
 
 
 def read_labels(labels: str | os.PathLike[str]) -> LabelSet:

@@ -36,7 +36,7 @@ def read(path: Path) -> LabelSet:
     image_ids: list[int | str] = []
     frame_of: dict[str, int] = {}
     names: dict[int, str] = {}
-    rows = array("d")
+    rows, tracks = array("d"), list[str | None]()
 
     def add_category(entry: dict[str, Any]) -> None:
         class_id, name = _class_id(entry["id"]), str(entry.get("name") or entry["id"]).strip()
@@ -63,13 +63,14 @@ def read(path: Path) -> LabelSet:
         rows.extend(
             (frame, *_box(entry), class_id, _flag(entry.get("iscrowd")) or _flag(entry.get("ignore")))
         )
+        tracks.append(_track(entry))
 
     _each(path, content, "categories", add_category, "a whole-number id and a name")
     _each(path, content, "images", add_image, "an id, a file_name, and width and height in pixels")
     _each(
         path, content, "annotations", add_annotation, "image_id, category_id and bbox [x, y, width, height]"
     )
-    boxes, ignored = from_rows(np.array(rows))
+    boxes, ignored = from_rows(np.array(rows), tracks)
     if len(boxes) and boxes.xyxy.max() <= 1.001 and boxes.xyxy.any():
         raise InputError(
             f"{path}: every bbox lies between 0 and 1; expected pixels. Scale them to the images."
@@ -94,6 +95,13 @@ def _box(entry: dict[str, Any]) -> Xywh:
     attributes = entry.get("attributes")
     degrees = float(attributes.get("rotation") or 0) if isinstance(attributes, dict) else 0
     return checked(turned((x, y, w, h), degrees)) if degrees else (x, y, w, h)
+
+
+def _track(entry: dict[str, Any]) -> str | None:
+    """CVAT keeps it among the attributes."""
+    attributes = entry.get("attributes")
+    track = entry.get("track_id", attributes.get("track_id") if isinstance(attributes, dict) else None)
+    return None if track is None or _key(track) == "-1" else _key(track)
 
 
 def _load(path: Path) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """What every label format is read into."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +36,9 @@ class LabelSet:
     image_ids: list[int | str] | None = None
     faults: dict[int, str] = field(default_factory=dict)
     """Why a file could not be read. It is an error if a frame has that name, and otherwise a stray file."""
+    sequences: bool = False
+    """Each frame is named `<sequence>/<its number from 1>.jpg`, and so may be a video's."""
+    has_classes: bool = True
 
     def folders(self) -> list[Path]:
         """The folders that hold label files."""
@@ -43,13 +46,22 @@ class LabelSet:
         return [Path(self.folder, prefix) for prefix in sorted(prefixes)]
 
 
-def from_rows(rows: Floats) -> tuple[Boxes, Bools]:
-    """`boxes` and `ignored` from rows of `frame, x, y, w, h, class_id, ignored`."""
+def from_rows(rows: Floats, tracks: Sequence[Hashable] | None = None) -> tuple[Boxes, Bools]:
+    """`boxes` and `ignored` from rows of `frame, x, y, w, h, class_id, ignored`.
+
+    `tracks` names each row's track. They count only if no label has None.
+    """
     rows = rows.reshape(-1, 7)
     xyxy = np.hstack([rows[:, 1:3], rows[:, 1:3] + rows[:, 3:5]])
     class_id = rows[:, 5].astype(int)
     boxes = Boxes(rows[:, 0].astype(int), xyxy, np.ones(len(rows)), class_id)
-    return boxes, (rows[:, 6] != 0) | (class_id == EVERY_CLASS)
+    ignored = (rows[:, 6] != 0) | (class_id == EVERY_CLASS)
+    if tracks and all(
+        track is not None or skip for track, skip in zip(tracks, ignored.tolist(), strict=True)
+    ):
+        numbers = {track: number for number, track in enumerate(dict.fromkeys(tracks))}
+        boxes = replace(boxes, track_id=np.array([numbers[track] for track in tracks]))
+    return boxes, ignored
 
 
 def hull(xs: Sequence[float], ys: Sequence[float]) -> Xywh:

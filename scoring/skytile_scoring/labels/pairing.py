@@ -12,7 +12,7 @@ from skytile_scoring.phrases import some
 Folders = tuple[str, ...]
 
 # These say what a folder holds, not which frames, so images/val, labels/val and val/labels are one place.
-_KIND_FOLDERS = {"", ".", "images", "labels", "annotations", "sequences", "obj_train_data"}
+_KIND_FOLDERS = {"", ".", "images", "labels", "annotations", "sequences", "obj_train_data", "gt", "img1"}
 SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 _EXTENSION = re.compile(
     r"\.(txt|xml|jpe?g|jp2|png|bmp|tiff?|webp|p[bgpn]m|gif|avif|heic|dng|mpo)$", re.IGNORECASE
@@ -77,6 +77,22 @@ def pair_frames(
     if not pairs and _rename_as_video_frames(run, labels, first_frame):
         return _pair(run, labels)
     return pairs
+
+
+def pair_by_number(indices: Sequence[int], source: str, labelled: Sequence[str]) -> dict[int, int]:
+    """As `pair_frames`, for sequences whose frames are known only by their numbers from 1."""
+    labels = _Side(labelled, "")
+    sequences, place = set(labels.own), _folders(source.rpartition(".")[0]) + _folders(source)
+    if len(sequences) > 1 and len(sequences := {own for own in sequences if own and own[-1] in place}) != 1:
+        raise InputError(
+            f"The labels hold several sequences, and the run's source, {source}, is not named after one of "
+            "them. Give --labels that sequence's own file."
+        )
+    position = {index + 1: at for at, index in enumerate(indices)}
+    numbered = (
+        (j, stem) for j, stem in enumerate(labels.stems) if labels.own[j] in sequences and stem.isdecimal()
+    )
+    return {j: position[int(stem)] for j, stem in numbered if int(stem) in position}
 
 
 def could_pair(labelled: Sequence[str]) -> Callable[[str, int], bool]:

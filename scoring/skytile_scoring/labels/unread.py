@@ -9,7 +9,6 @@ from skytile_scoring.labels.textfiles import label_files, read_text
 
 _NUMBER = r"-?\d+(\.\d*)?"
 _LINES = {
-    "MOTChallenge tracks": rf"\d+,-?\d+(,{_NUMBER}){{4}}(,[01],-?\d+,(-1|[01](\.\d*)?)|,{_NUMBER}(,-1){{3}})",
     "DOTA's oriented boxes": rf"({_NUMBER},){{8}}[^\W\d][\w-]*(,[012])?",
     "KITTI labels": rf"[^\W\d]\w*(,{_NUMBER}){{14,15}}",
 }

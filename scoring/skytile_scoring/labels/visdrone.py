@@ -1,6 +1,7 @@
 """VisDrone labels: eight columns and a file for each image (DET), or ten and one for each sequence."""
 
 from array import array
+from collections.abc import Hashable
 from itertools import islice
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def recognise(path: Path) -> bool:
 def read(path: Path) -> LabelSet:
     root, files = label_files(path, _FOLDERS)
     frames: dict[str, int] = {}
-    rows, faults = array("d"), {}
+    rows, faults, tracks = array("d"), {}, list[Hashable]()
     for name in files:
         sequence = False
         try:
@@ -50,8 +51,15 @@ def read(path: Path) -> LabelSet:
         for (_, values), box in zip(lines, boxes, strict=True):
             frame = f"{name[:-4]}/{values[0]:07.0f}.jpg" if sequence else name
             rows.extend((frames.setdefault(frame, len(frames)), *box))
+            tracks.append((name, values[1]) if sequence else None)
     return LabelSet(
-        path, list(frames), *from_rows(np.array(rows)), NAMES, str(root.absolute()), faults=faults
+        path,
+        list(frames),
+        *from_rows(np.array(rows), tracks),
+        NAMES,
+        str(root.absolute()),
+        faults=faults,
+        sequences=any(tracks),
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from math import degrees, radians
 from pathlib import Path
@@ -32,6 +32,7 @@ class _Frame:
     size: tuple[int, int] = (0, 0)
     boxes: list[tuple[str, Xywh, bool]] = field(default_factory=list)
     """Each one's class, place, and whether it is ignored."""
+    tracks: list[Hashable] = field(default_factory=list)
 
 
 def recognise(path: Path) -> bool:
@@ -74,7 +75,9 @@ def read(path: Path) -> LabelSet:
     return LabelSet(
         path,
         [frame.name for frame in frames],
-        *from_rows(np.array(rows)),
+        *from_rows(
+            np.array(rows), [track for frame in frames for track in frame.tracks or [None] * len(frame.boxes)]
+        ),
         dict(enumerate(classes)),
         str(root.absolute()),
         sizes=np.array([frame.size for frame in frames]),
@@ -169,14 +172,15 @@ def _cvat_video(top: Element, prefix: str) -> Iterator[_Frame]:
         if not 0 <= first <= last < MAX_FILES:
             raise ValueError(f"its frames run from {first} to {last}, and the limit is {MAX_FILES:,}")
         numbers = range(first, last + 1, int(step[1]) if step else 1)
-    boxes: dict[int, list[tuple[str, Xywh, bool]]] = {number: [] for number in numbers}
-    for track in top.iterfind("track"):
+    frames = {number: _Frame(f"{prefix}frame_{number:06d}", size) for number in numbers}
+    for position, track in enumerate(top.iterfind("track")):
         for shape in track:
             if not _is_set(shape, "outside") and (box := _cvat_box(shape)):
-                boxes.setdefault(int(_numbers(shape, "frame")[0]), []).append(
-                    (_label(track, "label"), box, False)
-                )
-    return (_Frame(f"{prefix}frame_{number:06d}", size, boxes[number]) for number in sorted(boxes))
+                number = int(_numbers(shape, "frame")[0])
+                frame = frames.setdefault(number, _Frame(f"{prefix}frame_{number:06d}", size))
+                frame.boxes.append((_label(track, "label"), box, False))
+                frame.tracks.append((prefix, position))
+    return (frames[number] for number in sorted(frames))
 
 
 def _cvat_box(shape: Element) -> Xywh | None:

@@ -40,6 +40,7 @@ def fly(
         int, typer.Option(metavar="C", help="Land at this temperature.")
     ] = HeatLimits.landing_c,
     faults: options.Faults = None,
+    moving: options.Moving = False,
     time_scale: options.TimeScale = 1.0,
 ) -> None:
     """Fly a card and record it. It lands whatever goes wrong."""
@@ -70,6 +71,7 @@ def fly(
         window=window,
         yes=yes,
         faults=faults or (),
+        moving=moving,
         time_scale=time_scale,
         max_takeoff_c=max_takeoff_c,
         max_flight_c=max_flight_c,

@@ -74,6 +74,9 @@ Faults = Annotated[
     list[str] | None,
     typer.Option("--fault", metavar="NAME[@S]", help="Make the simulator fail, such as wind or lost-link."),
 ]
+Moving = Annotated[
+    bool, typer.Option("--moving", help="The simulator's vehicles drive, cross, and pass behind a board.")
+]
 TimeScale = Annotated[
     float, typer.Option(metavar="N", help="Run the simulator N times as fast as real time.")
 ]

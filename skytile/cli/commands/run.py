@@ -29,6 +29,7 @@ def run(
     screen: options.Screen = RunOptions.screen,
     zoom: options.Zoom = RunOptions.zoom,
     imgsz: options.BareImgsz = None,
+    track: Annotated[bool, typer.Option("--track", help="Give each object one id over the frames.")] = False,
     deadline_ms: options.DeadlineMs = None,
     revisit: Annotated[
         int | None,

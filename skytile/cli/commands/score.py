@@ -15,7 +15,7 @@ def score(
     context: Context,
     run: Annotated[Path, Argument(metavar="RUN", help="A run log, or a folder of masks.")],
     labels: Annotated[
-        Path | None, Option(help="YOLO, COCO, VisDrone, Pascal VOC or CVAT labels, or masks.")
+        Path | None, Option(help="YOLO, COCO, VisDrone, Pascal VOC, CVAT or MOTChallenge labels, or masks.")
     ] = None,
     conf: Annotated[float | None, Option(help="Raise the threshold that the run was logged at.")] = None,
     carried: Annotated[

@@ -11,6 +11,7 @@ def sim(
     state_port: options.StatePort = None,
     video_port: options.VideoPort = None,
     faults: options.Faults = None,
+    moving: options.Moving = False,
     targets: Annotated[int, typer.Option(metavar="N", min=0, max=9, help="Vehicles in the scene.")] = 3,
     target_cm: Annotated[
         int, typer.Option(metavar="CM", min=50, max=5000, help="How far ahead they stand.")
@@ -55,7 +56,14 @@ def sim(
     endpoint = Endpoint.with_defaults(LOOPBACK, (port, state_port, video_port))
     strip = Occluder(percent=occluder) if occluder else None
     world = World(
-        tuple(faults or ()), targets, target_cm, strip, auto_land=auto_land, battery_pct=battery, truth=truth
+        tuple(faults or ()),
+        targets,
+        target_cm,
+        strip,
+        auto_land=auto_land,
+        battery_pct=battery,
+        truth=truth,
+        moving=moving,
     )
     lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
 

@@ -25,6 +25,12 @@ def show_score(result: Score) -> None:
         f"mAP50 {figure(result.map50)}, mAP50-95 {figure(result.map50_95)}, "
         f"of boxes at conf >= {result.conf:g}"
     )
+    if tracks := result.tracks:
+        say(
+            f"HOTA {tracks.hota:.3f} (detection {tracks.det_a:.3f}, association {tracks.ass_a:.3f}), "
+            f"IDF1 {figure(tracks.idf1)}, id switches {tracks.id_switches}"
+        )
+        say(f"Objects {tracks.objects}, labelled {tracks.true_objects}: {tracks.count_error:+d}")
     coverage = result.coverage
     line = f"Coverage: {coverage.frames_labelled} of {coverage.frames_run} frames labelled"
     if coverage.frames_scored > coverage.frames_labelled:

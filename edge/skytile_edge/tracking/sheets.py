@@ -1,0 +1,114 @@
+"""A deadline spent as zoom does: sheets look at the known targets, and the rest of the time scouts."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from skytile_edge.boxes import Floats, Ints, area, intersection
+from skytile_edge.detections import Detections
+from skytile_edge.picture import Picture
+from skytile_edge.sources.pattern import pattern_frame
+from skytile_edge.tiling.detector import Detector
+from skytile_edge.tiling.plan import Slots
+from skytile_edge.tiling.zoom import Scouted, ZoomPlan
+from skytile_edge.tracking.kalman import boxes_of
+from skytile_edge.tracking.latency import LatencyModel
+from skytile_edge.tracking.motion import move_boxes
+from skytile_edge.tracking.tracker import Tracker, in_any, in_frame, urgency
+
+_NO_ROWS: Floats = np.zeros((0, 6))
+_SCOUT_EVERY = 3
+"""Frames, where the known targets would leave no time for it."""
+_HINT_WORTH = 6.0  # times its score; a track that was seen in the last frame is worth 1
+_LEAST_WORTH = 0.15
+_MAX_SHEETS = 256
+
+
+class SheetSearch:
+    def __init__(self, detector: Detector, tracker: Tracker, deadline_ms: float, plan: ZoomPlan) -> None:
+        """The passes are timed on `plan`."""
+        self._detector, self._tracker, self._hints = detector, tracker, _NO_ROWS
+        self._waited = np.zeros(0)
+        """For each of the scout's windows: the frames since it ran."""
+        picture = Picture.of(pattern_frame(plan.tiles.windows[-1][2:]))
+        sheet, nothing = plan.sheets(np.array([[0.0, 0, 1, 1]]), 1) or [], Scouted(_NO_ROWS, _NO_ROWS)
+        self.latency = LatencyModel(
+            lambda n: detector.look(picture, plan, [*sheet] * n, nothing).ms["total"], deadline_ms
+        )
+        slots = plan.scout.slots
+        self._scout_latency = LatencyModel(
+            lambda n: detector.scout(picture, plan, slots[:n]).ms["total"], deadline_ms, len(slots)
+        )
+
+    def __call__(
+        self,
+        picture: Picture,
+        plan: ZoomPlan,
+        revisit: int,
+        warp: Floats | None,
+        left_ms: Callable[[], float],
+    ) -> tuple[Detections, Ints]:
+        """What was found, and each box's track."""
+        if len(self._waited) != len(plan.scout.windows):
+            self._waited, self._hints = np.full(len(plan.scout.windows), float(revisit)), _NO_ROWS
+        self._waited += 1
+        if warp is not None:
+            self._hints[:, :4] = move_boxes(self._hints[:, :4], warp)
+        tracks, size = self._tracker.tracks, picture.size
+        boxes = boxes_of(tracks)
+        is_large = plan.is_large(boxes)
+        worth = urgency(tracks) * ~is_large * in_frame(boxes, size)
+        doubt = np.minimum(2 * np.sqrt(tracks["position_var"]), tracks["size"])
+        places = (boxes[:, :4] + np.hstack([-doubt, doubt])).clip(0, size * 2)
+
+        ms, large, is_saturated = dict[str, float](), _NO_ROWS, False
+        chosen = self._scout_windows(plan, places[worth >= 1], revisit, left_ms())
+        scouted = np.array(plan.scout.windows, float)[chosen]
+        if chosen:
+            seen = self._detector.scout(picture, plan, [plan.scout.slots[index] for index in chosen])
+            self._scout_latency.observe(len(chosen), seen.ms["total"])
+            large, hints = plan.sort(seen.rows, self._detector.conf)
+            self._hints = np.vstack([self._hints[~in_any(scouted, self._hints, size)], hints])
+            self._waited[chosen], is_saturated = 0, seen.saturated
+            ms.update(scout=seen.ms["total"])
+
+        hints = self._hints = self._hints[in_frame(self._hints, size)]
+        is_known = (intersection(places[worth >= 1], hints) > area(hints) / 2).any(axis=0)
+        worth = np.append(worth, _HINT_WORTH * hints[:, 4] * ~is_known)
+        wanted = np.vstack([places, hints[:, :4].clip(0, size * 2)])[
+            np.argsort(-worth)[: np.count_nonzero(worth >= _LEAST_WORTH)]
+        ]
+        sheets = _most_that_fit(plan, wanted, max(1, self.latency.max_within(left_ms(), _MAX_SHEETS)))
+        found = self._detector.look(picture, plan, sheets, Scouted(large, hints))
+        if sheets:
+            self.latency.observe(len(sheets), found.ms["total"])
+        ms |= found.ms
+
+        looked = np.array(found.tiles, float).reshape(-1, 4)
+        self._hints = hints[~in_any(looked, hints, size)]
+        searched = np.where(is_large, *(in_any(each, boxes, size) for each in (scouted, looked)))
+        found = replace(found, ms=ms, saturated=is_saturated or found.saturated)
+        return found, self._tracker.update(found.rows, searched=searched)
+
+    def _scout_windows(self, plan: ZoomPlan, known: Floats, revisit: int, left_ms: float) -> list[int]:
+        """Those that have waited longest: as many as fit beside the known targets' sheets, or are overdue."""
+        count, order = len(self._waited), np.argsort(-self._waited, kind="stable")
+        needed = len(plan.sheets(known, _MAX_SHEETS) or ()) + int(any(self._hints[:, 4] * _HINT_WORTH >= 1))
+        fitting = self._scout_latency.max_within(left_ms - self.latency.at_worst_ms(max(1, needed)), count)
+        could_fit = self._scout_latency.max_within(left_ms - self.latency.at_worst_ms(1), count)
+        due = min(could_fit, np.count_nonzero(self._waited >= _SCOUT_EVERY))
+        is_overdue = self._waited.max() > revisit - count or not needed
+        return sorted(order[: max(fitting, due, int(is_overdue))].tolist())
+
+
+def _most_that_fit(plan: ZoomPlan, wanted: Floats, max_sheets: int) -> Slots:
+    """The sheets for as many as possible, from the first on."""
+    packed = cache(lambda count: plan.sheets(wanted[:count], max_sheets))
+    if (sheets := packed(len(wanted))) is None:
+        sheets = packed(
+            bisect_left(range(len(wanted)), True, lo=1, key=lambda count: packed(count) is None) - 1
+        )
+    return sheets or []

@@ -1,0 +1,201 @@
+"""One id for each object, over the frames of one video."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from skytile_edge.boxes import Floats, Ints, area, intersection
+from skytile_edge.frame import USUAL_FRAME_S
+from skytile_edge.tiling.plan import Size, Window
+from skytile_edge.tiling.seams import TOUCH_PX
+from skytile_edge.tracking import consensus, kalman
+from skytile_edge.tracking.association import Links, Noise, associate
+from skytile_edge.tracking.kalman import Bools, Sightings, Tracks
+from skytile_edge.tracking.motion import Motion
+
+LOST_S, _LOST_FRAMES = 3.0, 3
+_SHORTEST_STEP_S = 1 / 240
+_BIRTHS, _BIRTHS_A_BOX = 0.05, 0.02  # in a frame
+_BLIND_SHARE, _SEEN_SHARE = (
+    0.01,
+    0.001,
+)  # of the frame's diagonal: the camera's error with no images, and with
+_INSIDE = 0.9
+_LEARNING = 0.2
+_NEW_NEED = 4
+_SAME_SCENE = 0.6
+_ONE_OBJECT_IOU = 0.8
+_UNSEEN = Motion(None)
+
+
+class Tracker:
+    """For each frame, call `predict` and then `update`."""
+
+    def __init__(self, classes: int, conf: float = 0.0) -> None:
+        """Only a box that scores above `conf` starts a track."""
+        self.tracks, self.conf = kalman.no_tracks(classes), conf
+        self.min_lost_frames = _LOST_FRAMES
+        """A track is forgotten when it has gone unseen for this many frames, and for `LOST_S`."""
+        self._noise, self._next_id = Noise(), 1
+        self._t: float | None = None
+        self._step_s, self._frame = 0.0, (0, 0)
+        self._flow = np.zeros((3, 3))
+        """The camera's steady motion: what a second adds to the identity."""
+        self._jolt_var: float | None = None
+        self._is_blind, self._may_be_cut = True, False
+
+    def predict(self, t: float, frame: Size, motion: Motion = _UNSEEN) -> None:
+        """Move on to the frame at `t` seconds."""
+        warp, self._may_be_cut = motion
+        is_first, step_s, self._t = self._t is None, t - (t if self._t is None else self._t), t
+        if frame != self._frame:
+            self._forget()
+        if is_first:
+            self._frame = frame
+            return
+        if not self._step_s:  # only now is the frame rate known
+            self.tracks["velocity_var"] = kalman.speed_var(self.tracks["size"], max(step_s, _SHORTEST_STEP_S))
+        step_s = self._step_s = max(step_s, _SHORTEST_STEP_S) if step_s > 0 else self._step_s or USUAL_FRAME_S
+        self._frame, self._is_blind = frame, warp is None
+        if warp is None:
+            warp = np.eye(3) + self._flow * min(step_s, 1)
+        else:
+            self._flow = (warp / warp[2, 2] - np.eye(3)) / step_s
+        tracks = self.tracks
+        kalman.follow_camera(tracks, warp)
+        kalman.predict(tracks, step_s, self._noise.agility)
+        is_lost = (tracks["unseen_s"] > LOST_S) & (tracks["unseen"] > self.min_lost_frames)
+        is_lost |= (tracks["unseen_s"] > 4 * LOST_S) & (tracks["unseen_s"] < 2 * step_s)  # a gap in the video
+        is_lost |= (np.abs(tracks["centre"] / frame - 0.5) > 1.5).any(axis=1)
+        self.tracks = tracks[~is_lost] if is_lost.any() else tracks
+
+    def update(
+        self, rows: Floats, windows: Sequence[Window] | None = None, searched: Bools | None = None
+    ) -> Ints:
+        """Take in a frame's rows, best first. For each: its index in `tracks`, or -1 if it has no track.
+
+        By default the whole frame was searched. Or else `windows` were, whose edges may have cut boxes; or
+        just those tracks that are marked in `searched`.
+        """
+        looked = np.array([(0, 0, *self._frame)] if windows is None else windows, float)
+        is_whole = windows is None and searched is None
+        kept, track_of = _without_repeats(rows), np.full(len(rows), -1)
+        seen = Sightings.of(rows[kept], cut_sides(rows[kept], looked))
+        links = (
+            self._match(seen, is_whole)
+            if len(kept) and len(self.tracks)
+            else None
+        )
+        expected = max(np.count_nonzero(self.tracks["unseen"] == 1), np.count_nonzero(seen.score > self.conf))
+        if self._may_be_cut and not (links and is_whole and links.count_close(seen) >= _SAME_SCENE * expected):
+            self._forget()
+            links, searched = None, None
+        if links:
+            self._learn(links)
+            self.tracks[links.track] = kalman.correct(
+                self.tracks[links.track], seen.take(links.box), links.still
+            )
+            track_of[kept[links.box]] = links.track
+        if searched is None:
+            searched = in_any(looked, kalman.boxes_of(self.tracks), self._frame)
+        self.tracks["misses"] += searched & (self.tracks["unseen"] > 0)
+        if (is_new := (track_of[kept] < 0) & (seen.score > self.conf)).any():
+            born = kalman.start(self.tracks, seen.take(is_new), self._step_s or USUAL_FRAME_S)
+            born["id"], track_of[kept[is_new]] = (
+                first + np.arange(len(born)) for first in (self._next_id, len(self.tracks))
+            )
+            self.tracks, self._next_id = np.concatenate([self.tracks, born]), self._next_id + len(born)
+        return track_of
+
+    def _forget(self) -> None:
+        self.tracks, self._flow = self.tracks[:0], np.zeros((3, 3))
+
+    def _match(self, seen: Sightings, is_whole: bool) -> Links:
+        """And take out whatever motion of the camera the boxes still show."""
+        tracks, tree, noise = self.tracks, KDTree(seen.centre), self._noise
+        births = (_BIRTHS + _BIRTHS_A_BOX * tree.n) / math.prod(self._frame)
+        least_var = (_SEEN_SHARE * math.hypot(*self._frame)) ** 2
+        usual_var = (_BLIND_SHARE * math.hypot(*self._frame)) ** 2 * min(self._step_s, 1)
+        noise.camera_var = (
+            (usual_var if self._jolt_var is None else self._jolt_var) if self._is_blind else least_var
+        )
+        links, before = associate(tracks, seen, tree, noise, births, self.conf), tracks["centre"].copy()
+        correction: Floats = np.eye(3)
+        expected = min(np.count_nonzero(tracks["unseen"] == 1), np.count_nonzero(seen.score > self.conf))
+        is_jolted = is_whole and expected >= 2 and links.count_close(seen) < 0.7 * expected
+        if is_jolted and (jolt := consensus.voted_shift(tracks, seen, tree)) is not None:
+            moved = tracks.copy()
+            kalman.follow_camera(moved, jolt)
+            rival = associate(moved, seen, tree, noise, births, self.conf)
+            if rival.gain.sum() - rival.gain.max(initial=0) > links.gain.sum():
+                tracks, links, correction = moved, rival, jolt
+        if self._is_blind and len(links.track) >= consensus.FEWEST:
+            kalman.follow_camera(tracks, rest := consensus.fit(tracks, links))
+            correction, jolt_var = rest @ correction, float(np.median((tracks["centre"] - before) ** 2))
+            self._jolt_var = jolt_var + (1 - _LEARNING) * ((self._jolt_var or usual_var) - jolt_var)
+            noise.camera_var = (noise.camera_var + jolt_var) / len(links.track)
+            links = associate(tracks, seen, tree, noise, births, self.conf)
+        elif self._is_blind:
+            self._jolt_var = None
+        if self._is_blind:
+            self._flow += min(1, self._step_s / 0.6) * (correction - np.eye(3)) / self._step_s
+        tracks["position_var"] += noise.camera_var
+        tracks["anchor_var"] += noise.camera_var
+        self.tracks = tracks
+        return links
+
+    def _learn(self, links: Links) -> None:
+        if (count := len(links.track)) == 0:
+            return
+        noise, rate = self._noise, _LEARNING * min(1, count / 10)
+        noise.size += rate * (float(np.clip(1.5 * np.median(links.size_error), 0.2, 10)) - noise.size)
+
+
+def urgency(tracks: Tracks) -> Floats:
+    """What a look at each is worth. A second sighting gives a target's speed, and a lost one fades."""
+    speed = np.hypot(*tracks["velocity"].T) / kalman.scale_of(tracks["size"])[:, 0]
+    need = np.where(tracks["hits"] == 1, _NEW_NEED, 1 + np.minimum(speed, _NEW_NEED))
+    return np.asarray(tracks["unseen"] * need / (1 + tracks["misses"]) ** 3)
+
+
+def holds(windows: Floats, rows: Floats, frame: Size) -> Bools:
+    """For each window and each row: the window has nearly all of it that is in the frame."""
+    inside = rows[:, :4].clip(0, frame * 2)
+    return (intersection(windows, inside) >= _INSIDE * area(inside)) & in_frame(rows, frame)
+
+
+def in_any(windows: Floats, rows: Floats, frame: Size) -> Bools:
+    return np.asarray(holds(windows, rows, frame).any(axis=0))
+
+
+def in_frame(rows: Floats, frame: Size) -> Bools:
+    """At least half."""
+    return np.asarray(area(rows[:, :4].clip(0, frame * 2)) > area(rows) / 2)
+
+
+def _without_repeats(rows: Floats) -> Ints:
+    """A box that comes again under another class is one object."""
+    if not (rows[:, 5] != rows[:1, 5]).any():
+        return np.arange(len(rows))
+    centres, areas = (rows[:, :2] + rows[:, 2:4]) / 2, area(rows)
+    own, other = np.arange(len(rows)), KDTree(centres).query(centres, 2)[1]
+    other = np.where(other[:, 0] == own, other[:, 1], other[:, 0])
+    sides = np.minimum(rows[:, 2:4], rows[other, 2:4]) - np.maximum(rows[:, :2], rows[other, :2])
+    shared = sides.clip(0).prod(axis=1)
+    is_same = shared > _ONE_OBJECT_IOU * (areas + areas[other] - shared)
+    return np.flatnonzero(~(is_same & (other < own) & (rows[other, 5] != rows[:, 5])))
+
+
+def cut_sides(rows: Floats, windows: Floats) -> Bools:
+    """N × 4: the sides just beyond which no window looked."""
+    edges = rows[:, :4] + np.array([-1, -1, 1, 1]) * TOUCH_PX
+    if len(windows) == 1:
+        return np.hstack([edges[:, :2] < windows[0, :2], edges[:, 2:] > windows[0, 2:]])
+    beyond = np.repeat((rows[:, None, :2] + rows[:, None, 2:4]) / 2, 4, axis=1)
+    beyond[:, range(4), [0, 1, 0, 1]] = edges
+    points = beyond[:, :, None]
+    return ~np.asarray(
+        np.any(np.all((points >= windows[:, :2]) & (points <= windows[:, 2:]), axis=3), axis=2)
+    )

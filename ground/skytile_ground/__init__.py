@@ -1,0 +1,1 @@
+"""From a run log's boxes to objects: each thing once."""

@@ -1,0 +1,1 @@
+"""A run's sightings, joined into objects."""

@@ -1,0 +1,46 @@
+"""Gives ids to a run that has none, from its boxes and times alone."""
+
+from dataclasses import replace
+from itertools import pairwise
+from os.path import isdir
+
+import numpy as np
+
+from skytile_edge.boxes import Floats
+from skytile_edge.frame import USUAL_FRAME_S
+from skytile_edge.tracking.tracker import Tracker
+from skytile_scoring.boxes.predictions import Predictions
+
+_ROUNDING = 1e-5  # of a logged score
+_STILLS_STEP_S = 1 / 30, 0.5
+
+
+def with_ids(run: Predictions) -> Predictions:
+    """A box that repeats another under a second class is left out, as `run --track` does."""
+    if run.boxes.track_id is not None:
+        return run
+    boxes = run.boxes[np.lexsort((-run.boxes.score, run.boxes.frame))]
+    rows, ids = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id]), np.full(len(boxes), -1)
+    tracker = Tracker(len(run.info.classes), run.conf - _ROUNDING)
+    spans = pairwise(np.searchsorted(boxes.frame, np.arange(len(run.frames) + 1)).tolist())
+    for t, status, size, (start, end) in zip(_seconds(run), run.statuses, _sizes(run), spans, strict=True):
+        if status == "ok":
+            tracker.predict(t, size)
+            track_of = tracker.update(rows[start:end])
+            ids[start:end][track_of >= 0] = tracker.tracks["id"][track_of[track_of >= 0]]
+    return replace(run, boxes=replace(boxes, track_id=ids)[ids >= 0])
+
+
+def _seconds(run: Predictions) -> Floats:
+    """A folder's times are only when its images were read, so those are taken as evenly spaced."""
+    assert run.t is not None and run.indices is not None
+    if np.ptp(run.t) > 0 and not isdir(run.info.source):  # noqa: PTH112 - Path raises on a long pipeline
+        return run.t
+    steps = np.diff(run.t) / np.maximum(np.diff(run.indices), 1)
+    return run.indices * float(np.clip(np.median(steps), *_STILLS_STEP_S) if steps.any() else USUAL_FRAME_S)
+
+
+def _sizes(run: Predictions) -> list[tuple[int, int]]:
+    """A line with no size takes one that holds all of the boxes."""
+    widest = np.ceil(run.boxes.xyxy[:, 2:].max(axis=0, initial=1)).astype(int)
+    return list(map(tuple, np.where(run.sizes > 0, run.sizes, widest).tolist()))

@@ -1,0 +1,98 @@
+"""One row for each object, from the sightings of its track."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skytile_scoring.boxes.predictions import Predictions
+
+
+@dataclass(frozen=True)
+class TrackedObject:
+    id: int
+    class_name: str
+    """The class that its sightings' scores favour."""
+    first_t: float
+    last_t: float
+    sightings: int
+    score: float
+    """Its best."""
+    frame: str
+    """This, `index` and `box` are those of its best view."""
+    index: int
+    box: tuple[float, ...]
+    crop: Path | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        values = asdict(self) | {"box": list(self.box), "crop": self.crop and str(self.crop)}
+        return {key.removesuffix("_name"): value for key, value in values.items()}
+
+
+@dataclass(frozen=True)
+class Objects:
+    """What `skytile.objects` found. Iterate over it for each `TrackedObject`."""
+
+    objects: tuple[TrackedObject, ...]
+    flickers: int
+    """Objects that were left out for having too few sightings."""
+    written: tuple[Path, ...]
+    warnings: tuple[str, ...]
+
+    def __iter__(self) -> Iterator[TrackedObject]:
+        return iter(self.objects)
+
+    def __len__(self) -> int:
+        return len(self.objects)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """By class, the commonest first."""
+        return dict(Counter(each.class_name for each in self.objects).most_common())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that JSON can hold."""
+        return {
+            "count": len(self),
+            "counts": self.counts,
+            "flickers": self.flickers,
+            "objects": [each.to_dict() for each in self.objects],
+            "written": list(map(str, self.written)),
+            "warnings": list(self.warnings),
+        }
+
+
+def summarise(run: Predictions) -> list[TrackedObject]:
+    """By id. The best view is the one with the best score, of those that the frame's edge does not cut."""
+    boxes = run.boxes
+    assert boxes.track_id is not None and run.t is not None and run.indices is not None
+    ids, owner, sightings = np.unique(boxes.track_id, return_inverse=True, return_counts=True)
+    starts = np.cumsum(sightings) - sightings
+    in_time = np.argsort(owner, kind="stable")
+    first, last = in_time[starts], in_time[starts + sightings - 1]
+    is_cut = (boxes.xyxy[:, :2] < 1).any(axis=1) | (boxes.xyxy[:, 2:] > run.sizes[boxes.frame] - 1).any(
+        axis=1
+    )
+    best = np.lexsort((-boxes.score, is_cut, owner))[starts]
+    scores, votes = np.zeros(len(ids)), np.zeros((len(ids), len(run.info.classes)))
+    np.maximum.at(scores, owner, boxes.score)
+    np.add.at(votes, (owner, boxes.class_id), boxes.score)
+    # A run that tracked has logged the vote so far.
+    class_ids = boxes.class_id[last] if run.info.settings.track else votes.argmax(axis=1)
+    return [
+        TrackedObject(
+            id=int(ids[each]),
+            class_name=run.info.classes[class_ids[each]],
+            first_t=float(run.t[boxes.frame[first[each]]]),
+            last_t=float(run.t[boxes.frame[last[each]]]),
+            sightings=int(sightings[each]),
+            score=float(scores[each]),
+            frame=run.frames[boxes.frame[view]],
+            index=int(run.indices[boxes.frame[view]]),
+            box=tuple(boxes.xyxy[view].tolist()),
+        )
+        for each, view in enumerate(best)
+    ]

@@ -1,0 +1,1 @@
+"""The files that objects are written to."""

@@ -1,0 +1,30 @@
+"""Objects as a spreadsheet, and their boxes as MOTChallenge text."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from skytile_edge.formats.sheets import to_csv
+from skytile_ground.objects.summary import TrackedObject
+from skytile_scoring.boxes.predictions import Predictions
+
+_BOX = "x1", "y1", "x2", "y2"
+_COLUMNS = "id", "class", "first_t", "last_t", "sightings", "score", "frame", "index", *_BOX, "crop"
+
+
+def objects_csv(objects: Iterable[TrackedObject]) -> bytes:
+    return to_csv(_COLUMNS, (each.to_dict() | dict(zip(_BOX, each.box, strict=True)) for each in objects))
+
+
+def mot_text(run: Predictions, ids: Collection[int]) -> bytes:
+    """The log's own boxes of these tracks. A frame's number is its index + 1."""
+    assert run.boxes.track_id is not None and run.indices is not None
+    boxes = run.boxes[np.isin(run.boxes.track_id, list(ids))]
+    corner, size = boxes.xyxy[:, :2], boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]
+    table = np.column_stack(
+        [run.indices[boxes.frame] + 1, np.asarray(boxes.track_id), corner, size, boxes.score]
+    )
+    rows = table[np.lexsort((table[:, 1], table[:, 0]))].tolist()
+    return "".join(
+        "{:.0f},{:.0f},{:.2f},{:.2f},{:.2f},{:.2f},{:g},-1,-1,-1\n".format(*row) for row in rows
+    ).encode()

@@ -1,0 +1,84 @@
+"""MOTChallenge tracks: a file for each sequence, with a line for each box. Frames count from 1."""
+
+import re
+from array import array
+from collections.abc import Hashable
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from skytile_edge.errors import InputError
+from skytile_scoring.boxes.matching import EVERY_CLASS
+from skytile_scoring.labels.labelset import LabelSet, checked, from_rows
+from skytile_scoring.labels.textfiles import MAX_FILES, label_files, number_lines, read_text, sample_lines
+
+_COLUMNS = "frame,id,left,top,width,height"
+_CLASS_NAMES = "labels.txt"  # CVAT writes it beside the tracks
+_FOLDERS = ("gt",)  # det/ beside it holds a detector's boxes
+
+
+def recognise(path: Path) -> bool:
+    """VisDrone's files have 8 or 10 columns too. Theirs never end in -1, nor are called gt."""
+    if not path.is_dir() and path.suffix.lower() not in (".txt", ".csv"):
+        return False
+    root, files = _files(path)
+    for name in files[:9]:
+        for line in (lines[0] for lines in islice(sample_lines(root, [name]), 1)):
+            is_named = bool(re.search(r"(^|[/_])gt(_whole)?\.\w+$", name.lower()))
+            is_shaped = (
+                6 <= len(line) <= 10 and line[0].is_integer() and line[1].is_integer() and max(line[4:6]) > 2
+            )
+            return is_shaped and (is_named or len(line) not in (8, 10) or line[-1] < 0)
+    return False
+
+
+def read(path: Path) -> LabelSet:
+    root, files = _files(path)
+    frames, rows, tracks, names = list[str](), array("d"), list[Hashable](), dict[str, int]()
+    for name in files:
+        file, first, seen = root / name, len(frames), set[tuple[float, float]]()
+        listed = file.with_name(_CLASS_NAMES)
+        classes = (
+            list(filter(None, map(str.strip, read_text(listed).splitlines()))) if listed.is_file() else []
+        )
+        ids = [names.setdefault(each, len(names)) for each in classes]
+        for number, values in number_lines(file):
+            try:
+                rows.extend((first + values[0] - 1, *_box(values, ids)))
+                if values[1] >= 0 and (values[0], values[1]) in seen:
+                    raise ValueError(f"id {values[1]:g} comes twice in frame {values[0]:g}")
+            except ValueError as error:
+                raise InputError(f"{file}, line {number}: {error}; expected {_COLUMNS}, in pixels.") from None
+            seen.add((values[0], values[1]))
+            tracks.append((name, values[1]) if values[1] >= 0 else None)
+        sequence = re.sub(r"(?i)([/_]?\bgt|_gt)+(_whole)?$", "", name.rpartition(".")[0])
+        last = int(max(seen, default=(0,))[0])
+        frames += (f"{sequence}/{frame:06d}.jpg".lstrip("/") for frame in range(1, last + 1))
+    return LabelSet(
+        path,
+        frames,
+        *from_rows(np.array(rows), tracks),
+        dict(enumerate(names or ["object"])),
+        str(root.absolute()),
+        sequences=True,
+        has_classes=bool(names),
+    )
+
+
+def _files(path: Path) -> tuple[Path, list[str]]:
+    root, files = label_files(path, _FOLDERS)
+    return root, [name for name in files if Path(name).name.lower() != _CLASS_NAMES]
+
+
+def _box(values: list[float], class_ids: list[int]) -> tuple[float, ...]:
+    """`x, y, w, h, class_id, ignored`. A seventh column of 0 marks a box that is not to be scored."""
+    if len(values) < 6:
+        raise ValueError(f"got {len(values)} numbers")
+    frame, _, x, y, w, h, is_scored, category = [*values, *(1, 1)[len(values) - 6 :]][:8]
+    if not (1 <= frame <= MAX_FILES and float(frame).is_integer()):
+        raise ValueError(f"the frame is {frame:g}, and MOTChallenge counts from 1 to at most {MAX_FILES:,}")
+    if class_ids and category not in range(1, len(class_ids) + 1):
+        raise ValueError(f"the class is {category:g}, and {_CLASS_NAMES} lists {len(class_ids)}")
+    class_id = class_ids[int(category) - 1] if class_ids else 0
+    return *checked((x, y, w, h)), class_id if is_scored else EVERY_CLASS, 0

@@ -1,0 +1,1 @@
+"""Scoring tracks: HOTA, IDF1, id switches and the count."""
