@@ -25,17 +25,17 @@ from skytile_scoring.tracks.metrics import score_tracks
 
 _FPS, _STEPS, _PHASES = 30, (1, 6, 15), 3
 _MISSING, _JITTER_PX, _SCORE = 0.15, 1.0, 0.9
-_FLIGHTS = (("multi-target", False), ("multi-target", True), ("paired-orbit", True), ("size-sweep", True))
+_CARDS = "multi-target", "paired-orbit", "size-sweep"
 
 Follow = Callable[[float, Floats], Ints]
 """From a frame's time and rows to their ids, with -1 for none."""
 
 
 class Sequence(NamedTuple):
-    """At 30 frames a second."""
-
     truth: Boxes
     size: Size
+    t: Floats
+    """Of each frame."""
 
 
 def geo_trax(path: Path) -> Sequence:
@@ -46,16 +46,17 @@ def geo_trax(path: Path) -> Sequence:
         table[:, 4:6] / 2,
     )
     xyxy = np.hstack([centre - half, centre + half])
-    return Sequence(Boxes(frame, xyxy, np.ones(len(table)), class_id, track_id), (3840, 2160))
+    return Sequence(Boxes(frame, xyxy, np.ones(len(table)), class_id, track_id), (3840, 2160), np.arange(frame.max() + 1) / _FPS)
 
 
-def flights(folder: Path) -> Iterator[Sequence]:
+def flown(card: str, moving: bool, folder: Path) -> Sequence:
     """Whole, with the takeoff and the landing."""
-    for number, (card, moving) in enumerate(_FLIGHTS):
-        if not (done := list(folder.glob(f"{number}/*.{LABELS}"))):
-            flight = skytile.fly(card, folder / str(number), sim=True, yes=True, moving=moving, quiet=True)
-            done = [part(flight.recording, LABELS)]
-        yield Sequence(read_labels(done[0]).boxes, FRAME_SIZE)
+    if not any(folder.glob(f"*.{LABELS}")):
+        skytile.fly(card, folder, sim=True, yes=True, moving=moving, quiet=True)
+    (path,) = folder.glob(f"*.{LABELS}")
+    labels, recording = read_labels(path), skytile.Recording(str(path).removesuffix(f".{LABELS}"))
+    times = {recording.frame_name(entry.index): entry.t for entry in recording.index}
+    return Sequence(labels.boxes, FRAME_SIZE, np.array([times[name] for name in labels.frames]))
 
 
 def ours(size: Size, fps: float) -> Follow:
@@ -87,16 +88,19 @@ def peer(name: str, size: Size, fps: float) -> Follow:
 def hota(
     make: Callable[[Size, float], Follow], sequence: Sequence, step: int, phase: int, is_noisy: bool
 ) -> float:
-    truth, random = sequence.truth[sequence.truth.frame % step == phase], np.random.default_rng(phase)
+    """On every `step`th frame of 30 a second, or the next that there is."""
+    wanted = np.arange(sequence.t[0] + phase / _FPS - 1e-6, sequence.t[-1], step / _FPS)
+    frames = np.unique(np.searchsorted(sequence.t, wanted))
+    truth, random = sequence.truth[np.isin(sequence.truth.frame, frames)], np.random.default_rng(phase)
     given = truth[random.permutation(len(truth))]
     if is_noisy:
         given = given[random.random(len(given)) >= _MISSING]
         given = replace(given, xyxy=given.xyxy + random.normal(0, _JITTER_PX, given.xyxy.shape))
     rows = np.column_stack([given.xyxy, np.full(len(given), _SCORE), given.class_id])
     follow, ids = make(sequence.size, _FPS / step), np.full(len(given), -1)
-    for frame in range(phase, int(truth.frame.max()) + 1, step):
+    for frame in frames:
         own = np.flatnonzero(given.frame == frame)
-        ids[own] = follow(frame / _FPS, rows[own])
+        ids[own] = follow(float(sequence.t[frame]), rows[own])
     return score_tracks(replace(given, track_id=ids)[ids >= 0], truth).hota
 
 
@@ -110,7 +114,10 @@ def main() -> None:
         **{name: partial(peer, f"{name}Tracker") for name in ("ByteTrack", "OCSORT")},
     }
     with tempfile.TemporaryDirectory() as scratch:
-        sets = {"Real": [geo_trax(given.tracks)], "Simulated": list(flights(given.keep or Path(scratch)))}
+        sets = {"Real": [geo_trax(given.tracks)]}
+        for kind, moving in (("parked", False), ("driving", True)):
+            folder = (given.keep or Path(scratch)) / kind
+            sets[f"Simulated, {kind}"] = [flown(card, moving, folder / card) for card in _CARDS]
     print("| | | 30 fps | 5 fps | 2 fps | Noisy: 30 fps | 5 fps | 2 fps |\n" + "|---" * 8 + "|")
     for title, sequences in sets.items():
         for name, make in trackers.items():

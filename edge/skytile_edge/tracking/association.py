@@ -3,6 +3,9 @@
 Each track is tried against its few nearest boxes only, so the time grows with the boxes, not their square.
 """
 
+import math
+from scipy.special import ndtr
+from skytile_edge.tiling.plan import Size
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,14 +15,18 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
 from skytile_edge.boxes import Floats, Ints
-from skytile_edge.tracking.kalman import Sightings, Tracks, jitter_var, residuals
+from skytile_edge.tracking.kalman import Sightings, Tracks, jitter_var, residuals, scale_of
 
 _NEIGHBOURS = 8
 _TAILS = 4  # Student's degrees of freedom: real motion has more surprises than a Gaussian's
 _GATE = 64  # variances
+_SWERVE, _SWERVE_GATE = 0.03, 12  # the share of steps that are far from any prediction
+_SWERVE_SIZES, _SWERVE_CAMERA = 1.0, 4.0
 _SIZE_PX, _SIZE_SHARE, _SIZE_DRIFT = 1.2, 0.04, 0.06  # the last is over a second
 _SIZES_APART = 0.35  # in log size, between two different targets
-_OTHER_CLASS = 0.2
+_ODD_SIZE = 0.03  # the share of boxes that are far from their target's size, as when it is partly hidden
+_ENTERING = 5.0  # how much likelier a new target is at the view's edge
+_GEOMETRY = ["centre", "size", "cut"]
 _FAINT = 0.03
 _CLOSE = 0.4  # of a box
 _RESOLUTION = 1000  # the solver can loop for ever on weights that are not whole numbers
@@ -27,13 +34,17 @@ _RESOLUTION = 1000  # the solver can loop for ever on weights that are not whole
 
 @dataclass
 class Noise:
-    """Variances that are learnt as a video goes on."""
+    """What is learnt of a video as it goes on."""
 
     camera_var: float = 0.0
     """In square pixels: the error of the camera's motion, as it was taken out."""
     size: float = 1.0
     agility: float = 1.0
-    """This and `size` multiply what is expected of a usual video."""
+    """This and `size` multiply the variances of a usual video."""
+    confusion: float = 0.1
+    """The share of boxes that have another class than their track."""
+    births: float = 0.1
+    """New targets in a frame."""
 
 
 class Links(NamedTuple):
@@ -63,34 +74,42 @@ def nearest(tree: KDTree, points: Floats, count: int) -> Ints:
     return np.reshape(tree.query(points, min(count, tree.n))[1], (len(points), -1))
 
 
-def candidates(
-    tracks: Tracks, seen: Sightings, near: Ints, noise: Noise, births: float, conf: float
-) -> Links:
-    """Of the pairs in `near`, those that are likelier than a birth. `births` are for each square pixel."""
-    track, box = np.repeat(np.arange(len(tracks)), near.shape[1]), near.ravel()
-    variance = tracks["position_var"] + jitter_var(tracks["size"]) + noise.camera_var
-    anchor_variance = tracks["anchor_var"][:, None] + jitter_var(tracks["size"]) + noise.camera_var
-    reach = np.sqrt(_GATE * variance) + tracks["size"] * tracks["cut"].any(axis=1, keepdims=True)
-    reach += np.abs(tracks["anchor"] - tracks["centre"]) + tracks["size"] / 2
-    is_near = np.abs(seen.centre[box] - tracks["centre"][track]) < reach[track]
-    track, box = (each[is_near[:, 0] & is_near[:, 1]] for each in (track, box))
+def candidates(tracks: Tracks, seen: Sightings, near: Ints, noise: Noise, frame: Size, conf: float) -> Links:
+    """Of the pairs in `near`, those that are likelier than a new target."""
+    own_var = jitter_var(tracks["size"]) + noise.camera_var
+    variance, anchor_variance = tracks["position_var"] + own_var, tracks["anchor_var"][:, None] + own_var
+    stride = tracks["centre"] - tracks["anchor"]
+    swerve_var = variance + _SWERVE_CAMERA**2 * noise.camera_var + (stride**2).sum(axis=1, keepdims=True) / 2
+    swerve_var += (_SWERVE_SIZES * scale_of(tracks["usual_size"])) ** 2 * tracks["unseen_s"][:, None].clip(max=1)
+    reach = np.sqrt(np.maximum(_GATE * variance, _SWERVE_GATE * swerve_var)) + np.abs(stride) + tracks["size"] / 2
+    is_near = np.abs(seen.centre[near] - tracks["centre"][:, None]) < reach[:, None]
+    track, rank = np.nonzero(is_near[..., 0] & is_near[..., 1])
+    box = near[track, rank]
 
-    ours, size, cut = seen.take(box), tracks["size"][track], tracks["cut"][track]
-    offset, shown, _ = residuals(tracks[track], ours)
-    moved, stayed = (ours.centre + offset - tracks[guess][track] for guess in ("centre", "anchor"))
-    variance, anchor_variance, still = variance[track], anchor_variance[track], tracks["still"][track]
-    if_moving, if_still = (1 - still) * _density(moved, variance), still * _density(stayed, anchor_variance)
+    ours, theirs = seen.take(box), tracks[_GEOMETRY][track]
+    offset, shown, _ = residuals(theirs, ours)
+    moved = ours.centre + offset - theirs["centre"]
+    stayed, variance, anchor_variance = moved + stride[track], variance[track], anchor_variance[track]
+    if_still = tracks["still"][track] * _density(stayed, anchor_variance, _GATE)
+    if_moving = (1 - tracks["still"][track]) * _density(moved, variance, _GATE)
+    if_moving += _SWERVE * _density((moved + stayed) / 2, swerve_var[track], _SWERVE_GATE)
     likelihood = if_moving + if_still + 1e-300
 
-    growth = np.log(shown / size)
-    growth[(cut[:, :2] | cut[:, 2:]) & (growth > 0)] = 0
-    size_var = (_SIZE_SHARE + _SIZE_PX / size) ** 2 + _SIZE_DRIFT**2 * tracks["unseen_s"][track, None]
-    same_size = _density(growth, size_var * noise.size, np.inf) * 2 * np.pi * _SIZES_APART**2
-    votes = tracks["votes"]
-    same_class = _OTHER_CLASS + (1 - _OTHER_CLASS) * votes[track, ours.class_id] / votes.sum(axis=1)[track]
-    is_there = (tracks["hits"] / (tracks["hits"] + 1) / (1 + tracks["misses"]))[track]
+    growth = np.log(shown / theirs["size"])
+    is_unknown = (growth == 0) & (ours.cut[:, :2] | ours.cut[:, 2:])
+    is_unknown |= (growth > 0) & (theirs["cut"][:, :2] | theirs["cut"][:, 2:])
+    size_var = (_SIZE_SHARE + _SIZE_PX / theirs["size"]) ** 2 + _SIZE_DRIFT**2 * tracks["unseen_s"][track, None]
+    growth[is_unknown] = 0
+    same_size = _density(growth, np.where(is_unknown, _SIZES_APART**2, size_var * noise.size), np.inf)
+    same_size = same_size * 2 * np.pi * _SIZES_APART**2 + _ODD_SIZE
+    share = tracks["votes"][track, ours.class_id] / tracks["votes"].sum(axis=1)[track]
+    same_class = np.maximum(share, noise.confusion)
+    # How far inside the frame each track is expected, from its outer side.
+    inside = (np.minimum(tracks["centre"], frame - tracks["centre"]) + tracks["size"] / 4) / np.sqrt(tracks["position_var"])
+    is_there = ndtr(inside.min(axis=1)).clip(0.01) * tracks["hits"] / (tracks["hits"] + 1) / (1 + tracks["misses"])
     is_sure = np.where(ours.score > conf, 1, _FAINT * (tracks["hits"][track] > 1) + 1e-30)
-    gain = np.log(likelihood / births) + np.log((same_size + 0.002) * same_class * is_there * is_sure)
+    births = noise.births / math.prod(frame) * np.where(ours.cut.any(axis=1), _ENTERING, 1)
+    gain = np.log(likelihood / births) + np.log(same_size * same_class * is_there[track] * is_sure)
     is_still = (if_still > if_moving)[:, None]
     return Links(
         track,
@@ -104,10 +123,10 @@ def candidates(
 
 
 def associate(
-    tracks: Tracks, seen: Sightings, tree: KDTree, noise: Noise, births: float, conf: float
+    tracks: Tracks, seen: Sightings, tree: KDTree, noise: Noise, frame: Size, conf: float
 ) -> Links:
     """The likeliest set of pairs in which no track and no box comes twice."""
-    links = candidates(tracks, seen, nearest(tree, tracks["centre"], _NEIGHBOURS), noise, births, conf)
+    links = candidates(tracks, seen, nearest(tree, tracks["centre"], _NEIGHBOURS), noise, frame, conf)
     count, boxes, spare = len(tracks), tree.n, np.arange(len(tracks))
     if max(np.bincount(each).max(initial=0) for each in (links.track, links.box)) <= 1:
         return links
@@ -119,7 +138,7 @@ def associate(
     return links.take(np.flatnonzero(chosen[links.track] == links.box))
 
 
-def _density(error: Floats, variance: Floats, gate: float = _GATE) -> Floats:
+def _density(error: Floats, variance: Floats, gate: float) -> Floats:
     """Student's, in two dimensions."""
     scaled = error**2 / variance
     distance, spread = scaled[:, 0] + scaled[:, 1], np.sqrt(variance[:, 0] * variance[:, 1])

@@ -18,7 +18,8 @@ _JITTER_PX, _JITTER_SHARE = 0.7, 0.025
 _SPEED, _STEP = 1.5, 0.3  # of a new target, in its own size: a second, and at least a frame
 _ACCELERATION, _TURNING = 0.25, 0.25  # in its own size, and in its own speed, over a second
 _CREEP = 0.08  # in its own size, over a second, of a target that stands still
-_SIZE_GAIN = 0.6
+_SIZE_GAIN, _GROWING_S, _SHRINKING_S = 0.6, 0.3, 2.0
+_SHRUNK, _HIDDEN = 0.8, 0.5
 
 
 class Sightings(NamedTuple):
@@ -41,7 +42,7 @@ class Sightings(NamedTuple):
 
 
 def no_tracks(classes: int) -> Tracks:
-    pairs = ("centre", "velocity", "anchor", "size", "position_var", "covariance", "velocity_var")
+    pairs = ("centre", "velocity", "anchor", "size", "usual_size", "position_var", "covariance", "velocity_var")
     return np.zeros(
         0,
         [
@@ -72,6 +73,7 @@ def start(like: Tracks, seen: Sightings, frame_s: float) -> Tracks:
     born = np.zeros(len(seen.score), like.dtype)
     born["centre"] = born["anchor"] = seen.centre
     born["size"], born["cut"], born["score"], born["hits"] = seen.size, seen.cut, seen.score, 1
+    born["usual_size"] = seen.size
     born["position_var"] = jitter_var(seen.size)
     born["anchor_var"], born["still"] = born["position_var"].mean(axis=1), 0.5
     born["velocity_var"] = speed_var(seen.size, frame_s)
@@ -92,11 +94,12 @@ def follow_camera(tracks: Tracks, warp: Floats) -> None:
     growth = np.sqrt(np.abs(across[:, 0] * down[:, 1] - across[:, 1] * down[:, 0])).clip(0.25, 4)[:, None]
     tracks["velocity"] = across * tracks["velocity"][:, :1] + down * tracks["velocity"][:, 1:]
     tracks["anchor"], tracks["size"] = warped(tracks["anchor"], warp), tracks["size"] * growth
+    tracks["usual_size"] *= growth
 
 
 def predict(tracks: Tracks, step_s: float, agility: float) -> None:
     """`agility` scales the variance of the targets' acceleration."""
-    scale, velocity = scale_of(tracks["size"]), tracks["velocity"]
+    scale, velocity = scale_of(tracks["usual_size"]), tracks["velocity"]
     speed_squared = velocity[:, :1] ** 2 + velocity[:, 1:] ** 2
     noise = agility * step_s * ((_ACCELERATION * scale) ** 2 + _TURNING**2 * speed_squared)
     tracks["centre"] += velocity * step_s
@@ -129,6 +132,8 @@ def correct(tracks: Tracks, seen: Sightings, still: Floats) -> Tracks:
     """Each track with its sighting taken in."""
     offset, shown, are_pieces = residuals(tracks, seen)
     error, noise = seen.centre + offset - tracks["centre"], jitter_var(shown)
+    # A box that has shrunk may be partly hidden, and then its centre is not the target's.
+    noise += _HIDDEN * np.maximum(_SHRUNK * tracks["usual_size"] - shown, 0) ** 2 / tracks["unseen_s"][:, None]
     # A surprise shows that the filter was too sure, and above all of the speed.
     doubt = np.maximum(error**2 / (tracks["position_var"] + noise) / 4, 1).clip(max=25)
     position_var, covariance = tracks["position_var"] * doubt, tracks["covariance"] * doubt
@@ -144,6 +149,8 @@ def correct(tracks: Tracks, seen: Sightings, still: Floats) -> Tracks:
     tracks["centre"] += gain * error + towards * growth / 2
     tracks["cut"] = seen.cut & (tracks["cut"] | np.tile(~are_pieces & (seen.size > tracks["size"]), 2))
     tracks["size"] += growth
+    seconds = np.where(tracks["size"] > tracks["usual_size"], _GROWING_S, _SHRINKING_S)
+    tracks["usual_size"] += (tracks["size"] - tracks["usual_size"]) * np.minimum(tracks["unseen_s"][:, None] / seconds, 1)
     tracks["anchor"], tracks["anchor_var"] = tracks["centre"], tracks["position_var"].mean(axis=1)
     tracks["still"], tracks["score"] = still.clip(0.02, 0.9), seen.score
     tracks["votes"][range(len(tracks)), seen.class_id] += seen.score

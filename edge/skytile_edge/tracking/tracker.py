@@ -17,13 +17,14 @@ from skytile_edge.tracking.motion import Motion
 
 LOST_S, _LOST_FRAMES = 3.0, 3
 _SHORTEST_STEP_S = 1 / 240
-_BIRTHS, _BIRTHS_A_BOX = 0.05, 0.02  # in a frame
+_LEAST_BIRTHS, _LEAST_BIRTHS_A_BOX = 0.02, 0.005  # in a frame
 _BLIND_SHARE, _SEEN_SHARE = (
     0.01,
     0.001,
 )  # of the frame's diagonal: the camera's error with no images, and with
 _INSIDE = 0.9
 _LEARNING = 0.2
+_LEAST_CONFUSION, _LEAST_AGILITY, _USUAL_SURPRISE = 0.02, 0.8, 0.5
 _NEW_NEED = 4
 _SAME_SCENE = 0.6
 _ONE_OBJECT_IOU = 0.8
@@ -93,7 +94,7 @@ class Tracker:
             self._forget()
             links, searched = None, None
         if links:
-            self._learn(links)
+            self._learn(links, seen)
             self.tracks[links.track] = kalman.correct(
                 self.tracks[links.track], seen.take(links.box), links.still
             )
@@ -115,20 +116,19 @@ class Tracker:
     def _match(self, seen: Sightings, is_whole: bool) -> Links:
         """And take out whatever motion of the camera the boxes still show."""
         tracks, tree, noise = self.tracks, KDTree(seen.centre), self._noise
-        births = (_BIRTHS + _BIRTHS_A_BOX * tree.n) / math.prod(self._frame)
         least_var = (_SEEN_SHARE * math.hypot(*self._frame)) ** 2
         usual_var = (_BLIND_SHARE * math.hypot(*self._frame)) ** 2 * min(self._step_s, 1)
         noise.camera_var = (
             (usual_var if self._jolt_var is None else self._jolt_var) if self._is_blind else least_var
         )
-        links, before = associate(tracks, seen, tree, noise, births, self.conf), tracks["centre"].copy()
+        links, before = associate(tracks, seen, tree, noise, self._frame, self.conf), tracks["centre"].copy()
         correction: Floats = np.eye(3)
         expected = min(np.count_nonzero(tracks["unseen"] == 1), np.count_nonzero(seen.score > self.conf))
         is_jolted = is_whole and expected >= 2 and links.count_close(seen) < 0.7 * expected
         if is_jolted and (jolt := consensus.voted_shift(tracks, seen, tree)) is not None:
             moved = tracks.copy()
             kalman.follow_camera(moved, jolt)
-            rival = associate(moved, seen, tree, noise, births, self.conf)
+            rival = associate(moved, seen, tree, noise, self._frame, self.conf)
             if rival.gain.sum() - rival.gain.max(initial=0) > links.gain.sum():
                 tracks, links, correction = moved, rival, jolt
         if self._is_blind and len(links.track) >= consensus.FEWEST:
@@ -136,7 +136,7 @@ class Tracker:
             correction, jolt_var = rest @ correction, float(np.median((tracks["centre"] - before) ** 2))
             self._jolt_var = jolt_var + (1 - _LEARNING) * ((self._jolt_var or usual_var) - jolt_var)
             noise.camera_var = (noise.camera_var + jolt_var) / len(links.track)
-            links = associate(tracks, seen, tree, noise, births, self.conf)
+            links = associate(tracks, seen, tree, noise, self._frame, self.conf)
         elif self._is_blind:
             self._jolt_var = None
         if self._is_blind:
@@ -146,11 +146,21 @@ class Tracker:
         self.tracks = tracks
         return links
 
-    def _learn(self, links: Links) -> None:
-        if (count := len(links.track)) == 0:
+    def _learn(self, links: Links, seen: Sightings) -> None:
+        noise, tracks = self._noise, self.tracks[links.track]
+        births = np.count_nonzero(seen.score > self.conf) - np.count_nonzero(seen.score[links.box] > self.conf)
+        noise.births += _LEARNING / 2 * (min(births / 2, 1 + len(seen.score) / 10) - noise.births)
+        noise.births = max(noise.births, _LEAST_BIRTHS + _LEAST_BIRTHS_A_BOX * len(seen.score))
+        if not len(tracks):
             return
-        noise, rate = self._noise, _LEARNING * min(1, count / 10)
-        noise.size += rate * (float(np.clip(1.5 * np.median(links.size_error), 0.2, 10)) - noise.size)
+        rate = _LEARNING * min(1, len(tracks) / 5)
+        noise.size += rate * (float(np.clip(1.5 * np.median(links.size_error), 0.2, 30)) - noise.size)
+        confused = float(np.mean(tracks["votes"].argmax(axis=1) != seen.class_id[links.box]))
+        noise.confusion = max(_LEAST_CONFUSION, noise.confusion + rate * (2 * confused - noise.confusion))
+        if (is_moving := (tracks["hits"] > 2) & (links.still < 0.5)).any():
+            surprise = float(np.median((links.error**2 / links.variance)[is_moving].mean(axis=1)))
+            step = np.clip(surprise / _USUAL_SURPRISE, 0.5, 4) ** (_LEARNING * min(1, is_moving.sum() / 3))
+            noise.agility = float(np.clip(noise.agility * step, _LEAST_AGILITY, 30))
 
 
 def urgency(tracks: Tracks) -> Floats:
