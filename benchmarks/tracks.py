@@ -2,7 +2,7 @@
 
 import argparse
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,6 @@ import numpy as np
 
 import skytile
 from skytile_capture.control.mission import LABELS
-from skytile_capture.recording.writer import part
 from skytile_capture.sim.scene import FRAME_SIZE
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.libraries import library
@@ -46,7 +45,11 @@ def geo_trax(path: Path) -> Sequence:
         table[:, 4:6] / 2,
     )
     xyxy = np.hstack([centre - half, centre + half])
-    return Sequence(Boxes(frame, xyxy, np.ones(len(table)), class_id, track_id), (3840, 2160), np.arange(frame.max() + 1) / _FPS)
+    return Sequence(
+        Boxes(frame, xyxy, np.ones(len(table)), class_id, track_id),
+        (3840, 2160),
+        np.arange(frame.max() + 1) / _FPS,
+    )
 
 
 def flown(card: str, moving: bool, folder: Path) -> Sequence:

@@ -123,7 +123,9 @@ def test_the_cameras_motion_is_measured_through_turns_zooms_and_jumps(degrees, z
     assert motion.since_last(Picture.of(GROUND)).warp is None
     measured = motion.since_last(Picture.of(cv2.warpPerspective(GROUND, warp, FRAME))).warp
     boxes = rows_at([(300, 250), (600, 500)])[:, :4]
-    np.testing.assert_allclose(move_boxes(boxes, measured), move_boxes(boxes, warp), atol=0.5 if degrees == 1 else 2)
+    np.testing.assert_allclose(
+        move_boxes(boxes, measured), move_boxes(boxes, warp), atol=0.5 if degrees == 1 else 2
+    )
 
 
 def test_noise_or_a_lone_boat_is_not_taken_for_the_ground():
@@ -137,7 +139,9 @@ def test_noise_or_a_lone_boat_is_not_taken_for_the_ground():
 def test_a_cut_ends_every_track():
     random, stage = np.random.default_rng(2), TrackingStage(1, 0.25)
     before, after = (rows_at(random.uniform(0, 700, (20, 2))) for _ in range(2))
-    for index, (image, rows) in enumerate([(GROUND, before), (GROUND, before), (np.sort(GROUND, axis=0), after)]):
+    for index, (image, rows) in enumerate(
+        [(GROUND, before), (GROUND, before), (np.sort(GROUND, axis=0), after)]
+    ):
         found = stage(Frame(index, "", index / 2, image), Detections.from_rows(rows, (), False, {}))
     assert found.track_id.min() == 21
 

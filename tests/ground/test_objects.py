@@ -170,7 +170,6 @@ def test_each_person_under_a_swaying_camera_has_one_id(real_bundle, options, tmp
         real_bundle, SHARED / "faults/video/hover.mp4", tmp_path / "run", classes="Person", **options
     )
     most = max(len(line.boxes) for line in log)
-    print(len(skytile.objects(log)), most)
     assert 10 < len(skytile.objects(log)) <= most + 2
 
 

@@ -4,8 +4,6 @@ Each track is tried against its few nearest boxes only, so the time grows with t
 """
 
 import math
-from scipy.special import ndtr
-from skytile_edge.tiling.plan import Size
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,8 +11,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
+from scipy.special import ndtr
 
 from skytile_edge.boxes import Floats, Ints
+from skytile_edge.tiling.plan import Size
 from skytile_edge.tracking.kalman import Sightings, Tracks, jitter_var, residuals, scale_of
 
 _NEIGHBOURS = 8
@@ -80,8 +80,12 @@ def candidates(tracks: Tracks, seen: Sightings, near: Ints, noise: Noise, frame:
     variance, anchor_variance = tracks["position_var"] + own_var, tracks["anchor_var"][:, None] + own_var
     stride = tracks["centre"] - tracks["anchor"]
     swerve_var = variance + _SWERVE_CAMERA**2 * noise.camera_var + (stride**2).sum(axis=1, keepdims=True) / 2
-    swerve_var += (_SWERVE_SIZES * scale_of(tracks["usual_size"])) ** 2 * tracks["unseen_s"][:, None].clip(max=1)
-    reach = np.sqrt(np.maximum(_GATE * variance, _SWERVE_GATE * swerve_var)) + np.abs(stride) + tracks["size"] / 2
+    swerve_var += (_SWERVE_SIZES * scale_of(tracks["usual_size"])) ** 2 * tracks["unseen_s"][:, None].clip(
+        max=1
+    )
+    reach = (
+        np.sqrt(np.maximum(_GATE * variance, _SWERVE_GATE * swerve_var)) + np.abs(stride) + tracks["size"] / 2
+    )
     is_near = np.abs(seen.centre[near] - tracks["centre"][:, None]) < reach[:, None]
     track, rank = np.nonzero(is_near[..., 0] & is_near[..., 1])
     box = near[track, rank]
@@ -98,15 +102,21 @@ def candidates(tracks: Tracks, seen: Sightings, near: Ints, noise: Noise, frame:
     growth = np.log(shown / theirs["size"])
     is_unknown = (growth == 0) & (ours.cut[:, :2] | ours.cut[:, 2:])
     is_unknown |= (growth > 0) & (theirs["cut"][:, :2] | theirs["cut"][:, 2:])
-    size_var = (_SIZE_SHARE + _SIZE_PX / theirs["size"]) ** 2 + _SIZE_DRIFT**2 * tracks["unseen_s"][track, None]
+    size_var = (_SIZE_SHARE + _SIZE_PX / theirs["size"]) ** 2 + _SIZE_DRIFT**2 * tracks["unseen_s"][
+        track, None
+    ]
     growth[is_unknown] = 0
     same_size = _density(growth, np.where(is_unknown, _SIZES_APART**2, size_var * noise.size), np.inf)
     same_size = same_size * 2 * np.pi * _SIZES_APART**2 + _ODD_SIZE
     share = tracks["votes"][track, ours.class_id] / tracks["votes"].sum(axis=1)[track]
     same_class = np.maximum(share, noise.confusion)
     # How far inside the frame each track is expected, from its outer side.
-    inside = (np.minimum(tracks["centre"], frame - tracks["centre"]) + tracks["size"] / 4) / np.sqrt(tracks["position_var"])
-    is_there = ndtr(inside.min(axis=1)).clip(0.01) * tracks["hits"] / (tracks["hits"] + 1) / (1 + tracks["misses"])
+    inside = (np.minimum(tracks["centre"], frame - tracks["centre"]) + tracks["size"] / 4) / np.sqrt(
+        tracks["position_var"]
+    )
+    is_there = (
+        ndtr(inside.min(axis=1)).clip(0.01) * tracks["hits"] / (tracks["hits"] + 1) / (1 + tracks["misses"])
+    )
     is_sure = np.where(ours.score > conf, 1, _FAINT * (tracks["hits"][track] > 1) + 1e-30)
     births = noise.births / math.prod(frame) * np.where(ours.cut.any(axis=1), _ENTERING, 1)
     gain = np.log(likelihood / births) + np.log(same_size * same_class * is_there[track] * is_sure)
@@ -122,9 +132,7 @@ def candidates(tracks: Tracks, seen: Sightings, near: Ints, noise: Noise, frame:
     ).take(np.flatnonzero(gain > 0))
 
 
-def associate(
-    tracks: Tracks, seen: Sightings, tree: KDTree, noise: Noise, frame: Size, conf: float
-) -> Links:
+def associate(tracks: Tracks, seen: Sightings, tree: KDTree, noise: Noise, frame: Size, conf: float) -> Links:
     """The likeliest set of pairs in which no track and no box comes twice."""
     links = candidates(tracks, seen, nearest(tree, tracks["centre"], _NEIGHBOURS), noise, frame, conf)
     count, boxes, spare = len(tracks), tree.n, np.arange(len(tracks))

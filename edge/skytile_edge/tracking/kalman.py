@@ -42,7 +42,16 @@ class Sightings(NamedTuple):
 
 
 def no_tracks(classes: int) -> Tracks:
-    pairs = ("centre", "velocity", "anchor", "size", "usual_size", "position_var", "covariance", "velocity_var")
+    pairs = (
+        "centre",
+        "velocity",
+        "anchor",
+        "size",
+        "usual_size",
+        "position_var",
+        "covariance",
+        "velocity_var",
+    )
     return np.zeros(
         0,
         [
@@ -133,7 +142,9 @@ def correct(tracks: Tracks, seen: Sightings, still: Floats) -> Tracks:
     offset, shown, are_pieces = residuals(tracks, seen)
     error, noise = seen.centre + offset - tracks["centre"], jitter_var(shown)
     # A box that has shrunk may be partly hidden, and then its centre is not the target's.
-    noise += _HIDDEN * np.maximum(_SHRUNK * tracks["usual_size"] - shown, 0) ** 2 / tracks["unseen_s"][:, None]
+    noise += (
+        _HIDDEN * np.maximum(_SHRUNK * tracks["usual_size"] - shown, 0) ** 2 / tracks["unseen_s"][:, None]
+    )
     # A surprise shows that the filter was too sure, and above all of the speed.
     doubt = np.maximum(error**2 / (tracks["position_var"] + noise) / 4, 1).clip(max=25)
     position_var, covariance = tracks["position_var"] * doubt, tracks["covariance"] * doubt
@@ -150,7 +161,9 @@ def correct(tracks: Tracks, seen: Sightings, still: Floats) -> Tracks:
     tracks["cut"] = seen.cut & (tracks["cut"] | np.tile(~are_pieces & (seen.size > tracks["size"]), 2))
     tracks["size"] += growth
     seconds = np.where(tracks["size"] > tracks["usual_size"], _GROWING_S, _SHRINKING_S)
-    tracks["usual_size"] += (tracks["size"] - tracks["usual_size"]) * np.minimum(tracks["unseen_s"][:, None] / seconds, 1)
+    tracks["usual_size"] += (tracks["size"] - tracks["usual_size"]) * np.minimum(
+        tracks["unseen_s"][:, None] / seconds, 1
+    )
     tracks["anchor"], tracks["anchor_var"] = tracks["centre"], tracks["position_var"].mean(axis=1)
     tracks["still"], tracks["score"] = still.clip(0.02, 0.9), seen.score
     tracks["votes"][range(len(tracks)), seen.class_id] += seen.score

@@ -112,7 +112,9 @@ class Scheduler:
         is_shown &= in_frame(rows, size)
         # Where a window's edge cut a box, its track knows the rest.
         seen, own = track_of[is_tracked], found.rows[is_tracked, :4]
-        is_cut = cut_sides(own, np.array(found.tiles, float).reshape(-1, 4)) & ~cut_sides(own, np.array([(0, 0, *size)]))
+        is_cut = cut_sides(own, np.array(found.tiles, float).reshape(-1, 4)) & ~cut_sides(
+            own, np.array([(0, 0, *size)])
+        )
         is_cut &= found.zoom is None
         hull = np.hstack([np.minimum(own, rows[seen, :4])[:, :2], np.maximum(own, rows[seen, :4])[:, 2:]])
         rows[seen, :4], is_shown[seen] = np.where(is_cut, hull, own), True

@@ -84,13 +84,11 @@ class Tracker:
         is_whole = windows is None and searched is None
         kept, track_of = _without_repeats(rows), np.full(len(rows), -1)
         seen = Sightings.of(rows[kept], cut_sides(rows[kept], looked))
-        links = (
-            self._match(seen, is_whole)
-            if len(kept) and len(self.tracks)
-            else None
-        )
+        links = self._match(seen, is_whole) if len(kept) and len(self.tracks) else None
         expected = max(np.count_nonzero(self.tracks["unseen"] == 1), np.count_nonzero(seen.score > self.conf))
-        if self._may_be_cut and not (links and is_whole and links.count_close(seen) >= _SAME_SCENE * expected):
+        if self._may_be_cut and not (
+            links and is_whole and links.count_close(seen) >= _SAME_SCENE * expected
+        ):
             self._forget()
             links, searched = None, None
         if links:
@@ -148,7 +146,9 @@ class Tracker:
 
     def _learn(self, links: Links, seen: Sightings) -> None:
         noise, tracks = self._noise, self.tracks[links.track]
-        births = np.count_nonzero(seen.score > self.conf) - np.count_nonzero(seen.score[links.box] > self.conf)
+        births = np.count_nonzero(seen.score > self.conf) - np.count_nonzero(
+            seen.score[links.box] > self.conf
+        )
         noise.births += _LEARNING / 2 * (min(births / 2, 1 + len(seen.score) / 10) - noise.births)
         noise.births = max(noise.births, _LEAST_BIRTHS + _LEAST_BIRTHS_A_BOX * len(seen.score))
         if not len(tracks):
