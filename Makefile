@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet
 MARKS ?= not slow
 # Flights keep real deadlines, so they get the machine to themselves. The other tests share it.
-FLIGHTS := tests/capture tests/study/test_protocol.py tests/skytile/test_demo.py
+FLIGHTS := tests/capture tests/ground/test_orbit.py tests/study/test_protocol.py tests/skytile/test_demo.py
 PYTEST := $(BIN)/python -m pytest -m "$(MARKS)" $(ARGS)
 
 .PHONY: demo test test-all lint models install install-all

@@ -11,6 +11,7 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath, refuse_overwrite, write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunLog
+from skytile_ground.objects.pieces import piece_owners, with_pieces_joined
 from skytile_ground.objects.retrack import with_ids
 from skytile_ground.objects.summary import Objects, TrackedObject, summarise
 from skytile_ground.outputs.crops import crops
@@ -38,6 +39,7 @@ def objects(
     tables = list(map(Path, [out] if isinstance(out, str | PathLike) else out))
     _check(log, min_sightings, tables, [Path(mot_out)] if mot_out else [], source, force)
     seen = with_ids(read_predictions(log.folder, carried=False))
+    seen = with_pieces_joined(seen, owners := piece_owners(seen.boxes))
     every, warnings = summarise(seen), list(seen.warnings)
     found, written = [each for each in every if each.sightings >= min_sightings], []
     try:
@@ -53,7 +55,7 @@ def objects(
     files = dict.fromkeys(tables, objects_csv(found))
     if mot_out:
         has_carried = getattr(log.info.settings, "deadline_ms", None) is not None
-        logged = with_ids(read_predictions(log.folder)) if has_carried else seen
+        logged = with_pieces_joined(with_ids(read_predictions(log.folder)), owners) if has_carried else seen
         files[Path(mot_out)] = mot_text(logged, {each.id for each in found})
     for path, content in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)

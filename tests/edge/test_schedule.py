@@ -89,6 +89,7 @@ def test_a_target_that_has_gone_expires_and_a_cut_forgets_all():
 
     oracle.targets = np.array([[20.0, 20, 40, 40], [440, 320, 460, 340]])
     assert [len(scheduler(view())) for _ in range(8)][-1] == 2
+    oracle.targets += [[150], [-150]]
     assert not scheduler(np.sort(view(), axis=0)).carried.any()
 
 

@@ -19,7 +19,7 @@ class TileSelector:
     def __init__(self, frame: Size, tiles: Sequence[Window], revisit: int) -> None:
         """Each of `tiles` is run at least once in any `revisit` frames, which is no fewer than they are."""
         self.frame, self.tiles, self._revisit = frame, tuple(tiles), revisit
-        self._due_in = np.full(len(tiles), revisit)
+        self._due_in = np.full(len(tiles), len(tiles))  # nothing is known before the first sweep
         self._windows = [*tiles, *_in_between(frame, tiles)]
         self._xyxy = np.array(self._windows, float)
         self._to_cells = np.diag([_CELLS / frame[0], _CELLS / frame[1], 1])

@@ -18,15 +18,13 @@ from skytile_edge.tracking.motion import Motion
 LOST_S, _LOST_FRAMES = 3.0, 3
 _SHORTEST_STEP_S = 1 / 240
 _LEAST_BIRTHS, _LEAST_BIRTHS_A_BOX = 0.02, 0.005  # in a frame
-_BLIND_SHARE, _SEEN_SHARE = (
-    0.01,
-    0.001,
-)  # of the frame's diagonal: the camera's error with no images, and with
+_BLIND_SHARE, _SEEN_SHARE = 0.01, 0.001
+"""Of the frame's diagonal: the error of the camera's motion with no images, and with."""
 _INSIDE = 0.9
 _LEARNING = 0.2
 _LEAST_CONFUSION, _LEAST_AGILITY, _USUAL_SURPRISE = 0.02, 0.8, 0.5
 _NEW_NEED = 4
-_SAME_SCENE = 0.6
+_SAME_SCENE, _NEAR, _LATELY_S = 0.5, 0.15, 0.2
 _ONE_OBJECT_IOU = 0.8
 _UNSEEN = Motion(None)
 
@@ -85,20 +83,17 @@ class Tracker:
         kept, track_of = _without_repeats(rows), np.full(len(rows), -1)
         seen = Sightings.of(rows[kept], cut_sides(rows[kept], looked))
         links = self._match(seen, is_whole) if len(kept) and len(self.tracks) else None
-        expected = max(np.count_nonzero(self.tracks["unseen"] == 1), np.count_nonzero(seen.score > self.conf))
-        if self._may_be_cut and not (
-            links and is_whole and links.count_close(seen) >= _SAME_SCENE * expected
-        ):
+        if searched is None:
+            searched = in_any(looked, kalman.boxes_of(self.tracks), self._frame)
+        if self._may_be_cut and not (links and self._is_same_scene(links, seen, searched)):
             self._forget()
-            links, searched = None, None
+            links, searched = None, searched[:0]
         if links:
             self._learn(links, seen)
             self.tracks[links.track] = kalman.correct(
                 self.tracks[links.track], seen.take(links.box), links.still
             )
             track_of[kept[links.box]] = links.track
-        if searched is None:
-            searched = in_any(looked, kalman.boxes_of(self.tracks), self._frame)
         self.tracks["misses"] += searched & (self.tracks["unseen"] > 0)
         if (is_new := (track_of[kept] < 0) & (seen.score > self.conf)).any():
             born = kalman.start(self.tracks, seen.take(is_new), self._step_s or USUAL_FRAME_S)
@@ -107,6 +102,14 @@ class Tracker:
             )
             self.tracks, self._next_id = np.concatenate([self.tracks, born]), self._next_id + len(born)
         return track_of
+
+    def _is_same_scene(self, links: Links, seen: Sightings, searched: Bools) -> bool:
+        """Most boxes lie nearer to their tracks than those of another scene would by chance."""
+        spacing = math.sqrt(math.prod(self._frame) / len(self.tracks))
+        looked_for = np.count_nonzero(searched & (self.tracks["unseen_s"] <= max(self._step_s, _LATELY_S)))
+        is_near = np.hypot(*links.error.T) < _NEAR * spacing
+        expected = max(1, int(looked_for), int(np.count_nonzero(seen.score > self.conf)))
+        return bool(is_near.sum() >= _SAME_SCENE * expected)
 
     def _forget(self) -> None:
         self.tracks, self._flow = self.tracks[:0], np.zeros((3, 3))
