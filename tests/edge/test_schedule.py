@@ -110,11 +110,11 @@ def test_every_tile_runs_within_the_stated_frames_however_strong_the_pull(column
 
 def test_fewer_passes_fit_as_the_device_heats_up_or_stutters_and_more_as_it_settles():
     cost = LatencyModel(lambda count: 10.0 * count, 100)
-    assert (cost.max_within(100, 16), cost.max_within(100, 4), cost.max_within(12, 4)) == (7, 4, 0)
+    assert (cost.max_within(100, 16), cost.max_within(100, 4), cost.max_within(12, 4)) == (6, 4, 0)
     for took_ms in (10, 10, 10, 18, 10, 18):
         cost.observe(1, took_ms)
     assert cost.max_within(100, 16) == 5
-    for took_ms, fit in ((20, 3), (10, 7)):
+    for took_ms, fit in ((20, 3), (10, 6)):
         for _ in range(110):
             cost.observe(1, took_ms)
         assert cost.max_within(100, 16) == fit

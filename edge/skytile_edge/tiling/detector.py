@@ -25,7 +25,7 @@ from skytile_edge.tiling.seams import merge_seams
 from skytile_edge.tiling.selection import Selection
 from skytile_edge.tiling.zoom import CONFIRMING_SHARE, SHEETS_SHARE, Scouted, ZoomPlan
 
-_FAINT_SHARE = 0.4
+FAINT_SHARE = 0.4
 
 
 class Detector(TiledModel[Detections]):
@@ -88,7 +88,7 @@ class Detector(TiledModel[Detections]):
     def with_faint(self) -> "Detector":
         """The same detector, which also gives faint boxes, under its threshold, for tracks to go on with."""
         faint = copy(self)
-        faint._selection, faint._original = replace(self._selection, conf=_FAINT_SHARE * self.conf), self
+        faint._selection, faint._original = replace(self._selection, conf=FAINT_SHARE * self.conf), self
         return faint
 
     def scout(self, picture: Picture, plan: ZoomPlan, slots: Slots) -> Detections:

@@ -17,7 +17,7 @@ from skytile_edge.boxes import Floats, Ints
 from skytile_edge.tiling.plan import Size
 from skytile_edge.tracking.kalman import Sightings, Tracks, jitter_var, residuals, scale_of
 
-_NEIGHBOURS = 8
+_NEIGHBOURS, _DORMANT = 8, 5
 _TAILS = 4  # Student's degrees of freedom: real motion has more surprises than a Gaussian's
 _GATE = 64  # variances
 _SWERVE, _SWERVE_GATE = 0.03, 12  # the share of steps that are far from any prediction
@@ -26,7 +26,6 @@ _SIZE_PX, _SIZE_SHARE, _SIZE_DRIFT = 1.2, 0.04, 0.06  # the last is over a secon
 _SIZES_APART = 0.35  # in log size, between two different targets
 _ODD_SIZE = 0.03  # the share of boxes that are far from their target's size, as when it is partly hidden
 _ENTERING = 5.0  # how much likelier a new target is at the view's edge
-_GEOMETRY = ["centre", "size", "cut"]
 _FAINT = 0.03
 _CLOSE = 0.4  # of a box
 _RESOLUTION = 1000  # the solver can loop for ever on weights that are not whole numbers
@@ -71,26 +70,43 @@ class Links(NamedTuple):
 
 
 def nearest(tree: KDTree, points: Floats, count: int) -> Ints:
-    return np.reshape(tree.query(points, min(count, tree.n))[1], (len(points), -1))
+    return np.reshape(tree.query(points, min(count, tree.n))[1], (len(points), min(count, tree.n)))
 
 
-def candidates(tracks: Tracks, seen: Sightings, near: Ints, noise: Noise, frame: Size, conf: float) -> Links:
-    """Of the pairs in `near`, those that are likelier than a new target."""
+def neighbours(tracks: Tracks, seen: Sightings, tree: KDTree) -> tuple[Ints, Ints]:
+    """Pairs of a track and a box. Tracks that are often missed pile up, so they get only the spare boxes."""
+    is_dormant = tracks["misses"] >= _DORMANT
+    (active,), (dormant,), centres = np.nonzero(~is_dormant), np.nonzero(is_dormant), tracks["centre"]
+    near = nearest(tree, centres[active], _NEIGHBOURS)
+    track, box = np.repeat(active, near.shape[1]), near.ravel()
+    if not len(dormant):
+        return track, box
+    is_spare, first = np.ones(tree.n, bool), near[:, 0]
+    is_spare[first[(np.abs(seen.centre[first] - centres[active]) < _CLOSE * seen.size[first]).all(1)]] = False
+    (spare,) = np.nonzero(is_spare)
+    near = nearest(KDTree(centres[dormant], balanced_tree=False), seen.centre[spare], _NEIGHBOURS)
+    return np.append(track, dormant[near]), np.append(box, np.repeat(spare, near.shape[1]))
+
+
+def candidates(
+    tracks: Tracks, seen: Sightings, tree: KDTree, noise: Noise, frame: Size, conf: float
+) -> Links:
+    """The pairs that are likelier than a new target."""
     own_var = jitter_var(tracks["size"]) + noise.camera_var
     variance, anchor_variance = tracks["position_var"] + own_var, tracks["anchor_var"][:, None] + own_var
-    stride = tracks["centre"] - tracks["anchor"]
-    swerve_var = variance + _SWERVE_CAMERA**2 * noise.camera_var + (stride**2).sum(axis=1, keepdims=True) / 2
-    swerve_var += (_SWERVE_SIZES * scale_of(tracks["usual_size"])) ** 2 * tracks["unseen_s"][:, None].clip(
-        max=1
+    stride, unseen_s = tracks["centre"] - tracks["anchor"], tracks["unseen_s"][:, None]
+    swerve_var = (
+        variance + _SWERVE_CAMERA**2 * noise.camera_var + (stride[:, :1] ** 2 + stride[:, 1:] ** 2) / 2
     )
-    reach = (
-        np.sqrt(np.maximum(_GATE * variance, _SWERVE_GATE * swerve_var)) + np.abs(stride) + tracks["size"] / 2
-    )
-    is_near = np.abs(seen.centre[near] - tracks["centre"][:, None]) < reach[:, None]
-    track, rank = np.nonzero(is_near[..., 0] & is_near[..., 1])
-    box = near[track, rank]
+    swerve_var += (_SWERVE_SIZES * scale_of(tracks["usual_size"])) ** 2 * np.minimum(unseen_s, 1)
+    reach = np.sqrt(np.maximum(_GATE * variance, _SWERVE_GATE * swerve_var))
+    reach += np.abs(stride) + tracks["size"] / 2
+    track, box = neighbours(tracks, seen, tree)
+    is_near = np.abs(seen.centre.take(box, 0) - tracks["centre"].take(track, 0)) < reach.take(track, 0)
+    (within,) = np.nonzero(is_near[:, 0] & is_near[:, 1])
+    track, box = track[within], box[within]
 
-    ours, theirs = seen.take(box), tracks[_GEOMETRY][track]
+    ours, theirs = seen.take(box), tracks.take(track)
     offset, shown, _ = residuals(theirs, ours)
     moved = ours.centre + offset - theirs["centre"]
     stayed, variance, anchor_variance = moved + stride[track], variance[track], anchor_variance[track]
@@ -102,24 +118,18 @@ def candidates(tracks: Tracks, seen: Sightings, near: Ints, noise: Noise, frame:
     growth = np.log(shown / theirs["size"])
     is_unknown = (growth == 0) & (ours.cut[:, :2] | ours.cut[:, 2:])
     is_unknown |= (growth > 0) & (theirs["cut"][:, :2] | theirs["cut"][:, 2:])
-    size_var = (_SIZE_SHARE + _SIZE_PX / theirs["size"]) ** 2 + _SIZE_DRIFT**2 * tracks["unseen_s"][
-        track, None
-    ]
+    size_var = (_SIZE_SHARE + _SIZE_PX / theirs["size"]) ** 2 + _SIZE_DRIFT**2 * unseen_s[track]
     growth[is_unknown] = 0
     same_size = _density(growth, np.where(is_unknown, _SIZES_APART**2, size_var * noise.size), np.inf)
     same_size = same_size * 2 * np.pi * _SIZES_APART**2 + _ODD_SIZE
-    share = tracks["votes"][track, ours.class_id] / tracks["votes"].sum(axis=1)[track]
-    same_class = np.maximum(share, noise.confusion)
+    share = tracks["votes"][track, ours.class_id] / theirs["votes"].sum(axis=1)
+    same_class, centre, hits = np.maximum(share, noise.confusion), theirs["centre"], theirs["hits"]
     # How far inside the frame each track is expected, from its outer side.
-    inside = (np.minimum(tracks["centre"], frame - tracks["centre"]) + tracks["size"] / 4) / np.sqrt(
-        tracks["position_var"]
-    )
-    is_there = (
-        ndtr(inside.min(axis=1)).clip(0.01) * tracks["hits"] / (tracks["hits"] + 1) / (1 + tracks["misses"])
-    )
-    is_sure = np.where(ours.score > conf, 1, _FAINT * (tracks["hits"][track] > 1) + 1e-30)
+    inside = (np.minimum(centre, frame - centre) + theirs["size"] / 4) / np.sqrt(theirs["position_var"])
+    is_there = np.maximum(ndtr(np.minimum(*inside.T)), 0.01) * hits / (hits + 1) / (1 + theirs["misses"])
+    is_sure = np.where(ours.score > conf, 1, _FAINT * (hits > 1) + 1e-30)
     births = noise.births / math.prod(frame) * np.where(ours.cut.any(axis=1), _ENTERING, 1)
-    gain = np.log(likelihood / births) + np.log(same_size * same_class * is_there[track] * is_sure)
+    gain = np.log(likelihood / births) + np.log(same_size * same_class * is_there * is_sure)
     is_still = (if_still > if_moving)[:, None]
     return Links(
         track,
@@ -134,16 +144,18 @@ def candidates(tracks: Tracks, seen: Sightings, near: Ints, noise: Noise, frame:
 
 def associate(tracks: Tracks, seen: Sightings, tree: KDTree, noise: Noise, frame: Size, conf: float) -> Links:
     """The likeliest set of pairs in which no track and no box comes twice."""
-    links = candidates(tracks, seen, nearest(tree, tracks["centre"], _NEIGHBOURS), noise, frame, conf)
-    count, boxes, spare = len(tracks), tree.n, np.arange(len(tracks))
+    links = candidates(tracks, seen, tree, noise, frame, conf)
     if max(np.bincount(each).max(initial=0) for each in (links.track, links.box)) <= 1:
         return links
-    # Each track also has a column of its own, for being missed.
-    costs = np.round((links.gain.max() - np.append(links.gain, np.zeros(count))) * _RESOLUTION) + 1
-    rows, columns = np.append(links.track, spare), np.append(links.box, boxes + spare)
-    graph = csr_matrix((costs, (rows.astype(np.int32), columns.astype(np.int32))), (count, boxes + count))
+    # Each box also has a column of its own, for being new.
+    boxes, own = tree.n, np.arange(tree.n)
+    costs = np.round((links.gain.max() - np.append(links.gain, np.zeros(boxes))) * _RESOLUTION) + 1
+    rows, (_, track) = np.append(links.box, own), np.unique(links.track, return_inverse=True)
+    columns = np.append(boxes + track, own).astype(np.int32)
+    order, starts = np.lexsort((columns, rows)), np.append(0, np.cumsum(np.bincount(rows))).astype(np.int32)
+    graph = csr_matrix((costs[order], columns[order], starts), (boxes, boxes + track.max() + 1))
     chosen = min_weight_full_bipartite_matching(graph)[1]
-    return links.take(np.flatnonzero(chosen[links.track] == links.box))
+    return links.take(np.flatnonzero(chosen[links.box] == boxes + track))
 
 
 def _density(error: Floats, variance: Floats, gate: float) -> Floats:

@@ -6,7 +6,7 @@ from statistics import median
 
 _MEASURED_COUNTS, _REPEATS = 4, 3
 _RECENT, _REMEMBERED = 9, 100
-_LEAST_CAUTION, _MOST_CAUTION = 1.4, 2.0
+_LEAST_CAUTION, _MOST_CAUTION = 1.6, 2.0
 
 
 class LatencyModel:
@@ -28,10 +28,13 @@ class LatencyModel:
         groups, rest = divmod(count, len(self._ms) - 1)
         return groups * self._ms[-1] + self._ms[rest]
 
+    def usual_ms(self, count: int) -> float:
+        return self.at_best_ms(count) * median(self._slowdowns)
+
     def at_worst_ms(self, count: int) -> float:
         """What to plan for. A frame that plans for its usual time is late half of the time."""
         caution = min(max(_LEAST_CAUTION, sorted(self._surprises)[-2:][0]), _MOST_CAUTION)
-        return self.at_best_ms(count) * median(self._slowdowns) * caution
+        return self.usual_ms(count) * caution
 
     def max_within(self, room_ms: float, limit: int) -> int:
         each_ms = self.at_worst_ms(1) / max(self.at_best_ms(1), 1e-6)

@@ -116,11 +116,12 @@ def _corners(grey: Image) -> Points:
 
 
 def _contrast(grey: NDArray[Any], points: Points) -> Floats:
-    offsets = np.arange(_WINDOW_PX) - _WINDOW_PX // 2
+    offsets = np.arange(0, _WINDOW_PX, 2) - _WINDOW_PX // 2
     x, y = (
         (points[:, axis, None].astype(int) + offsets).clip(0, grey.shape[1 - axis] - 1) for axis in (0, 1)
     )
-    return np.asarray(grey[y[:, :, None], x[:, None]].reshape(len(points), -1).std(axis=1))
+    patches = grey.take(y[:, :, None] * grey.shape[1] + x[:, None]).reshape(len(points), -1)
+    return np.asarray(patches.astype(np.float32).std(axis=1))
 
 
 def _fit(

@@ -7,11 +7,11 @@ from functools import cache
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints, area, intersection
+from skytile_edge.boxes import Floats, Ints, area, intersection, iou
 from skytile_edge.detections import Detections
 from skytile_edge.picture import Picture
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_edge.tiling.detector import Detector
+from skytile_edge.tiling.detector import FAINT_SHARE, Detector
 from skytile_edge.tiling.plan import Slots
 from skytile_edge.tiling.zoom import Scouted, ZoomPlan
 from skytile_edge.tracking.kalman import boxes_of
@@ -20,8 +20,12 @@ from skytile_edge.tracking.motion import move_boxes
 from skytile_edge.tracking.tracker import Tracker, in_any, in_frame, urgency
 
 _NO_ROWS: Floats = np.zeros((0, 6))
-_SCOUT_EVERY = 3
+_SCOUT_EVERY = 4
 """Frames, where the known targets would leave no time for it."""
+_ROOM_FOR_SCOUT = (
+    0.8  # of the time that is left: it cannot be made smaller, so it takes more risk than sheets
+)
+_SAME_IOU = 0.3
 _HINT_WORTH = 6.0  # times its score; a track that was seen in the last frame is worth 1
 _LEAST_WORTH = 0.15
 _MAX_SHEETS = 256
@@ -64,14 +68,14 @@ class SheetSearch:
         doubt = np.minimum(2 * np.sqrt(tracks["position_var"]), tracks["size"])
         places = (boxes[:, :4] + np.hstack([-doubt, doubt])).clip(0, size * 2)
 
-        ms, large, is_saturated = dict[str, float](), _NO_ROWS, False
+        ms, large, fresh, is_saturated = dict[str, float](), _NO_ROWS, _NO_ROWS, False
         chosen = self._scout_windows(plan, places[worth >= 1], revisit, left_ms())
         scouted = np.array(plan.scout.windows, float)[chosen]
         if chosen:
             seen = self._detector.scout(picture, plan, [plan.scout.slots[index] for index in chosen])
             self._scout_latency.observe(len(chosen), seen.ms["total"])
-            large, hints = plan.sort(seen.rows, self._detector.conf)
-            self._hints = np.vstack([self._hints[~in_any(scouted, self._hints, size)], hints])
+            large, fresh = plan.sort(seen.rows, self._detector.conf)
+            self._hints = np.vstack([self._hints[~in_any(scouted, self._hints, size)], fresh])
             self._waited[chosen], is_saturated = 0, seen.saturated
             ms.update(scout=seen.ms["total"])
 
@@ -81,7 +85,8 @@ class SheetSearch:
         wanted = np.vstack([places, hints[:, :4].clip(0, size * 2)])[
             np.argsort(-worth)[: np.count_nonzero(worth >= _LEAST_WORTH)]
         ]
-        sheets = _most_that_fit(plan, wanted, max(1, self.latency.max_within(left_ms(), _MAX_SHEETS)))
+        count = max(self.latency.max_within(left_ms(), _MAX_SHEETS), int(not chosen))
+        sheets = _most_that_fit(plan, wanted, count) if count else []
         found = self._detector.look(picture, plan, sheets, Scouted(large, hints))
         if sheets:
             self.latency.observe(len(sheets), found.ms["total"])
@@ -90,18 +95,26 @@ class SheetSearch:
         looked = np.array(found.tiles, float).reshape(-1, 4)
         self._hints = hints[~in_any(looked, hints, size)]
         searched = np.where(is_large, *(in_any(each, boxes, size) for each in (scouted, looked)))
-        found = replace(found, ms=ms, saturated=is_saturated or found.saturated)
-        return found, self._tracker.update(found.rows, searched=searched)
+        # Where there was no time for a closer look, the scout's own box is the best that there is.
+        fresh = fresh[(fresh[:, 4] > FAINT_SHARE * self._detector.conf) & ~in_any(looked, fresh, size)]
+        rows = np.vstack([found.rows, fresh[~(iou(found.rows, fresh) > _SAME_IOU).any(axis=0)]])
+        rows = rows[np.argsort(-rows[:, 4], kind="stable")]
+        both = Detections.from_rows(rows, found.class_names, is_saturated or found.saturated, ms)
+        return replace(both, tiles=found.tiles, zoom=found.zoom), self._tracker.update(
+            rows, searched=searched
+        )
 
     def _scout_windows(self, plan: ZoomPlan, known: Floats, revisit: int, left_ms: float) -> list[int]:
-        """Those that have waited longest: as many as fit beside the known targets' sheets, or are overdue."""
+        """Those that have waited longest: as many as fit beside the known targets' sheets, or are due."""
         count, order = len(self._waited), np.argsort(-self._waited, kind="stable")
         needed = len(plan.sheets(known, _MAX_SHEETS) or ()) + int(any(self._hints[:, 4] * _HINT_WORTH >= 1))
         fitting = self._scout_latency.max_within(left_ms - self.latency.at_worst_ms(max(1, needed)), count)
-        could_fit = self._scout_latency.max_within(left_ms - self.latency.at_worst_ms(1), count)
-        due = min(could_fit, np.count_nonzero(self._waited >= _SCOUT_EVERY))
+        if not fitting and self._waited.min() >= _SCOUT_EVERY:
+            is_hopeless = not self.latency.max_within(left_ms, 1)
+            could_fit = self._scout_latency.usual_ms(1) < _ROOM_FOR_SCOUT * left_ms
+            fitting = max(self._scout_latency.max_within(left_ms, count), int(could_fit or is_hopeless))
         is_overdue = self._waited.max() > revisit - count or not needed
-        return sorted(order[: max(fitting, due, int(is_overdue))].tolist())
+        return sorted(order[: max(fitting, int(is_overdue))].tolist())
 
 
 def _most_that_fit(plan: ZoomPlan, wanted: Floats, max_sheets: int) -> Slots:

@@ -19,7 +19,7 @@ class TrackingStage:
         start = time.perf_counter()
         self._tracker.predict(frame.tracking_t, frame.picture.size, self._motion.since_last(frame.picture))
         track_of = self._tracker.update(found.rows)
-        tracks, took = self._tracker.tracks[track_of[track_of >= 0]], dict(found.ms)
+        tracks, took = self._tracker.tracks.take(track_of[track_of >= 0]), dict(found.ms)
         tracked = replace(
             found[track_of >= 0], class_id=tracks["votes"].argmax(axis=1), track_id=tracks["id"].copy()
         )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from skytile_edge.boxes import Floats, Ints, area, intersection
+from skytile_edge.boxes import Floats, Ints, area, intersection, overlapping_pairs
 from skytile_edge.frame import USUAL_FRAME_S
 from skytile_edge.tiling.plan import Size, Window
 from skytile_edge.tiling.seams import TOUCH_PX
@@ -68,7 +68,7 @@ class Tracker:
         is_lost = (tracks["unseen_s"] > LOST_S) & (tracks["unseen"] > self.min_lost_frames)
         is_lost |= (tracks["unseen_s"] > 4 * LOST_S) & (tracks["unseen_s"] < 2 * step_s)  # a gap in the video
         is_lost |= (np.abs(tracks["centre"] / frame - 0.5) > 1.5).any(axis=1)
-        self.tracks = tracks[~is_lost] if is_lost.any() else tracks
+        self.tracks = tracks.compress(~is_lost) if is_lost.any() else tracks
 
     def update(
         self, rows: Floats, windows: Sequence[Window] | None = None, searched: Bools | None = None
@@ -83,7 +83,11 @@ class Tracker:
         kept, track_of = _without_repeats(rows), np.full(len(rows), -1)
         seen = Sightings.of(rows[kept], cut_sides(rows[kept], looked))
         links = self._match(seen, is_whole) if len(kept) and len(self.tracks) else None
-        if searched is None:
+        if is_whole:
+            searched = np.logical_and(
+                *((self.tracks["centre"] > 0) & (self.tracks["centre"] < self._frame)).T
+            )
+        elif searched is None:
             searched = in_any(looked, kalman.boxes_of(self.tracks), self._frame)
         if self._may_be_cut and not (links and self._is_same_scene(links, seen, searched)):
             self._forget()
@@ -91,7 +95,7 @@ class Tracker:
         if links:
             self._learn(links, seen)
             self.tracks[links.track] = kalman.correct(
-                self.tracks[links.track], seen.take(links.box), links.still
+                self.tracks.take(links.track), seen.take(links.box), links.still
             )
             track_of[kept[links.box]] = links.track
         self.tracks["misses"] += searched & (self.tracks["unseen"] > 0)
@@ -116,7 +120,7 @@ class Tracker:
 
     def _match(self, seen: Sightings, is_whole: bool) -> Links:
         """And take out whatever motion of the camera the boxes still show."""
-        tracks, tree, noise = self.tracks, KDTree(seen.centre), self._noise
+        tracks, tree, noise = self.tracks, KDTree(seen.centre, balanced_tree=False), self._noise
         least_var = (_SEEN_SHARE * math.hypot(*self._frame)) ** 2
         usual_var = (_BLIND_SHARE * math.hypot(*self._frame)) ** 2 * min(self._step_s, 1)
         noise.camera_var = (
@@ -148,7 +152,7 @@ class Tracker:
         return links
 
     def _learn(self, links: Links, seen: Sightings) -> None:
-        noise, tracks = self._noise, self.tracks[links.track]
+        noise, tracks = self._noise, self.tracks.take(links.track)
         births = np.count_nonzero(seen.score > self.conf) - np.count_nonzero(
             seen.score[links.box] > self.conf
         )
@@ -192,13 +196,9 @@ def _without_repeats(rows: Floats) -> Ints:
     """A box that comes again under another class is one object."""
     if not (rows[:, 5] != rows[:1, 5]).any():
         return np.arange(len(rows))
-    centres, areas = (rows[:, :2] + rows[:, 2:4]) / 2, area(rows)
-    own, other = np.arange(len(rows)), KDTree(centres).query(centres, 2)[1]
-    other = np.where(other[:, 0] == own, other[:, 1], other[:, 0])
-    sides = np.minimum(rows[:, 2:4], rows[other, 2:4]) - np.maximum(rows[:, :2], rows[other, :2])
-    shared = sides.clip(0).prod(axis=1)
-    is_same = shared > _ONE_OBJECT_IOU * (areas + areas[other] - shared)
-    return np.flatnonzero(~(is_same & (other < own) & (rows[other, 5] != rows[:, 5])))
+    better, worse, shared = overlapping_pairs(rows * (1, 1, 1, 1, 1, 0))
+    is_same = shared > _ONE_OBJECT_IOU * (area(rows[better]) + area(rows[worse]) - shared)
+    return np.delete(np.arange(len(rows)), worse[is_same & (rows[better, 5] != rows[worse, 5])])
 
 
 def cut_sides(rows: Floats, windows: Floats) -> Bools:
