@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 from collections.abc import Mapping, Sequence
+from math import prod
 from pathlib import Path
 from statistics import mean
 
@@ -10,9 +11,12 @@ import cv2
 import numpy as np
 
 from benchmarks.contenders import PUBLISHED, Contender, ours, peers
+from benchmarks.layers import gmac
 from benchmarks.mosaics import FRAME, Mosaics
 from benchmarks.race import RECALL_HEADER, Turns, race, recall_cells
 from skytile_edge.boxes import Image
+from skytile_edge.detections import Detections
+from skytile_edge.formats.bundle import Role
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.tiling.crowding import time_crowding
@@ -53,6 +57,25 @@ def show(turns: Mapping[Contender, Turns], names: Sequence[str], size: Size, lab
                 f"{entrant.name}, {entrant.precision}: {mean(count.hints for count in counts):.1f} hints and "
                 f"{mean(sheets or [0]):.1f} sheets a frame; {len(counts) - len(sheets)} frames got the tiles"
             )
+
+
+def show_work(detector: Detector, found: Sequence[Detections]) -> None:
+    """Of a mean 4K frame, for a budget on another device."""
+    bundle, plan = detector.bundle, detector.zoom_plan(FRAME)
+    passes: list[tuple[Role, float, Size]] = [
+        ("tile", len(detector.plan(FRAME).windows), bundle.manifest.input_size)
+    ]
+    if plan:
+        sheets = mean(each.zoom.sheets or 0 for each in found if each.zoom)
+        passes = [
+            ("scout", len(plan.scout.windows), plan.zoom.scout_size),
+            ("sheet", sheets, plan.zoom.sheet_size),
+        ]
+    for role, count, size in passes:
+        work = count * gmac(bundle.model(detector.backend.variant, role))
+        print(
+            f"{count:.1f} {role}s of {format_size(size)}: {work:.1f} GMAC, {count * prod(size) * 3e-6:.1f} MB"
+        )
 
 
 def show_crowds(entrants: Sequence[Contender], frames: Sequence[Image]) -> None:
@@ -115,6 +138,9 @@ def main() -> None:
             mosaics = Mosaics(sample, labels, given.enlarge)
             turns = race(entrants, mosaics.frames(given.mosaics, _TARGETS))
             show(turns, mosaics.labels().frames, size, mosaics.labels())
+            for entrant, each in turns.items():
+                assert isinstance(entrant.detect, Detector)
+                show_work(entrant.detect, each.found)
             show_crowds(entrants, list(mosaics.frames(_CROWDED_FRAMES, _ALL_TARGETS)))
             return
         others = [] if given.no_peers else list(peers(*source, folder / "peers", size, _IMGSZ))

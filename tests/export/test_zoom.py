@@ -96,6 +96,23 @@ def test_the_log_of_a_video_says_which_windows_ran(bundle, views, cli, tmp_path)
     assert list(zoomed)[1].detections.tiles == tuple(map(tuple, line["tiles"]))
 
 
+@pytest.mark.parametrize("deadline_ms", [0.001, 1e6])
+def test_under_a_deadline_sheets_follow_the_known_targets(bundle, views, deadline_ms):
+    detector, ids, passes = skytile.load(bundle), set(), []
+    scheduler, whole = skytile.Scheduler(detector, deadline_ms), detector(views[6])
+    targets = whole.rows[whole.score > 0.5]
+    for index in range(9):
+        found = scheduler(np.roll(views[6], 5 * index, axis=1), t=index / 10)
+        passes.append(("scout" in found.ms, found.zoom.sheets > 0))
+        if index >= 3:
+            fit = class_iou(targets + 5 * index * np.array([1, 0, 1, 0, 0, 0]), found.rows)
+            assert fit.max(axis=1).min() > 0.5
+            ids |= set(found.track_id[fit.argmax(axis=1)].tolist())
+    assert len(ids) == len(targets) > 1
+    one_at_a_time = [(index % 4 == 0, index % 4 > 0) for index in range(9)]
+    assert passes == (one_at_a_time if deadline_ms < 1 else [(True, True)] * 9)
+
+
 def test_empty_ground_costs_the_scout_alone_and_a_crowd_gets_the_tiles(bundle, views):
     detector = skytile.load(bundle)
     empty = detector(np.full((720, 960, 3), 90, np.uint8))

@@ -32,8 +32,8 @@ from skytile_export.zoom.graphs import ZoomGraphMaker
 from skytile_export.zoom.settings import DEFAULT, LADDER, zoom_for
 
 FRAME, IMGSZ = (3840, 2160), 640
-HINTS = 60
-"""About what the scout gives on real ground with 20 targets."""
+HINTS = 90
+"""What the scout gave on 4K frames of real ground with 20 targets, enlarged twice."""
 _SHEET_LEVELS = 3
 _WARM_UP_FRAMES, _TIMED_S = 6, 3.0
 
