@@ -22,13 +22,9 @@ class Encoder:
         self._codec.pix_fmt, self._codec.thread_count = "yuv420p", 1
         self._codec.framerate, self._codec.time_base = Fraction(30), Fraction(1, 30)
         self._codec.bit_rate = 30 * _BITS_A_FRAME
+        # With CABAC, x264 writes the Main profile, as the Tello does.
         shape = "cabac=1:no-deblock=0:keyint=30:scenecut=0:level=4.0:vbv-maxrate=3000:vbv-bufsize=600"
-        self._codec.options = {
-            "preset": "ultrafast",
-            "tune": "zerolatency",
-            "profile": "main",
-            "x264-params": shape,
-        }
+        self._codec.options = {"preset": "ultrafast", "tune": "zerolatency", "x264-params": shape}
         self._count = 0
 
     def datagrams(self, image: Image) -> list[bytes]:

@@ -49,6 +49,7 @@ def upright(frame: av.VideoFrame, form: str = "bgr24") -> NDArray[Any]:
         tags = {
             "src_colorspace": "ITU709" if colorimetry.is_bt709 else "ITU601",
             "src_color_range": "JPEG" if colorimetry.is_full_range else "MPEG",
+            "dst_color_range": "JPEG",
         }
     return np.ascontiguousarray(np.rot90(frame.to_ndarray(format=form, **tags), round(frame.rotation / 90)))
 
