@@ -54,6 +54,9 @@ def random_scene(random, frame, windows):
             size = last[2:4] - last[:2]
             centre = last[:2] + size / 2 + size * random.permutation([0, random.choice([1, 0.6, -0.6, -1])])
         trial = clipped([[*(centre - size / 2), *(centre + size / 2), 1, random.random() < 0.2]], views[0])
+        trial = trial[
+            (trial[:, 2:4] - trial[:, :2]).min(axis=1) > 1e-6
+        ]  # not one that only touches the frame
         if len(trial) and all(
             (iou(clipped(trial, view), clipped(objects, view)) <= 0.3).all() for view in views
         ):
@@ -113,16 +116,30 @@ def outline(random, box):
     )
     points = np.array(shapes[random.integers(len(shapes))])[:, :: random.choice([1, -1])]
     points = np.where(random.random(2) < 0.5, points, 1 - points)
-    return cv2.convexHull((box[:2] + points * (box[2:4] - box[:2])).astype(np.float32))
+    return box[:2] + points * (box[2:4] - box[:2])
+
+
+def part_within(points, window):
+    """A convex outline, cut at each of the window's sides in turn."""
+    for side, edge in enumerate(window):
+        depth = (points[:, side % 2] - edge) * (1 if side < 2 else -1)
+        kept = []
+        for here, there in zip(range(-1, len(points) - 1), range(len(points)), strict=True):
+            if depth[here] * depth[there] < 0:
+                share = depth[here] / (depth[here] - depth[there])
+                kept.append(points[here] + share * (points[there] - points[here]))
+            if depth[there] >= 0:
+                kept.append(points[there])
+        points = np.reshape(kept, (-1, 2))
+    return points
 
 
 def seen_parts(random, objects, outlines, window):
-    x1, y1, x2, y2 = window
-    view, rows = np.array([(x1, y1), (x2, y1), (x2, y2), (x1, y2)], np.float32), []
+    rows = []
     for row, shape in zip(objects, outlines, strict=True):
-        size, points = cv2.intersectConvexConvex(shape, view)
-        if size > 0.5:
-            rows.append([*points.min(axis=(0, 1)), *points.max(axis=(0, 1)), random.uniform(0.3, 1), row[5]])
+        points = part_within(shape, window)
+        if len(points) and cv2.contourArea(points.astype(np.float32)) > 0.5:
+            rows.append([*points.min(axis=0), *points.max(axis=0), random.uniform(0.3, 1), row[5]])
     return np.array(rows).reshape(-1, 6)
 
 
