@@ -63,6 +63,15 @@ def test_a_track_outlives_a_short_occlusion(hidden_s, last_id):
     assert ids_of(frames)[-1] == [last_id]
 
 
+def test_one_that_slid_behind_a_roof_may_come_out_beside_it():
+    """A 60 px car shrinks to a sliver at the roof's edge, turns out of sight, and grows at another edge."""
+    going = [[100 + 3 * n, 300, min(160 + 3 * n, 220), 324] for n in range(38)]
+    coming = [[240, max(350, 294 + 3 * n), 264, 354 + 3 * n] for n in range(30)]
+    boxes = [[box] for box in going] + [[]] * 20 + [[box] for box in coming]
+    frames = [(n / 30, np.reshape([[*b, 0.9, 0] for b in each], (-1, 6))) for n, each in enumerate(boxes)]
+    assert set().union(*ids_of(frames)) == {1}
+
+
 def test_one_that_appears_far_from_one_that_went_is_another():
     frames = [(n / 2, rows_at([(100, 100) if n < 6 else (700, 500)])) for n in range(12)]
     assert ids_of(frames) == [[1]] * 6 + [[2]] * 6

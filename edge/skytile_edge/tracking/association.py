@@ -22,6 +22,7 @@ _TAILS = 4  # Student's degrees of freedom: real motion has more surprises than 
 _GATE = 64  # variances
 _SWERVE, _SWERVE_GATE = 0.03, 12  # the share of steps that are far from any prediction
 _SWERVE_SIZES, _SWERVE_CAMERA = 1.0, 4.0
+_PART, _HIDDEN_LENGTHS = 0.6, 1.5
 _SIZE_PX, _SIZE_SHARE, _SIZE_DRIFT = 1.2, 0.04, 0.06  # the last is over a second
 _SIZES_APART = 0.35  # in log size, between two different targets
 _ODD_SIZE = 0.03  # the share of boxes that are far from their target's size, as when it is partly hidden
@@ -98,7 +99,13 @@ def candidates(
     swerve_var = (
         variance + _SWERVE_CAMERA**2 * noise.camera_var + (stride[:, :1] ** 2 + stride[:, 1:] ** 2) / 2
     )
-    swerve_var += (_SWERVE_SIZES * scale_of(tracks["usual_size"])) ** 2 * np.minimum(unseen_s, 1)
+    # A target that was last seen in part has gone behind something, and may come out on any side of it.
+    usual = tracks["usual_size"]
+    is_hidden = np.logical_or(*(tracks["size"] < _PART * usual).T)
+    swerve_px = np.where(
+        is_hidden, _HIDDEN_LENGTHS * np.maximum(*usual.T), _SWERVE_SIZES * scale_of(usual)[:, 0]
+    )
+    swerve_var += swerve_px[:, None] ** 2 * np.minimum(unseen_s, 1)
     reach = np.sqrt(np.maximum(_GATE * variance, _SWERVE_GATE * swerve_var))
     reach += np.abs(stride) + tracks["size"] / 2
     track, box = neighbours(tracks, seen, tree)
@@ -106,13 +113,15 @@ def candidates(
     (within,) = np.nonzero(is_near[:, 0] & is_near[:, 1])
     track, box = track[within], box[within]
 
-    ours, theirs = seen.take(box), tracks.take(track)
+    ours, theirs, is_hidden = seen.take(box), tracks.take(track), is_hidden[track]
     offset, shown, _ = residuals(theirs, ours)
     moved = ours.centre + offset - theirs["centre"]
     stayed, variance, anchor_variance = moved + stride[track], variance[track], anchor_variance[track]
     if_still = tracks["still"][track] * _density(stayed, anchor_variance, _GATE)
     if_moving = (1 - tracks["still"][track]) * _density(moved, variance, _GATE)
-    if_moving += _SWERVE * _density((moved + stayed) / 2, swerve_var[track], _SWERVE_GATE)
+    if_moving += np.where(is_hidden, 0.5, _SWERVE) * _density(
+        (moved + stayed) / 2, swerve_var[track], _SWERVE_GATE
+    )
     likelihood = if_moving + if_still + 1e-300
 
     growth = np.log(shown / theirs["size"])
@@ -121,12 +130,17 @@ def candidates(
     size_var = (_SIZE_SHARE + _SIZE_PX / theirs["size"]) ** 2 + _SIZE_DRIFT**2 * unseen_s[track]
     growth[is_unknown] = 0
     same_size = _density(growth, np.where(is_unknown, _SIZES_APART**2, size_var * noise.size), np.inf)
-    same_size = same_size * 2 * np.pi * _SIZES_APART**2 + _ODD_SIZE
+    same_size = same_size * 2 * np.pi * _SIZES_APART**2 + np.where(is_hidden, 0.5, _ODD_SIZE)
     share = tracks["votes"][track, ours.class_id] / theirs["votes"].sum(axis=1)
     same_class, centre, hits = np.maximum(share, noise.confusion), theirs["centre"], theirs["hits"]
     # How far inside the frame each track is expected, from its outer side.
     inside = (np.minimum(centre, frame - centre) + theirs["size"] / 4) / np.sqrt(theirs["position_var"])
-    is_there = np.maximum(ndtr(np.minimum(*inside.T)), 0.01) * hits / (hits + 1) / (1 + theirs["misses"])
+    is_there = (
+        np.maximum(ndtr(np.minimum(*inside.T)), 0.01)
+        * hits
+        / (hits + 1)
+        / (1 + theirs["misses"] * ~is_hidden)
+    )
     is_sure = np.where(ours.score > conf, 1, _FAINT * (hits > 1) + 1e-30)
     births = noise.births / math.prod(frame) * np.where(ours.cut.any(axis=1), _ENTERING, 1)
     gain = np.log(likelihood / births) + np.log(same_size * same_class * is_there * is_sure)
