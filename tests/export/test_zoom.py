@@ -76,7 +76,7 @@ def test_every_variant_zooms_behind_the_gate(calibration, views, tmp_path, cli):
 def test_a_zoom_that_loses_targets_leaves_no_bundle(calibration, tmp_path, monkeypatch):
     ladder = search.affordable
     monkeypatch.setattr(
-        search, "affordable", lambda *given: [each._replace(hint_conf=0.999) for each in ladder(*given)]
+        search, "affordable", lambda *given: [each._replace(scale=0.08) for each in ladder(*given)]
     )
     with pytest.raises(skytile.CheckFailedError, match=r"zoom does not pass the accuracy gate.*fell from"):
         skytile.export(MODEL, tmp_path / "b", calib=calibration, screen=False, **SETTINGS)

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from functools import partial
 from itertools import product
 
 import pytest
@@ -60,7 +61,7 @@ def test_classic_yolov5(build_engine, tmp_path):
     assert len(build_engine(bundle)) > 1e4
 
 
-def test_ctrl_c_inside_the_loggers_callback_stops_the_build(build_engine, toy_bundle, monkeypatch):
+def test_ctrl_c_inside_the_loggers_callback_stops_the_build(build_engine, toy_bundle, monkeypatch, request):
     from skytile_export import engine
 
     trt, heard = sys.modules["tensorrt_rtx_bindings"], []
@@ -71,6 +72,10 @@ def test_ctrl_c_inside_the_loggers_callback_stops_the_build(build_engine, toy_bu
             signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(type(engine.logger(trt)), "log", interrupted)
+    # A suite that was started in the background has Ctrl-C switched off.
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     with pytest.raises(KeyboardInterrupt):
         build_engine(skytile.Bundle.open(toy_bundle))
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

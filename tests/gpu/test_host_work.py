@@ -101,5 +101,7 @@ def test_what_int8_leaves_unquantised_is_fp16(tmp_path):
     )
     graph = onnx.shape_inference.infer_shapes(onnx.load_from_string(bundle.model("int8-tensorrt"))).graph
     types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
-    convolutions = [types[node.output[0]] for node in graph.node if node.op_type == "Conv"]
-    assert set(convolutions) == {onnx.TensorProto.FLOAT16}
+    integers = {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear"}
+    layers = [node for node in graph.node if node.op_type == "Conv"]
+    rest = [types[node.output[0]] for node in layers if node.input[1] not in integers]
+    assert (set(rest), len(rest) < len(layers)) == ({onnx.TensorProto.FLOAT16}, True)

@@ -1,6 +1,7 @@
 """No command loses a file of the user's. The commands, and their output options, are found in the CLI."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -116,10 +117,11 @@ def test_no_command_loses_a_foreign_file(cli, desk, tmp_path, monkeypatch, words
     if "scene" in arguments and not (desk / "scene").exists():
         write_scene(desk / "scene", False, lambda: None)
     is_file = "FILE" in (flags[flag].metavar or "") or " file" in (flags[flag].help or "")
+    suffix = next(iter(re.findall(r"\.[a-z]{3,}", f"{flags[flag].metavar} {flags[flag].help}")[-1:]), ".txt")
     force = ["--force"] * ("--force" in flags)
 
     def write(folder, *more):
-        done = cli(*arguments, flag, folder / "result.html" if is_file else folder, *more)
+        done = cli(*arguments, flag, folder / f"result{suffix}" if is_file else folder, *more)
         return 0 if done.code == 1 and words == ("doctor",) else done.code  # it has no GPU to test
 
     def assert_kept(files):
