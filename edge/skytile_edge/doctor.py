@@ -61,6 +61,8 @@ def examine() -> list[Finding]:
         "Power and temperature": _sensors,
         "djitellopy, to fly": lambda: _installed("djitellopy"),
         "Ultralytics, for .pt checkpoints": lambda: _installed("ultralytics"),
+        "pymavlink, for an autopilot's pose": lambda: _installed("pymavlink"),
+        "rasterio, for terrain": lambda: _installed("rasterio"),
         "matplotlib, for plots": lambda: _installed("matplotlib"),
     }
     return [attempt(name, check, name in needed) for name, check in (needed | optional).items()]

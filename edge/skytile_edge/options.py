@@ -17,6 +17,27 @@ else:
     AnySink = Stage = Any
 
 BENCH_FRAMES = 30
+AUTO_POSE, NO_POSE = "auto", "none"
+TELLO_FOV_DEG, TELLO_PITCH_DEG = 54.6, 11.0
+RIVALS = (
+    ("fov_deg", "calibration"),
+    ("heading_deg", "follow_course"),
+    ("altitude_offset_m", "takeoff_altitude_m"),
+)
+"""Pose options that exclude each other."""
+_RANGES = {
+    "pose_offset_s": (-4e9, 4e9),
+    "camera_delay_ms": (-10_000, 10_000),
+    "fov_deg": (0.01, 170),
+    "pitch_deg": (0, 90),
+    "heading_deg": (-360, 360),
+    "yaw_offset_deg": (-360, 360),
+    "height_m": (0.01, 10_000),
+    "height_offset_m": (-10_000, 10_000),
+    "gps_error_m": (0.01, 1000),
+    "altitude_offset_m": (-10_000, 10_000),
+    "takeoff_altitude_m": (-1000, 10_000),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,15 +65,60 @@ class ModelOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(ModelOptions):
+class PoseOptions:
+    """Where each frame's pose comes from, what it lacks or has wrong, and the ground that it looks at."""
+
+    pose: str | os.PathLike[str] = AUTO_POSE
+    pose_offset_s: float | None = None
+    camera_delay_ms: float | None = None
+    fov_deg: float | None = None
+    calibration: str | os.PathLike[str] | None = None
+    pitch_deg: float | None = None
+    stabilised: bool = False
+    heading_deg: float | None = None
+    follow_course: bool = False
+    yaw_offset_deg: float | None = None
+    height_m: float | None = None
+    height_offset_m: float | None = None
+    gps_error_m: float | None = None
+    terrain: str | os.PathLike[str] | None = None
+    altitude_offset_m: float | None = None
+    takeoff_altitude_m: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _RANGES.items():
+            if (value := getattr(self, name)) is not None and not low <= value <= high:
+                advice = " It counts down from the horizon: 90 looks straight down." * (name == "pitch_deg")
+                raise InputError(
+                    f"{flag(name)} is {value:g}. Give a number from {low:g} to {high:g}.{advice}"
+                )
+        for one, other in RIVALS:
+            if one in self.pose_settings and other in self.pose_settings:
+                raise InputError(f"{flag(one)} and {flag(other)} say the same thing. Give one of them.")
+
+    @property
+    def pose_settings(self) -> dict[str, Any]:
+        """Those that are not at their defaults, as JSON holds them."""
+        values = ((each, getattr(self, each.name)) for each in fields(PoseOptions))
+        return {
+            each.name: os.fspath(value) if isinstance(value, os.PathLike) else value
+            for each, value in values
+            if value != each.default
+        }
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(ModelOptions, PoseOptions):
     """The options of `skytile run`, and the stages and sinks of a program's own."""
 
     track: bool = False
     deadline_ms: float | None = None
     revisit: int | None = None
     target_cm: float | None = None
-    fov_deg: float = 54.6  # this and the next are a Tello's camera
-    pitch_deg: float = 11.0
 
     frames: int | None = None
     realtime: bool = False
@@ -65,11 +131,14 @@ class RunOptions(ModelOptions):
     annotate: bool = False
     record: bool = False
     emit: str | None = None
+    notify: bool = False
+    send: str | Sequence[str] = ()
 
     stages: Sequence[Stage] = ()
     sinks: Sequence[AnySink] = ()
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.emit not in (None, "-"):
             raise InputError(
                 f"--emit is {self.emit!r}. Give `-` for standard output, and pipe or redirect that."

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from importlib.metadata import version
 
@@ -25,17 +25,29 @@ from skytile_edge.tiling.tasks import Model
 from skytile_edge.tracking.choice import scheduler_for, tracking_for
 
 Results = Generator[tuple[Frame, Found], None, None]
+Locator = Callable[[Frame, Found | None, Callable[[str], None]], Found | None]
+"""Gives boxes their positions on the ground. Its last argument takes warnings."""
 
 
 class Pipeline:
     """One run. Iterate over it once: however that ends, the source, the threads and the log are closed."""
 
     def __init__(
-        self, source: FrameSource, model: Model, options: RunOptions, output: Output | None, owned: ExitStack
+        self,
+        source: FrameSource,
+        model: Model,
+        options: RunOptions,
+        output: Output | None,
+        owned: ExitStack,
+        locator: Locator | None = None,
     ) -> None:
         """It takes over `owned`, which closes what was opened for it."""
         if options.target_cm is not None and not source.has_pose:
-            raise InputError("--target-cm needs the aircraft's height, and only a flight's recording has it.")
+            raise InputError(
+                "--target-cm needs the aircraft's height. A Tello's recording has it; for another camera, "
+                "give a --pose, with --fov-deg and --pitch-deg."
+            )
+        self._locator = locator
         self.source, self.model, self.options = source, model, options
         self.out = output.folder if output else None
         self.scheduler = scheduler_for(model, options)
@@ -61,6 +73,8 @@ class Pipeline:
             for frame, seen in self._inferred():
                 if self._tracking and isinstance(seen, Detections):
                     seen = self._tracking(frame, seen)
+                if self._locator:
+                    seen = self._locator(frame, seen, self._publisher.warn)
                 found = None if seen is None else apply_stages(self.options.stages, frame, seen)
                 publish(frame, found)
                 if found is not None:
@@ -104,6 +118,7 @@ class Pipeline:
             **(self.scheduler.settings if self.scheduler else {}),
             "track": bool(self.scheduler or self._tracking),
             "stretch": parse_range(self.options.stretch),
+            "pose": self.options.pose_settings,
         }
         return RunInfo(
             version=version("skytile"),

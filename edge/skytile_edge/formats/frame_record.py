@@ -1,8 +1,8 @@
 """One line of a run log."""
 
 import json
-from dataclasses import asdict, dataclass, field, fields, replace
-from datetime import timezone
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime, timezone
 from typing import Any, get_args
 
 import numpy as np
@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from skytile_edge.boxes import Floats
 from skytile_edge.detections import COLUMNS, Detections, Found, Segmentation, ZoomCounts
+from skytile_edge.formats.pose_record import pose_from_json, pose_to_json, utc_from_json
 from skytile_edge.frame import Frame, Pose, Status
 
 _STATUSES = frozenset(get_args(Status))
@@ -62,8 +63,11 @@ class FrameRecord:
 
     @property
     def pose(self) -> Pose | None:
-        logged = self.extra.get("pose")
-        return Pose(**{each.name: logged.get(each.name) for each in fields(Pose)}) if logged else None
+        return pose_from_json(self.extra.get("pose"))
+
+    @property
+    def utc(self) -> datetime | None:
+        return utc_from_json(self.extra.get("utc"))
 
     def to_line(self) -> bytes:
         """The boxes are most of it, and pydantic's encoder writes numbers several times as fast."""
@@ -107,15 +111,11 @@ def _frame_keys(frame: Frame) -> dict[str, Any]:
         "reconnected": frame.reconnected,
         "stretch": frame.stretch,
         "utc": frame.utc and frame.utc.astimezone(timezone.utc).isoformat(timespec="milliseconds"),
-        "pose": frame.pose and {name: _number(value) for name, value in asdict(frame.pose).items()},
+        "pose": frame.pose and pose_to_json(frame.pose),
         "telemetry": frame.telemetry
         and {name: value for name, value in asdict(frame.telemetry).items() if value is not None},
     }
     return {key: value for key, value in keys.items() if value}
-
-
-def _number(value: float | None) -> float | None:
-    return None if value is None or not np.isfinite(value) else float(value)
 
 
 def _detection_keys(found: Detections) -> dict[str, Any]:

@@ -49,6 +49,8 @@ class RunSettings(BaseModel):
     batch: int = 1
     stretch: tuple[float, float] | None = None
     """The range that 16-bit frames were held to, if one was given."""
+    pose: dict[str, Any] = {}
+    """The pose options that were given. Each line's pose has them applied."""
 
 
 class RunInfo(BaseModel):

@@ -23,6 +23,8 @@ class Totals:
     zoomed: int = 0
     """Frames that got sheets, and not their tiles."""
     sheets: int = 0
+    placed: int = 0
+    """Boxes that have a position."""
 
     def add(self, record: FrameRecord) -> None:
         self.frames[record.status] += 1
@@ -32,6 +34,7 @@ class Totals:
         self.late += self.deadline_ms is not None and record.ms.get("total", 0.0) > self.deadline_ms
         self.tiles += len(record.extra.get("tiles", ()))
         self.carried += sum(record.extra.get("carried", ()))
+        self.placed += sum(map(bool, record.extra.get("ground", ())))
         if (sheets := record.extra.get("zoom", {}).get("sheets")) is not None:
             self.zoomed, self.sheets = self.zoomed + 1, self.sheets + sheets
         if record.status == "unreadable" and not self.first_unreadable:

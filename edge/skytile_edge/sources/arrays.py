@@ -48,8 +48,9 @@ def _frames(items: Iterator[NDArray[Any] | Frame], stretch: Stretch) -> Frames:
             if isinstance(item, Frame)
             else Frame(index, frame_name(_NAME, index), now - start, None, is_timed=False)
         )
+        frame = replace(frame, image=frame.picture, arrived=frame.arrived or now)
         if (pixels := frame.image if is_frame else item) is None and is_frame:
-            yield replace(frame)
+            yield frame
         else:
             image, applied = stretched_bgr(pixels, stretch)  # type: ignore[arg-type]
             # Frames are read ahead, and a camera's loop may fill the same buffer again.

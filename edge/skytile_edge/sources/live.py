@@ -97,7 +97,7 @@ def _source(
                     frame = Frame(
                         count, frame_name(stem, count), now - start, image, utc=utc, stretch=applied
                     )
-                    frame.damaged, frame.reconnected = damaged, is_again
+                    frame.damaged, frame.reconnected, frame.arrived = damaged, is_again, now
                     yield frame
                     count, is_again, give_up_t, asked_t = count + 1, False, None, time.monotonic()
             has_timed_out = time.monotonic() - asked_t > 0.9 * TIMEOUT_S

@@ -23,4 +23,5 @@ def _paced(source: FrameSource) -> Frames:
             start = time.monotonic() - frame.t if start is None else start
             if source.cancelled.wait(start + frame.t - time.monotonic()):
                 return
+            frame.arrived = start + frame.t
             yield frame

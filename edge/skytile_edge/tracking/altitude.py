@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from skytile_edge.errors import InputError
-from skytile_edge.options import RunOptions
+from skytile_edge.options import TELLO_FOV_DEG, TELLO_PITCH_DEG
 from skytile_edge.tiling.plan import TilePlan
 
 ENOUGH_PX = 42.0
@@ -18,9 +18,9 @@ class Optics:
     """The defaults are a Tello's camera."""
 
     target_cm: float
-    fov_deg: float = RunOptions.fov_deg
+    fov_deg: float = TELLO_FOV_DEG
     """Across the frame's width."""
-    pitch_deg: float = RunOptions.pitch_deg
+    pitch_deg: float = TELLO_PITCH_DEG
     """Below the horizon; 90 looks straight down."""
 
     def __post_init__(self) -> None:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from skytile_edge.tracking.scheduler import Scheduler
     from skytile_edge.tracking.stage import TrackingStage
 
+_OPTICS = "fov_deg", "pitch_deg"
+
 
 def scheduler_for(model: Model, options: RunOptions) -> "Scheduler | None":
     """None where the options ask for every tile of every frame."""
@@ -24,8 +26,8 @@ def scheduler_for(model: Model, options: RunOptions) -> "Scheduler | None":
         raise InputError("--deadline-ms and --target-cm follow boxes, and this is a segmenter.")
     from skytile_edge.tracking.scheduler import Scheduler
 
-    target_cm = options.target_cm
-    optics = None if target_cm is None else Optics(target_cm, options.fov_deg, options.pitch_deg)
+    camera = {name: value for name, value in options.pose_settings.items() if name in _OPTICS}
+    optics = None if options.target_cm is None else Optics(options.target_cm, **camera)
     return Scheduler(model, options.deadline_ms, revisit=options.revisit, optics=optics)
 
 
