@@ -44,6 +44,8 @@ def pytest_runtest_setup(item):
         "report": not importlib.util.find_spec("matplotlib") and "the report extra is not installed",
         "supervision": not importlib.util.find_spec("supervision") and "the interop group is not installed",
         "trackeval": not importlib.util.find_spec("trackeval") and "the interop group is not installed",
+        "ground": not importlib.util.find_spec("pymavlink") and "the ground extra is not installed",
+        "mavsdk": not importlib.util.find_spec("mavsdk") and "the interop group is not installed",
         "segformer": not importlib.util.find_spec("transformers") and "the segformer extra is not installed",
     }
     for marker, reason in reasons.items():

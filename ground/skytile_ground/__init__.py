@@ -1,1 +1,1 @@
-"""From a run log's boxes to objects: each thing once."""
+"""From a run's boxes to objects on a map: each thing once."""

@@ -1,0 +1,170 @@
+"""A GeoTIFF of heights, in any CRS and of any size. Only the patch about the aircraft is in memory."""
+
+import math
+import warnings
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from skytile_edge.boxes import Floats
+from skytile_edge.errors import InputError, gist
+from skytile_edge.libraries import library
+from skytile_ground.geometry.earth import Plane, metres_per_degree, wrapped
+
+REACH_M = 2000.0
+"""No ray is followed farther."""
+_PATCH_DEG, _PATCH_M, _PATCH_PX = 0.01, REACH_M + 600, 2048
+_FEWEST_STEPS, _MOST_STEPS, _RAYS_AT_ONCE = 8, 256, 8192
+_LOWEST_M, _HIGHEST_M = -500, 9000  # beyond these, a value stands for no data
+_FOOT_M = 0.3048
+
+
+class _Grid(NamedTuple):
+    heights: Floats
+    low: float
+    high: float
+
+
+class _Patch(NamedTuple):
+    grid: _Grid
+    plane: Plane
+    origin: Floats
+    steps: Floats
+    """From metres east and north on the plane to columns and rows: `origin + xy @ steps`."""
+
+
+class Terrain:
+    def __init__(self, path: Path) -> None:
+        rasterio, self.path = library("rasterio"), path
+        if not path.is_file():
+            raise InputError(f"--terrain is {path}, which is not a file. Give a GeoTIFF of heights.")
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # that it has no CRS, which is said below
+                self._file = rasterio.open(path.absolute(), driver="GTiff")
+        except rasterio.errors.RasterioError as error:
+            raise InputError(f"{path} is not a GeoTIFF that can be read ({gist(error)}).") from None
+        problem = self._problem()
+        if problem:
+            self.close()
+            raise InputError(f"{path} {problem}. Give a GeoTIFF of heights, with its CRS.")
+        self._patch, self._grid = lru_cache(16)(self._patch_at), lru_cache(4)(self._read)
+        self.cell_m = 0.0
+        """The coarsest that has been read."""
+
+    def close(self) -> None:
+        self._file.close()
+
+    def range_near(self, lat: float, lon: float) -> tuple[float, float] | None:
+        """The lowest and the highest ground within some kilometres. None where the file has none."""
+        patch = self._patch(round(lat / _PATCH_DEG), round(lon / _PATCH_DEG))
+        return patch and (patch.grid.low, patch.grid.high)
+
+    def height_at(self, lat: float, lon: float) -> float:
+        """NaN in a hole, or off the edge."""
+        if not (patch := self._patch(round(lat / _PATCH_DEG), round(lon / _PATCH_DEG))):
+            return math.nan
+        column, row = patch.origin + patch.plane.to_xy(lat, lon) @ patch.steps
+        return float(_sampled(patch.grid, np.array([[column]]), np.array([[row]]))[0, 0])
+
+    def meet(self, lat: Floats, lon: Floats, altitude_m: Floats, slope: Floats) -> tuple[Floats, Floats]:
+        """How far each ray drops until it first meets the ground, and how fast it closes: 1 on the flat."""
+        drop, closing = np.full(len(lat), np.nan), np.ones(len(lat))
+        (known,) = np.nonzero(np.isfinite(lat + lon + altitude_m + slope[:, 0]))
+        keys = (lat[known] / _PATCH_DEG).round() + 1j * (lon[known] / _PATCH_DEG).round()
+        order = np.argsort(keys, kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(known) else ():
+            if patch := self._patch(int(keys[own[0]].real), int(keys[own[0]].imag)):
+                for rays in np.array_split(known[own], -(-len(own) // _RAYS_AT_ONCE)):
+                    start = patch.origin + patch.plane.to_xy(lat[rays], lon[rays]) @ patch.steps
+                    drop[rays], closing[rays] = _march(patch, start, altitude_m[rays], slope[rays])
+        return drop, closing
+
+    def _problem(self) -> str:
+        if self._file.count >= 3:
+            return f"has {self._file.count} bands, so it is a picture"
+        crs = self._file.crs
+        if not crs or not (crs.is_geographic or crs.is_projected) or self._file.transform.is_identity:
+            return "does not say where on Earth it lies"
+        return ""
+
+    def _patch_at(self, row: int, column: int) -> _Patch | None:
+        plane, file = Plane(row * _PATCH_DEG, column * _PATCH_DEG), self._file
+        east_m, north_m = metres_per_degree(plane.lat)
+        lon, lat = plane.lon + np.array([0, 1, 0]) / east_m, plane.lat + np.array([0, 0, 1]) / north_m
+        try:
+            x, y = map(np.array, library("rasterio.warp").transform("EPSG:4326", file.crs, lon, lat))
+        except Exception:  # GDAL raises classes of its own for a place far outside a projection
+            return None
+        if file.crs.is_geographic:  # the file may count its longitudes on past 180
+            middle = (file.bounds.left + file.bounds.right) / 2
+            x = middle + wrapped(x[0] - middle) + wrapped(x - x[0])
+        a, b, c, d, e, f = (~file.transform)[:6]
+        places = np.column_stack([a * x + b * y + c, d * x + e * y + f])
+        origin, steps = places[0], places[1:] - places[0]
+        if not np.isfinite(places).all():
+            return None
+        reach, size = _PATCH_M * np.abs(steps).sum(axis=0) + 2, (file.width, file.height)
+        low, high = (np.clip(end, 0, size).astype(int) for end in (origin - reach, origin + reach))
+        shape = np.minimum(high - low, _PATCH_PX)
+        if not shape.all() or not (grid := self._grid(*low.tolist(), *high.tolist(), *shape.tolist())):
+            return None
+        scale = shape / (high - low)
+        self.cell_m = max(self.cell_m, abs(np.linalg.det(steps * scale)) ** -0.5)
+        return _Patch(grid, plane, (origin - low) * scale - 0.5, steps * scale)
+
+    def _read(self, left: int, top: int, right: int, bottom: int, width: int, height: int) -> _Grid | None:
+        file = self._file
+        try:
+            read = file.read(1, window=((top, bottom), (left, right)), out_shape=(height, width), masked=True)
+        except OSError:  # a damaged part is a hole: in flight, it must not end the run
+            return None
+        with np.errstate(over="ignore"):
+            heights = read.astype(np.float32).filled(np.nan) * file.scales[0] + file.offsets[0]
+        heights *= _unit_m(file)
+        heights[~((heights > _LOWEST_M) & (heights < _HIGHEST_M))] = np.nan
+        if np.isnan(heights).all():
+            return None
+        return _Grid(heights, float(np.nanmin(heights)), float(np.nanmax(heights)))
+
+
+def _unit_m(file: Any) -> float:
+    return _FOOT_M if any(word in (file.units[0] or "").lower() for word in ("ft", "foot", "feet")) else 1.0
+
+
+def _march(patch: _Patch, start: Floats, altitude_m: Floats, slope: Floats) -> tuple[Floats, Floats]:
+    """A ray has no answer unless the ground is known both just before it goes under, and just after."""
+    way, run = slope @ patch.steps, np.hypot(slope[:, 0], slope[:, 1])
+    near = np.maximum(altitude_m - patch.grid.high - 0.1, 0)
+    far = np.maximum(
+        np.minimum(altitude_m - patch.grid.low + 0.1, REACH_M / np.maximum(run, 1e-6)), near + 0.1
+    )
+    cells = (np.hypot(way[:, 0], way[:, 1]) * (far - near)).max()
+    count = int(np.clip(cells + 2, _FEWEST_STEPS, _MOST_STEPS))
+    origin, rates = np.vstack([start.T, altitude_m]), np.vstack([way.T, -np.ones(len(start))])
+    step = (far - near) / (count - 1)
+    drop, closing = _crossing(patch.grid, origin + rates * near, rates * step, count)
+    drop, closing = near + step * drop, closing / step
+    if cells > _MOST_STEPS:  # the steps were longer than a cell, so look again about the crossing
+        near, step = np.nan_to_num(drop) - step, 2 * step / (_FEWEST_STEPS - 1)
+        finer = near + step * _crossing(patch.grid, origin + rates * near, rates * step, _FEWEST_STEPS)[0]
+        drop = np.where(np.isnan(drop), np.nan, finer)
+    return drop, np.nan_to_num(closing, nan=1.0).clip(0.3, 1.5)
+
+
+def _crossing(grid: _Grid, origin: Floats, step: Floats, count: int) -> tuple[Floats, Floats]:
+    """After how many steps each line of column, row and level goes under; and how far it closes in one."""
+    steps, lines = np.arange(count, dtype=np.float32), np.arange(origin.shape[1])
+    columns, rows, level = origin.astype(np.float32)[:, :, None] + step.astype(np.float32)[:, :, None] * steps
+    clearance = level - _sampled(grid, columns, rows)
+    under = (clearance <= 0).argmax(axis=1)
+    before, after = np.where(under > 0, clearance[lines, under - 1], np.nan), clearance[lines, under]
+    return under - 1 + before / (before - after), before - after
+
+
+def _sampled(grid: _Grid, columns: Floats, rows: Floats) -> Floats:
+    places = columns.astype(np.float32, copy=False), rows.astype(np.float32, copy=False)
+    return np.asarray(cv2.remap(grid.heights, *places, cv2.INTER_LINEAR, borderValue=(math.nan,)))

@@ -1,0 +1,1 @@
+"""An autopilot's pose, live or from its log. skytile listens, and never steers."""

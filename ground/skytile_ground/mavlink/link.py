@@ -1,0 +1,164 @@
+"""A live link to an autopilot, kept up on a thread of its own."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from skytile_edge.errors import InputError, gist
+from skytile_edge.frame import Frame, Pose
+from skytile_ground.mavlink import gimbal, state
+from skytile_ground.mavlink.sending import SET_MESSAGE_INTERVAL, send
+from skytile_ground.mavlink.state import AutopilotState, dialect, is_autopilots_heartbeat, sender
+from skytile_ground.mavlink.transports import POLL_S, Transport, opener
+from skytile_ground.pose.source import PoseSource
+
+TEXT_BYTES = 50
+_COMPONENT, _ONBOARD_COMPUTER, _NO_AUTOPILOT, _ACTIVE, _NOTICE = 191, 18, 8, 4, 5
+_RATES_HZ = {
+    state.GLOBAL_POSITION_INT: 10,
+    state.ATTITUDE: 20,
+    state.GPS_RAW_INT: 2,
+    gimbal.GIMBAL_DEVICE_ATTITUDE_STATUS: 10,
+}
+_OLD_STREAMS_HZ = {6: 10, 10: 20}  # position and attitude, for ArduPilot before 4.0
+_STALE_S, _SILENT_S, _REOPEN_S, _ASK_AGAIN_S, _KEPT_S = 0.6, 2.0, 10.0, 5.0, 120.0
+_TEXT_EVERY_S, _MAX_TEXTS, _LAST_TEXTS_S = 1.05, 300, 5.0
+
+
+class Link(PoseSource):
+    is_live = True
+
+    def __init__(self, address: str, delay_s: float = 0.0, follow_course: bool = False) -> None:
+        super().__init__()
+        self.address, self._delay_s, self._follows_course = address, delay_s, follow_course
+        self._open, listens = opener(address)
+        self._codec = dialect().MAVLink(None, 1, _COMPONENT)
+        self._state: AutopilotState | None = None
+        self._lock, self._closing = threading.Lock(), threading.Event()
+        self._texts: deque[bytes] = deque()
+        self._syncs: deque[int] = deque(maxlen=4)
+        self._started = time.monotonic()
+        self._heard = self._asked = self._texted = self._beat = -_KEPT_S
+        self._positions = 0
+        try:
+            first = self._open() if listens else None
+        except OSError as error:
+            raise InputError(
+                f"{address} cannot be opened ({error.strerror or error}). If a ground station has that port, "
+                "have it or a router forward MAVLink to another."
+            ) from None
+        self._thread = threading.Thread(target=self._keep_up, args=[first], name="mavlink", daemon=True)
+        self._thread.start()
+
+    @property
+    def is_up(self) -> bool:
+        return time.monotonic() - self._heard < _SILENT_S
+
+    def pose_of(self, frame: Frame) -> Pose | None:
+        t = time.monotonic() if frame.arrived is None else frame.arrived
+        with self._lock:
+            return self._state.pose_at(t - self._delay_s) if self._state else None
+
+    def say(self, text: str) -> bool:
+        """Queues status text, which waits while the link is down. False if too much is waiting."""
+        if has_room := len(self._texts) < _MAX_TEXTS:
+            self._texts.append(text.encode("ascii", "replace")[:TEXT_BYTES])
+        return has_room
+
+    def flush(self) -> int:
+        """Gives the last texts a few seconds, and returns the number that are still unsent."""
+        until = time.monotonic() + _LAST_TEXTS_S
+        while self._texts and self.is_up and time.monotonic() < until:
+            time.sleep(POLL_S)
+        return len(self._texts)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+
+    def _keep_up(self, transport: Transport | None) -> None:
+        while transport or not self._closing.is_set():
+            try:
+                with closing(transport or self._open()) as opened:
+                    transport = None
+                    self._talk(opened)
+            except OSError as error:
+                self.note(f"{self.address} failed ({gist(error)}). skytile keeps trying it.")
+                self._closing.wait(0.5)
+
+    def _talk(self, transport: Transport) -> None:
+        """Until it is closed, or so long silent that the other end may have gone without a word."""
+        parser, opened = dialect().MAVLink(None), time.monotonic()
+        parser.robust_parsing = True
+        while not self._closing.is_set():
+            content, now = transport.read(), time.monotonic()
+            for message in (parser.parse_buffer(content) or ()) if content else ():
+                if self._take(message, now):
+                    transport.keep_peer()
+            for message in self._due(now):
+                send(message, self._codec, transport.write)
+            if now - max(self._heard, opened) > _REOPEN_S:
+                return
+
+    def _take(self, message: Any, now: float) -> bool:
+        """Whether it came from our autopilot, which is the first that was heard."""
+        if message.get_msgId() < 0:  # noise, or a message that pymavlink does not know
+            return False
+        with self._lock:
+            if self._state is None and not is_autopilots_heartbeat(message):
+                return False
+            if self._state is None or self._state.has_rebooted(message, now):
+                self._state = AutopilotState(sender(message), self._follows_course, _STALE_S)
+                self._codec.srcSystem, self._asked, self._beat = message.get_srcSystem(), -_KEPT_S, -_KEPT_S
+            self._state.take(message, now)
+            if sender(message) != self._state.autopilot:
+                return False
+            if message.get_msgId() == state.TIMESYNC and message.tc1 and message.ts1 in self._syncs:
+                self._state.synchronise(message.ts1 / 1e9, message.tc1 / 1e9, now)
+        self._heard = now
+        self._positions += message.get_msgId() == state.GLOBAL_POSITION_INT
+        return True
+
+    def _due(self, now: float) -> Iterator[Any]:
+        codec, known = self._codec, self._state
+        if now - self._beat >= 1:
+            self._beat = now
+            yield codec.heartbeat_encode(_ONBOARD_COMPUTER, _NO_AUTOPILOT, 0, 0, _ACTIVE)
+            self._check(now)
+            if known and self.is_up:
+                self._syncs.append(time.monotonic_ns())
+                yield codec.timesync_encode(0, self._syncs[-1])
+        if not known or not self.is_up:
+            return
+        # A reboot forgets the rates, and a ground station may set its own.
+        if (since_s := now - self._asked) >= _ASK_AGAIN_S:
+            if self._positions < since_s * _RATES_HZ[state.GLOBAL_POSITION_INT] / 2:
+                for kind, hz in _RATES_HZ.items():
+                    yield codec.command_long_encode(
+                        *known.autopilot, SET_MESSAGE_INTERVAL, 0, kind, 1e6 / hz, *[0] * 5
+                    )
+                for stream, hz in _OLD_STREAMS_HZ.items() if since_s < 2 * _ASK_AGAIN_S else ():
+                    yield codec.request_data_stream_encode(*known.autopilot, stream, hz, 1)
+            self._asked, self._positions = now, 0
+        # A text is sent only just after the autopilot was heard, so that few are lost as the link drops.
+        if self._texts and now - self._texted >= _TEXT_EVERY_S and now == self._heard:
+            self._texted = now
+            yield codec.statustext_encode(_NOTICE, self._texts[0])
+            self._texts.popleft()
+
+    def _check(self, now: float) -> None:
+        if self._state:
+            with self._lock:
+                self._state.forget_before(now - _KEPT_S)
+            if not self.is_up:
+                self.note(
+                    f"The autopilot on {self.address} went silent. Frames have no pose until it is back."
+                )
+        elif now - self._started > _ASK_AGAIN_S:
+            self.note(
+                f"No autopilot has been heard on {self.address}, so the frames have no pose. Check the port, "
+                "its rate, and that the autopilot sends MAVLink there."
+            )

@@ -1,0 +1,1 @@
+"""Where the camera was for each frame, and where it looked."""

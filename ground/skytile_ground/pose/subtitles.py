@@ -1,0 +1,178 @@
+"""DJI's subtitles, in a file of their own or inside the video."""
+
+import math
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+import av
+
+from skytile_edge.errors import InputError
+from skytile_edge.formats.sheets import read_lines
+from skytile_edge.frame import Frame, Pose
+from skytile_ground.geometry.errors import GPS_M
+from skytile_ground.pose.lenses import focal_px, pinhole
+from skytile_ground.pose.series import Series, course_deg, is_place, known, turn
+from skytile_ground.pose.source import COURSE_ERROR_DEG, PoseSource
+
+MAX_BYTES = 256 << 20
+_TIME = r"(\d+):(\d\d):(\d\d)[,.](\d{1,3})"
+_TIMING = re.compile(rf"^[ \t]*{_TIME}\s*-->\s*{_TIME}", re.M)
+_N = r"([-+]?\d+(?:\.\d+)?)"
+_END = r"(?=[^\d.])"  # a cue that was cut in the middle of a number must not give a wrong one
+_NAMED = re.compile(rf"\b([a-z_]+) *: *{_N}{_END}")
+_GPS = re.compile(rf"\b(?:gps|rtk) *\( *{_N}, *{_N}, *[-+\d.n/a]*(m?) *\)")
+_HEIGHT = re.compile(rf"\bh +{_N}m")
+_GIMBAL = re.compile(rf"\bg\.pry *\({_N}[^,]*, *{_N}[^,]*, *{_N}[^,)]*\)")
+_IS_DJI = re.compile(r"\b(iso|framecnt|srtcnt|barometer|latitude|gps *\()", re.I)
+_DEGREE_M, _REPEATS_S = 111_000, 0.3
+_CROP_ERROR = 0.08  # video may use less of the sensor than its focal length says
+
+
+class Cue(NamedTuple):
+    start: float
+    end: float
+    text: str
+
+
+class SubtitlePoses(PoseSource):
+    def __init__(self, name: Path, cues: list[Cue], offset_s: float, follow_course: bool) -> None:
+        super().__init__()
+        self._offset_s, self._follows_course = offset_s, follow_course
+        length_s = min(median(cue.end - cue.start for cue in cues), 1.0)
+        self._places = Series({1}, reach_s=max(length_s, _REPEATS_S))
+        self._rest = Series({2, 4}, reach_s=length_s)
+        decimals, has_datum = 0, True
+        for cue in sorted(cues):
+            values = _values(cue.text)
+            lat, lon, height, altitude, *camera = (float(values.get(name, "nan")) for name in _COLUMNS)
+            if "lon" not in values and cue is cues[-1] and len(cues) > 1:
+                break  # it was cut short
+            self._add_place(cue.start, *((lat, lon) if is_place(lat, lon) else (math.nan,) * 2))
+            self._rest.add(cue.start, height, altitude, *camera, _focal_35mm(values))
+            decimals = max(decimals, len(values.get("lat", "").partition(".")[2]))
+            has_datum &= "altitude" not in values or "abs_alt" in values
+        self._rounding_m = _DEGREE_M / 10**decimals
+        if all(math.isnan(lat) for lat, _ in self._places.rows):
+            self.note(f"The subtitles of {name} hold no position, so no box gets one. Give another --pose.")
+        if not has_datum:
+            self.note(
+                f"The subtitles of {name} do not say what their altitude is above. --takeoff-altitude-m "
+                "gives its value on the ground at take-off, which is 0 if it counts from there."
+            )
+
+    def pose_of(self, frame: Frame) -> Pose | None:
+        t = frame.t + self._offset_s
+        if not (rest := self._rest.at(t)):
+            return None
+        height, altitude, yaw, pitch, roll, focal = map(known, rest)
+        lat, lon = map(known, self._places.at(t) or (math.nan,) * 2)
+        if self._follows_course:
+            yaw = course_deg(self._places, t, self._rounding_m)
+        rounding_m = self._rounding_m / math.sqrt(12)
+        return Pose(
+            lat=lat,
+            lon=lon and turn(lon),
+            height_m=height,
+            altitude_m=altitude,
+            yaw_deg=yaw and yaw % 360,
+            pitch_deg=pitch and -pitch,
+            roll_deg=roll,
+            lens=pinhole(focal_px(focal, frame.size), frame.size, _CROP_ERROR)
+            if focal and frame.size
+            else None,
+            position_error_m=math.hypot(GPS_M, rounding_m) if lat and rounding_m > 0.1 else None,
+            yaw_error_deg=COURSE_ERROR_DEG if self._follows_course else None,
+        )
+
+    def _add_place(self, t: float, lat: float, lon: float) -> None:
+        """A fix is repeated for some frames, and is true at the first."""
+        places = self._places
+        if not places.rows or places.rows[-1] != (lat, lon) or t - places.times[-1] >= _REPEATS_S:
+            places.add(t, lat, lon)
+
+
+def read_cues(path: Path) -> list[Cue]:
+    text = "".join(read_lines(path, MAX_BYTES)).replace("\r", "\n")
+    timings = list(_TIMING.finditer(text))
+    if not timings:
+        raise InputError(f"{path} holds no subtitles: no line reads as 00:00:01,000 --> 00:00:02,000.")
+    ends = [each.start() for each in timings[1:]] + [len(text)]
+    return [
+        Cue(_seconds(each.groups()[:4]), _seconds(each.groups()[4:]), text[each.end() : end])
+        for each, end in zip(timings, ends, strict=True)
+    ]
+
+
+def embedded_cues(video: Path) -> list[Cue]:
+    """Those before any damage."""
+    cues: list[Cue] = []
+    try:
+        with av.open(f"file:{video.absolute()}", metadata_errors="replace") as container:
+            for stream in container.streams.subtitles[:1]:
+                _discard(container.streams.video)
+                skipped = 2 * (stream.codec_context.name == "mov_text")  # its length
+                for packet in container.demux(stream):
+                    if packet.pts is not None and packet.time_base and packet.size > skipped:
+                        start, length = (
+                            float((n or 0) * packet.time_base) for n in (packet.pts, packet.duration)
+                        )
+                        cues.append(
+                            Cue(
+                                start, start + length, bytes(packet)[skipped:].decode(errors="replace") + "\n"
+                            )
+                        )
+                        if not are_djis(cues[:1]):
+                            return []
+    except av.FFmpegError:
+        pass
+    return cues
+
+
+def _discard(streams: Iterable[Any]) -> None:
+    """Then the gigabytes between the subtitles are not read from the card. PyAV 14 cannot do this."""
+    for stream in streams if hasattr(av.stream, "Discard") else ():
+        stream.discard = av.stream.Discard.all
+
+
+def beside(video: Path) -> Path | None:
+    return next(
+        (path for suffix in (".SRT", ".srt", ".Srt") if (path := video.with_suffix(suffix)).is_file()), None
+    )
+
+
+def are_djis(cues: Iterable[Cue]) -> bool:
+    return any(_IS_DJI.search(cue.text) for cue in cues)
+
+
+_COLUMNS = "lat", "lon", "height", "altitude", "gb_yaw", "gb_pitch", "gb_roll"
+_ALIASES = {
+    **{"latitude": "lat", "longitude": "lon", "longtitude": "lon", "abs_alt": "altitude"},
+    **dict.fromkeys(("rel_alt", "barometer", "hb"), "height"),
+}
+
+
+def _values(text: str) -> dict[str, str]:
+    text = text.lower().replace("\N{NO-BREAK SPACE}", " ")
+    values = dict(_NAMED.findall(text))
+    values |= {_ALIASES[name]: value for name, value in values.items() if name in _ALIASES}
+    if gps := _GPS.search(text):  # the Matrice 300 puts latitude first, and an M after the third number
+        values["lat"], values["lon"] = gps.group(1, 2) if gps[3] else gps.group(2, 1)
+    if height := _HEIGHT.search(text):
+        values["height"] = height[1]
+    if gimbal := _GIMBAL.search(text):
+        values["gb_pitch"], values["gb_roll"], values["gb_yaw"] = gimbal.groups()
+    return values
+
+
+def _focal_35mm(values: dict[str, str]) -> float:
+    """Older aircraft count it in tenths, with no point; and their zoom in ten thousandths."""
+    focal, zoom = values.get("focal_len", "nan"), float(values.get("dzoom_ratio", 1))
+    return float(focal) / (10 if focal.isdigit() else 1) * max(zoom / 10_000 if zoom >= 1000 else zoom, 1)
+
+
+def _seconds(parts: tuple[str, ...]) -> float:
+    hours, minutes, seconds, fraction = parts
+    return int(hours) * 3600 + int(minutes) * 60 + float(f"{seconds}.{fraction}")

@@ -1,0 +1,44 @@
+"""Loopback ports, and a scripted autopilot."""
+
+import socket
+import time
+
+import pytest
+
+
+def free_port(kind=socket.SOCK_DGRAM):
+    with socket.socket(type=kind) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def until(condition, seconds=20):
+    end = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > end:
+            pytest.fail("it did not come to pass")
+        time.sleep(0.02)
+    return result
+
+
+class Script:
+    """Packs what an autopilot says."""
+
+    def __init__(self, system=7, component=1):
+        from pymavlink.dialects.v20 import ardupilotmega
+
+        self.codec = ardupilotmega.MAVLink(None, system, component)
+        self.codec.robust_parsing = True
+
+    def say(self, name, *fields, **more):
+        return bytes(getattr(self.codec, f"{name}_encode")(*fields, **more).pack(self.codec))
+
+    def heartbeat(self):
+        return self.say("heartbeat", 2, 3, 0, 0, 4)
+
+    def place(self, boot_s, lat=47.0, yaw=1.0):
+        ms = round(boot_s * 1000)
+        position = self.say(
+            "global_position_int", ms, round(lat * 1e7), 80_000_000, 490_000, 40_000, 0, 0, 0, 0
+        )
+        return [position, self.say("attitude", ms, 0.2, -0.1, yaw, 0, 0, 0)]

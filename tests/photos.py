@@ -1,0 +1,41 @@
+"""Photos with a drone's tags."""
+
+import numpy as np
+import PIL.Image
+from PIL.ExifTags import GPS, IFD, Base
+
+DJI = {
+    "RelativeAltitude": "+40.0",
+    "AbsoluteAltitude": "+490.0",
+    "GimbalYawDegree": "-135.0",
+    "GimbalPitchDegree": "-60.0",
+    "GimbalRollDegree": "+0.0",
+}
+
+
+def attributes(prefix, values):
+    return (
+        "<rdf:Description " + " ".join(f'{prefix}:{name}="{value}"' for name, value in values.items()) + "/>"
+    )
+
+
+def write_photo(path, xmp=None, place=(47.0, 8.0), pixels=None, orientation=1, **tags):
+    exif = PIL.Image.Exif()
+    exif[Base.Orientation] = orientation
+    exif[IFD.Exif] = {Base[name]: value for name, value in ({"FocalLengthIn35mmFilm": 24} | tags).items()}
+    if place:
+        (lat, lon), parts = (
+            place,
+            lambda angle: (int(angle), int(angle * 60 % 60), round(angle * 3600 % 60, 5)),
+        )
+        exif[IFD.GPSInfo] = {
+            **{GPS.GPSLatitudeRef: "NS"[bool(lat < 0)], GPS.GPSLatitude: parts(abs(lat))},
+            **{GPS.GPSLongitudeRef: "EW"[bool(lon < 0)], GPS.GPSLongitude: parts(abs(lon))},
+        }
+    path.parent.mkdir(exist_ok=True)
+    PIL.Image.fromarray(np.full((144, 192), 90, np.uint8) if pixels is None else pixels).save(path, exif=exif)
+    xmp = attributes("drone-dji", DJI) if xmp is None else xmp
+    packet = f"http://ns.adobe.com/xap/1.0/\0<rdf:RDF>{xmp}</rdf:RDF>".encode()
+    content = path.read_bytes()
+    path.write_bytes(content[:2] + b"\xff\xe1" + (len(packet) + 2).to_bytes(2, "big") + packet + content[2:])
+    return path
