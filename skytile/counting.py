@@ -1,25 +1,29 @@
-"""`objects`: joins a run log, the tracker and the run's images into one row for each object."""
+"""`objects`: joins a run log, its poses and its images into one row for each object, and a map."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from skytile_capture.recording.run_images import run_images
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath, refuse_overwrite, write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunLog
-from skytile_ground.objects.pieces import piece_owners, with_pieces_joined
+from skytile_edge.options import PoseOptions
+from skytile_ground.alignment.features import Images
+from skytile_ground.objects.count import Count, count_objects
+from skytile_ground.objects.pieces import with_pieces_joined
 from skytile_ground.objects.retrack import with_ids
-from skytile_ground.objects.summary import Objects, TrackedObject, summarise
+from skytile_ground.objects.summary import Objects, TrackedObject
+from skytile_ground.outputs import FOLDER, MAP, TABLE, crop_name
 from skytile_ground.outputs.crops import crops
+from skytile_ground.outputs.maps import WRITERS, Map, geojson
 from skytile_ground.outputs.tables import mot_text, objects_csv
-from skytile_scoring.boxes.predictions import Predictions, read_predictions
+from skytile_scoring.boxes.predictions import read_predictions
 from skytile_scoring.phrases import counted
-
-FOLDER, TABLE = "objects", "objects.csv"
 
 
 def objects(
@@ -30,43 +34,62 @@ def objects(
     mot_out: StrPath | None = None,
     source: StrPath | None = None,
     force: bool = False,
+    **pose_options: Any,
 ) -> Objects:
-    """One row for each object of a run, which is tracked first if it has no ids.
+    """One row for each object of a run, with its position where the frames have poses.
 
-    The rows and the crops go into `objects/` in the run's folder. The arguments are the command's options.
+    The rows, the crops and the map go into `objects/` in the run's folder. The arguments are the command's
+    options.
     """
-    log = run if isinstance(run, RunLog) else RunLog(run)
-    tables = list(map(Path, [out] if isinstance(out, str | PathLike) else out))
-    _check(log, min_sightings, tables, [Path(mot_out)] if mot_out else [], source, force)
-    seen = with_ids(read_predictions(log.folder, carried=False))
-    seen = with_pieces_joined(seen, owners := piece_owners(seen.boxes))
-    every, warnings = summarise(seen), list(seen.warnings)
-    found, written = [each for each in every if each.sightings >= min_sightings], []
+    log, options = run if isinstance(run, RunLog) else RunLog(run), PoseOptions(**pose_options)
+    named = list(map(Path, [out] if isinstance(out, str | PathLike) else out))
+    _check(log, min_sightings, named, [Path(mot_out)] if mot_out else [], source, force)
+    origin = source or log.info.source
+    images = partial(run_images, log.folder, Path(origin))
+    count = count_objects(log, options, Path(origin) if origin else None, images)
+    if count.unmapped and (path := next((path for path in named if path.suffix.lower() in WRITERS), None)):
+        raise InputError(f"There is no map to write to {path}. {count.unmapped}")
+    found, warnings = (
+        [each for each in count.objects if each.sightings >= min_sightings],
+        list(count.warnings),
+    )
+    chart, written = Map([each for each in found if each.lat is not None], count.coverage, count.flight), []
+    if not count.unmapped and (unplaced := len(found) - len(chart.objects)):
+        warnings.append(
+            f"The map lacks {counted(unplaced, 'object')} that had no position. The table has all."
+        )
     try:
-        found = _save(seen, found, Path(source or log.info.source))
-        written.append(log.folder / FOLDER / TABLE)
+        found = _save(count, found, chart, images)
+        written += [log.folder / FOLDER / name for name in (TABLE, *[MAP] * (not count.unmapped))]
         if missing := sum(each.crop is None for each in found):
             warnings.append(
                 f"There is no crop of {counted(missing, 'object')}: the frames are not at "
-                f"{source or log.info.source or 'hand'}. If they have moved, give --source."
+                f"{origin or 'hand'}. If they have moved, give --source."
             )
     except (OSError, InputError) as error:
         warnings.append(f"The table and the crops were not saved in the run's folder: {error}")
-    files = dict.fromkeys(tables, objects_csv(found))
+    files = {
+        path: WRITERS[suffix](chart) if (suffix := path.suffix.lower()) in WRITERS else objects_csv(found)
+        for path in named
+    }
     if mot_out:
-        has_carried = getattr(log.info.settings, "deadline_ms", None) is not None
-        logged = with_pieces_joined(with_ids(read_predictions(log.folder)), owners) if has_carried else seen
+        logged = count.seen
+        if (
+            getattr(log.info.settings, "deadline_ms", None) is not None and count.is_tracked
+        ):  # with carried boxes
+            logged = with_pieces_joined(with_ids(read_predictions(log.folder)), count.owners)
         files[Path(mot_out)] = mot_text(logged, {each.id for each in found})
     for path, content in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomic(path, content)
-    return Objects(tuple(found), len(every) - len(found), (*written, *files), tuple(warnings))
+    flickers = len(count.objects) - len(found)
+    return Objects(tuple(found), flickers, (*written, *files), tuple(warnings), tuple(count.coverage))
 
 
 def _check(
     log: RunLog,
     min_sightings: int,
-    tables: list[Path],
+    named: list[Path],
     others: list[Path],
     source: StrPath | None,
     force: bool,
@@ -77,20 +100,20 @@ def _check(
         raise InputError(f"--min-sightings is {min_sightings}. Give 1 or more.")
     if source and not Path(source).exists():
         raise InputError(f"--source is {source}, which does not exist. Give the run's images or its video.")
-    for path in tables:
-        if path.suffix.lower() != ".csv":
-            raise InputError(f"--out is {path}. Give a file that ends in .csv.")
+    for path in named:
+        if path.suffix.lower() not in (*WRITERS, ".csv"):
+            raise InputError(f"--out is {path}. Give a file that ends in {', '.join(WRITERS)} or .csv.")
     taken = {(log.folder / name).resolve() for name in (MANIFEST, PREDICTIONS)}
-    for path in (*tables, *others):
+    for path in (*named, *others):
         if path.resolve() in taken:
             raise InputError(f"{path} is the run's own log, or is given twice. Choose another name.")
         taken.add(path.resolve())
         refuse_overwrite(path, force)
 
 
-def _save(run: Predictions, found: list[TrackedObject], source: Path) -> list[TrackedObject]:
+def _save(count: Count, found: list[TrackedObject], chart: Map, images: Images) -> list[TrackedObject]:
     """In the place of an earlier count's files, since all of them can be made again."""
-    folder, cropped = run.folder / FOLDER, dict[int, str]()
+    folder, cropped = count.seen.folder / FOLDER, dict[int, str]()
 
     def within(parent: Path) -> list[TrackedObject]:
         return [
@@ -98,8 +121,10 @@ def _save(run: Predictions, found: list[TrackedObject], source: Path) -> list[Tr
         ]
 
     def files() -> Iterator[tuple[str, bytes]]:
-        for object_id, jpeg in crops(run, found, partial(run_images, run.folder, source)):
-            yield cropped.setdefault(object_id, f"crops/{object_id}.jpg"), jpeg
+        for object_id, jpeg in crops(count.seen, found, images):
+            yield cropped.setdefault(object_id, crop_name(object_id)), jpeg
+        if not count.unmapped:
+            yield MAP, geojson(chart)
         yield TABLE, objects_csv(within(Path()))
 
     with Output(folder, "objects") as output:

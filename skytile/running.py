@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from skytile.loading import load_model
+from skytile.positions import Positions
 from skytile.sources import Source, open_frames
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle
@@ -52,7 +53,7 @@ def build_pipeline(model: StrPath | Bundle | Model, source: Source, options: Run
     with ExitStack() as owned, ExitStack() as on_failure:
         path = Path(source) if isinstance(source, str | os.PathLike) else None
         output = owned.enter_context(claim_folder(options, path))
-        size = None
+        positions, size = Positions(options, owned), None
         # A bare model is exported for its source's frames. Otherwise the camera starts last, and is fresh.
         if is_bare_model(model):
             source = on_failure.enter_context(closing(opened(source)))
@@ -62,7 +63,7 @@ def build_pipeline(model: StrPath | Bundle | Model, source: Source, options: Run
         else:
             loaded = owned.enter_context(closing(load_model(model, options, size)))
         frames = on_failure.enter_context(closing(opened(source)))
-        frames = in_real_time(frames) if options.realtime else frames
-        pipeline = Pipeline(frames, loaded, options, output, owned)
+        frames, locator = positions.join(in_real_time(frames) if options.realtime else frames)
+        pipeline = Pipeline(frames, loaded, positions.options, output, owned, locator)
         on_failure.pop_all()
     return pipeline

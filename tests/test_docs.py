@@ -15,6 +15,7 @@ from skytile_capture.sim import scene, survey
 from skytile_flightcards.sticks import LocalPose
 from skytile_scoring.boxes.exports import write_coco_labels
 from tests.paths import ROOT
+from tests.photos import write_photo
 from tests.toys import toy_segmenter
 from tests.videos import write_video
 
@@ -47,6 +48,12 @@ def desk(tmp_path_factory):
     skytile.export(shutil.copy(MODEL, folder / "best.onnx"), folder / "bundle")
     toy_segmenter(folder / "segmenter.onnx", names=survey.CLASSES)
     write_video(folder / "flight.mp4", 5)
+    for index in range(3):
+        write_photo(
+            folder / "card" / f"{index}.JPG",
+            place=(47 + index / 1e4, 8),
+            pixels=views[f"{index}.jpg"][0][..., ::-1],
+        )
     return folder
 
 

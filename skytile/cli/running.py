@@ -102,5 +102,11 @@ def _summarise(pipeline: Pipeline, stderr: bool) -> None:
             else f"{totals.tiles / detected:.2f} tiles"
         )
         say(f"{passes} a frame; {totals.carried} boxes were carried{late}", stderr)
-    if detected and info.settings.track:
+    if totals.placed:
+        say(f"{totals.placed} boxes have a position", stderr)
+        say(
+            f"To map each object once: skytile objects {shlex.quote(str(pipeline.out))} --out finds.gpx",
+            stderr,
+        )
+    elif detected and info.settings.track:
         say(f"To count the objects: skytile objects {shlex.quote(str(pipeline.out))}", stderr)

@@ -42,6 +42,7 @@ def test_a_log_with_no_ids_is_counted(cli, run):
     assert result["objects"][0] == {
         **{"id": 1, "class": "car", "first_t": 0, "last_t": 2.5, "sightings": 6, "score": 0.9},
         **{"frame": "clip_f000002.jpg", "index": 2, "box": [30, 50, 70, 70], "crop": None},
+        **{"lat": None, "lon": None, "radius_m": None, "path": []},
     }
     assert "no crop of 3 objects" in result["warnings"][0]
     done = cli("objects", run, "--min-sightings", 2)
@@ -63,8 +64,15 @@ CAR, NOSE, TAIL = [100, 100, 170, 130], [101, 102, 120, 128], [150, 102, 169, 12
         ([{1: CAR, 2: NOSE, 3: TAIL}] * 5, 2),
         ([{1: CAR, 2: [x, 105, x + 15, 125]} for x in range(110, 190, 10)], 2),
         ([{1: CAR, 2: [120, 110, 190, 140]}] * 5, 2),
+        ([{1: CAR}] * 10 + [{1: CAR, 2: [110, 105, 180, 135]}], 1),
     ],
-    ids=["behind a pole", "two in a third box", "one passes another", "side by side"],
+    ids=[
+        "behind a pole",
+        "two in a third box",
+        "one passes another",
+        "side by side",
+        "boxed twice for a moment",
+    ],
 )
 def test_pieces_of_one_object_are_counted_once(tmp_path, frames, count):
     rows = [[[*box, 0.9 - each / 10, 1] for each, box in frame.items()] for frame in frames]
@@ -123,7 +131,7 @@ def test_a_run_that_found_nothing_has_no_objects(cli, tmp_path):
     ("options", "message"),
     [
         (["--min-sightings", 0], "1 or more"),
-        (["--out", "a.xlsx"], "ends in .csv"),
+        (["--out", "a.xlsx"], ".gpx or .csv"),
         (["--mot-out", "run/predictions.jsonl", "--force"], "own log"),
         (["--source", "gone"], "does not exist"),
     ],

@@ -44,7 +44,8 @@ OPTIONS = {
     **{"--epochs": (1,), "--seeds": (1,), "--workers": (0,), "--stride": (16,), "--imgsz": (128,)},
 }
 MARKS = {
-    **dict.fromkeys(("demo", "doctor", "fly", "sim", "stability"), (pytest.mark.slow,)),
+    **dict.fromkeys(("demo", "doctor", "fly", "stability"), (pytest.mark.slow,)),
+    "sim": (pytest.mark.slow, pytest.mark.ground),
     "tune": (pytest.mark.slow, pytest.mark.report),
     "train": (pytest.mark.slow, pytest.mark.torch),
     "report": (pytest.mark.slow, pytest.mark.report),

@@ -27,7 +27,7 @@ def test_a_run_imports_nothing_that_a_board_lacks(toy_bundle, scenes, tmp_path):
     arguments = ["run", str(toy_bundle), str(scenes), "--out", str(tmp_path / "run")]
     loaded = modules_after(f"from skytile.cli import main; main({arguments})")
     assert "onnxruntime" in loaded
-    assert not loaded & {"torch", "ultralytics", "pandas", "matplotlib", "onnx"}
+    assert not loaded & {"torch", "ultralytics", "pandas", "matplotlib", "onnx", "pymavlink", "rasterio"}
 
 
 @pytest.mark.parametrize("name", skytile.__all__)

@@ -132,10 +132,12 @@ def strip(occluder: Occluder, target_cm: float) -> Solid:
     return Solid(target_cm - occluder.gap_mm / 10, aside_mm / 10, 0, (card,))
 
 
-def render(pose: LocalPose, solids: tuple[Solid, ...], ground_seed: int = 0) -> tuple[Image, list[TrueBox]]:
-    eye, axes = eye_of(pose), camera_axes(pose.heading_deg)
+def render(
+    pose: LocalPose, solids: tuple[Solid, ...], ground_seed: int = 0, pitch_deg: float = PITCH_DOWN_DEG
+) -> tuple[Image, list[TrueBox]]:
+    eye, axes = eye_of(pose), camera_axes(pose.heading_deg, pitch_deg)
     camera = LENS @ np.column_stack([axes, -axes @ eye])
-    image = _ground_view(camera, ground_seed)
+    image = _ground_view(camera, ground_seed, pitch_deg)
     seen: list[tuple[Solid, Floats]] = []
     for solid in sorted(solids, key=lambda solid: -math.hypot(solid.x_cm - eye[0], solid.y_cm - eye[1])):
         corners = solid.corners()
@@ -166,16 +168,16 @@ def eye_of(pose: LocalPose) -> Floats:
     return np.array([pose.x_cm, pose.y_cm, pose.height_cm + _LENS_HEIGHT_CM])
 
 
-def camera_axes(heading_deg: float) -> Floats:
+def camera_axes(heading_deg: float, pitch_deg: float = PITCH_DOWN_DEG) -> Floats:
     """Right, down and ahead, as rows."""
-    cos, sin = math.cos(math.radians(PITCH_DOWN_DEG)), math.sin(math.radians(PITCH_DOWN_DEG))
+    cos, sin = math.cos(math.radians(pitch_deg)), math.sin(math.radians(pitch_deg))
     return np.array([[0, 1, 0], [-sin, 0, -cos], [cos, 0, -sin]]) @ yaw(heading_deg).T
 
 
-def _ground_view(camera: Floats, seed: int) -> Image:
+def _ground_view(camera: Floats, seed: int, pitch_deg: float) -> Image:
     width, height = FRAME_SIZE
     texture = _ground_texture(seed)
-    first_row = math.ceil(height / 2 - FOCAL_PX * math.tan(math.radians(PITCH_DOWN_DEG))) + 4
+    first_row = max(math.ceil(height / 2 - FOCAL_PX * math.tan(math.radians(pitch_deg))) + 4, 0)
     from_texture = camera[:, [0, 1, 3]] @ np.diag([_CM_PER_TEXEL, _CM_PER_TEXEL, 1])
     to_rows = np.array([[1, 0, -0.5], [0, 1, -0.5 - first_row], [0, 0, 1]]) @ from_texture
     image = np.empty((height, width, 3), np.uint8)
@@ -183,6 +185,8 @@ def _ground_view(camera: Floats, seed: int) -> Image:
     cv2.warpPerspective(
         texture, to_rows, (width, height - first_row), image[first_row:], borderMode=cv2.BORDER_REFLECT
     )
+    if not first_row:
+        return image
     # Haze hides the shimmer where many texels share a pixel.
     far, clear = (
         image[first_row : first_row + 90],

@@ -10,19 +10,24 @@ from skytile_scoring.boxes.matching import Boxes, overlaps
 from skytile_scoring.boxes.predictions import Predictions
 
 _INSIDE = 0.8
-_OFTEN = 1 / 3
+_OFTEN, _BRIEF = 1 / 3, 1 / 5
 
 
 def piece_owners(boxes: Boxes) -> dict[int, int]:
     """From the id of each track that is part of an object to that object's id, which is its lowest.
 
-    Two tracks of one class are one object if they never part, and one's box often lies in the other's.
+    Two tracks of one class are one object if they never part, and one's box often lies in the other's:
+    nearly all of it, or half if that track is far the briefer.
     Two that are often apart stay two, though a third box holds both.
     """
     assert boxes.track_id is not None
     inner, outer, share = overlaps(boxes, boxes, inside=True)
-    is_nested = (share >= _INSIDE) & (boxes.class_id[inner] == boxes.class_id[outer]) & (inner != outer)
-    couples = np.sort(boxes.track_id[np.column_stack([inner, outer])[is_nested]], axis=1)
+    _, track, lengths = np.unique(boxes.track_id, return_inverse=True, return_counts=True)
+    short, long = np.sort([lengths[track[inner]], lengths[track[outer]]], axis=0)
+    is_nested = (share >= _INSIDE) | (short <= _BRIEF * long)
+    is_nested &= (boxes.class_id[inner] == boxes.class_id[outer]) & (inner != outer)
+    nests = np.unique(np.sort(np.column_stack([inner, outer])[is_nested], axis=1), axis=0)
+    couples = np.sort(boxes.track_id[nests], axis=1)
     couples, nested = np.unique(couples, axis=0, return_counts=True)
     order = np.lexsort((boxes.frame, boxes.track_id))
     ids, starts = np.unique(boxes.track_id[order], return_index=True)

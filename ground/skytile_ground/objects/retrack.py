@@ -23,7 +23,7 @@ def with_ids(run: Predictions) -> Predictions:
     rows, ids = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id]), np.full(len(boxes), -1)
     tracker = Tracker(len(run.info.classes), run.conf - _ROUNDING)
     spans = pairwise(np.searchsorted(boxes.frame, np.arange(len(run.frames) + 1)).tolist())
-    for t, status, size, (start, end) in zip(_seconds(run), run.statuses, _sizes(run), spans, strict=True):
+    for t, status, size, (start, end) in zip(seconds(run), run.statuses, _sizes(run), spans, strict=True):
         if status == "ok":
             tracker.predict(t, size)
             track_of = tracker.update(rows[start:end])
@@ -31,7 +31,7 @@ def with_ids(run: Predictions) -> Predictions:
     return replace(run, boxes=replace(boxes, track_id=ids)[ids >= 0])
 
 
-def _seconds(run: Predictions) -> Floats:
+def seconds(run: Predictions) -> Floats:
     """A folder's times are only when its images were read, so those are taken as evenly spaced."""
     assert run.t is not None and run.indices is not None
     if np.ptp(run.t) > 0 and not isdir(run.info.source):  # noqa: PTH112 - Path raises on a long pipeline

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from skytile_ground.objects.coverage import Coverage
 from skytile_scoring.boxes.predictions import Predictions
 
 
@@ -26,9 +27,16 @@ class TrackedObject:
     index: int
     box: tuple[float, ...]
     crop: Path | None = None
+    lat: float | None = None
+    lon: float | None = None
+    radius_m: float | None = None
+    """The object is expected within this distance of its position, 19 times in 20."""
+    path: tuple[tuple[float, ...], ...] = ()
+    """If it moved: the log's time, latitude and longitude, about once a second. Its position is the last."""
 
     def to_dict(self) -> dict[str, Any]:
-        values = asdict(self) | {"box": list(self.box), "crop": self.crop and str(self.crop)}
+        values = vars(self) | {"box": list(self.box), "crop": self.crop and str(self.crop)}
+        values["path"] = list(map(list, self.path))
         return {key.removesuffix("_name"): value for key, value in values.items()}
 
 
@@ -41,6 +49,8 @@ class Objects:
     """Objects that were left out for having too few sightings."""
     written: tuple[Path, ...]
     warnings: tuple[str, ...]
+    coverage: tuple[Coverage, ...] = ()
+    """The ground that the frames showed, from the finest band to the coarsest."""
 
     def __iter__(self) -> Iterator[TrackedObject]:
         return iter(self.objects)
@@ -60,13 +70,18 @@ class Objects:
             "counts": self.counts,
             "flickers": self.flickers,
             "objects": [each.to_dict() for each in self.objects],
+            "covered_m2": sum(band.area_m2 for band in self.coverage),
+            "coverage": [{"cm_per_px": band.cm_per_px, "area_m2": band.area_m2} for band in self.coverage],
             "written": list(map(str, self.written)),
             "warnings": list(self.warnings),
         }
 
 
-def summarise(run: Predictions) -> list[TrackedObject]:
-    """By id. The best view is the one with the best score, of those that the frame's edge does not cut."""
+def summarise(run: Predictions, has_voted: bool) -> list[TrackedObject]:
+    """By id. The best view is the one with the best score, of those that the frame's edge does not cut.
+
+    A run that tracked `has_voted`: each box has its track's class so far.
+    """
     boxes = run.boxes
     assert boxes.track_id is not None and run.t is not None and run.indices is not None
     ids, owner, sightings = np.unique(boxes.track_id, return_inverse=True, return_counts=True)
@@ -80,8 +95,7 @@ def summarise(run: Predictions) -> list[TrackedObject]:
     scores, votes = np.zeros(len(ids)), np.zeros((len(ids), len(run.info.classes)))
     np.maximum.at(scores, owner, boxes.score)
     np.add.at(votes, (owner, boxes.class_id), boxes.score)
-    # A run that tracked has logged the vote so far.
-    class_ids = boxes.class_id[last] if run.info.settings.track else votes.argmax(axis=1)
+    class_ids = boxes.class_id[last] if has_voted else votes.argmax(axis=1)
     return [
         TrackedObject(
             id=int(ids[each]),

@@ -1,1 +1,8 @@
 """The files that objects are written to."""
+
+FOLDER, TABLE, MAP = "objects", "objects.csv", "map.geojson"
+"""Within a run's folder."""
+
+
+def crop_name(object_id: int) -> str:
+    return f"crops/{object_id}.jpg"

@@ -1,19 +1,16 @@
 """Each object's best view, cut from its frame."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import cv2
 import numpy as np
 
-from skytile_edge.boxes import Image
+from skytile_ground.alignment.features import Images
 from skytile_ground.objects.summary import TrackedObject
 from skytile_scoring.boxes.predictions import Predictions
 
 _AROUND, _LEAST_PX = 0.5, 24  # ground on each side: a share of the box, and pixels
-
-Images = Callable[[Collection[str]], Iterable[tuple[str, Image]]]
-"""Gives those of the named frames that are at hand."""
 
 
 def crops(run: Predictions, objects: Iterable[TrackedObject], images: Images) -> Iterator[tuple[int, bytes]]:

@@ -10,10 +10,17 @@ from skytile_scoring.boxes.predictions import Predictions
 
 _BOX = "x1", "y1", "x2", "y2"
 _COLUMNS = "id", "class", "first_t", "last_t", "sightings", "score", "frame", "index", *_BOX, "crop"
+_PLACE = "lat", "lon", "radius_m", "moving"
 
 
 def objects_csv(objects: Iterable[TrackedObject]) -> bytes:
-    return to_csv(_COLUMNS, (each.to_dict() | dict(zip(_BOX, each.box, strict=True)) for each in objects))
+    rows = (
+        each.to_dict()
+        | dict(zip(_BOX, each.box, strict=True))
+        | {"moving": None if each.lat is None else bool(each.path)}
+        for each in objects
+    )
+    return to_csv((*_COLUMNS, *_PLACE), rows)
 
 
 def mot_text(run: Predictions, ids: Collection[int]) -> bytes:

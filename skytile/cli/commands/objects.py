@@ -1,18 +1,20 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from skytile.cli.commands import options
+from skytile.cli.commands import options, pose_options
+from skytile_edge.options import AUTO_POSE
 
 
 def objects(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run log of a video, with ids or without.")],
+    context: Context,
+    run: Annotated[Path, Argument(metavar="RUN", help="A run log of photos or a video.")],
     min_sightings: Annotated[
         int, Option(metavar="N", help="Leave out objects that were seen in fewer frames.")
     ] = 1,
     out: Annotated[
-        list[Path] | None, Option(metavar="FILE.csv", help="Also write the table here. Repeatable.")
+        list[Path] | None, Option(metavar="FILE", help="A .geojson, .kml, .gpx or .csv. Repeatable.")
     ] = None,
     mot_out: Annotated[
         Path | None, Option(metavar="FILE", help="Write the tracks as MOTChallenge text.")
@@ -20,17 +22,39 @@ def objects(
     source: Annotated[
         Path | None, Option(metavar="PATH", help="The run's images or video, if they have moved.")
     ] = None,
+    pose: pose_options.Pose = AUTO_POSE,
+    pose_offset_s: pose_options.PoseOffsetS = None,
+    camera_delay_ms: pose_options.CameraDelayMs = None,
+    fov_deg: pose_options.FovDeg = None,
+    calibration: pose_options.Calibration = None,
+    pitch_deg: pose_options.PitchDeg = None,
+    stabilised: pose_options.Stabilised = False,
+    heading_deg: pose_options.HeadingDeg = None,
+    follow_course: pose_options.FollowCourse = False,
+    yaw_offset_deg: pose_options.YawOffsetDeg = None,
+    height_m: pose_options.HeightM = None,
+    height_offset_m: pose_options.HeightOffsetM = None,
+    gps_error_m: pose_options.GpsErrorM = None,
+    terrain: pose_options.Terrain = None,
+    altitude_offset_m: pose_options.AltitudeOffsetM = None,
+    takeoff_altitude_m: pose_options.TakeoffAltitudeM = None,
     force: options.Force = False,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Count a run's objects, and save each one's best view."""
+    """Count a run's objects, put each one on a map, and save its best view."""
     from skytile import counting
     from skytile.cli.console import show_json, status, warn
     from skytile.cli.show.objects import show_objects
 
     with status("Counting"):
         found = counting.objects(
-            run, min_sightings=min_sightings, out=out or (), mot_out=mot_out, source=source, force=force
+            run,
+            min_sightings=min_sightings,
+            out=out or (),
+            mot_out=mot_out,
+            source=source,
+            force=force,
+            **pose_options.typed(context),
         )
     for warning in found.warnings:
         warn(warning)

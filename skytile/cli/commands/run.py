@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from skytile.cli.commands import options
-from skytile_edge.options import RunOptions
+from skytile.cli.commands import options, pose_options
+from skytile_edge.options import AUTO_POSE, TELLO_FOV_DEG, TELLO_PITCH_DEG, RunOptions
 
 
 def run(
@@ -38,12 +38,22 @@ def run(
         ),
     ] = None,
     target_cm: options.TargetCm = None,
-    fov_deg: Annotated[
-        float, typer.Option(help="For --target-cm: the camera's horizontal view.")
-    ] = RunOptions.fov_deg,
-    pitch_deg: Annotated[
-        float, typer.Option(help="For --target-cm: how far down it looks.")
-    ] = RunOptions.pitch_deg,
+    pose: pose_options.Pose = AUTO_POSE,
+    pose_offset_s: pose_options.PoseOffsetS = None,
+    camera_delay_ms: pose_options.CameraDelayMs = None,
+    fov_deg: pose_options.FovDeg = TELLO_FOV_DEG,
+    calibration: pose_options.Calibration = None,
+    pitch_deg: pose_options.PitchDeg = TELLO_PITCH_DEG,
+    stabilised: pose_options.Stabilised = False,
+    heading_deg: pose_options.HeadingDeg = None,
+    follow_course: pose_options.FollowCourse = False,
+    yaw_offset_deg: pose_options.YawOffsetDeg = None,
+    height_m: pose_options.HeightM = None,
+    height_offset_m: pose_options.HeightOffsetM = None,
+    gps_error_m: pose_options.GpsErrorM = None,
+    terrain: pose_options.Terrain = None,
+    altitude_offset_m: pose_options.AltitudeOffsetM = None,
+    takeoff_altitude_m: pose_options.TakeoffAltitudeM = None,
     frames: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Stop after this many frames.")
     ] = None,
@@ -73,11 +83,20 @@ def run(
     emit: Annotated[
         str | None, typer.Option(metavar="-", help="Also stream each frame's line to standard output.")
     ] = None,
+    notify: Annotated[
+        bool, typer.Option("--notify", help="Send each new object to the ground station, as status text.")
+    ] = False,
+    send: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="udp:// or tcp:// for JSON lines; cot:// for TAK. Repeatable."),
+    ] = None,
     force: options.Force = False,
 ) -> None:
     """Detect in every frame of a source, and write a run log."""
     from skytile.cli.running import run_at_terminal
 
     # Each option is a field of RunOptions, by the same name.
-    given = {name: value for name, value in context.params.items() if name not in ("bundle", "source")}
+    apart = "bundle", "source", "fov_deg", "pitch_deg"
+    given = {name: value for name, value in context.params.items() if name not in apart}
+    given.update(pose_options.typed(context), send=send or ())
     run_at_terminal(bundle, source, RunOptions(**given))

@@ -30,10 +30,17 @@ def sim(
     scene: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Only write frames with true masks, depth and poses.")
     ] = None,
+    survey: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Only write a search flight: video, .tlog, true places."),
+    ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="With --survey: play it, with MAVLink to --port (14550).")
+    ] = False,
     time_scale: options.TimeScale = 1.0,
     force: options.Force = False,
 ) -> None:
-    """Be a Tello on 127.0.0.1, until Ctrl-C."""
+    """Be a Tello on 127.0.0.1, until Ctrl-C; or fly a survey."""
     import queue
 
     from skytile.cli.console import progress, say
@@ -41,9 +48,19 @@ def sim(
     from skytile_capture.processes.system import stop_signals_go_to
     from skytile_capture.sim.server import Simulator, World
     from skytile_capture.tello.endpoint import LOOPBACK, Endpoint
+    from skytile_edge.errors import InputError
     from skytile_edge.formats.files import refuse_overwrite
     from skytile_flightcards.occluder import Occluder
 
+    if survey:
+        from skytile.cli import surveying
+
+        if faults and not live:
+            raise InputError("A survey's faults are those of its live link. Add --live.")
+        surveying.survey(survey, live, (port, video_port), faults or (), force)
+        return
+    if live:
+        raise InputError("--live plays a survey. Add --survey DIR.")
     if scene:
         from skytile_study.dataset.simulated_scene import FRAMES, write_scene
 

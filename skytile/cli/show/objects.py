@@ -1,23 +1,25 @@
 """What `objects` prints."""
 
 from skytile.cli.console import say, show_table
-from skytile_ground.objects.summary import Objects
+from skytile_ground.objects.summary import Objects, TrackedObject
+from skytile_ground.outputs.maps import RADIUS_MEANS
 from skytile_scoring.phrases import counted
 
 _ROWS_SHOWN, _FLICKER = 30, 3
+_TIMES, _PLACE = ("first s", "last s"), ("latitude", "longitude", "within m")
 
 
 def show_objects(found: Objects, min_sightings: int) -> None:
     shown = sorted(sorted(found, key=lambda each: -each.sightings)[:_ROWS_SHOWN], key=lambda each: each.id)
     if shown:
+        is_mapped = any(each.lat is not None for each in found)
         show_table(
-            ["class", "id", "first s", "last s", "sightings", "score", "best view"],
+            ["class", "id", *(_PLACE if is_mapped else _TIMES), "sightings", "score", "best view"],
             (
                 [
                     each.class_name,
                     each.id,
-                    f"{each.first_t:.1f}",
-                    f"{each.last_t:.1f}",
+                    *(_place(each) if is_mapped else (f"{each.first_t:.1f}", f"{each.last_t:.1f}")),
                     each.sightings,
                     f"{each.score:.2f}",
                     each.frame,
@@ -32,5 +34,19 @@ def show_objects(found: Objects, min_sightings: int) -> None:
         say(f"Left out {found.flickers} with fewer than {min_sightings} sightings")
     elif 0 < (brief := sum(each.sightings < _FLICKER for each in found)) < len(found):
         say(f"Of them, {brief} had under {_FLICKER} sightings. --min-sightings {_FLICKER} leaves those out.")
+    if any(each.lat is not None for each in found):
+        say(RADIUS_MEANS)
+    if found.coverage:
+        bands = (
+            f"{band.area_m2 / 10_000:.2f} ha at up to {band.cm_per_px:g} cm a pixel"
+            for band in found.coverage
+        )
+        say(f"Covered {', '.join(bands)}")
     for path in found.written:
         say(f"Wrote {path}")
+
+
+def _place(each: TrackedObject) -> tuple[str, ...]:
+    if each.lat is None:
+        return ("-",) * len(_PLACE)
+    return f"{each.lat:.6f}", f"{each.lon:.6f}", f"{'moving, ' * bool(each.path)}{each.radius_m:.1f}"

@@ -14,6 +14,7 @@ from skytile_scoring.labels.metadata import StrPaths, as_paths, read_metadata
 from skytile_scoring.masks.score import score_masks
 from skytile_study.report import sections
 from skytile_study.report.inputs import read_inputs
+from skytile_study.report.maps import map_section
 from skytile_study.report.misses import missed_targets
 
 _TEMPLATE = Path(__file__).with_name("page.html")
@@ -60,6 +61,7 @@ def write_report(
         files = ", ".join([*given.benchmarks, *given.mask_scores, *given.stabilities])
         raise InputError(f"One of {files} is not as skytile's --json wrote it ({error!r}).") from None
     parts = [
+        *(map_section(name, run) for name, run in given.runs.items()),
         sections.recall(scores),
         sections.ledger(given.ledgers, baseline, slice, Path(runs) if runs else None),
         *from_json,

@@ -13,6 +13,7 @@ Figure = Any
 _MAX_POINTS = 600
 _LONGEST_NAME = 48
 _GREY = "#9aa0a6"
+_CLASS_COLOURS = "#d93025", "#1a73e8", "#9334e6", "#202124", "#b06000", "#e52592"
 
 
 class Point(NamedTuple):
@@ -27,6 +28,42 @@ class Effect(NamedTuple):
     difference: float
     interval: tuple[float, float] | None
     verdict: str
+
+
+class MapLayers(NamedTuple):
+    """In metres east and north."""
+
+    areas: dict[str, list[Floats]]
+    """Rings, of which the holes run clockwise."""
+    flight: list[Floats]
+    paths: list[Floats]
+    objects: dict[str, list[tuple[float, float, float, str]]]
+    """By class: each one's place, radius and label."""
+
+
+def ground_map(layers: MapLayers) -> Figure:
+    figure, axes = _figure("metres east", "metres north", height=7)
+    path, patches = library("matplotlib.path").Path, library("matplotlib.patches")
+    for index, (name, rings) in enumerate(layers.areas.items()):
+        outline = path.make_compound_path(*(path(ring, closed=True) for ring in rings))
+        shade = 0.4 * (1 - index / (len(layers.areas) + 0.5))
+        axes.add_patch(patches.PathPatch(outline, facecolor="#188038", alpha=shade, linewidth=0, label=name))
+    for name, lines, colour in (
+        ("flight", layers.flight, "#5f6368"),
+        ("a moving object", layers.paths, "#e37400"),
+    ):
+        for index, line in enumerate(lines):
+            axes.plot(*line.T, color=colour, linewidth=1, label=None if index else name)
+    for index, (name, objects) in enumerate(layers.objects.items()):
+        x, y, _, _ = zip(*objects, strict=True)
+        colour, is_crowd = _CLASS_COLOURS[index % len(_CLASS_COLOURS)], len(objects) > _MAX_POINTS
+        axes.scatter(x, y, s=8, color=colour, label=_text(name), zorder=3, rasterized=is_crowd)
+        for east, north, radius_m, label in (each for each in objects if each[3]):
+            axes.add_patch(patches.Circle((east, north), radius_m, fill=False, color=colour, linewidth=0.6))
+            axes.annotate(label, (east, north), (3, 3), textcoords="offset points", fontsize=7)
+    axes.autoscale_view()
+    axes.set_aspect("equal", "datalim")
+    return _with_legend(figure, columns=4)
 
 
 def cost_against_recall(points: Sequence[Point], x: str, y: str, budget_ms: float | None = None) -> Figure:

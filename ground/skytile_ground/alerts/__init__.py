@@ -1,0 +1,1 @@
+"""Telling the crew, in flight."""

@@ -1,0 +1,145 @@
+"""`--send`: the log's lines, or Cursor-on-Target events, to a receiver that may be slow or gone."""
+
+import math
+import socket
+import time
+import uuid
+from datetime import timedelta, timezone
+from typing import Any
+from urllib.parse import urlsplit
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from skytile_edge.errors import InputError, gist
+from skytile_edge.formats.runlog import RunInfo
+from skytile_edge.sinks.sink import BaseSink, Finished
+from skytile_ground.alerts.finds import Find, Finds, Seen
+from skytile_ground.outputs.markup import xml_text
+
+_SCHEMES = "udp", "tcp", "cot", "cot+tcp"
+_TIMEOUT_S, _RETRY_S, _MAX_DATAGRAM = 1.0, 1.0, 65_507
+_STALE, _UNKNOWN = timedelta(hours=12), "9999999.0"
+
+
+def sender_for(url: str) -> BaseSink[Any]:
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname, parts.port
+        (host or "").encode("idna")
+    except ValueError:
+        host = port = None
+    if not host or not port or parts.scheme not in _SCHEMES:
+        raise InputError(
+            f"--send is {url}. Give a host and a port after udp:// or tcp:// for JSON lines, or after cot:// "
+            "or cot+tcp:// for Cursor-on-Target."
+        )
+    receiver = _Receiver(url, (host, port), parts.scheme.endswith("tcp"))
+    return CotSender(receiver) if parts.scheme.startswith("cot") else LineSender(receiver)
+
+
+class _Receiver:
+    """Only the sink's own thread waits for it."""
+
+    def __init__(self, url: str, place: tuple[str, int], is_tcp: bool) -> None:
+        self._url, self._place, self._is_tcp = url, place, is_tcp
+        self._socket: socket.socket | None = None
+        self._failed_t, self._problem = -math.inf, ""
+
+    def send(self, content: bytes) -> bool:
+        if not self._is_tcp and len(content) > _MAX_DATAGRAM:
+            self._problem = "a line was too long for UDP; use tcp://"
+            return False
+        if time.monotonic() - self._failed_t < _RETRY_S:
+            return False
+        try:
+            self._socket = self._socket or self._connect()
+            self._socket.sendall(content)
+        except OSError as error:
+            self.close()
+            self._failed_t, self._problem = time.monotonic(), error.strerror or gist(error)
+            return False
+        return True
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._socket = None
+
+    def missed(self, count: int, what: str) -> list[str]:
+        problem = self._problem or "it was too slow"
+        return [f"{self._url} missed {count} {what} ({problem}). The run log has them all."] if count else []
+
+    def _connect(self) -> socket.socket:
+        if self._is_tcp:
+            return socket.create_connection(self._place, _TIMEOUT_S)
+        family, kind, _, _, address = min(
+            socket.getaddrinfo(*self._place, type=socket.SOCK_DGRAM)
+        )  # IPv4 first
+        self._socket = socket.socket(family, kind)
+        self._socket.settimeout(_TIMEOUT_S)
+        self._socket.connect(address)
+        return self._socket
+
+
+class LineSender(BaseSink[bytes]):
+    policy, backlog, patience_s = "newest-wins", 1000, 2.0
+
+    def __init__(self, receiver: _Receiver) -> None:
+        self._receiver, self._unsent = receiver, 0
+
+    def select(self, finished: Finished) -> bytes:
+        return finished.record.to_line()
+
+    def consume(self, item: bytes) -> None:
+        self._unsent += not self._receiver.send(item)
+
+    def close(self) -> None:
+        self._receiver.close()
+
+    def report(self, info: RunInfo) -> list[str]:
+        return self._receiver.missed(self.dropped + self._unsent, "lines")
+
+
+class CotSender(BaseSink[Seen]):
+    """An object keeps its `uid`, so its marker moves. What could not be sent is tried again."""
+
+    policy, backlog, patience_s = "newest-wins", 1000, 2.0
+
+    def __init__(self, receiver: _Receiver) -> None:
+        self._receiver, self._finds, self._run = receiver, Finds(), uuid.uuid4().hex[:8]
+        self._waiting: dict[int, Find] = {}
+
+    def select(self, finished: Finished) -> Seen | None:
+        return Seen.of(finished)
+
+    def consume(self, item: Seen) -> None:
+        self._waiting |= {find.id: find for find in self._finds.update(item) if find.ground}
+        for find in list(self._waiting.values()):
+            if not self._receiver.send(cot_event(find, f"skytile-{self._run}-{find.id}")):
+                break
+            del self._waiting[find.id]
+
+    def close(self) -> None:
+        self._receiver.close()
+
+    def report(self, info: RunInfo) -> list[str]:
+        return self._receiver.missed(len(self._waiting), "objects")
+
+
+def cot_event(find: Find, uid: str) -> bytes:
+    """An unknown object on the ground, which a machine placed."""
+    assert find.ground
+    lat, lon, radius_m = find.ground
+    now, stale = (
+        f"{each.astimezone(timezone.utc):%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z"
+        for each in (find.utc, find.utc + _STALE)
+    )
+    event = Element(
+        "event", version="2.0", uid=uid, type="a-u-G", how="m-p", time=now, start=now, stale=stale
+    )
+    SubElement(
+        event, "point", lat=f"{lat:.7f}", lon=f"{lon:.7f}", hae=_UNKNOWN, ce=f"{radius_m:.1f}", le=_UNKNOWN
+    )
+    detail = SubElement(event, "detail")
+    SubElement(detail, "contact", callsign=xml_text(f"{find.class_name} {find.id}"))
+    SubElement(detail, "remarks").text = f"Found by skytile, with a score of {find.score:.2f}. Not reviewed."
+    return tostring(event, "utf-8", xml_declaration=True) + b"\n"

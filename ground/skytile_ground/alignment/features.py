@@ -1,0 +1,127 @@
+"""Ties from the images: features of the ground that two frames share."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import cv2
+import numpy as np
+
+from skytile_edge.boxes import Floats, Image, Ints
+from skytile_edge.errors import PROGRESS
+from skytile_ground.alignment.marks import Marks, Ties
+from skytile_ground.alignment.survey import Survey
+from skytile_ground.pose.series import turn
+
+Images = Callable[[Collection[str]], Iterable[tuple[str, Image]]]
+"""Gives those of the named frames that are at hand."""
+
+_WORKING_PX, _FEATURES, _RATIO, _FEWEST, _KEPT = 800, 1000, 0.8, 12, 24
+_INLIER_SHARE, _STILL_SHARE = 0.008, 0.002  # of the frame's width
+_AGREES = 4.0  # standard deviations
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    views: tuple[int, int]
+    pixels: Floats
+    """2 × N × 2."""
+
+
+def matches(survey: Survey, frames: Ints, names: Sequence[str], pairs: Ints, images: Images) -> list[Match]:
+    """`frames` has each view's frame. A frame's features are kept only until its last pair is done."""
+    view_of = {names[frames[view]]: view for view in np.unique(pairs).tolist()}
+    partners: dict[int, set[int]] = {view: set() for view in view_of.values()}
+    for a, b in pairs.tolist():
+        if a in partners and b in partners:
+            partners[a].add(b)
+            partners[b].add(a)
+    features, found = dict[int, Any](), []
+    for count, (name, image) in enumerate(images(list(view_of)) if view_of else (), start=1):
+        PROGRESS.info(f"Matching frame {count} of {len(view_of)}")
+        view, size = view_of[name], survey.sizes[frames[view_of[name]]]
+        if [*image.shape[1::-1]] != size.tolist():
+            continue
+        features[view] = _features(image)
+        for other in sorted(partners[view] & features.keys()):
+            if (pixels := _matched(features[other], features[view], size[0])) is not None:
+                found.append(Match((other, view), pixels))
+            for a, b in ((view, other), (other, view)):
+                partners[a].remove(b)
+                if not partners[a]:
+                    del features[a]
+    return found
+
+
+def turned_views(survey: Survey, frames: Ints, found: Sequence[Match]) -> list[int]:
+    """Those that fit their neighbours only when upside down, as after a viewer has turned them."""
+    votes = np.zeros((len(frames), 2))
+    for match in found:
+        sides = []
+        for view, pixels in zip(match.views, match.pixels, strict=True):
+            both = np.vstack([pixels, survey.sizes[frames[view]] - pixels])
+            marks = _marks(survey, frames, np.full(len(both), view), both)
+            sides.append((marks.xy.reshape(2, -1, 2), marks.variance.reshape(2, -1)))
+        (a, a_variance), (b, b_variance) = sides
+        gaps = np.linalg.norm(a[:, None] - b, axis=3) / np.sqrt(a_variance[:, None] + b_variance)
+        fits = np.median(np.nan_to_num(gaps, nan=1e9), axis=2)
+        best = np.unravel_index(fits.argmin(), fits.shape) if fits[0, 0] > _AGREES else (0, 0)
+        if fits[best] <= _AGREES:
+            votes[match.views, best] += 1
+    return np.flatnonzero(votes[:, 1] > votes[:, 0]).tolist()
+
+
+def turned_back(survey: Survey, frames: Iterable[int]) -> Survey:
+    poses = list(survey.poses)
+    for frame in frames:
+        pose, (width, height) = poses[frame], survey.sizes[frame].tolist()
+        assert pose and pose.lens
+        bend = tuple(
+            value * sign for value, sign in zip(pose.lens.distortion, (1, 1, -1, -1, 1), strict=False)
+        )
+        lens = replace(pose.lens, cx=width - pose.lens.cx, cy=height - pose.lens.cy, distortion=bend)
+        poses[frame] = replace(pose, roll_deg=turn((pose.roll_deg or 0) + 180), lens=lens)
+    return Survey(poses, survey.sizes, survey.terrain)
+
+
+def ties_of(survey: Survey, frames: Ints, found: Sequence[Match]) -> Ties:
+    views = np.array([match.views for match in found], int).reshape(-1, 2)
+    views = views.repeat([match.pixels.shape[1] for match in found], axis=0)
+    pixels = np.concatenate([np.zeros((2, 0, 2)), *(match.pixels for match in found)], axis=1)
+    a, b = (_marks(survey, frames, views[:, side], pixels[side]) for side in (0, 1))
+    is_known = np.isfinite(a.variance + b.variance)
+    return a[is_known], b[is_known]
+
+
+def _marks(survey: Survey, frames: Ints, view: Ints, pixels: Floats) -> Marks:
+    return Marks.of(survey.cast(frames[view], pixels), view, survey.plane)
+
+
+def _features(image: Image) -> tuple[Floats, Any]:
+    scale = min(_WORKING_PX / max(image.shape), 1)
+    grey = cv2.resize(
+        cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA
+    )
+    points, codes = cv2.SIFT.create(_FEATURES, contrastThreshold=0.02).detectAndCompute(grey, None)
+    return (np.array([point.pt for point in points]).reshape(-1, 2) + 0.5) / scale, codes
+
+
+def _matched(ours: tuple[Floats, Any], theirs: tuple[Floats, Any], width: int) -> Floats | None:
+    if min(len(ours[0]), len(theirs[0])) < _FEWEST:
+        return None
+    # Every code has one length, so the nearest is the one with the largest product.
+    likeness, rows = ours[1] @ theirs[1].T, np.arange(len(ours[0]))
+    best, is_mutual = likeness.argmax(axis=1), likeness.argmax(axis=0)
+    first, likeness[rows, best] = likeness[rows, best], 0
+    length = (ours[1] ** 2).sum(axis=1)
+    is_clear = (length - first < _RATIO**2 * (length - likeness.max(axis=1))) & (is_mutual[best] == rows)
+    pixels = np.stack([ours[0][is_clear], theirs[0][best[is_clear]]])
+    # What keeps its place in the picture is lettering, or part of the aircraft.
+    pixels = pixels[:, np.abs(pixels[0] - pixels[1]).max(axis=1) > _STILL_SHARE * width]
+    if pixels.shape[1] < _FEWEST:
+        return None
+    _, inliers = cv2.findHomography(pixels[0], pixels[1], cv2.RANSAC, _INLIER_SHARE * width)
+    if inliers is None or inliers.sum() < _FEWEST:
+        return None
+    pixels = np.unique(pixels[:, inliers.ravel() > 0], axis=1)
+    return pixels[:, np.linspace(0, pixels.shape[1] - 1, min(_KEPT, pixels.shape[1])).astype(int)]

@@ -1,0 +1,95 @@
+"""Points on the map, each as one view saw it. A view is a photo, or a moment of video: one error of pose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skytile_edge.boxes import Floats, Ints
+from skytile_ground.geometry import errors
+from skytile_ground.geometry.casting import Hits
+from skytile_ground.geometry.earth import Plane
+
+_CENTRE_PX, _CENTRE_SIZES, _MISFIT = 1.5, 0.1, 0.004  # the last is of the range: no lens model is exact
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    view: Ints
+    xy: Floats
+    slope: Floats
+    effects: Floats
+    """This and `slope` are as in `Hits`."""
+    relief_m: Floats
+    noise_m: Floats
+    """What no correction of the view can remove."""
+
+    @classmethod
+    def of(cls, hits: Hits, view: Ints, plane: Plane, size_px: Floats | float = 0.0) -> "Marks":
+        box_m = hits.pixel_m * np.hypot(_CENTRE_PX, _CENTRE_SIZES * size_px)
+        noise_m = np.hypot(box_m, _MISFIT * hits.drop_m * (1 + (hits.slope**2).sum(axis=1)))
+        return cls(view, plane.to_xy(hits.lat, hits.lon), hits.slope, hits.effects, hits.relief_m, noise_m)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Marks"]) -> "Marks":
+        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.view)
+
+    def __getitem__(self, which: Any) -> "Marks":
+        return Marks(*(getattr(self, each.name)[which] for each in fields(self)))
+
+    @property
+    def variance(self) -> Floats:
+        """Along one axis, from the pose as it was logged."""
+        return (self.effects**2).sum(axis=(1, 2)) / 2 + self.noise_m**2
+
+    def means(self, group: Ints) -> "Marks":
+        """One for each group, in which the surer marks weigh more. It has the last one's view."""
+        view, weights = np.zeros(group.max(initial=-1) + 1, int), 1 / self.variance
+        view[group] = self.view
+        total = sums(group, weights)
+        share = weights / total[group]
+        return Marks(view, *(sums(group, getattr(self, each.name), share) for each in fields(self)[1:]))
+
+    def covariance(self, part: Floats | float = 1.0) -> Floats:
+        """From this part of each parameter's variance."""
+        return (self.effects * part) @ self.effects.swapaxes(1, 2)
+
+
+Ties = tuple[Marks, Marks]
+"""Row by row, one point in two views."""
+OWN = 1 - errors.SHARED
+
+
+def sums(group: Ints, values: Floats, weights: Floats | None = None) -> Floats:
+    """Of the rows in each group."""
+    count, weights = group.max(initial=-1) + 1, np.ones(len(group)) if weights is None else weights
+    members = sparse.csr_matrix((weights, (group, np.arange(len(group)))), (count, len(group)))
+    return (members @ values.reshape(len(group), int(np.prod(values.shape[1:])))).reshape(
+        count, *values.shape[1:]
+    )
+
+
+def numbered(*keys: Ints) -> Ints:
+    """Rows that agree in every key get one number. The numbers count from 0, in the keys' order."""
+    order, group = np.lexsort(keys[::-1]), np.zeros(len(keys[0]), int)
+    group[order[1:]] = np.cumsum(np.any([np.diff(key[order]) != 0 for key in keys], axis=0))
+    return group
+
+
+def members(group: Ints, count: int) -> list[Ints]:
+    order = np.argsort(group, kind="stable")
+    return np.split(order, np.searchsorted(group[order], np.arange(1, count)))
+
+
+def outer(vectors: Floats) -> Floats:
+    return vectors[:, :, None] * vectors[:, None]
+
+
+def mahalanobis(gap: Floats, covariance: Floats) -> Floats:
+    """Squared."""
+    return (gap * np.linalg.solve(covariance, gap[:, :, None])[:, :, 0]).sum(axis=1)

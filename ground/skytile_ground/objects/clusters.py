@@ -1,0 +1,126 @@
+"""Joins marks that are one object, the surest couples first. Two that share a frame are never joined."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from skytile_edge.boxes import Floats, Ints
+from skytile_ground.alignment.adjustment import Adjustment
+from skytile_ground.alignment.marks import OWN, Marks, mahalanobis, numbered, sums
+
+_NEIGHBOURS, _ROUNDS = 8, 40
+_GATE, _OTHER_CLASS, _SLACK = 14.0, 8.0, 3.0
+_DOUBT, _LENIENCE = 2.0, 4.0  # on variances
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Each cluster's east, north and height above the assumed ground, where its marks' rays come nearest."""
+
+    xyz: Floats
+    covariance: Floats
+
+
+class Clusters:
+    def __init__(
+        self, marks: Marks, adjustment: Adjustment, start: Ints, frames: list[set[int]], class_id: Ints
+    ) -> None:
+        """The marks are adjusted. `start` groups those of one track, and each group has its `frames`."""
+        self.label, self.marks, self._class_id = start, marks, class_id
+        self._frames, self._views = [set(each) for each in frames], [set[int]() for _ in frames]
+        for label, view in zip(start.tolist(), marks.view.tolist(), strict=True):
+            self._views[label].add(view)
+        self._linked: list[set[int]] = [{view} for view in range(len(adjustment.own))]
+        for a, b in adjustment.links.tolist():
+            self._linked[a].add(b)
+            self._linked[b].add(a)
+        # A ray meets the assumed ground at the object's place, plus its slope times the object's height.
+        rays = np.concatenate(
+            [np.broadcast_to(np.eye(2), (len(marks), 2, 2)), marks.slope[:, :, None]], axis=2
+        )
+        noise = marks.noise_m[:, None, None] ** 2 * np.eye(2) + _DOUBT * adjustment.covariance(marks)
+        weighed = rays.swapaxes(1, 2) @ np.linalg.inv(noise)
+        self._information, self._evidence = weighed @ rays, (weighed @ marks.xy[:, :, None])[:, :, 0]
+        share = 1 / marks.variance
+        self._weighed = share[:, None] * np.column_stack(
+            [
+                np.ones(len(marks)),
+                marks.relief_m,
+                marks.noise_m**2,
+                marks.covariance((1 + OWN) / 2).reshape(-1, 4),
+            ]
+        )
+
+    def join(self) -> None:
+        """First those that coincide. Then those of unaligned views that lie within the poses' errors."""
+        for is_lenient in (False, True):
+            for _ in range(_ROUNDS):
+                if not self._join_couples(is_lenient):
+                    break
+
+    def estimates(self) -> Estimates:
+        information, usual = sums(self.label, self._information), self._usual()
+        information[:, 2, 2] += 1 / usual[:, 0] ** 2
+        covariance = np.linalg.inv(information)
+        return Estimates((covariance @ sums(self.label, self._evidence)[:, :, None])[:, :, 0], covariance)
+
+    def _usual(self) -> Floats:
+        total = sums(self.label, self._weighed)
+        return total[:, 1:] / total[:, :1]
+
+    def _join_couples(self, is_lenient: bool) -> bool:
+        """One round, in which each cluster joins at most one other."""
+        count = len(self._frames)
+        if count < 2:
+            return False
+        found, usual, class_id = self.estimates(), self._usual(), np.zeros(count, int)
+        class_id[self.label] = self._class_id
+        reach = np.sqrt(_GATE * 4 * np.percentile(usual[:, 2] + usual[:, 5] + usual[:, 0] ** 2, 99))
+        _, other = KDTree(xy := found.xyz[:, :2]).query(
+            xy, min(_NEIGHBOURS + 1, count), distance_upper_bound=reach
+        )
+        a, b = np.indices(other.shape)[0][other < count], other[other < count]
+        a, b = np.divmod(np.unique((np.minimum(a, b) * count + np.maximum(a, b))[a != b]), count)
+        gap, covariance = found.xyz[a] - found.xyz[b], found.covariance[a] + found.covariance[b]
+        # Errors repeat from mark to mark, so a cluster is never much surer than one of them.
+        covariance += (usual[a, 1] + usual[b, 1])[:, None, None] * np.diag([0.5, 0.5, 8])
+        differs = class_id[a] != class_id[b]
+        cost = close = mahalanobis(gap, covariance) + _OTHER_CLASS * differs
+        if is_lenient:
+            covariance[:, :2, :2] += (usual[a, 2:] + usual[b, 2:]).reshape(-1, 2, 2)
+            cost = np.where(differs, np.inf, mahalanobis(gap, covariance))
+        (order,) = np.nonzero(cost < _GATE)
+        cost = cost[order] + np.log(np.linalg.det(covariance[order, :2, :2]))
+        order, cost = order[np.argsort(cost)], np.sort(cost)
+        is_close = close[order] < _LENIENCE * _GATE
+        return self._join_in_order(
+            zip(*(each.tolist() for each in (a[order], b[order], cost, is_close)), strict=True)
+        )
+
+    def _join_in_order(self, couples: Iterable[tuple[int, int, float, bool]]) -> bool:
+        """One whose best partner is taken waits for the next round, and does not settle for a far worse."""
+        frames, views, count = self._frames, self._views, len(self._frames)
+        into, limit = list(range(count)), [np.inf] * count
+        for a, b, cost, is_close in couples:
+            if (cost > limit[a] and cost > limit[b]) or not frames[a].isdisjoint(frames[b]):
+                continue
+            if not is_close and self._are_aligned(views[a], views[b]):
+                continue
+            if cost <= min(limit[a], limit[b]):
+                into[b], limit[a], limit[b] = a, -np.inf, -np.inf
+            limit[a], limit[b] = min(limit[a], cost + _SLACK), min(limit[b], cost + _SLACK)
+        for b, a in enumerate(into):
+            for each in (frames, views) if a != b else ():
+                small, each[a] = sorted((each[a], each[b]), key=len)
+                each[a] |= small
+        kept = [at for at, owner in enumerate(into) if at == owner]
+        self._frames, self._views = [frames[at] for at in kept], [views[at] for at in kept]
+        self.label = numbered(np.array(into))[self.label]
+        return len(kept) < count
+
+    def _are_aligned(self, ours: set[int], theirs: set[int]) -> bool:
+        """Directly, or through one other view."""
+        near = set[int]().union(*(self._linked[view] for view in ours))
+        return any(len(self._linked[view]) > 1 and not near.isdisjoint(self._linked[view]) for view in theirs)

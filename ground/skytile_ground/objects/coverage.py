@@ -1,0 +1,92 @@
+"""The ground that the frames showed, and how finely."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+
+from skytile_edge.boxes import Floats, Ints
+from skytile_ground.alignment.survey import Survey
+from skytile_ground.geometry.earth import Plane
+
+_BANDS_CM = 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100
+_COLUMNS, _ROWS, _STEP_WIDTHS, _SMOOTH_PX, _PATH_M = 9, 13, 0.1, 4.0, 0.5
+_GRID = np.array([(x, y) for y in np.linspace(0, 1, _ROWS) for x in np.linspace(0, 1, _COLUMNS)])
+_NODES = np.arange(len(_GRID)).reshape(_ROWS, _COLUMNS)
+_BORDER = np.concatenate([_NODES[0], _NODES[1:, -1], _NODES[-1, -2::-1], _NODES[-2::-1, 0]])
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """The ground whose finest view had pixels of at most `cm_per_px`, and that is in no finer band."""
+
+    cm_per_px: float
+    area_m2: float
+    outline: Any
+    """A shapely geometry, in longitude and latitude."""
+
+
+def coverage(survey: Survey, frames: Ints) -> list[Coverage]:
+    """Of these frames, finest first. It does not know of trees, or of ground behind a ridge."""
+    frames = frames[np.isfinite(survey.footprints[frames, 0])]
+    if not len(frames):
+        return []
+    starts = np.diff(survey.moments(frames, np.zeros(len(survey.poses)), _STEP_WIDTHS, 1), prepend=-1) > 0
+    is_kept = starts | np.roll(starts & (np.append(1, survey.steps(frames)) > _STEP_WIDTHS), -1)
+    xy, pixel_m = survey.grid(frames[is_kept], _GRID)
+    cm, bands, covered, finer_cm = np.nan_to_num(pixel_m * 100, nan=np.inf), [], shapely.Polygon(), 0.0
+    for limit_cm in _BANDS_CM:
+        is_fine = cm <= limit_cm
+        (adds,) = np.nonzero((is_fine & (cm > finer_cm)).any(axis=1) & (is_fine.sum(axis=1) >= 3))
+        if not len(adds):
+            continue
+        whole, part = adds[is_fine[adds].all(axis=1)], adds[~is_fine[adds].all(axis=1)]
+        points = (
+            shapely.multipoints(xy[part][is_fine[part]], indices=np.nonzero(is_fine[part])[0])
+            if len(part)
+            else []
+        )
+        shapes = [*shapely.make_valid(shapely.polygons(xy[whole][:, _BORDER])), *shapely.convex_hull(points)]
+        coarsest_cm, finer_cm = float(cm[adds][is_fine[adds]].max()), limit_cm
+        shapes = shapely.simplify(shapes, _SMOOTH_PX * cm[adds].min() / 100)
+        band = _areas(shapely.difference(_areas(shapely.union_all(shapes)), covered))
+        if not band.is_empty:
+            covered = shapely.union(covered, band)
+            bands.append(
+                Coverage(round(coarsest_cm, 2), round(band.area), _areas(on_earth(band, survey.plane)))
+            )
+    return bands
+
+
+def flight_path(survey: Survey) -> Any:
+    """A shapely geometry, in longitude and latitude."""
+    places = [(pose.lat, pose.lon) for pose in survey.poses if pose and None not in (pose.lat, pose.lon)]
+    return line_through(np.array(places, float).reshape(-1, 2))
+
+
+def line_through(lat_lon: Floats) -> Any:
+    if len(lat_lon) < 2:
+        return shapely.MultiLineString()
+    plane = Plane(*lat_lon[len(lat_lon) // 2].tolist())
+    line = shapely.LineString(plane.to_xy(*lat_lon.T)).simplify(_PATH_M, preserve_topology=False)
+    parts = shapely.get_parts(on_earth(line, plane)) if line.length else []
+    return shapely.MultiLineString([part for part in parts if part.geom_type == "LineString"])
+
+
+def on_earth(shape: Any, plane: Plane) -> Any:
+    """One that crosses 180° is cut there, or a map would draw it around the world."""
+    shape = shapely.transform(shape, plane.to_lon_lat)
+    if shape.bounds[0] >= -180 and shape.bounds[2] <= 180:
+        return shape
+    shape, turns = shapely.make_valid(shape), np.array([(-360, 0), (0, 0), (360, 0)])
+    moved = (shapely.transform(shape, turn.__add__) for turn in turns)
+    parts = (shapely.intersection(each, shapely.box(-180, -90, 180, 90)) for each in moved)
+    return shapely.GeometryCollection(
+        [part for each in parts for part in shapely.get_parts(each) if not part.is_empty]
+    )
+
+
+def _areas(shape: Any) -> Any:
+    parts = shapely.get_parts(shapely.get_parts(shape))
+    return shapely.MultiPolygon([part for part in parts if part.geom_type == "Polygon" and not part.is_empty])

@@ -1,0 +1,89 @@
+"""Every object once, and its place: takes a run's frames as views, and its boxes as marks on the map."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skytile_edge.boxes import Floats, Ints
+from skytile_ground.alignment import disagreement, features
+from skytile_ground.alignment.adjustment import adjust
+from skytile_ground.alignment.marks import Marks, members
+from skytile_ground.alignment.survey import Survey
+from skytile_ground.objects.joining import Tracks
+from skytile_ground.objects.movers import jumps
+from skytile_ground.objects.places import Place
+from skytile_scoring.boxes.bands import Bools
+from skytile_scoring.boxes.predictions import Predictions
+
+_VIEW_WIDTHS, _VIEW_S, _SPOT_CHECKS = 0.25, 4.0, 20
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    ids: Ints
+    """Each box's object, by the lowest of its tracks' ids."""
+    places: dict[int, Place]
+    is_located: Bools
+    """For each box."""
+    survey: Survey
+    """With any photos that were upside down turned back."""
+    warnings: list[str]
+
+
+def place(run: Predictions, survey: Survey, t: Floats | None, images: features.Images) -> Placed:
+    """Video has each frame's time, `t`, and its tracks' ids. In photos, each box has an id of its own."""
+    boxes, (view_of, frames), warnings = run.boxes, _views(survey, t), []
+    assert boxes.track_id is not None
+    # Images are slow to match, so most views that show nothing are passed over.
+    pairs, is_wanted = survey.overlaps(frames), np.zeros(len(frames), bool)
+    is_wanted[view_of[boxes.frame]] = is_wanted[:: -(-len(frames) // _SPOT_CHECKS)] = True
+    matches = features.matches(survey, frames, run.frames, pairs[is_wanted[pairs].any(axis=1)], images)
+    if t is None and (turned := frames[features.turned_views(survey, frames, matches)].tolist()):
+        survey = features.turned_back(survey, turned)
+        warnings.append(disagreement.turned([run.frames[frame] for frame in turned]))
+    ties, matched = features.ties_of(survey, frames, matches), {tuple(sorted(each.views)) for each in matches}
+    pairs = pairs[np.array([tuple(pair) not in matched for pair in pairs.tolist()], bool)]
+
+    hits = survey.cast(boxes.frame, (boxes.xyxy[:, :2] + boxes.xyxy[:, 2:]) / 2)
+    is_located, ids, places = np.isfinite(hits.lat), boxes.track_id.copy(), {}
+    if len(located := boxes[is_located]):
+        size_px = (located.xyxy[:, 2:] - located.xyxy[:, :2]).max(axis=1)
+        sightings = Marks.of(hits[is_located], view_of[located.frame], survey.plane, size_px)
+        if t is not None:
+            ids = _split(ids, is_located, sightings, t[located.frame], survey.leaps()[located.frame])
+        names, track = np.unique(ids[is_located], return_inverse=True)
+        (named,) = np.nonzero(np.isin(ids, names))  # a track's unlocated boxes go with it
+        named_track = np.searchsorted(names, ids[named])
+        in_frames = [set(boxes.frame[named[rows]].tolist()) for rows in members(named_track, len(names))]
+        tracks = Tracks(
+            sightings, track, located.class_id, None if t is None else t[located.frame], in_frames
+        )
+        owner, found, adjustment = tracks.joined(ties, pairs, len(frames), survey.plane)
+        lowest = np.full(owner.max() + 1, names.max())
+        np.minimum.at(lowest, owner, names)
+        ids[named], places = lowest[owner[named_track]], {int(lowest[each]): found[each] for each in found}
+    else:
+        adjustment = adjust(ties, len(frames))
+    warnings += disagreement.disagreements(adjustment, survey, frames, run.frames)
+    return Placed(ids, places, is_located, survey, warnings)
+
+
+def _split(ids: Ints, is_located: Bools, sightings: Marks, t: Floats, leaps: Ints) -> Ints:
+    """A track gets a new id wherever it may have slipped to another object. If it had not, it is rejoined."""
+    order, is_new = np.argsort(ids[is_located], kind="stable"), np.zeros(len(ids), bool)
+    track = ids[is_located][order]
+    has_leapt = np.append(False, (np.diff(leaps[order]) > 0) & (np.diff(track) == 0))
+    is_new[np.flatnonzero(is_located)[order]] = has_leapt | jumps(sightings[order], track, t[order])
+    order, split = np.argsort(ids, kind="stable"), ids.copy()
+    news = is_new[order].cumsum()
+    is_later = news > news[np.searchsorted(ids[order], ids[order])]
+    split[order[is_later]] = ids.max() + news[is_later]
+    return split
+
+
+def _views(survey: Survey, t: Floats | None) -> tuple[Ints, Ints]:
+    """Each frame's view, and each view's middle frame."""
+    (aimed,), view_of = np.nonzero(np.isfinite(survey.cameras.lat)), np.zeros(len(survey.poses), int)
+    view_of[aimed] = np.arange(len(aimed)) if t is None else survey.moments(aimed, t, _VIEW_WIDTHS, _VIEW_S)
+    counts = np.bincount(view_of[aimed])
+    return view_of, aimed[counts.cumsum() - (counts + 1) // 2]

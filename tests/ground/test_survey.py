@@ -1,0 +1,64 @@
+"""The simulated survey, from its files and in real time."""
+
+import csv
+import threading
+
+import numpy as np
+import pytest
+
+import skytile
+from benchmarks.positions import Errors
+from skytile.demo import MODEL
+from skytile_capture.sim import lawnmower, rehearsal
+from tests.autopilots import free_port
+
+pytestmark = [pytest.mark.ground, pytest.mark.slow]
+
+
+@pytest.fixture(scope="module")
+def survey(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("survey")
+    rehearsal.write_survey(folder, MODEL, False, lambda: None)
+    skytile.export(folder / "detector.onnx", folder / "bundle", tiles="1x1")
+    return folder
+
+
+def assert_each_target_once(survey, rows):
+    """From rows of class, latitude, longitude and radius."""
+    targets = list(csv.DictReader((survey / "targets.csv").read_text().splitlines()))
+    truth = np.array([(float(each["lat"]), float(each["lon"])) for each in targets])
+    nearest = [int(np.abs(truth - row[1:3]).sum(axis=1).argmin()) for row in rows]
+    assert sorted(nearest) == list(range(len(targets))), rows
+    assert [row[0] for row in rows] == [targets[each]["class"] for each in nearest]
+    assert Errors.of([row[1:] for row in rows], truth[nearest]).inside == 1
+
+
+def mapped(run, **options):
+    found = skytile.objects(run, min_sightings=3, **options)
+    return [(each.class_name, each.lat, each.lon, each.radius_m) for each in found if each.lat]
+
+
+def test_over_a_link_that_is_cut_and_rebooted(survey, tmp_path):
+    port, texts = free_port(), []
+    flight = rehearsal.Rehearsal(survey, port, 0, ["link-gap", "reboot"], texts.append)
+    threading.Thread(target=flight.play, daemon=True).start()
+    try:
+        options = {"pose": f"udpin:127.0.0.1:{port}", "fov_deg": lawnmower.FOV_DEG, "notify": True}
+        log = skytile.run(survey / "bundle", flight.video_address, tmp_path / "run", **options)
+    finally:
+        flight.stop.set()
+    lacks = np.array([line.index / lawnmower.FPS for line in log if not line.pose and line.index > 20])
+    assert len(list(log)) == lawnmower.FRAMES
+    assert [np.ptp(lacks[np.abs(lacks - middle) < 4]) for middle in (17.5, 36)] == pytest.approx(
+        [4.5, 1.5], abs=0.6
+    )
+    assert len(lacks) < 75
+    assert_each_target_once(survey, mapped(log))
+    assert sorted(text.split()[0] for text in texts) == sorted(row[0] for row in mapped(log)), texts
+
+
+def test_from_its_files_with_the_pose_added_afterwards(survey, tmp_path):
+    log = skytile.run(survey / "bundle", survey / "survey.mp4", tmp_path / "run")
+    assert_each_target_once(
+        survey, mapped(log, pose=survey / "survey.tlog", pose_offset_s=0, fov_deg=lawnmower.FOV_DEG)
+    )
