@@ -5,7 +5,8 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet
 MARKS ?= not slow
 # Flights keep real deadlines, so they get the machine to themselves. The other tests share it.
-FLIGHTS := tests/capture tests/ground/test_orbit.py tests/study/test_protocol.py tests/skytile/test_demo.py
+FLIGHTS := tests/capture tests/ground/test_orbit.py tests/ground/test_survey.py \
+  tests/study/test_protocol.py tests/skytile/test_demo.py
 PYTEST := $(BIN)/python -m pytest -m "$(MARKS)" $(ARGS)
 
 .PHONY: demo test test-all lint models install install-all
@@ -42,6 +43,6 @@ $(VENV)/.core: pyproject.toml
 	touch $@
 
 $(VENV)/.extras: $(VENV)/.core
-	$(PIP) install --editable ".[torch,segformer,openvino,report]" --group builder --group interop
+	$(PIP) install --editable ".[torch,segformer,openvino,report,ground]" --group builder --group interop
 	$(BIN)/python scripts/mend_opencv.py
 	touch $@

@@ -18,7 +18,7 @@ from importlib.metadata import requires
 from packaging.requirements import Requirement
 
 for need in map(Requirement, requires("skytile")):
-    if not need.marker or need.marker.evaluate({"platform_release": "tegra", "extra": ""}):
+    if not need.marker or need.marker.evaluate({"platform_release": "tegra", "extra": "ground"}):
         print(f"{need.name}{need.specifier}")
 PYTHON
 }
@@ -27,12 +27,12 @@ export PATH=$PATH:/usr/local/cuda/bin
 case $kind in
   cpu)
     python3 -m venv "$folder"
-    install "${repo}[openvino]"
+    install "${repo}[openvino,ground]"
     "$python" "$repo/scripts/mend_opencv.py"
     ;;
   cuda)
     python3 -m venv --system-site-packages "$folder"
-    install "$repo" pycuda cuda-bindings
+    install "${repo}[ground]" pycuda cuda-bindings
     "$python" "$repo/scripts/mend_opencv.py"
     ;;
   jetpack)
