@@ -4,7 +4,7 @@ import argparse
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from skytile_edge.options import PoseOptions
 from skytile_edge.sources import sample_frames
 from skytile_ground.locating import Locator
 
-_BOXES = 200
+_BOXES, _REPEATS = 200, 3
 _RTK_LENS = 2570, 2570, 1920, 1080, -0.27, 0.11, 0.001, -0.0003, -0.033
 
 
@@ -69,14 +69,18 @@ def main() -> None:
         time_objects(Path(scratch, "warm"), 1000, True)
         print("| | Sightings | True objects | Counted | Seconds | Times as long |\n" + "|---" * 6 + "|")
         for title in ("Photos", "Video"):
+            # The machine's speed drifts, so the brief survey is timed on both sides of the long one.
+            sizes = [*[10_000] * _REPEATS, 100_000, *[10_000] * _REPEATS]
             rows = [
-                time_objects(Path(scratch, f"{title}{n}"), n, title == "Video") for n in (10_000, 100_000)
+                time_objects(Path(scratch, f"{title}{n}"), size, title == "Video")
+                for n, size in enumerate(sizes)
             ]
-            for *counts, seconds in rows:
+            large, small_s = rows.pop(_REPEATS), mean(row[3] for row in rows)
+            for *counts, seconds in ((*rows[0][:3], small_s), large):
                 print(
                     f"| {title} |",
                     *(f"{each} |" for each in counts),
-                    f"{seconds:.1f} | {seconds / rows[0][3]:.1f} |",
+                    f"{seconds:.1f} | {seconds / small_s:.1f} |",
                 )
         time_locating(given.bundle, given.images, Path(scratch))
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import av
 import numpy as np
@@ -184,6 +185,13 @@ def test_subtitles_inside_the_video(toy_bundle, tmp_path):
     assert not any(
         line.pose for line in skytile.run(toy_bundle, tmp_path / "b.mkv", tmp_path / "none", pose="none")
     )
+
+
+def test_subtitles_inside_an_mp4_as_dji_stores_them(toy_bundle, tmp_path):
+    """The clip is grey, with the three cues above as mov_text. FFmpeg wrote it, since PyAV cannot."""
+    log = skytile.run(toy_bundle, Path(__file__).with_name("captioned.mp4"), tmp_path / "run")
+    assert [line.pose.lat for line in log] == pytest.approx(47 + np.arange(5) / 2e4, abs=1e-8)
+    assert {(line.pose.height_m, line.pose.pitch_deg) for line in log} == {(40, 90)}
 
 
 def test_a_repeated_fix_counts_at_its_first_frame_and_gives_the_course(tmp_path):

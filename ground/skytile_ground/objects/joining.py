@@ -12,6 +12,7 @@ from skytile_ground.geometry.earth import Plane
 from skytile_ground.objects import places
 from skytile_ground.objects.clusters import Clusters
 from skytile_ground.objects.movers import Ends, are_moving, mended, spans
+from skytile_scoring.garbage import gc_paused
 
 _SPELL_S = 15.0  # for about this long, a GPS and a compass keep their errors
 _ALIGNED = 0.25  # of a pose's error, what is left between aligned views
@@ -34,6 +35,7 @@ class Tracks:
             self._spell = (sums(mark, t) / np.bincount(mark) // _SPELL_S).astype(int)
             self._is_moving = are_moving(sightings, track, t)
 
+    @gc_paused()
     def joined(
         self, image_ties: Ties, pairs: Ints, views: int, plane: Plane
     ) -> tuple[Ints, dict[int, places.Place], Adjustment]:

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
 from dataclasses import replace
 from datetime import datetime, timezone
+from functools import lru_cache
 from itertools import pairwise, product
 from pathlib import Path, PurePosixPath
 from statistics import median
@@ -134,7 +134,9 @@ def _time(row: Row, key: str) -> float:
     text = row[key]
     if (parts := _DATE_AND_TIME.fullmatch(text)) and (days := _days(parts[1])):
         if len(days) > 1:
-            raise row.fault(f"{key} is {text!r}, whose day and month cannot be told apart; put the year first")
+            raise row.fault(
+                f"{key} is {text!r}, whose day and month cannot be told apart; put the year first"
+            )
         hour, minute, second, half, sign, zone_hour, zone_minute = parts.groups()[1:]
         hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
         zone_s = int(f"{sign}1") * (int(zone_hour) * 3600 + int(zone_minute or 0) * 60) if sign else 0
