@@ -7,6 +7,7 @@ import pytest
 
 import skytile
 from skytile_scoring.boxes.matching import Boxes
+from skytile_scoring.labels import read_labels
 from skytile_scoring.tracks.metrics import score_tracks
 from tests.scoring.scenes import write_files
 from tests.tracked import write_log
@@ -147,3 +148,10 @@ def test_a_wrong_line_is_named(cli, run, tmp_path, line, message):
     (tmp_path / "gt.txt").write_text(lines("{n},{id},{x},{y},20,20,1,1,1") + line)
     done = cli("score", run, "--labels", tmp_path / "gt.txt")
     assert (done.code, "gt.txt, line 9" in done.err, message in done.err) == (2, True, True)
+
+
+@pytest.mark.parametrize("cell", ["n/a", "", "#REF!", "12 px"])
+def test_a_bad_cell_in_a_file_of_tracks_is_named_by_its_line(tmp_path, cell):
+    (tmp_path / "gt.csv").write_text(f"1,1,10,20,30,40,1,-1,-1,-1\n2,1,{cell},20,30,40,1,-1,-1,-1\n")
+    with pytest.raises(skytile.InputError, match="line 2: got"):
+        read_labels(tmp_path / "gt.csv")

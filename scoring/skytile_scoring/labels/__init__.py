@@ -6,6 +6,7 @@ from pathlib import Path
 from skytile_edge.errors import InputError
 from skytile_scoring.labels import coco, mot, unread, visdrone, xml_labels, yolo
 from skytile_scoring.labels.labelset import LabelSet
+from skytile_scoring.labels.textfiles import number_lines
 
 # The first to recognise a path reads it.
 FORMATS = (
@@ -30,4 +31,14 @@ def read_labels(labels: str | os.PathLike[str]) -> LabelSet:
     for recognise, read in FORMATS:
         if recognise(path):
             return read(path)
-    raise InputError(f"{path} is in no known label format. --labels takes {_EXPECTED}.")
+    raise InputError(f"{path} is in no known label format. --labels takes {_EXPECTED}.{_damage(path)}")
+
+
+def _damage(path: Path) -> str:
+    """One bad cell hides the format of a sequence's tracks, since they are all in one file."""
+    try:
+        if path.is_file() and path.suffix.lower() in (".txt", ".csv"):
+            number_lines(path)
+    except InputError as error:
+        return f" If it is one of those, see {error}"
+    return ""
