@@ -168,7 +168,7 @@ def test_subtitles_inside_the_video(toy_bundle, tmp_path):
             f"{n}\n00:00:0{n},000 --> 00:00:0{n + 1},000\n{CUE.format(47 + n / 1e4)}\n\n" for n in range(3)
         )
     )
-    plain = write_video(tmp_path / "plain.mkv", 5, fps=2)
+    plain = write_video(tmp_path / "plain.mkv", 5, "mjpeg", fps=2)
     with (
         av.open(plain) as video,
         av.open(tmp_path / "a.srt") as text,

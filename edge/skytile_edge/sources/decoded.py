@@ -49,7 +49,8 @@ def upright(frame: av.VideoFrame, form: str = "bgr24") -> NDArray[Any]:
         tags = {
             "src_colorspace": "ITU709" if colorimetry.is_bt709 else "ITU601",
             "src_color_range": "JPEG" if colorimetry.is_full_range else "MPEG",
-            "dst_color_range": "JPEG",
+            # BGR has one range, but PyAV 14 heeds none of this unless the two differ.
+            "dst_color_range": "MPEG" if colorimetry.is_full_range else "JPEG",
         }
     return np.ascontiguousarray(np.rot90(frame.to_ndarray(format=form, **tags), round(frame.rotation / 90)))
 

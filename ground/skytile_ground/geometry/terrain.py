@@ -45,7 +45,7 @@ class Terrain:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # that it has no CRS, which is said below
                 self._file = rasterio.open(path.absolute(), driver="GTiff")
-        except rasterio.errors.RasterioError as error:
+        except (rasterio.errors.RasterioError, OSError) as error:
             raise InputError(f"{path} is not a GeoTIFF that can be read ({gist(error)}).") from None
         problem = self._problem()
         if problem:
