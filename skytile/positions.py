@@ -23,7 +23,8 @@ class Positions:
         if options.notify and not is_address(options.pose):
             raise InputError("--notify sends over the autopilot's link. Add --pose with its address.")
         self._options, self._owned = options, owned
-        self._sinks = list(map(sender_for, [options.send] if isinstance(options.send, str) else options.send))
+        urls = [options.send] if isinstance(options.send, str) else options.send or ()
+        self._sinks = list(map(sender_for, urls))
         self._link = open_poses(options, None, False) if is_address(options.pose) else None
         if isinstance(self._link, Link):
             owned.callback(self._link.close)

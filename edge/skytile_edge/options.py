@@ -132,7 +132,7 @@ class RunOptions(ModelOptions, PoseOptions):
     record: bool = False
     emit: str | None = None
     notify: bool = False
-    send: str | Sequence[str] = ()
+    send: str | Sequence[str] | None = None
 
     stages: Sequence[Stage] = ()
     sinks: Sequence[AnySink] = ()

@@ -43,7 +43,9 @@ def test_the_manifest_has_the_flights_telemetry(dataset):
     rows = [
         row for row in read_manifest(dataset / "frames_manifest.csv") if row.number("occ_deployed_pct") == 50
     ]
-    assert np.median(np.diff([row.number("t_rel") for row in rows])) == pytest.approx(1 / 3, abs=0.04)
+    # The hastened flight has five frames a second, so single steps are 0.2 or 0.4 s, and three make a second.
+    t = np.array([row.number("t_rel") for row in rows])
+    assert np.median(t[3:] - t[:-3]) / 3 == pytest.approx(1 / 3, abs=0.04)
     lap = [row.number("height_cm") for row in rows if row["segment"] == "clean lap"]
     assert np.median(lap) == pytest.approx(140, abs=15)
     assert (rows[0].flag("on_ground"), sum(row.flag("is_anchor") for row in rows)) == (True, 2)

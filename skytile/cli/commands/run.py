@@ -98,5 +98,5 @@ def run(
     # Each option is a field of RunOptions, by the same name.
     apart = "bundle", "source", "fov_deg", "pitch_deg"
     given = {name: value for name, value in context.params.items() if name not in apart}
-    given.update(pose_options.typed(context), send=send or ())
+    given.update(pose_options.typed(context))
     run_at_terminal(bundle, source, RunOptions(**given))
