@@ -1,8 +1,7 @@
 """The product's build code against NVIDIA's real builder. test_families.py has the other families."""
 
-import signal
+import subprocess
 import sys
-from functools import partial
 from itertools import product
 
 import pytest
@@ -61,21 +60,47 @@ def test_classic_yolov5(build_engine, tmp_path):
     assert len(build_engine(bundle)) > 1e4
 
 
-def test_ctrl_c_inside_the_loggers_callback_stops_the_build(build_engine, toy_bundle, monkeypatch, request):
-    from skytile_export import engine
+INTERRUPTED_BUILD = """
+import signal, sys
+from pathlib import Path
 
-    trt, heard = sys.modules["tensorrt_rtx_bindings"], []
+import pytest
+import tensorrt_rtx_bindings as trt
 
-    def interrupted(self, severity, message):
-        heard.append(message)
-        if len(heard) == 20:
-            signal.raise_signal(signal.SIGINT)
+import skytile
+from skytile_edge.backends.base import BackendConfig
+from skytile_export import engine
 
-    monkeypatch.setattr(type(engine.logger(trt)), "log", interrupted)
-    # A suite that was started in the background has Ctrl-C switched off.
-    request.addfinalizer(
-        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
-    )
-    with pytest.raises(KeyboardInterrupt):
-        build_engine(skytile.Bundle.open(toy_bundle))
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+heard = []
+
+
+def log(self, severity, message):
+    heard.append(message)
+    if len(heard) == 20:
+        signal.raise_signal(signal.SIGINT)
+
+
+type(engine.logger(trt)).log = log
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a suite in the background has it switched off
+bundle = skytile.Bundle.open(sys.argv[1])
+config = BackendConfig(bundle, bundle.variant_for("tensorrt", "fp32", True), 4)
+with pytest.raises(KeyboardInterrupt):
+    engine.build_plan(trt, config, 1 << 30, Path(sys.argv[2]), print)
+assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+"""
+
+
+@pytest.mark.usefixtures("build_engine")
+def test_ctrl_c_inside_the_loggers_callback_stops_the_build(toy_bundle, tmp_path):
+    """In a process of its own, since the suite's holds many other native libraries and their threads."""
+    command = [
+        sys.executable,
+        "-X",
+        "faulthandler",
+        "-c",
+        INTERRUPTED_BUILD,
+        toy_bundle,
+        tmp_path / "timings",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
