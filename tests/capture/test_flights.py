@@ -85,6 +85,7 @@ def test_the_aircraft_ends_on_the_ground(cli, tmp_path, fault):
 @pytest.mark.parametrize(
     ("fault", "phase", "reason"), [("lost-link", "flying", "stale"), ("frozen-state", "ground", "frozen")]
 )
+@pytest.mark.slow
 def test_a_landing_that_cannot_be_seen_is_called_unconfirmed(cli, tmp_path, fault, phase, reason):
     with airfield(tmp_path, 12, faults=(f"{fault}@6",)) as place:
         done = cli(*place.arguments(write_card(tmp_path), "--yes"))

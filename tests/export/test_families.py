@@ -59,7 +59,8 @@ def test_the_published_recipe_on_real_images(tmp_path):
     assert_like_the_recipe(bundle, offline_ultralytics().YOLO(SHARED_PT), frames)
 
 
-@pytest.mark.parametrize("name", slow_but(["yolov8n.pt", "yolo26n.pt"], "yolov8n.pt"))
+@pytest.mark.parametrize("name", ["yolov8n.pt", "yolo26n.pt"])
+@pytest.mark.slow
 def test_a_coco_checkpoint_on_colour_photos(coco_models, photos, tmp_path, name):
     bundle = skytile.export(coco_models / name, tmp_path / "b")
     assert (len(bundle.manifest.classes), bundle.manifest.input_size, bundle.manifest.head) == (

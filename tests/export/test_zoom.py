@@ -148,6 +148,7 @@ def test_zoom_is_refused_where_it_cannot_pay(cli, toy_onnx, tmp_path):
     assert (done.code, "--zoom" in done.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_bench_shows_the_cost_of_a_crowd(cli, toy_onnx, tmp_path):
     made = skytile.export(toy_onnx, tmp_path / "b", frame="640x512", tiles="3x3", imgsz=256, zoom=True)
     zoom = cli("bench", made.folder, "--frames", 1, "--json").json["zoom"]

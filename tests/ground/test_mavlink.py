@@ -242,6 +242,7 @@ def test_a_run_does_not_wait_for_an_autopilot_and_a_recording_has_no_live_pose(c
 
 
 @pytest.mark.mavsdk
+@pytest.mark.slow
 def test_mavsdk_reads_our_heartbeat_and_one_text_a_second(toy_bundle):
     import mavsdk
     from mavsdk.plugins.mavlink_direct import MavlinkDirect

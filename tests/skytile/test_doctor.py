@@ -17,6 +17,7 @@ def test_a_missing_library_comes_with_its_line(cli, monkeypatch):
     assert (openvino["state"], 'pip install ".[openvino]"' in openvino["detail"]) == ("missing", True)
 
 
+@pytest.mark.slow
 def test_a_broken_library_is_told_from_a_missing_one(tmp_path):
     (tmp_path / "cv2.py").write_text("raise ImportError('libGL.so.1: cannot open shared object file')")
     done = subprocess.run(
@@ -45,6 +46,7 @@ def test_openvino_loads_with_no_telemetry():
     assert "openvino_telemetry" not in loaded
 
 
+@pytest.mark.slow
 def test_a_library_that_aborts_on_import_is_named(tmp_path):
     (tmp_path / "onnxruntime.py").write_text("import os; os.abort()")
     done = subprocess.run(

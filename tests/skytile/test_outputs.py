@@ -297,6 +297,7 @@ def test_frames_with_one_stem_are_each_recorded_drawn_and_segmented(cli, tmp_pat
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_earlier_weights_come_back_if_the_new_training_cannot_start(desk, tmp_path, monkeypatch):
     from skytile_study.training import with_ultralytics
 

@@ -144,6 +144,7 @@ def test_emit_puts_the_logs_lines_and_nothing_else_on_standard_output(cli, toy_b
     assert done.out.count("\n") == 3
 
 
+@pytest.mark.slow
 def test_a_run_ends_though_nobody_reads_emit(toy_bundle, many_scenes, tmp_path):
     with start(
         "run",

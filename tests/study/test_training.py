@@ -31,6 +31,7 @@ def statuses(folder):
     return {row["run"]: (row["status"].split(" (")[0], row["epochs_run"]) for row in rows}
 
 
+@pytest.mark.slow
 def test_a_crashed_seed_is_recorded_and_only_it_runs_again(data, tmp_path, monkeypatch):
     from skytile_study.training import with_ultralytics
 
