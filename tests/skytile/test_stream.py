@@ -253,3 +253,11 @@ def test_bench_returns_what_the_command_prints(cli, capfd, toy_bundle):
     printed = cli("bench", toy_bundle, "--frames", 2, "--json").json
     assert skytile.bench(toy_bundle, [scene()], frames=2).keys() == printed.keys()
     assert capfd.readouterr() == ("", "")
+
+
+def test_closing_onnxruntime_ends_its_thread_and_it_can_still_be_called(toy_bundle):
+    earlier = set(threading.enumerate())
+    with skytile.load(toy_bundle, backend="onnxruntime") as detector:
+        before = detector(scene(0))
+    assert set(threading.enumerate()) <= earlier
+    assert np.array_equal(detector(scene(0)).rows, before.rows)

@@ -50,7 +50,7 @@ class OnnxRuntime(Backend):
                 f"onnxruntime {self.version} cannot load {bundle.folder} ({gist(error)})."
             ) from None
         self.capacity = 4 if pairs else self.batch
-        self._partner = ThreadPoolExecutor(1, "partner-tile")
+        self._partner = _partner()
 
     def infer(self, tiles: Image, class_mask: Floats | None) -> list[Floats]:
         def run(session: Any, some: Image) -> list[list[Floats]]:
@@ -68,6 +68,10 @@ class OnnxRuntime(Backend):
             np.concatenate(parts)
             for parts in zip(*results, *run(self._alone, tiles[2 * half :]), strict=True)
         ]
+
+    def close(self) -> None:
+        self._partner.shutdown()
+        self._partner = _partner()  # a closed detector may still be called
 
     def _call(self, session: Any, tiles: Image, class_mask: Floats | None) -> list[Floats]:
         full = padded(tiles, self.bundle.manifest.batch or len(tiles))
@@ -87,6 +91,11 @@ class OnnxRuntime(Backend):
         if self.batch == 1:
             options.add_free_dimension_override_by_name(BATCH, 1)
         return onnxruntime().InferenceSession(model, options, providers=_CPU)
+
+
+def _partner() -> ThreadPoolExecutor:
+    """Its thread starts with its first tile."""
+    return ThreadPoolExecutor(1, "partner-tile")
 
 
 @cache
