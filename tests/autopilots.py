@@ -1,24 +1,12 @@
 """Loopback ports, and a scripted autopilot."""
 
 import socket
-import time
-
-import pytest
 
 
 def free_port(kind=socket.SOCK_DGRAM):
     with socket.socket(type=kind) as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
-
-
-def until(condition, seconds=20):
-    end = time.monotonic() + seconds
-    while not (result := condition()):
-        if time.monotonic() > end:
-            pytest.fail("it did not come to pass")
-        time.sleep(0.02)
-    return result
 
 
 class Script:

@@ -19,6 +19,8 @@ else:
 BENCH_FRAMES = 30
 AUTO_POSE, NO_POSE = "auto", "none"
 TELLO_FOV_DEG, TELLO_PITCH_DEG = 54.6, 11.0
+OPTICS = frozenset({"fov_deg", "pitch_deg"})
+"""The pose options that `--target-cm` reads too."""
 RIVALS = (
     ("fov_deg", "calibration"),
     ("heading_deg", "follow_course"),

@@ -11,7 +11,7 @@ import numpy as np
 from skytile_edge.boxes import Floats
 from skytile_edge.detections import Detections, Found
 from skytile_edge.frame import Frame, Pose
-from skytile_edge.options import PoseOptions
+from skytile_edge.options import OPTICS, PoseOptions
 from skytile_edge.sources.source import Frames, FrameSource
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import cast
@@ -22,7 +22,6 @@ from skytile_ground.pose.source import PoseSource
 
 _CHECK_EVERY = 30  # frames, between looks at whether the terrain suits the altitude
 _WARM_UP_S = 3.0
-_ALSO_FOR_TILING = {"fov_deg", "pitch_deg"}
 
 
 class Locator:
@@ -30,7 +29,7 @@ class Locator:
         """With no `poses`, frames bring their own. A lack of them is remarked on if `is_asked_for`."""
         self._poses, self._correct = poses, Corrections(options)
         self.terrain = Terrain(Path(options.terrain)) if options.terrain else None
-        self._is_asked_for = is_asked_for or bool(options.pose_settings.keys() - _ALSO_FOR_TILING)
+        self._is_asked_for = is_asked_for or bool(options.pose_settings.keys() - OPTICS)
         self._has_had_fix = self._terrain_was_wrong = False
         self._count = self._notes_told = 0
 

@@ -19,7 +19,8 @@ from skytile_ground.mavlink import sending
 from skytile_ground.mavlink.link import Link
 from skytile_ground.mavlink.state import dialect
 from skytile_ground.pose.choice import open_poses
-from tests.autopilots import Script, free_port, until
+from tests.autopilots import Script, free_port
+from tests.flights import wait_until
 from tests.paths import ROOT, SHARED, lacking
 from tests.toys import scene
 from tests.videos import write_video
@@ -219,12 +220,14 @@ def test_each_kind_of_link_through_a_reboot_and_a_silence(kind):
         return pose and abs(pose.lat - aircraft.lat(now - 0.1)) < 2e-6
 
     with closing(link):
-        until(lambda: is_right() and "TIMESYNC" in aircraft.kinds() and "COMMAND_LONG" in aircraft.kinds())
+        wait_until(
+            lambda: is_right() and "TIMESYNC" in aircraft.kinds() and "COMMAND_LONG" in aircraft.kinds(), 20
+        )
         assert {(each.get_srcSystem(), each.get_srcComponent()) for each in aircraft.heard[-3:]} == {(7, 191)}
         aircraft.heard, aircraft.booted = [], time.monotonic()
-        until(lambda: "COMMAND_LONG" in aircraft.kinds() and is_right())
+        wait_until(lambda: "COMMAND_LONG" in aircraft.kinds() and is_right(), 20)
         aircraft.is_on = False
-        until(lambda: link.pose_of(skytile.Frame(0, "a", 0, None)) is None, 3)
+        wait_until(lambda: link.pose_of(skytile.Frame(0, "a", 0, None)) is None, 3)
 
 
 def test_a_run_does_not_wait_for_an_autopilot_and_a_recording_has_no_live_pose(cli, toy_bundle, tmp_path):

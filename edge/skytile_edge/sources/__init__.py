@@ -29,7 +29,7 @@ def open_source(
     text = str(source)
     if not isinstance(source, int) and os.path.exists(text):  # noqa: PTH110 - Path raises on a long pipeline
         path = Path(text)
-        if path.is_dir() or path.suffix.lower() in images.SUFFIXES:
+        if images.is_stills(path):
             return images.open_images(path, max_images, stretch)
         if not (camera := re.fullmatch(r"/dev/video(\d+)", str(path.resolve()))):
             return video.open_video(path, stretch)

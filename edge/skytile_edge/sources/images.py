@@ -1,5 +1,6 @@
 """Still images: one file, or a folder of them."""
 
+import os
 import re
 import time
 from collections.abc import Sequence
@@ -76,6 +77,10 @@ def _read_all(root: Path, paths: Sequence[Path], stretch: Stretch) -> Frames:
         raise DamagedSourceError(
             f"No image could be read from {paths[0] if len(paths) == 1 else root}: {problem}"
         )
+
+
+def is_stills(source: Path) -> bool:
+    return os.path.isdir(source) or _is_image(source)  # noqa: PTH112 - Path raises on a long pipeline
 
 
 def _is_image(path: Path) -> bool:

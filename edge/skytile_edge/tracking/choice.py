@@ -6,7 +6,7 @@ Both need SciPy, which is slow to import, so they are imported only when asked f
 from typing import TYPE_CHECKING
 
 from skytile_edge.errors import InputError
-from skytile_edge.options import RunOptions
+from skytile_edge.options import OPTICS, RunOptions
 from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.tasks import Model
 from skytile_edge.tracking.altitude import Optics
@@ -14,8 +14,6 @@ from skytile_edge.tracking.altitude import Optics
 if TYPE_CHECKING:
     from skytile_edge.tracking.scheduler import Scheduler
     from skytile_edge.tracking.stage import TrackingStage
-
-_OPTICS = "fov_deg", "pitch_deg"
 
 
 def scheduler_for(model: Model, options: RunOptions) -> "Scheduler | None":
@@ -26,7 +24,7 @@ def scheduler_for(model: Model, options: RunOptions) -> "Scheduler | None":
         raise InputError("--deadline-ms and --target-cm follow boxes, and this is a segmenter.")
     from skytile_edge.tracking.scheduler import Scheduler
 
-    camera = {name: value for name, value in options.pose_settings.items() if name in _OPTICS}
+    camera = {name: value for name, value in options.pose_settings.items() if name in OPTICS}
     optics = None if options.target_cm is None else Optics(options.target_cm, **camera)
     return Scheduler(model, options.deadline_ms, revisit=options.revisit, optics=optics)
 

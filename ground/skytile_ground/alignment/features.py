@@ -11,7 +11,7 @@ from skytile_edge.boxes import Floats, Image, Ints
 from skytile_edge.errors import PROGRESS
 from skytile_ground.alignment.marks import Marks, Ties
 from skytile_ground.alignment.survey import Survey
-from skytile_ground.pose.series import turn
+from skytile_ground.geometry.earth import wrapped
 
 Images = Callable[[Collection[str]], Iterable[tuple[str, Image]]]
 """Gives those of the named frames that are at hand."""
@@ -80,7 +80,7 @@ def turned_back(survey: Survey, frames: Iterable[int]) -> Survey:
             value * sign for value, sign in zip(pose.lens.distortion, (1, 1, -1, -1, 1), strict=False)
         )
         lens = replace(pose.lens, cx=width - pose.lens.cx, cy=height - pose.lens.cy, distortion=bend)
-        poses[frame] = replace(pose, roll_deg=turn((pose.roll_deg or 0) + 180), lens=lens)
+        poses[frame] = replace(pose, roll_deg=wrapped((pose.roll_deg or 0) + 180), lens=lens)
     return Survey(poses, survey.sizes, survey.terrain)
 
 

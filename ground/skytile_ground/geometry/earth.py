@@ -1,6 +1,7 @@
 """Metres east and north, and degrees on WGS 84."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from skytile_edge.boxes import Floats
 
 _RADIUS_M, _ECCENTRICITY_2 = 6_378_137.0, 6.69437999014e-3
+_Degrees = TypeVar("_Degrees", float, Floats)
 
 
 def metres_per_degree(lat: ArrayLike) -> tuple[Floats, Floats]:
@@ -18,9 +20,9 @@ def metres_per_degree(lat: ArrayLike) -> tuple[Floats, Floats]:
     return across * np.sqrt(1 - sin_2), across * (1 - _ECCENTRICITY_2) / w_2
 
 
-def wrapped(degrees: ArrayLike) -> Floats:
+def wrapped(degrees: _Degrees) -> _Degrees:
     """From -180 up to 180."""
-    return np.add(degrees, 180) % 360 - 180
+    return (degrees + 180) % 360 - 180
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from typing import Any
 from skytile_edge.frame import Pose
 from skytile_edge.libraries import library
 from skytile_ground.geometry import rotations
+from skytile_ground.geometry.earth import wrapped
 from skytile_ground.geometry.errors import GPS_M
 from skytile_ground.mavlink.gimbal import Gimbal
-from skytile_ground.pose.series import Series, course_deg, is_place, turn
+from skytile_ground.pose.series import Series, course_deg, is_place
 from skytile_ground.pose.source import COURSE_ERROR_DEG
 
 HEARTBEAT, GPS_RAW_INT, ATTITUDE, ATTITUDE_QUATERNION, GLOBAL_POSITION_INT, TIMESYNC = 0, 24, 30, 31, 33, 111
@@ -105,7 +106,7 @@ class AutopilotState:
             return None
         return Pose(
             lat=lat,
-            lon=turn(lon),
+            lon=wrapped(lon),
             height_m=height,
             altitude_m=altitude,
             position_error_m=math.hypot(max(error_m, _RTK_M), _SWERVE_M_S2 * self._places.doubt_s2(t)),

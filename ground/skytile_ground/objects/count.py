@@ -12,13 +12,14 @@ import shapely
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.options import PoseOptions
+from skytile_edge.sources.images import is_stills
 from skytile_ground.alignment.features import Images
 from skytile_ground.alignment.survey import Survey
 from skytile_ground.geometry.terrain import Terrain
 from skytile_ground.objects.coverage import Coverage, coverage, flight_path
 from skytile_ground.objects.pieces import piece_owners, with_pieces_joined
 from skytile_ground.objects.placing import Placed, place
-from skytile_ground.objects.poses import is_stills, poses_of
+from skytile_ground.objects.poses import poses_of
 from skytile_ground.objects.retrack import seconds, with_ids
 from skytile_ground.objects.summary import TrackedObject, summarise
 from skytile_ground.pose import advice

@@ -3,14 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from itertools import islice
-from os.path import exists, isdir
+from os.path import exists
 from pathlib import Path
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.frame import Frame, Pose
 from skytile_edge.options import AUTO_POSE, NO_POSE, RIVALS, PoseOptions
-from skytile_edge.sources.images import SUFFIXES
+from skytile_edge.sources.images import is_stills
 from skytile_ground.pose.choice import is_address, open_poses
 from skytile_ground.pose.corrections import Corrections
 
@@ -22,10 +22,6 @@ class Poses:
     each: list[Pose | None]
     terrain: Path | None
     notes: list[str]
-
-
-def is_stills(source: Path) -> bool:
-    return isdir(source) or source.suffix.lower() in SUFFIXES  # noqa: PTH112 - Path raises on a long pipeline
 
 
 def poses_of(log: RunLog, count: int, given: PoseOptions, source: Path | None) -> Poses:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import yaml
 
 from skytile_edge.errors import InputError, gist
 from skytile_edge.formats.sheets import read_lines
@@ -50,6 +49,8 @@ def focal_px(focal_35mm: float, size: Size, sensor_aspect: float | None = None) 
 
 def read_calibration(path: Path) -> Calibration:
     """As OpenCV's or ROS's calibration writes it, in YAML or JSON."""
+    import yaml  # slow to load, and every run imports this module
+
     if not path.is_file():
         raise InputError(f"--calibration is {path}, which is not a file.")
     text = "".join(read_lines(path, _MAX_CALIBRATION_BYTES)).expandtabs()

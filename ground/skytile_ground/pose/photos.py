@@ -13,8 +13,9 @@ from PIL.ExifTags import GPS, IFD, Base
 from skytile_edge.frame import Frame, Lens, Pose
 from skytile_edge.sources.image_files import open_picture
 from skytile_edge.tiling.plan import Size
+from skytile_ground.geometry.earth import wrapped
 from skytile_ground.pose.lenses import focal_px, pinhole
-from skytile_ground.pose.series import is_place, turn
+from skytile_ground.pose.series import is_place
 from skytile_ground.pose.source import PoseSource
 
 Tags = dict[Any, Any]
@@ -61,7 +62,7 @@ class PhotoPoses(PoseSource):
         lens = _lens(exif, xmp, size[::-1] if frame.size and turns % 2 else size)
         for _ in range(turns):  # as the pixels were, when they were read
             lens, stored = lens and _turned(lens, stored), stored[::-1]
-            roll = None if pitch is None else turn((roll or 0) - 90)
+            roll = None if pitch is None else wrapped((roll or 0) - 90)
         return replace(_place(gps, xmp), yaw_deg=yaw, pitch_deg=pitch, roll_deg=roll, lens=lens), _taken(exif)
 
 

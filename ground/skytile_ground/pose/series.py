@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Collection, Sequence
 
-from skytile_ground.geometry.earth import metres_per_degree
+from skytile_ground.geometry.earth import metres_per_degree, wrapped
 
 MAX_GAP_S = 2.0
 _SAME_TIME_S = 0.002
@@ -54,7 +54,7 @@ class Series:
             return None
         share, ends = (t - times[before]) / gap, zip(self.rows[before], self.rows[after], strict=True)
         return [
-            a + share * (turn(b - a) if column in self._angles else b - a)
+            a + share * (wrapped(b - a) if column in self._angles else b - a)
             for column, (a, b) in enumerate(ends)
         ]
 
@@ -65,14 +65,10 @@ def course_deg(places: Series, t: float, rounding_m: float = 0.0) -> float | Non
         start, end = max(t - span_s / 2, places.times[0]), min(t + span_s / 2, places.times[-1])
         if end > start and (a := places.at(start)) and (b := places.at(end)):
             east_m, north_m = metres_per_degree(a[0])
-            east, north = turn(b[1] - a[1]) * east_m, (b[0] - a[0]) * north_m
+            east, north = wrapped(b[1] - a[1]) * east_m, (b[0] - a[0]) * north_m
             if math.hypot(east, north) >= max(_LEAST_SPEED_M_S * span_s, 3 * rounding_m):
                 return math.degrees(math.atan2(east, north)) % 360
     return None
-
-
-def turn(degrees: float) -> float:
-    return (degrees + 180) % 360 - 180
 
 
 def known(value: float) -> float | None:

@@ -12,9 +12,10 @@ import av
 from skytile_edge.errors import InputError
 from skytile_edge.formats.sheets import read_lines
 from skytile_edge.frame import Frame, Pose
+from skytile_ground.geometry.earth import wrapped
 from skytile_ground.geometry.errors import GPS_M
 from skytile_ground.pose.lenses import focal_px, pinhole
-from skytile_ground.pose.series import Series, course_deg, is_place, known, turn
+from skytile_ground.pose.series import Series, course_deg, is_place, known
 from skytile_ground.pose.source import COURSE_ERROR_DEG, PoseSource
 
 MAX_BYTES = 256 << 20
@@ -74,7 +75,7 @@ class SubtitlePoses(PoseSource):
         rounding_m = self._rounding_m / math.sqrt(12)
         return Pose(
             lat=lat,
-            lon=lon and turn(lon),
+            lon=lon and wrapped(lon),
             height_m=height,
             altitude_m=altitude,
             yaw_deg=yaw and yaw % 360,

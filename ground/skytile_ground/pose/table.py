@@ -14,9 +14,10 @@ from statistics import median
 from skytile_edge.errors import InputError
 from skytile_edge.formats.sheets import MAX_LOG_BYTES, Row, Sheet, read_lines
 from skytile_edge.frame import Frame, Pose
+from skytile_ground.geometry.earth import wrapped
 from skytile_ground.pose.lenses import of_fov
 from skytile_ground.pose.photos import PhotoPoses
-from skytile_ground.pose.series import MAX_GAP_S, Series, course_deg, is_place, known, turn
+from skytile_ground.pose.series import MAX_GAP_S, Series, course_deg, is_place, known
 from skytile_ground.pose.source import COURSE_ERROR_DEG, PoseSource
 
 _TIMES, _NAMES = ("t", "time", "time_s", "utc", "timestamp"), ("image", "frame")
@@ -112,14 +113,14 @@ def _values(row: Row) -> list[float]:
         raise row.fault(f"{lat:g}, {lon:g} is no latitude and longitude; give degrees, and check their order")
     if rest[-1] <= 0 or rest[-1] >= 180:
         raise row.fault(f"the field of view is {rest[-1]:g}; expected degrees across the frame's width")
-    return [lat, lon, *rest] if is_place(lat, turn(lon)) else [math.nan, math.nan, *rest]
+    return [lat, lon, *rest] if is_place(lat, wrapped(lon)) else [math.nan, math.nan, *rest]
 
 
 def _pose(values: Sequence[float], frame: Frame) -> Pose:
     lat, lon, height, altitude, yaw, pitch, roll, fov = map(known, values)
     return Pose(
         lat=lat,
-        lon=lon and turn(lon),
+        lon=lon and wrapped(lon),
         height_m=height,
         altitude_m=altitude,
         yaw_deg=yaw and yaw % 360,

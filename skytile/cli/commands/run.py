@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from skytile.cli.commands import options, pose_options
-from skytile_edge.options import AUTO_POSE, TELLO_FOV_DEG, TELLO_PITCH_DEG, RunOptions
+from skytile_edge.options import AUTO_POSE, OPTICS, TELLO_FOV_DEG, TELLO_PITCH_DEG, RunOptions
 
 
 def run(
@@ -96,7 +96,7 @@ def run(
     from skytile.cli.running import run_at_terminal
 
     # Each option is a field of RunOptions, by the same name.
-    apart = "bundle", "source", "fov_deg", "pitch_deg"
+    apart = "bundle", "source", *OPTICS
     given = {name: value for name, value in context.params.items() if name not in apart}
     given.update(pose_options.typed(context))
     run_at_terminal(bundle, source, RunOptions(**given))
