@@ -29,8 +29,13 @@ lint: install
 	$(BIN)/lint-imports
 	$(BIN)/hadolint docker/Dockerfile.*
 
-models:  ## COCO checkpoints (AGPL-3.0) that the export tests use.
+models: install-all  ## Others' checkpoints (some AGPL-3.0) and YOLOX's code, which the export tests use.
 	if [ -f ../shared/get-test-models ]; then bash ../shared/get-test-models .models; fi
+	for model in facebook/detr-resnet-50 google/owlvit-base-patch32; do \
+	  test -f .models/$$model/model.safetensors || HF_HUB_DISABLE_TELEMETRY=1 $(BIN)/hf download --quiet $$model \
+	    --include '*.json' --include '*.txt' --include '*.md' --include '*.safetensors' --local-dir .models/$$model; done
+	test -d .models/yolox-0.3.0 || { $(PIP) download --no-deps --no-build-isolation -d .models yolox==0.3.0 && \
+	  tar xzf .models/yolox-0.3.0.tar.gz -C .models && rm .models/yolox-0.3.0.tar.gz; }
 
 install: $(VENV)/.core
 install-all: $(VENV)/.extras
@@ -43,6 +48,6 @@ $(VENV)/.core: pyproject.toml
 	touch $@
 
 $(VENV)/.extras: $(VENV)/.core
-	$(PIP) install --editable ".[torch,segformer,openvino,report,ground]" --group builder --group interop
+	$(PIP) install --editable ".[torch,transformers,openvino,report,ground]" --group builder --group interop --group makers
 	$(BIN)/python scripts/mend_opencv.py
 	touch $@

@@ -20,7 +20,7 @@ from torch.nn import functional
 
 from skytile_capture.sim.scene import CLASSES, render, strip, vehicle
 from skytile_edge.boxes import Floats, Image
-from skytile_export.models.source import planar_rgb
+from skytile_export.models.pixels import UNIT
 from skytile_flightcards.occluder import Occluder
 from skytile_flightcards.sticks import LocalPose
 
@@ -103,7 +103,7 @@ def random_crop(random: np.random.Generator, image: Image, boxes: Floats) -> tup
 
 def loss_of(network: Network, crops: list[tuple[Image, Floats]]) -> Tensor:
     """The cells around a box's middle must give its outline, and score it by how well they did."""
-    images = torch.from_numpy(np.concatenate([planar_rgb(image) for image, _ in crops]))
+    images = torch.from_numpy(np.concatenate([UNIT(image) for image, _ in crops]))
     centres, xyxy, logits = network.cells(images.contiguous(memory_format=torch.channels_last))
     owned = [
         (index, cell, *box)

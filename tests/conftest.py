@@ -27,6 +27,8 @@ os.environ.update(
     YOLO_CONFIG_DIR=_SCRATCH.name,
     YOLO_OFFLINE="true",
     YOLO_AUTOINSTALL="false",
+    HF_HUB_OFFLINE="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
     ORT_DISABLE_TELEMETRY="1",
     COLUMNS="200",
 )
@@ -46,7 +48,8 @@ def pytest_runtest_setup(item):
         "trackeval": not importlib.util.find_spec("trackeval") and "the interop group is not installed",
         "ground": not importlib.util.find_spec("pymavlink") and "the ground extra is not installed",
         "mavsdk": not importlib.util.find_spec("mavsdk") and "the interop group is not installed",
-        "segformer": not importlib.util.find_spec("transformers") and "the segformer extra is not installed",
+        "transformers": not importlib.util.find_spec("timm") and "the transformers extra is not installed",
+        "makers": not importlib.util.find_spec("rfdetr") and "the makers group is not installed",
     }
     for marker, reason in reasons.items():
         if reason and item.get_closest_marker(marker):

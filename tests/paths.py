@@ -11,6 +11,12 @@ SHARED_ONNX = SHARED / "models" / "hit-uav-yolov8n-p2.onnx"
 SHARED_PT = SHARED_ONNX.with_suffix(".pt")
 
 
+def fetched(name):
+    if not (ROOT / ".models" / name).exists():
+        lacking(f"{name} is missing: run `make models`")
+    return ROOT / ".models" / name
+
+
 def lacking(reason):
     """Skip, except in CI, where everything that a test needs has been installed."""
     (pytest.fail if os.environ.get("SKYTILE_NO_SKIPS") else pytest.skip)(reason)

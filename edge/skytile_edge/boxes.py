@@ -1,4 +1,4 @@
-"""Boxes as arrays. A *row* is `x1, y1, x2, y2, score, class_id`, here and in every file."""
+"""Boxes as arrays. A *row* is `x1, y1, x2, y2, score, class_id`; `polygons` adds an oriented box's."""
 
 from typing import Any
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.errors import InputError
 from skytile_edge.libraries import library
+from skytile_edge.polygons import CORNERS, hulls, is_oriented
 
 Mask = NDArray[np.uint8]
 Index = int | slice | Sequence[int] | NDArray[np.integer[Any]] | NDArray[np.bool_]
@@ -72,8 +73,10 @@ class Detections:
     def from_rows(
         cls, rows: Floats, class_names: tuple[str, ...], saturated: bool, ms: Mapping[str, float]
     ) -> "Detections":
-        xyxy, score = rows[:, :4].astype(np.float32), rows[:, 4].astype(np.float32)
-        return cls(xyxy, score, rows[:, 5].astype(int), class_names, saturated, ms)
+        corners = rows[:, CORNERS].astype(float) if is_oriented(rows) else None
+        xyxy = (rows[:, :4] if corners is None else hulls(corners)).astype(np.float32)
+        score, class_id = rows[:, 4].astype(np.float32), rows[:, 5].astype(int)
+        return cls(xyxy, score, class_id, class_names, saturated, ms, corners=corners)
 
     def __len__(self) -> int:
         return len(self.score)
@@ -101,6 +104,11 @@ class Detections:
     def rows(self) -> Floats:
         """N × 6: `x1, y1, x2, y2, score, class_id`."""
         return np.column_stack([self.xyxy, self.score, self.class_id]).astype(np.float64)
+
+    @property
+    def rows_with_corners(self) -> Floats:
+        """`rows`, and eight more columns where the boxes are oriented."""
+        return self.rows if self.corners is None else np.hstack([self.rows, self.corners])
 
     @property
     def columns(self) -> dict[str, NDArray[Any]]:

@@ -27,7 +27,7 @@ _INSTALL = {
     "serial": _EXTRA.format("ground"),
     "tensorrt": _EXTRA.format("tensorrt"),
     "torch": _TORCH,
-    "transformers": _EXTRA.format("segformer"),
+    "transformers": _EXTRA.format("transformers"),
     "ultralytics": _TORCH,
 }
 _ON_A_JETSON = {"cv2": _JETPACK, "tensorrt": _JETPACK}

@@ -1,7 +1,7 @@
 """`export`: shape the input, rewrite the graph, add the variants, and write the bundle once checked."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,9 +14,9 @@ from skytile_edge.formats.files import StrPath
 from skytile_edge.frame import Frame
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.plan import check_overlap, format_grid, parse_frame, parse_grid
-from skytile_export.models.segformer import CONFIG
-from skytile_export.models.segmenter import gives_scores
-from skytile_export.models.source import MAX_MODEL_BYTES
+from skytile_export.models import opening
+from skytile_export.models.onnx_file import CONFIG, MAX_MODEL_BYTES
+from skytile_export.models.options import SourceOptions
 from skytile_export.precision.recipes import GraphFactory
 from skytile_export.precision.variants import Variants, parse_precisions
 from skytile_export.rewrite.assemble import TopK
@@ -55,11 +55,14 @@ def export(
     target: str = "onnx",
     task: str = "auto",
     normalise: str | None = None,
-    names: str | None = None,
+    bgr: bool | None = None,
+    names: str | Sequence[str] | None = None,
+    prompts: str | Sequence[str] | None = None,
+    text_encoder: StrPath | None = None,
     force: bool = False,
     report: Callable[[str], None] = lambda text: None,
 ) -> Bundle:
-    """Turn a `.pt`, a `.onnx` or a SegFormer folder into a bundle. The arguments are the command's options.
+    """Turn a `.pt`, a `.onnx` or a transformers folder into a bundle. The arguments are the command's.
 
     `report` is told of each slow step. It builds no engine: `load` does, where one is needed.
     """
@@ -74,7 +77,6 @@ def export(
         path,
         task,
         {"--labels": labels, "--candidates": candidates, "--classes": classes, "--zoom": zoom or None},
-        {"--normalise": normalise, "--names": names},
     )
     label_set = None if labels is None else read_labels(labels)
     calibration, given = split_calibration(calib, check, label_set)
@@ -82,12 +84,11 @@ def export(
 
     report("Rewriting and checking the graph")
     tiling = Tiling(frame=frame_size, tiles=format_grid(grid), overlap=overlap)
+    told = SourceOptions(normalise, bgr, names, prompts, None if text_encoder is None else Path(text_encoder))
     options = ExportOptions(
-        path, tiling, imgsz, judged_on.spread(_PARITY_FRAMES).images, are_real=given is not None
+        path, tiling, imgsz, judged_on.spread(_PARITY_FRAMES).images, given is not None, told
     )
-    base = (
-        segmenter_base(options, normalise, names) if is_segmenter else detector_base(options, keep, classes)
-    )
+    base = segmenter_base(options) if is_segmenter else detector_base(options, keep, classes)
     manifest, files = (
         base.manifest.model_copy(update={"precision": precisions[0]}),
         {bundle.MODEL: base.content},
@@ -133,18 +134,16 @@ def check_target(target: str) -> None:
         raise InputError(f"--target is {target!r}. Give one of: {', '.join(TARGETS)}.")
 
 
-def _is_segmenter(path: Path, task: str, for_boxes: dict[str, object], for_masks: dict[str, object]) -> bool:
-    """Options of the other task are refused."""
+def _is_segmenter(path: Path, task: str, for_boxes: dict[str, object]) -> bool:
+    """A segmenter refuses the options that are `for_boxes`."""
     if task not in TASKS:
         raise InputError(f"--task is {task!r}. Give one of: {', '.join(TASKS)}.")
-    is_onnx = path.suffix.lower() == ".onnx"
-    is_segmenter = path.is_dir() or (
-        is_onnx and (task == "segment" or (task == "auto" and gives_scores(path)))
-    )
+    is_told = task != "auto" and path.suffix.lower() == ".onnx"
+    is_segmenter = task == "segment" if is_told else opening.is_segmenter(path)
     kind = "a segmenter" if is_segmenter else "a detector"
     if task not in ("auto", "segment" if is_segmenter else "detect"):
         raise InputError(f"--task is {task}, and {path} can only be read as {kind}. Give the model as .onnx.")
-    for option, value in (for_boxes if is_segmenter else for_masks).items():
+    for option, value in for_boxes.items() if is_segmenter else ():
         if value is not None:
             raise InputError(f"{option} does not apply: {path} is {kind}.")
     return is_segmenter
@@ -167,10 +166,10 @@ def check_paths(path: Path, folder: Path, force: bool) -> None:
     if not path.is_file():
         raise InputError(
             f"{path} {'is a folder' if path.is_dir() else 'does not exist'}. Give a .pt or .onnx model, "
-            f"or a SegFormer folder with its {CONFIG}."
+            f"or a transformers folder with its {CONFIG}."
         )
     if path.suffix.lower() not in (".pt", ".onnx"):
-        raise InputError(f"{path} is neither a .pt nor a .onnx file. Give the model in one of those forms.")
+        raise InputError(f"{path} is neither a .pt nor a .onnx file. See docs/models.md for how to make one.")
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise InputError(
             f"{path} is {path.stat().st_size / 2**30:.1f} GB, and the limit for a model is 2 GB."

@@ -112,9 +112,9 @@ def test_an_impossible_setting_gets_one_line(cli, toy_onnx, tmp_path, options, m
     assert message in done.err
 
 
-def halved(path):
+def quantised(path):
     model = onnx.load(toys.toy_yolo(path))
-    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT16
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.INT8
     onnx.save(model, path)
 
 
@@ -125,8 +125,8 @@ def halved(path):
         (lambda path: path.touch(), "not a readable ONNX model"),
         (lambda path: path.write_text("<html>Not found</html>"), "not a readable ONNX model"),
         (lambda path: path.write_bytes(toys.toy_yolo(path).read_bytes()[:9000]), "not a readable ONNX model"),
-        (halved, "not an FP32 model"),
-        (lambda path: toys.toy_yolo(path, metadata={"task": "pose"}), "task 'pose'"),
+        (quantised, "not an FP32 or FP16 model"),
+        (lambda path: toys.toy_yolo(path, metadata={"task": "classify"}), "task 'classify'"),
         (
             lambda path: toys.constant_model(path, np.zeros((1, 300, 6)), {}),
             "unknown output layout: shape [1, 300, 6]",

@@ -90,7 +90,7 @@ def test_lower_precisions_pass_a_gate_on_pixels(model, tmp_path):
     assert (segmenter.settings.precision, np.mean(segmenter(scene()).mask == exact) > 0.9) == ("int8", True)
 
 
-@pytest.mark.segformer
+@pytest.mark.transformers
 @pytest.mark.slow
 def test_a_segformer_agrees_with_pytorch(tmp_path):
     import torch

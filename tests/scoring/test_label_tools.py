@@ -89,7 +89,6 @@ def test_it_gives_the_box_that_was_meant(tmp_path, case):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("labelTxt/a.txt", "gsd:0.1\n100 100 140 100 140 120 100 120 small-vehicle 0", "holds DOTA's"),
         ("a.txt", "Car 0.00 0 -1.58 587 173 614 200 1.6 1.6 3.6 -0.6 1.7 46.7 -1.5", "holds KITTI"),
         ("a.xml", "My labels\n" + VOC, "a.xml: it is not valid XML"),
         ("a.xml", VOC.replace(">20<", ">2O<"), "xmin of a <bndbox> is '2O'"),

@@ -89,7 +89,7 @@ class TensorRt(Backend):
 
     def _load(self, plan: bytes, cubin: bytes, beside: "TensorRt | None") -> None:
         """Zoom's graphs share one stream, and one upload of each frame."""
-        gpu, size = self._gpu, self.config.input_size
+        gpu, size, width = self._gpu, self.config.input_size, self.bundle.manifest.row_width
         self._stream: Any = beside._stream if beside else gpu.cuda.Stream()
         self._uploads: Uploads = (
             beside._uploads if beside else self._owned.enter_context(closing(Uploads(gpu)))
@@ -97,9 +97,9 @@ class TensorRt(Backend):
         self._owned.callback(self._unload)
         self._replays = Replays(self._stream)
         self._engine = Engine(gpu, plan, self._stream, self.bundle.manifest, size, self.batch)
-        self._kernels = Kernels(gpu, cubin, self._stream, size, self._engine.shapes[0][0], self.batch)
+        self._kernels = Kernels(gpu, cubin, self._stream, size, self._engine.shapes[0][0], self.batch, width)
         for _ in range(IN_FLIGHT):
-            self._launches.append(_Launch(Lane(gpu, self._kernels.max_boxes)))
+            self._launches.append(_Launch(Lane(gpu, self._kernels.max_boxes, width)))
             self._launches[-1].lane.reserve(self.batch)
 
     def beside(self, role: Role) -> "TensorRt":

@@ -1,8 +1,9 @@
 """The bundle: a folder with `model.onnx` and `bundle.json`, and the contract that its graph keeps.
 
 The graph takes `tiles` (uint8, B × H × W × 3, BGR) and, optionally, `class_mask` (1 for a wanted class).
-It gives `candidates` (B × K rows in input pixels) and `cutoff` (B: the best score that was left out).
-A segmenter's takes `tiles` alone, and gives `scores` (B × classes × h × w logits).
+It gives `candidates` (B × K rows in input pixels, with corners if they are oriented) and `cutoff` (B: the
+best score that was left out). A segmenter's takes `tiles` alone, and gives `scores` (B × classes × h × w
+logits).
 """
 
 import hashlib
@@ -17,6 +18,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_serializer
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.output import Output
+from skytile_edge.polygons import ORIENTED_ROW, ROW
 from skytile_edge.tiling.plan import MAX_OVERLAP, Resize, Size, TilePlan, parse_grid, plan_scout, plan_tiles
 
 FORMAT = 1
@@ -167,7 +169,7 @@ class Tuned(_Record):
 class Manifest(_Record):
     """The content of `bundle.json`."""
 
-    _SINCE_RELEASE = ("zoom",)
+    _SINCE_RELEASE = ("zoom", "oriented")
 
     format: int = FORMAT
     version: str
@@ -185,6 +187,7 @@ class Manifest(_Record):
     candidates: list[int]
     """Rows a tile, by level of the head, finest first."""
     nms_free: bool = False
+    oriented: Literal[True] | None = None
     source: Origin
     precision: str = "fp32"
     """The precision that runs by default."""
@@ -197,6 +200,10 @@ class Manifest(_Record):
     @property
     def outputs(self) -> tuple[str, ...]:
         return (CANDIDATES, CUTOFF) if self.task == "detect" else (SCORES,)
+
+    @property
+    def row_width(self) -> int:
+        return ORIENTED_ROW if self.oriented else ROW
 
     def size_for(self, role: Role) -> Size:
         if self.zoom is None or role == "tile":

@@ -13,6 +13,7 @@ from skytile_edge.boxes import Floats
 from skytile_edge.detections import COLUMNS, Detections, Found, Segmentation, ZoomCounts
 from skytile_edge.formats.pose_record import pose_from_json, pose_to_json, utc_from_json
 from skytile_edge.frame import Frame, Pose, Status
+from skytile_edge.polygons import upright_corners
 
 _STATUSES = frozenset(get_args(Status))
 _DATA = "data"
@@ -60,6 +61,17 @@ class FrameRecord:
             _DATA, {}
         )
         return found.with_columns(**{name: _from_json(name, values) for name, values in logged.items()})
+
+    @property
+    def corners(self) -> Floats | None:
+        """N × 8, where the boxes are oriented. One that has none in the log gets its upright box's."""
+        if "corners" not in self.extra:
+            return None
+        try:
+            corners = _from_json("corners", self.extra["corners"]).astype(float).reshape(len(self.boxes), 8)
+        except (ValueError, TypeError):
+            return None
+        return np.where(np.isfinite(corners).all(axis=1)[:, None], corners, upright_corners(self.boxes))
 
     @property
     def pose(self) -> Pose | None:

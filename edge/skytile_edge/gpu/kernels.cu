@@ -14,11 +14,12 @@ struct Picture {
 };
 // A window of the frame, and the rectangle of the slot that it fills.
 struct Job { int x, y, width, height, left, top, placed_width, placed_height; };
+// A candidate has `row_floats` numbers: a Row and, if it is oriented, the x and y of its four corners.
 struct Row { float x1, y1, x2, y2, score, class_id; };
 struct Key { float score; int index; };
-struct Box { Row row; float job; };
 struct Summary { float boxes, cutoff; };
 
+#define ROW_FLOATS 6
 #define PAD_LEVEL 114
 #define ONE 2048  // blending weights are 11-bit fixed point, as in OpenCV
 
@@ -76,20 +77,22 @@ extern "C" __global__ void cut_slots(const Picture *__restrict__ frame, const in
     out[0] = out[1] = out[2] = PAD_LEVEL;
 }
 
+static __device__ Row row_at(const float *at) { return Row{at[0], at[1], at[2], at[3], at[4], at[5]}; }
+
 // Lists the candidates above `conf`, in any order. One thread a candidate; the grid's y is the slot.
 // `counts` must be zero, and `keep_boxes` leaves it so.
-extern "C" __global__ void compact_candidates(const Row *__restrict__ candidates, int per_slot, float conf,
-                                              Key *__restrict__ keys, int *counts) {
+extern "C" __global__ void compact_candidates(const float *__restrict__ candidates, int per_slot,
+                                              int row_floats, float conf, Key *__restrict__ keys, int *counts) {
     int index = blockIdx.x * blockDim.x + threadIdx.x;
     if (index >= per_slot) return;
     long long first = (long long)blockIdx.y * per_slot;
-    float score = candidates[first + index].score;
+    float score = row_at(candidates + (first + index) * row_floats).score;
     if (score > conf) keys[first + atomicAdd(counts + blockIdx.y, 1)] = Key{score, index};
 }
 
 // Sorts them: each counts those of the list that beat it, which is its place. The grid is as above.
-extern "C" __global__ void rank_candidates(const Row *__restrict__ candidates, int per_slot,
-                                           const Key *__restrict__ keys, Row *__restrict__ ranked,
+extern "C" __global__ void rank_candidates(const float *__restrict__ candidates, int per_slot, int row_floats,
+                                           const Key *__restrict__ keys, float *__restrict__ ranked,
                                            int max_boxes, const int *__restrict__ counts) {
     int nth = blockIdx.x * blockDim.x + threadIdx.x, count = counts[blockIdx.y], place = 0;
     if (nth >= count) return;
@@ -99,7 +102,9 @@ extern "C" __global__ void rank_candidates(const Row *__restrict__ candidates, i
         Key key = keys[first + other];
         place += key.score > own.score || (key.score == own.score && key.index < own.index);
     }
-    if (place < max_boxes) ranked[blockIdx.y * max_boxes + place] = candidates[first + own.index];
+    if (place >= max_boxes) return;
+    for (int i = 0; i < row_floats; ++i)
+        ranked[(blockIdx.y * max_boxes + place) * row_floats + i] = candidates[(first + own.index) * row_floats + i];
 }
 
 static __device__ float area(Row row) { return (row.x2 - row.x1) * (row.y2 - row.y1); }
@@ -113,28 +118,52 @@ static __device__ float iou(Row a, Row b) {
     return shared / fmaxf(area(a) + area(b) - shared, 1e-30f);
 }
 
+// The Gaussian with a rectangle's centre and second moments.
+struct Gaussian { float x, y, xx, yy, xy, area; };
+
+static __device__ Gaussian gaussian_of(const float *corners) {
+    float ux = corners[2] - corners[0], uy = corners[3] - corners[1];
+    float vx = corners[6] - corners[0], vy = corners[7] - corners[1];
+    return Gaussian{corners[0] + (ux + vx) / 2, corners[1] + (uy + vy) / 2, (ux * ux + vx * vx) / 12,
+                    (uy * uy + vy * vy) / 12,   (ux * uy + vx * vy) / 12,   fabsf(ux * vy - uy * vx)};
+}
+
+static __device__ float probiou(Gaussian a, Gaussian b) {
+    float xx = a.xx + b.xx, yy = a.yy + b.yy, xy = a.xy + b.xy, dx = a.x - b.x, dy = a.y - b.y;
+    float determinant = fmaxf(xx * yy - xy * xy, 2.5e-8f);
+    float distance = (yy * dx * dx + xx * dy * dy - 2 * xy * dx * dy) / (4 * determinant);
+    return 1 - sqrtf(fmaxf(1 - expf(-distance) * sqrtf(a.area * b.area / (36 * determinant)), 0.0f));
+}
+
+static __device__ float overlap(const float *a, const float *b, int row_floats) {
+    float of_hulls = iou(row_at(a), row_at(b));
+    if (row_floats == ROW_FLOATS || of_hulls == 0) return of_hulls;
+    return probiou(gaussian_of(a + ROW_FLOATS), gaussian_of(b + ROW_FLOATS));
+}
+
 // For each ranked box, a bit for every better box of its class that would suppress it.
 // One thread a box (x) and a word of 32 others (y); the grid's z is the slot. 32 divides `max_boxes`.
-extern "C" __global__ void mark_overlaps(const Row *__restrict__ ranked, int max_boxes,
-                                         const int *__restrict__ counts, float threshold,
+extern "C" __global__ void mark_overlaps(const float *__restrict__ ranked, int max_boxes,
+                                         const int *__restrict__ counts, int row_floats, float threshold,
                                          unsigned *__restrict__ marks) {
     int index = blockIdx.x * blockDim.x + threadIdx.x, word = blockIdx.y * blockDim.y + threadIdx.y;
     if (index >= counts[blockIdx.z] || index >= max_boxes || word * 32 >= index) return;
-    const Row *rows = ranked + blockIdx.z * max_boxes;
-    Row row = rows[index];
+    const float *rows = ranked + blockIdx.z * max_boxes * row_floats, *row = rows + index * row_floats;
     unsigned bits = 0;
-    for (int other = word * 32; other < word * 32 + 32 && other < index; ++other)
-        if (rows[other].class_id == row.class_id && iou(rows[other], row) >= threshold)
+    for (int other = word * 32; other < word * 32 + 32 && other < index; ++other) {
+        const float *better = rows + other * row_floats;
+        if (row_at(better).class_id == row_at(row).class_id && overlap(better, row, row_floats) >= threshold)
             bits |= 1u << (other % 32);
+    }
     marks[((long long)blockIdx.z * (max_boxes / 32) + word) * max_boxes + index] = bits;
 }
 
 static __device__ float to_frame(float value, int margin, int placed_length, int start, int length) {
-    return fminf(fmaxf((value - margin) * length / placed_length, 0.0f), (float)length) + start;
+    return (value - margin) * length / placed_length + start;
 }
 
-// In frame pixels, clipped to the job that holds most of it.
-static __device__ Box mapped_back(Row row, const Job *jobs, int first, int end) {
+// The job that holds most of a box.
+static __device__ int owner_of(Row row, const Job *jobs, int first, int end) {
     int owner = first;
     float most = 0;
     for (int index = first; index < end; ++index) {
@@ -143,28 +172,33 @@ static __device__ Box mapped_back(Row row, const Job *jobs, int first, int end) 
         float held = shared_area(row, Row{(float)job.left, (float)job.top, right, bottom, 0, 0});
         if (held > most) most = held, owner = index;
     }
-    Job job = jobs[owner];
-    row.x1 = to_frame(row.x1, job.left, job.placed_width, job.x, job.width);
-    row.x2 = to_frame(row.x2, job.left, job.placed_width, job.x, job.width);
-    row.y1 = to_frame(row.y1, job.top, job.placed_height, job.y, job.height);
-    row.y2 = to_frame(row.y2, job.top, job.placed_height, job.y, job.height);
-    return Box{row, (float)owner};
+    return owner;
+}
+
+// A row's number `i` in frame pixels. The upright box is clipped to its job, and the corners are not.
+static __device__ float mapped_back(const float *row, int i, Job job) {
+    if (i >= 4 && i < ROW_FLOATS) return row[i];
+    int start = i % 2 ? job.y : job.x, length = i % 2 ? job.height : job.width;
+    float value = i % 2 ? to_frame(row[i], job.top, job.placed_height, start, length)
+                        : to_frame(row[i], job.left, job.placed_width, start, length);
+    return i < 4 ? fminf(fmaxf(value, (float)start), (float)(start + length)) : value;
 }
 
 // Suppresses, and writes the survivors straight into the host's memory. One block a slot, of any size.
 //
 // A box is dropped once a box that marks it is kept, and kept once all that mark it are dropped. Every box
 // tries in every round, so the rounds are as many as the longest chain of overlaps, and not as the boxes.
-// The slots' boxes follow each other in `boxes` in any order; `written` counts them.
-extern "C" __global__ void keep_boxes(const Row *__restrict__ ranked, int max_boxes, int *counts,
+// An oriented box is dropped by any mark. The slots' boxes follow each other in `boxes` in any order, each as
+// its row and its job; `written` counts them.
+extern "C" __global__ void keep_boxes(const float *__restrict__ ranked, int max_boxes, int *counts, int row_floats,
                                       const unsigned *__restrict__ marks, const float *__restrict__ cutoffs,
                                       const int *__restrict__ first_job, const Job *__restrict__ jobs,
-                                      int *written, Summary *summaries, Box *boxes) {
+                                      int *written, Summary *summaries, float *boxes) {
     __shared__ unsigned kept[MAX_BOXES / 32], dropped[MAX_BOXES / 32];
     __shared__ int start[MAX_BOXES / 32 + 1];
     volatile unsigned *kept_now = kept, *dropped_now = dropped;
     int slot = blockIdx.x, listed = counts[slot], count = listed < max_boxes ? listed : max_boxes;
-    const Row *rows = ranked + slot * max_boxes;
+    const float *rows = ranked + slot * max_boxes * row_floats;
     marks += (long long)slot * (max_boxes / 32) * max_boxes;
     for (int word = threadIdx.x; word * 32 < count; word += blockDim.x) kept[word] = dropped[word] = 0;
     __syncthreads();
@@ -177,7 +211,7 @@ extern "C" __global__ void keep_boxes(const Row *__restrict__ ranked, int max_bo
             if ((kept_now[index / 32] | dropped_now[index / 32]) & bit) continue;
             for (int word = 0; word * 32 < index && !beaten; ++word) {
                 unsigned rivals = marks[word * max_boxes + index];
-                beaten = rivals & kept_now[word];
+                beaten = row_floats == ROW_FLOATS ? rivals & kept_now[word] : rivals;
                 open |= rivals & ~dropped_now[word];
             }
             if (beaten || !open) atomicOr((beaten ? dropped : kept) + index / 32, bit);
@@ -188,22 +222,28 @@ extern "C" __global__ void keep_boxes(const Row *__restrict__ ranked, int max_bo
     int first = first_job[slot], end = first_job[slot + 1];
     for (int index = threadIdx.x; index < count; index += blockDim.x) {
         if (!(kept_now[index / 32] >> (index % 32) & 1)) continue;
-        Row row = mapped_back(rows[index], jobs, first, end).row;
-        if (!(row.x2 > row.x1 && row.y2 > row.y1)) atomicAnd(kept + index / 32, ~(1u << (index % 32)));
+        const float *row = rows + index * row_floats;
+        Job job = jobs[owner_of(row_at(row), jobs, first, end)];
+        if (!(mapped_back(row, 2, job) > mapped_back(row, 0, job) && mapped_back(row, 3, job) > mapped_back(row, 1, job)))
+            atomicAnd(kept + index / 32, ~(1u << (index % 32)));
     }
     __syncthreads();
     if (threadIdx.x == 0) {
         int total = 0;
         for (int word = 0; word * 32 < count; total += __popc(kept[word++])) start[word] = total;
         start[MAX_BOXES / 32] = atomicAdd(written, total);
-        summaries[slot] = Summary{(float)total, fmaxf(cutoffs[slot], listed > count ? rows[count - 1].score : 0)};
+        float last = listed > count ? row_at(rows + (count - 1) * row_floats).score : 0;
+        summaries[slot] = Summary{(float)total, fmaxf(cutoffs[slot], last)};
         counts[slot] = 0;
     }
     __syncthreads();
     for (int index = threadIdx.x; index < count; index += blockDim.x) {
         unsigned word = kept[index / 32], bit = 1u << (index % 32);
-        if (word & bit)
-            boxes[start[MAX_BOXES / 32] + start[index / 32] + __popc(word & (bit - 1))] =
-                mapped_back(rows[index], jobs, first, end);
+        if (!(word & bit)) continue;
+        const float *row = rows + index * row_floats;
+        float *box = boxes + (start[MAX_BOXES / 32] + start[index / 32] + __popc(word & (bit - 1))) * (row_floats + 1);
+        int owner = owner_of(row_at(row), jobs, first, end);
+        for (int i = 0; i < row_floats; ++i) box[i] = mapped_back(row, i, jobs[owner]);
+        box[row_floats] = owner;
     }
 }

@@ -8,18 +8,20 @@ import numpy as np
 from skytile_edge.boxes import Floats
 from skytile_edge.gpu.context import Buffer, Gpu
 from skytile_edge.gpu.uploads import DESCRIPTION_INTS, Uploaded
+from skytile_edge.polygons import ROW
 from skytile_edge.tiling.plan import Slots
 
-_JOB_INTS, _BOX_FLOATS, _SUMMARY_FLOATS = 8, 7, 2
+_JOB_INTS, _SUMMARY_FLOATS = 8, 2
 _SPARE_JOBS = 32  # a slot, so that the table of sheets need not grow with each new count of patches
 
 
 class Lane:
     """Call every method with the GPU's context current. The properties are addresses on the device."""
 
-    def __init__(self, gpu: Gpu, max_boxes: int) -> None:
+    def __init__(self, gpu: Gpu, max_boxes: int, row_width: int = ROW) -> None:
         """`max_boxes` is for one slot."""
         self._gpu, self._max_boxes = gpu, max_boxes
+        self._box_floats = row_width + 1  # and its job
         self._table: Buffer | None = None
         self._results: Buffer | None = None
         self._slots: Slots = ()
@@ -29,7 +31,7 @@ class Lane:
         ints = DESCRIPTION_INTS + 2 + slots + _JOB_INTS * max(jobs, slots * _SPARE_JOBS)
         self._slots = ()
         self._table = self._gpu.at_least(self._table, 4 * ints)
-        floats = slots * (_SUMMARY_FLOATS + self._max_boxes * _BOX_FLOATS)
+        floats = slots * (_SUMMARY_FLOATS + self._max_boxes * self._box_floats)
         self._results = self._gpu.at_least(self._results, 4 * floats, mapped=True)
 
     def send(self, frame: Uploaded, slots: Slots, stream: Any) -> None:
@@ -78,8 +80,10 @@ class Lane:
             _SUMMARY_FLOATS * len(self._slots),
         )
         count, cutoff = int(floats[0:head:2].sum()), float(floats[1:head:2].max())
-        boxes = floats[head : head + count * _BOX_FLOATS].reshape(count, _BOX_FLOATS).astype(np.float64)
-        job = boxes[:, 6].astype(np.intp)
-        rows = boxes[:, :6].take(np.argsort(job, kind="stable"), axis=0)
+        boxes = (
+            floats[head : head + count * self._box_floats].reshape(count, self._box_floats).astype(np.float64)
+        )
+        job = boxes[:, -1].astype(np.intp)
+        rows = boxes[:, :-1].take(np.argsort(job, kind="stable"), axis=0)
         ends = np.bincount(job, minlength=self._jobs).cumsum().tolist()
         return [rows[start:end] for start, end in pairwise([0, *ends])], cutoff

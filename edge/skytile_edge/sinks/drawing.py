@@ -9,6 +9,7 @@ import numpy as np
 from skytile_edge.boxes import Floats, Image, Ints
 from skytile_edge.detections import Detections
 from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.polygons import CORNERS, ROW, is_oriented
 from skytile_edge.sinks.lettering import FONT, caption
 
 _INSET_ZOOM = 4
@@ -28,11 +29,16 @@ def draw(
     scale = 0.4 * weight
     for trail, class_id in zip(trails, rows[:, 5].tolist(), strict=False):
         cv2.polylines(canvas, [trail], False, _colour(int(class_id)), weight, cv2.LINE_AA)
-    for index, (x1, y1, x2, y2, score, class_id) in reversed(list(enumerate(rows.tolist()))):
+    for index, (x1, y1, x2, y2, score, class_id) in reversed(list(enumerate(rows[:, :ROW].tolist()))):
         colour = _colour(int(class_id))
         # The line goes outside the box: a speck would vanish under it.
         corner = round(x1) - weight, round(y1) - weight
-        cv2.rectangle(canvas, corner, (round(x2) + weight - 1, round(y2) + weight - 1), colour, weight)
+        if is_oriented(rows):
+            outline = rows[index, CORNERS].reshape(4, 2).round().astype(np.int32)
+            cv2.polylines(canvas, [outline], True, colour, weight, cv2.LINE_AA)
+            corner = tuple(outline[outline[:, 1].argmin()].tolist())
+        else:
+            cv2.rectangle(canvas, corner, (round(x2) + weight - 1, round(y2) + weight - 1), colour, weight)
         if ids or x2 - x1 >= _LABELLED_FROM_PX * weight:
             text = str(ids[index]) if ids else f"{score:.2f}"
             cv2.putText(canvas, text, (corner[0], corner[1] - 3), FONT, scale, colour, weight, cv2.LINE_AA)
@@ -47,14 +53,15 @@ def draw_record(image: Image, record: FrameRecord, trails: Sequence[Ints] = ()) 
     """A copy of the image with its boxes, or tinted by its mask."""
     class_names = record.class_names
     if record.mask is None:
-        return draw(image, record.boxes, class_names, record.extra.get("track_id", ()), trails)
+        rows = record.boxes if record.corners is None else np.hstack([record.boxes, record.corners])
+        return draw(image, rows, class_names, record.extra.get("track_id", ()), trails)
     colours = np.array([_colour(class_id) for class_id in range(len(class_names))], np.uint8)
     return np.asarray(cv2.addWeighted(image, 0.5, colours[record.mask], 0.5, 0), np.uint8)
 
 
 def draw_with_inset(image: Image, found: Detections) -> Image:
     """As `draw`, with the area around the boxes enlarged in a corner."""
-    picture = draw(image, found.rows, found.class_names)
+    picture = draw(image, found.rows_with_corners, found.class_names)
     if len(found):
         size = np.array([140, 60])
         middle = np.median(found.xyxy.reshape(-1, 2), axis=0)

@@ -16,8 +16,9 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle, class_ids
 from skytile_edge.options import ModelOptions
 from skytile_edge.picture import Picture
+from skytile_edge.polygons import upright_corners
 from skytile_edge.tiling.inference import Pass, Passes
-from skytile_edge.tiling.merge import MERGES
+from skytile_edge.tiling.merge import MERGES, TILE_PROBIOU
 from skytile_edge.tiling.model import TiledModel
 from skytile_edge.tiling.pixels import as_picture
 from skytile_edge.tiling.plan import Size, Slots, Window, place
@@ -64,7 +65,8 @@ class Detector(TiledModel[Detections]):
         wanted = None if classes is None else class_ids(classes, names)
         mask = np.zeros(len(names), np.float32)
         mask[slice(None) if wanted is None else wanted] = 1
-        self._selection = Selection(conf, mask, None if manifest.nms_free else self._merge.tile_iou)
+        tile_iou = TILE_PROBIOU if manifest.oriented else self._merge.tile_iou
+        self._selection = Selection(conf, mask, None if manifest.nms_free else tile_iou)
 
         super().__init__(bundle, tiles, overlap, backend, precision, batch, screen)
         kept = None if wanted is None else [names[index] for index in wanted]
@@ -115,8 +117,9 @@ class Detector(TiledModel[Detections]):
 
     def _zoomed(self, picture: Picture, plan: ZoomPlan) -> Passes[Detections]:
         seen = yield from self._scouting(picture, plan, plan.scout.slots)
-        large, hints = plan.sort(seen.rows, self.conf)
-        hints = hints if self.planted_hints is None else self.planted_hints
+        large, hints = plan.sort(seen.rows_with_corners, self.conf)
+        if (planted := self.planted_hints) is not None:
+            hints = np.hstack([planted, upright_corners(planted)])[:, : hints.shape[1]]
         if (sheets := plan.sheets(hints)) is None:
             found = yield from self._tiled(picture, plan.tiles.slots)
             return replace(found, tiles=plan.tiles.windows, zoom=ZoomCounts(len(hints), None))

@@ -5,17 +5,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, class_iou
+from skytile_edge.boxes import Floats, class_iou, overlapping_pairs
+from skytile_edge.polygons import CORNERS, ROW, is_oriented, meeting_pairs, own_area, polygons_of, probiou
 from skytile_edge.tiling.plan import Window
 from skytile_edge.tiling.seams import merge_seams
 
 PUBLISHED_IOU = 0.5
+TILE_PROBIOU = 0.7
+"""Ultralytics' own for oriented boxes. For cars it is an IoU of about 0.55."""
 _BLOCK = 256
 
 
 def suppress(rows: Floats, threshold: float) -> Floats:
-    """Greedy suppression within each class at IoU ≥ `threshold`. Returns the survivors, best first."""
+    """Greedy suppression within each class at IoU ≥ `threshold`. Returns the survivors, best first.
+
+    Oriented boxes get their makers' rule: by probiou, and a box that was dropped still drops others.
+    """
     rest = rows[np.argsort(-rows[:, 4], kind="stable")]
+    if is_oriented(rows):
+        (better, worse, _), polygons = overlapping_pairs(rest[:, :ROW]), polygons_of(rest[:, CORNERS])
+        return np.delete(rest, worse[probiou(polygons[better], polygons[worse]) >= threshold], axis=0)
     kept = [rest[:0]]
     # A block at a time: one IoU matrix serves many boxes, and memory stays linear in a crowd.
     while len(rest):
@@ -30,9 +39,25 @@ def suppress(rows: Floats, threshold: float) -> Floats:
     return np.concatenate(kept)
 
 
+def suppress_sparse(rows: Floats) -> Floats:
+    """Greedy suppression by exact IoU, of rows of which few overlap. Returns the survivors, best first."""
+    rows = rows[np.argsort(-rows[:, 4], kind="stable")]
+    better, worse, shared = meeting_pairs(rows)
+    areas, alive = own_area(rows), np.ones(len(rows), bool)
+    is_copy = shared >= PUBLISHED_IOU * (areas[better] + areas[worse] - shared)
+    better, worse = better[is_copy], worse[is_copy]
+    while len(better):
+        is_sure = ~np.isin(better, worse)
+        alive[worse[is_sure]] = False
+        is_open = alive[better] & alive[worse]
+        better, worse = better[is_open], worse[is_open]
+    return rows[alive]
+
+
 def merge_nms(tiles: Sequence[Floats], windows: Sequence[Window]) -> Floats:
     """SOCC-Bench's merge: plain suppression, blind to where the seams are."""
-    return suppress(np.concatenate(tiles), PUBLISHED_IOU)
+    rows = np.concatenate(tiles)
+    return suppress_sparse(rows) if is_oriented(rows) else suppress(rows, PUBLISHED_IOU)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from skytile_edge.boxes import Floats, Image, area
 from skytile_edge.errors import InputError
 from skytile_edge.picture import Picture
+from skytile_edge.polygons import CORNERS, is_oriented
 from skytile_edge.tiling.plan import MAX_FRAME_PX, Job, Placement, Size, TilePlan, Window, format_size
 from skytile_edge.tiling.stretch import Range, Stretch
 
@@ -95,9 +96,16 @@ def tile_images(frame: Image, plan: TilePlan, input_size: Size, max_tiles: int) 
 
 
 def to_frame(rows: Floats, window: Window, place: Placement) -> Floats:
-    """Move rows from input pixels to frame pixels, clipped to their tile. Those in the padding go."""
+    """Move rows from input pixels to frame pixels, clipped to their tile. Those in the padding go.
+
+    An oriented box's corners are not clipped.
+    """
     moved = rows.astype(np.float64)
     xs, ys = moved[:, 0:4:2], moved[:, 1:4:2]
     xs[:] = np.clip((xs - place.left) / place.scale_x + window.x1, window.x1, window.x2)
     ys[:] = np.clip((ys - place.top) / place.scale_y + window.y1, window.y1, window.y2)
+    if is_oriented(rows):
+        xs, ys = moved[:, CORNERS][:, 0::2], moved[:, CORNERS][:, 1::2]
+        xs[:] = (xs - place.left) / place.scale_x + window.x1
+        ys[:] = (ys - place.top) / place.scale_y + window.y1
     return moved[(area(moved) > 0) & (moved[:, 2] > moved[:, 0])]

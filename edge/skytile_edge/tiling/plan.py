@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 from skytile_edge.errors import InputError
 
 Size = tuple[int, int]
-Resize = Literal["letterbox", "stretch"]
+Resize = Literal["letterbox", "corner", "stretch"]
+"""The first two keep a tile's shape and pad it: on both sides, or at the right and the bottom."""
 
 MAX_GRID = 32
 MAX_OVERLAP = 0.5
@@ -149,17 +150,13 @@ def input_for(frame: Size, grid: Size | None, overlap: float, long_side: int, st
 def place(tile: Size, input_size: Size, resize: Resize) -> Placement:
     """Ultralytics' letterbox: centred, with the odd pixel at the bottom or right."""
     scale_x, scale_y = input_size[0] / tile[0], input_size[1] / tile[1]
-    if resize == "letterbox":
+    if resize != "stretch":
         scale_x = scale_y = min(scale_x, scale_y)
     width, height = max(1, round(tile[0] * scale_x)), max(1, round(tile[1] * scale_y))
-    return Placement(
-        (input_size[0] - width) // 2,
-        (input_size[1] - height) // 2,
-        width,
-        height,
-        width / tile[0],
-        height / tile[1],
+    left, top = (
+        (0, 0) if resize == "corner" else ((input_size[0] - width) // 2, (input_size[1] - height) // 2)
     )
+    return Placement(left, top, width, height, width / tile[0], height / tile[1])
 
 
 @lru_cache(maxsize=64)

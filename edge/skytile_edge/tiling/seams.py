@@ -11,6 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytile_edge.boxes import Floats, Ints, overlapping_spans
+from skytile_edge.polygons import (
+    CORNERS,
+    ROW,
+    Polygons,
+    clip_to_boxes,
+    corners_of,
+    hulls,
+    is_oriented,
+    polygons_of,
+)
+from skytile_edge.tiling import oriented_seams
 from skytile_edge.tiling.plan import MAX_FRAME_PX, Window
 
 SAME_OBJECT_IOU = 0.4
@@ -48,25 +59,33 @@ def merge_seams(tiles: Sequence[Floats], windows: Sequence[Window]) -> Floats:
     """Join the boxes that different tiles gave for one object. Two boxes of one tile are never joined."""
     rows, seams = np.concatenate(tiles), _seams(tuple(windows))
     tile_of = np.repeat(np.arange(len(tiles)), list(map(len, tiles)))
-    boxes = np.ascontiguousarray(rows.T)
-    ours, theirs = _links(boxes, tile_of, seams)
+    boxes = np.ascontiguousarray(rows[:, :ROW].T)
+    polygons = polygons_of(rows[:, CORNERS]) if is_oriented(rows) else None
+    ours, theirs = _links(boxes, polygons, tile_of, seams)
     if len(ours):
         first = _group(ours, theirs, tile_of)
         members = np.flatnonzero(np.bincount(first)[first] > 1)
         members = members[np.argsort(first[members], kind="stable")]
         is_first = first[members] == members
         views = seams.windows.take(tile_of[members], axis=1)
-        rows[members[is_first]] = _join(boxes.take(members, axis=1), views, is_first).T
+        joined, best, is_pieced = _join(boxes.take(members, axis=1), views, is_first)
+        merged = rows.take(members[best], axis=0)
+        merged[is_pieced, :ROW] = joined.T[is_pieced]
+        if polygons is not None:
+            for index in np.flatnonzero(is_pieced):  # only those that are longer than a seam is wide
+                own = first[members] == members[is_first][index]
+                merged[index, CORNERS] = oriented_seams.enclose(polygons[members[own]], views.T[own])
+        rows[members[is_first]] = merged
         rows = rows.compress(first == np.arange(len(first)), axis=0)
     return rows.take(np.argsort(-rows[:, 4], kind="stable"), axis=0)
 
 
-def _links(boxes: Floats, tile_of: Ints, seams: _Seams) -> tuple[Ints, Ints]:
+def _links(boxes: Floats, polygons: Polygons | None, tile_of: Ints, seams: _Seams) -> tuple[Ints, Ints]:
     """Pairs of rows that may be one object, surest first.
 
     Tiles that meet only at a corner come last: in so small an area different objects can look alike.
     """
-    row, seam, parts = _parts(boxes, tile_of, seams)
+    row, seam, parts, pieces = _parts(boxes, polygons, tile_of, seams)
     is_level, apart = seams.is_level[seam], seam * (2.0 * MAX_FRAME_PX)
     i, j = overlapping_spans(
         np.where(is_level, parts[0], parts[1]) + apart, np.where(is_level, parts[2], parts[3]) + apart
@@ -78,18 +97,32 @@ def _links(boxes: Floats, tile_of: Ints, seams: _Seams) -> tuple[Ints, Ints]:
     a, b, i, j, shared = a[meet], b[meet], i[meet], j[meet], (width * height)[meet]
     areas, at_corner = (parts[2] - parts[0]) * (parts[3] - parts[1]), seams.at_corner[seam[i]]
     agreement = shared / (areas[i] + areas[j] - shared)
-    is_linked = agreement >= SAME_OBJECT_IOU
-    if len(doubtful := np.flatnonzero(~(is_linked | at_corner))):
-        pairs = np.stack([a[doubtful], b[doubtful]])
-        is_linked[doubtful] = _is_narrow_piece(boxes[:4, pairs], seams.windows[:, tile_of[pairs]])
+    if polygons is not None and pieces is not None:
+        only_touch = seams.is_thin[:, seam[i]].any(axis=0)
+        hulls_agree, within = agreement, shared / np.minimum(areas[i], areas[j])
+        agreement, within = np.where(
+            only_touch, (hulls_agree, within), oriented_seams.shares(pieces[i], pieces[j], polygons[b])
+        )
+        is_cut = np.abs(boxes[:4] - seams.windows[:, tile_of]).min(axis=0) <= CUT_PX
+        is_linked = (agreement >= SAME_OBJECT_IOU) | ((within >= _WITHIN) & (is_cut[a] | is_cut[b]))
+    else:
+        is_linked = agreement >= SAME_OBJECT_IOU
+        if len(doubtful := np.flatnonzero(~(is_linked | at_corner))):
+            pairs = np.stack([a[doubtful], b[doubtful]])
+            is_linked[doubtful] = _is_narrow_piece(boxes[:4, pairs], seams.windows[:, tile_of[pairs]])
     sureness = agreement * (1 + ~at_corner * _BY_SCORE * np.minimum(boxes[4][a], boxes[4][b]))
     order = np.lexsort((a * len(tile_of) + b, -sureness, at_corner))
     order = order[is_linked[order]]
     return a[order], b[order]
 
 
-def _parts(boxes: Floats, tile_of: Ints, seams: _Seams) -> tuple[Ints, Ints, Floats]:
-    """For each box on each seam, in the rows' order: its row, the seam, and its part in the shared area."""
+def _parts(
+    boxes: Floats, polygons: Polygons | None, tile_of: Ints, seams: _Seams
+) -> tuple[Ints, Ints, Floats, Polygons | None]:
+    """For each box on each seam, in the rows' order: its row, the seam, and its part in the shared area.
+
+    An oriented box's part is given as its hull, and as a polygon.
+    """
     reach, xyxy = seams.reach.take(tile_of, axis=1), boxes[:4, :, None]
     is_near = (xyxy[:2] <= reach[2:]) & (xyxy[2:] >= reach[:2])
     row, nth = np.nonzero(is_near[0] & is_near[1])
@@ -99,9 +132,12 @@ def _parts(boxes: Floats, tile_of: Ints, seams: _Seams) -> tuple[Ints, Ints, Flo
         seams.shared.take(seam, axis=1),
         seams.is_thin.take(seam, axis=1),
     )
+    pieces = None if polygons is None else clip_to_boxes(polygons[row], reach[:, row, nth].T)
+    if pieces is not None:
+        parts = hulls(corners_of(pieces)).T
     parts[:2] = np.where(is_thin, 0, np.maximum(parts[:2], shared[:2]))
     parts[2:] = np.where(is_thin, 1, np.minimum(parts[2:], shared[2:]))
-    return row, seam, parts
+    return row, seam, parts, pieces
 
 
 def _is_narrow_piece(boxes: Floats, windows: Floats) -> Bools:
@@ -148,8 +184,11 @@ def _group(a: Ints, b: Ints, tile_of: Ints) -> Ints:
     return first
 
 
-def _join(boxes: Floats, windows: Floats, is_first: Bools) -> Floats:
-    """For each run of boxes: the best that no tile's edge cut. Else their hull, and its score by area."""
+def _join(boxes: Floats, windows: Floats, is_first: Bools) -> tuple[Floats, Ints, Bools]:
+    """For each run of boxes: their hull with its score by area, the best, and whether all of them were cut.
+
+    The best is one that no tile's edge cut, if there is one.
+    """
     starts, group = np.flatnonzero(is_first), np.cumsum(is_first) - 1
     joined = np.maximum.reduceat(boxes, starts, axis=1)
     joined[:2] = np.minimum.reduceat(boxes[:2], starts, axis=1)
@@ -161,7 +200,7 @@ def _join(boxes: Floats, windows: Floats, is_first: Bools) -> Floats:
     is_cut |= (hull[2:4] > windows[2:]) & (windows[2:] - boxes[2:4] <= clear)
     is_cut = is_cut[0] | is_cut[1]
     best = np.lexsort((np.where(is_cut, 1, -boxes[4]), group))[starts]
-    return np.where(is_cut[best], joined, boxes.take(best, axis=1))
+    return joined, best, is_cut[best]
 
 
 @lru_cache(maxsize=64)

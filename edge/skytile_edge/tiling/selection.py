@@ -18,7 +18,7 @@ class Selection:
     conf: float
     class_mask: Floats
     tile_iou: float | None
-    """None for a detector that needs no suppression."""
+    """The probiou, for oriented boxes. None for a detector that needs no suppression."""
 
 
 def select(candidates: Floats, jobs: Sequence[Job], selection: Selection) -> list[Floats]:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skytile_edge.boxes import Floats, area, overlapping_pairs
+from skytile_edge.boxes import Floats, area
 from skytile_edge.formats.bundle import Manifest, Zoom
-from skytile_edge.tiling.merge import PUBLISHED_IOU
+from skytile_edge.polygons import meeting_pairs, own_area
+from skytile_edge.tiling.merge import suppress_sparse
 from skytile_edge.tiling.packing import Scale, pack
 from skytile_edge.tiling.plan import Size, Slots, TilePlan, Window, plan_scout
 
@@ -72,8 +73,8 @@ class ZoomPlan:
             rows[fits & ~stands & (~is_large | (score > min(conf, _LARGE_HINT_CONF)))],
         )
         both = np.concatenate([large, hints])
-        whole, part, shared = overlapping_pairs(both)
-        is_part = (whole < len(large)) & (part >= len(large)) & (shared > _PART_OF * area(both)[part])
+        whole, part, shared = meeting_pairs(both)
+        is_part = (whole < len(large)) & (part >= len(large)) & (shared > _PART_OF * own_area(both)[part])
         return Scouted(large, np.delete(hints, part[is_part] - len(large), axis=0))
 
     def is_large(self, rows: Floats) -> NDArray[np.bool_]:
@@ -96,8 +97,7 @@ class ZoomPlan:
         edges = np.repeat(np.array(windows, float).reshape(-1, 4), list(map(len, patches)), axis=0)
         is_clear = ((rows[:, :4] - edges) * (1, 1, -1, -1) > _EDGE_PX) | (edges == (0, 0, *self._frame))
         rows = _with_best_scores(rows[is_clear.all(axis=1)], scouted.hints, CONFIRMING_SHARE * conf)
-        rows = np.concatenate([scouted.large, rows])
-        return _suppress_sparse(rows[np.argsort(-rows[:, 4], kind="stable")])
+        return suppress_sparse(np.concatenate([scouted.large, rows]))
 
     @cached_property
     def _scale(self) -> Scale:
@@ -114,24 +114,10 @@ class ZoomPlan:
 
 def _with_best_scores(rows: Floats, hints: Floats, min_score: float) -> Floats:
     both = np.concatenate([rows, hints])
-    (box, hint, shared), areas = overlapping_pairs(both), area(both)
+    (box, hint, shared), areas = meeting_pairs(both), own_area(both)
     is_same = (
         (box < len(rows)) & (hint >= len(rows)) & (shared > _SAME_IOU * (areas[box] + areas[hint] - shared))
     )
     is_same &= both[box, 4] > min_score
     np.maximum.at(rows[:, 4], box[is_same], both[hint[is_same], 4])
     return rows
-
-
-def _suppress_sparse(rows: Floats) -> Floats:
-    """Greedy suppression of rows that come best first, and of which few overlap."""
-    better, worse, shared = overlapping_pairs(rows)
-    areas, alive = area(rows), np.ones(len(rows), bool)
-    is_copy = shared >= PUBLISHED_IOU * (areas[better] + areas[worse] - shared)
-    better, worse = better[is_copy], worse[is_copy]
-    while len(better):
-        is_sure = ~np.isin(better, worse)
-        alive[worse[is_sure]] = False
-        is_open = alive[better] & alive[worse]
-        better, worse = better[is_open], worse[is_open]
-    return rows[alive]

@@ -19,6 +19,7 @@ from skytile_edge.tiling.plan import Size, TilePlan, format_size
 from skytile_edge.tracking.altitude import Optics, coarsest
 from skytile_edge.tracking.kalman import boxes_of
 from skytile_edge.tracking.motion import CameraMotion
+from skytile_edge.tracking.outlines import Outlines
 from skytile_edge.tracking.sheets import SheetSearch
 from skytile_edge.tracking.tracker import Tracker, cut_sides, in_frame
 from skytile_edge.tracking.windows import WindowSearch
@@ -49,7 +50,7 @@ class Scheduler:
         self._motion, self._tracker = CameraMotion(), Tracker(len(detector.class_names), detector.conf)
         self._plan: TilePlan | None = None
         self._frames, self._after_ms = 0, 0.0
-        self._faint = detector.with_faint()
+        self._faint, self._outlines = detector.with_faint(), Outlines()
         self._windows: WindowSearch | None = None
         self._sheets: SheetSearch | None = None
         zoom = None if optics else detector.zoom_plan(detector.bundle.manifest.tiling.frame)
@@ -93,6 +94,7 @@ class Scheduler:
         plan, motion = self._plan_for(picture.size, height_cm), self._motion.since_last(picture)
         revisit = tracker.min_lost_frames = self.revisit(plan)
         tracker.predict(self._frames * USUAL_FRAME_S if t is None else t, picture.size, motion)
+        self._outlines.follow_camera(motion.warp)
         self._frames += 1
         if self._sheets and (zoom := self._faint.zoom_plan(picture.size)):
             found, track_of = self._sheets(picture, zoom, revisit, motion.warp, left_ms)
@@ -118,6 +120,9 @@ class Scheduler:
         is_cut &= found.zoom is None
         hull = np.hstack([np.minimum(own, rows[seen, :4])[:, :2], np.maximum(own, rows[seen, :4])[:, 2:]])
         rows[seen, :4], is_shown[seen] = np.where(is_cut, hull, own), True
+        if found.corners is not None:
+            corners = found.corners[is_tracked]
+            rows = np.hstack([rows, self._outlines.place(tracks["id"], rows, seen, corners, is_cut)])
         rows[:, :4] = rows[:, :4].clip(0, size * 2)
         order = np.flatnonzero(is_shown)[np.argsort(-rows[is_shown, 4], kind="stable")]
         boxes = Detections.from_rows(rows[order], found.class_names, found.saturated, {})

@@ -10,16 +10,16 @@ import numpy as np
 from skytile_edge.boxes import Floats, Ints, area, intersection, iou
 from skytile_edge.detections import Detections
 from skytile_edge.picture import Picture
+from skytile_edge.polygons import CORNERS, ROW
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.detector import FAINT_SHARE, Detector
 from skytile_edge.tiling.plan import Slots
 from skytile_edge.tiling.zoom import Scouted, ZoomPlan
-from skytile_edge.tracking.kalman import boxes_of
+from skytile_edge.tracking.kalman import boxes_of, warped
 from skytile_edge.tracking.latency import LatencyModel
 from skytile_edge.tracking.motion import move_boxes
 from skytile_edge.tracking.tracker import Tracker, in_any, in_frame, urgency
 
-_NO_ROWS: Floats = np.zeros((0, 6))
 _SCOUT_EVERY = 4
 """Frames, where the known targets would leave no time for it."""
 _ROOM_FOR_SCOUT = (
@@ -34,11 +34,13 @@ _MAX_SHEETS = 256
 class SheetSearch:
     def __init__(self, detector: Detector, tracker: Tracker, deadline_ms: float, plan: ZoomPlan) -> None:
         """The passes are timed on `plan`."""
-        self._detector, self._tracker, self._hints = detector, tracker, _NO_ROWS
+        self._no_rows: Floats = np.zeros((0, detector.bundle.manifest.row_width))
+        self._detector, self._tracker = detector, tracker
+        self._hints: Floats = self._no_rows
         self._waited = np.zeros(0)
         """For each of the scout's windows: the frames since it ran."""
         picture = Picture.of(pattern_frame(plan.tiles.windows[-1][2:]))
-        sheet, nothing = plan.sheets(np.array([[0.0, 0, 1, 1]]), 1) or [], Scouted(_NO_ROWS, _NO_ROWS)
+        sheet, nothing = plan.sheets(np.array([[0.0, 0, 1, 1]]), 1) or [], Scouted(self._hints, self._hints)
         self.latency = LatencyModel(
             lambda n: detector.look(picture, plan, [*sheet] * n, nothing).ms["total"], deadline_ms
         )
@@ -57,10 +59,12 @@ class SheetSearch:
     ) -> tuple[Detections, Ints]:
         """What was found, and each box's track."""
         if len(self._waited) != len(plan.scout.windows):
-            self._waited, self._hints = np.full(len(plan.scout.windows), float(revisit)), _NO_ROWS
+            self._waited, self._hints = np.full(len(plan.scout.windows), float(revisit)), self._no_rows
         self._waited += 1
         if warp is not None:
             self._hints[:, :4] = move_boxes(self._hints[:, :4], warp)
+            corners = self._hints[:, CORNERS]
+            corners[:] = warped(corners.reshape(-1, 2), warp).reshape(corners.shape)
         tracks, size = self._tracker.tracks, picture.size
         boxes = boxes_of(tracks)
         is_large = plan.is_large(boxes)
@@ -68,13 +72,13 @@ class SheetSearch:
         doubt = np.minimum(2 * np.sqrt(tracks["position_var"]), tracks["size"])
         places = (boxes[:, :4] + np.hstack([-doubt, doubt])).clip(0, size * 2)
 
-        ms, large, fresh, is_saturated = dict[str, float](), _NO_ROWS, _NO_ROWS, False
+        ms, large, fresh, is_saturated = dict[str, float](), self._no_rows, self._no_rows, False
         chosen = self._scout_windows(plan, places[worth >= 1], revisit, left_ms())
         scouted = np.array(plan.scout.windows, float)[chosen]
         if chosen:
             seen = self._detector.scout(picture, plan, [plan.scout.slots[index] for index in chosen])
             self._scout_latency.observe(len(chosen), seen.ms["total"])
-            large, fresh = plan.sort(seen.rows, self._detector.conf)
+            large, fresh = plan.sort(seen.rows_with_corners, self._detector.conf)
             self._hints = np.vstack([self._hints[~in_any(scouted, self._hints, size)], fresh])
             self._waited[chosen], is_saturated = 0, seen.saturated
             ms.update(scout=seen.ms["total"])
@@ -97,11 +101,11 @@ class SheetSearch:
         searched = np.where(is_large, *(in_any(each, boxes, size) for each in (scouted, looked)))
         # Where there was no time for a closer look, the scout's own box is the best that there is.
         fresh = fresh[(fresh[:, 4] > FAINT_SHARE * self._detector.conf) & ~in_any(looked, fresh, size)]
-        rows = np.vstack([found.rows, fresh[~(iou(found.rows, fresh) > _SAME_IOU).any(axis=0)]])
+        rows = np.vstack([found.rows_with_corners, fresh[~(iou(found.rows, fresh) > _SAME_IOU).any(axis=0)]])
         rows = rows[np.argsort(-rows[:, 4], kind="stable")]
         both = Detections.from_rows(rows, found.class_names, is_saturated or found.saturated, ms)
         return replace(both, tiles=found.tiles, zoom=found.zoom), self._tracker.update(
-            rows, searched=searched
+            rows[:, :ROW], searched=searched
         )
 
     def _scout_windows(self, plan: ZoomPlan, known: Floats, revisit: int, left_ms: float) -> list[int]:

@@ -1,69 +1,95 @@
 """Turns an Ultralytics checkpoint into a source model."""
 
 import copy
-import dataclasses
 import tempfile
 import warnings
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError, gist
-from skytile_edge.libraries import offline_ultralytics
+from skytile_edge.libraries import library, offline_ultralytics
 from skytile_edge.tiling.plan import Size
-from skytile_export.models.source import Source, check_task, planar_rgb, read_onnx
-from skytile_export.rewrite.graph import MIN_OPSET, Array
+from skytile_export.models.families.ultralytics_rtdetr import HEAD as RTDETR_HEAD
+from skytile_export.models.folders.clip import embed_texts
+from skytile_export.models.onnx_file import open_onnx
+from skytile_export.models.options import InputRule, SizeFor, SourceOptions
+from skytile_export.models.prompts import Prompts, parse_prompts, refuse_prompts
+from skytile_export.models.source import Source, check_task, read_detector
+from skytile_export.models.tracing import torch_runner
+from skytile_export.rewrite.graph import MIN_OPSET
 
 
-class Checkpoint:
-    def __init__(self, path: Path) -> None:
-        offline_ultralytics()
-        from ultralytics.nn.tasks import load_checkpoint
+def read_checkpoint(path: Path, size_for: SizeFor, options: SourceOptions) -> Source:
+    """The source's own predictions come from torch, so a check covers the export to ONNX too."""
+    offline_ultralytics()
+    from ultralytics.nn.tasks import load_checkpoint
 
-        self.name = path.name
-        try:
-            # Not YOLO(path): that swaps some names for downloads, and reads "rtdetr" in a name as a family.
-            self._network, _ = load_checkpoint(str(path.resolve()))
-        except Exception as error:  # unpickling can raise anything
+    try:
+        # Not YOLO(path): that swaps some names for downloads, and reads "rtdetr" in a name as a family.
+        network, _ = load_checkpoint(str(path.resolve()))
+    except Exception as error:  # unpickling can raise anything
+        raise InputError(
+            f"{path.name} is not a checkpoint that Ultralytics can load ({gist(error)}). A model of another "
+            "maker, or classic YOLOv5, goes to ONNX by its own code first: see docs/models.md."
+        ) from None
+    check_task(network.task, path.name)
+    head, prompts = type(network.model[-1]).__name__, None
+    if head == "WorldDetect" and options.prompts is not None:
+        _set_prompts(network, prompts := parse_prompts(options.prompts, path.name), options.text_encoder)
+    else:
+        refuse_prompts(options.prompts, path.name)
+    trained = dict(network.args).get("imgsz") or 640
+    long_px = max(trained) if isinstance(trained, list | tuple) else trained
+    rule = InputRule(
+        long_px, max(32, int(network.stride.max())), (long_px,) * 2 if head == RTDETR_HEAD else None
+    )
+    source = _export(network, path.name, size_for(rule), options)
+    if prompts:
+        source = replace(source, classes=prompts.classes, class_of=prompts.class_of)
+    return replace(source, rule=rule)
+
+
+def _set_prompts(network: Any, prompts: Prompts, encoder: Path | None) -> None:
+    """The checkpoint holds the embeddings of its own classes, so those words need no encoder."""
+    known = [str(name).casefold() for name in network.names.values()][: network.txt_feats.shape[1]]
+    new = [text for text in prompts.texts if text.casefold() not in known]
+    if encoder:
+        embeddings = embed_texts(encoder, prompts.texts)[None]
+        if embeddings.shape[2] != network.txt_feats.shape[2]:
             raise InputError(
-                f"{self.name} is not a checkpoint that Ultralytics can load ({gist(error)}). "
-                "For classic YOLOv5, export it to ONNX with its own repository and give that file."
-            ) from None
-        check_task(self._network.task, self.name)
-        self.stride = max(32, int(self._network.stride.max()))
-        trained = dict(self._network.args).get("imgsz") or 640
-        self.trained_px: int = max(trained) if isinstance(trained, list | tuple) else trained
-        self.is_stretched = type(self._network.model[-1]).__name__ == "RTDETRDecoder"
+                f"{encoder} gives embeddings of {embeddings.shape[2]} numbers, and the model takes "
+                f"{network.txt_feats.shape[2]}. Give the CLIP that it was trained with, ViT-B/32."
+            )
+    elif new:
+        raise InputError(
+            f"The checkpoint has no embedding for {new[0]!r}. Add --text-encoder FOLDER, with the CLIP that "
+            "it was trained with: hf download openai/clip-vit-base-patch32 --local-dir FOLDER"
+        )
+    else:
+        embeddings = network.txt_feats[:, [known.index(text.casefold()) for text in prompts.texts]]
+    network.txt_feats, network.names = embeddings.float(), dict(enumerate(prompts.texts))
+    network.model[-1].nc = len(prompts.texts)
 
-    def to_source(self, size: Size) -> Source:
-        """Export at `size`. The source's own predictions come from torch, so a check covers this step too."""
-        import torch
-        from ultralytics.engine.exporter import Exporter
 
-        options = {
-            "format": "onnx",
-            "imgsz": [size[1], size[0]],
-            "batch": 1,
-            "opset": MIN_OPSET,
-            "device": "cpu",
-        }
-        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            network = copy.deepcopy(self._network)
-            network.pt_path = str(Path(folder) / "model.pt")  # the exporter writes beside this
-            try:
-                exporter = Exporter(overrides=options)
-                written = exporter(model=network)
-            except OSError:
-                raise
-            except Exception as error:  # tracing a user's modules can raise anything
-                raise InputError(
-                    f"Ultralytics could not export {self.name} to ONNX ({gist(error)})."
-                ) from None
-            source = read_onnx(Path(written), self.name)
-        traced = exporter.model  # fused, and with the head that was exported
-
-        def predict(image: Image) -> Array:
-            with torch.inference_mode():
-                return traced(torch.from_numpy(planar_rgb(image)))[0].numpy()
-
-        return dataclasses.replace(source, predict=predict)
+def _export(network: Any, name: str, size: Size, options: SourceOptions) -> Source:
+    overrides = {
+        "format": "onnx",
+        "imgsz": [size[1], size[0]],
+        "batch": 1,
+        "opset": MIN_OPSET,
+        "device": "cpu",
+    }
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        network = copy.deepcopy(network)
+        network.pt_path = str(Path(folder) / "model.pt")  # the exporter writes beside this
+        try:
+            exporter = library("ultralytics.engine.exporter").Exporter(overrides=overrides)
+            written = exporter(model=network)
+        except OSError:
+            raise
+        except Exception as error:  # tracing a user's modules can raise anything
+            raise InputError(f"Ultralytics could not export {name} to ONNX ({gist(error)}).") from None
+        source = read_detector(open_onnx(Path(written), name), options)
+    return replace(source, run=torch_runner(exporter.model, 1))  # fused, and with the head that was exported

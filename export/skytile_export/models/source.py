@@ -1,24 +1,26 @@
-"""Opens a user's ONNX file and establishes what it is, or refuses it with what was seen."""
+"""Establishes which family a detector's ONNX file is of, or refuses it with what was seen."""
 
-import ast
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import onnx
 
-from skytile_edge.boxes import Image
+from skytile_edge.boxes import Floats, Image
 from skytile_edge.errors import InputError, gist
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.plan import Size
-from skytile_export.models import layouts
-from skytile_export.rewrite.graph import Array, Graph, open_session
-from skytile_export.rewrite.heads import AnchorLevel, Head, find_head
+from skytile_export.models.adapter import TIED_CLASS, Adapter, Probe
+from skytile_export.models.families import FAMILIES, faster_rcnn, yolo
+from skytile_export.models.names import given_names, stated_names
+from skytile_export.models.onnx_file import OnnxFile
+from skytile_export.models.options import InputRule, SourceOptions
+from skytile_export.models.pixels import UNIT, Pixels, choose_pixels
+from skytile_export.rewrite.graph import Array, Graph
+from skytile_export.rewrite.heads import Head
 
-MAX_MODEL_BYTES = 2**31 - 1  # what one ONNX file can hold
 _PROBE_PX = 640
+_MASK_PX = 64
 
 
 @dataclass(frozen=True)
@@ -26,162 +28,147 @@ class Source:
     name: str
     graph: Graph
     input: str
-    output: str
     size: Size
     """The size that the graph was looked at in: its own, if it has one."""
     is_static: bool
     batch: int | None
     """The batch size that the graph fixes, if it does."""
-    rows: int
-    """How many boxes the graph gives at `size`."""
-    layout: layouts.Layout
-    is_declared: bool
-    """False where only the graph's structure suggests the layout: the head must then prove it."""
+    adapter: Adapter
     head: Head
+    pixels: Pixels
+    are_pixels_stated: bool
     classes: list[str]
-    stride: int
-    trained_px: int
+    rule: InputRule
     licence: str
-    predict: Callable[[Image], Array]
-    """The model's own output for one input-sized BGR image."""
+    run: Callable[[Array], Sequence[Array]]
+    """The model's own outputs for a prepared batch: those that the adapter reads."""
+    refusal: str
+    """For a head that does not prove the layout that it suggested."""
+    notes: list[str] = field(default_factory=list)
+    class_of: Sequence[int] | None = None
+    """Where several prompts name one class: the class of each that the model scores."""
 
     def feed(self, image: Image) -> dict[str, Array]:
-        return {self.input: planar_rgb(image, self.batch or 1)}
+        return {self.input: self.pixels(image, self.batch or 1)}
+
+    def rows(self, image: Image) -> Floats:
+        """The model's own, for one input-sized BGR image."""
+        outputs = [values[0] for values in self.run(self.feed(image)[self.input])]
+        rows = self.adapter.to_rows(outputs, (image.shape[1], image.shape[0]))
+        if self.class_of:
+            rows[:, 5] = np.array([*self.class_of, TIED_CLASS])[rows[:, 5].astype(int)]
+        return rows
 
 
-def planar_rgb(image: Image, batch: int = 1) -> Array:
-    """What every supported family was trained on: NCHW, RGB, 0 to 1."""
-    return (
-        np.repeat(image[None, :, :, ::-1].transpose(0, 3, 1, 2), batch, axis=0).astype(np.float32, order="C")
-        / 255
-    )
-
-
-def load_onnx(path: Path, name: str) -> tuple[onnx.ModelProto, Graph, dict[str, Any]]:
-    """With its metadata."""
+def read_detector(file: OnnxFile, options: SourceOptions) -> Source:
+    image = _image_input(file)
+    batch, channels, height, width = file.shape(image)
+    size = (width, height) if width and height else (_PROBE_PX, _PROBE_PX)
+    feed = {image: choose_pixels(UNIT, None, None, channels)(pattern_frame(size), batch or 1)}
     try:
-        model = onnx.load(path)
-        graph = Graph(model)
-    except Exception as error:  # protobuf, onnx and its version converter each raise their own kinds
-        raise InputError(
-            f"{name} is not a readable ONNX model ({gist(error)}). Copy or export it again."
-        ) from None
-    return model, graph, {entry.key: _literal(entry.value) for entry in model.metadata_props}
-
-
-def read_onnx(path: Path, name: str) -> Source:
-    """`name` is what messages call the model."""
-    model, graph, metadata = load_onnx(path, name)
-    input_name, batch, fixed_size = _image_input(model, graph, metadata, name)
-    size = fixed_size or (_PROBE_PX, _PROBE_PX)
-    output = model.graph.output[0].name
-    if metadata.get("head") != layouts.TWO_STAGE_HEAD:
-        _let_every_score_through(model)
-
-    try:
-        session = open_session(model)
-        feed = {input_name: planar_rgb(pattern_frame(size), batch or 1)}
-        outputs = session.run(None, feed)
+        run = _without_threshold(file).runner(
+            file.outputs, {image: [batch or None, channels or 3, None, None]}
+        )
+        outputs = dict(zip(file.outputs, run(feed), strict=True))
     except Exception as error:  # onnxruntime's errors share no base class
-        raise InputError(f"{name} does not run ({gist(error)}). Export it again.") from None
-    classes = class_names(metadata.get("names"))
-    declared = layouts.declared_layout(metadata, classes, outputs[0], size)
-    head = find_head(graph, output, feed) if declared is None or declared.has_yolo_head else []
-    layout = declared or _suggested_layout(head, outputs[0])
-    if layout is None or (len(outputs) > 1 and layout is not layouts.CLASSIC):
-        raise unknown_layout(name, [list(np.shape(values)) for values in outputs], metadata)
-    if head and classes and len(classes) != head[0].classes:
-        raise InputError(f"{name} names {len(classes)} classes, and its head scores {head[0].classes}.")
-    trained, stride = metadata.get("imgsz"), metadata.get("stride")
-    return Source(
-        name=name,
-        graph=graph,
-        input=input_name,
-        output=output,
-        size=size,
-        is_static=fixed_size is not None,
-        batch=batch,
-        rows=len(layout.to_rows(outputs[0][0], size)),
-        layout=layout,
-        is_declared=declared is not None,
-        head=head,
-        classes=classes or [str(index) for index in range(head[0].classes)],
-        stride=max(32, stride if isinstance(stride, int) else 0, *(level.stride for level in head)),
-        trained_px=max(fixed_size or (trained if isinstance(trained, list) else size)),
-        licence=str(metadata.get("license", "unknown")),
-        predict=lambda image: session.run([output], {input_name: planar_rgb(image, batch or 1)})[0][0],
+        raise InputError(f"{file.name} does not run ({gist(error)}). Export it again.") from None
+    stated = stated_names(file.metadata.get("names") or file.config.get("id2label"))
+    probe = Probe(file, size, feed, outputs, stated, given_names(options.names))
+    adapter = next(filter(None, (family.adapt(probe) for family in FAMILIES)), None)
+    if adapter is None:
+        raise InputError(_unknown_layout(probe))
+
+    names, notes = adapter.names or probe.given_names or stated, [*file.notes, *adapter.notes]
+    if len(names) not in (0, adapter.classes):
+        whose = "--names gives" if probe.given_names else f"{file.name} names"
+        raise InputError(f"{whose} {len(names)} classes, and the model scores {adapter.classes}.")
+    notes += ["The file names no classes, so they are numbered. --names gives them, or `--names coco`."] * (
+        not names
     )
-
-
-def unknown_layout(name: str, shapes: list[list[int]], metadata: dict[str, Any] | None = None) -> InputError:
-    told = {
-        key: value for key, value in (metadata or {}).items() if key in ("task", "head", "end2end", "stride")
-    }
-    if names := class_names((metadata or {}).get("names")):
-        told["classes"] = len(names)
-    return InputError(
-        f"{name} has an unknown output layout: shape {', '.join(map(str, shapes))}, with metadata "
-        f"{told or 'that says nothing of it'}. skytile reads YOLOv8, YOLO11, YOLO26 and RT-DETR as "
-        "Ultralytics exports them, and classic YOLOv5. Export the model again and keep its metadata."
+    head, wanted = adapter.head or [], [file.outputs.index(name) for name in adapter.outputs]
+    trained, stride = file.metadata.get("imgsz"), file.metadata.get("stride")
+    long_px = max(trained if isinstance(trained, list) and not (width and height) else size)
+    stride = max(32, stride if isinstance(stride, int) else 0, *(level.stride for level in head))
+    own_shape = size if width and height else (long_px, long_px)
+    return Source(
+        name=file.name,
+        graph=file.graph,
+        input=image,
+        size=size,
+        is_static=bool(width and height),
+        batch=batch or None,
+        adapter=adapter,
+        head=head,
+        pixels=choose_pixels(adapter.pixels, options.normalise, options.bgr, channels),
+        are_pixels_stated=adapter.are_pixels_stated and not options.say_pixels,
+        classes=names or [str(index) for index in range(adapter.classes)],
+        rule=InputRule(long_px, stride, own_shape if adapter.resize == "stretch" else None),
+        licence=file.licence,
+        run=lambda planes: list(map(run({image: planes}).__getitem__, wanted)),
+        refusal=_unknown_layout(probe),
+        notes=notes,
     )
 
 
 def check_task(task: object, name: str) -> None:
-    if task != "detect":
-        raise InputError(
-            f"{name} is a model for the task {task!r}. skytile exports box detectors ('detect')."
-        )
+    if task not in yolo.TASKS:
+        raise InputError(f"{name} is a model for the task {task!r}. skytile reads {', '.join(yolo.TASKS)}.")
 
 
-def _image_input(
-    model: onnx.ModelProto, graph: Graph, metadata: dict[str, Any], name: str
-) -> tuple[str, int | None, Size | None]:
-    """The input's name, and its batch and size where they are fixed."""
-    check_task(metadata.get("task", "detect"), name)
-    inputs = [entry for entry in model.graph.input if entry.name not in graph.constants]
-    shapes = [[max(dim.dim_value, 0) for dim in entry.type.tensor_type.shape.dim] for entry in inputs]
-    if len(inputs) != 1 or len(shapes[0]) != 4 or shapes[0][1] not in (0, 3) or not model.graph.output:
-        seen = ", ".join(f"{entry.name} {shape}" for entry, shape in zip(inputs, shapes, strict=True))
+def _unknown_layout(probe: Probe) -> str:
+    file, shapes = probe.file, ", ".join(str(list(np.shape(values))) for values in probe.outputs.values())
+    told = {
+        key: value for key, value in file.metadata.items() if key in ("task", "head", "end2end", "stride")
+    }
+    if probe.stated_names:
+        told["classes"] = len(probe.stated_names)
+    return (
+        f"{file.name} has an unknown output layout: shape {shapes}, named {', '.join(file.outputs)}, from "
+        f"{file.takes}, with metadata {told or 'that says nothing of it'}. {_known_families()}"
+    )
+
+
+def _known_families() -> str:
+    return (
+        f"skytile reads these as their makers export them: {'; '.join(family.title for family in FAMILIES)}; "
+        "and any segmenter's class scores. To add a family, see docs/models.md."
+    )
+
+
+def _image_input(file: OnnxFile) -> str:
+    """Its name. A second input that a family knows is filled with ones."""
+    check_task(file.metadata.get("task", "detect"), file.name)
+    filled = [family.ones for family in FAMILIES if family.ones in file.inputs]
+    images = [name for name in file.inputs if name not in filled]
+    shape = file.shape(images[0]) if len(images) == 1 else []
+    if len(shape) != 4 or shape[1] not in (0, 1, 3) or not file.outputs:
         raise InputError(
-            f"{name} takes {seen or 'no input'}. Expected one image input: batch × 3 × height × width."
+            f"{file.name} takes {file.takes}, and gives {', '.join(file.outputs) or 'nothing'}. Expected one "
+            f"image input: batch × 1 or 3 × height × width. {_known_families()}"
         )
-    if (
-        inputs[0].type.tensor_type.elem_type != onnx.TensorProto.FLOAT
-        or any(value.dtype == np.float16 for value in graph.constants.values())
-        or any(node.op_type in ("DequantizeLinear", "ConvInteger") for node in model.graph.node)
+    graph = file.graph
+    if file.types[images[0]].elem_type != onnx.TensorProto.FLOAT or any(
+        node.op_type in ("DequantizeLinear", "ConvInteger") for node in graph.producers.values()
     ):
-        raise InputError(f"{name} is not an FP32 model. Export it again without half or int8.")
-    batch, _, height, width = shapes[0]
-    return inputs[0].name, batch or None, (width, height) if width and height else None
+        raise InputError(f"{file.name} is not an FP32 or FP16 model. Export it again without int8.")
+    for name in filled:
+        rest = [side or (_MASK_PX if len(file.shape(name)) > 2 else 2) for side in file.shape(name)[1:]]
+        batch = graph.constant(shape[:1]) if shape[0] else graph.slice(graph.op("Shape", images[0]), 0, 0, 1)
+        one = graph.op("Cast", [1], to=file.types[name].elem_type)
+        graph.op("Expand", one, graph.op("Concat", batch, rest, axis=0), out=name)
+    return images[0]
 
 
-def _suggested_layout(head: Head, output: Array) -> layouts.Layout | None:
-    if head and isinstance(head[0], AnchorLevel):
-        return layouts.CLASSIC
-    return layouts.YOLO if head and output.ndim == 3 and output.shape[1] == 4 + head[0].classes else None
-
-
-def _let_every_score_through(model: onnx.ModelProto) -> None:
-    """Drop the threshold that `nms=True` bakes in, so that the check has boxes to compare on any frame."""
-    if any(node.op_type == "NonMaxSuppression" for node in model.graph.node):
-        for node in model.graph.node:
-            if node.op_type == "Greater":
-                node.input[1] = f"{node.output[0]}/zero"
-                model.graph.initializer.append(
-                    onnx.numpy_helper.from_array(np.zeros((), np.float32), node.input[1])
-                )
-
-
-def class_names(names: object) -> list[str]:
-    if isinstance(names, dict):
-        by_text = {str(key): value for key, value in names.items()}
-        names = [by_text.get(str(index), index) for index in range(len(names))]
-    return [str(name) for name in names] if isinstance(names, list) else []
-
-
-def _literal(text: str) -> Any:
-    """Metadata values are Python reprs, or plain text."""
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return text
+def _without_threshold(file: OnnxFile) -> Graph:
+    """Drop the one that `nms=True` bakes in, so that the check has boxes to compare on any frame."""
+    kinds = {node.op_type for node in file.graph.producers.values()}
+    if not kinds & {"NonMaxSuppression", "NonZero"} or file.metadata.get("head") == faster_rcnn.HEAD:
+        return file.graph
+    graph = file.graph.copy()
+    for node in graph.needed(file.outputs) if "args" in file.metadata else ():
+        if (
+            node.op_type == "Greater"
+            and graph.constants.get(node.input[1], np.ones(1, int)).dtype.kind == "f"
+        ):
+            node.input[1] = graph.constant(0.0)
+    return graph

@@ -4,19 +4,18 @@ onnxruntime's own quantiser gives each input of a Concat its own scale, and has 
 fuses the activation into the convolution.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import onnx
-from onnx import NodeProto, helper
+from onnx import NodeProto
 
 from skytile_edge.boxes import Image
 from skytile_edge.formats.bundle import TILES
-from skytile_export.precision.network import MOVES, Network
-from skytile_export.rewrite.graph import Array, Graph, open_session
+from skytile_export.precision.network import MOVES, Network, Ranges
+from skytile_export.rewrite.graph import Array, Graph
 
-Ranges = Mapping[str, tuple[float, float]]
 _SILU_FLOOR = -7.0  # below this SiLU is zero to within 0.007, so no step is spent there
 _EIGHT_BITS, _SEVEN_BITS = 127, 63
 
@@ -45,17 +44,8 @@ SCHEMES = {
 def calibrate(model: onnx.ModelProto, tiles: Iterable[Image]) -> Ranges:
     """The range of every tensor that some form may quantise."""
     network = Network(model)
-    graph, names = (
-        network.graph,
-        list(_Placement(network, QuantisationScheme(every_tensor=True, patches=True), ()).group_of),
-    )
-    ends = [graph.op(kind, name, keepdims=0) for name in names for kind in ("ReduceMin", "ReduceMax")]
-    inputs = [entry for entry in model.graph.input if entry.name == TILES]
-    session = open_session(graph.to_model(inputs, list(map(helper.make_empty_tensor_value_info, ends))))
-    batch = inputs[0].type.tensor_type.shape.dim[0].dim_value or 1
-    seen = np.array([session.run(None, {TILES: np.repeat(tile[None], batch, axis=0)}) for tile in tiles])
-    lows, highs = seen[:, 0::2].min(axis=0), seen[:, 1::2].max(axis=0)
-    return {name: (low, high) for name, low, high in zip(names, lows.tolist(), highs.tolist(), strict=True)}
+    placement = _Placement(network, QuantisationScheme(every_tensor=True, patches=True), ())
+    return network.ranges(list(placement.group_of), tiles)
 
 
 def to_int8(

@@ -1,13 +1,17 @@
 """Tells a bundle's network, whose precision may be lowered, from its box arithmetic."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
+import numpy as np
 import onnx
-from onnx import NodeProto
+from onnx import NodeProto, helper
 
-from skytile_edge.formats.bundle import CANDIDATES, CUTOFF
-from skytile_export.rewrite.graph import OURS, Graph
+from skytile_edge.boxes import Image
+from skytile_edge.formats.bundle import CANDIDATES, CUTOFF, TILES
+from skytile_export.rewrite.graph import OURS, Graph, open_session
 
+Ranges = Mapping[str, tuple[float, float]]
+_NARROW = 16  # a linear layer with fewer inputs or outputs than this works on boxes
 OUTPUTS = (CANDIDATES, CUTOFF)
 MOVES = ("Concat", "Split", "Resize", "MaxPool", "Identity")
 """Operators that only move a map's values about."""
@@ -33,6 +37,8 @@ class Network:
         } | {name for name, value in self.graph.constants.items() if value.dtype.kind == "f"}
         self.layers = [node for node in self.graph.needed(self.outputs) if self._has_weights(node)]
         """The convolutions and the sparse head's matrix products, in order; not a transformer's."""
+        self.linears = [node for node in self.graph.needed(self.outputs) if self._is_linear(node)]
+        """A transformer's layers."""
 
     def data_inputs(self, node: NodeProto) -> list[str]:
         """The floats that a node computes on, without a Resize's scales."""
@@ -70,8 +76,26 @@ class Network:
         feeding = {name for node in (*self.layers, *self.leading_to(self.layers)) for name in node.input}
         return [layer for layer in self.layers if layer.output[0] in feeding]
 
+    def ranges(self, names: Sequence[str], tiles: Iterable[Image]) -> Ranges:
+        """The least and the most that these tensors reach."""
+        graph, inputs = self.graph, [entry for entry in self._model.graph.input if entry.name == TILES]
+        ends = [graph.op(kind, name, keepdims=0) for name in names for kind in ("ReduceMin", "ReduceMax")]
+        if not ends:
+            return {}
+        session = open_session(graph.to_model(inputs, list(map(helper.make_empty_tensor_value_info, ends))))
+        batch = inputs[0].type.tensor_type.shape.dim[0].dim_value or 1
+        seen = np.array([session.run(None, {TILES: np.repeat(tile[None], batch, axis=0)}) for tile in tiles])
+        lows, highs = seen[:, 0::2].min(axis=0), seen[:, 1::2].max(axis=0)
+        return dict(zip(names, zip(lows.tolist(), highs.tolist(), strict=True), strict=True))
+
     def to_model(self) -> onnx.ModelProto:
         return self.graph.to_model(self._model.graph.input, self._model.graph.output)
+
+    def _is_linear(self, node: NodeProto) -> bool:
+        if node.op_type not in ("MatMul", "Gemm") or node.name.startswith(OURS):
+            return False
+        weight = self.graph.constants.get(node.input[1])
+        return weight is not None and weight.ndim == 2 and min(weight.shape) >= _NARROW
 
     def _has_weights(self, node: NodeProto) -> bool:
         if node.op_type not in ("Conv", "MatMul") or not all(

@@ -10,6 +10,7 @@ import onnx
 from skytile_edge.boxes import Image
 from skytile_export.precision import int8
 from skytile_export.precision.half import to_half
+from skytile_export.precision.transformer import too_large_for_half
 from skytile_export.rewrite.assemble import BodyStyle
 from skytile_export.rewrite.base import Rebuild
 from skytile_export.rewrite.heads import Screen
@@ -42,11 +43,14 @@ class GraphFactory:
             lambda style, head: rebuild(style, screens if head == "screened" else {}, head == "dense")
         )
         self._ranges = cache(lambda head: int8.calibrate(self.fp32("plain", head), calibration()))
+        self._too_large = cache(lambda head: too_large_for_half(self.fp32("plain", head), calibration()))
 
     def make(self, recipe: Recipe) -> onnx.ModelProto:
         model = self.fp32(recipe.style, recipe.head)
         if recipe.precision == "int8":
             scheme = int8.SCHEMES[recipe.backend or ""]
             model = int8.to_int8(model, self._ranges(recipe.head), scheme, recipe.float_layers)
-            return to_half(model) if scheme.rest_in_half else model
-        return to_half(model, recipe.float_layers) if recipe.precision == "fp16" else model
+            return to_half(model, (), self._too_large(recipe.head)) if scheme.rest_in_half else model
+        if recipe.precision == "fp16":
+            return to_half(model, recipe.float_layers, self._too_large(recipe.head))
+        return model

@@ -93,9 +93,11 @@ class Variants:
         yield recipe
         if recipe.precision == "bf16":
             return
-        layers = [layer.output[0] for layer in Network(self.factory.fp32("plain", recipe.head)).layers]
+        network = Network(self.factory.fp32("plain", recipe.head))
+        lowered = network.layers + network.linears * (recipe.precision == "fp16")
+        layers = [layer.output[0] for layer in lowered]
         blocks: list[list[str]] = [
-            block.tolist() for block in np.array_split(layers, min(_BLOCKS, len(layers)))
+            block.tolist() for block in np.array_split(layers, min(_BLOCKS, len(layers)) or 1)
         ]
 
         def sensitivity(block: list[str]) -> float:

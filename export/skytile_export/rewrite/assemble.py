@@ -11,8 +11,8 @@ from onnx import TensorProto
 from onnx.helper import make_tensor_value_info as tensor
 
 from skytile_edge.formats.bundle import BATCH, CANDIDATES, CLASS_MASK, CUTOFF, TILES
+from skytile_edge.polygons import ORIENTED_ROW, ROW
 from skytile_edge.tiling.plan import Size
-from skytile_export.models.layouts import END_TO_END
 from skytile_export.models.source import Source
 from skytile_export.precision.network import OUTPUTS
 from skytile_export.rewrite import speedups
@@ -21,7 +21,7 @@ from skytile_export.rewrite.candidates import (
     default_keep,
     default_screened_keep,
     write_candidates,
-    write_rows,
+    write_chosen,
 )
 from skytile_export.rewrite.graph import Graph
 from skytile_export.rewrite.heads import FreeLevel, Screen
@@ -63,25 +63,22 @@ def with_new_head(
             levels.append(level.build_screened(graph, size, keeps[index], screens[level.stride]))
         else:
             levels.append(level.build(graph, size, keeps[index]))
-    write_candidates(graph, levels, len(source.classes), multi_label=source.layout is END_TO_END)
+    _write_candidates(source, graph, levels)
     is_sparse = any(level.is_sparse(size, count) for level, count in zip(source.head, keeps, strict=True))
     return Rewritten(_finish(source, graph, size, batch, keeps, style), size, batch, keeps, is_sparse)
 
 
-def with_own_head(source: Source, size: Size, keep: TopK, style: BodyStyle) -> Rewritten:
-    """Keep the whole source graph, and bring its output into the bundle's form."""
-    graph, layout = source.graph.copy(), source.layout
-    rows = source.rows
-    if size != source.size:
-        rows = len(layout.to_rows(source.predict(np.zeros((size[1], size[0], 3), np.uint8)), size))
-    if layout.to_cells:
-        boxes, scores = layout.to_cells(graph, source.output, size)
+def with_own_head(source: Source, size: Size, rows: int, keep: TopK, style: BodyStyle) -> Rewritten:
+    """Keep the whole source graph, and bring its output, of so many `rows`, into the bundle's form."""
+    graph, adapter = source.graph.copy(), source.adapter
+    if adapter.to_cells:
+        boxes, scores = adapter.to_cells(graph, adapter.outputs, size)
         kept = _keep(keep, rows, size, 0)
         level = Level(scores, False, rows, kept, partial(_pick, graph, boxes))
-        write_candidates(graph, [level], len(source.classes), multi_label=False)
+        _write_candidates(source, graph, [level])
         rows = kept
-    elif layout.to_chosen:
-        write_rows(graph, layout.to_chosen(graph, source.output, size))
+    elif adapter.to_chosen:
+        write_chosen(graph, *adapter.to_chosen(graph, adapter.outputs, size))
     return Rewritten(
         _finish(source, graph, size, source.batch, [rows], style), size, source.batch, [rows], False
     )
@@ -91,6 +88,11 @@ def screened_keep(keep: TopK, size: Size, level: int, is_busy: bool) -> int:
     """A scout's or a sheet's input is busy: it has more small targets than a tile of its size."""
     pixels = size[0] * size[1] * (2 if is_busy and level == 0 else 1)
     return keep if isinstance(keep, int) else default_screened_keep(pixels, level)
+
+
+def _write_candidates(source: Source, graph: Graph, levels: Sequence[Level]) -> None:
+    class_of, adapter = source.class_of or range(len(source.classes)), source.adapter
+    write_candidates(graph, levels, class_of, adapter.multi_label, adapter.is_oriented)
 
 
 def _keep(keep: TopK, cells: int, size: Size, level: int) -> int:
@@ -104,7 +106,7 @@ def _pick(graph: Graph, boxes: str, cells: str | None) -> str:
 def _finish(
     source: Source, graph: Graph, size: Size, batch: int | None, keeps: Sequence[int], style: BodyStyle
 ) -> onnx.ModelProto:
-    speedups.take_uint8_tiles(graph, source.input, OUTPUTS, fold=style != "untouched")
+    speedups.take_uint8_tiles(graph, source.input, source.pixels, OUTPUTS, fold=style != "untouched")
     if style == "tuned":
         speedups.convolve_instead_of_splitting(graph, OUTPUTS)
         speedups.add_instead_of_joining(graph, OUTPUTS)
@@ -117,7 +119,11 @@ def _finish(
             tensor(CLASS_MASK, TensorProto.FLOAT, [len(source.classes)]),
         ],
         [
-            tensor(CANDIDATES, TensorProto.FLOAT, [tiles, sum(keeps), 6]),
+            tensor(
+                CANDIDATES,
+                TensorProto.FLOAT,
+                [tiles, sum(keeps), ORIENTED_ROW if source.adapter.is_oriented else ROW],
+            ),
             tensor(CUTOFF, TensorProto.FLOAT, [tiles]),
         ],
     )

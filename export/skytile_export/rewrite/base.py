@@ -1,7 +1,7 @@
 """A bundle's exact graph and manifest, for a detector or a segmenter, before any variant is added."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,17 +13,14 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats import bundle
 from skytile_edge.formats.bundle import Manifest, Origin, Tiling, Variant
 from skytile_edge.tiling.pixels import tile_images
-from skytile_edge.tiling.plan import Resize, Size, input_for, parse_grid, plan_tiles
-from skytile_export.models.checkpoint import Checkpoint
-from skytile_export.models.layouts import TWO_STAGE
-from skytile_export.models.segformer import read_segformer
-from skytile_export.models.segmenter import read_segmenter
-from skytile_export.models.source import Source, read_onnx
-from skytile_export.models.two_stage import TwoStageCheckpoint, is_two_stage
+from skytile_edge.tiling.plan import Resize, Size, grid_windows, input_for, parse_grid, plan_tiles
+from skytile_export.models.opening import open_detector, open_segmenter, weights_hash
+from skytile_export.models.options import InputRule, SourceOptions
 from skytile_export.rewrite.assemble import BodyStyle, TopK
 from skytile_export.rewrite.exact import ExactGraph, exact_graph
 from skytile_export.rewrite.heads import Screen
 from skytile_export.rewrite.segmenter import bundle_graph, check_pixels
+from skytile_export.verify.pixel_check import doubt_pixels
 
 MAX_INPUT_PX = 4096
 _CHECKED_TILES = 4
@@ -41,19 +38,25 @@ class ExportOptions:
     imgsz: int | None
     checked: Sequence[Image]
     are_real: bool
+    source: SourceOptions = field(default_factory=SourceOptions)
 
-    def input_size(self, trained_px: int, stride: int, is_square: bool = False) -> Size:
-        long_side = -(-trained_px // stride) * stride if self.imgsz is None else self.imgsz
+    def input_size(self, rule: InputRule) -> Size:
+        if rule.stretched and self.imgsz in (None, max(rule.stretched)):
+            return rule.stretched
+        stride, long_px = rule.stride, rule.long_px
+        frame, grid, overlap = self.tiling.frame, parse_grid(self.tiling.tiles), self.tiling.overlap
+        if rule.short_px:
+            tile = grid_windows(frame, grid, overlap)[0].size if grid else (1, 1)
+            long_px = min(long_px, rule.short_px * max(tile) // min(tile))
+        long_side = -(-long_px // stride) * stride if self.imgsz is None else self.imgsz
         if self.imgsz is not None and (long_side % stride or not stride <= long_side <= MAX_INPUT_PX):
             nearest = min(MAX_INPUT_PX, max(stride, round(long_side / stride) * stride))
             raise InputError(
                 f"--imgsz is {long_side}. Give a multiple of the model's stride, {stride}, up to "
                 f"{MAX_INPUT_PX}, such as {nearest}."
             )
-        if is_square:  # a model trained on stretched squares knows no other shape
-            return long_side, long_side
-        return input_for(
-            self.tiling.frame, parse_grid(self.tiling.tiles), self.tiling.overlap, long_side, stride
+        return (
+            (long_side, long_side) if rule.stretched else input_for(frame, grid, overlap, long_side, stride)
         )
 
     def cut(self, size: Size, resize: Resize, image: Image, max_tiles: int = 16) -> Iterator[Image]:
@@ -73,16 +76,19 @@ class BaseGraph:
 
 
 def detector_base(options: ExportOptions, keep: TopK, classes: str | Iterable[str | int] | None) -> BaseGraph:
-    source, size = _open_detector(options)
+    source = open_detector(options.path, options.input_size, options.source)
     wanted = (
         None if classes is None else [source.classes[i] for i in bundle.class_ids(classes, source.classes)]
     )
-    layout = source.layout
-    exact = exact_graph(source, size, keep, lambda at: options.check_tiles(at, layout.resize))
+    adapter, size = source.adapter, options.input_size(source.rule)
+    exact = exact_graph(source, size, keep, lambda at: options.check_tiles(at, adapter.resize))
+    doubts = (
+        doubt_pixels(source, options.check_tiles(source.size, adapter.resize)) if options.are_real else []
+    )
     content = exact.graph.model.SerializeToString()
     variant = _exact_variant(
         content,
-        backends=["onnxruntime", "onnxruntime-cuda"] * (layout is TWO_STAGE),
+        backends=list(adapter.backends),
         parity=exact.check.parity(len(options.checked), options.are_real),
     )
     manifest = Manifest(
@@ -91,26 +97,22 @@ def detector_base(options: ExportOptions, keep: TopK, classes: str | Iterable[st
         default_classes=wanted,
         input_size=exact.graph.size,
         batch=exact.graph.batch,
-        resize=layout.resize,
+        resize=adapter.resize,
         tiling=options.tiling,
         head="sparse" if exact.graph.is_sparse else "dense",
         candidates=exact.graph.candidates,
-        nms_free=layout.nms_free,
-        source=_origin(options.path, source.licence, layout.name),
+        nms_free=adapter.nms_free,
+        oriented=adapter.is_oriented or None,
+        source=_origin(options.path, source.name, source.licence, adapter.layout),
         variants=variant,
-        notes=exact.notes,
+        notes=[*source.notes, *exact.notes, *doubts],
     )
     return BaseGraph(manifest, content, exact.rebuild, exact)
 
 
-def segmenter_base(options: ExportOptions, normalise: str | None, names: str | None) -> BaseGraph:
-    def size_for(trained_px: int) -> Size:
-        return options.input_size(trained_px, 32)
-
-    if options.path.is_dir():
-        source = read_segformer(options.path, size_for, normalise, names)
-    else:
-        source = read_segmenter(options.path, size_for, normalise, names, options.path.parent)
+def segmenter_base(options: ExportOptions) -> BaseGraph:
+    source = open_segmenter(options.path, options.input_size, options.source)
+    doubts = doubt_pixels(source, options.check_tiles(source.size, "stretch")) if options.are_real else []
     model = bundle_graph(source)
     agreement, content = (
         check_pixels(model, source, options.check_tiles(source.size, "stretch")),
@@ -126,22 +128,11 @@ def segmenter_base(options: ExportOptions, normalise: str | None, names: str | N
         tiling=options.tiling,
         head="dense",
         candidates=[],
-        source=_origin(options.path, source.licence, "class-scores"),
+        source=_origin(options.path, source.name, source.licence, "class-scores"),
         variants=_exact_variant(content, pixel_agreement=agreement),
-        notes=source.notes,
+        notes=[*source.notes, *doubts],
     )
     return BaseGraph(manifest, content, lambda style, screens, is_dense: model)
-
-
-def _open_detector(options: ExportOptions) -> tuple[Source, Size]:
-    """The model, and the input size that it should get."""
-    path = options.path
-    if path.suffix.lower() == ".pt":
-        checkpoint = TwoStageCheckpoint(path) if is_two_stage(path) else Checkpoint(path)
-        size = options.input_size(checkpoint.trained_px, checkpoint.stride, checkpoint.is_stretched)
-        return checkpoint.to_source(size), size
-    source = read_onnx(path, path.name)
-    return source, options.input_size(source.trained_px, source.stride, source.layout.resize == "stretch")
 
 
 def _exact_variant(content: bytes, **fields: Any) -> dict[str, Variant]:
@@ -150,16 +141,5 @@ def _exact_variant(content: bytes, **fields: Any) -> dict[str, Variant]:
     }
 
 
-def _origin(path: Path, licence: str, layout: str) -> Origin:
-    files = (
-        sorted(file for file in path.iterdir() if file.suffix in (".safetensors", ".bin"))
-        if path.is_dir()
-        else [path]
-    )
-    digest = bundle.sha256(b"".join(file.read_bytes() for file in files))
-    return Origin(
-        name=path.resolve().name if path.is_dir() else path.name,
-        sha256=digest,
-        licence=licence,
-        layout=layout,
-    )
+def _origin(path: Path, name: str, licence: str, layout: str) -> Origin:
+    return Origin(name=name, sha256=weights_hash(path), licence=licence, layout=layout)

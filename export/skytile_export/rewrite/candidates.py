@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto
 
 from skytile_edge.formats.bundle import CANDIDATES, CLASS_MASK, CUTOFF
-from skytile_export.rewrite.graph import Graph
+from skytile_export.rewrite.graph import END, Graph
 from skytile_export.rewrite.sparse import gather_cells
 
 _NEVER = -1e4  # below any logit, and within FP16's range
@@ -21,18 +21,25 @@ class Level:
     cells: int
     keep: int
     boxes_at: Callable[[str | None], str]
-    """B × K cell indices, or None for every cell, to B × K × 4 `xyxy` in input pixels."""
+    """B × K cell indices, or None for every cell, to B × K × 4 `xyxy` in input pixels.
+
+    An oriented box has its eight corners after those.
+    """
     stands_for_rest: str | None = None
     """Where `scores` covers only some of the map: B × N scores that the best of the rest is taken to have."""
 
 
-def write_candidates(graph: Graph, levels: Sequence[Level], classes: int, multi_label: bool) -> None:
-    """Add the two outputs.
+def write_candidates(
+    graph: Graph, levels: Sequence[Level], class_of: Sequence[int], multi_label: bool, is_oriented: bool
+) -> None:
+    """Add the two outputs. `class_of` has the bundle's class for each that the head scores.
 
     A cell normally gives one row, for its best class. With `multi_label`, as in an end-to-end head,
     each pair of a cell and a class competes for the rows.
     """
-    penalty = graph.op("Unsqueeze", graph.op("Mul", graph.op("Sub", 1.0, CLASS_MASK), _NEVER), [-1])
+    classes, are_grouped = len(class_of), list(class_of) != list(range(len(class_of)))
+    mask = graph.op("Gather", CLASS_MASK, class_of) if are_grouped else CLASS_MASK
+    penalty = graph.op("Unsqueeze", graph.op("Mul", graph.op("Sub", 1.0, mask), _NEVER), [-1])
     rows, cutoffs = [], []
     for level in levels:
         wanted = graph.op("Add", level.scores, penalty)
@@ -56,10 +63,8 @@ def write_candidates(graph: Graph, levels: Sequence[Level], classes: int, multi_
         else:
             class_id = graph.op("ArgMax", wanted, axis=1, keepdims=0)
         score, *left_out = (graph.op("Sigmoid" if level.are_logits else "Relu", x) for x in (rank, *left_out))
-        columns = [
-            graph.op("Unsqueeze", x, [-1]) for x in (score, graph.op("Cast", class_id, to=TensorProto.FLOAT))
-        ]
-        rows.append(graph.op("Concat", boxes, *columns, axis=2))
+        class_id = graph.op("Gather", class_of, class_id) if are_grouped else class_id
+        rows.append(write_row(graph, boxes, as_column(graph, score), as_column(graph, class_id), is_oriented))
         cutoffs += left_out
     graph.op("Concat", *rows, axis=1, out=CANDIDATES)
     none_left_out = graph.op("Mul", graph.slice(score, 1, 0, 1), 0.0)
@@ -70,12 +75,42 @@ def write_candidates(graph: Graph, levels: Sequence[Level], classes: int, multi_
     )
 
 
-def write_rows(graph: Graph, rows: str) -> None:
-    """Add the two outputs for a model that chose its own B × N × 6 rows."""
-    boxes, score, class_id = (graph.slice(rows, 2, start, end) for start, end in ((0, 4), (4, 5), (5, 6)))
+def write_chosen(graph: Graph, rows: str, all_scores: str) -> None:
+    """Add the two outputs for a model that chose its own rows."""
+    boxes, score, class_id, rest = (
+        graph.slice(rows, 2, *span) for span in ((0, 4), (4, 5), (5, 6), (5, END))
+    )
     wanted = graph.op("Gather", CLASS_MASK, graph.op("Cast", class_id, to=TensorProto.INT64))
-    graph.op("Concat", boxes, graph.op("Mul", score, wanted), class_id, axis=2, out=CANDIDATES)
-    graph.op("Squeeze", graph.reduce("ReduceMin", score, 1), [1], out=CUTOFF)
+    graph.op("Concat", boxes, graph.op("Mul", score, wanted), rest, axis=2, out=CANDIDATES)
+    graph.op("Squeeze", graph.reduce("ReduceMin", all_scores, 1), [1], out=CUTOFF)
+
+
+def as_column(graph: Graph, values: str) -> str:
+    return graph.op("Unsqueeze", graph.op("Cast", values, to=TensorProto.FLOAT), [-1])
+
+
+def write_row(graph: Graph, boxes: str, score: str, class_id: str, is_oriented: bool) -> str:
+    if not is_oriented:
+        return graph.op("Concat", boxes, score, class_id, axis=2)
+    return graph.op(
+        "Concat", graph.slice(boxes, 2, 0, 4), score, class_id, graph.slice(boxes, 2, 4, END), axis=2
+    )
+
+
+def turned(graph: Graph, vectors: str, angle: str) -> str:
+    """B × K × 2, each by its B × K × 1 radians from x towards y."""
+    across = graph.op("Mul", graph.op("Gather", vectors, [1, 0], axis=2), [-1.0, 1.0])
+    cos, sin = graph.op("Cos", angle), graph.op("Sin", angle)
+    return graph.op("Add", graph.op("Mul", vectors, cos), graph.op("Mul", across, sin))
+
+
+def oriented_boxes(graph: Graph, xywh: str, angle: str) -> str:
+    """From a centre, a size and an angle: the upright hull, and the four corners."""
+    centre, size = graph.slice(xywh, 2, 0, 2), graph.slice(xywh, 2, 2, 4)
+    spokes = [turned(graph, graph.op("Mul", size, half), angle) for half in ([0.5, 0.5], [0.5, -0.5])]
+    points = [graph.op(kind, centre, spoke) for kind in ("Add", "Sub") for spoke in spokes]
+    reach = graph.op("Max", *(graph.op("Abs", spoke) for spoke in spokes))
+    return graph.op("Concat", graph.op("Sub", centre, reach), graph.op("Add", centre, reach), *points, axis=2)
 
 
 def corners(graph: Graph, xywh: str) -> str:

@@ -7,11 +7,10 @@ from itertools import islice
 import onnx
 
 from skytile_edge.boxes import Image
-from skytile_edge.errors import CheckFailedError
+from skytile_edge.errors import CheckFailedError, InputError
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.plan import Size, format_size
-from skytile_export.models.layouts import WITH_NMS
-from skytile_export.models.source import Source, unknown_layout
+from skytile_export.models.source import Source
 from skytile_export.rewrite.assemble import (
     BodyStyle,
     Rewritten,
@@ -40,12 +39,14 @@ class ExactGraph:
     """None where the source's own head was kept."""
     keep: TopK
     is_busy: bool = False
+    own_rows: int = 0
+    """How many boxes the source's own head gives."""
 
     def rebuild(self, style: BodyStyle, screens: Mapping[int, Screen], is_dense: bool) -> onnx.ModelProto:
         """The same model with another form of body, and with these levels screened where that pays."""
         size, batch, keep = self.graph.size, self.graph.batch, "all" if is_dense else self.keep
         if self.body is None:
-            return with_own_head(self.source, size, keep, style).model
+            return with_own_head(self.source, size, self.own_rows, keep, style).model
         paying = {each.stride: screens[each.stride] for each in self._screenable() if each.stride in screens}
         return with_new_head(self.source, self.body, size, batch, keep, style, paying, self.is_busy).model
 
@@ -53,7 +54,7 @@ class ExactGraph:
         """For the levels that can have a screen, and would gain by it."""
         if self.body is None or self.keep == "all" or not (levels := self._screenable()):
             return {}
-        return fit_screens(self.body, self.source.input, levels, self.graph.batch or 1, tiles)
+        return fit_screens(self.body, self.source, levels, self.graph.batch or 1, tiles)
 
     def for_zoom(self, size: Size, levels: int | None, inputs: Iterable[Image]) -> "ExactGraph | None":
         """At another size, with only the finest `levels` of its head. None for a graph of a fixed size."""
@@ -103,7 +104,7 @@ def _rebuild(source: Source, size: Size, keep: TopK, inputs: Inputs) -> ExactGra
         return None
 
     notes = ["The graph's own NMS was left out: skytile suppresses when it merges."] * (
-        source.layout is WITH_NMS
+        source.adapter.has_own_nms
     )
     body, batch = resized_body(source, size), None
     if body is None:
@@ -122,24 +123,26 @@ def _rebuild(source: Source, size: Size, keep: TopK, inputs: Inputs) -> ExactGra
 
 def _wrap(source: Source, size: Size, keep: TopK, inputs: Inputs) -> ExactGraph:
     """The path that any known layout can take: the source's whole graph, dense."""
-    if not source.is_declared:
-        raise unknown_layout(
-            source.name, [[source.batch or 1, *source.predict(pattern_frame(source.size)).shape]]
-        )
+    if not source.adapter.is_declared:
+        raise InputError(source.refusal)
     notes = ["The graph has no YOLO head that skytile recognises, so it stays dense."]
-    notes *= source.layout.has_yolo_head
-    if source.is_static:
+    notes *= source.adapter.head is not None
+    if source.is_static or not (rows := _rows_at(source, size)):
         notes += _kept_size(source, size)
-        size = source.size
-    graph = with_own_head(source, size, keep, "tuned")
-    return ExactGraph(
-        graph,
-        parity.compare(parity.rewritten_model(graph), parity.source_model(source), inputs(size)),
-        notes,
-        source,
-        None,
-        keep,
-    )
+        size, rows = source.size, _rows_at(source, source.size)
+    graph = with_own_head(source, size, rows, keep, "tuned")
+    check = parity.compare(parity.rewritten_model(graph), parity.source_model(source), inputs(size))
+    return ExactGraph(graph, check, notes, source, None, keep, own_rows=rows)
+
+
+def _rows_at(source: Source, size: Size) -> int:
+    """0 where a graph that declares a free size has one baked in after all."""
+    try:
+        return len(source.rows(pattern_frame(size)))
+    except Exception:  # onnxruntime's errors share no base class
+        if size == source.size:
+            raise
+        return 0
 
 
 def _kept_size(source: Source, wanted: Size) -> list[str]:
@@ -147,5 +150,5 @@ def _kept_size(source: Source, wanted: Size) -> list[str]:
         return []
     return [
         f"The graph's input cannot be resized, so it stays {format_size(source.size)} instead of "
-        f"{format_size(wanted)}. To change it, export from the .pt checkpoint."
+        f"{format_size(wanted)}. For another size, export the file again from its checkpoint."
     ]

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from skytile_edge.libraries import onnxruntime
 
 Array = NDArray[Any]
 MIN_OPSET = 17
+END = 2**31 - 1
+"""Of a slice that goes to the end."""
 OURS = "skytile/"
 """Starts the name of every node and tensor that a rewrite adds."""
 _IR_VERSION = {17: 8, 18: 8, 19: 9, 20: 9}  # the oldest that holds each opset, for JetPack's onnxruntime
@@ -69,7 +71,7 @@ class Graph:
         array = np.asarray(value)
         return self.typed(array, np.float32 if array.dtype.kind == "f" else np.int64)
 
-    def typed(self, value: Any, dtype: type[np.number]) -> str:
+    def typed(self, value: Any, dtype: type[np.generic]) -> str:
         """Add a constant of any type."""
         name = self._fresh("constant")
         self.constants[name] = np.asarray(value).astype(dtype)
@@ -151,12 +153,19 @@ class Graph:
 
     def evaluate(self, tensors: Sequence[str], feed: Mapping[str, Array]) -> list[Array]:
         """Run the graph once, for the values or shapes of some of its tensors."""
+        return self.runner(tensors, {name: value.shape for name, value in feed.items()})(feed)
+
+    def runner(
+        self, tensors: Sequence[str], shapes: Mapping[str, Sequence[int | None]]
+    ) -> Callable[[Mapping[str, Array]], list[Array]]:
+        """As `evaluate`, for many runs on float inputs of these shapes."""
         inputs = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape)
-            for name, value in feed.items()
+            helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+            for name, shape in shapes.items()
         ]
         outputs = [helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(tensors)]
-        return open_session(self.to_model(inputs, outputs)).run(list(tensors), dict(feed))
+        session = open_session(self.to_model(inputs, outputs))
+        return lambda feed: session.run(list(tensors), dict(feed))
 
     def _add(self, node: NodeProto) -> None:
         self.producers.update({name: node for name in node.output if name})

@@ -1,13 +1,15 @@
 """Finds a YOLO head in a graph by its structure, and rebuilds its decoding for any input size."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from onnx import NodeProto
 
 from skytile_edge.tiling.plan import Size
-from skytile_export.rewrite.candidates import Level, corners
+from skytile_export.rewrite.candidates import Level, oriented_boxes, turned
 from skytile_export.rewrite.graph import Array, Graph
 from skytile_export.rewrite.layers import Layer, layer_making
 from skytile_export.rewrite.sparse import Patches, by_cell, dense_cost, gather_cells, patch_cost
@@ -17,6 +19,30 @@ _SCREEN_TAIL = 8
 
 Screen = Array
 """A 3×3 filter on a level's features, as 9 taps × channels."""
+HeadMaps = dict[int, list[tuple[str, Array]]]
+"""By stride: the outputs of a graph's last convolutions, and their values in one run."""
+
+
+class HeadLevel(Protocol):
+    """One level of a head whose decoding skytile can write at any input size."""
+
+    @property
+    def stride(self) -> int: ...
+    @property
+    def maps(self) -> tuple[str, ...]: ...
+    def cells(self, input_size: Size) -> int: ...
+    def is_sparse(self, input_size: Size, keep: int) -> bool: ...
+    def build(self, graph: Graph, input_size: Size, keep: int) -> Level: ...
+
+
+Head = Sequence[HeadLevel]
+
+
+class AngleBranch(NamedTuple):
+    angle_map: str
+    layers: tuple[Layer, ...]
+    is_squashed: bool
+    """The angle is (sigmoid - 0.25) · π, and not the raw value."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +56,12 @@ class FreeLevel:
     branch: tuple[Layer, ...]
     """The layers that serve `box_map` alone."""
     class_branch: tuple[Layer, ...]
+    angle: AngleBranch | None = None
+    """A third branch, where the boxes are oriented."""
 
     @property
     def maps(self) -> tuple[str, ...]:
-        return self.box_map, self.class_map
+        return self.box_map, self.class_map, *(self.angle[:1] if self.angle else ())
 
     @property
     def features(self) -> str:
@@ -41,7 +69,7 @@ class FreeLevel:
         return self.branch[0].source if self.branch[0].source == self.class_branch[0].source else ""
 
     def cells(self, input_size: Size) -> int:
-        return (input_size[0] // self.stride) * (input_size[1] // self.stride)
+        return cell_count(input_size, self.stride)
 
     def is_sparse(self, input_size: Size, keep: int) -> bool:
         return _wins(self.branch, keep, self.cells(input_size))
@@ -62,109 +90,105 @@ class FreeLevel:
         scores = graph.op("Transpose", patches.through(self.class_branch), perm=[0, 2, 1])
         # Cells beyond the screen are never scored. If its last choices still fire, some of those would too.
         tail = graph.slice(graph.reduce("ReduceMax", scores, 1), 1, keep - max(1, keep // _SCREEN_TAIL), keep)
-        boxes = self._decode(graph, size, patches.through(self.branch), cells)
+        boxes = self._decode(graph, input_size, cells, lambda _, branch: patches.through(branch))
         return Level(scores, True, keep, keep, lambda _: boxes, stands_for_rest=tail)
 
     def _boxes_at(self, graph: Graph, input_size: Size, keep: int, cells: str | None) -> str:
         size = input_size[0] // self.stride, input_size[1] // self.stride
         if cells is not None and self.is_sparse(input_size, keep):
-            return self._decode(graph, size, Patches(graph, size, cells).through(self.branch), cells)
-        sides = by_cell(graph, self.box_map, size)
-        return self._decode(graph, size, gather_cells(graph, sides, cells) if cells else sides, cells)
+            patches = Patches(graph, size, cells)
+            return self._decode(graph, input_size, cells, lambda _, branch: patches.through(branch))
 
-    def _decode(self, graph: Graph, size: Size, sides: str, cells: str | None) -> str:
-        bins = len(self.branch[-1].weight) // 4
+        def from_map(name: str, branch: Sequence[Layer]) -> str:
+            values = by_cell(graph, name, size)
+            return gather_cells(graph, values, cells) if cells else values
+
+        return self._decode(graph, input_size, cells, from_map)
+
+    def _decode(
+        self,
+        graph: Graph,
+        input_size: Size,
+        cells: str | None,
+        at_cells: Callable[[str, Sequence[Layer]], str],
+    ) -> str:
+        """`at_cells` gives B × K × C of a map, from its name or from the branch that makes it."""
+        sides, bins = at_cells(self.box_map, self.branch), len(self.branch[-1].weight) // 4
         if bins > 1:  # each side is a distribution over distances, and its mean is the distance
             shares = graph.op("Softmax", graph.op("Reshape", sides, [0, 0, 4, bins]), axis=-1)
             sides = graph.op(
                 "ReduceSum", graph.op("Mul", shares, np.arange(bins, dtype=float)), [-1], keepdims=0
             )
-        centres = _rows_at(graph, (_grid(size) + 0.5) * self.stride, cells)
+        centres = rows_at(graph, (grid_of(input_size, self.stride) + 0.5) * self.stride, cells)
         outward = graph.op("Mul", sides, np.array([-1.0, -1.0, 1.0, 1.0]) * self.stride)
-        return graph.op("Add", graph.op("Concat", centres, centres, axis=-1), outward)
+        if self.angle is None:
+            return graph.op("Add", graph.op("Concat", centres, centres, axis=-1), outward)
+        angle = at_cells(self.angle.angle_map, self.angle.layers)
+        if self.angle.is_squashed:
+            angle = graph.op("Mul", graph.op("Sub", graph.op("Sigmoid", angle), 0.25), np.pi)
+        # The sides are measured along the box's own axes, so its centre's offset turns with it.
+        near, far = graph.slice(outward, 2, 0, 2), graph.slice(outward, 2, 2, 4)
+        offset = turned(graph, graph.op("Mul", graph.op("Add", near, far), 0.5), angle)
+        xywh = graph.op("Concat", graph.op("Add", centres, offset), graph.op("Sub", far, near), axis=2)
+        return oriented_boxes(graph, xywh, angle)
 
 
-@dataclass(frozen=True)
-class AnchorLevel:
-    """One level of a classic YOLOv5 head: a single 1×1 convolution, so it has no box branch to skip."""
-
-    stride: int
-    raw_map: str
-    classes: int
-    anchors_px: tuple[tuple[float, float], ...]
-
-    @property
-    def maps(self) -> tuple[str, ...]:
-        return (self.raw_map,)
-
-    def cells(self, input_size: Size) -> int:
-        return (input_size[0] // self.stride) * (input_size[1] // self.stride) * len(self.anchors_px)
-
-    def is_sparse(self, input_size: Size, keep: int) -> bool:
-        return False
-
-    def build(self, graph: Graph, input_size: Size, keep: int) -> Level:
-        cells, fields = self.cells(input_size), 5 + self.classes
-        by_anchor = graph.op("Reshape", self.raw_map, [0, len(self.anchors_px), fields, -1])
-        by_field = graph.op(
-            "Reshape", graph.op("Transpose", by_anchor, perm=[0, 2, 1, 3]), [0, fields, cells]
-        )
-        values = graph.op("Sigmoid", by_field)
-        scores = graph.op("Mul", graph.slice(values, 1, 5, fields), graph.slice(values, 1, 4, 5))
-        return Level(scores, False, cells, keep, partial(self._boxes_at, graph, input_size, values))
-
-    def _boxes_at(self, graph: Graph, input_size: Size, values: str, cells: str | None) -> str:
-        grid = _grid((input_size[0] // self.stride, input_size[1] // self.stride))
-        raw = graph.op("Transpose", graph.slice(values, 1, 0, 4), perm=[0, 2, 1])
-        raw = gather_cells(graph, raw, cells) if cells else raw
-        origins = _rows_at(graph, (np.tile(grid, (len(self.anchors_px), 1)) - 0.5) * self.stride, cells)
-        anchors = _rows_at(graph, 4.0 * np.repeat(self.anchors_px, len(grid), axis=0), cells)
-        centre = graph.op("Add", graph.op("Mul", graph.slice(raw, 2, 0, 2), 2.0 * self.stride), origins)
-        root = graph.slice(raw, 2, 2, 4)
-        size = graph.op("Mul", graph.op("Mul", root, root), anchors)
-        return corners(graph, graph.op("Concat", centre, size, axis=2))
-
-
-Head = Sequence[FreeLevel | AnchorLevel]
-
-
-def find_head(graph: Graph, output: str, feed: dict[str, Array]) -> Head:
-    """The levels of the head behind `output`, finest first; none if it is not shaped like a YOLO head.
-
-    A match is only a candidate: the caller must compare the rebuilt decoding with the graph's own.
-    """
+def head_maps(graph: Graph, output: str, feed: dict[str, Array]) -> HeadMaps:
+    """Empty where the graph does not end in convolutions on maps of its input."""
     ends = _last_convolutions(graph, output)
     layers = [layer_making(graph, name) for name in ends]
     if not ends or not all(layer and layer.keeps_size for layer in layers):
-        return []
-    decoded, *maps = graph.evaluate([output, *ends], feed)
+        return {}
     (image,) = feed.values()
-    by_stride: dict[int, list[tuple[str, Array]]] = {}
-    for name, values in zip(ends, maps, strict=True):
+    by_stride: HeadMaps = {}
+    for name, values in zip(ends, graph.evaluate(ends, feed), strict=True):
         stride = image.shape[2] // values.shape[2]
         if (values.shape[2] * stride, values.shape[3] * stride) != image.shape[2:]:
-            return []
+            return {}
         by_stride.setdefault(stride, []).append((name, values))
-    if all(len(found) == 1 for found in by_stride.values()):
-        return _anchor_levels({stride: found[0] for stride, found in by_stride.items()}, decoded)
-    if all(len(found) == 2 and found[0][1].shape[1] % 4 == 0 for found in by_stride.values()):
-        return [
-            FreeLevel(
-                stride,
-                box_map,
-                class_map,
-                scores.shape[1],
-                _own_layers(graph, box_map, class_map),
-                _own_layers(graph, class_map, box_map),
-            )
-            for stride, ((box_map, _), (class_map, scores)) in sorted(by_stride.items())
-        ]
-    return []
+    return by_stride
+
+
+def free_levels(graph: Graph, output: str, maps: HeadMaps, has_more: bool) -> list[FreeLevel]:
+    """Finest first. With `has_more`, any branch after the first two is for masks or keypoints.
+
+    A match is only a candidate: the caller must compare the rebuilt decoding with the graph's own.
+    """
+    sines = [node.input[0] for node in decoding(graph, output) if node.op_type == "Sin"]
+    angle = min(sines, key=lambda name: len(decoding(graph, name)), default="")  # NMS takes a sine too
+    angle_maps = _last_convolutions(graph, angle)
+    is_squashed = any(node.op_type == "Sigmoid" for node in decoding(graph, angle))
+    levels = []
+    for stride, found in sorted(maps.items()):
+        others = [(name, values.shape[1]) for name, values in found if name not in angle_maps]
+        angles = [name for name, _ in found if name in angle_maps]
+        if (
+            len(others) < 2
+            or (len(others) > 2 and not has_more)
+            or others[0][1] % 4
+            or len(angles) != bool(angle)
+        ):
+            return []
+        (box_map, _), (class_map, classes) = others[:2]
+        branches = _own_layers(graph, box_map, class_map), _own_layers(graph, class_map, box_map)
+        turning = (
+            AngleBranch(angles[0], _own_layers(graph, angles[0], box_map), is_squashed) if angle else None
+        )
+        levels.append(FreeLevel(stride, box_map, class_map, classes, *branches, turning))
+    return levels
+
+
+def decoding(graph: Graph, output: str) -> list[NodeProto]:
+    """The nodes between the last convolutions and the output."""
+    return [node for node in _back_to_convolutions(graph, output) if not _is_layer(graph, node)]
 
 
 def _last_convolutions(graph: Graph, output: str) -> list[str]:
-    """The convolutions nearest the output, in the order that the decoding joins them: boxes, then classes."""
-    found: list[str] = []
+    """In the order that the decoding joins them: boxes, then classes."""
+    return [node.output[0] for node in _back_to_convolutions(graph, output) if _is_layer(graph, node)]
+
+
+def _back_to_convolutions(graph: Graph, output: str) -> Iterator[NodeProto]:
     seen: set[str] = set()
     stack = [output]
     while stack:
@@ -173,12 +197,13 @@ def _last_convolutions(graph: Graph, output: str) -> list[str]:
         if node is None or name in seen or node.op_type == "Shape":
             continue
         seen.add(name)
-        # The convolution that takes the mean of a side's distribution is part of the decoding.
-        if node.op_type == "Conv" and not graph.producer(node.input[0], "Softmax", "Transpose"):
-            found.append(name)
-        else:
-            stack += reversed(node.input)
-    return found
+        yield node
+        stack += () if _is_layer(graph, node) else reversed(node.input)
+
+
+def _is_layer(graph: Graph, node: NodeProto) -> bool:
+    """The convolution that takes the mean of a side's distribution is part of the decoding."""
+    return node.op_type == "Conv" and not graph.producer(node.input[0], "Softmax", "Transpose")
 
 
 def _guesses(graph: Graph, features: str, size: Size, screen: Screen) -> str:
@@ -201,29 +226,15 @@ def _own_layers(graph: Graph, tensor: str, other_map: str) -> tuple[Layer, ...]:
     return tuple(branch)
 
 
-def _anchor_levels(maps: dict[int, tuple[str, Array]], decoded: Array) -> list[AnchorLevel]:
-    """Read the anchors off one run, where each size is anchor × (2 · sigmoid(raw))²."""
-    fields = decoded.shape[-1]
-    if decoded.ndim != 3 or fields < 6 or sum(raw.size for _, raw in maps.values()) != decoded.size:
-        return []
-    levels, first = [], 0
-    for stride, (name, raw) in maps.items():
-        if raw.shape[1] % fields:
-            return []
-        by_anchor = raw[0].reshape(-1, fields, raw.shape[2] * raw.shape[3]).transpose(0, 2, 1)
-        count = by_anchor.shape[0] * by_anchor.shape[1]
-        sizes = decoded[0, first : first + count, 2:4].reshape(len(by_anchor), -1, 2)
-        anchors = sizes.sum(axis=1) / ((1 + np.tanh(by_anchor[:, :, 2:4] / 2)) ** 2).sum(axis=1)
-        levels.append(AnchorLevel(stride, name, fields - 5, tuple((w, h) for w, h in anchors.tolist())))
-        first += count
-    return sorted(levels, key=lambda level: level.stride)
+def cell_count(input_size: Size, stride: int) -> int:
+    return (input_size[0] // stride) * (input_size[1] // stride)
 
 
-def _grid(size: Size) -> Array:
+def grid_of(input_size: Size, stride: int) -> Array:
     """cells × 2: the column and row of each cell."""
-    rows, columns = np.mgrid[: size[1], : size[0]]
+    rows, columns = np.mgrid[: input_size[1] // stride, : input_size[0] // stride]
     return np.column_stack([columns.ravel(), rows.ravel()]).astype(np.float32)
 
 
-def _rows_at(graph: Graph, table: Array, cells: str | None) -> str:
+def rows_at(graph: Graph, table: Array, cells: str | None) -> str:
     return graph.op("Gather", table, cells) if cells else graph.constant(table[None])

@@ -10,9 +10,9 @@ from skytile_export.rewrite.graph import Array, Graph
 def resized_body(source: Source, size: Size) -> Graph | None:
     """A copy of the graph whose head's maps can be computed at `size`, for any batch; None if there is none.
 
-    Convolutions take any size as they are. The attention blocks of YOLO11 and YOLO26 flatten a map and
-    restore it with constant shapes, which are rewritten. Any other constant shape is left alone, and the
-    trial run at the end finds it.
+    Convolutions take any size as they are. The attention blocks of YOLO11, YOLO26 and YOLO-World flatten a
+    map and restore it with constant shapes, which are rewritten. Any other constant shape is left alone, and
+    the trial run at the end finds it.
     """
     graph = source.graph.copy()
     maps = [name for level in source.head for name in level.maps]
@@ -26,7 +26,7 @@ def resized_body(source: Source, size: Size) -> Graph | None:
     # Two batch sizes show that none is baked in; the second is tried only where one could be.
     for batch in (1, 2) if reshapes else (1,):
         try:
-            results = graph.evaluate(maps, {source.input: np.zeros((batch, 3, size[1], size[0]), np.float32)})
+            results = graph.evaluate(maps, {source.input: source.pixels(_black(size), batch)})
         except Exception:  # onnxruntime's errors share no base class
             return None
         expected = [
@@ -40,19 +40,21 @@ def resized_body(source: Source, size: Size) -> Graph | None:
 
 
 def _free_shape(before: tuple[int, ...], after: tuple[int, ...], old: Size, new: Size) -> list[int] | None:
-    if len(before) != 4 or len(after) != 4 or before[0] != after[0]:
+    if min(len(before), len(after)) < 3 or before[0] != after[0]:
         return None
-    if _stride_of(before, old) and after[3] == before[2] * before[3]:
-        return [0, after[1], after[2], -1]
-    if (stride := _stride_of(after, old)) and before[3] == after[2] * after[3]:
-        return [0, after[1], new[1] // stride, new[0] // stride]
+    if _stride_of(before, old) and after[-1] == before[-2] * before[-1]:
+        return [0, *after[1:-1], -1]
+    if (stride := _stride_of(after, old)) and (
+        before[-1] == after[-2] * after[-1] or before[-2:] == after[-2:]
+    ):
+        return [0, *after[1:-2], new[1] // stride, new[0] // stride]
     return None
 
 
 def _stride_of(shape: tuple[int, ...], size: Size) -> int | None:
     """The stride at which a tensor of this shape is a map of the input, if it is one."""
-    stride = size[1] // shape[2]
-    return stride if (shape[3] * stride, shape[2] * stride) == size else None
+    stride = size[1] // shape[-2]
+    return stride if len(shape) > 3 and (shape[-1] * stride, shape[-2] * stride) == size else None
 
 
 def _black(size: Size) -> Array:

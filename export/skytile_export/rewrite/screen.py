@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from onnx import TensorProto, helper
 
 from skytile_edge.boxes import Image
-from skytile_export.models.source import planar_rgb
-from skytile_export.rewrite.graph import Array, Graph, open_session
+from skytile_export.models.source import Source
+from skytile_export.rewrite.graph import Array, Graph
 from skytile_export.rewrite.heads import FreeLevel, Screen
 
 _NEAR_MISS, _FIRES = -6.0, -3.0  # logits; the second is a score of 0.05
@@ -18,16 +17,15 @@ _FIRING_WEIGHT, _RIDGE, _STEPS = 10.0, 1.0, 7
 
 
 def fit_screens(
-    body: Graph, input_name: str, levels: Sequence[FreeLevel], batch: int, tiles: Iterable[Image]
+    body: Graph, source: Source, levels: Sequence[FreeLevel], batch: int, tiles: Iterable[Image]
 ) -> dict[int, Screen]:
     """By stride. The targets are the model's own scores, so no labels are needed."""
     names = [name for level in levels for name in (level.features, level.class_map)]
-    image = helper.make_tensor_value_info(input_name, TensorProto.FLOAT, [batch, 3, None, None])
-    session = open_session(body.to_model([image], list(map(helper.make_empty_tensor_value_info, names))))
+    run = body.runner(names, {source.input: [batch, len(source.pixels.mean), None, None]})
     random = np.random.default_rng(0)
     samples: dict[int, list[tuple[Array, Array, Array]]] = {level.stride: [] for level in levels}
     for tile in tiles:
-        maps = session.run(None, {input_name: planar_rgb(tile, batch)})
+        maps = run({source.input: source.pixels(tile, batch)})
         for level, features, logits in zip(levels, maps[0::2], maps[1::2], strict=True):
             samples[level.stride].append(_sample(features[0], logits[0].max(axis=0).ravel(), random))
     screens = {}

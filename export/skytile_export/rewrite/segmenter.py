@@ -22,12 +22,9 @@ _LEAST_SHARE = 1e-12
 
 def bundle_graph(source: SegmenterSource) -> onnx.ModelProto:
     graph, (input_last, output_last) = source.graph.copy(), source.channels_last
-    mean, std = (np.array(values, float) for values in (source.normalisation.mean, source.normalisation.std))
-    pixels, shape = graph.op("Cast", TILES, to=TensorProto.FLOAT), (3,) if input_last else (3, 1, 1)
+    pixels = graph.op("Cast", TILES, to=TensorProto.FLOAT)
     pixels = pixels if input_last else graph.op("Transpose", pixels, perm=[0, 3, 1, 2])
-    rgb = graph.op("Gather", pixels, [2, 1, 0], axis=3 if input_last else 1)
-    scaled = graph.op("Mul", rgb, (1 / (255 * std)).reshape(shape))
-    normalised = graph.op("Add", scaled, (-mean / std).reshape(shape))
+    normalised = source.pixels.write(graph, pixels, axis=3 if input_last else 1)
     for node in graph.readers([source.output])[source.input]:  # the source's input may be called `tiles` too
         node.input[:] = [normalised if name == source.input else name for name in node.input]
 
@@ -42,7 +39,7 @@ def bundle_graph(source: SegmenterSource) -> onnx.ModelProto:
     batch = source.batch or BATCH
     return graph.to_model(
         [tensor(TILES, TensorProto.UINT8, [batch, source.size[1], source.size[0], 3])],
-        [tensor(SCORES, TensorProto.FLOAT, [batch, *source.predict(pattern_frame(source.size)).shape])],
+        [tensor(SCORES, TensorProto.FLOAT, [batch, *source.scores(pattern_frame(source.size)).shape])],
     )
 
 
@@ -52,7 +49,7 @@ def check_pixels(model: onnx.ModelProto, source: SegmenterSource, tiles: Iterabl
     for tile in tiles:
         ours, theirs = (
             session.run(None, {TILES: np.repeat(tile[None], source.batch or 1, axis=0)})[0][0],
-            source.predict(tile),
+            source.scores(tile),
         )
         theirs = np.log(theirs.clip(_LEAST_SHARE)) if source.are_shares else theirs
         masks = [blend([np.ascontiguousarray(each)], whole, source.size)[0] for each in (ours, theirs)]

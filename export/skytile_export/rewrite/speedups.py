@@ -6,22 +6,27 @@ import numpy as np
 from onnx import NodeProto, TensorProto
 
 from skytile_edge.formats.bundle import TILES
+from skytile_export.models.pixels import Pixels
 from skytile_export.rewrite.graph import Graph, attribute, attributes
 from skytile_export.rewrite.layers import layer_making
 
 
-def take_uint8_tiles(graph: Graph, model_input: str, outputs: Sequence[str], fold: bool) -> None:
-    """Feed a model that wants NCHW, RGB and 0 to 1 from the bundle's input.
+def take_uint8_tiles(
+    graph: Graph, model_input: str, pixels: Pixels, outputs: Sequence[str], fold: bool
+) -> None:
+    """Feed a model that wants NCHW floats from the bundle's input.
 
-    With `fold`, the colour swap and the scale go into the first convolution's weights and cost nothing.
+    With `fold`, the colours' mixing and their scale go into the first convolution's weights and cost nothing.
+    An offset cannot, since the convolution pads with zeros.
     """
     # TensorRT takes uint8 only straight into a Cast.
     planes = graph.op("Transpose", graph.op("Cast", TILES, to=TensorProto.FLOAT), perm=[0, 3, 1, 2])
-    graph.op("Div", graph.op("Gather", planes, [2, 1, 0], axis=1), 255.0, out=model_input)
-    for node in graph.readers(outputs)[model_input] if fold else ():
+    graph.op("Identity", pixels.write(graph, planes), out=model_input)
+    for node in graph.readers(outputs)[model_input] if fold and not pixels.offset.any() else ():
         layer = layer_making(graph, node.output[0])
         if layer and node.op_type == "Conv" and layer.groups == 1:
-            layer.convolve(graph, planes, layer.weight[:, ::-1] / 255, layer.bias, out=node.output[0])
+            weight = np.einsum("oihw,ic->ochw", layer.weight, pixels.matrix)
+            layer.convolve(graph, planes, weight, layer.bias, out=node.output[0])
 
 
 def convolve_instead_of_splitting(graph: Graph, outputs: Sequence[str]) -> None:

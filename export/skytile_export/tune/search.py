@@ -16,7 +16,8 @@ from skytile_edge.formats.output import Output
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.tiling.plan import format_size
 from skytile_export.build import check_paths, export
-from skytile_export.models.segmenter import gives_scores
+from skytile_export.models.opening import is_segmenter, weights_hash
+from skytile_export.models.options import SourceOptions
 from skytile_export.tune import frames as tuning_frames
 from skytile_export.tune.measure import Report, lower_precisions, open_detector, run_trial, usable_backends
 from skytile_export.tune.record import Trial, Tuning
@@ -42,6 +43,11 @@ def tune(
     budget_ms: float,
     labels: StrPath | None = None,
     calib: StrPath | None = None,
+    normalise: str | None = None,
+    bgr: bool | None = None,
+    names: str | None = None,
+    prompts: str | None = None,
+    text_encoder: StrPath | None = None,
     force: bool = False,
     report: Report = lambda text: None,
 ) -> Tuning:
@@ -54,16 +60,14 @@ def tune(
     path, folder = Path(model), Path(out)
     check_paths(path, folder, force)
     bundles.bundle_output(folder).check((TUNING, bundles.TUNING_PLOT), force)
-    if path.is_dir() or (path.suffix.lower() == ".onnx" and gives_scores(path)):
+    if is_segmenter(path):
         raise InputError(f"{path} is a segmenter, and tune ranks detectors by their recall of small targets.")
     label_set = None if labels is None else read_labels(labels)
     split = tuning_frames.split_frames(frames, calib, label_set)
     boxes = label_set and label_set.boxes.xyxy.tobytes() + label_set.boxes.class_id.tobytes()
-    inputs = bundles.sha256(
-        repr((split.digest, describe_device(), usable_backends())).encode()
-        + path.read_bytes()
-        + (boxes or b"")
-    )
+    told = SourceOptions(normalise, bgr, names, prompts, None if text_encoder is None else Path(text_encoder))
+    key = split.digest, describe_device(), usable_backends(), weights_hash(path), told
+    inputs = bundles.sha256(repr(key).encode() + (boxes or b""))
     work, state = folder / WORK, Tuning(inputs=inputs, labelled=labels is not None, budget_ms=budget_ms)
     with Output(folder, "tune"):  # two searches would share their work, and spoil each other's times
         with suppress(InputError, OSError):
@@ -73,7 +77,7 @@ def tune(
             remove(work)
         work.mkdir(exist_ok=True)
 
-        search = _Search(path, work, split, state, usable_backends(), report)
+        search = _Search(path, told, work, split, state, usable_backends(), report)
         label_set = label_set or search.stand_in_labels()
         search.sweep(label_set)
         search.lower(label_set)
@@ -85,6 +89,7 @@ def tune(
 @dataclass
 class _Search:
     model: Path
+    told: SourceOptions
     work: Path
     split: tuning_frames.DataSplit
     state: Tuning
@@ -248,6 +253,7 @@ class _Search:
             target="tensorrt" if "tensorrt" in self.backends else "onnx",
             force=True,
             report=lambda text: self.report(f"{name}: {text}"),
+            **vars(self.told),
             **options,
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.formats.bundle import TILES, Parity
-from skytile_export.models.layouts import TIED_CLASS, WITH_NMS
+from skytile_export.models.adapter import TIED_CLASS
 from skytile_export.models.source import Source
 from skytile_export.rewrite.assemble import Rewritten
 from skytile_export.rewrite.graph import open_session
@@ -31,10 +31,11 @@ Model = Callable[[Image], Candidates]
 
 def source_model(source: Source) -> Model:
     def candidates(image: Image) -> Candidates:
-        rows = source.layout.to_rows(source.predict(image), (image.shape[1], image.shape[0]))
-        if source.layout is WITH_NMS:  # it may have suppressed a box of any score
+        rows = source.rows(image)
+        if source.adapter.has_own_nms:  # it may have suppressed a box of any score
             return Candidates(rows[rows[:, 4] > 0], np.inf)
-        return Candidates(rows, 0.0 if source.layout.to_cells else float(rows[:, 4].min()))
+        cutoff = 0.0 if source.adapter.to_cells else float(np.abs(rows[:, 4]).min())
+        return Candidates(rows[~(rows[:, 4] < 0)], cutoff)
 
     return candidates
 
@@ -82,11 +83,13 @@ class ParityCount:
         others = among.rows[np.argsort(among.rows[:, 4])].astype(np.float64)
         scores = others[:, 4].copy()
         for row in best[: max(_BEST_FEW, int((best[:, 4] > _CONFIDENT).sum()))]:
+            if row[4] == 0 < among.cutoff:  # a repeat, or padding
+                continue
             slack = 1e-6 + SCORE_TOLERANCE * row[4]
             near = others[slice(*np.searchsorted(scores, [row[4] - slack, row[4] + slack]))]
             if row[4] > _CONFIDENT and row[5] != TIED_CLASS:  # lower down, ties are the rule
                 near = near[(near[:, 5] == row[5]) | (near[:, 5] == TIED_CLASS)]
-            errors = np.abs(near[:, :4] - row[:4]).max(axis=1)
+            errors = np.delete(np.abs(near - row), [4, 5], axis=1).max(axis=1)
             if len(near) and errors.min() <= BOX_TOLERANCE_PX:
                 self.boxes += 1
                 self.agreed += 1

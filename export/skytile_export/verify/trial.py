@@ -43,7 +43,7 @@ def open_variant(kind: Callable[..., T], manifest: Manifest, variant: Variant, f
 def predict(detector: Detector, sample: Sample, on_frame: Callable[[], None] = lambda: None) -> Predictions:
     rows = []
     for image in sample.images:
-        rows.append(detector(image).rows)
+        rows.append(detector(image).rows_with_corners)
         on_frame()
     info = RunInfo(classes=list(detector.class_names), source=sample.source, settings=detector.settings)
     return predictions_of(info, [(frame.name, frame.size or (0, 0)) for frame in sample.frames], rows)

@@ -9,6 +9,7 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Image, area
 from skytile_edge.formats.bundle import TILES, Manifest, Role, Variant, Zoom, ZoomGraphs
+from skytile_edge.polygons import ROW
 from skytile_edge.tiling.merge import PUBLISHED_IOU, suppress
 from skytile_edge.tiling.pixels import write_slot
 from skytile_edge.tiling.plan import Job, Size, TilePlan, parse_grid, plan_tiles
@@ -45,8 +46,9 @@ class ZoomGraphMaker:
     def stride(self) -> int | None:
         """None for a graph whose size is fixed."""
         source, (width, height) = self.exact.source, self.manifest.input_size
-        is_free = self.exact.body and resized_body(source, (width + source.stride, height + source.stride))
-        return source.stride if is_free else None
+        stride = source.rule.stride
+        is_free = self.exact.body and resized_body(source, (width + stride, height + stride))
+        return stride if is_free else None
 
     def tiles_for(self, frame: Size) -> TilePlan:
         manifest, tiling = self.manifest, self.manifest.tiling
@@ -66,8 +68,8 @@ class ZoomGraphMaker:
         counts = np.zeros(len(graph.candidates))
         for tile in tiles:
             rows = session.run(None, {TILES: np.repeat(tile[None], graph.batch or 1, axis=0)})[0][0]
-            rows = suppress(np.column_stack([rows, level_of])[rows[:, 4] > _CONF], PUBLISHED_IOU)
-            counts += np.bincount(rows[area(rows) < LARGE_PX**2, 6].astype(int), minlength=len(counts))
+            rows = suppress(np.column_stack([rows[:, :ROW], level_of])[rows[:, 4] > _CONF], PUBLISHED_IOU)
+            counts += np.bincount(rows[area(rows) < LARGE_PX**2, -1].astype(int), minlength=len(counts))
         if counts.sum() >= _FEWEST_BOXES:
             # The next level stays too, for the faint large hints.
             self.sheet_levels = int(np.argmax(counts.cumsum() >= (1 - _RARE) * counts.sum())) + 2

@@ -92,7 +92,9 @@ def _align(
     held = frame_of[labels.boxes.frame] >= 0
     boxes, ignored = labels.boxes[held], labels.ignored[held]
     if labels.fractions:
-        xyxy = pixels_from_fractions(boxes.xyxy, _sizes(run, frame_of[boxes.frame], warnings))
+        sizes = _sizes(run, frame_of[boxes.frame], warnings)
+        xyxy = pixels_from_fractions(boxes.xyxy, sizes)
+        boxes = replace(boxes, corners=None if boxes.corners is None else boxes.corners * np.tile(sizes, 4))
     else:
         xyxy = _in_run_pixels(run, labels, frame_of, boxes, rescale_labels, warnings)
     boxes = replace(boxes, frame=frame_of[boxes.frame], xyxy=xyxy)
@@ -102,6 +104,9 @@ def _align(
         boxes, ignored = boxes[~empty], ignored[~empty]
 
     predictions = run.boxes[scored[run.boxes.frame]]
+    if len(predictions) and len(boxes) and (predictions.corners is None) != (boxes.corners is None):
+        side = "labels" if predictions.corners is None else "run's boxes"
+        warnings.append(f"Only the {side} are read as oriented, so their upright hulls are scored.")
     classes = match_classes(run.info, predictions, labels, boxes[~ignored], class_map, ignore)
     predictions = replace(predictions, class_id=translate(predictions.class_id, classes.of_model))
     boxes = replace(boxes, class_id=translate(boxes.class_id, classes.of_labels))

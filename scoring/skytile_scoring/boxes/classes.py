@@ -66,11 +66,9 @@ def match_classes(
     ids_of: dict[str, list[int]] = {}
     # Roboflow adds an unused parent of the same name, and an export must take the other.
     for j, name in sorted(theirs.items(), key=lambda item: item[0] not in used):
-        ids_of.setdefault(fold(name) if by_name else str(j), []).append(j)
+        ids_of.setdefault(_spelling(name) if by_name else str(j), []).append(j)
     chosen = _parse_map(class_map, model, shown)
-    links = {
-        i: ids_of.get(fold(name).strip() if by_name else str(i), []) for i, name in model.items()
-    } | chosen
+    links = {i: ids_of.get(_spelling(name) if by_name else str(i), []) for i, name in model.items()} | chosen
     links = {i: kept for i, ids in links.items() if (kept := [j for j in ids if j not in regions])}
     linked = {j for ids in links.values() for j in ids}
     regions |= only_regions - linked
@@ -131,6 +129,11 @@ def match_classes(
     return ClassMatch(
         titles, of_model, of_labels | dict.fromkeys({*regions, EVERY_CLASS}, EVERY_CLASS), links, warnings
     )
+
+
+def _spelling(name: str) -> str:
+    """DOTA's `small-vehicle` is `small vehicle` to the models that were trained on it."""
+    return " ".join(re.sub(r"[-_]", " ", fold(name)).split()) or name
 
 
 def _has_names(classes: Mapping[int, str]) -> bool:

@@ -35,7 +35,7 @@ def diagnose(predictions: Boxes, truth: Boxes, conf: float) -> list[str]:
         for cause, corners in _MISREADINGS.items()
     }
     cause = max(counts, key=counts.__getitem__)
-    if counts[cause] > 2 * met:
+    if counts[cause] > 2 * met and truth.corners is None:
         return [f"{start} The labels seem to {cause}: read so, {counts[cause]} would. Convert them."]
     likely = (
         "They may be of other frames, of resized or turned images, or have keypoints that were read as a "

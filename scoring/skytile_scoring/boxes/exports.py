@@ -76,6 +76,7 @@ def _frames(run: Predictions) -> Iterator[tuple[int, list[list[float]]]]:
     """Each frame that the detector saw, with its rows. A frame that it missed must not become a negative."""
     boxes = run.boxes
     rows = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id])
+    rows = rows if boxes.corners is None else np.hstack([rows, boxes.corners])
     starts = np.searchsorted(boxes.frame, np.arange(len(run.frames) + 1)).tolist()
     for frame, status in enumerate(run.statuses):
         if status == "ok":
@@ -83,11 +84,13 @@ def _frames(run: Predictions) -> Iterator[tuple[int, list[list[float]]]]:
 
 
 def _result(
-    row: list[float], image_id: int | str, category_id: int, scale: Iterable[float] = (1,) * 4
+    row: list[float], image_id: int | str, category_id: int, scale: Sequence[float] = (1,) * 4
 ) -> dict[str, Any]:
-    x1, y1, x2, y2, score, _ = row
+    x1, y1, x2, y2, score, _, *corners = row
     bbox = [round(value * by, 2) for value, by in zip((x1, y1, x2 - x1, y2 - y1), scale, strict=True)]
-    return {"image_id": image_id, "category_id": category_id, "bbox": bbox, "score": score}
+    result = {"image_id": image_id, "category_id": category_id, "bbox": bbox, "score": score}
+    polygon = [round(value * scale[index % 2], 2) for index, value in enumerate(corners)]
+    return result | {"segmentation": [polygon]} if polygon else result
 
 
 def _coco_results(aligned: Alignment, image_ids: list[int | str]) -> list[dict[str, Any]]:
@@ -151,7 +154,7 @@ def write_coco(path: Path, run: Predictions, aligned: Alignment | None = None) -
 
 
 def write_yolo(folder: Path, run: Predictions, force: bool) -> None:
-    """`classes.txt`, and a file of `class cx cy w h score` lines for each frame."""
+    """`classes.txt`, and a file of `class cx cy w h score` lines for each frame, or of corners."""
     with Output(folder, "yolo", _released_yolo) as output:
         output.replace(_yolo_files(run), force, sync=False)
 
@@ -187,6 +190,7 @@ def _released_yolo(folder: Path) -> list[str]:
 
 
 def _yolo_line(row: list[float], width: int, height: int) -> str:
-    x1, y1, x2, y2, score, class_id = row
-    box = (x1 + x2) / 2 / width, (y1 + y2) / 2 / height, (x2 - x1) / width, (y2 - y1) / height
+    x1, y1, x2, y2, score, class_id, *corners = row
+    pixels = corners or [(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1]
+    box = [value / (height if index % 2 else width) for index, value in enumerate(pixels)]
     return f"{class_id:.0f} {' '.join(f'{value:.6f}' for value in box)} {score:g}\n"

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from skytile_edge.boxes import Floats, Ints, area
+from skytile_edge.polygons import clip, polygon_area, polygons_of
 from skytile_scoring.boxes.bands import MIN_IOU, Bools
 
 EVERY_CLASS = -1
@@ -25,13 +27,15 @@ class Boxes:
     score: Floats
     class_id: Ints
     track_id: Ints | None = None
+    corners: Floats | None = None
+    """N × 8, where the boxes are oriented. `xyxy` is then their upright hull."""
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def __getitem__(self, which: Bools | Ints) -> "Boxes":
-        ids = None if self.track_id is None else self.track_id[which]
-        return Boxes(self.frame[which], self.xyxy[which], self.score[which], self.class_id[which], ids)
+        columns: dict[str, Any] = {name: each[which] for name, each in vars(self).items() if each is not None}
+        return Boxes(**columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,18 +89,29 @@ def _equal(keys: Ints, ordered: Ints) -> Iterator[tuple[Ints, Ints]]:
 
 
 def overlaps(a: Boxes, b: Boxes, *, inside: bool = False) -> tuple[Ints, Ints, Floats]:
-    """Indices and IoU of the pairs that reach 0.5. With `inside`, the share of `a` in `b` replaces IoU."""
+    """Indices and IoU of the pairs that reach 0.5. With `inside`, the share of `a` in `b` replaces IoU.
+
+    Where both are oriented, that is of the polygons.
+    """
     kept: list[tuple[Ints, Ints, Floats]] = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
     for i, j in _near(a, b):
-        p, q = a.xyxy[i], b.xyxy[j]
-        sides = np.maximum(np.minimum(p[:, 2:], q[:, 2:]) - np.maximum(p[:, :2], q[:, :2]), 0)
-        shared = sides[:, 0] * sides[:, 1]
-        share = shared / np.maximum(area(p) if inside else area(p) + area(q) - shared, 1e-12)
+        shared, ours, theirs = _areas(a, i, b, j)
+        share = shared / np.maximum(ours if inside else ours + theirs - shared, 1e-12)
         close = share >= MIN_IOU
         kept.append((i[close], j[close], share[close]))
     rows, columns, shares = map(np.concatenate, zip(*kept, strict=True))
     order = np.lexsort((columns, rows))
     return rows[order], columns[order], shares[order]
+
+
+def _areas(a: Boxes, i: Ints, b: Boxes, j: Ints) -> tuple[Floats, Floats, Floats]:
+    """For each pair: what the two share, and each one's own. A label may be concave, so `a` clips."""
+    if a.corners is not None and b.corners is not None:
+        ours, theirs = polygons_of(a.corners[i]), polygons_of(b.corners[j])
+        return polygon_area(clip(theirs, ours)), polygon_area(ours), polygon_area(theirs)
+    p, q = a.xyxy[i], b.xyxy[j]
+    sides = np.maximum(np.minimum(p[:, 2:], q[:, 2:]) - np.maximum(p[:, :2], q[:, :2]), 0)
+    return sides[:, 0] * sides[:, 1], area(p), area(q)
 
 
 def _marked(indices: Ints, length: int) -> Bools:

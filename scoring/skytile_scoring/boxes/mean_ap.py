@@ -22,12 +22,13 @@ def mean_ap(matcher: Matcher) -> tuple[float | None, float | None]:
     by_iou = []
     for least in _IOUS.tolist():
         correct, excused = matcher.assign(least)
-        by_iou.append(np.mean([_precisions(correct[own][~excused[own]], count) for own, count in classes]))
+        curves = [precisions_at(_RECALLS, correct[own][~excused[own]], count) for own, count in classes]
+        by_iou.append(np.mean(curves))
     return float(by_iou[0]), float(np.mean(by_iou))
 
 
-def _precisions(correct: Bools, labels: int) -> Floats:
-    """At each of COCO's recalls, the best precision from there on. `correct` is in order of score."""
+def precisions_at(recalls: Floats, correct: Bools, labels: int) -> Floats:
+    """At each recall, the best precision from there on. `correct` is in order of score."""
     found = np.cumsum(correct)
     best = np.maximum.accumulate((found / np.arange(1, len(found) + 1))[::-1])[::-1]
-    return np.append(best, 0)[np.searchsorted(found / labels, _RECALLS)]
+    return np.append(best, 0)[np.searchsorted(found / labels, recalls)]

@@ -14,6 +14,7 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunInfo, RunLog
 from skytile_edge.frame import Status
+from skytile_edge.polygons import CORNERS, is_oriented, upright_corners
 from skytile_edge.tiling.plan import Size
 from skytile_scoring.boxes.matching import Boxes
 from skytile_scoring.garbage import gc_paused
@@ -80,6 +81,8 @@ def read_predictions(
     frames, statuses, sizes, counts, saturated = list[str](), [], [], [], []
     values, times, heights = array("d"), array("d"), array("d")
     indices, ids = array("q"), array("q")
+    corners: dict[int, Floats] = {}
+    """By the index of the frame's first box."""
     stages: dict[str, dict[int, float]] = defaultdict(dict)
     for record in log:
         indices.append(record.index)
@@ -90,11 +93,14 @@ def read_predictions(
         frames.append(record.frame)
         statuses.append(record.status)
         sizes.append(record.size or (0, 0))
-        own_ids = _ids(record)
+        own_ids, own_corners = _ids(record), record.corners
         if not carried and len(marks := record.extra.get("carried", ())) == len(record.boxes):
             record.boxes = record.boxes[~np.array(marks, bool)]
+            own_corners = None if own_corners is None else own_corners[~np.array(marks, bool)]
             own_ids = [each for each, mark in zip(own_ids, marks, strict=False) if not mark]
         counts.append(len(record.boxes) if record.status == "ok" else 0)
+        if own_corners is not None:
+            corners[len(values) // 6] = own_corners[: counts[-1]]
         if counts[-1]:
             values.frombytes(record.boxes.tobytes())
             ids.extend(own_ids)
@@ -107,6 +113,11 @@ def read_predictions(
     boxes = Boxes(np.repeat(np.arange(len(frames)), counts), rows[:, :4], rows[:, 4], rows[:, 5].astype(int))
     if len(ids) == len(rows) and (ids or log.info.settings.track):
         boxes = replace(boxes, track_id=np.array(ids))
+    if corners:
+        every = upright_corners(boxes.xyxy)
+        for first, own in corners.items():
+            every[first : first + len(own)] = own
+        boxes = replace(boxes, corners=every)
     unknown = boxes[(boxes.class_id < 0) | (boxes.class_id >= len(log.info.classes))]
     if len(unknown):
         raise InputError(
@@ -133,6 +144,7 @@ def predictions_of(info: RunInfo, frames: Sequence[tuple[str, Size]], rows: Sequ
     """A run that was never logged: each frame's name and size, and its rows."""
     joined, frame_of = np.concatenate(rows), np.repeat(np.arange(len(rows)), [len(part) for part in rows])
     boxes = Boxes(frame_of, joined[:, :4], joined[:, 4], joined[:, 5].astype(int))
+    boxes = replace(boxes, corners=joined[:, CORNERS]) if is_oriented(joined) else boxes
     names, sizes = [name for name, _ in frames], np.array([size for _, size in frames])
     return Predictions(
         Path(info.source), info, info.settings.conf, names, ["ok"] * len(names), sizes, boxes, []

@@ -52,6 +52,15 @@ class TrackScore:
 
 
 @dataclass(frozen=True)
+class OrientedScore:
+    """By DOTA's rule: polygon IoU above 0.5, and precision at 11 recalls."""
+
+    map: float | None
+    ap: dict[str, float]
+    """By class."""
+
+
+@dataclass(frozen=True)
 class Score:
     slices: dict[str, Slice]
     """`size:<12` and the other bands, `occ:<VERDICT>`, `height:<band>`, `class:<name>`, and `all`."""
@@ -70,6 +79,8 @@ class Score:
     ungrounded: Ungrounded | None = None
     tracks: TrackScore | None = None
     """Where both the run and the labels have ids."""
+    oriented: OrientedScore | None = None
+    """Where both have corners. Every other figure is then by polygon IoU too."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that JSON can hold."""

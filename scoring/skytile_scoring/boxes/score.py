@@ -10,6 +10,7 @@ from skytile_edge.formats.files import StrPath
 from skytile_scoring.boxes.alignment import Alignment, align
 from skytile_scoring.boxes.bands import Bools
 from skytile_scoring.boxes.classes import ClassMap
+from skytile_scoring.boxes.dota_ap import dota_ap
 from skytile_scoring.boxes.exports import Exports
 from skytile_scoring.boxes.matching import UNSCORED, Boxes, Matcher
 from skytile_scoring.boxes.mean_ap import mean_ap
@@ -45,7 +46,7 @@ def score_run(
     yolo_out: StrPath | None = None,
     force: bool = False,
 ) -> Score:
-    """Score the run log in the folder `run` against YOLO, COCO, VisDrone, VOC, CVAT or MOT labels.
+    """Score the run log in the folder `run` against YOLO, COCO, VisDrone, DOTA, VOC, CVAT or MOT labels.
 
     `conf` raises the run's threshold. `class_map` pairs model classes with label classes, as in
     `{"van": "car"}`, and `ignore` names label classes whose boxes are ignored regions. The other
@@ -103,6 +104,7 @@ def score_aligned(aligned: Alignment, metadata: FrameMetadata | None = None) -> 
     wrong = int((~matches.correct & ~matches.excused & (predictions.class_id != UNSCORED)).sum())
     ungrounded = _ungrounded(aligned.run, metadata)
     map50, map50_95 = mean_ap(matcher)
+    is_oriented = predictions.corners is not None and truth.corners is not None
     return Score(
         slices=slices,
         precision=_rate(right, right + wrong),
@@ -117,6 +119,7 @@ def score_aligned(aligned: Alignment, metadata: FrameMetadata | None = None) -> 
         warnings=(*aligned.warnings, *_unused(metadata, slices, ungrounded)),
         ungrounded=ungrounded,
         tracks=_tracks(predictions[~matches.excused & (predictions.class_id != UNSCORED)], truth),
+        oriented=dota_ap(predictions, truth, aligned.regions, aligned.classes.names) if is_oriented else None,
     )
 
 

@@ -1,6 +1,6 @@
 """Compares two run logs on the frames that both hold: what a cheaper deployment gains, and what it loses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from skytile_edge.formats.files import StrPath
 from skytile_edge.timing import spread
 from skytile_scoring.boxes.alignment import Alignment, align
 from skytile_scoring.boxes.bands import BANDS, band_of
-from skytile_scoring.boxes.matching import Boxes, match
+from skytile_scoring.boxes.matching import match
 from skytile_scoring.boxes.predictions import Predictions, read_predictions
 from skytile_scoring.boxes.result import Score
 from skytile_scoring.boxes.score import score_aligned
@@ -107,7 +107,7 @@ def _in_common(a: Predictions, b: Predictions, warnings: list[str]) -> tuple[Pre
 def _side(run: Predictions, other: Predictions, score: Score | None) -> RunSummary:
     ids = {fold(name): index for index, name in enumerate(run.info.classes)}
     theirs = np.array([ids.get(fold(name), -1) for name in other.info.classes])[other.boxes.class_id]
-    others = Boxes(other.boxes.frame, other.boxes.xyxy, other.boxes.score, theirs)
+    others = replace(other.boxes, class_id=theirs)
     shared, bands = match(others, run.boxes, run.boxes[np.empty(0, int)]).found, band_of(run.boxes.xyxy)
     members = {f"size:{name}": bands == band for band, name in enumerate(BANDS)} | {"all": bands >= 0}
     agreement = {name: (int(shared[among].sum()), int(among.sum())) for name, among in members.items()}

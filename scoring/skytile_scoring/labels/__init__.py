@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from skytile_edge.errors import InputError
-from skytile_scoring.labels import coco, mot, unread, visdrone, xml_labels, yolo
+from skytile_scoring.labels import coco, dota, mot, unread, visdrone, xml_labels, yolo
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.textfiles import number_lines
 
@@ -12,12 +12,13 @@ from skytile_scoring.labels.textfiles import number_lines
 FORMATS = (
     (coco.recognise, coco.read),
     (xml_labels.recognise, xml_labels.read),
+    (dota.recognise, dota.read),
     (mot.recognise, mot.read),
     (visdrone.recognise, visdrone.read),
     (yolo.recognise, yolo.read),
 )
 _EXPECTED = (
-    "a YOLO folder or its data.yaml, a COCO .json, a VisDrone or Pascal VOC folder, a CVAT .xml, "
+    "a YOLO folder or its data.yaml, a COCO .json, a VisDrone, DOTA or Pascal VOC folder, a CVAT .xml, "
     "or MOTChallenge tracks"
 )
 

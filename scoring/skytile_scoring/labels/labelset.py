@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
+from skytile_edge.polygons import corners_of, polygons_of
 from skytile_scoring.boxes.bands import Bools
 from skytile_scoring.boxes.matching import EVERY_CLASS, Boxes
 
@@ -76,6 +77,13 @@ def turned(box: Xywh, degrees: float) -> Xywh:
     cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
     width, height = round(w * cos + h * sin, 9), round(w * sin + h * cos, 9)
     return x + (w - width) / 2, y + (h - height) / 2, width, height
+
+
+def in_turning_order(corners: Floats) -> Floats:
+    """Corners that were listed row by row would make a bow tie."""
+    polygons = polygons_of(corners)
+    order = np.argsort(np.angle(polygons - polygons.mean(axis=1, keepdims=True)), axis=1)
+    return corners_of(np.take_along_axis(polygons, order, axis=1))
 
 
 def checked(box: Xywh) -> Xywh:

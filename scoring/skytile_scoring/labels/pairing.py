@@ -12,7 +12,19 @@ from skytile_scoring.phrases import some
 Folders = tuple[str, ...]
 
 # These say what a folder holds, not which frames, so images/val, labels/val and val/labels are one place.
-_KIND_FOLDERS = {"", ".", "images", "labels", "annotations", "sequences", "obj_train_data", "gt", "img1"}
+_KIND_FOLDERS = {
+    "",
+    ".",
+    "images",
+    "labels",
+    "labeltxt",
+    "annfiles",
+    "annotations",
+    "sequences",
+    "obj_train_data",
+    "gt",
+    "img1",
+}
 SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 _EXTENSION = re.compile(
     r"\.(txt|xml|jpe?g|jp2|png|bmp|tiff?|webp|p[bgpn]m|gif|avif|heic|dng|mpo)$", re.IGNORECASE

@@ -73,7 +73,7 @@ def number_lines(path: Path | str) -> list[tuple[int, list[float]]]:
         try:
             values = list(map(float, line.split(",") if "," in line else line.split()))
         except ValueError:
-            cells = [_number(cell) for cell in _cells(line)]
+            cells = [number_of(cell) for cell in cells_of(line)]
             values = [cell for cell in cells if cell is not None]
             if len(values) < len(cells):
                 fault = InputError(
@@ -99,16 +99,16 @@ def sample_lines(root: Path, files: Iterable[str]) -> Iterator[list[list[float]]
                 yield lines
 
 
-def _cells(line: str) -> list[str]:
+def cells_of(line: str, fewest: int = _FEWEST_COLUMNS) -> list[str]:
     """An empty cell between two others stays, since dropping it would shift the columns."""
     line = " ".join(_COMMENT.sub("", line).replace('"', "").split()).strip(",;| ")
     cells = re.split(r" ?[;|] ?| ?, | ", line)
-    if len(cells) >= _FEWEST_COLUMNS:  # the columns are apart already, so a comma is a decimal mark
+    if len(cells) >= fewest:  # the columns are apart already, so a comma is a decimal mark
         return [cell.replace(",", ".") for cell in cells]
     return re.split(r" ?[,;|] ?| ", line) if line else []
 
 
-def _number(cell: str) -> float | None:
+def number_of(cell: str) -> float | None:
     try:
         return float(cell)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Label formats that are not read. They are named, so that no other reader gives wrong advice about them."""
+"""KITTI labels are not read. They are named, so that no other reader gives wrong advice about them."""
 
 import re
 from contextlib import suppress
@@ -7,11 +7,7 @@ from pathlib import Path
 from skytile_edge.errors import InputError
 from skytile_scoring.labels.textfiles import label_files, read_text
 
-_NUMBER = r"-?\d+(\.\d*)?"
-_LINES = {
-    "DOTA's oriented boxes": rf"({_NUMBER},){{8}}[^\W\d][\w-]*(,[012])?",
-    "KITTI labels": rf"[^\W\d]\w*(,{_NUMBER}){{14,15}}",
-}
+_KITTI_LINE = re.compile(r"[^\W\d]\w*(,-?\d+(\.\d*)?){14,15}")
 
 
 def name_format(path: Path) -> str | None:
@@ -21,8 +17,6 @@ def name_format(path: Path) -> str | None:
     for file in files[:9]:
         with suppress(InputError):
             for line in read_text(root / file).split("\n", 5)[:5]:
-                cells = re.sub(r"[\s,;|]+", ",", line.strip()[:400])
-                for name, pattern in _LINES.items():
-                    if re.fullmatch(pattern, cells):
-                        return f"{root / file} holds {name}"
+                if _KITTI_LINE.fullmatch(re.sub(r"[\s,;|]+", ",", line.strip()[:400])):
+                    return f"{root / file} holds KITTI labels"
     return None

@@ -1,13 +1,18 @@
-"""YOLO labels: a text file for each frame, with `class cx cy w h` or a polygon on each line."""
+"""YOLO labels: a text file for each frame, with `class cx cy w h` or a polygon on each line.
+
+Where every polygon has four points, they are oriented boxes.
+"""
 
 from array import array
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from skytile_edge.errors import InputError
-from skytile_scoring.labels.labelset import MAX_CLASS_ID, LabelSet, from_rows, hull
+from skytile_edge.polygons import upright_corners
+from skytile_scoring.labels.labelset import MAX_CLASS_ID, LabelSet, from_rows, hull, in_turning_order
 from skytile_scoring.labels.textfiles import label_files, number_lines, sample_lines
 from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, dataset_root, describe
 
@@ -28,18 +33,24 @@ def read(path: Path) -> LabelSet:
         )
     dataset = describe(path, root, files)
     names, has_tail = dataset["names"], "kpt_shape" in dataset or _has_tail(root, files)
-    rows, faults = array("d"), {}
+    rows, faults, polygons = array("d"), {}, dict[int, list[float]]()
     for frame, name in enumerate(files):
         file = f"{root}/{name}"
         try:
             for number, values in number_lines(file):
                 try:
                     rows.extend((frame, *_box(values[:5] if has_tail else values, names), 0))
+                    if not has_tail and len(values) > 6:
+                        polygons[len(rows) // 7 - 1] = values[1:9] if len(values) in (9, 10) else []
                 except ValueError as error:
                     raise InputError(f"{file}, line {number}: {error}") from None
         except InputError as error:
             faults[frame] = str(error)
     boxes, ignored = from_rows(np.array(rows))
+    if polygons and all(polygons.values()):
+        corners = upright_corners(boxes.xyxy)
+        corners[list(polygons)] = in_turning_order(np.array(list(polygons.values())))
+        boxes = replace(boxes, corners=corners)
     return LabelSet(path, files, boxes, ignored, names, str(root.absolute()), fractions=True, faults=faults)
 
 

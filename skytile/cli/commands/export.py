@@ -13,7 +13,7 @@ def export(
     model: Annotated[
         Path,
         typer.Argument(
-            metavar="MODEL", help="A .pt, a .onnx or a SegFormer folder; or a bundle, to build its engine."
+            metavar="MODEL", help="A .pt, a .onnx or a transformers folder; or a bundle, to build its engine."
         ),
     ],
     out: Annotated[Path | None, typer.Option(metavar="BUNDLE", help="The folder to write.")] = None,
@@ -57,13 +57,11 @@ def export(
         str, typer.Option(metavar="onnx|tensorrt", help="tensorrt also builds the engine, where it can.")
     ] = "onnx",
     task: Annotated[str, typer.Option(metavar="auto|detect|segment", help="For an ONNX file.")] = "auto",
-    normalise: Annotated[
-        str | None,
-        typer.Option(metavar="HOW", help="A segmenter's: imagenet, clip, unit, none or MEANS/STDS."),
-    ] = None,
-    names: Annotated[
-        str | None, typer.Option(metavar="A,B", help="A segmenter's classes, or a vocabulary such as uavid.")
-    ] = None,
+    normalise: options.Normalise = None,
+    bgr: options.Bgr = None,
+    names: options.Names = None,
+    prompts: options.Prompts = None,
+    text_encoder: options.TextEncoder = None,
     batch: options.Batch = None,
     force: options.Force = False,
 ) -> None:
@@ -112,7 +110,10 @@ def export(
             target=target,
             task=task,
             normalise=normalise,
+            bgr=bgr,
             names=names,
+            prompts=prompts,
+            text_encoder=text_encoder,
             force=force,
             report=report,
         )

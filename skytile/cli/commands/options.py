@@ -59,6 +59,28 @@ Slice = Annotated[str, typer.Option("--slice", metavar="NAME", help="The slice w
 RunStatus = Annotated[
     Path | None, typer.Option("--runs", metavar="RUN_STATUS.csv", help="Says which training runs completed.")
 ]
+Normalise = Annotated[
+    str | None,
+    typer.Option(
+        metavar="HOW", help="The model's pixels: imagenet, clip, unit (0-1), none (0-255) or MEANS/STDS."
+    ),
+]
+Bgr = Annotated[
+    bool | None, typer.Option("--bgr/--rgb", help="The model's order of colours. Default: its family's.")
+]
+Names = Annotated[
+    str | None,
+    typer.Option(metavar="A,B", help="The model's classes: a list, a file, coco, or one such as uavid."),
+]
+Prompts = Annotated[
+    str | None,
+    typer.Option(
+        metavar="WORDS", help='For OWL-ViT, YOLO-World or CLIP: "car,boat", or "vehicle=car|truck,boat".'
+    ),
+]
+TextEncoder = Annotated[
+    Path | None, typer.Option(metavar="FOLDER", help="CLIP ViT-B/32, to encode YOLO-World's prompts.")
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace earlier results.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Settings = Annotated[

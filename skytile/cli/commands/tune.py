@@ -7,7 +7,7 @@ from skytile.cli.commands import options
 
 
 def tune(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .pt checkpoint or a .onnx file.")],
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .pt, a .onnx or a transformers folder.")],
     frames: Annotated[str, typer.Argument(metavar="SOURCE", help="Images or a video; 100 frames or more.")],
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The folder to write.")],
     budget_ms: Annotated[float | None, typer.Option(metavar="MS", help="The most that p90 may be.")] = None,
@@ -18,6 +18,11 @@ def tune(
     calib: Annotated[
         str | None, typer.Option(metavar="SOURCE", help="Frames to calibrate on. Default: some of SOURCE.")
     ] = None,
+    normalise: options.Normalise = None,
+    bgr: options.Bgr = None,
+    names: options.Names = None,
+    prompts: options.Prompts = None,
+    text_encoder: options.TextEncoder = None,
     force: options.Force = False,
     json: options.Json = False,
 ) -> None:
@@ -41,6 +46,11 @@ def tune(
             budget_ms=1000 / fps if fps else budget_ms or 0,
             labels=labels,
             calib=calib,
+            normalise=normalise,
+            bgr=bgr,
+            names=names,
+            prompts=prompts,
+            text_encoder=text_encoder,
             force=force,
             report=report,
         )

@@ -25,6 +25,9 @@ def show_score(result: Score) -> None:
         f"mAP50 {figure(result.map50)}, mAP50-95 {figure(result.map50_95)}, "
         f"of boxes at conf >= {result.conf:g}"
     )
+    if oriented := result.oriented:
+        by_class = ", ".join(f"{name} {ap:.3f}" for name, ap in oriented.ap.items())
+        say(f"Oriented, by polygon IoU. DOTA's mAP {figure(oriented.map)} ({by_class})")
     if tracks := result.tracks:
         say(
             f"HOTA {tracks.hota:.3f} (detection {tracks.det_a:.3f}, association {tracks.ass_a:.3f}), "

@@ -1,0 +1,130 @@
+"""The Apache-2.0 families, held against their makers' own code, from a frame to its boxes."""
+
+import shutil
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+
+import skytile
+from tests.export import makers
+from tests.export.makers import NAMES, as_rows, assert_agreement, each_box_once
+from tests.paths import fetched
+from tests.toys import scene
+
+pytestmark = [pytest.mark.slow, pytest.mark.transformers, pytest.mark.makers, pytest.mark.torch]
+FOR_A_GPU = {"precision": "fp32,fp16", "target": "tensorrt"}
+BACKENDS = "onnxruntime", "openvino"
+
+
+@pytest.fixture(scope="module")
+def photos():
+    return makers.photos()
+
+
+def rows(bundle, frames, backend="onnxruntime", **options):
+    with skytile.load(bundle, backend=backend, tiles="1x1", **{"conf": 1e-4} | options) as detector:
+        return [detector(frame).rows for frame in frames]
+
+
+@pytest.mark.parametrize("is_decoded", [False, True])
+def test_yolox_takes_a_new_size(tmp_path, photos, build_engine, is_decoded):
+    import torch
+
+    network, predict = makers.yolox()
+    network.head.decode_in_inference = is_decoded
+    model = makers.to_onnx(network, torch.rand(1, 3, 256, 256), tmp_path / "x.onnx", 11)
+    bundle = skytile.export(
+        model, tmp_path / "b", imgsz=320, names=NAMES, **({} if is_decoded else FOR_A_GPU)
+    )
+    assert (bundle.manifest.input_size, bundle.manifest.batch, bundle.manifest.notes) == (
+        (320, 256),
+        None,
+        [],
+    )
+    frames = [cv2.resize(photo, (640, 400)) for photo in photos]
+    theirs = [predict(frame, (256, 320)) for frame in frames]
+    for backend in BACKENDS:
+        assert_agreement(zip(rows(bundle, frames, backend), theirs, strict=True))
+    for precision in () if is_decoded else ("fp32", "fp16"):
+        assert len(build_engine(bundle, precision)) > 1e6
+
+
+def test_rf_detr(tmp_path, photos, build_engine):
+    model = makers.rf_detr()
+    found = [model.predict(makers.rgb(photo), threshold=0) for photo in photos[:2]]
+    theirs = [
+        each_box_once(as_rows(photos[i], f.xyxy, f.confidence, f.class_id)) for i, f in enumerate(found)
+    ]
+    with makers.quietly():
+        exported = model.export(output_dir=str(tmp_path), verbose=False)
+    bundle = skytile.export(exported, tmp_path / "b", tiles="1x1", **FOR_A_GPU)
+    assert (len(bundle.manifest.classes), bundle.manifest.notes) == (3, [])
+    for backend in BACKENDS:
+        assert_agreement(zip(rows(bundle, photos[:2], backend), theirs, strict=True))
+    assert len(build_engine(bundle)) > 1.5 * len(build_engine(bundle, "fp16"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "form"), [("d_fine", "onnx"), ("d_fine", "folder"), ("rt_detr_v2", "folder")]
+)
+def test_d_fine_and_rt_detr(tmp_path, photos, build_engine, kind, form):
+    network, processor = makers.small_detr(kind, model := tmp_path / "model")
+    if form == "onnx":
+        model = makers.as_d_fine_exports(network, tmp_path / "model.onnx")
+    options = FOR_A_GPU if form == "onnx" or kind != "d_fine" else {}
+    bundle = skytile.export(model, tmp_path / "b", tiles="1x1", **options)
+    assert (len(bundle.manifest.classes), bundle.manifest.input_size) == (3, (320, 320))
+    # Random weights would make much of the filter that shrinks a photo, and of rounding.
+    frames = [cv2.resize(photo, (320, 320)) for photo in photos]
+    theirs = [each_box_once(makers.transformers_rows(network, processor, frame)) for frame in frames]
+    for backend in BACKENDS:
+        ours = rows(bundle, frames, backend)
+        assert all(len(each_box_once(found)) == len(found) for found in ours)
+        assert_agreement(zip(ours, theirs, strict=True))
+    for precision in ("fp32", "fp16") if options else ():
+        assert len(build_engine(bundle, precision)) > 1e6
+
+
+def test_a_trained_detr_on_real_photos(tmp_path, photos, build_engine):
+    from transformers import AutoImageProcessor, AutoModelForObjectDetection
+
+    folder, frames = fetched("facebook/detr-resnet-50"), [cv2.resize(photo, (640, 512)) for photo in photos]
+    bundle = skytile.export(folder, tmp_path / "b", frame="640x512", tiles="1x1")
+    assert (bundle.manifest.input_size, bundle.manifest.source.licence) == ((1000, 800), "apache-2.0")
+    parts = AutoModelForObjectDetection.from_pretrained(folder), AutoImageProcessor.from_pretrained(folder)
+    theirs = [makers.transformers_rows(*parts, frame) for frame in frames]
+    assert_agreement(zip(rows(bundle, frames, "openvino"), theirs, strict=True), fewest=30, conf=0.5)
+    small = skytile.export(folder, tmp_path / "small", tiles="1x1", imgsz=256, **FOR_A_GPU)
+    assert len(build_engine(small)) > 1.5 * len(build_engine(small, "fp16"))
+
+
+WITHOUT_AGPL = """
+import sys
+sys.modules.update(ultralytics=None, torch=None)
+from skytile.cli import main
+main(sys.argv[1:])
+"""
+
+
+def test_a_permissive_model_is_zoomed_tracked_and_timed_with_no_agpl_package(tmp_path):
+    network, _ = makers.small_detr("d_fine", tmp_path / "model")
+    makers.as_d_fine_exports(network, tmp_path / "m.onnx")
+    shutil.rmtree(tmp_path / "model")
+    (tmp_path / "frames").mkdir()
+    for index in range(3):
+        cv2.imwrite(str(tmp_path / "frames" / f"{index}.png"), scene(index, (960, 720)))
+    for command in (
+        "export m.onnx --out b --names car,boat,tent --zoom",
+        "run b frames --out run --track",
+        "bench b --frames 2",
+    ):
+        done = subprocess.run(
+            [sys.executable, "-c", WITHOUT_AGPL, *command.split()], cwd=tmp_path, capture_output=True
+        )
+        assert done.returncode == 0, done.stderr
+    zoom, lines = skytile.Bundle.open(tmp_path / "b").manifest.zoom, list(skytile.RunLog(tmp_path / "run"))
+    assert zoom.scout_size == zoom.sheet_size == (320, 320)
+    assert np.all([len(line.boxes) and {"zoom", "track_id"} <= line.extra.keys() for line in lines])
