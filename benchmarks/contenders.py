@@ -42,7 +42,7 @@ def has_bf16() -> bool:
     return "BF16" in library("openvino").Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
-def ours(model: Path, calibration: Path, folder: Path, **options: Any) -> Iterator[Contender]:
+def ours(model: Path, calibration: Path | None, folder: Path, **options: Any) -> Iterator[Contender]:
     """Every variant on each CPU back end. `options` are `export`'s."""
     if not (folder / "bundle.json").exists():
         options = {"precision": "fp32,int8" + ",bf16" * has_bf16()} | options
@@ -62,14 +62,11 @@ def ours(model: Path, calibration: Path, folder: Path, **options: Any) -> Iterat
 
 def peers(checkpoint: Path, calibration: Path, folder: Path, size: Size, imgsz: int) -> Iterator[Contender]:
     """For frames of this `size`."""
-    tile, input_hw = grid_windows(size, (2, 2), 0.15)[0].size, input_for(size, (2, 2), 0.15, imgsz, 32)[::-1]
-    shared_px = 2 * tile[0] - size[0], 2 * tile[1] - size[1]
+    input_hw = input_for(size, (2, 2), 0.15, imgsz, 32)[::-1]
     library("openvino")  # before Ultralytics would load it with its telemetry
     yolo = offline_ultralytics().YOLO
     import supervision
     import torch
-    from sahi import AutoDetectionModel
-    from sahi.predict import get_sliced_prediction
 
     folder.mkdir(parents=True, exist_ok=True)
     copy = shutil.copy(checkpoint, folder / "peer.pt")  # Ultralytics exports beside the checkpoint
@@ -81,36 +78,19 @@ def peers(checkpoint: Path, calibration: Path, folder: Path, size: Size, imgsz: 
 
     onnx = exported("peer.onnx", format="onnx")
     on_torch, on_onnx = yolo(copy), yolo(onnx, task="detect")
-    for_sahi = AutoDetectionModel.from_pretrained(
-        "ultralytics", model_path=onnx, confidence_threshold=0.25, device="cpu"
-    )
-    slicer = supervision.InferenceSlicer(
-        lambda crop: supervision.Detections.from_ultralytics(
-            on_onnx.predict(crop, imgsz=input_hw, verbose=False)[0]
-        ),
-        slice_wh=tile,
-        overlap_wh=shared_px,
-    )
+
+    def for_supervision(tile: Image) -> Any:
+        return supervision.Detections.from_ultralytics(
+            on_onnx.predict(tile, imgsz=input_hw, verbose=False)[0]
+        )
 
     def published(frame: Image) -> Sized:
         torch.set_num_threads(usable_cores())  # Ultralytics would leave one core idle
         return recipe(on_torch, frame, imgsz=imgsz)
 
-    def sahi(frame: Image) -> Sized:
-        return get_sliced_prediction(
-            cv2.cvtColor(frame, cv2.COLOR_BGR2RGB),
-            for_sahi,
-            slice_width=tile[0],
-            slice_height=tile[1],
-            overlap_width_ratio=shared_px[0] / tile[0],
-            overlap_height_ratio=shared_px[1] / tile[1],
-            perform_standard_pred=False,
-            verbose=0,
-        ).object_prediction_list
-
     yield Contender(PUBLISHED, "fp32", published)
-    yield Contender("SAHI, onnxruntime", "fp32", sahi)
-    yield Contender("supervision, onnxruntime", "fp32", slicer)
+    yield Contender("SAHI, onnxruntime", "fp32", sahi_slicer("ultralytics", size, model_path=onnx))
+    yield Contender("supervision, onnxruntime", "fp32", supervision_slicer(for_supervision, size))
     yield Contender("Ultralytics, onnxruntime", "fp32", partial(recipe, on_onnx, imgsz=input_hw))
 
     data = {"path": str(folder), "train": "images", "val": "images", "names": on_torch.names}
@@ -120,11 +100,42 @@ def peers(checkpoint: Path, calibration: Path, folder: Path, size: Size, imgsz: 
     int8 = exported("peer_int8_openvino_model", format="openvino", int8=True, data=str(folder / "data.yaml"))
     for precision, path, hint in (("fp32", plain, "f32"), ("bf16", plain, "bf16"), ("int8", int8, None)):
         if precision != "bf16" or has_bf16():
-            model = _on_openvino(yolo(path, task="detect"), hint, input_hw)
+            model = on_openvino(yolo(path, task="detect"), hint, input_hw)
             yield Contender("Ultralytics, openvino", precision, partial(recipe, model, imgsz=input_hw))
 
 
-def _on_openvino(model: Any, hint: str | None, input_hw: Size) -> Any:
+def supervision_slicer(detect: Callable[[Image], Any], size: Size) -> Callable[[Image], Sized]:
+    tile, shared_px = _tile_and_overlap(size)
+    return library("supervision").InferenceSlicer(detect, slice_wh=tile, overlap_wh=shared_px)
+
+
+def sahi_slicer(kind: str, size: Size, **options: Any) -> Callable[[Image], Sized]:
+    model = library("sahi").AutoDetectionModel.from_pretrained(
+        kind, confidence_threshold=0.25, device="cpu", **options
+    )
+    (width, height), shared_px = _tile_and_overlap(size)
+    return lambda frame: (
+        library("sahi.predict")
+        .get_sliced_prediction(
+            cv2.cvtColor(frame, cv2.COLOR_BGR2RGB),
+            model,
+            slice_width=width,
+            slice_height=height,
+            overlap_width_ratio=shared_px[0] / width,
+            overlap_height_ratio=shared_px[1] / height,
+            perform_standard_pred=False,
+            verbose=0,
+        )
+        .object_prediction_list
+    )
+
+
+def _tile_and_overlap(size: Size) -> tuple[Size, Size]:
+    tile = grid_windows(size, (2, 2), 0.15)[0].size
+    return tile, (2 * tile[0] - size[0], 2 * tile[1] - size[1])
+
+
+def on_openvino(model: Any, hint: str | None, input_hw: Size) -> Any:
     """Ultralytics has no option for the precision, and OpenVINO would take bf16 unasked."""
     core = library("openvino").Core
     compile_model = core.compile_model

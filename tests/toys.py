@@ -61,7 +61,10 @@ class _Builder:
             self.nodes,
             "toy",
             [helper.make_tensor_value_info("images", TensorProto.FLOAT, shape)],
-            [helper.make_tensor_value_info(output, TensorProto.FLOAT, output_shape)],
+            [
+                helper.make_tensor_value_info(name, TensorProto.FLOAT, output_shape)
+                for name in np.ravel(output)
+            ],
             self.weights,
         )
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
@@ -114,9 +117,10 @@ def toy_yolo(
     middle=plain,
     box_scale=1.0,
     metadata=None,
+    is_oriented=False,
 ):
     """`box_scale` other than 1 gives a decoding that no YOLO has."""
-    net, boxes, scores = _Builder(size, batch), [], []
+    net, boxes, scores, angles = _Builder(size, batch), [], [], []
     for x in net.body(middle):
         sides = net.conv(net.conv(x, 16, 16), 16, 16, groups=groups)
         near = np.tile(-1.2 * np.arange(bins), 4) if bins > 1 else 1.5
@@ -129,6 +133,9 @@ def toy_yolo(
         )
         logits = net.conv(net.conv(x, 16, 16), 16, len(names), 1, act=False, gain=4.0, bias=-3.0)
         scores.append(net.op("Reshape", logits, [batch, len(names), -1]))
+        if is_oriented:
+            angle = net.conv(net.conv(net.conv(x, 16, 8), 8, 8), 8, 1, 1, act=False, gain=4.0)
+            angles.append(net.op("Reshape", angle, [batch, 1, -1]))
     sides = net.op("Concat", *boxes, axis=2)
     if bins > 1:
         shares = net.op(
@@ -146,10 +153,20 @@ def toy_yolo(
     near, far = net.op("Split", sides, [2, 2], axis=1, outputs=2)
     low, high = net.op("Sub", centres, near), net.op("Add", centres, far)
     xywh = net.op("Concat", net.op("Div", net.op("Add", low, high), 2.0), net.op("Sub", high, low), axis=1)
-    output = net.op(
-        "Concat", net.op("Mul", xywh, scale), net.op("Sigmoid", net.op("Concat", *scores, axis=2)), axis=1
-    )
-    return net.save(output, path, yolo_metadata(names, size) if metadata is None else metadata)
+    if is_oriented:
+        angles = [
+            net.op("Mul", net.op("Sub", net.op("Sigmoid", net.op("Concat", *angles, axis=2)), 0.25), np.pi)
+        ]
+        x, y = net.op("Split", net.op("Div", net.op("Sub", far, near), 2.0), [1, 1], axis=1, outputs=2)
+        cos, sin = net.op("Cos", *angles), net.op("Sin", *angles)
+        across = net.op("Sub", net.op("Mul", x, cos), net.op("Mul", y, sin))
+        down = net.op("Add", net.op("Mul", x, sin), net.op("Mul", y, cos))
+        centre = net.op("Add", net.op("Concat", across, down, axis=1), centres)
+        xywh = net.op("Concat", centre, net.op("Add", near, far), axis=1)
+    scores = net.op("Sigmoid", net.op("Concat", *scores, axis=2))
+    output = net.op("Concat", net.op("Mul", xywh, scale), scores, *angles, axis=1)
+    usual = yolo_metadata(names, size) | ({"task": "obb", "head": "OBB"} if is_oriented else {})
+    return net.save(output, path, usual if metadata is None else metadata)
 
 
 def toy_yolov5(path, *, size=(128, 128), metadata=None):
@@ -172,6 +189,41 @@ def toy_segmenter(path, size=(128, 128), names=NAMES):
     net = _Builder(size, "batch")
     scores = net.conv(net.conv("images", 3, 8), 8, len(names), act=False)
     return net.save(scores, path, {"names": dict(enumerate(names))}, ["batch", len(names), *size[::-1]])
+
+
+def toy_detr(path, outputs=("dets", "labels"), slots=4, loudness=1.0):
+    """A query for each 32 px patch, and one attention block whose LayerNorms are spelled out, as before opset 17.
+
+    `loudness` scales the values that they see.
+    """
+    net = _Builder((128, 128), 1)
+
+    def linear(x, inputs, outputs, gain=1.0):
+        weight = net.random.normal(0, gain / inputs**0.5, (inputs, outputs))
+        return net.op("Add", net.op("MatMul", x, weight), net.random.normal(0, 0.1, outputs))
+
+    def norm(x):
+        centred = net.op("Sub", x, net.op("ReduceMean", x, axes=[-1]))
+        spread = net.op(
+            "Sqrt", net.op("Add", net.op("ReduceMean", net.op("Pow", centred, 2.0), axes=[-1]), 1e-5)
+        )
+        return net.op(
+            "Add", net.op("Mul", net.op("Div", centred, spread), np.full(32, 1.1)), np.full(32, 0.1)
+        )
+
+    patches = net.op("Conv", "images", net.random.normal(0, 0.02, (32, 3, 32, 32)), strides=[32, 32])
+    tokens = net.op("Transpose", net.op("Reshape", patches, [1, 32, 16]), perm=[0, 2, 1])
+    tokens = norm(linear(tokens, 32, 32, loudness))
+    queries, keys, values = (linear(tokens, 32, 32, 0.5) for _ in range(3))
+    weights = net.op("Softmax", net.op("MatMul", queries, net.op("Transpose", keys, perm=[0, 2, 1])), axis=-1)
+    tokens = norm(net.op("Add", tokens, linear(net.op("MatMul", weights, values), 32, 32)))
+    as_map = net.op("Reshape", net.op("Transpose", tokens, perm=[0, 2, 1]), [1, 32, 4, 4])
+    tokens = net.op("Transpose", net.op("Reshape", net.conv(as_map, 32, 32), [1, 32, 16]), perm=[0, 2, 1])
+    places = np.hstack([(net.grid(32).T + 0.5) / 4, np.full((16, 2), 0.15)])
+    boxes = net.op("Sigmoid", net.op("Add", linear(tokens, 32, 4, 0.2), np.log(places / (1 - places))))
+    for tensor, name in zip((boxes, linear(tokens, 32, slots, 2.0)), outputs, strict=True):
+        net.nodes.append(helper.make_node("Identity", [tensor], [name]))
+    return net.save(outputs, path, {})
 
 
 def constant_model(path, output, metadata, size=(128, 128)):

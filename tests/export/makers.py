@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from benchmarks.untrained import fit_batch_norms
-from skytile_edge.boxes import class_iou
+from skytile_edge.boxes import area, class_iou
 from skytile_export.models.pixels import PRESETS
 from tests.paths import fetched
 
@@ -38,8 +38,9 @@ def rgb(frame):
 
 
 def as_rows(frame, xyxy, score, class_id):
-    """Clipped to the frame, as skytile's are, and best first."""
+    """Clipped to the frame, as skytile's are, with none that lay outside it, and best first."""
     rows = np.column_stack([np.clip(xyxy, 0, frame.shape[1::-1] * 2), score, class_id])
+    rows = rows[area(rows) > 0]
     return rows[np.argsort(-rows[:, 4], kind="stable")]
 
 
@@ -78,6 +79,8 @@ def yolox():
     torch.manual_seed(0)
     network = YOLOX(YOLOPAFPN(0.33, 0.25, depthwise=True), YOLOXHead(len(NAMES), 0.25, depthwise=True)).eval()
     fit_batch_norms(network, PRESETS["none"].in_colours("bgr"))
+    for layer in (*network.head.reg_preds, *network.head.obj_preds):
+        layer.weight.data /= 8  # or boxes would be from a hair's width to the frame's, and most would score 1
 
     def predict(frame, input_hw):
         network.head.decode_in_inference = True

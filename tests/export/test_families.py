@@ -12,7 +12,7 @@ from benchmarks.untrained import untrained_checkpoint
 from skytile_edge.boxes import area, class_iou
 from skytile_edge.libraries import offline_ultralytics
 from skytile_study.training import with_ultralytics
-from tests.paths import HIT_UAV, ROOT, SHARED_ONNX, SHARED_PT, lacking, slow_but
+from tests.paths import HIT_UAV, SHARED_ONNX, SHARED_PT, fetched, slow_but
 from tests.toys import scene
 
 pytestmark = pytest.mark.torch
@@ -40,9 +40,7 @@ def assert_like_the_recipe(bundle, model, frames, conf=0.25, **predict):
 
 @pytest.fixture(scope="module")
 def coco_models():
-    if not (ROOT / ".models" / "yolo26n.pt").exists():
-        lacking("the COCO checkpoints are missing: run `make models`")
-    return ROOT / ".models"
+    return fetched("yolo26n.pt").parent
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +67,7 @@ def test_a_coco_checkpoint_on_colour_photos(coco_models, photos, tmp_path, name)
         "sparse",
     )
     assert_like_the_recipe(bundle, offline_ultralytics().YOLO(coco_models / name), photos)
-    assert {path.suffix for path in coco_models.iterdir()} == {".pt"}  # the export left nothing beside them
+    assert {path.suffix for path in coco_models.iterdir() if path.is_file()} == {".pt"}  # and no export
 
 
 @pytest.mark.slow

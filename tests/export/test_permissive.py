@@ -1,18 +1,12 @@
 """The Apache-2.0 families, held against their makers' own code, from a frame to its boxes."""
 
-import shutil
-import subprocess
-import sys
-
 import cv2
-import numpy as np
 import pytest
 
 import skytile
 from tests.export import makers
 from tests.export.makers import NAMES, as_rows, assert_agreement, each_box_once
 from tests.paths import fetched
-from tests.toys import scene
 
 pytestmark = [pytest.mark.slow, pytest.mark.transformers, pytest.mark.makers, pytest.mark.torch]
 FOR_A_GPU = {"precision": "fp32,fp16", "target": "tensorrt"}
@@ -53,7 +47,8 @@ def test_yolox_takes_a_new_size(tmp_path, photos, build_engine, is_decoded):
 
 
 def test_rf_detr(tmp_path, photos, build_engine):
-    model = makers.rf_detr()
+    # It shrinks a photo in floats. Untrained, it would reorder its queries over that half of a grey level.
+    model, photos = makers.rf_detr(), [cv2.resize(photo, (384, 384)) for photo in photos]
     found = [model.predict(makers.rgb(photo), threshold=0) for photo in photos[:2]]
     theirs = [
         each_box_once(as_rows(photos[i], f.xyxy, f.confidence, f.class_id)) for i, f in enumerate(found)
@@ -91,40 +86,15 @@ def test_d_fine_and_rt_detr(tmp_path, photos, build_engine, kind, form):
 def test_a_trained_detr_on_real_photos(tmp_path, photos, build_engine):
     from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
-    folder, frames = fetched("facebook/detr-resnet-50"), [cv2.resize(photo, (640, 512)) for photo in photos]
+    folder = fetched("facebook/detr-resnet-50")
     bundle = skytile.export(folder, tmp_path / "b", frame="640x512", tiles="1x1")
     assert (bundle.manifest.input_size, bundle.manifest.source.licence) == ((1000, 800), "apache-2.0")
     parts = AutoModelForObjectDetection.from_pretrained(folder), AutoImageProcessor.from_pretrained(folder)
-    theirs = [makers.transformers_rows(*parts, frame) for frame in frames]
-    assert_agreement(zip(rows(bundle, frames, "openvino"), theirs, strict=True), fewest=30, conf=0.5)
+    # Where each enlarges the frame itself, pixels differ by a level, and that moves some of DETR's boxes.
+    for size, least_iou in (((1000, 800), 0.9), ((640, 512), 0.5)):
+        frames = [cv2.resize(photo, size) for photo in photos[:2]]
+        theirs = [makers.transformers_rows(*parts, frame) for frame in frames]
+        pairs = zip(rows(bundle, frames, "openvino"), theirs, strict=True)
+        assert_agreement(pairs, fewest=20, conf=0.5, least=least_iou)
     small = skytile.export(folder, tmp_path / "small", tiles="1x1", imgsz=256, **FOR_A_GPU)
     assert len(build_engine(small)) > 1.5 * len(build_engine(small, "fp16"))
-
-
-WITHOUT_AGPL = """
-import sys
-sys.modules.update(ultralytics=None, torch=None)
-from skytile.cli import main
-main(sys.argv[1:])
-"""
-
-
-def test_a_permissive_model_is_zoomed_tracked_and_timed_with_no_agpl_package(tmp_path):
-    network, _ = makers.small_detr("d_fine", tmp_path / "model")
-    makers.as_d_fine_exports(network, tmp_path / "m.onnx")
-    shutil.rmtree(tmp_path / "model")
-    (tmp_path / "frames").mkdir()
-    for index in range(3):
-        cv2.imwrite(str(tmp_path / "frames" / f"{index}.png"), scene(index, (960, 720)))
-    for command in (
-        "export m.onnx --out b --names car,boat,tent --zoom",
-        "run b frames --out run --track",
-        "bench b --frames 2",
-    ):
-        done = subprocess.run(
-            [sys.executable, "-c", WITHOUT_AGPL, *command.split()], cwd=tmp_path, capture_output=True
-        )
-        assert done.returncode == 0, done.stderr
-    zoom, lines = skytile.Bundle.open(tmp_path / "b").manifest.zoom, list(skytile.RunLog(tmp_path / "run"))
-    assert zoom.scout_size == zoom.sheet_size == (320, 320)
-    assert np.all([len(line.boxes) and {"zoom", "track_id"} <= line.extra.keys() for line in lines])

@@ -21,6 +21,7 @@ from skytile_edge.tiling.pixels import write_slot
 from skytile_edge.tiling.plan import plan_tiles
 from skytile_edge.tiling.selection import Selection, select
 from skytile_export import engine
+from skytile_export.models.adapter import rows_of
 from tests.paths import lacking
 
 
@@ -37,11 +38,13 @@ def test_nvcc_compiles_every_kernel(capability):
 
 
 @contextmanager
-def launched(picture, slots, size, per_slot):
+def launched(picture, slots, size, per_slot, row_width=6):
     with closing(Gpu()) as gpu, gpu.current(), closing(Uploads(gpu)) as uploads:
         stream = gpu.cuda.Stream()
-        kernels = Kernels(gpu, engine.compile_kernels(gpu.capability), stream, size, per_slot, len(slots))
-        lane = Lane(gpu, kernels.max_boxes)
+        kernels = Kernels(
+            gpu, engine.compile_kernels(gpu.capability), stream, size, per_slot, len(slots), row_width
+        )
+        lane = Lane(gpu, kernels.max_boxes, row_width)
         with uploads.on_device(picture, stream) as frame:
             yield gpu, stream, kernels, lane, lambda: lane.send(frame, slots, stream)
 
@@ -126,7 +129,7 @@ def crowd(seed, tiles, count, size):
 
 
 def chosen(slots, size, candidates, cutoffs, selection):
-    with launched(Picture.of(noise(1, 1, 3)), slots, size, candidates.shape[1]) as parts:
+    with launched(Picture.of(noise(1, 1, 3)), slots, size, *candidates.shape[1:]) as parts:
         gpu, stream, kernels, lane, send = parts
         buffers = [gpu.allocate(values.nbytes) for values in (candidates, cutoffs)]
         for buffer, values in zip(buffers, (candidates, cutoffs), strict=True):
@@ -163,6 +166,21 @@ def test_a_sheets_boxes_go_to_the_same_patches_as_on_the_cpu(any_cuda):
     size = 320, 192
     candidates = crowd(1, len(slots := sheets(size)), 600, size)
     assert_as_on_the_cpu(slots, size, candidates, Selection(0.1, np.ones(3), 0.5))
+
+
+@pytest.mark.parametrize("are_sheets", [False, True])
+def test_the_same_oriented_boxes_as_the_cpu(any_cuda, are_sheets):
+    size = 320, 192
+    slots = sheets(size) if are_sheets else plan_tiles((853, 479), (3, 2), 0.15, size, "letterbox").slots
+    rows = crowd(2, len(slots), 600, size).reshape(-1, 6)
+    xywh = np.hstack([(rows[:, :2] + rows[:, 2:4]) / 2, (rows[:, 2:4] - rows[:, :2]) * (2, 1)])
+    angles = np.arange(len(rows)) // 6 + np.random.default_rng(0).normal(0, 0.2, len(rows))
+    candidates = np.float32(rows_of(xywh, rows[:, 4], rows[:, 5], angles)).reshape(len(slots), -1, 14)
+    kept, every = (
+        sum(map(len, assert_as_on_the_cpu(slots, size, candidates, Selection(0.1, np.ones(3), probiou))))
+        for probiou in (0.7, None)
+    )
+    assert 0.3 * every < kept < 0.9 * every
 
 
 def test_a_long_chain_of_overlaps_keeps_every_second_box(any_cuda):

@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import skytile
 from skytile_edge.boxes import class_iou
 from skytile_edge.formats.files import cache_folder
 from tests.gpu.tensorrt_double import VERSIONS
-from tests.toys import position_embedding, scene, toy_segmenter, toy_yolo
+from tests.toys import position_embedding, scene, toy_detr, toy_segmenter, toy_yolo
 
 needs_api = pytest.mark.shared
 
@@ -56,6 +57,14 @@ def test_a_segmenter_gives_the_cpus_mask(any_tensorrt, tmp_path):
     bundle = skytile.export(toy_segmenter(tmp_path / "a.onnx"), tmp_path / "b", frame="192x144")
     with skytile.load(bundle, backend="tensorrt") as gpu:
         assert np.mean(gpu(scene()).mask == skytile.load(bundle, backend="onnxruntime")(scene()).mask) > 0.98
+
+
+@pytest.mark.parametrize("make", [partial(toy_yolo, is_oriented=True), toy_detr])
+def test_oriented_and_detr_style_boxes_are_the_cpus(any_tensorrt, tmp_path, make):
+    bundle = skytile.export(make(tmp_path / "a.onnx"), tmp_path / "b", frame="192x144")
+    found, expected = (skytile.load(bundle, backend=name)(scene()) for name in ("tensorrt", "onnxruntime"))
+    assert_like_the_cpu(found, expected)
+    assert (found.corners is not None) == bool(bundle.manifest.oriented)
 
 
 def test_a_graph_with_a_fixed_batch(any_tensorrt, tmp_path):

@@ -1,12 +1,15 @@
-"""The seam merge's two steps that differ for oriented boxes: how pieces agree, and the box around them."""
+"""The seam merge's two steps that differ for oriented boxes: how pieces agree, and the box that they make."""
 
 import cv2
 import numpy as np
 
-from skytile_edge.boxes import Floats
-from skytile_edge.polygons import Polygons, clip, clip_to_boxes, corners_of, polygon_area
+from skytile_edge.boxes import Floats, Ints
+from skytile_edge.polygons import Polygons, clip, clip_to_boxes, corners_of, hulls, polygon_area
 
-_MAJOR_SHARE = 0.5
+_STEPS, _NUDGE_PX, _DAMPING = 5, 0.05, 1e-3
+_CLOSE_PX, _BY_WIDTH = 0.5, 0.3
+_STRIDES = np.array([0, 1, 0.5, 0.2])
+_UNIT_SQUARE = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2
 
 
 def shares(parts_a: Polygons, parts_b: Polygons, wholes_b: Polygons) -> tuple[Floats, Floats]:
@@ -15,23 +18,49 @@ def shares(parts_a: Polygons, parts_b: Polygons, wholes_b: Polygons) -> tuple[Fl
     return shared / np.maximum(a + b - shared, 1e-30), shared / np.maximum(np.minimum(a, b), 1e-30)
 
 
-def enclose(pieces: Polygons, windows: Floats) -> Floats:
-    """The corners of the rectangle around one object's pieces, each as far as its own tile saw.
+def fit_rectangles(pieces: Polygons, windows: Floats, group: Ints) -> Floats:
+    """For each group of pieces, numbered in order from 0: the corners of the object that they are cut from.
 
-    The angle of a small piece says little. So the large ones set the angle, and a small one moves only the
-    side that it lies furthest beyond.
+    A piece's box may lie at any angle, as a cut corner's does, and so reach beyond the object. But each of its
+    sides touches what its tile saw. So from the rectangle around them all, Gauss-Newton steps find the one
+    whose part in each tile reaches those sides.
     """
-    pieces = clip_to_boxes(pieces, windows)
-    areas = polygon_area(pieces)
-    is_major = areas >= _MAJOR_SHARE * areas.max()
-    degrees = cv2.minAreaRect(corners_of(pieces[is_major]).reshape(-1, 2).astype(np.float32))[2]
-    turn = np.exp(1j * np.radians(degrees))
-    level = pieces / turn
-    reaches = np.column_stack(
-        [side.max(axis=1) for side in (-level.real, -level.imag, level.real, level.imag)]
-    )
-    sides = reaches[is_major].max(axis=0)
-    furthest = (reaches - sides).argmax(axis=1)
-    np.maximum.at(sides, furthest, reaches[np.arange(len(pieces)), furthest])
-    x1, y1, x2, y2 = sides * (-1, -1, 1, 1)
-    return corners_of(np.array([x1 + 1j * y1, x2 + 1j * y1, x2 + 1j * y2, x1 + 1j * y2]) * turn)
+    starts, seen = np.flatnonzero(np.diff(group, prepend=-1)), clip_to_boxes(pieces, windows)
+    turns = np.exp(-1j * np.angle(pieces[:, 1] - pieces[:, 0]))
+    wanted = _measures(seen * turns[:, None])
+    around = [
+        cv2.minAreaRect(np.float32(corners_of(each)).reshape(-1, 2)) for each in np.split(seen, starts[1:])
+    ]
+    fitted = np.array([(*centre, *size, np.radians(degrees)) for centre, size, degrees in around])
+    units = np.ones_like(fitted)
+    units[:, 4] = 2 / fitted[:, 2:4].max(axis=1).clip(1)  # the turn that moves an end by a pixel
+
+    def errors(trials: Floats) -> Floats:
+        """From groups × K × 5, to pieces × K × 5."""
+        count, shapes = trials.shape[1], _rectangles(trials[group].reshape(-1, 5))
+        parts = clip_to_boxes(shapes, windows.repeat(count, axis=0)) * turns.repeat(count)[:, None]
+        return _measures(parts).reshape(-1, count, 5) - wanted[:, None]
+
+    for _ in range(_STEPS):
+        nudged = errors(fitted[:, None] + np.eye(6, 5, k=-1) * _NUDGE_PX * units[:, None])
+        error, slopes = nudged[:, 0], (nudged[:, 1:] - nudged[:, :1]) / _NUDGE_PX
+        curvature = np.add.reduceat(slopes @ slopes.transpose(0, 2, 1), starts) + _DAMPING * np.eye(5)
+        step = np.linalg.solve(curvature, np.add.reduceat(slopes @ error[..., None], starts))[..., 0]
+        if np.abs(step).max() < _CLOSE_PX:
+            break
+        trials = fitted[:, None] - _STRIDES[:, None] * (step * units)[:, None]
+        best = np.add.reduceat((errors(trials) ** 2).sum(axis=2), starts).argmin(axis=1)
+        fitted = trials[np.arange(len(trials)), best]
+    return corners_of(_rectangles(fitted))
+
+
+def _measures(polygons: Polygons) -> Floats:
+    """Their hulls, and their mean widths: by its hull alone, a thin slanted box would do for a level one."""
+    xyxy = hulls(corners_of(polygons))
+    length = (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1).clip(1e-6)
+    return np.column_stack([xyxy, _BY_WIDTH * polygon_area(polygons) / length])
+
+
+def _rectangles(xywha: Floats) -> Polygons:
+    x, y, width, height, angle = xywha.T[:, :, None]
+    return x + 1j * y + (width * _UNIT_SQUARE.real + 1j * height * _UNIT_SQUARE.imag) * np.exp(1j * angle)

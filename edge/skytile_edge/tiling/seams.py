@@ -71,10 +71,10 @@ def merge_seams(tiles: Sequence[Floats], windows: Sequence[Window]) -> Floats:
         joined, best, is_pieced = _join(boxes.take(members, axis=1), views, is_first)
         merged = rows.take(members[best], axis=0)
         merged[is_pieced, :ROW] = joined.T[is_pieced]
-        if polygons is not None:
-            for index in np.flatnonzero(is_pieced):  # only those that are longer than a seam is wide
-                own = first[members] == members[is_first][index]
-                merged[index, CORNERS] = oriented_seams.enclose(polygons[members[own]], views.T[own])
+        if polygons is not None and is_pieced.any():
+            own = is_pieced[np.cumsum(is_first) - 1]
+            pieces = polygons[members[own]], views.T[own], np.cumsum(is_first[own]) - 1
+            merged[is_pieced, CORNERS] = oriented_seams.fit_rectangles(*pieces)
         rows[members[is_first]] = merged
         rows = rows.compress(first == np.arange(len(first)), axis=0)
     return rows.take(np.argsort(-rows[:, 4], kind="stable"), axis=0)

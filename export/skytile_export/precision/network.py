@@ -52,7 +52,7 @@ class Network:
         stack = [layer.input[0] for layer in layers]
         while stack:
             node = self.graph.producer(stack.pop(), *_BETWEEN_LAYERS)
-            if node is not None and node.output[0] not in found:
+            if node is not None and node.output[0] not in found and not self._ends_a_norm(node):
                 found[node.output[0]] = node
                 stack += self.data_inputs(node)
         return list(found.values())
@@ -90,6 +90,20 @@ class Network:
 
     def to_model(self) -> onnx.ModelProto:
         return self.graph.to_model(self._model.graph.input, self._model.graph.output)
+
+    def _ends_a_norm(self, node: NodeProto) -> bool:
+        """The gain or the bias of a LayerNorm that is spelled out. A back end fuses it with its FP32 start."""
+        inputs, producer = node.input, self.graph.producer
+        if node.op_type == "Add":
+            gains = filter(None, (producer(name, "Mul") for name in inputs))
+            return any(name in self.graph.constants for name in inputs) and any(map(self._ends_a_norm, gains))
+        quotients = filter(None, (producer(name, "Div", "Mul") for name in inputs))
+        return node.op_type == "Mul" and any(
+            producer(name, "Sqrt", "Reciprocal")
+            or ((root := producer(name, "Div")) and producer(root.input[1], "Sqrt"))
+            for quotient in quotients
+            for name in quotient.input
+        )
 
     def _is_linear(self, node: NodeProto) -> bool:
         if node.op_type not in ("MatMul", "Gemm") or node.name.startswith(OURS):

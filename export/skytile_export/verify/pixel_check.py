@@ -1,10 +1,11 @@
 """Notices that a model was given its pixels in the wrong scale or the wrong order of colours.
 
-Confidence alone cannot tell, since pixels that are far too large give sure nonsense. Nonsense does not come
-back when the picture is mirrored, so each choice is rated by what the model finds both ways.
+A count of confident boxes cannot tell, since pixels that are too large give hundreds. But most of those do not
+come back when the picture is mirrored, or they score exactly 1. The limits below were set on five trained
+detectors.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,9 +18,9 @@ from skytile_export.models.segmenter import SegmenterSource
 from skytile_export.models.source import Source
 
 _TILES, _CONF, _MAX_BOXES = 6, 0.25, 300
-_SAME_IOU = 0.6
-_BETTER, _BY_BOXES, _BY_NATS = 1.5, 2.0, 1.0
-"""Another choice must be so many times as good, and better by this much over all the tiles."""
+_SAME_IOU, _SATURATED = 0.6, 0.99999
+_DOUBT_BOXES, _DOUBT_NATS = 3.0, 0.1  # so that finding next to nothing is not steady
+_STEADY, _BETTER, _NONSENSE = 0.55, 0.12, -0.5
 _COLOURFUL = 4  # grey levels between red and blue
 
 
@@ -30,23 +31,25 @@ def doubt_pixels(source: Source | SegmenterSource, tiles: Iterable[Image]) -> li
     every = list(tiles)
     tried = every[:: -(-len(every) // _TILES)]
 
-    def rating(pixels: Pixels) -> float:
+    def steadiness(pixels: Pixels) -> float:
         if isinstance(source, Source):
-            return sum(_steady_boxes(replace(source, pixels=pixels), tile) for tile in tried)
-        return sum(_steady_classes(replace(source, pixels=pixels), tile) for tile in tried)
+            return _steady_boxes(replace(source, pixels=pixels), tried)
+        return _steady_classes(replace(source, pixels=pixels), tried)
 
-    ratings = {option: rating(pixels) for option, pixels in _rivals(source.pixels, tried)}
-    best, own = max(ratings, key=ratings.__getitem__), rating(source.pixels)
-    if ratings[best] < _BETTER * own + (_BY_BOXES if isinstance(source, Source) else _BY_NATS):
+    if (own := steadiness(source.pixels)) > 1 - _BETTER:
+        return []
+    rivals = {option: steadiness(pixels) for option, pixels in _rivals(source.pixels, tried)}
+    best = max(rivals, key=rivals.__getitem__)
+    if rivals[best] < own + _BETTER or (rivals[best] < _STEADY and own > _NONSENSE):
         return []
     return [
-        f"The pixels may be prepared wrongly: with {best}, the model finds much more that holds when the "
-        f"frames are mirrored ({ratings[best]:.1f} against {own:.1f}). If it was trained so, "
-        "export it again."
+        f"The pixels may be prepared wrongly: with {best}, more of what the model finds holds when the frames "
+        f"are mirrored ({max(0, rivals[best]):.0%} against {max(0, own):.0%}). See how it was trained, and "
+        "export it again with --normalise, --bgr or --rgb."
     ]
 
 
-def _rivals(own: Pixels, tiles: list[Image]) -> Iterator[tuple[str, Pixels]]:
+def _rivals(own: Pixels, tiles: Sequence[Image]) -> Iterator[tuple[str, Pixels]]:
     """With the option that gives each."""
     for name in ("unit", "imagenet", "none"):
         if (pixels := PRESETS[name].in_colours(own.colours)) != own:
@@ -57,13 +60,16 @@ def _rivals(own: Pixels, tiles: list[Image]) -> Iterator[tuple[str, Pixels]]:
         yield f"--{swapped.colours}", swapped
 
 
-def _steady_boxes(source: Source, tile: Image) -> float:
-    """The scores of the boxes that the mirrored tile has too, times their share of all the scores."""
-    straight, mirrored = (_boxes(source, image) for image in (tile, np.ascontiguousarray(tile[:, ::-1])))
-    mirrored[:, [0, 2]] = tile.shape[1] - mirrored[:, [2, 0]]
-    both = np.minimum(straight[:, 4, None], mirrored[:, 4]) * (class_iou(straight, mirrored) >= _SAME_IOU)
-    steady = float(both.max(axis=1, initial=0).sum())
-    return steady and 2 * steady**2 / float(straight[:, 4].sum() + mirrored[:, 4].sum())
+def _steady_boxes(source: Source, tiles: Sequence[Image]) -> float:
+    """The share of the boxes' scores that a mirrored tile gives too. Saturated ones count against."""
+    steady, total = 0.0, _DOUBT_BOXES
+    for tile in tiles:
+        straight, mirrored = _boxes(source, tile), _boxes(source, tile[:, ::-1])
+        mirrored[:, [0, 2]] = tile.shape[1] - mirrored[:, [2, 0]]
+        both = np.minimum(straight[:, 4, None], mirrored[:, 4]) * (class_iou(straight, mirrored) >= _SAME_IOU)
+        steady += np.where(straight[:, 4] > _SATURATED, -1, both.max(axis=1, initial=0)).sum()
+        total += (straight[:, 4].sum() + mirrored[:, 4].sum()) / 2
+    return float(steady / total)
 
 
 def _boxes(source: Source, image: Image) -> Floats:
@@ -73,17 +79,16 @@ def _boxes(source: Source, image: Image) -> Floats:
     return suppress(rows[np.argsort(-rows[:, 4])[:_MAX_BOXES]], PUBLISHED_IOU)
 
 
-def _steady_classes(source: SegmenterSource, tile: Image) -> float:
-    """The information that the two masks share. One class everywhere has none, and nor has noise."""
-    straight, mirrored = (
-        source.scores(np.ascontiguousarray(image)).argmax(axis=0) for image in (tile, tile[:, ::-1])
-    )
-    classes = len(source.classes)
-    joint = (
-        np.bincount((straight * classes + mirrored[:, ::-1]).ravel(), minlength=classes**2).reshape(
-            classes, -1
-        )
-        / straight.size
-    )
-    apart = np.outer(joint.sum(axis=1), joint.sum(axis=0))
-    return float((joint[joint > 0] * np.log(joint[joint > 0] / apart[joint > 0])).sum())
+def _steady_classes(source: SegmenterSource, tiles: Sequence[Image]) -> float:
+    """The share of the masks' information that a mirrored tile gives too. One class everywhere has none."""
+    joint = np.zeros((len(source.classes),) * 2)
+    for tile in tiles:
+        masks = source.scores(tile).argmax(axis=0), source.scores(tile[:, ::-1]).argmax(axis=0)[:, ::-1]
+        np.add.at(joint, masks, 1)
+    straight, mirrored, both = map(_entropy, (joint.sum(axis=1), joint.sum(axis=0), joint))
+    return (straight + mirrored - both) / ((straight + mirrored) / 2 + _DOUBT_NATS)
+
+
+def _entropy(counts: Floats) -> float:
+    shares = counts[counts > 0] / counts.sum()
+    return float(-shares @ np.log(shares))
