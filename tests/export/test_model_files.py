@@ -68,8 +68,8 @@ def test_fp16_from_its_input_to_its_output(toy_onnx, tmp_path):
             tensor.CopyFrom(numpy_helper.from_array(np.float16(numpy_helper.to_array(tensor)), tensor.name))
     for entry in (*model.graph.input, *model.graph.output):
         entry.type.tensor_type.elem_type = TensorProto.FLOAT16
-    ours = found_by(saved(model, tmp_path / "a.onnx"), tmp_path, candidates=35)
-    assert skytile.Bundle.open(tmp_path / "b").manifest.head == "sparse"
+    ours = found_by(saved(model, tmp_path / "a.onnx"), tmp_path)
+    assert ["widened" in note for note in skytile.Bundle.open(tmp_path / "b").manifest.notes] == [True]
     assert_agreement([(ours.rows, found_by(toy_onnx, tmp_path).rows)], fewest=10, conf=0.1)
 
 
@@ -278,9 +278,9 @@ def test_ultralytics_other_files_run_as_detectors(tmp_path, build_engine, archit
         if options is None
         else ultralytics.YOLO(checkpoint).export(format="onnx", imgsz=256, **options)
     )
-    shape = {"frame": "320x256", "tiles": "1x1", "imgsz": 320, "candidates": 190}
+    shape = {"frame": "320x256", "tiles": "1x1", "imgsz": 320, "candidates": "all"}
     bundle = skytile.export(model, tmp_path / "b", precision="fp32,fp16", **shape)
-    assert (bundle.manifest.head, note in bundle.manifest.notes[0]) == ("sparse", True)
+    assert [note in each for each in bundle.manifest.notes] == [True]  # and none of a head that was not found
     frame = cv2.resize(cv2.imread(str(ultralytics.ASSETS / "bus.jpg")), (320, 256))
     head = {"nms": False} if "nms" in (options or ()) else {}
     found = ultralytics.YOLO(checkpoint).predict(
