@@ -1,4 +1,4 @@
-"""Times an oriented detector and a DETR-style one beside their peers, on the same 2×2 tiles of 640×512 frames."""
+"""Times oriented and DETR-style detectors beside their peers, on the same 2×2 tiles of 640×512 frames."""
 
 import argparse
 import shutil
@@ -18,9 +18,10 @@ from skytile_edge.libraries import library, offline_ultralytics, onnxruntime
 from skytile_edge.sensors.device import describe_device, usable_cores
 from skytile_edge.sources import sample_frames
 from skytile_edge.tiling.plan import format_size, grid_windows, input_for
+from skytile_export.models.pixels import IMAGENET
 
 _FRAME, _IMGSZ, _CONF = (640, 512), 640, 0.25
-_MEAN, _STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _STD = np.array([IMAGENET.mean, IMAGENET.std], np.float32)
 
 
 def oriented(checkpoint: Path, calibration: Path, folder: Path) -> Iterator[Contender]:

@@ -27,7 +27,7 @@ from skytile_scoring.boxes.result import Score
 from skytile_scoring.boxes.score import score_run
 
 MODEL = Path(__file__).parent / "demo_detector.onnx"
-_TIME_SCALE = 4
+_CARD, _TIME_SCALE = "size-sweep", 4
 _RUNS = {"whole": ("whole frame", "1x1"), "tiled": ("2x2 tiles", "2x2")}
 _PICTURE = "annotated.jpg"
 
@@ -60,8 +60,8 @@ def _released(folder: Path) -> list[str]:
 
 def _run_steps(output: Output, force: bool, on_step: Callable[[str], None], progress: Progress) -> Demo:
     out = output.folder
-    on_step(f"1. Flying the size-sweep card in the simulator, at {_TIME_SCALE} times real speed")
-    flight = fly("size-sweep", out, sim=True, yes=True, time_scale=_TIME_SCALE)
+    on_step(f"1. Flying the {_CARD} card in the simulator, at {_TIME_SCALE} times real speed")
+    flight = fly(_CARD, out, sim=True, yes=True, time_scale=_TIME_SCALE)
     if not flight.completed:
         raise SkytileError(f"The simulated flight ended early because {flight.reason}.")
     recording, demo = Recording(flight.recording), Demo({}, {}, out / _PICTURE)

@@ -192,7 +192,7 @@ def toy_segmenter(path, size=(128, 128), names=NAMES):
 
 
 def toy_detr(path, outputs=("dets", "labels"), slots=4, loudness=1.0):
-    """A query for each 32 px patch, and one attention block whose LayerNorms are spelled out, as before opset 17.
+    """A query for each 32 px patch, and attention whose LayerNorms are spelled out, as before opset 17.
 
     `loudness` scales the values that they see.
     """

@@ -61,6 +61,7 @@ def examine() -> list[Finding]:
         "Power and temperature": _sensors,
         "djitellopy, to fly": lambda: _installed("djitellopy"),
         "Ultralytics, for .pt checkpoints": lambda: _installed("ultralytics"),
+        "transformers, for its folders": lambda: _installed("transformers"),
         "pymavlink, for an autopilot's pose": lambda: _installed("pymavlink"),
         "rasterio, for terrain": lambda: _installed("rasterio"),
         "matplotlib, for plots": lambda: _installed("matplotlib"),

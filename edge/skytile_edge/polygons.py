@@ -1,6 +1,6 @@
 """Oriented boxes. Their rows have eight more columns, the corners, and begin with the upright hull.
 
-Polygons are held as N × vertices complex numbers, x + iy. shapely takes about ten times as long a pair, and
+Polygons are held as N × vertices complex numbers, x + iy. shapely takes several times as long a pair, and
 OpenCV's intersection goes wrong on collinear edges.
 """
 
@@ -51,8 +51,10 @@ def clip(polygons: Polygons, convex: Polygons) -> Polygons:
     polygons = np.where(turning[:, None] == 0, polygons[:, :1], polygons)
     for start, side in zip(convex.T, sides.T, strict=True):
         depth = ((polygons - start[:, None]) * side[:, None]).imag
-        if (depth < 0).any():
-            polygons = _cut(polygons, depth)
+        if len(which := np.unique(np.flatnonzero(depth < 0) // depth.shape[1])):
+            cut = _cut(polygons[which], depth[which])
+            polygons = np.hstack([polygons, *[polygons[:, :1]] * (cut.shape[1] - polygons.shape[1])])
+            polygons[which] = cut
     return polygons
 
 
@@ -103,6 +105,6 @@ def _cut(polygons: Polygons, depth: Floats) -> Polygons:
     place = kept.cumsum(axis=1) - 1
     points = np.stack([polygons, crossings], axis=2).reshape(kept.shape)
     first = points[np.arange(len(kept)), kept.argmax(axis=1)]
-    cut = np.repeat(first[:, None], max(1, place[:, -1].max() + 1), axis=1)
+    cut = np.repeat(first[:, None], max(depth.shape[1], place[:, -1].max() + 1), axis=1)
     cut[np.nonzero(kept)[0], place[kept]] = points[kept]
     return cut

@@ -12,6 +12,7 @@ from benchmarks.untrained import untrained_checkpoint
 from skytile_edge.boxes import area, class_iou
 from skytile_edge.libraries import offline_ultralytics
 from skytile_study.training import with_ultralytics
+from tests.export.makers import each_box_once
 from tests.paths import HIT_UAV, SHARED_ONNX, SHARED_PT, fetched, slow_but
 from tests.toys import scene
 
@@ -20,6 +21,7 @@ pytestmark = pytest.mark.torch
 
 def agreed_both_ways(ours, theirs):
     theirs = theirs[area(theirs) > 0]  # Ultralytics keeps boxes that lay wholly in the padding
+    theirs = each_box_once(theirs)  # and its RT-DETR may give one under two classes
     same = class_iou(ours, theirs) >= 0.9
     return np.array([same.any(axis=1).sum(), same.any(axis=0).sum()]), np.array([len(ours), len(theirs)])
 

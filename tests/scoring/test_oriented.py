@@ -53,7 +53,14 @@ def test_dota_labels_as_they_are_saved(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    "bad", ["1 2 3 4 5 6 7 car 0", f"{LINE} car 7", f"nan {LINE[6:]} car 0", "see the notes"]
+    "bad",
+    [
+        "1 2 3 4 5 6 7 car 0",
+        f"{LINE} car 7",
+        f"{LINE} car 0 checked",
+        f"nan {LINE[6:]} car 0",
+        "see the notes",
+    ],
 )
 def test_a_bad_line_is_named(tmp_path, bad):
     run = oriented_run(tmp_path, {"a.jpg": []}, ["car"])

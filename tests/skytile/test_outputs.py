@@ -108,6 +108,9 @@ def plant(paths):
 @pytest.mark.parametrize(("words", "command", "flag"), list(writers()))
 def test_no_command_loses_a_foreign_file(cli, desk, tmp_path, monkeypatch, words, command, flag):
     monkeypatch.chdir(desk)
+    if words == ("demo",):  # its files are the same after a shorter flight
+        card = "{targets: 3, target_cm: 250, steps: [takeoff, {hover: 1}, land]}"
+        monkeypatch.setattr("skytile.demo._CARD", write_card(tmp_path, card))
     arguments, flags = list(words), {each.opts[0]: each for each in command.params if each.opts}
     for each in flags.values():
         name = each.metavar if each.param_type_name == "argument" else each.opts[0]

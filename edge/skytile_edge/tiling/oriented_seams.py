@@ -21,17 +21,30 @@ def shares(parts_a: Polygons, parts_b: Polygons, wholes_b: Polygons) -> tuple[Fl
 def fit_rectangles(pieces: Polygons, windows: Floats, group: Ints) -> Floats:
     """For each group of pieces, numbered in order from 0: the corners of the object that they are cut from.
 
-    A piece's box may lie at any angle, as a cut corner's does, and so reach beyond the object. But each of its
-    sides touches what its tile saw. So from the rectangle around them all, Gauss-Newton steps find the one
-    whose part in each tile reaches those sides.
+    A piece's box may lie at any angle, as a cut corner's does, and so reach beyond the object. But each of
+    its sides touches what its tile saw. So this finds the rectangle whose part in each tile reaches those
+    sides. It starts twice, from around all the pieces and from the largest, since either may lead astray.
     """
-    starts, seen = np.flatnonzero(np.diff(group, prepend=-1)), clip_to_boxes(pieces, windows)
+    seen, starts = clip_to_boxes(pieces, windows), np.flatnonzero(np.diff(group, prepend=-1))
     turns = np.exp(-1j * np.angle(pieces[:, 1] - pieces[:, 0]))
-    wanted = _measures(seen * turns[:, None])
+    largest = pieces[np.lexsort((-polygon_area(seen), group))[starts]]
     around = [
-        cv2.minAreaRect(np.float32(corners_of(each)).reshape(-1, 2)) for each in np.split(seen, starts[1:])
+        cv2.minAreaRect(corners_of(each).reshape(-1, 2).astype(np.float32))
+        for each in (*np.split(seen, starts[1:]), *largest)
     ]
-    fitted = np.array([(*centre, *size, np.radians(degrees)) for centre, size, degrees in around])
+    guesses = np.array([(*centre, *size, np.radians(degrees)) for centre, size, degrees in around])
+    wanted, twice = _measures(seen * turns[:, None]), np.tile(np.arange(len(group)), 2)
+    groups = np.append(group, group + len(starts))
+    fitted, misfit = _refine(guesses, groups, wanted[twice], turns[twice], windows[twice])
+    better = misfit.reshape(2, -1).argmin(axis=0) * len(starts) + np.arange(len(starts))
+    return corners_of(_rectangles(fitted[better]))
+
+
+def _refine(
+    fitted: Floats, group: Ints, wanted: Floats, turns: Polygons, windows: Floats
+) -> tuple[Floats, Floats]:
+    """Gauss-Newton steps on each group's centre, size and angle. With what is left of its squared errors."""
+    starts = np.flatnonzero(np.diff(group, prepend=-1))
     units = np.ones_like(fitted)
     units[:, 4] = 2 / fitted[:, 2:4].max(axis=1).clip(1)  # the turn that moves an end by a pixel
 
@@ -46,12 +59,12 @@ def fit_rectangles(pieces: Polygons, windows: Floats, group: Ints) -> Floats:
         error, slopes = nudged[:, 0], (nudged[:, 1:] - nudged[:, :1]) / _NUDGE_PX
         curvature = np.add.reduceat(slopes @ slopes.transpose(0, 2, 1), starts) + _DAMPING * np.eye(5)
         step = np.linalg.solve(curvature, np.add.reduceat(slopes @ error[..., None], starts))[..., 0]
+        trials = fitted[:, None] - _STRIDES[:, None] * (step * units)[:, None]
+        misfits = np.add.reduceat((errors(trials) ** 2).sum(axis=2), starts)
+        fitted = trials[np.arange(len(trials)), misfits.argmin(axis=1)]
         if np.abs(step).max() < _CLOSE_PX:
             break
-        trials = fitted[:, None] - _STRIDES[:, None] * (step * units)[:, None]
-        best = np.add.reduceat((errors(trials) ** 2).sum(axis=2), starts).argmin(axis=1)
-        fitted = trials[np.arange(len(trials)), best]
-    return corners_of(_rectangles(fitted))
+    return fitted, misfits.min(axis=1)
 
 
 def _measures(polygons: Polygons) -> Floats:

@@ -92,7 +92,7 @@ class Network:
         return self.graph.to_model(self._model.graph.input, self._model.graph.output)
 
     def _ends_a_norm(self, node: NodeProto) -> bool:
-        """The gain or the bias of a LayerNorm that is spelled out. A back end fuses it with its FP32 start."""
+        """The gain or bias of a LayerNorm that is spelled out. A back end fuses it with its FP32 start."""
         inputs, producer = node.input, self.graph.producer
         if node.op_type == "Add":
             gains = filter(None, (producer(name, "Mul") for name in inputs))

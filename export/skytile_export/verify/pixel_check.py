@@ -1,8 +1,8 @@
 """Notices that a model was given its pixels in the wrong scale or the wrong order of colours.
 
-A count of confident boxes cannot tell, since pixels that are too large give hundreds. But most of those do not
-come back when the picture is mirrored, or they score exactly 1. The limits below were set on five trained
-detectors.
+A count of confident boxes cannot tell, since pixels that are too large give hundreds. But most of those do
+not come back when the picture is mirrored, or they score exactly 1. The limits below were set on five trained
+detectors, and on no trained segmenter.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -43,9 +43,9 @@ def doubt_pixels(source: Source | SegmenterSource, tiles: Iterable[Image]) -> li
     if rivals[best] < own + _BETTER or (rivals[best] < _STEADY and own > _NONSENSE):
         return []
     return [
-        f"The pixels may be prepared wrongly: with {best}, more of what the model finds holds when the frames "
-        f"are mirrored ({max(0, rivals[best]):.0%} against {max(0, own):.0%}). See how it was trained, and "
-        "export it again with --normalise, --bgr or --rgb."
+        f"The pixels may be prepared wrongly: with {best}, more of what the model finds holds when the "
+        f"frames are mirrored ({max(0, rivals[best]):.0%} against {max(0, own):.0%}). See how it was "
+        "trained, and export it again with --normalise, --bgr or --rgb."
     ]
 
 

@@ -17,6 +17,7 @@ from skytile_scoring.labels.textfiles import cells_of, label_files, number_of, r
 _FOLDERS = ("labeltxt", "annfiles", "labels", "annotations")
 _FEWEST_NUMBERS = 3  # a line with fewer is a header, such as `gsd:0.15`, or a title
 _SAMPLED_FILES = 200
+_NAME_AND_FLAG = re.compile(r"(\S+(?: [^\d\s]\S*)*)(?: ([012])(?:\.0*)?)?")
 
 
 def recognise(path: Path) -> bool:
@@ -73,15 +74,13 @@ def _is_box(cells: list[str]) -> bool:
 def _box(cells: list[str], file: Path, number: int) -> tuple[list[float], str, bool]:
     """A name may have spaces. The flag is 2 for an object that the splitting of an image has cut."""
     try:
-        if not _is_box(cells) or not cells[8]:
-            raise ValueError(f"got {' '.join(cells)[:60]!r}")
-        points, flag = list(map(float, cells[:8])), number_of(cells[-1])
+        points = list(map(float, cells[:8])) if _is_box(cells) else [np.nan]
+        if not (named := _NAME_AND_FLAG.fullmatch(" ".join(cells[8:]))) or not np.isfinite(points).all():
+            raise ValueError(f"got {' '.join(cells)[:80]!r}")
         checked(hull(points[::2], points[1::2]))
-        if flag not in (None, 0, 1, 2) or not np.isfinite(points).all():
-            raise ValueError(f"got {' '.join(cells)[:60]!r}")
     except ValueError as error:
         raise InputError(
             f"{file}, line {number}: {error}; expected DOTA's `x1 y1 x2 y2 x3 y3 x4 y4 class difficult`, "
             "with a last column of 0, 1 or 2. Correct or remove the line."
         ) from None
-    return points, " ".join(cells[8:] if flag is None else cells[8:-1]), bool(flag)
+    return points, named[1], named[2] in ("1", "2")

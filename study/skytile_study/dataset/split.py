@@ -131,6 +131,8 @@ def _split(
         for why, names in left_out.items()
         if names
     ]
+    if dataset.labels.boxes.corners is not None:
+        warnings.append("The labels are oriented, and the split's are their upright hulls.")
     warnings += _warnings(sides, chosen, len(dataset.items) - len(labelled))
     return Split(sides, dataset.class_names, [*warnings, *_unseen(chosen, dataset.class_names), *others])
 
