@@ -56,6 +56,9 @@ def scores_table(scores: Mapping[str, Score]) -> Table:
         "precision": [figure(score.precision) for score in scores.values()],
         "boxes an image": [f"{score.boxes_per_image:.2f}" for score in scores.values()],
         "mAP50": [figure(score.map50) for score in scores.values()],
+        "DOTA's mAP; all by polygon IoU": [
+            figure(s.oriented.map if s.oriented else None) for s in scores.values()
+        ],
         "ungrounded a hidden frame": [
             figure(s.ungrounded.per_frame if s.ungrounded else None) for s in scores.values()
         ],

@@ -18,6 +18,7 @@ from skytile.demo import MODEL
 from skytile_capture.sim.scene import climbing_views
 from skytile_edge.libraries import offline_ultralytics, onnxruntime
 from skytile_export.models.names import COCO, for_slots
+from skytile_export.models.pixels import UNIT, choose_pixels
 from tests.export.makers import as_rows, assert_agreement
 from tests.paths import fetched
 from tests.toys import constant_model, scene, toy_detr, toy_yolo
@@ -122,6 +123,7 @@ def test_a_wrong_scale_is_noticed_in_a_thermal_segmenter(tmp_path, scenes):
     ("change", "advice"),
     [(lambda w: w, None), (lambda w: w / 255, "--normalise none"), (lambda w: w[:, ::-1], "--bgr")],
 )
+@pytest.mark.slow
 def test_a_wrong_choice_of_pixels_is_noticed_in_a_trained_detector(cli, tmp_path, change, advice):
     model = with_first_filter(MODEL, change)
     del model.metadata_props[:]
@@ -137,6 +139,7 @@ def test_a_wrong_choice_of_pixels_is_noticed_in_a_trained_detector(cli, tmp_path
     [
         (("dets", "labels"), "a,b,c", "sigmoid"),
         (("pred_boxes", "logits"), "a,b,c", "softmax"),
+        (("pred_boxes", "logits"), "a,b,c,background", "softmax"),
         (("pred_boxes", "logits"), "a,b,c,d", "sigmoid"),
     ],
 )
@@ -191,6 +194,22 @@ def test_cocos_names_go_by_position_or_by_category_id():
     ]
 
 
+@pytest.mark.parametrize("text", ["// an app's own", '{"id2label": {"0": "sky", "1": "road", "2": "tree"}}'])
+def test_a_config_beside_a_yolo_is_not_its_own(tmp_path, text):
+    (tmp_path / "config.json").write_text(text)
+    assert found_by(toy_yolo(tmp_path / "a.onnx", metadata={}), tmp_path).class_names == ("0", "1", "2")
+
+
+def test_names_come_from_a_data_yaml_and_means_keep_their_sign(toy_onnx, tmp_path):
+    (tmp_path / "data.yaml").write_text("val: images/val\nnames:\n  0: no\n  1: boat\n  2: tent\n")
+    assert found_by(toy_onnx, tmp_path, names=str(tmp_path / "data.yaml")).class_names == (
+        "no",
+        "boat",
+        "tent",
+    )
+    assert choose_pixels(UNIT, "-1,-1,-1/2,2,2", None, 3)(FRAME * 0).min() == 0.5
+
+
 def folder_of(kind):
     def make(path):
         path.mkdir()
@@ -210,6 +229,7 @@ def folder_of(kind):
             "YOLOX; and any segmenter's class scores. To add a family",
         ),
         (toy_detr, "--names a,b", "--names gives 2 classes, and the model scores 4"),
+        (toy_yolo, "--names car,car,boat", "one name of its own"),
         (toy_yolo, "--names classes.txt", "no such file"),
         (toy_yolo, "--prompts car", "--prompts does not apply"),
         (toy_yolo, "--normalise 0,1,2", "--normalise is '0,1,2'"),

@@ -13,7 +13,7 @@ from skytile_edge.polygons import hulls
 from skytile_edge.tiling.crowding import time_crowding
 from tests.export.makers import assert_agreement
 from tests.oriented import corners, rectangle, row_iou
-from tests.paths import HIT_UAV, fetched
+from tests.paths import HIT_UAV, fetched, slow_but
 from tests.toys import scene, toy_yolo
 from tests.videos import write_video
 
@@ -57,11 +57,9 @@ def flight(tmp_path_factory):
 @pytest.mark.parametrize(
     "options",
     [
-        "--no-zoom --merge nms",
-        "--track --annotate",
-        "--deadline-ms 1000",
         "--deadline-ms 1 --no-zoom",
-        pytest.param("--backend openvino --no-zoom", marks=pytest.mark.openvino),
+        *slow_but(["--no-zoom --merge nms", "--track --annotate", "--deadline-ms 1000"]),
+        pytest.param("--backend openvino --no-zoom", marks=[pytest.mark.openvino, pytest.mark.slow]),
     ],
 )
 def test_every_box_of_a_run_has_its_corners(cli, flight, tmp_path, options):
@@ -75,6 +73,7 @@ def test_every_box_of_a_run_has_its_corners(cli, flight, tmp_path, options):
     assert cli("objects", tmp_path).code == 0
 
 
+@pytest.mark.slow
 def test_zoom_is_timed_on_planted_hints(flight):
     with skytile.load(flight[0]) as detector:
         timing = time_crowding(detector, scene(0, (384, 288)), detector.zoom_plan((384, 288)))

@@ -80,6 +80,21 @@ def test_a_runs_yolo_text_is_read_back_as_oriented_labels(cli, tmp_path):
     assert "DOTA's mAP 0.000" in cli("score", other, "--labels", tmp_path / "yolo").out
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"labelTxt/a.txt": f"{LINE} 1 0"},
+        {
+            "labels/val/a.txt": "1 " + " ".join(map(str, SHIP / ((640, 512) * 4))),
+            "labels/val_original/a.txt": f"{LINE} ship 0",
+        },
+    ],
+)
+def test_classes_as_ids_and_a_converted_data_set(tmp_path, files):
+    run = oriented_run(tmp_path, {"a.jpg": [[0.8, 1, *SHIP]]}, ["plane", "ship"])
+    assert skytile.score(run, write_files(tmp_path / "data", files)).oriented.ap == {"ship": 1}
+
+
 def test_upright_boxes_are_scored_against_the_hulls_with_a_warning(tmp_path):
     run = write_run(tmp_path, {"a.jpg": [[*hulls(SHIP[None])[0], 0.9, 0]]}, classes=["car"])
     score = skytile.score(run, labelled(tmp_path / "dota", f"{LINE} car 0"))

@@ -32,7 +32,7 @@ class Probe:
     feed: dict[str, Array]
     outputs: dict[str, Array]
     stated_names: list[str]
-    """From the file, or the config beside it."""
+    """From the file's metadata."""
     given_names: list[str]
 
     @property

@@ -40,10 +40,11 @@ def read_checkpoint(path: Path, size_for: SizeFor, options: SourceOptions) -> So
     else:
         refuse_prompts(options.prompts, path.name)
     trained = dict(network.args).get("imgsz") or 640
+    # The first YOLO-World pools each map to 3×3, which ONNX can do only where that divides it.
+    pools = any(type(layer).__name__ == "ImagePoolingAttn" for layer in network.model)
+    stride = max(32, int(network.stride.max())) * (3 if pools else 1)
     long_px = max(trained) if isinstance(trained, list | tuple) else trained
-    rule = InputRule(
-        long_px, max(32, int(network.stride.max())), (long_px,) * 2 if head == RTDETR_HEAD else None
-    )
+    rule = InputRule(long_px, stride, (long_px,) * 2 if head == RTDETR_HEAD else None)
     source = _export(network, path.name, size_for(rule), options)
     if prompts:
         source = replace(source, classes=prompts.classes, class_of=prompts.class_of)

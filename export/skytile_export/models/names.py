@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from skytile_edge.errors import InputError
+from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, describe, read_yaml
 from skytile_scoring.masks.vocabulary import load_vocabulary, shipped
 
 COCO_SLOTS = 91
@@ -24,11 +25,20 @@ def given_names(given: str | Sequence[str] | None) -> list[str]:
         return list(given or ())
     if given.strip().lower() == "coco":
         return COCO
+    if (
+        Path(given).suffix.lower() in YAML_SUFFIXES
+        and Path(given).is_file()
+        and "names" in read_yaml(Path(given))
+    ):
+        return stated_names(describe(Path(given), Path(), [])["names"])
     if given.lower() in shipped("vocabularies") or ("," not in given and Path(given).is_file()):
         return load_vocabulary(given).names
     if "," not in given and Path(given).suffix.lower() in (".txt", ".yaml", ".yml", ".names"):
         raise InputError(f"--names is {given}, and there is no such file.")
-    return [name.strip() for name in given.strip(", ").split(",")]
+    names = [name.strip() for name in given.strip(", ").split(",")]
+    if len(set(names) - {""}) < len(names):
+        raise InputError(f"--names is {given!r}. Give each class one name of its own.")
+    return names
 
 
 def stated_names(names: object) -> list[str]:

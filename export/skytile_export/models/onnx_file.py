@@ -2,7 +2,7 @@
 
 import ast
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +27,18 @@ class OnnxFile:
     outputs: list[str]
     types: dict[str, onnx.TypeProto.Tensor]
     metadata: dict[str, Any]
-    config: dict[str, Any]
-    """This and `processor` are transformers' settings, where they lie beside the file."""
-    processor: dict[str, Any]
     notes: list[str]
+    folder: Path | None
+    """Where its configs may lie; None once they are known."""
+    config: dict[str, Any] = field(default_factory=dict)
+    processor: dict[str, Any] = field(default_factory=dict)
+
+    def with_configs(self) -> "OnnxFile":
+        """For a model that transformers may have made. Beside any other, a config is some other program's."""
+        if self.folder is None:
+            return self
+        config, processor = read_config(self.folder / CONFIG), read_processor(self.folder)
+        return replace(self, folder=None, config=config, processor=processor)
 
     def shape(self, name: str) -> list[int]:
         """Of an input or an output, with 0 for a free dimension."""
@@ -66,9 +74,8 @@ def open_onnx(path: Path, name: str) -> OnnxFile:
         [entry.name for entry in model.graph.output],
         {entry.name: entry.type.tensor_type for entry in (*model.graph.input, *model.graph.output)},
         {entry.key: _literal(entry.value) for entry in model.metadata_props},
-        read_config(path.parent / CONFIG),
-        read_processor(path.parent),
         ["The file's FP16 weights were widened to FP32. --precision fp16 runs it in half."] * was_half,
+        path.parent,
     )
 
 

@@ -90,7 +90,7 @@ def stated_pixels(metadata: dict[str, Any], processor: dict[str, Any]) -> Pixels
 
 
 def _from_numbers(text: str) -> Pixels | None:
-    numbers = list(map(float, re.findall(r"\d*\.?\d+(?:e-?\d+)?", text)))
+    numbers = list(map(float, re.findall(r"-?\d*\.?\d+(?:e-?\d+)?", text)))
     numbers = np.repeat(numbers, 3).tolist() if len(numbers) == 2 else numbers
     if len(numbers) != 6 or not all(numbers[3:]):
         return None

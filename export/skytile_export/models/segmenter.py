@@ -62,7 +62,7 @@ def gives_scores(file: OnnxFile) -> bool:
 
 
 def read_segmenter(file: OnnxFile, size_for: SizeFor, options: SourceOptions) -> SegmenterSource:
-    image = next(iter(file.inputs), "")
+    file, image = file.with_configs(), next(iter(file.inputs), "")
     if (
         len(file.inputs) != 1
         or len(shape := file.shape(image)) != 4

@@ -12,7 +12,7 @@ from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.plan import Size
 from skytile_export.models.adapter import TIED_CLASS, Adapter, Probe
 from skytile_export.models.families import FAMILIES, faster_rcnn, yolo
-from skytile_export.models.names import given_names, stated_names
+from skytile_export.models.names import COCO, COCO_SLOTS, given_names, stated_names
 from skytile_export.models.onnx_file import OnnxFile
 from skytile_export.models.options import InputRule, SourceOptions
 from skytile_export.models.pixels import UNIT, Pixels, choose_pixels
@@ -72,7 +72,7 @@ def read_detector(file: OnnxFile, options: SourceOptions) -> Source:
         outputs = dict(zip(file.outputs, run(feed), strict=True))
     except Exception as error:  # onnxruntime's errors share no base class
         raise InputError(f"{file.name} does not run ({gist(error)}). Export it again.") from None
-    stated = stated_names(file.metadata.get("names") or file.config.get("id2label"))
+    stated = stated_names(file.metadata.get("names"))
     probe = Probe(file, size, feed, outputs, stated, given_names(options.names))
     adapter = next(filter(None, (family.adapt(probe) for family in FAMILIES)), None)
     if adapter is None:
@@ -82,9 +82,9 @@ def read_detector(file: OnnxFile, options: SourceOptions) -> Source:
     if len(names) not in (0, adapter.classes):
         whose = "--names gives" if probe.given_names else f"{file.name} names"
         raise InputError(f"{whose} {len(names)} classes, and the model scores {adapter.classes}.")
-    notes += ["The file names no classes, so they are numbered. --names gives them, or `--names coco`."] * (
-        not names
-    )
+    if not names:
+        coco = ", such as `--names coco`" * (adapter.classes in (len(COCO), COCO_SLOTS))
+        notes.append(f"The file names no classes, so they are numbered. --names gives them{coco}.")
     head, wanted = adapter.head or [], [file.outputs.index(name) for name in adapter.outputs]
     trained, stride = file.metadata.get("imgsz"), file.metadata.get("stride")
     long_px = max(trained if isinstance(trained, list) and not (width and height) else size)

@@ -41,7 +41,7 @@ def trace(
             raise
         except Exception as error:  # tracing a user's modules can raise anything
             raise InputError(f"torch could not export {name} to ONNX ({gist(error)}).") from None
-        return replace(open_onnx(path, name), **stated), torch_runner(traced, len(outputs))
+        return replace(open_onnx(path, name), folder=None, **stated), torch_runner(traced, len(outputs))
 
 
 def torch_runner(module: Callable[[Any], Any], outputs: int) -> Runner:

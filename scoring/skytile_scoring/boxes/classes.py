@@ -80,7 +80,8 @@ def match_classes(
         raise InputError(
             "The model and the labels have no class in common. "
             f"The model has {some(model.values(), _LISTED)}; "
-            f"the labels have {some(present.values(), _LISTED)}. Say which is which, for example: "
+            f"the labels have {some(present.values(), _LISTED)}. Rename the model's with `export --names`, "
+            "or tell `score` which is which, for example: "
             f"{_map_options([(next(iter(model.values()), 'MODEL_CLASS'), next(iter(present.values())))])}"
         )
     warnings = _check_agreement(predictions, truth, links, regions, model, theirs, not by_name and not chosen)

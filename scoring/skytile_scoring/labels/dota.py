@@ -4,13 +4,12 @@ import re
 from array import array
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from skytile_edge.errors import InputError
-from skytile_scoring.labels.labelset import LabelSet, checked, from_rows, hull, in_turning_order
+from skytile_scoring.labels.labelset import MAX_CLASS_ID, LabelSet, checked, from_rows, hull, in_turning_order
 from skytile_scoring.labels.pairing import fold
 from skytile_scoring.labels.textfiles import cells_of, label_files, number_of, read_text
 
@@ -21,14 +20,16 @@ _NAME_AND_FLAG = re.compile(r"(\S+(?: [^\d\s]\S*)*)(?: ([012])(?:\.0*)?)?")
 
 
 def recognise(path: Path) -> bool:
-    """By the first lines that hold numbers. Many files may come before, with none."""
+    """By the first lines that hold numbers. Only in DOTA's own folder may a class be a number too."""
     if not path.is_dir() and path.suffix.lower() != ".txt":
         return False
     root, files = label_files(path, _FOLDERS)
     votes: list[bool] = []
     for name in files[:: max(1, len(files) // _SAMPLED_FILES)]:
         with suppress(InputError):
-            votes += [_is_box(cells) for _, cells in islice(_lines(root / name), 5)]
+            is_own = (root / name).absolute().parent.name.lower() == _FOLDERS[0]
+            firsts = [cells for _, cells in _lines(root / name)[:5]]
+            votes += [_is_box(cells) and (is_own or number_of(cells[8]) is None) for cells in firsts]
         if len(votes) >= 20:
             break
     return 2 * sum(votes) >= len(votes) > 0
@@ -48,11 +49,12 @@ def read(path: Path) -> LabelSet:
             class_id, _ = classes.setdefault(fold(label), (len(classes), label))
             rows.extend((frame, *hull(points[::2], points[1::2]), class_id, is_difficult))
             corners.extend(points)
-    upright, ignored = from_rows(np.array(rows))
+    table, names = np.reshape(rows, (-1, 7)), dict(classes.values())
+    if all(name.isdecimal() and int(name) < MAX_CLASS_ID for name in names.values()):  # they are bare ids
+        table[:, 5], names = np.array(list(map(int, names.values())))[table[:, 5].astype(int)], {}
+    upright, ignored = from_rows(table)
     oriented = replace(upright, corners=in_turning_order(np.reshape(corners, (-1, 8))))
-    return LabelSet(
-        path, files, oriented, ignored, dict(classes.values()), str(root.absolute()), faults=faults
-    )
+    return LabelSet(path, files, oriented, ignored, names, str(root.absolute()), faults=faults)
 
 
 def _lines(file: Path) -> list[tuple[int, list[str]]]:
@@ -67,8 +69,7 @@ def _lines(file: Path) -> list[tuple[int, list[str]]]:
 
 
 def _is_box(cells: list[str]) -> bool:
-    numbers = [number_of(cell) is not None for cell in cells[:9]]
-    return numbers == [True] * 8 + [False]
+    return len(cells) > 8 and all(number_of(cell) is not None for cell in cells[:8])
 
 
 def _box(cells: list[str], file: Path, number: int) -> tuple[list[float], str, bool]:

@@ -58,6 +58,10 @@ def label_files(path: Path, folders: Sequence[str] = ("labels", "annotations")) 
         for name in files
         if name.lower().endswith(".txt") and not _NEVER_LABELS.fullmatch(name)
     ]
+    # Ultralytics' converter keeps DOTA's own files beside the YOLO ones, as labels/val_original.
+    prefixes = {name.rpartition("/")[0] for name in names}
+    copies = tuple(f"{prefix}_original/" for prefix in prefixes if f"{prefix}_original" in prefixes)
+    names = [name for name in names if not name.startswith(copies)] if copies else names
     # A data set's root may hold other text beside its labels, such as another format's copy of them.
     for wanted in folders:
         if inside := [name for name in names if f"/{wanted}/" in f"/{name.lower()}"]:
