@@ -117,11 +117,15 @@ def untrained(request, tmp_path_factory):
     """A checkpoint that is named after its architecture, and its bundle."""
     path = tmp_path_factory.mktemp("untrained") / f"{request.param}.pt"
     untrained_checkpoint(with_ultralytics.architecture(request.param), path, 3, 320)
-    return path, skytile.export(path, path.parent / "b", frame="480x360", candidates=60, target="tensorrt")
+    precision = "fp32,fp16" if "rtdetr" in request.param else "fp32"
+    options = {"frame": "480x360", "candidates": 60, "precision": precision, "target": "tensorrt"}
+    return path, skytile.export(path, path.parent / "b", **options)
 
 
 def test_nvidias_builder_takes_each_family(untrained, build_engine):
-    assert len(build_engine(untrained[1])) > 2e6
+    checkpoint, bundle = untrained
+    for precision in ("fp32", "fp16") if "rtdetr" in checkpoint.name else ("fp32",):
+        assert len(build_engine(bundle, precision)) > 2e6
 
 
 def test_an_untrained_architecture(untrained):

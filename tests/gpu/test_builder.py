@@ -54,10 +54,9 @@ def test_a_segmenter(build_engine, tmp_path):
 
 
 def test_classic_yolov5(build_engine, tmp_path):
-    bundle = skytile.export(
-        toy_yolov5(tmp_path / "a.onnx"), tmp_path / "b", frame="192x144", target="tensorrt"
-    )
-    assert len(build_engine(bundle)) > 1e4
+    model = toy_yolov5(tmp_path / "a.onnx")
+    bundle = skytile.export(model, tmp_path / "b", frame="192x144", precision="fp32,fp16", target="tensorrt")
+    assert min(len(build_engine(bundle, precision)) for precision in ("fp32", "fp16")) > 1e4
 
 
 INTERRUPTED_BUILD = """

@@ -11,7 +11,7 @@ from skytile_edge.errors import InputError, gist
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.plan import Size
 from skytile_export.models.adapter import TIED_CLASS, Adapter, Probe
-from skytile_export.models.families import FAMILIES, faster_rcnn, yolo
+from skytile_export.models.families import FAMILIES, yolo
 from skytile_export.models.names import COCO, COCO_SLOTS, given_names, stated_names
 from skytile_export.models.onnx_file import OnnxFile
 from skytile_export.models.options import InputRule, SourceOptions
@@ -111,7 +111,7 @@ def read_detector(file: OnnxFile, options: SourceOptions) -> Source:
 
 
 def check_task(task: object, name: str) -> None:
-    if task not in yolo.TASKS:
+    if str(task) not in yolo.TASKS:
         raise InputError(f"{name} is a model for the task {task!r}. skytile reads {', '.join(yolo.TASKS)}.")
 
 
@@ -162,10 +162,10 @@ def _image_input(file: OnnxFile) -> str:
 def _without_threshold(file: OnnxFile) -> Graph:
     """Drop the one that `nms=True` bakes in, so that the check has boxes to compare on any frame."""
     kinds = {node.op_type for node in file.graph.producers.values()}
-    if not kinds & {"NonMaxSuppression", "NonZero"} or file.metadata.get("head") == faster_rcnn.HEAD:
+    if not kinds & {"NonMaxSuppression", "NonZero"} or "args" not in file.metadata:
         return file.graph
     graph = file.graph.copy()
-    for node in graph.needed(file.outputs) if "args" in file.metadata else ():
+    for node in graph.needed(file.outputs):
         if (
             node.op_type == "Greater"
             and graph.constants.get(node.input[1], np.ones(1, int)).dtype.kind == "f"
