@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from skytile.loading import load as load
     from skytile.running import run as run
     from skytile.running import stream as stream
+    from skytile.studying import study as study
     from skytile_capture.control.mission import FlightResult as FlightResult
     from skytile_capture.recording.reader import Recording as Recording
     from skytile_edge.detections import Detections as Detections
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from skytile_study.dataset.occlusion import measure_occlusion as dataset_occlusion
     from skytile_study.dataset.split import split_dataset as dataset_split
     from skytile_study.report.page import write_report as report
+    from skytile_study.runner.results import Study as Study
     from skytile_study.training.driver import train as train
 
 # Imported on first use, so that `skytile --help` loads neither numpy nor OpenCV.
@@ -69,6 +71,8 @@ _PUBLIC = {
     "compare_arms": "skytile_scoring.compare.arms:compare_arms",
     "compare_runs": "skytile_scoring.compare.runs:compare_runs",
     "train": "skytile_study.training.driver:train",
+    "study": "skytile.studying:study",
+    "Study": "skytile_study.runner.results:Study",
     "score_masks": "skytile_scoring.masks.score:score_masks",
     "stability": "skytile_scoring.stability.study:stability",
     "report": "skytile_study.report.page:write_report",

@@ -22,6 +22,7 @@ from skytile_edge.formats.files import StrPath
 from skytile_edge.options import RunOptions
 from skytile_edge.tiling.plan import format_size
 from skytile_edge.tracking.choice import scheduler_for
+from skytile_flightcards.camera import FRAME_SIZE
 from skytile_scoring.boxes.exports import write_coco_labels
 
 
@@ -36,6 +37,7 @@ def fly(
     video_port: int | None = None,
     settings: Mapping[str, Any] | None = None,
     gains: StrPath | None = None,
+    room_cm: float | None = None,
     prefix: str = "",
     detect: StrPath | None = None,
     conf: float = RunOptions.conf,
@@ -63,6 +65,7 @@ def fly(
         ports=(port, state_port, video_port),
         settings=settings,
         gains=Path(gains) if gains else None,
+        room_cm=room_cm,
         window=window,
         yes=yes,
         faults=tuple(faults),
@@ -92,7 +95,7 @@ def _live_detection(model: StrPath | None, options: RunOptions) -> tuple[LiveDet
         if (options.deadline_ms, options.target_cm) != (None, None):
             raise InputError("--deadline-ms and --target-cm are for the live detector. Add --detect BUNDLE.")
         return None, []
-    with load_detector(model, options, format_size(scene.FRAME_SIZE)) as detector:
+    with load_detector(model, options, format_size(FRAME_SIZE)) as detector:
         scheduler, build = (
             scheduler_for(detector, options),
             partial(build_pipeline, detector.bundle.folder.absolute()),
@@ -106,4 +109,4 @@ def _write_labels(recording: Recording) -> None:
         (name, [[*box[:4], 1.0, box.class_id, box.track_id] for box in boxes])
         for name, boxes in true_boxes(recording, part(recording.stem, TRUTH))
     )
-    write_coco_labels(part(recording.stem, LABELS), frames, scene.FRAME_SIZE, scene.CLASSES)
+    write_coco_labels(part(recording.stem, LABELS), frames, FRAME_SIZE, scene.CLASSES)

@@ -12,6 +12,7 @@ import skytile
 from skytile.cli import app
 from skytile.demo import MODEL
 from skytile_capture.sim import scene, survey
+from skytile_flightcards.camera import FRAME_SIZE
 from skytile_flightcards.sticks import LocalPose
 from skytile_scoring.boxes.exports import write_coco_labels
 from tests.paths import ROOT
@@ -43,7 +44,7 @@ def desk(tmp_path_factory):
     for name, (image, _) in views.items():
         cv2.imwrite(str(folder / "frames" / name), image)
     labels = [(name, [[*box[:4], 1, box.class_id] for box in boxes]) for name, (_, boxes) in views.items()]
-    write_coco_labels(folder / "labels.json", labels, scene.FRAME_SIZE, scene.CLASSES)
+    write_coco_labels(folder / "labels.json", labels, FRAME_SIZE, scene.CLASSES)
     shutil.copy(folder / "frames" / "0.jpg", folder / "frame.jpg")
     skytile.export(shutil.copy(MODEL, folder / "best.onnx"), folder / "bundle")
     toy_segmenter(folder / "segmenter.onnx", names=survey.CLASSES)

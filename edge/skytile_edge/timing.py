@@ -77,10 +77,12 @@ def time_detector(
     seconds: float | None,
     on_frame: Callable[[], None] = lambda: None,
     clock: Callable[[], float] = time.monotonic,
+    alone: bool = False,
 ) -> dict[str, Any]:
     """Time `frames` frames, or as many as start within `seconds`; then the whole frame, and zoom's crowds.
 
-    They do not take turns, so that the watts and the heat are those of one load.
+    They do not take turns, so that the watts and the heat are those of one load. `alone` leaves out
+    all but the first.
     """
     size = images[0].shape[1], images[0].shape[0]
     tiled, whole = _Samples(), _Samples()
@@ -89,16 +91,15 @@ def time_detector(
         while not tiled.count or (tiled.count < frames if frames else clock() - start < (seconds or 0)):
             tiled.add(next(results), monitor.take())
             on_frame()
-        for found in islice(
-            _warmed_up(detector, images, "1x1", monitor), min(tiled.count, _WHOLE_FRAME_SAMPLES)
-        ):
+        wholes = () if alone else _warmed_up(detector, images, "1x1", monitor)
+        for found in islice(wholes, min(tiled.count, _WHOLE_FRAME_SAMPLES)):
             whole.add(found, monitor.take())
     backend, zoom = detector.backend, None
     if isinstance(detector, Detector) and (plan := detector.zoom_plan(size)):
-        zoom = tiled.zoom_counts() | time_crowding(detector, images[0], plan)
+        zoom = tiled.zoom_counts() | ({} if alone else time_crowding(detector, images[0], plan))
     return tiled.report(detector.plan(size)) | {
         "over_time": tiled.periods(),
-        "whole_frame": whole.report(detector.plan(size, "1x1")),
+        "whole_frame": None if alone else whole.report(detector.plan(size, "1x1")),
         "zoom": zoom,
         "frame": format_size(size),
         "input": format_size(detector.bundle.manifest.input_size),

@@ -67,11 +67,13 @@ def export(
     `report` is told of each slow step. It builds no engine: `load` does, where one is needed.
     """
     path, folder = Path(model), Path(out)
-    frame_size, grid, keep = parse_frame(frame), parse_grid(tiles), _parse_keep(candidates)
+    frame_size, grid, keep = parse_frame(frame), parse_grid(tiles), parse_keep(candidates)
     check_overlap(overlap)
     check_target(target)
     precisions = parse_precisions(precision, calib is not None)
-    _check_gate_options(tolerance, labels is not None, has_frames=(calib, check) != (None, None))
+    check_tolerance(tolerance)
+    if labels is not None and (calib, check) == (None, None):
+        raise InputError("--labels needs the frames that they belong to. Add --check.")
     check_paths(path, folder, force)
     is_segmenter = _is_segmenter(
         path,
@@ -134,10 +136,14 @@ def check_target(target: str) -> None:
         raise InputError(f"--target is {target!r}. Give one of: {', '.join(TARGETS)}.")
 
 
-def _is_segmenter(path: Path, task: str, for_boxes: dict[str, object]) -> bool:
-    """A segmenter refuses the options that are `for_boxes`."""
+def check_task(task: str) -> None:
     if task not in TASKS:
         raise InputError(f"--task is {task!r}. Give one of: {', '.join(TASKS)}.")
+
+
+def _is_segmenter(path: Path, task: str, for_boxes: dict[str, object]) -> bool:
+    """A segmenter refuses the options that are `for_boxes`."""
+    check_task(task)
     is_told = task != "auto" and path.suffix.lower() == ".onnx"
     is_segmenter = task == "segment" if is_told else opening.is_segmenter(path)
     kind = "a segmenter" if is_segmenter else "a detector"
@@ -149,19 +155,16 @@ def _is_segmenter(path: Path, task: str, for_boxes: dict[str, object]) -> bool:
     return is_segmenter
 
 
-def _check_gate_options(tolerance: float, has_labels: bool, has_frames: bool) -> None:
+def check_tolerance(tolerance: float) -> None:
     if not 0 < tolerance <= 0.5:
         raise InputError(
             f"--tolerance is {tolerance}. Give a share of recall above 0 and up to 0.5, such as 0.02."
         )
-    if has_labels and not has_frames:
-        raise InputError("--labels needs the frames that they belong to. Add --check.")
 
 
-def check_paths(path: Path, folder: Path, force: bool) -> None:
+def check_model_path(path: Path) -> None:
     bundle.refuse_engine(path)
     if (path / CONFIG).is_file():
-        bundle.check_destination(folder, force)
         return
     if not path.is_file():
         raise InputError(
@@ -174,6 +177,10 @@ def check_paths(path: Path, folder: Path, force: bool) -> None:
         raise InputError(
             f"{path} is {path.stat().st_size / 2**30:.1f} GB, and the limit for a model is 2 GB."
         )
+
+
+def check_paths(path: Path, folder: Path, force: bool) -> None:
+    check_model_path(path)
     if path.resolve().parent == folder.resolve() and re.fullmatch(
         r"model(\.(fp|bf|int)[\w.-]+)?\.onnx", path.name
     ):
@@ -183,7 +190,7 @@ def check_paths(path: Path, folder: Path, force: bool) -> None:
     bundle.check_destination(folder, force)
 
 
-def _parse_keep(candidates: int | str | None) -> TopK:
+def parse_keep(candidates: int | str | None) -> TopK:
     if candidates is None:
         return None
     text = str(candidates).strip().lower()

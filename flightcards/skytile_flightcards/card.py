@@ -7,18 +7,33 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from skytile_flightcards import limits
 from skytile_flightcards.document import Lines, as_name, nearest, read_document, validated
 from skytile_flightcards.errors import CardError
 from skytile_flightcards.occluder import Occluder
-from skytile_flightcards.quantities import Centimetres
+from skytile_flightcards.quantities import Centimetres, centimetres
 from skytile_flightcards.steps import STEPS, Land, Move, Step, Takeoff
 
 SHIPPED = Path(__file__).parent / "cards"
 _REFERENCE = re.compile(r"\$([A-Za-z_]\w*)")
 _MAX_FILLED = 10_000
+CAR_CM = (21.6, 9.0, 6.0)
+"""The length and height of SOCC-Bench's target. Its width is assumed."""
+
+
+_Side = Annotated[float, Field(ge=0.1, le=2000)]
+
+
+def _sides(size: Any) -> list[float]:
+    """A length alone takes the shape of SOCC-Bench's car. A unit at the end is that of all three."""
+    parts = re.split("[x×*]", size.lower()) if isinstance(size, str) else size
+    if not isinstance(parts, list) or len(parts) not in (1, 3) or not all(isinstance(p, str) for p in parts):
+        raise ValueError("give a length, or length x width x height, such as 21.6 x 9 x 6")
+    unit = parts[-1].strip().lstrip("0123456789., ")
+    sides = [centimetres(part + unit * part.strip()[-1:].isdigit()) for part in parts]
+    return sides if len(sides) == 3 else [sides[0] * side / CAR_CM[0] for side in CAR_CM]
 
 
 class CardHeader(BaseModel):
@@ -28,6 +43,8 @@ class CardHeader(BaseModel):
     about: str = ""
     target_cm: Annotated[Centimetres, Field(ge=100, le=limits.MAX_REACH_CM)] = 300
     """How far ahead of the takeoff point the operator puts the targets."""
+    target_size_cm: Annotated[tuple[_Side, _Side, _Side], BeforeValidator(_sides)] | None = None
+    """The first target's length, width and height."""
     targets: int = Field(default=1, ge=0, le=9)
     ceiling_cm: Annotated[Centimetres, Field(ge=150, le=limits.MAX_CEILING_CM)] | None = None
 

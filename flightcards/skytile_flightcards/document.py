@@ -26,9 +26,16 @@ class Lines(list[Any]):
     lines: list[int]
 
 
-def read_document(path: Path) -> dict[str, Any]:
+class Fields(dict[str, Any]):
+    """A YAML mapping by `as_name` of its keys, with each key's line and its own spelling."""
+
+    def __init__(self) -> None:
+        self.keys_at: dict[str, tuple[int, str]] = {}
+
+
+def read_document(path: Path) -> Fields:
     if path.stat().st_size > MAX_BYTES:
-        raise CardError(f"{path} is over {MAX_BYTES // 1024} kB, the limit for a card or a gains file.")
+        raise CardError(f"{path} is over {MAX_BYTES // 1024} kB, the limit for a card, gains or a plan.")
     try:
         text = path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ").expandtabs(4)
         root = yaml.compose(text, yaml.BaseLoader)
@@ -59,15 +66,18 @@ def read_document(path: Path) -> dict[str, Any]:
                     f"{path} repeats over {4 * MAX_BYTES // 1024} kB of text through its aliases."
                 )
             return node.value.strip()
-        fields = {}
+        fields = Fields()
         for key, value in node.value:
+            line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
-                raise CardError(
-                    f"{path}, line {key.start_mark.line + 1}: a name is a list or a mapping. Give a word."
-                )
-            if (name := as_name(plain(key, depth + 1))) in fields:
-                raise CardError(f"{path}, line {key.start_mark.line + 1}: {name} is given twice. Keep one.")
-            fields[name] = plain(value, depth + 1)
+                raise CardError(f"{path}, line {line}: a name is a list or a mapping. Give a word.")
+            if (name := as_name(spelling := plain(key, depth + 1))) in fields:
+                raise CardError(f"{path}, line {line}: {name} is given twice. Keep one.")
+            fields[name], fields.keys_at[name] = plain(value, depth + 1), (line, spelling)
+        if isinstance(merged := fields.get("<<"), Fields):
+            del fields["<<"]
+            fields.update(merged | fields)
+            fields.keys_at = merged.keys_at | fields.keys_at
         return fields
 
     return plain(root, 0)

@@ -16,8 +16,13 @@ CLIMB_STICK = 50
 TURN_STICK = 50
 
 MAX_MOVE_CM = 500
-MAX_RADIUS_CM = 600
-MAX_REACH_CM = 1500
+USUAL_RADIUS_CM = 600
+USUAL_REACH_CM = 1500
+"""Past either of these, the operator must state the room that the field has."""
+MAX_RADIUS_CM = 2500
+MAX_REACH_CM = 5000  # half the range that the manual gives the aircraft's Wi-Fi
+ROOM_PER_REACH = 1.25  # for drift
+ABORT_PER_REACH = 1.1
 MAX_WAIT_S = 120
 MAX_STEPS = 500
 

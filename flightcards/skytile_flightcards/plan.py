@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from skytile_flightcards import limits, steps
 from skytile_flightcards.card import Card, StepLine
 from skytile_flightcards.errors import CardError
+from skytile_flightcards.steps import Step
 from skytile_flightcards.sticks import Gains, LocalPose, ReadLog, Sticks, read_stick_log, rotated
 
 TAKEOFF_S = 8.0
@@ -33,6 +34,10 @@ class Plan:
     steps: tuple[steps.Step, ...]
     """What the pilot flies: each standoff has become moves, and each replay its sticks."""
     path: tuple[LocalPose, ...]
+    origins: tuple[tuple[StepLine, int], ...]
+    """For each of `steps`: its line of the card, and the index in `path` at which it ends."""
+    room_cm: float | None = None
+    """The clear distance all round the takeoff point, where the operator has stated it."""
 
     @property
     def seconds(self) -> float:
@@ -55,6 +60,38 @@ class Plan:
     def reach_cm(self) -> float:
         return max(pose.reach_cm for pose in self.path)
 
+    @property
+    def needed_room_cm(self) -> int:
+        return 100 * math.ceil(round(self.reach_cm) * limits.ROOM_PER_REACH / 100)
+
+    @property
+    def abort_reach_cm(self) -> float:
+        usual = limits.ABORT_PER_REACH * max(limits.USUAL_REACH_CM, self.reach_cm)
+        return min(usual, self.room_cm or math.inf)
+
+    @property
+    def past_usual_limits(self) -> str | None:
+        """Where it first goes past one."""
+        for step, line, poses in self.legs():
+            if isinstance(step, steps.Orbit) and step.radius_cm > limits.USUAL_RADIUS_CM:
+                return f"{line.where}: its radius is over {limits.USUAL_RADIUS_CM} cm, the usual limit"
+            if any(pose.reach_cm > limits.USUAL_REACH_CM + 0.01 for pose in poses):
+                return f"{line.where}: it goes over {limits.USUAL_REACH_CM} cm from takeoff, the usual limit"
+        return None
+
+    @property
+    def past_the_battery(self) -> str | None:
+        longest_s = (100 - limits.RESERVE_BATTERY_PCT) * limits.SECONDS_PER_BATTERY_PCT
+        too_long = f"{self.card.path} takes about {self.seconds:.0f} s, and a battery gives {longest_s:.0f}."
+        return f"{too_long} Shorten or split it." if self.battery_pct > 100 else None
+
+    def legs(self) -> Iterator[tuple[Step, StepLine, tuple[LocalPose, ...]]]:
+        """Each step with its line, and its poses from the one that it starts at."""
+        start = 0
+        for step, (line, end) in zip(self.steps, self.origins, strict=True):
+            yield step, line, self.path[start : end + 1]
+            start = end
+
 
 def cruise_cm_s(gains: Gains) -> float:
     """One speed in every direction, with neither stick past the cruise size."""
@@ -67,22 +104,34 @@ def orbit_cm_s(orbit: steps.Orbit, gains: Gains) -> float:
 
 
 def plan_flight(card: Card, gains: Gains, read_log: ReadLog) -> Plan:
+    """A card that is past the usual limits is planned in any case, to show its size. `cleared` refuses it."""
     flown: list[steps.Step] = []
-    path = [LocalPose()]
+    path, origins = [LocalPose()], []
     for line in card.lines:
         for step in _resolved(line, card, path[-1], read_log):
             flown.append(step)
             for pose in _poses(step, path[-1], gains):
                 _check(line, card, pose)
                 path.append(pose)
-    plan = Plan(card, gains, tuple(flown), tuple(path))
-    if plan.battery_pct > 100:
-        longest_s = (100 - limits.RESERVE_BATTERY_PCT) * limits.SECONDS_PER_BATTERY_PCT
-        raise CardError(
-            f"{card.path} takes about {plan.seconds:.0f} s, and a battery gives {longest_s:.0f}. "
-            "Shorten or split it."
-        )
+            origins.append((line, len(path) - 1))
+    plan = Plan(card, gains, tuple(flown), tuple(path), tuple(origins))
+    if plan.past_the_battery and not plan.past_usual_limits:
+        raise CardError(plan.past_the_battery)
     return plan
+
+
+def cleared(plan: Plan, room_cm: float | None) -> Plan:
+    """The plan to fly, if the field's room and a battery are enough for it."""
+    need = f"{plan.needed_room_cm} cm of clear ground all round the takeoff point"
+    if room_cm is None and plan.past_usual_limits:
+        raise CardError(
+            f"{plan.past_usual_limits}. It needs {need}. If the field has that room, state it with --room-cm."
+        )
+    if room_cm is not None and not max(plan.needed_room_cm, 1) <= room_cm < math.inf:
+        raise CardError(f"--room-cm is {room_cm:g}, and {plan.card.path} needs {need}. Fly a smaller card.")
+    if plan.past_the_battery:
+        raise CardError(plan.past_the_battery)
+    return replace(plan, room_cm=room_cm)
 
 
 def _resolved(line: StepLine, card: Card, pose: LocalPose, read_log: ReadLog) -> list[steps.Step]:

@@ -19,6 +19,10 @@ def figure(value: float | None, form: str = ".3f") -> str:
     return "-" if value is None else format(value, form)
 
 
+def times(ratio: float | None) -> str:
+    return "-" if ratio is None else f"{ratio:.2f}x"
+
+
 def span(ends: tuple[float, float] | None) -> str:
     return "none" if ends is None else f"{ends[0]:+.4f}, {ends[1]:+.4f}"
 
@@ -31,11 +35,26 @@ def arms_table(results: Sequence[Comparison]) -> Table:
             f"{each.recall:.4f}",
             f"{each.difference:+.4f}",
             span(each.interval),
-            figure(each.box_ratio, ".2f") + "x" * (each.box_ratio is not None),
+            times(each.box_ratio),
             each.verdict,
         ]
         for each in results
     ]
+
+
+def costs_table(results: Sequence[Comparison]) -> Table | None:
+    """The baseline first. None where the ledger has no times."""
+    rows = [(results[0].baseline, results[0].baseline_cost, "-")]
+    for each in results:
+        is_apart = each.cost and each.baseline_cost and each.cost.device != each.baseline_cost.device
+        ratio = "another device" if is_apart else times(each.latency_ratio)
+        rows.append((each.arm, each.cost, ratio))
+    cells = [
+        [arm, f"{cost.latency_ms:.1f}", ratio, figure(cost.joules_per_frame), cost.device or "-"]
+        for arm, cost, ratio in rows
+        if cost
+    ]
+    return [["arm", "ms a frame", "against baseline", "joules a frame", "device"], *cells] if cells else None
 
 
 def scores_table(scores: Mapping[str, Score]) -> Table:
@@ -56,6 +75,10 @@ def scores_table(scores: Mapping[str, Score]) -> Table:
         "precision": [figure(score.precision) for score in scores.values()],
         "boxes an image": [f"{score.boxes_per_image:.2f}" for score in scores.values()],
         "mAP50": [figure(score.map50) for score in scores.values()],
+        **{
+            f"AP50 of {name}": [figure(score.ap50.get(name)) for score in scores.values()]
+            for name in dict.fromkeys(name for score in scores.values() for name in score.ap50)
+        },
         "DOTA's mAP; all by polygon IoU": [
             figure(s.oriented.map if s.oriented else None) for s in scores.values()
         ],

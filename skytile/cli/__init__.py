@@ -21,6 +21,7 @@ from skytile.cli.commands import (
     score,
     sim,
     stability,
+    study,
     train,
     tune,
 )
@@ -50,6 +51,7 @@ for command in (
     stability.stability,
     report.report,
     train.train,
+    study.study,
     doctor.doctor,
 ):
     app.command()(command)

@@ -78,6 +78,13 @@ def test_an_orbit_keeps_the_target_ahead_at_its_distance(tmp_path, direction):
         assert abs((bearing - pose.heading_deg + 180) % 360 - 180) < 10
 
 
+def test_a_far_orbit_is_flown_to_its_end_and_back(tmp_path):
+    arc = "{{orbit: {{radius_cm: 1300, laps: 0.2, direction: {}}}}}"
+    bench = Bench(tmp_path, f"{{climb: 400}}, {arc.format('right')}, {arc.format('left')}")
+    assert bench.fly().reach_cm < 30
+    assert max(pose.reach_cm for _, pose in bench.path) == pytest.approx(1528, abs=40)
+
+
 def test_a_pause_stops_a_move_which_then_goes_only_the_rest_of_the_way(tmp_path):
     bench = Bench(tmp_path, "{move: {forward_cm: 300}}")
     bench.fly(10)

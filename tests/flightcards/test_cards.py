@@ -6,7 +6,7 @@ from skytile_edge.formats.sheets import read_flight_log
 from skytile_flightcards.card import read_card, shipped_cards
 from skytile_flightcards.errors import CardError
 from skytile_flightcards.occluder import Occluder
-from skytile_flightcards.plan import plan_flight
+from skytile_flightcards.plan import cleared, plan_flight
 from skytile_flightcards.sticks import Gains, Sticks, read_stick_log
 from tests.paths import SHARED
 
@@ -22,7 +22,7 @@ CLEAN = """steps:
 
 def plan(tmp_path, text, **settings):
     (tmp_path / "a.yaml").write_bytes(text.encode())
-    return plan_flight(read_card(tmp_path / "a.yaml", settings), Gains(), read_flight_log)
+    return cleared(plan_flight(read_card(tmp_path / "a.yaml", settings), Gains(), read_flight_log), None)
 
 
 def between(*steps, top=""):
@@ -32,6 +32,7 @@ def between(*steps, top=""):
 def test_the_studys_cards_are_shipped():
     assert shipped_cards() == [
         "calibrate",
+        "far-orbit",
         "hover-pairs",
         "multi-target",
         "negatives",
@@ -113,7 +114,7 @@ def test_the_studys_standoff():
         (between("move: {right_cm: 900}"), "less than or equal to 500"),
         (
             between(*["move: {right_cm: 400}"] * 4),
-            "line 6, step 5 (move): it goes over 1500 cm from the takeoff point",
+            "line 6, step 5 (move): it goes over 1500 cm from takeoff",
         ),
         (between(*["hover: 100"] * 3), "a battery gives 240"),
         (between("climb: 300", top="ceiling_cm: 320\n"), "set ceiling_cm at least 50 cm above"),

@@ -34,6 +34,7 @@ SAMPLES = {
     "DATASET...": "data",
     "DATA.yaml": "split/data.yaml",
     "CARD": "card.yaml",
+    "PLAN.yaml": "plan.yaml",
 }
 # Given to every command that has them: it then writes all that it can, soon, and flies only the simulator.
 OPTIONS = {
@@ -46,9 +47,8 @@ OPTIONS = {
 MARKS = {
     **dict.fromkeys(("demo", "doctor", "fly", "stability"), (pytest.mark.slow,)),
     "sim": (pytest.mark.slow, pytest.mark.ground),
-    "tune": (pytest.mark.slow, pytest.mark.report),
+    **dict.fromkeys(("report", "study", "tune"), (pytest.mark.slow, pytest.mark.report)),
     "train": (pytest.mark.slow, pytest.mark.torch),
-    "report": (pytest.mark.slow, pytest.mark.report),
 }
 USUAL_FOLDERS = ("", "frames", "masks", "annotated", "images", "labels")
 
@@ -89,6 +89,8 @@ def desk(tmp_path_factory, toy_onnx, toy_bundle):
     skytile.run(shutil.copytree(toy_bundle, folder / "bundle"), folder / "frames", folder / "run")
     skytile.dataset_split(folder / "data", folder / "split")
     write_video(folder / "clip.mp4")
+    plan = "{test: {images: data/images, labels: data/labels}, arms: {a: {weights: bundle}}}"
+    write_files(folder, {"plan.yaml": plan})
     write_card(folder, "steps: [takeoff, land]")
     return folder
 
@@ -108,6 +110,8 @@ def plant(paths):
 @pytest.mark.parametrize(("words", "command", "flag"), list(writers()))
 def test_no_command_loses_a_foreign_file(cli, desk, tmp_path, monkeypatch, words, command, flag):
     monkeypatch.chdir(desk)
+    if flag == "--paper-out":
+        monkeypatch.setitem(OPTIONS, "--out", (tmp_path / "report.html",))
     if words == ("demo",):  # its files are the same after a shorter flight
         card = "{targets: 3, target_cm: 250, steps: [takeoff, {hover: 1}, land]}"
         monkeypatch.setattr("skytile.demo._CARD", write_card(tmp_path, card))

@@ -14,6 +14,7 @@ from skytile_capture.sim.truth import true_boxes
 from skytile_edge.formats.sheets import read_sheet
 from skytile_scoring.labels.metadata import read_manifest
 from tests.flights import write_card
+from tests.study.plans import TINY_MODEL
 
 pytestmark = pytest.mark.slow
 
@@ -130,3 +131,42 @@ def test_from_flights_to_the_report(cli, field, dataset, tmp_path, monkeypatch):
         "is simulated",
     ):
         assert text in page
+
+
+PLAN = f"""
+data: split/data.yaml
+baseline: ready
+seeds: [1, 2]
+slice: occ:NOT_OCCLUDED
+train: {{from_scratch: true, imgsz: 128, epochs: 1, batch: 8, workers: 0}}
+score: {{occlusion: occlusion_partition.csv}}
+arms:
+  ready: {{weights: "{MODEL}", export: {{tiles: 1x1}}}}
+  mine: {{model: mine.yaml}}
+  mine whole: {{model: mine.yaml, run: {{tiles: 1x1}}}}
+"""
+
+
+@pytest.mark.torch
+@pytest.mark.report
+def test_one_command_from_flights_to_verdicts_and_costs(cli, dataset, tmp_path):
+    skytile.dataset_occlusion(dataset, out=tmp_path)
+    split = ["--out", tmp_path / "split", "--val", "low", "--test", "paired-orbit_occ50"]
+    assert cli("dataset", "split", dataset, *split).code == 0
+    for index, path in enumerate(sorted((tmp_path / "split/images/test").iterdir())):
+        if index % 8:
+            path.unlink()
+    (tmp_path / "mine.yaml").write_text(TINY_MODEL)
+    (tmp_path / "plan.yaml").write_text(PLAN)
+    study = cli("study", tmp_path / "plan.yaml", "--out", (out := tmp_path / "out"), "--json").json
+    assert [cell["status"] for cell in study["cells"]] == ["done"] * 6
+    assert [len(list((out / kind).iterdir())) for kind in ("train", "export", "run")] == [2, 3, 5]
+    compared = cli(
+        "compare", out / "ledger.csv", "--baseline", "ready", "--slice", "occ:NOT_OCCLUDED", "--json"
+    )
+    assert compared.json["comparisons"] == study["comparisons"]
+    for each in study["comparisons"]:
+        assert (each["seeds"], each["verdict"], each["difference"] < -0.5) == ([1, 2], "underpowered", True)
+        assert each["latency_ratio"] == each["cost"]["latency_ms"] / each["baseline_cost"]["latency_ms"]
+    page = (out / "report.html").read_text()
+    assert all(text in page for text in ("mine whole", "underpowered", "What each arm costs", "ultralytics"))

@@ -9,6 +9,7 @@ import skytile
 from skytile_edge.formats.sheets import read_sheet
 from skytile_edge.libraries import offline_ultralytics
 from tests.scoring.scenes import LINE, write_files
+from tests.study.plans import TINY_MODEL
 from tests.toys import scene
 
 pytestmark = pytest.mark.torch
@@ -53,7 +54,8 @@ def test_a_crashed_seed_is_recorded_and_only_it_runs_again(data, tmp_path, monke
 
 
 @pytest.mark.slow
-def test_an_interrupted_run_goes_on_from_its_last_epoch(data, tmp_path, monkeypatch):
+@pytest.mark.parametrize("kept", [None, 9999], ids=["whole", "torn"])
+def test_an_interrupted_run_goes_on_from_its_last_epoch(data, tmp_path, monkeypatch, kept):
     offline_ultralytics()
     from ultralytics.engine.trainer import BaseTrainer
 
@@ -63,6 +65,7 @@ def test_an_interrupted_run_goes_on_from_its_last_epoch(data, tmp_path, monkeypa
         saved.append(trainer.epoch)
         outcome = save(trainer)
         if saved == [0]:
+            trainer.last.write_bytes(trainer.last.read_bytes()[:kept])
             raise KeyboardInterrupt
         return outcome
 
@@ -85,3 +88,16 @@ def test_faster_rcnn_trains_exports_and_runs_tiled(data, tmp_path):
     assert (parity.boxes > 0, parity.agreement >= 0.99) == (True, True)
     detector = skytile.load(bundle, conf=0.01)
     assert (detector.backend.name, set(detector(scene()).labels)) == ("onnxruntime", {"car"})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "top", "width"), [("a", "", 1), ("a", "scale: s", 2), ("yolov8s-a", "", 2)])
+def test_a_model_of_ones_own_trains_at_its_scale(data, tmp_path, name, top, width):
+    model = tmp_path / f"{name}.yaml"
+    model.write_text(f"{top}\nscales: {{n: [1, 1, 99], s: [1, 2, 99]}}\n{TINY_MODEL}")
+    assert skytile.train(data, tmp_path, arm=model, epochs=1, **SHORT) == {f"{name}_s1": "completed"}
+    trained = offline_ultralytics().YOLO(tmp_path / f"{name}_s1" / "weights" / "best.pt")
+    assert trained.model.model[0].conv.out_channels == 8 * width
+    model.write_text(TINY_MODEL)
+    with pytest.raises(skytile.InputError, match="was trained with model"):
+        skytile.train(data, tmp_path, arm=model, epochs=1, **SHORT)

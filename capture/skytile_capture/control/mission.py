@@ -92,6 +92,7 @@ def _describe(mission: Mission) -> dict[str, Any]:
         "card": {
             **card.setup.model_dump(),
             "ceiling_cm": plan.ceiling_cm,
+            "room_cm": plan.room_cm,
             "parameters": card.parameters,
             "occluder": card.occluder.model_dump() if card.occluder else None,
             "steps": [str(step) for step in plan.steps],

@@ -50,6 +50,7 @@ class Pilot:
         self.measured: dict[str, float] = {}
         """Gains that a gauge step could measure without a tape."""
         self._goal_heading_deg = self._dt = 0.0
+        self._abort_reach_cm = plan.abort_reach_cm
         self._confirmed = False
         self._sticks = Sticks()
         self._estimate: StateEstimate | None = None
@@ -78,8 +79,10 @@ class Pilot:
         if self.goal_height_cm is None:  # still taking off
             return Sticks()
         lr, fb, ud, yaw = (key or stick for key, stick in zip(keys, wanted, strict=True))
-        if self.pose.reach_cm > 1.1 * limits.MAX_REACH_CM and any(wanted[:2]):
-            raise AbortError(f"it is over {limits.MAX_REACH_CM} cm from the takeoff point, by dead reckoning")
+        if self.pose.reach_cm > self._abort_reach_cm and any(wanted[:2]):
+            raise AbortError(
+                f"it is over {self._abort_reach_cm:.0f} cm from the takeoff point, by dead reckoning"
+            )
         height, heading = self.pose.height_cm, self.pose.heading_deg
         if ud:
             self.goal_height_cm = max(limits.MIN_HEIGHT_CM, height)

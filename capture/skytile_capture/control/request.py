@@ -12,11 +12,13 @@ from skytile_capture.control.mission import TRUTH, load_plan, new_stem
 from skytile_capture.processes import system
 from skytile_capture.processes.clock import Clock
 from skytile_capture.processes.watchers import LiveDetection
+from skytile_capture.recording.reader import as_input_error
 from skytile_capture.recording.writer import part
 from skytile_capture.sim.faults import Faults
 from skytile_capture.sim.server import World
 from skytile_capture.tello.endpoint import LOOPBACK, TELLO_HOST, Endpoint
 from skytile_edge.errors import InputError
+from skytile_flightcards.plan import cleared
 
 
 @dataclass(kw_only=True)
@@ -27,6 +29,7 @@ class FlightRequest:
     ports: tuple[int | None, int | None, int | None]
     settings: Mapping[str, Any] | None
     gains: Path | None
+    room_cm: float | None
     window: bool
     yes: bool
     faults: tuple[str, ...]
@@ -50,7 +53,8 @@ class FlightRequest:
         if self.time_scale != 1 and not self._endpoint.is_loopback:
             raise InputError("--time-scale is for the simulator. Leave it out.")
         gains = self.gains or (None if self._endpoint.is_loopback else saved_gains())
-        self._plan = load_plan(self.card, self.settings, gains)
+        with as_input_error():
+            self._plan = cleared(load_plan(self.card, self.settings, gains), self.room_cm)
         if not (self.is_attended or self.yes or self.sim):
             raise InputError(
                 "There is no terminal to confirm the takeoff and to stop the flight. Add --yes to fly "

@@ -7,9 +7,9 @@ from fractions import Fraction
 import av
 import cv2
 
-from skytile_capture.sim.scene import FRAME_SIZE
 from skytile_capture.tello.h264 import DATAGRAM_BYTES, PARAMETER_SETS, SLICES, first_slice
 from skytile_edge.boxes import Image
+from skytile_flightcards.camera import FRAME_SIZE
 
 _BITS_A_FRAME = 83_000
 _KEY_BYTES = 400

@@ -10,10 +10,11 @@ import av
 
 from skytile_capture.sim import scene
 from skytile_edge.formats.sheets import to_csv
+from skytile_flightcards.camera import FOCAL_PX, FRAME_SIZE
 from skytile_flightcards.sticks import LocalPose
 
 FPS, HEIGHT_M, PITCH_DEG = 10, 60.0, 40.0
-FOV_DEG = math.degrees(2 * math.atan(scene.FRAME_SIZE[0] / 2 / scene.FOCAL_PX))
+FOV_DEG = math.degrees(2 * math.atan(FRAME_SIZE[0] / 2 / FOCAL_PX))
 HOME = 47.0, 8.0, 450.0
 """Latitude, longitude and altitude."""
 
@@ -90,7 +91,7 @@ def video(advance: Callable[[], None]) -> bytes:
             stream = container.add_stream(
                 "libx264", FPS, {"preset": "ultrafast", "tune": "zerolatency", "g": "20"}
             )
-            stream.width, stream.height = scene.FRAME_SIZE
+            stream.width, stream.height = FRAME_SIZE
             for north, east, heading, _, _ in (true_pose(index / FPS) for index in range(FRAMES)):
                 pose = LocalPose(0, _cm(north), _cm(east), HEIGHT_M / _M_PER_CM - lens_cm, heading)
                 image, _ = scene.render(pose, solids, pitch_deg=PITCH_DEG)

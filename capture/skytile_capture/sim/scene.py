@@ -12,18 +12,15 @@ import cv2
 import numpy as np
 
 from skytile_edge.boxes import Floats, Image
+from skytile_flightcards.camera import FOCAL_PX, FRAME_SIZE, LENS_HEIGHT_CM, PITCH_DOWN_DEG
 from skytile_flightcards.occluder import Occluder
 from skytile_flightcards.sticks import LocalPose
 
-FRAME_SIZE = (960, 720)
-FOCAL_PX = 930.0
-PITCH_DOWN_DEG = 11.0
 LENS = np.array([[FOCAL_PX, 0, FRAME_SIZE[0] / 2], [0, FOCAL_PX, FRAME_SIZE[1] / 2], [0, 0, 1]])
 CLASSES = ("rc_car", "atv_sherp", "truck_peterbilt")
 
 _SKY = (226, 208, 190)
 _GROUND_PX, _CM_PER_TEXEL = 2048, 1.5
-_LENS_HEIGHT_CM = 3.0
 _NEAREST_CM = 15.0
 _SUBPIXEL_BITS = 4
 _SUPERSAMPLE = 4
@@ -165,7 +162,7 @@ def yaw(heading_deg: float) -> Floats:
 
 
 def eye_of(pose: LocalPose) -> Floats:
-    return np.array([pose.x_cm, pose.y_cm, pose.height_cm + _LENS_HEIGHT_CM])
+    return np.array([pose.x_cm, pose.y_cm, pose.height_cm + LENS_HEIGHT_CM])
 
 
 def camera_axes(heading_deg: float, pitch_deg: float = PITCH_DOWN_DEG) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from skytile_capture.sim import scene
 from skytile_capture.sim.scene import Block, Solid
 from skytile_edge.boxes import Floats, Image
+from skytile_flightcards.camera import FRAME_SIZE
 from skytile_flightcards.sticks import LocalPose
 
 CLASSES = ("sky", "ground", "building", "hedge", "vehicle")
@@ -55,7 +56,7 @@ def survey(frames: int) -> Iterator[View]:
 
 def _cast(eye: Floats, turn: Floats) -> tuple[Image, Floats]:
     """Each pixel's ray is one unit long on the optical axis, so the distance along it is the depth."""
-    rows, columns = np.mgrid[: scene.FRAME_SIZE[1], : scene.FRAME_SIZE[0]]
+    rows, columns = np.mgrid[: FRAME_SIZE[1], : FRAME_SIZE[0]]
     rays = np.dstack([columns, rows, np.ones_like(rows)]) @ np.linalg.inv(scene.LENS).T @ turn
     depth = np.where(rays[..., 2] < 0, eye[2] / np.maximum(-rays[..., 2], 1e-9), np.inf)
     mask = np.isfinite(depth).astype(np.uint8)

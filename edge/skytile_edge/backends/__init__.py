@@ -19,12 +19,16 @@ def _best_first(bundle: Bundle, precision: str | None) -> list[type[Backend]]:
     return sorted(BACKENDS.values(), key=lambda kind: not (tuned and applies and kind.name == tuned.backend))
 
 
+def check_backend(name: str) -> None:
+    if name != "auto" and name not in BACKENDS:
+        raise InputError(f"--backend is {name!r}. Give one of: auto, {', '.join(BACKENDS)}.")
+
+
 def open_backend(
     name: str, bundle: Bundle, precision: str | None, batch: int | None, screen: bool
 ) -> Backend:
     """A back end or a precision that was named is what runs, or else an error. Defaults may give way."""
-    if name != "auto" and name not in BACKENDS:
-        raise InputError(f"--backend is {name!r}. Give one of: auto, {', '.join(BACKENDS)}.")
+    check_backend(name)
     wanted, notes = precision or bundle.manifest.precision, []
     for kind in _best_first(bundle, precision) if name == "auto" else [BACKENDS[name]]:
         is_last = name != "auto" or kind is OnnxRuntime

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -22,6 +23,8 @@ from skytile_edge.formats.ownership import (
     try_lock,
 )
 
+_RETRY_S = 0.2
+
 Released = Callable[[Path], Iterable[str]]
 """The files of an output that has no stamps, by its own manifest. It may raise if there is no such output."""
 
@@ -30,13 +33,16 @@ class Output:
     """One kind of result in one folder, such as a run log. Names are relative, with POSIX slashes.
 
     A `with` block claims the folder against other commands, and is needed to change it. Each file's stamp
-    goes into the hidden `.skytile-<kind>` before the file gets its name.
+    goes into the hidden `.skytile-<kind>` before the file gets its name. One that `waits` takes its turn
+    after another command, where the rest refuse.
     """
 
-    def __init__(self, folder: Path, kind: str, released: Released = lambda folder: ()) -> None:
+    def __init__(
+        self, folder: Path, kind: str, released: Released = lambda folder: (), waits: bool = False
+    ) -> None:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file, and this command writes a folder. Choose another name.")
-        self.folder, self._released = folder, released
+        self.folder, self._released, self._waits = folder, released, waits
         self._path = folder / f".skytile-{kind}"
         self._file: BinaryIO | None = None
         self._made: list[Path] = []
@@ -44,11 +50,14 @@ class Output:
 
     def __enter__(self) -> "Output":
         self._made = [path for path in (self.folder, *self.folder.parents) if not path.exists()]
-        self.folder.mkdir(parents=True, exist_ok=True)
-        file = self._path.open("ab", buffering=0)
-        if not try_lock(file):
+        while True:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            if try_lock(file := self._path.open("ab", buffering=0)):
+                break
             file.close()
-            raise InputError(f"Another skytile command is writing {self.folder}. Choose another folder.")
+            if not self._waits:
+                raise InputError(f"Another skytile command is writing {self.folder}. Choose another folder.")
+            time.sleep(_RETRY_S)
         self._file = file
         vars(self).pop("_stamps", None)  # they may have changed before the lock
         return self

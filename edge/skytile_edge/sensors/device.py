@@ -16,6 +16,25 @@ def usable_cores() -> int:
     return min(physical, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else physical
 
 
+class OtherLoad:
+    """How busy other programs have kept this process's cores since it was made."""
+
+    def __init__(self) -> None:
+        self._start = self._seconds()
+
+    def share(self) -> float:
+        others, whole = (now - then for now, then in zip(self._seconds(), self._start, strict=True))
+        return others / whole if whole > 0 else 0.0
+
+    @staticmethod
+    def _seconds() -> tuple[float, float]:
+        cores = psutil.cpu_times(percpu=True)
+        if hasattr(os, "sched_getaffinity"):
+            cores = [cores[index] for index in os.sched_getaffinity(0) if index < len(cores)]
+        busy = sum(core.user + core.system + getattr(core, "nice", 0) for core in cores)
+        return busy - sum(os.times()[:2]), busy + sum(core.idle for core in cores)
+
+
 def describe_device() -> dict[str, Any]:
     board = _read("/sys/firmware/devicetree/base/model").strip("\0\n")
     cpu = re.search(r"^model name\s*: (.+)$", _read("/proc/cpuinfo"), re.MULTILINE)

@@ -42,6 +42,18 @@ def open_images(path: Path, max_images: int | None = None, stretch: Range | None
         return FrameSource(
             str(path), _read_all(path.parent, [path], Stretch(stretch)), count=1, is_stills=True
         )
+    images, left_out = list_images(path)
+    if max_images is not None and max_images < len(images):
+        images = [images[index] for index in np.linspace(0, len(images) - 1, max_images).round().astype(int)]
+    names = ", ".join(entry.name for entry in left_out[:3]) + (", ..." if len(left_out) > 3 else "")
+    notes = [f"Only the images directly in {path} are read. Left out: {names}"] if left_out else []
+    return FrameSource(
+        str(path), _read_all(path, images, Stretch(stretch)), count=len(images), is_stills=True, notes=notes
+    )
+
+
+def list_images(path: Path) -> tuple[list[Path], list[Path]]:
+    """Those that are read of a folder, and what a user might have expected to be read too."""
     files, folders = _entries(path)
     images = list(filter(_is_image, files))
     left_out = [entry for entry in files if entry.suffix.lower() in _UNREAD_MEDIA]
@@ -52,13 +64,7 @@ def open_images(path: Path, max_images: int | None = None, stretch: Range | None
     if not images:
         hint = f" Give a video by its own name, such as {left_out[0]}." if left_out else ""
         raise InputError(f"{path} holds no images ({', '.join(sorted(SUFFIXES))}).{hint}")
-    if max_images is not None and max_images < len(images):
-        images = [images[index] for index in np.linspace(0, len(images) - 1, max_images).round().astype(int)]
-    names = ", ".join(entry.name for entry in left_out[:3]) + (", ..." if len(left_out) > 3 else "")
-    notes = [f"Only the images directly in {path} are read. Left out: {names}"] if left_out else []
-    return FrameSource(
-        str(path), _read_all(path, images, Stretch(stretch)), count=len(images), is_stills=True, notes=notes
-    )
+    return images, left_out
 
 
 def _read_all(root: Path, paths: Sequence[Path], stretch: Stretch) -> Frames:

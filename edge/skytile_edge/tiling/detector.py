@@ -56,10 +56,8 @@ class Detector(TiledModel[Detections]):
         zoom: bool = ModelOptions.zoom,
     ) -> None:
         manifest, names = bundle.manifest, bundle.manifest.classes
-        if not 0 < conf <= 1:
-            raise InputError(f"--conf is {conf}. Give a score above 0 and up to 1, such as 0.25.")
-        if merge not in MERGES:
-            raise InputError(f"--merge is {merge!r}. Give one of: {', '.join(MERGES)}.")
+        check_conf(conf)
+        check_merge(merge)
         self.conf, self._merge = conf, MERGES[merge]
         classes = manifest.default_classes if classes is None else classes
         wanted = None if classes is None else class_ids(classes, names)
@@ -162,3 +160,13 @@ class Detector(TiledModel[Detections]):
         outputs = yield Pass(self.backend, Request(picture, slots, self._selection))
         rows = self._merge.across(outputs.tiles, [window for ((window, _),) in slots])
         return Detections.from_rows(rows, self.class_names, outputs.cutoff > self.conf, {})
+
+
+def check_conf(conf: float) -> None:
+    if not 0 < conf <= 1:
+        raise InputError(f"--conf is {conf}. Give a score above 0 and up to 1, such as 0.25.")
+
+
+def check_merge(merge: str) -> None:
+    if merge not in MERGES:
+        raise InputError(f"--merge is {merge!r}. Give one of: {', '.join(MERGES)}.")

@@ -3,6 +3,8 @@ parameters:
   heights_cm: [100, 150, 200]
   hold_s: 5
   target_cm: 400
+  target_size_cm: 21.6
+target_size_cm: $target_size_cm
 target_cm: $target_cm
 steps:
   - takeoff

@@ -3,6 +3,8 @@ parameters:
   heights_cm: [150, 250]
   laps: 1
   target_cm: 550
+  target_size_cm: 21.6
+target_size_cm: $target_size_cm
 target_cm: $target_cm
 targets: 5
 steps:

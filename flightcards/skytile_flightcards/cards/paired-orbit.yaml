@@ -4,6 +4,8 @@ parameters:
   height_cm: 140
   radius_cm: 300
   laps: 1
+  target_size_cm: 21.6
+target_size_cm: $target_size_cm
 target_cm: $radius_cm
 occluder: {percent: $occlusion_pct}
 steps:

@@ -4,6 +4,8 @@ parameters:
   hold_s: 5
   # The camera sees the ground only from 1.6 times its height away.
   distance_per_height: 2.5
+  target_size_cm: 21.6
+target_size_cm: $target_size_cm
 target_cm: 250
 targets: 3
 steps:

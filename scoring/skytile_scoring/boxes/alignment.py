@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from skytile_edge.boxes import Floats, Ints, area
 from skytile_edge.errors import InputError
 from skytile_scoring.boxes.classes import ClassMap, ClassMatch, match_classes, translate
 from skytile_scoring.boxes.diagnosis import diagnose
-from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED, Boxes, overlaps
+from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED, Boxes, Matcher, overlaps
 from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.boxes.result import Coverage
 from skytile_scoring.labels.labelset import LabelSet, pixels_from_fractions
@@ -35,6 +35,10 @@ class Alignment:
     regions: Boxes
     coverage: Coverage
     warnings: list[str]
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher(self.predictions, self.truth, self.regions)
 
 
 def align(

@@ -1,5 +1,6 @@
 """Matching predictions to labels over a whole run at once, in time proportional to its boxes."""
 
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -47,6 +48,8 @@ class Matches:
     """For each prediction: it took a label that no better-scored prediction had taken."""
     excused: Bools
     """For each prediction: it took no label, and lies mostly inside an ignored region."""
+    false: Bools
+    """For each prediction: it is neither of those, and its class is scored."""
 
 
 def _near(a: Boxes, b: Boxes) -> Iterator[tuple[Ints, Ints]]:
@@ -129,6 +132,8 @@ class Matcher:
         order = np.lexsort((-j, -share, i, -predictions.score[i]))  # COCO's, ties included
         self._i, self._j, self._share = i[order], j[order], share[order]
         self._found = _marked(j, len(labels))
+        self._taken: dict[float, Ints] = {}
+        """At the last IoU that was asked for."""
 
         inner, outer, share = overlaps(predictions, regions, inside=True)
         covers = regions.class_id[outer]
@@ -136,19 +141,33 @@ class Matcher:
         self._ignored_share = np.zeros(len(predictions))
         np.maximum.at(self._ignored_share, inner[applies], share[applies])
 
+    def taken_labels(self, least_iou: float) -> Ints:
+        """One to one, best score first: the label that each prediction takes, or -1."""
+        if least_iou not in self._taken:
+            close = self._share >= least_iou
+            labels, is_taken = array("q", [-1]) * len(self.predictions), bytearray(len(self.labels))
+            for prediction, label in zip(self._i[close].tolist(), self._j[close].tolist(), strict=True):
+                if labels[prediction] < 0 and not is_taken[label]:
+                    labels[prediction], is_taken[label] = label, 1
+            self._taken = {least_iou: np.array(labels, int)}
+        return self._taken[least_iou]
+
     def assign(self, least_iou: float) -> tuple[Bools, Bools]:
-        """One to one, best score first: which predictions are correct, and which are excused."""
-        close = self._share >= least_iou
-        used, taken = bytearray(len(self._ignored_share)), bytearray(len(self.labels))
-        for prediction, label in zip(self._i[close].tolist(), self._j[close].tolist(), strict=True):
-            if not used[prediction] and not taken[label]:
-                used[prediction] = taken[label] = 1
-        correct = np.array(used, dtype=np.uint8) > 0
+        """Which predictions are correct, and which are excused."""
+        correct = self.taken_labels(least_iou) >= 0
         return correct, (self._ignored_share >= least_iou) & ~correct
+
+    def best_scores(self) -> Floats:
+        """For each label: the highest threshold at which it is found, or -1."""
+        best = np.full(len(self.labels), -1.0)
+        np.maximum.at(best, self._j, self.predictions.score[self._i])
+        return best
 
     def matches(self) -> Matches:
         """Recall's any-to-any matching and precision's one-to-one matching, both at IoU 0.5."""
-        return Matches(self._found, self._found_any_class, *self.assign(MIN_IOU))
+        correct, excused = self.assign(MIN_IOU)
+        false = ~correct & ~excused & (self.predictions.class_id != UNSCORED)
+        return Matches(self._found, self._found_any_class, correct, excused, false)
 
 
 def match(predictions: Boxes, labels: Boxes, regions: Boxes) -> Matches:

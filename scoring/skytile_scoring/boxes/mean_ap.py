@@ -2,29 +2,28 @@
 
 import numpy as np
 
-from skytile_edge.boxes import Floats
-from skytile_scoring.boxes.bands import Bools
-from skytile_scoring.boxes.matching import Matcher
+from skytile_edge.boxes import Floats, Ints
+from skytile_scoring.boxes.bands import MIN_IOU, Bools
+from skytile_scoring.boxes.matching import Boxes, Matcher
 
-_IOUS, _RECALLS = np.linspace(0.5, 0.95, 10), np.linspace(0, 1, 101)
+RECALLS = np.linspace(0, 1, 101)
+_IOUS = MIN_IOU, *np.linspace(0.5, 0.95, 10)[1:].tolist()
 
 
 def mean_ap(matcher: Matcher) -> tuple[float | None, float | None]:
     """mAP at IoU 0.5 and over 0.5 to 0.95, across the classes that have labels."""
-    predictions, labels = matcher.predictions, matcher.labels
-    if not len(labels):
+    if not len(matcher.labels):
         return None, None
-    ranked = np.lexsort((predictions.frame, -predictions.score))
-    classes = [
-        (ranked[predictions.class_id[ranked] == class_id], count)
-        for class_id, count in zip(*np.unique(labels.class_id, return_counts=True), strict=True)
-    ]
-    by_iou = []
-    for least in _IOUS.tolist():
-        correct, excused = matcher.assign(least)
-        curves = [precisions_at(_RECALLS, correct[own][~excused[own]], count) for own, count in classes]
-        by_iou.append(np.mean(curves))
+    ranked = _ranked(matcher.predictions, matcher.labels.class_id)
+    by_iou = [np.mean(list(_curves(ranked, *matcher.assign(least)).values())) for least in _IOUS]
     return float(by_iou[0]), float(np.mean(by_iou))
+
+
+def precision_curves(
+    predictions: Boxes, labelled: Ints, correct: Bools, left_out: Bools
+) -> dict[int, Floats]:
+    """Precision at each of `RECALLS`, for each class in `labelled`, which holds the labels' classes."""
+    return _curves(_ranked(predictions, labelled), correct, left_out)
 
 
 def precisions_at(recalls: Floats, correct: Bools, labels: int) -> Floats:
@@ -32,3 +31,19 @@ def precisions_at(recalls: Floats, correct: Bools, labels: int) -> Floats:
     found = np.cumsum(correct)
     best = np.maximum.accumulate((found / np.arange(1, len(found) + 1))[::-1])[::-1]
     return np.append(best, 0)[np.searchsorted(found / labels, recalls)]
+
+
+def _ranked(predictions: Boxes, labelled: Ints) -> dict[int, tuple[Ints, int]]:
+    """For each class: its predictions, best first, and the number of its labels."""
+    order = np.lexsort((predictions.frame, -predictions.score))
+    return {
+        int(class_id): (order[predictions.class_id[order] == class_id], int(count))
+        for class_id, count in zip(*np.unique(labelled, return_counts=True), strict=True)
+    }
+
+
+def _curves(ranked: dict[int, tuple[Ints, int]], correct: Bools, left_out: Bools) -> dict[int, Floats]:
+    return {
+        class_id: precisions_at(RECALLS, correct[own][~left_out[own]], count)
+        for class_id, (own, count) in ranked.items()
+    }

@@ -1,6 +1,6 @@
 """The result of scoring a run's boxes."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 
@@ -61,6 +61,17 @@ class OrientedScore:
 
 
 @dataclass(frozen=True)
+class OperatingPoint:
+    """The lowest threshold that keeps to a budget of false boxes a frame, and the figures there."""
+
+    budget: float
+    conf: float | None
+    """None where too many false boxes score 1."""
+    false_per_frame: float
+    recall: float | None
+
+
+@dataclass(frozen=True)
 class Score:
     slices: dict[str, Slice]
     """`size:<12` and the other bands, `occ:<VERDICT>`, `height:<band>`, `class:<name>`, and `all`."""
@@ -81,6 +92,9 @@ class Score:
     """Where both the run and the labels have ids."""
     oriented: OrientedScore | None = None
     """Where both have corners. Every other figure is then by polygon IoU too."""
+    ap50: dict[str, float] = field(default_factory=dict)
+    """By class. Their mean is `map50`."""
+    operating_point: OperatingPoint | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that JSON can hold."""

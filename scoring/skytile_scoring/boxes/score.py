@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +11,15 @@ from skytile_edge.formats.files import StrPath
 from skytile_scoring.boxes.alignment import Alignment, align
 from skytile_scoring.boxes.bands import Bools
 from skytile_scoring.boxes.classes import ClassMap
+from skytile_scoring.boxes.curves import operating_point, precision_by_class
 from skytile_scoring.boxes.dota_ap import dota_ap
 from skytile_scoring.boxes.exports import Exports
-from skytile_scoring.boxes.matching import UNSCORED, Boxes, Matcher
+from skytile_scoring.boxes.matching import Boxes
 from skytile_scoring.boxes.mean_ap import mean_ap
 from skytile_scoring.boxes.predictions import Predictions, read_predictions
 from skytile_scoring.boxes.result import Score, Slice, TrackScore, Ungrounded
 from skytile_scoring.boxes.slices import slices_of
+from skytile_scoring.compare.cost import cost_of_run
 from skytile_scoring.compare.ledger import append_score, check_tag
 from skytile_scoring.garbage import gc_paused
 from skytile_scoring.labels import read_labels
@@ -40,6 +43,7 @@ def score_run(
     assignment: StrPath | None = None,
     occlusion: StrPaths = (),
     manifest: StrPaths = (),
+    false_per_frame: float | None = None,
     ledger: StrPath | None = None,
     tag: str | None = None,
     coco_out: StrPath | None = None,
@@ -59,39 +63,51 @@ def score_run(
     predictions, label_set = read_predictions(run, conf, carried), read_labels(labels)
     inputs = [label_set.path, *label_set.folders(), *([Path(ledger)] if ledger else [])]
     exports = Exports(predictions, coco_out, yolo_out, inputs, force)
-    aligned = align(
-        in_split(predictions, label_set, split, assignment, first_frame or 0),
+    aligned = align_split(
+        predictions,
         label_set,
+        split=split,
+        assignment=assignment,
         class_map=class_map,
         ignore=[ignore] if isinstance(ignore, str) else ignore,
         missing_as_negative=missing_as_negative,
         rescale_labels=rescale_labels,
         first_frame=first_frame,
     )
-    score = score_aligned(aligned, read_metadata(occlusion, manifest))
+    score = score_aligned(aligned, read_metadata(occlusion, manifest), false_per_frame)
     exports.write(aligned.run, aligned)
     if ledger and tag:
-        append_score(ledger, score, tag, force)
+        append_score(ledger, score, tag, force, cost_of_run(aligned.run))
     return score
 
 
-def in_split(
-    run: Predictions, labels: LabelSet, split: str | None, assignment: StrPath | None, first_frame: int = 0
-) -> Predictions:
-    if split is None:
-        if assignment:
-            raise InputError("--assignment says which frames are in a split. Add --split, such as test.")
-        return run
-    if not (frames := frames_of_split(run.frames, run.info.source, split, labels, assignment, first_frame)):
-        raise InputError(f"{run.folder} holds no frame of the split {split}. Run the detector on that split.")
-    return run.only(frames)
+def align_split(
+    run: Predictions,
+    labels: LabelSet,
+    split: str | None = None,
+    assignment: StrPath | None = None,
+    first_frame: int | None = None,
+    **options: Any,
+) -> Alignment:
+    """`align`, on the frames of one split if it is named."""
+    if split is not None:
+        frames = frames_of_split(run.frames, run.info.source, split, labels, assignment, first_frame or 0)
+        if not frames:
+            raise InputError(
+                f"{run.folder} holds no frame of the split {split}. Run the detector on that split."
+            )
+        run = run.only(frames)
+    elif assignment:
+        raise InputError("--assignment says which frames are in a split. Add --split, such as test.")
+    return align(run, labels, first_frame=first_frame, **options)
 
 
 @gc_paused()
-def score_aligned(aligned: Alignment, metadata: FrameMetadata | None = None) -> Score:
+def score_aligned(
+    aligned: Alignment, metadata: FrameMetadata | None = None, false_per_frame: float | None = None
+) -> Score:
     metadata = metadata or FrameMetadata()
-    predictions, truth = aligned.predictions, aligned.truth
-    matcher = Matcher(predictions, truth, aligned.regions)
+    predictions, truth, matcher = aligned.predictions, aligned.truth, aligned.matcher
     matches = matcher.matches()
 
     def recall(among: Bools) -> Slice:
@@ -100,8 +116,9 @@ def score_aligned(aligned: Alignment, metadata: FrameMetadata | None = None) -> 
         return Slice(n, found, _rate(found, n), any_class, _rate(any_class, n))
 
     slices = {name: recall(among) for name, among in slices_of(aligned, metadata).items()}
-    right = int(matches.correct.sum())
-    wrong = int((~matches.correct & ~matches.excused & (predictions.class_id != UNSCORED)).sum())
+    right, wrong = int(matches.correct.sum()), int(matches.false.sum())
+    curves = precision_by_class(matcher, aligned.classes.names)
+    point = None if false_per_frame is None else operating_point(aligned, false_per_frame)
     ungrounded = _ungrounded(aligned.run, metadata)
     map50, map50_95 = mean_ap(matcher)
     is_oriented = predictions.corners is not None and truth.corners is not None
@@ -118,8 +135,10 @@ def score_aligned(aligned: Alignment, metadata: FrameMetadata | None = None) -> 
         coverage=aligned.coverage,
         warnings=(*aligned.warnings, *_unused(metadata, slices, ungrounded)),
         ungrounded=ungrounded,
-        tracks=_tracks(predictions[~matches.excused & (predictions.class_id != UNSCORED)], truth),
+        tracks=_tracks(predictions[matches.correct | matches.false], truth),
         oriented=dota_ap(predictions, truth, aligned.regions, aligned.classes.names) if is_oriented else None,
+        ap50={name: float(curve.mean()) for name, curve in curves.items()},
+        operating_point=point,
     )
 
 

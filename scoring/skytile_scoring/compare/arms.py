@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -10,6 +11,7 @@ from statistics import mean
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.sheets import read_sheet
+from skytile_scoring.compare.cost import Cost, mean_cost
 from skytile_scoring.compare.intervals import FEWEST_PAIRS, Verdict, decide, interval
 from skytile_scoring.compare.ledger import LedgerRow, read_ledger
 from skytile_scoring.labels.metadata import StrPaths, as_paths
@@ -19,7 +21,7 @@ PRIMARY = "size:<12"
 _SEED = re.compile(r"_s(\d+)(?=_|$)")
 _LISTED = 20
 
-_Seeds = dict[int, dict[str, LedgerRow]]
+Seeds = dict[int, dict[str, LedgerRow]]
 """One arm's rows, by seed and slice."""
 
 
@@ -35,7 +37,7 @@ class Comparison:
     baseline: str
     slice: str
     seeds: list[int]
-    """Those that both have."""
+    """Those that both have. One result under several seeds counts once."""
     completed: int
     """Of those, the pairs in which both training runs completed."""
     recall: float
@@ -45,6 +47,11 @@ class Comparison:
     box_ratio: float | None
     """The arm's boxes an image over the baseline's."""
     verdict: Verdict
+    cost: Cost | None = None
+    """The mean over the seeds, where the ledger has times."""
+    baseline_cost: Cost | None = None
+    latency_ratio: float | None = None
+    """The arm's time over the baseline's, if both are of one device."""
 
 
 def compare_arms(
@@ -72,7 +79,7 @@ def compare_arms(
         own = [book for book in books if name in book and baseline in book] or books
         ours, theirs = _merged(books, name), _merged(own, baseline)
         theirs = {**_merged(books, baseline, strict=False), **theirs}
-        if result := _compare(name, ours, baseline, theirs, slice.strip().casefold(), unfinished):
+        if result := compare_seeds(name, ours, baseline, theirs, slice.strip().casefold(), unfinished):
             results.append(result)
     if not results:
         listed = [rows.get(slice.strip().casefold()) for rows in _merged(books, baseline, False).values()]
@@ -91,10 +98,14 @@ def compare_arms(
     return results
 
 
-def read_arms(path: Path) -> dict[str, _Seeds]:
+def read_arms(path: Path) -> dict[str, Seeds]:
+    return arms_of(read_ledger(path), path)
+
+
+def arms_of(rows: Iterable[LedgerRow], path: Path) -> dict[str, Seeds]:
     """A tag with no seed belongs to no arm."""
-    arms: dict[str, _Seeds] = defaultdict(lambda: defaultdict(dict))
-    for row in read_ledger(path):
+    arms: dict[str, Seeds] = defaultdict(lambda: defaultdict(dict))
+    for row in rows:
         if seeds := list(_SEED.finditer(row.tag)):
             name = row.tag[: seeds[-1].start()] + row.tag[seeds[-1].end() :]
             earlier = arms[name][int(seeds[-1][1])].setdefault(row.slice.casefold(), row)
@@ -103,13 +114,28 @@ def read_arms(path: Path) -> dict[str, _Seeds]:
     return dict(arms)
 
 
+def cost_of(rows: dict[str, LedgerRow]) -> Cost | None:
+    return next((row.cost for row in rows.values() if row.cost), None)
+
+
+def distinct_seeds(*arms: Seeds) -> list[int]:
+    """Those that all have, less any that repeats another's counts and time: ready weights have no seed."""
+    first_of: dict[object, int] = {}
+    for seed in sorted(set(arms[0]).intersection(*arms)):
+        results = [
+            frozenset((row.slice, row.n, row.found, row.cost) for row in arm[seed].values()) for arm in arms
+        ]
+        first_of.setdefault(tuple(results) if all(cost_of(arm[seed]) for arm in arms) else seed, seed)
+    return list(first_of.values())
+
+
 def read_unfinished(path: Path) -> set[str]:
     rows = read_sheet(path, "a RUN_STATUS.csv", ("run", "status", "seed"), ("run", "status"))
     return {row["run"] for row in rows if not row["status"].lower().startswith("complete")}
 
 
-def _merged(books: list[dict[str, _Seeds]], arm: str, strict: bool = True) -> _Seeds:
-    merged: _Seeds = defaultdict(dict)
+def _merged(books: list[dict[str, Seeds]], arm: str, strict: bool = True) -> Seeds:
+    merged: Seeds = defaultdict(dict)
     for book in books:
         for seed, rows in book.get(arm, {}).items():
             for name, row in rows.items():
@@ -119,11 +145,11 @@ def _merged(books: list[dict[str, _Seeds]], arm: str, strict: bool = True) -> _S
     return dict(merged)
 
 
-def _compare(
-    arm: str, ours: _Seeds, baseline: str, theirs: _Seeds, slice: str, unfinished: set[str]
+def compare_seeds(
+    arm: str, ours: Seeds, baseline: str, theirs: Seeds, slice: str, unfinished: set[str]
 ) -> Comparison | None:
     def pairs(name: str) -> dict[int, tuple[LedgerRow, LedgerRow]]:
-        both = {seed: (ours[seed].get(name), theirs[seed].get(name)) for seed in sorted(ours.keys() & theirs)}
+        both = {seed: (ours[seed].get(name), theirs[seed].get(name)) for seed in distinct_seeds(ours, theirs)}
         return {seed: (a, b) for seed, (a, b) in both.items() if a and b and a.n and b.n}
 
     paired = pairs(slice)
@@ -149,6 +175,10 @@ def _compare(
     ratio, difference = float(boxes / baseline_boxes) if baseline_boxes else None, float(mean(differences))
     recall, baseline_recall = (float(mean(_rate(pair[side]) for pair in paired.values())) for side in (0, 1))
     verdict = decide(difference, ends, ratio)
+    baseline_cost = mean_cost(cost_of(theirs[seed]) for seed in paired)
+    cost = mean_cost(
+        (cost_of(ours[seed]) for seed in paired), baseline_cost.device if baseline_cost else None
+    )
     return Comparison(
         arm,
         baseline,
@@ -161,6 +191,9 @@ def _compare(
         ends,
         ratio,
         verdict,
+        cost,
+        baseline_cost,
+        cost.ratio_to(baseline_cost) if cost else None,
     )
 
 

@@ -5,17 +5,20 @@ import io
 import math
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import write_atomic
 from skytile_edge.formats.sheets import BLANKS, Row, Sheet, read_lines, to_cell
 from skytile_scoring.boxes.result import Score
+from skytile_scoring.compare.cost import Cost
 
 COLUMNS = ("tag", "slice", "n", "found", "recall", "recall_any_class")
+COST_COLUMNS = ("device", "joules_per_frame", "latency_ms")
+"""A study's ledger has these too."""
 MAX_LEDGER_BYTES = 64 << 20
 MAX_TAG_LENGTH = 200
 
@@ -29,6 +32,7 @@ class LedgerRow:
     recall: float | None
     recall_any_class: float | None
     """On `pred_budget`, `n` is frames, `found` is boxes, `recall` their ratio, and this the confidence."""
+    cost: Cost | None = None
 
 
 @dataclass
@@ -70,8 +74,15 @@ def check_tag(path: Path, tag: str, force: bool = False) -> None:
     _refuse(_read(path), path, tag, force)
 
 
-def append_score(path: str | os.PathLike[str], score: Score, tag: str, force: bool = False) -> None:
-    """Add a score's rows. With `force`, they replace those that the tag already has."""
+def ledger_with_costs(rows: Iterable[LedgerRow]) -> bytes:
+    saved = _Ledger(columns=(*COLUMNS, *COST_COLUMNS))
+    return (",".join(saved.columns) + saved.newline + _lines(rows, saved)).encode()
+
+
+def append_score(
+    path: str | os.PathLike[str], score: Score, tag: str, force: bool = False, cost: Cost | None = None
+) -> None:
+    """Add a score's rows, with the cost if there are columns for it. `force` replaces the tag's rows."""
     file = Path(path).resolve()  # replacing a link would leave the real ledger behind
     tag = tag.strip()
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -79,10 +90,8 @@ def append_score(path: str | os.PathLike[str], score: Score, tag: str, force: bo
         saved = _read(file)
         _refuse(saved, file, tag, force)
         kept = "".join(text for text, row in saved.pieces if not row or row.tag != tag) or ",".join(COLUMNS)
-        added = io.StringIO()
-        writer = csv.writer(added, delimiter=saved.delimiter, lineterminator=saved.newline)
-        writer.writerows(_cells(row, saved) for row in ledger_rows(score, tag))
-        text = kept + ("" if kept.endswith(("\n", "\r")) else saved.newline) + added.getvalue()
+        added = _lines((replace(row, cost=cost) for row in ledger_rows(score, tag)), saved)
+        text = kept + ("" if kept.endswith(("\n", "\r")) else saved.newline) + added
         write_atomic(file, text.encode(saved.encoding))
 
 
@@ -113,6 +122,13 @@ def _refuse(saved: _Ledger, path: Path, tag: str, force: bool) -> None:
         )
 
 
+def _lines(rows: Iterable[LedgerRow], saved: _Ledger) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=saved.delimiter, lineterminator=saved.newline)
+    writer.writerows(_cells(row, saved) for row in rows)
+    return text.getvalue()
+
+
 def _cells(row: LedgerRow, saved: _Ledger) -> list[str]:
     def rate(value: float | None, form: str = ".4f") -> str:
         return "" if value is None else format(value, form).replace(".", saved.decimal)
@@ -122,6 +138,9 @@ def _cells(row: LedgerRow, saved: _Ledger) -> list[str]:
     cells = dict(
         zip(COLUMNS, (tag, row.slice, str(row.n), str(row.found), rate(row.recall), last), strict=True)
     )
+    if cost := row.cost:
+        figures = to_cell(cost.device), rate(cost.joules_per_frame), rate(cost.latency_ms, ".2f")
+        cells.update(zip(COST_COLUMNS, figures, strict=True))
     return [cells.get(column, "") for column in saved.columns]
 
 
@@ -145,7 +164,14 @@ def _ledger_row(row: Row) -> LedgerRow:
     if not row["slice"]:
         raise row.fault("slice is empty")
     counts = _count(row, "n"), _count(row, "found")
-    return LedgerRow(row["tag"], row["slice"], *counts, _rate(row, "recall"), _rate(row, "recall_any_class"))
+    rates = _rate(row, "recall"), _rate(row, "recall_any_class")
+    return LedgerRow(row["tag"], row["slice"], *counts, *rates, _cost(row))
+
+
+def _cost(row: Row) -> Cost | None:
+    if (latency_ms := row.number("latency_ms")) is not None and latency_ms < 0:
+        raise row.fault(f"latency_ms is {row['latency_ms'][:40]!r}; expected a time from 0 up")
+    return None if latency_ms is None else Cost(row["device"], latency_ms, _rate(row, "joules_per_frame"))
 
 
 def _count(row: Row, column: str) -> int:

@@ -6,7 +6,6 @@ import numpy as np
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath
-from skytile_edge.timing import spread
 from skytile_scoring.boxes.alignment import Alignment, align
 from skytile_scoring.boxes.bands import BANDS, band_of
 from skytile_scoring.boxes.matching import match
@@ -15,6 +14,7 @@ from skytile_scoring.boxes.result import Score
 from skytile_scoring.boxes.score import score_aligned
 from skytile_scoring.boxes.slices import slices_of
 from skytile_scoring.compare.arms import PRIMARY
+from skytile_scoring.compare.cost import device_name, latency_of
 from skytile_scoring.compare.intervals import FEWEST_PAIRS, Verdict, decide, interval
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.metadata import FrameMetadata, flight_of
@@ -31,6 +31,7 @@ class RunSummary:
     agreement: dict[str, tuple[int, int]]
     """By size band and `all`: its boxes that the other run has too, at IoU 0.5, and how many it has."""
     score: Score | None
+    device: str = ""
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ def compare_runs(
     aligned = [align(run, label_set) for run in (a, b)] if label_set else []
     scores: list[Score | None] = [score_aligned(each) for each in aligned] or [None, None]
     sides = _side(a, b, scores[0]), _side(b, a, scores[1])
+    if sides[0].device != sides[1].device:
+        warnings.append("The runs were made on different devices, so their times cannot be compared.")
     if not aligned:
         return RunComparison(len(a.frames), sides, warnings, slice)
 
@@ -80,13 +83,9 @@ def compare_runs(
 def describe_settings(run: Predictions) -> str:
     settings = run.info.settings
     deadline = getattr(settings, "deadline_ms", None)
-    parts = settings.tiles, settings.precision, "screened" * settings.screened, settings.backend
+    zoom, screened = "zoom" * settings.zoom, "screened" * settings.screened
+    parts = settings.tiles, zoom, settings.precision, screened, settings.backend
     return ", ".join(filter(None, (*parts, deadline and f"deadline {deadline:g} ms")))
-
-
-def latency_of(run: Predictions) -> dict[str, float] | None:
-    total = run.ms.get("total", np.empty(0))
-    return spread(total[~np.isnan(total)].tolist()) if (~np.isnan(total)).any() else None
 
 
 def _in_common(a: Predictions, b: Predictions, warnings: list[str]) -> tuple[Predictions, Predictions]:
@@ -111,9 +110,8 @@ def _side(run: Predictions, other: Predictions, score: Score | None) -> RunSumma
     shared, bands = match(others, run.boxes, run.boxes[np.empty(0, int)]).found, band_of(run.boxes.xyxy)
     members = {f"size:{name}": bands == band for band, name in enumerate(BANDS)} | {"all": bands >= 0}
     agreement = {name: (int(shared[among].sum()), int(among.sum())) for name, among in members.items()}
-    return RunSummary(
-        str(run.folder), describe_settings(run), latency_of(run), len(run.boxes), agreement, score
-    )
+    settings, device = describe_settings(run), device_name(run.info.device)
+    return RunSummary(str(run.folder), settings, latency_of(run), len(run.boxes), agreement, score, device)
 
 
 def _by_flight(a: Alignment, b: Alignment, slice: str) -> tuple[list[int], list[int]]:
@@ -125,7 +123,7 @@ def _by_flight(a: Alignment, b: Alignment, slice: str) -> tuple[list[int], list[
         if fold(slice) not in members:
             raise InputError(f"--slice is {slice!r}. Give one of: {', '.join(members)}.")
         among, flight = members[fold(slice)], flights[each.truth.frame]
-        is_found = match(each.predictions, each.truth, each.regions).found
+        is_found = each.matcher.matches().found
         found.append(np.bincount(flight[among & is_found], minlength=flights.max() + 1))
         counts.append(np.bincount(flight[among], minlength=flights.max() + 1))
     if not np.array_equal(counts[0], counts[1]):

@@ -32,21 +32,33 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return {key.lower(): value for key, value in content.items()} if isinstance(content, dict) else {}
 
 
-def dataset_root(path: Path) -> Path:
-    """The folder that holds the labels which a `data.yaml` describes."""
-    content = read_yaml(path)
-    root = path.parent.absolute()
+def read_splits(path: Path) -> tuple[Path, dict[str, list[Path]]]:
+    """A `data.yaml`'s root; and for each split that it has, the folders or lists of its images."""
+    content, root, splits = read_yaml(path), path.parent.absolute(), {}
     # `path` is often another machine's, and then the file's own folder is the data set.
     if isinstance(named := content.get("path"), str) and (root / named).is_dir():
         root = root / named
-    folders = []
-    for split in ("train", "val", "test"):
-        entries = content.get(split)
-        for entry in entries if isinstance(entries, list) else [entries]:
-            parts = (root / str(entry).replace("\\", "/")).parts
-            if "images" in parts:
-                at = len(parts) - 1 - parts[::-1].index("images")
-                folders.append(Path(*parts[:at], "labels", *parts[at + 1 :]))
+    for split in filter(content.get, ("train", "val", "test")):
+        entries = content[split] if isinstance(content[split], list) else [content[split]]
+        names = [str(entry).replace("\\", "/") for entry in entries]
+        # Roboflow writes ../train/images for a folder beside the file.
+        splits[split] = [
+            root / (name if (root / name).exists() else name.removeprefix("../")) for name in names
+        ]
+    return root, splits
+
+
+def labels_beside(images: Path) -> Path | None:
+    if "images" not in (parts := images.parts):
+        return None
+    at = len(parts) - 1 - parts[::-1].index("images")
+    return Path(*parts[:at], "labels", *parts[at + 1 :])
+
+
+def dataset_root(path: Path) -> Path:
+    """The folder that holds the labels which a `data.yaml` describes."""
+    root, splits = read_splits(path)
+    folders = [beside for places in splits.values() for place in places if (beside := labels_beside(place))]
     present = [Path(os.path.normpath(folder)) for folder in folders if folder.is_dir()]
     root = Path(os.path.normpath(root))
     return (

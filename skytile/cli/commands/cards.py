@@ -20,7 +20,7 @@ def cards(
 ) -> None:
     """List flight cards, or check and draw some."""
     from skytile.cli.console import say, show_json, show_table
-    from skytile.cli.show.flight import parse_settings, plan_figures, show_briefing
+    from skytile.cli.show.flight import parse_settings, plan_figures, show_briefing, show_forecast
     from skytile_capture.control.calibration import saved_gains
     from skytile_capture.control.mission import load_plan
     from skytile_flightcards.card import shipped_cards
@@ -49,3 +49,4 @@ def cards(
             for name, value in plan.card.parameters.items():
                 say(f"  --set {name}={','.join(map(str, value)) if isinstance(value, list) else value}")
             say(f"\n{draw_plan(plan)}\n")
+            show_forecast(plan)

@@ -24,6 +24,9 @@ def fly(
     prefix: Annotated[str, typer.Option(metavar="S5_park", help="Starts the recording's name.")] = "",
     settings: options.Settings = None,
     gains: options.Gains = None,
+    room_cm: Annotated[
+        float | None, typer.Option(metavar="CM", help="The clear ground all round the takeoff point.")
+    ] = None,
     detect: Annotated[Path | None, typer.Option(metavar="BUNDLE", help="Detect in the live video.")] = None,
     conf: options.Conf = RunOptions.conf,
     tiles: options.Tiles = None,
@@ -62,6 +65,7 @@ def fly(
         video_port=video_port,
         settings=parse_settings(settings),
         gains=gains,
+        room_cm=room_cm,
         prefix=prefix,
         detect=detect,
         conf=conf,

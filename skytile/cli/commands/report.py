@@ -25,6 +25,9 @@ def report(
     slice_name: options.Slice = "size:<12",
     runs: options.RunStatus = None,
     title: Annotated[str, typer.Option(metavar="TEXT")] = "skytile report",
+    paper_out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write each table and plot, for a paper.")
+    ] = None,
     force: options.Force = False,
 ) -> None:
     """Write one HTML file that opens offline."""
@@ -43,6 +46,7 @@ def report(
             slice=slice_name,
             runs=runs,
             title=title,
+            paper_out=paper_out,
             force=force,
         )
-    say(f"Wrote {out}: {'; '.join(titles)}")
+    say(f"Wrote {out}{f' and {paper_out}' * bool(paper_out)}: {'; '.join(titles)}")

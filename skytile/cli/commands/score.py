@@ -51,6 +51,10 @@ def score(
     only: Annotated[
         list[str] | None, Option(metavar="FACET=VALUE", help="Keep masks of one viewpoint, as in height=35.")
     ] = None,
+    false_per_frame: Annotated[
+        float | None,
+        Option(metavar="N", help="Find the lowest threshold with at most N false boxes a frame."),
+    ] = None,
     ledger: Annotated[Path | None, Option(help="Append the result to this CSV, under --tag.")] = None,
     tag: Annotated[str | None, Option(help="The run's name in the ledger, such as v8n_s42.")] = None,
     coco_out: Annotated[Path | None, Option(help="Write the predictions to this COCO JSON file.")] = None,
@@ -107,6 +111,7 @@ def score(
             assignment=assignment,
             occlusion=occlusion or (),
             manifest=manifest or (),
+            false_per_frame=false_per_frame,
             ledger=ledger,
             tag=tag,
             coco_out=coco_out,
@@ -114,7 +119,9 @@ def score(
             force=force,
         )
         warnings = list(result.warnings)
-    elif ledger or tag or split or occlusion or manifest or not (coco_out or yolo_out):
+    elif any((ledger, tag, split, occlusion, manifest, false_per_frame is not None)) or not (
+        coco_out or yolo_out
+    ):
         raise InputError("Scoring needs --labels PATH. Only --coco-out and --yolo-out work without it.")
     else:
         result, warnings = None, export_predictions(run, coco_out, yolo_out, conf, carried, force)

@@ -5,7 +5,7 @@ import typer
 
 from skytile.cli.commands import options
 
-_ARMS = "yolov8n, yolov8n-p2, yolov8n-cbam, yolov8n-p2-cbam, yolov8s, rtdetr-l or faster-rcnn."
+_ARMS = "yolov8n, yolov8n-p2, yolov8n-cbam, yolov8n-p2-cbam, yolov8s, rtdetr-l, faster-rcnn, or a MODEL.yaml."
 
 
 def train(
@@ -25,10 +25,11 @@ def train(
     device: Annotated[str | None, typer.Option(help="cpu, or a GPU's number. Default: the best.")] = None,
     force: options.Force = False,
 ) -> None:
-    """Train one of the study's arms on three seeds. Run it again to go on after a stop."""
+    """Train an arm on three seeds. Run it again to go on after a stop."""
     from skytile.cli.console import say
     from skytile_edge.errors import InputError, SkytileError
     from skytile_study.training import driver
+    from skytile_study.training.recipe import BEST
 
     if (weights is None) != from_scratch:
         raise InputError(
@@ -54,6 +55,6 @@ def train(
         force=force,
     )
     for name, status in statuses.items():
-        say(f"{name}: {status}" + f", {out / name / 'weights' / 'best.pt'}" * (status == driver.COMPLETED))
+        say(f"{name}: {status}" + f", {out / name / BEST}" * (status == driver.COMPLETED))
     if set(statuses.values()) != {driver.COMPLETED}:
         raise SkytileError("Not every run completed. Mend the cause, and give the same command to go on.")

@@ -6,27 +6,34 @@ from skytile.cli.console import say, show_table
 from skytile_scoring.compare.arms import Comparison
 from skytile_scoring.compare.intervals import FEWEST_PAIRS
 from skytile_scoring.compare.runs import RunComparison
-from skytile_scoring.tables import NOMINAL, arms_table, figure, scores_table, span
+from skytile_scoring.tables import NOMINAL, arms_table, costs_table, figure, scores_table, span
 
 
 def show_arms(results: Sequence[Comparison]) -> None:
     say(f"Recall on {results[0].slice}, against {results[0].baseline} on the same seeds\n")
     header, *rows = arms_table(results)
     show_table(header, rows)
+    if costs := costs_table(results):
+        say("")
+        show_table(costs[0], costs[1:])
     say(f"\n{NOMINAL}")
 
 
 def show_runs(result: RunComparison) -> None:
     sides = dict(zip("AB", result.runs, strict=True))
     for letter, side in sides.items():
-        say(f"{letter}: {side.run} ({side.settings})")
+        say(f"{letter}: {side.run} ({side.settings})" + f" on {side.device}" * bool(side.device))
     say(f"On {result.frames} frames\n")
     latencies = [side.latency_ms or {} for side in result.runs]
-    show_table(
-        ["ms a frame", *sides],
-        ([key, *(figure(ms.get(key), ".1f") for ms in latencies)] for key in ("p50", "p90", "p99", "max")),
-    )
-    say("")
+    if sides["A"].device == sides["B"].device:
+        show_table(
+            ["ms a frame", *sides],
+            (
+                [key, *(figure(ms.get(key), ".1f") for ms in latencies)]
+                for key in ("p50", "p90", "p99", "max")
+            ),
+        )
+        say("")
     if scores := {letter: side.score for letter, side in sides.items() if side.score}:
         header, *rows = scores_table(scores)
         show_table(header, rows)

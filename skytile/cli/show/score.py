@@ -1,7 +1,7 @@
 """What `score` prints for boxes."""
 
 from skytile.cli.console import say, show_table
-from skytile_scoring.boxes.result import Score
+from skytile_scoring.boxes.result import OperatingPoint, Score
 from skytile_scoring.tables import figure
 
 
@@ -25,6 +25,10 @@ def show_score(result: Score) -> None:
         f"mAP50 {figure(result.map50)}, mAP50-95 {figure(result.map50_95)}, "
         f"of boxes at conf >= {result.conf:g}"
     )
+    if len(result.ap50) > 1:
+        say("AP50: " + ", ".join(f"{name} {ap:.3f}" for name, ap in result.ap50.items()))
+    if point := result.operating_point:
+        say(_describe(point, result.conf))
     if oriented := result.oriented:
         by_class = ", ".join(f"{name} {ap:.3f}" for name, ap in oriented.ap.items())
         say(f"Oriented, by polygon IoU. DOTA's mAP {figure(oriented.map)} ({by_class})")
@@ -43,3 +47,14 @@ def show_score(result: Score) -> None:
     say(line)
     if coverage.labelled_not_run:
         say(f"Labelled frames that the run does not hold, and are not scored: {coverage.labelled_not_run}")
+
+
+def _describe(point: OperatingPoint, lowest_conf: float) -> str:
+    if point.conf is None:
+        return f"No threshold keeps to {point.budget:g} false boxes a frame."
+    lower = " A lower one may do too: run with a lower --conf." * (point.conf == lowest_conf)
+    return (
+        f"For at most {point.budget:g} false boxes a frame, use --conf {point.conf:g}: it gives "
+        f"{point.false_per_frame:.3f}, at a recall of {figure(point.recall)}.{lower} "
+        "Choose it on frames that are not the test's."
+    )

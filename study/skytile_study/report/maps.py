@@ -1,7 +1,6 @@
 """A run's map: the flight, the ground that it covered, and its objects with their crops."""
 
 import json
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,8 @@ from skytile_ground.outputs.maps import RADIUS_MEANS, Map, geojson
 from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.phrases import counted
 from skytile_study.report import plots
-from skytile_study.report.parts import Section, drawn, embedded
+from skytile_study.report.figures import Plot
+from skytile_study.report.parts import Chart, Section, embedded
 
 _SHOWN = 200
 
@@ -41,20 +41,21 @@ def map_section(name: str, run: Predictions) -> Section | None:
     else:
         features, jpegs = _made_now(run, section.notes)
     if not features:
-        return None
+        return section if section.notes else None
     best, count = _best(features), sum(each["properties"]["kind"] == "object" for each in features)
     plane = Plane(*shape(features[0]["geometry"]).representative_point().coords[0][::-1])
     caption = (
         f"Metres from {plane.lat:.6f}, {plane.lon:.6f}. North is up, and a circle is an object's radius."
     )
-    section.figures.append(drawn(_drawing(features, plane, {each["id"] for each in best}), caption))
+    section.figures.append(
+        Chart(f"map {name}", _drawing(features, plane, {each["id"] for each in best}), caption)
+    )
     if bands := [each["properties"] for each in features if each["properties"]["kind"] == "coverage"]:
         rows = [[f"up to {band['cm_per_px']:g}", f"{band['area_m2'] / 10_000:.2f}"] for band in bands]
-        section.tables.append([["cm a pixel", "hectares covered"], *rows])
+        section.tables[f"coverage {name}"] = [["cm a pixel", "hectares covered"], *rows]
     if best:
-        section.tables.append(
-            [["class", "id", "latitude", "longitude", "within m", "score", "sightings"], *map(_row, best)]
-        )
+        header = ["class", "id", "latitude", "longitude", "within m", "score", "sightings"]
+        section.tables[f"objects {name}"] = [header, *map(_row, best)]
     section.crops = [
         embedded(jpegs[each["id"]], "jpeg", f"{each['class']} {each['id']}, {each['score']:.2f}")
         for each in best
@@ -68,15 +69,18 @@ def map_section(name: str, run: Predictions) -> Section | None:
 def _made_now(run: Predictions, notes: list[str]) -> tuple[Features, dict[int, bytes]]:
     log, source = RunLog(run.folder), Path(run.info.source)
     images = partial(run_images, run.folder, source)
-    if any((pose := line.pose) and pose.lat is not None for line in log):
-        with suppress(InputError):
-            count = count_objects(log, PoseOptions(), source if run.info.source else None, images)
-            placed = [each for each in count.objects if each.lat is not None]
-            features = json.loads(geojson(Map(placed, count.coverage, count.flight)))["features"]
-            shown = {each["id"] for each in _best(features)}
-            notes += count.warnings
-            return features, dict(crops(count.seen, (each for each in placed if each.id in shown), images))
-    return [], {}
+    if not any((pose := line.pose) and pose.lat is not None for line in log):
+        return [], {}
+    try:
+        count = count_objects(log, PoseOptions(), source if run.info.source else None, images)
+    except InputError as error:
+        notes.append(f"There is no map. {error}")
+        return [], {}
+    placed = [each for each in count.objects if each.lat is not None]
+    features = json.loads(geojson(Map(placed, count.coverage, count.flight)))["features"]
+    shown = {each["id"] for each in _best(features)}
+    notes += count.warnings
+    return features, dict(crops(count.seen, (each for each in placed if each.id in shown), images))
 
 
 def _best(features: Features) -> list[dict[str, Any]]:
@@ -98,7 +102,7 @@ def _row(each: dict[str, Any]) -> list[str]:
     ]
 
 
-def _drawing(features: Features, plane: Plane, named: set[int]) -> plots.Figure:
+def _drawing(features: Features, plane: Plane, named: set[int]) -> Plot:
     def xy(points: Any) -> Any:
         lon, lat = np.reshape(points, (-1, 2)).T
         return plane.to_xy(lat, lon)

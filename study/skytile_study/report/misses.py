@@ -9,7 +9,6 @@ from skytile_capture.recording.run_images import run_images
 from skytile_edge.boxes import Floats, Image
 from skytile_scoring.boxes.alignment import Alignment
 from skytile_scoring.boxes.bands import EDGES_PX, size_px
-from skytile_scoring.boxes.matching import match
 from skytile_scoring.phrases import counted
 from skytile_study.report.parts import Section, embedded
 
@@ -18,7 +17,7 @@ _CROPS, _AROUND_PX, _ZOOM = 16, 48, 3
 
 def missed_targets(name: str, aligned: Alignment) -> Section | None:
     run, truth = aligned.run, aligned.truth
-    is_missed = ~match(aligned.predictions, truth, aligned.regions).found
+    is_missed = ~aligned.matcher.matches().found
     was_run = (np.array(run.statuses) == "ok")[truth.frame]
     missed = truth[is_missed & was_run & (size_px(truth.xyxy) < EDGES_PX[1])]
     if not len(missed):

@@ -1,21 +1,23 @@
 """Scores the inputs, and lays the sections out on one page."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath, refuse_overwrite, write_atomic
+from skytile_edge.formats.output import Output
 from skytile_edge.libraries import library
-from skytile_scoring.boxes.alignment import align
-from skytile_scoring.boxes.score import in_split, score_aligned
+from skytile_scoring.boxes.score import align_split
 from skytile_scoring.compare.arms import PRIMARY
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.metadata import StrPaths, as_paths, read_metadata
 from skytile_scoring.masks.score import score_masks
-from skytile_study.report import sections
+from skytile_study.report import accuracy, arms, latency, sections
 from skytile_study.report.inputs import read_inputs
 from skytile_study.report.maps import map_section
-from skytile_study.report.misses import missed_targets
+from skytile_study.report.paper import paper_files
+from skytile_study.report.parts import Section
 
 _TEMPLATE = Path(__file__).with_name("page.html")
 
@@ -32,48 +34,66 @@ def write_report(
     slice: str = PRIMARY,
     runs: StrPath | None = None,
     title: str = "skytile report",
+    paper_out: StrPath | None = None,
     force: bool = False,
 ) -> list[str]:
     """Write one HTML file, and return its sections' titles. The arguments are the command's options."""
-    path, jinja = Path(out), library("jinja2")
-    library("matplotlib")
+    path = Path(out)
+    require_libraries()
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out is {path}. Give a name that ends in .html.")
     refuse_overwrite(path, force)
+    if paper := None if paper_out is None else Output(Path(paper_out), "paper"):
+        paper.check(paper.earlier(), force)
     given, metadata = read_inputs(as_paths(inputs)), read_metadata(occlusion, manifest)
-    scores, misses, label_set = {}, [], None
+    scored, label_set = {}, None
     for name, run in given.runs.items() if labels else ():
         assert labels
         if run.info.task == "segment":
             given.mask_scores[name] = score_masks(run.folder, labels, split=split).to_dict()
             continue
         label_set = label_set or read_labels(labels)
-        aligned = align(in_split(run, label_set, split, None), label_set)
-        scores[name] = score_aligned(aligned, metadata)
-        misses.append(missed_targets(name, aligned))
+        scored[name] = accuracy.ScoredRun.of(name, align_split(run, label_set, split), metadata)
+    timed = [timing for name, run in given.runs.items() if (timing := latency.timing_of_run(name, run))]
     try:
-        from_json = [
-            sections.latency(given.runs, given.benchmarks),
-            *sections.masks(given.mask_scores),
-            *sections.stability(given.stabilities),
+        benched = [
+            latency.timing_of_bench(*each, whole)
+            for each in given.benchmarks.items()
+            for whole in (False, True)
         ]
-    except (KeyError, TypeError, AttributeError) as error:
+        from_json = [*sections.masks(given.mask_scores), *sections.stability(given.stabilities)]
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
         files = ", ".join([*given.benchmarks, *given.mask_scores, *given.stabilities])
         raise InputError(f"One of {files} is not as skytile's --json wrote it ({error!r}).") from None
     parts = [
         *(map_section(name, run) for name, run in given.runs.items()),
-        sections.recall(scores),
-        sections.ledger(given.ledgers, baseline, slice, Path(runs) if runs else None),
+        accuracy.recall(scored),
+        *arms.of_ledgers(given.ledgers, baseline, slice, Path(runs) if runs else None),
+        *latency.latency([*timed, *benched]),
         *from_json,
-        sections.cost(given.runs, scores, slice),
+        latency.cost(timed, {name: run.score for name, run in scored.items()}, slice),
+        accuracy.curves(scored),
+        accuracy.confusions(scored),
         sections.flights(given.recordings),
-        *misses,
+        *(run.misses for run in scored.values()),
     ]
-    shown = [part for part in parts if part]
-    if not shown:
+    if not (shown := [part for part in parts if part]):
         raise InputError("These inputs hold nothing to show: their runs have no timed frame. Add --labels.")
-    template = jinja.Environment(autoescape=True, trim_blocks=True).from_string(_TEMPLATE.read_text("utf-8"))
+    page = render(title, shown)
+    if paper:
+        with paper:
+            paper.replace(paper_files(shown), force, sync=False)
     path.parent.mkdir(parents=True, exist_ok=True)
-    page = template.render(title=title, sections=shown, version=version("skytile"))
-    write_atomic(path, page.encode(errors="replace"))
+    write_atomic(path, page)
     return [part.title for part in shown]
+
+
+def require_libraries() -> None:
+    library("jinja2")
+    library("matplotlib")
+
+
+def render(title: str, shown: Sequence[Section]) -> bytes:
+    jinja = library("jinja2").Environment(autoescape=True, trim_blocks=True)
+    template = jinja.from_string(_TEMPLATE.read_text("utf-8"))
+    return template.render(title=title, sections=shown, version=version("skytile")).encode(errors="replace")

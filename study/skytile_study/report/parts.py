@@ -1,11 +1,11 @@
 """What a page is made of. The template escapes all text, and pictures are data, so none of it can run."""
 
-import warnings
 from base64 import b64encode
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from skytile_scoring.tables import Table
-from skytile_study.report.plots import Figure, to_bytes
+from skytile_study.report.figures import Plot, to_bytes
 
 
 @dataclass(frozen=True)
@@ -14,20 +14,32 @@ class Picture:
     caption: str
 
 
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    """Its files are named after this."""
+    plot: Plot
+    caption: str
+
+    @cached_property
+    def svg(self) -> bytes:
+        return to_bytes(self.plot.figure, "svg")
+
+    @property
+    def source(self) -> str:
+        return embedded(self.svg, "svg+xml", self.caption).source
+
+
 @dataclass
 class Section:
     title: str
-    figures: list[Picture] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    figures: list[Chart] = field(default_factory=list)
+    tables: dict[str, Table] = field(default_factory=dict)
+    """By the name that their files get."""
     crops: list[Picture] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    listing: str = ""
 
 
 def embedded(content: bytes, kind: str, caption: str) -> Picture:
     return Picture(f"data:image/{kind};base64,{b64encode(content).decode()}", caption)
-
-
-def drawn(figure: Figure, caption: str) -> Picture:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the table beside it has the name in the browser's fonts
-        return embedded(to_bytes(figure, "svg"), "svg+xml", caption)

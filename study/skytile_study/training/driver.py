@@ -1,5 +1,6 @@
 """`train`: each seed of an arm in turn, with `RUN_STATUS.csv` true at every moment."""
 
+import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -7,15 +8,26 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from skytile_edge.errors import InputError, SkytileError, gist
+from skytile_edge.errors import LOG, InputError, SkytileError, gist
 from skytile_edge.formats.files import StrPath, write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.sheets import read_sheet, write_sheet
 from skytile_edge.libraries import offline_ultralytics
 from skytile_scoring.compare.ledger import locked
 from skytile_scoring.labels.metadata import ASSIGNMENT, read_assignment
-from skytile_scoring.labels.yolo_dataset import read_yaml
-from skytile_study.training.recipe import ALIASES, ARMS, FASTER_RCNN, PRESETS, SEEDS, Recipe, fitness
+from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_yaml
+from skytile_study.training import with_ultralytics
+from skytile_study.training.recipe import (
+    ARCHITECTURE,
+    ARMS,
+    BEST,
+    FASTER_RCNN,
+    SEEDS,
+    Recipe,
+    check_preset,
+    fitness,
+    known_arm,
+)
 
 STATUS = "RUN_STATUS.csv"
 COMPLETED = "completed"
@@ -23,9 +35,10 @@ _COLUMNS = (
     *("run", "arm", "seed", "configured_epochs", "patience", "epochs_run", "best_epoch", "best_fitness"),
     *("exit_code", "done_marker", "status", "scored"),
 )
-_RECIPE, _DONE, _RESULTS = "recipe.json", "DONE", "results.csv"
+DONE = "DONE"
+_RECIPE, _RESULTS = "recipe.json", "results.csv"
 _FILES = (
-    *(_RECIPE, _DONE, _RESULTS, "args.yaml", "weights/best.pt", "weights/last.pt"),
+    *(_RECIPE, DONE, _RESULTS, ARCHITECTURE, "args.yaml", BEST, "weights/last.pt"),
     *(f"{arm}.yaml" for arm in ARMS),
     *(
         "results.png",
@@ -37,14 +50,14 @@ _FILES = (
     ),
 )
 """What the trainers write, which choose their own names."""
-_MAY_CHANGE = ("workers", "device", "data", "weights")  # a run may move to another machine
+_MAY_CHANGE = ("workers", "device", "data", "weights", "model")  # a run may move to another machine
 
 
 def train(
     data: StrPath,
     out: StrPath,
     *,
-    arm: str = "yolov8n",
+    arm: StrPath = "yolov8n",
     preset: str = "baseline",
     weights: StrPath | None,
     seeds: Sequence[int] = SEEDS,
@@ -59,16 +72,27 @@ def train(
 ) -> dict[str, str]:
     """Train an arm on each seed, and return each run's status. `weights` of None trains from scratch.
 
-    A run that completed is left alone, and one that stopped goes on. A seed that crashes does not stop
-    the others.
+    `arm` is one of the study's, or a model's YAML file. A run that completed is left alone, and one that
+    stopped goes on. A seed that crashes does not stop the others.
     """
-    arm = ALIASES.get(arm.lower(), arm.lower())
+    model = Path(arm).absolute() if Path(arm).suffix.lower() in YAML_SUFFIXES else None
+    arm = model.stem if model else known_arm(str(arm))
     start = None if weights is None else Path(weights).resolve()
     recipe = Recipe(
-        Path(data).resolve(), arm, preset.lower(), 0, start, imgsz, batch, epochs, patience, workers, device
+        Path(data).resolve(),
+        arm,
+        preset.lower(),
+        0,
+        start,
+        imgsz,
+        batch,
+        epochs,
+        patience,
+        workers,
+        device,
+        model,
     )
     _check(recipe, study)
-    offline_ultralytics()
     name = "_".join(filter(None, (study, arm, recipe.preset * (recipe.preset != "baseline"))))
     runs = {Path(out).resolve() / f"{name}_s{seed}": replace(recipe, seed=seed) for seed in seeds}
     with ExitStack() as stack:
@@ -81,28 +105,33 @@ def train(
 
 
 def _check(recipe: Recipe, study: str) -> None:
-    for option, value, known in (("--arm", recipe.arm, ARMS), ("--preset", recipe.preset, tuple(PRESETS))):
-        if value not in known:
-            raise InputError(f"{option} is {value!r}. Give one of: {', '.join(known)}.")
-    if recipe.arm == FASTER_RCNN and PRESETS[recipe.preset]:
-        raise InputError("Faster R-CNN trains with flips alone, so it has no preset but baseline.")
+    check_preset(recipe.preset, "" if recipe.model else recipe.arm)
     if not re.fullmatch(r"[\w.-]*", study):
         raise InputError(f"--study is {study!r}. Give letters and digits, such as M4.")
-    for path in filter(None, (recipe.data, recipe.weights)):
+    for path in filter(None, (recipe.data, recipe.weights, recipe.model)):
         if not path.is_file():
             raise InputError(f"{path} is not a file.")
-    content = read_yaml(recipe.data)
+    check_data(recipe.data)
+    offline_ultralytics()
+    if recipe.model:
+        with_ultralytics.check_architecture(recipe.model)
+
+
+def check_data(data: Path) -> None:
+    content = read_yaml(data)
     if not {"train", "val", "names"} <= content.keys() or "download" in content:
         raise InputError(
-            f"{recipe.data} must have train, val and names, and no `download` script. "
+            f"{data} must have train, val and names, and no `download` script. "
             "`skytile dataset split` writes such a file."
         )
-    if (assignment := recipe.data.with_name(ASSIGNMENT)).exists():
+    if (assignment := data.with_name(ASSIGNMENT)).exists():
         read_assignment(assignment)
 
 
 def _settings(recipe: Recipe) -> dict[str, object]:
     settings = {key: value for key, value in asdict(recipe).items() if key not in _MAY_CHANGE}
+    if recipe.model:
+        settings["model"] = hashlib.sha256(recipe.model.read_bytes()).hexdigest()[:12]
     return settings | {"pretrained": recipe.weights is not None}
 
 
@@ -125,12 +154,12 @@ def _check_folder(output: Output, recipe: Recipe, force: bool) -> None:
             f"{folder} was trained with {changed[0]} {earlier.get(changed[0])}, and this is "
             f"{settings[changed[0]]}. Give the same settings to go on, or add --force to start again."
         )
-    if not (folder / _DONE).exists():
+    if not (folder / DONE).exists():
         output.check(_named_as_ours(folder), force=True)
 
 
 def _run(output: Output, recipe: Recipe) -> str:
-    if (output.folder / _DONE).exists():
+    if (output.folder / DONE).exists():
         return _record(output.folder, recipe, COMPLETED, 0)
     for name in output.earlier():
         output.begin(name)
@@ -142,10 +171,10 @@ def _run(output: Output, recipe: Recipe) -> str:
 
 
 def _train(folder: Path, recipe: Recipe) -> str:
-    if recipe.arm == FASTER_RCNN:
+    if recipe.arm == FASTER_RCNN and not recipe.model:
         from skytile_study.training.with_torchvision import train as train_one
     else:
-        from skytile_study.training.with_ultralytics import train as train_one
+        train_one = with_ultralytics.train
     _record(folder, recipe, "TRUNCATED: still running, or killed", None)
     try:
         train_one(recipe, folder)
@@ -153,11 +182,12 @@ def _train(folder: Path, recipe: Recipe) -> str:
         _record(folder, recipe, "TRUNCATED: interrupted", 130)
         raise
     except Exception as error:  # torch and a user's data can raise anything
+        LOG.debug("The training crashed.", exc_info=True)
         status = _record(folder, recipe, f"TRUNCATED: crashed ({type(error).__name__}: {gist(error)})", 1)
         if isinstance(error, SkytileError):
             raise
         return status
-    write_atomic(folder / _DONE, b"")
+    write_atomic(folder / DONE, b"")
     return _record(folder, recipe, COMPLETED, 0)
 
 

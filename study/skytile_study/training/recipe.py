@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from skytile_edge.errors import InputError
+
 FASTER_RCNN = "faster-rcnn"
 ARMS = ("yolov8n", "yolov8n-p2", "yolov8n-cbam", "yolov8n-p2-cbam", "yolov8s", "rtdetr-l", FASTER_RCNN)
 ALIASES = {
@@ -19,6 +21,9 @@ PRESETS: dict[str, dict[str, float]] = {
     "augmented": {"scale": 0.75, "degrees": 8.0, "close_mosaic": 15},
 }
 SEEDS = (42, 123, 456)
+ARCHITECTURE = "architecture.yaml"
+"""In a run's folder: the user's own model, as it was trained."""
+BEST = "weights/best.pt"
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,21 @@ class Recipe:
     patience: int = 30
     workers: int = 8
     device: str | None = None
+    model: Path | None = None
+    """The user's own architecture, as Ultralytics' YAML. `arm` is then its name."""
+
+
+def known_arm(name: str, option: str = "--arm") -> str:
+    if (arm := ALIASES.get(name.lower(), name.lower())) not in ARMS:
+        raise InputError(f"{option} is {name!r}, which is none of the study's: {', '.join(ARMS)}.")
+    return arm
+
+
+def check_preset(preset: str, arm: str) -> None:
+    if preset not in PRESETS:
+        raise InputError(f"--preset is {preset!r}. Give one of: {', '.join(PRESETS)}.")
+    if arm == FASTER_RCNN and PRESETS[preset]:
+        raise InputError("Faster R-CNN trains with flips alone, so it has no preset but baseline.")
 
 
 def fitness(map50: float, map50_95: float) -> float:

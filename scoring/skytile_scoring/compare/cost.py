@@ -1,0 +1,62 @@
+"""What a frame costs, and on which device. A time means nothing beside another device's."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from statistics import mean
+from typing import Any
+
+import numpy as np
+
+from skytile_edge.timing import spread
+from skytile_scoring.boxes.predictions import Predictions
+from skytile_scoring.phrases import counted
+
+
+@dataclass(frozen=True)
+class Cost:
+    device: str
+    """Empty where it is not known."""
+    latency_ms: float
+    """The median over frames."""
+    joules_per_frame: float | None = None
+
+    def ratio_to(self, other: "Cost | None") -> float | None:
+        is_comparable = other and self.device and self.device == other.device
+        return self.latency_ms / other.latency_ms if other and is_comparable and other.latency_ms else None
+
+
+def device_name(device: Mapping[str, Any]) -> str:
+    """A board in another power mode, or with other cores, is another device."""
+    cores = counted(device["cores"], "core") if "cores" in device else None
+    parts = device.get("name"), device.get("gpu"), cores, device.get("power_mode")
+    return ", ".join(str(part) for part in parts if part)
+
+
+def latency_of(run: Predictions) -> dict[str, float] | None:
+    total = run.ms.get("total", np.empty(0))
+    return spread(total[~np.isnan(total)].tolist()) if (~np.isnan(total)).any() else None
+
+
+def cost_of_run(run: Predictions) -> Cost | None:
+    return Cost(device_name(run.info.device), took["p50"]) if (took := latency_of(run)) else None
+
+
+def cost_of_bench(bench: Mapping[str, Any]) -> Cost:
+    joules = bench.get("joules_per_frame")
+    return Cost(
+        device_name(bench["device"]),
+        float(bench["latency_ms"]["p50"]),
+        None if joules is None else float(joules),
+    )
+
+
+def mean_cost(seeds: Iterable[Cost | None], device: str | None = None) -> Cost | None:
+    """Over the seeds that were timed on `device`; if none was, on their commonest."""
+    costs = [cost for cost in seeds if cost]
+    if not (counts := Counter(cost.device for cost in costs)):
+        return None
+    chosen = device if device is not None and device in counts else counts.most_common(1)[0][0]
+    own = [cost for cost in costs if cost.device == chosen]
+    joules = [cost.joules_per_frame for cost in own if cost.joules_per_frame is not None]
+    return Cost(chosen, mean(cost.latency_ms for cost in own), mean(joules) if joules else None)

@@ -1,0 +1,109 @@
+"""What each kind of a study's steps does. `source` is the product of the step before."""
+
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from skytile import running
+from skytile.loading import load_model
+from skytile.sources import open_frames
+from skytile_edge.errors import LOG, PROGRESS, InputError, SkytileError
+from skytile_edge.formats import bundle, runlog
+from skytile_edge.options import BENCH_FRAMES, ModelOptions
+from skytile_edge.sensors.device import OtherLoad
+from skytile_edge.sources import sample_frames
+from skytile_edge.tiling.stretch import parse_range
+from skytile_edge.timing import time_detector
+from skytile_export import build
+from skytile_scoring.boxes.predictions import read_predictions
+from skytile_scoring.boxes.score import score_run
+from skytile_scoring.compare.cost import cost_of_run
+from skytile_scoring.compare.ledger import ledger_rows
+from skytile_scoring.compare.runs import describe_settings
+from skytile_scoring.tables import Json
+from skytile_study.runner.store import Work
+from skytile_study.training import driver
+from skytile_study.training.recipe import BEST
+
+LOWEST_CONF = 0.05
+"""A budget's threshold is sought from here up."""
+_TIMED_FRAMES, _TIMED_BYTES = 64, 512 << 20
+_BUSY_SHARE = 0.2
+
+
+def train(folder: Path, seed: int, resume: bool = False, weights: str | None = None, **options: Any) -> Json:
+    """A run that was stopped starts again, since one that is resumed ends with other weights."""
+    is_whole = any((done.parent / BEST).is_file() for done in folder.glob(f"*/{driver.DONE}"))
+    force = not (is_whole or (resume and not any(folder.glob(f"*/{driver.DONE}"))))
+    ((name, status),) = driver.train(
+        out=folder, seeds=[seed], weights=weights, force=force, **options
+    ).items()
+    if status != driver.COMPLETED:
+        raise SkytileError(f"The training {status.removeprefix('TRUNCATED: ')}.")
+    return {"product": f"{name}/{BEST}", "files": [f"{name}/{BEST}"]}
+
+
+def export(folder: Path, source: str, **options: Any) -> Json:
+    manifest = build.export(source, folder, force=True, report=PROGRESS.info, **options).manifest
+    return {"files": [bundle.MANIFEST, *sorted(manifest.files)], "warnings": manifest.notes}
+
+
+def run(folder: Path, source: str, images: str, **options: Any) -> Json:
+    if bundle.Bundle.open(source).manifest.task != "detect":
+        raise InputError("It is a segmenter, and a study compares detectors.")
+    info = running.run(source, images, folder, force=True, **options).info
+    logged = read_predictions(folder)
+    cost = cost_of_run(logged)
+    result = {
+        "settings": describe_settings(logged),
+        "cost": cost and asdict(cost),
+        "bundle_hash": info.bundle_hash,
+    }
+    return {
+        "files": [runlog.MANIFEST, runlog.PREDICTIONS],
+        "warnings": info.warnings,
+        "result": result | info.settings.model_dump(include={"tiles", "precision", "zoom"}),
+    }
+
+
+def score(folder: Path, source: str, labels: str, **options: Any) -> Json:
+    scored = score_run(source, labels, **options)
+    result = {"score": scored.to_dict(), "ledger": list(map(asdict, ledger_rows(scored, "")))}
+    return {"warnings": scored.warnings, "result": result}
+
+
+def budget(folder: Path, source: str, false_per_frame: float, val: Json, test: Json, **options: Json) -> Json:
+    def scored(name: str, split: Json, conf: float) -> Any:
+        running.run(source, split["images"], folder / name, force=True, conf=conf, **options["running"])
+        return score_run(
+            folder / name, split["labels"], false_per_frame=false_per_frame, **options["scoring"]
+        )
+
+    point = scored("val", val, LOWEST_CONF).operating_point
+    result = {"conf": point.conf, "val_false_per_frame": point.false_per_frame}
+    if point.conf is None:
+        LOG.warning("No threshold keeps to the budget of false boxes, since too many of them score 1.")
+        return {"result": result | {"val_false_per_frame": None, "test_false_per_frame": None, "recall": {}}}
+    tested = scored("test", test, point.conf)
+    result["test_false_per_frame"] = tested.false_positives / tested.coverage.frames_scored
+    return {"result": result | {"recall": {name: row.recall for name, row in tested.slices.items()}}}
+
+
+def time(folder: Path, source: str, images: str, stretch: str | None = None, **options: Any) -> Json:
+    """On test frames that are in memory, spread over the split. The result is `bench`'s."""
+    with closing(open_frames(images)) as frames:
+        width, height = frames.first_size()
+    count = max(1, min(_TIMED_FRAMES, _TIMED_BYTES // (3 * width * height)))
+    sample = sample_frames(open_frames(images, count, stretch=parse_range(stretch)), count)
+    with closing(load_model(source, ModelOptions(**options))) as model:
+        others = OtherLoad()
+        result = time_detector(model, sample, len(sample) * -(-BENCH_FRAMES // len(sample)), None, alone=True)
+    if others.share() > _BUSY_SHARE:
+        LOG.warning(
+            "Other programs were busy while it was timed. To time again, delete the study's `time` folder."
+        )
+    return {"result": result}
+
+
+WORK: Work = {function.__name__: function for function in (train, export, run, score, budget, time)}

@@ -1,0 +1,102 @@
+"""SHA-256 of a study's inputs. It is of their content alone, so it is the same on every machine."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from skytile_edge.errors import InputError
+from skytile_edge.formats.bundle import MANIFEST, Bundle
+from skytile_edge.sources.images import SUFFIXES, list_images
+from skytile_scoring.labels.labelset import LabelSet
+from skytile_scoring.labels.textfiles import read_text
+from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, labels_beside, read_splits, read_yaml
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def frames_of(source: Path) -> list[Path]:
+    """The images that a run reads; or a video."""
+    return list_images(source)[0] if source.is_dir() else [source]
+
+
+def training_images(data: Path, split: str) -> list[Path]:
+    """As Ultralytics finds them: all below a folder, or those of a list."""
+    images = []
+    for place in read_splits(data)[1].get(split, []):
+        if not place.exists():
+            raise InputError(f"{data} gives {place} as its `{split}`, and that does not exist.")
+        if place.is_dir():
+            images += [path for path in sorted(place.rglob("[!.]*")) if path.suffix.lower() in SUFFIXES]
+        else:
+            images += [place.parent / line.strip() for line in read_text(place).splitlines() if line.strip()]
+    if not images:
+        raise InputError(f"{data} has no images in its `{split}`.")
+    return images
+
+
+class Digests:
+    """Each file is read once."""
+
+    def __init__(self) -> None:
+        self._files: dict[Path, str] = {}
+        self.inputs: dict[str, str] = {}
+        """By path, all that a key was made of."""
+
+    def of_file(self, path: Path) -> str:
+        if path not in self._files:
+            self._files[path] = file_digest(path)
+        return self._files[path]
+
+    def of(self, path: Path) -> str:
+        """A file, a bundle or a model's folder."""
+        if (path / MANIFEST).is_file():
+            return self._noted(path, Bundle.open(path).hash)
+        files = sorted(each for each in path.glob("[!.]*") if each.is_file())
+        return self._noted(path, self._of_files(files, path) if path.is_dir() else self.of_file(path))
+
+    def of_source(self, path: Path) -> str:
+        """Frames are known by their names, so those count."""
+        if path.is_dir():
+            return self._noted(path, self._of_files(frames_of(path), path))
+        return digest_of([path.name, self.of(path)])
+
+    def of_labels(self, labels: LabelSet) -> str:
+        """Those in many files are taken as they were read, without whatever else their folder holds."""
+        if labels.path.is_file() and labels.path.suffix.lower() not in YAML_SUFFIXES:
+            return self.of(labels.path)
+        boxes = labels.boxes
+        arrays = boxes.frame, boxes.xyxy, boxes.class_id, boxes.corners, boxes.track_id, labels.ignored
+        digest = hashlib.sha256(digest_of([labels.frames, labels.names, sorted(labels.faults)]).encode())
+        for array in (each for each in arrays if each is not None):
+            digest.update(array.astype("<f8").tobytes())
+        return self._noted(labels.path, digest.hexdigest(), "labels")
+
+    def of_training(self, data: Path) -> str:
+        """The classes, and the images and labels of train and val. The test split is no part of it."""
+        sides = {}
+        for split in ("train", "val"):
+            images = training_images(data, split)
+            texts = ((labels_beside(image) or image).with_suffix(".txt") for image in images)
+            sides[split] = [
+                (image.name, self.of_file(image), self.of_file(text) if text.is_file() else None)
+                for image, text in zip(images, texts, strict=True)
+            ]
+        return self._noted(data, digest_of([read_yaml(data)["names"], sides]), "train and val")
+
+    def _of_files(self, files: Iterable[Path], root: Path) -> str:
+        return digest_of([(path.relative_to(root).as_posix(), self.of_file(path)) for path in files])
+
+    def _noted(self, path: Path, digest: str, part: str = "") -> str:
+        self.inputs[f"{path}{f' ({part})' * bool(part)}"] = digest
+        return digest

@@ -1,0 +1,113 @@
+"""The values of a plan, each with its key and line, so that any mistake can say where it is."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from skytile_capture.recording.reader import as_input_error
+from skytile_edge.errors import InputError, explain
+from skytile_flightcards.document import Fields, Lines, nearest, read_document
+
+_NOTHING = ("", "~", "null")
+
+
+@dataclass(frozen=True)
+class Entry:
+    plan: Path
+    key: str
+    """From the top, as in `arms.tiled.export`."""
+    line: int
+    value: Any
+    spelling: str = ""
+    """The key's last part, as it was typed."""
+
+    @classmethod
+    def read(cls, plan: Path) -> "Entry":
+        if not plan.is_file():
+            raise InputError(f"{plan} is not a file. Give a plan; `skytile study --example` prints one.")
+        with as_input_error():
+            fields = read_document(plan)
+        return cls(plan, "", min((line for line, _ in fields.keys_at.values()), default=1), fields)
+
+    @property
+    def where(self) -> str:
+        return f"{self.plan}, line {self.line}" + f", {self.key}" * bool(self.key)
+
+    @property
+    def is_empty(self) -> bool:
+        return isinstance(self.value, str) and self.value.lower() in _NOTHING
+
+    def fault(self, problem: str) -> InputError:
+        return InputError(f"{self.where}: {problem}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Puts a command's own complaint at this entry. In a plan its options have no dashes."""
+        try:
+            yield
+        except (InputError, OSError) as error:
+            message = (explain(error) or ("",))[0]
+            if message.startswith(f"{self.plan}, line"):
+                raise
+            raise self.fault(re.sub(r"(?<!\S)--(?=[a-z])", "", message)) from None
+
+    def fields(self, known: Collection[str] | None = None) -> dict[str, "Entry"]:
+        if self.is_empty:
+            return {}
+        if not isinstance(self.value, Fields):
+            raise self.fault("expected `name: value` lines" + (f" ({', '.join(known)})." if known else "."))
+        entries = {}
+        for name, value in self.value.items():
+            line, spelling = self.value.keys_at[name]
+            entries[name] = Entry(self.plan, f"{self.key}.{spelling}".lstrip("."), line, value, spelling)
+            if known is not None and name not in known:
+                raise entries[name].unknown(name, known)
+        return entries
+
+    def unknown(self, name: str, known: Collection[str]) -> InputError:
+        if ":" in name:
+            return self.fault("there is no such key. Put a space after the colon.")
+        return self.fault(f"there is no such key. {nearest(name, known)}")
+
+    def items(self) -> list["Entry"]:
+        """A single value is a list of one."""
+        if not isinstance(self.value, Lines):
+            return [self]
+        return [
+            replace(self, line=n, value=item) for item, n in zip(self.value, self.value.lines, strict=True)
+        ]
+
+    def text(self) -> str:
+        if not isinstance(self.value, str) or not self.value:
+            raise self.fault("expected one value. Put it in quotes if it has a brace, a bracket or a colon.")
+        return self.value
+
+    def number(self) -> float:
+        if not re.fullmatch(r"[+-]?(\d{1,12}[.,]?\d*|[.,]\d+)([eE][+-]?\d)?", self.text()):
+            raise self.fault(f"it is {self.value[:40]!r}. Give a number.")
+        return float(self.value.replace(",", "."))
+
+    def whole(self, least: int = 0, most: int = 2**32 - 1) -> int:
+        if not re.fullmatch(r"[0-9]{1,12}(\.0)?", self.text()) or not least <= float(self.value) <= most:
+            raise self.fault(f"it is {self.value[:40]!r}. Give a whole number from {least} to {most}.")
+        return int(float(self.value))
+
+    def flag(self) -> bool:
+        if (word := str(self.value).lower()) not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+            raise self.fault(f"it is {word[:40]!r}. Give true or false.")
+        return word in ("true", "yes", "on", "1")
+
+    def place(self, seed: int | None = None) -> Path:
+        """From the plan's own folder, wherever the command is given."""
+        text = self.text().replace("\\", "/")
+        text = text if seed is None else text.replace("{seed}", str(seed))
+        return (self.plan.parent / (Path.home() / text[2:] if text.startswith("~/") else text)).absolute()
+
+    def existing(self, seed: int | None = None) -> Path:
+        with self.blamed():
+            if not (path := self.place(seed)).exists():
+                raise self.fault(f"{path} does not exist. A path starts from the plan's own folder.")
+        return path
