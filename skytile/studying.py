@@ -41,7 +41,7 @@ def study(
     cells = list(cells_of(data))
     todo = missing_steps(chosen_cells(cells, [only] if isinstance(only, str) else only), store)
     check_work(todo)
-    if not only:
+    if not only and not dry_run:
         require_libraries()
     for warning in (*data.warnings, *unequal_thresholds(read, cells)):
         LOG.warning(warning)
