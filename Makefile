@@ -43,11 +43,11 @@ install-all: $(VENV)/.extras
 $(VENV)/.core: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(PIP) install "pip>=25.1"
-	$(PIP) install --editable . --group test $(PINS)
+	$(PIP) install --editable ".[view]" --group test $(PINS)
 	$(BIN)/python scripts/mend_opencv.py
 	touch $@
 
 $(VENV)/.extras: $(VENV)/.core
-	$(PIP) install --editable ".[torch,transformers,openvino,report,ground]" --group builder --group interop --group makers
+	$(PIP) install --editable ".[torch,transformers,openvino,report,ground]" --group builder --group interop --group makers --group browser
 	$(BIN)/python scripts/mend_opencv.py
 	touch $@

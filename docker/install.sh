@@ -18,7 +18,8 @@ from importlib.metadata import requires
 from packaging.requirements import Requirement
 
 for need in map(Requirement, requires("skytile")):
-    if not need.marker or need.marker.evaluate({"platform_release": "tegra", "extra": "ground"}):
+    boards = ({"platform_release": "tegra", "extra": extra} for extra in ("ground", "view"))
+    if not need.marker or any(map(need.marker.evaluate, boards)):
         print(f"{need.name}{need.specifier}")
 PYTHON
 }
@@ -27,12 +28,12 @@ export PATH=$PATH:/usr/local/cuda/bin
 case $kind in
   cpu)
     python3 -m venv "$folder"
-    install "${repo}[openvino,ground]"
+    install "${repo}[openvino,ground,view]"
     "$python" "$repo/scripts/mend_opencv.py"
     ;;
   cuda)
     python3 -m venv --system-site-packages "$folder"
-    install "${repo}[ground]" pycuda cuda-bindings
+    install "${repo}[ground,view]" pycuda cuda-bindings
     "$python" "$repo/scripts/mend_opencv.py"
     ;;
   jetpack)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from skytile.running import run as run
     from skytile.running import stream as stream
     from skytile.studying import study as study
+    from skytile.viewing import view as view
     from skytile_capture.control.mission import FlightResult as FlightResult
     from skytile_capture.recording.reader import Recording as Recording
     from skytile_edge.detections import Detections as Detections
@@ -59,6 +60,7 @@ _PUBLIC = {
     "run": "skytile.running:run",
     "stream": "skytile.running:stream",
     "objects": "skytile.counting:objects",
+    "view": "skytile.viewing:view",
     "Objects": "skytile_ground.objects.summary:Objects",
     "TrackedObject": "skytile_ground.objects.summary:TrackedObject",
     "bench": "skytile.benchmarking:bench",

@@ -7,21 +7,25 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from skytile_capture.recording.run_images import run_images
+from skytile_capture.recording.run_images import check_source, run_images
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath, refuse_overwrite, write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunLog
 from skytile_edge.options import PoseOptions
 from skytile_ground.alignment.features import Images
+from skytile_ground.objects.census import Census, log_state
 from skytile_ground.objects.count import Count, count_objects
 from skytile_ground.objects.pieces import with_pieces_joined
 from skytile_ground.objects.retrack import with_ids
 from skytile_ground.objects.summary import Objects, TrackedObject
-from skytile_ground.outputs import FOLDER, MAP, TABLE, crop_name
+from skytile_ground.outputs import CENSUS, FOLDER, MAP, TABLE, crop_name
 from skytile_ground.outputs.crops import crops
 from skytile_ground.outputs.maps import WRITERS, Map, geojson
 from skytile_ground.outputs.tables import mot_text, objects_csv
+from skytile_ground.review.labels import DATA, reviewed_frames, write_yolo_dataset, yolo_output
+from skytile_ground.review.reviews import REVIEWS, read_reviews
+from skytile_scoring.boxes.exports import write_coco
 from skytile_scoring.boxes.predictions import read_predictions
 from skytile_scoring.phrases import counted
 
@@ -32,6 +36,9 @@ def objects(
     min_sightings: int = 1,
     out: StrPath | Sequence[StrPath] = (),
     mot_out: StrPath | None = None,
+    coco_out: StrPath | None = None,
+    yolo_out: StrPath | None = None,
+    accepted: bool = False,
     source: StrPath | None = None,
     force: bool = False,
     **pose_options: Any,
@@ -39,27 +46,31 @@ def objects(
     """One row for each object of a run, with its position where the frames have poses.
 
     The rows, the crops and the map go into `objects/` in the run's folder. The arguments are the command's
-    options.
+    options. What was said of an object in `view` holds.
     """
     log, options = run if isinstance(run, RunLog) else RunLog(run), PoseOptions(**pose_options)
     named = list(map(Path, [out] if isinstance(out, str | PathLike) else out))
-    _check(log, min_sightings, named, [Path(mot_out)] if mot_out else [], source, force)
-    origin = source or log.info.source
+    _check(log, min_sightings, named, [Path(path) for path in (mot_out, coco_out) if path], source, force)
+    if yolo_out:
+        yolo_output(Path(yolo_out)).check([DATA], force)
+    origin, state = source or log.info.source_now, log_state(log.folder)
     images = partial(run_images, log.folder, Path(origin))
     count = count_objects(log, options, Path(origin) if origin else None, images)
     if count.unmapped and (path := next((path for path in named if path.suffix.lower() in WRITERS), None)):
         raise InputError(f"There is no map to write to {path}. {count.unmapped}")
-    found, warnings = (
-        [each for each in count.objects if each.sightings >= min_sightings],
-        list(count.warnings),
-    )
+    census = Census.of(count)
+    reviewed = read_reviews(log.folder, census.sightings)
+    judged, warnings = list(reviewed(count.objects)), [*count.warnings, *reviewed.warnings]
+    labelled, remarks = reviewed_frames(count.seen, judged) if coco_out or yolo_out else (None, [])
+    kept = [each for each in judged if each.review == "accepted" or not (each.review or accepted)]
+    found = [each for each in kept if each.review or each.sightings >= min_sightings]
     chart, written = Map([each for each in found if each.lat is not None], count.coverage, count.flight), []
     if not count.unmapped and (unplaced := len(found) - len(chart.objects)):
         warnings.append(
             f"The map lacks {counted(unplaced, 'object')} that had no position. The table has all."
         )
     try:
-        found = _save(count, found, chart, images)
+        found = _save(count, found, chart, images, census.to_bytes(state))
         written += [log.folder / FOLDER / name for name in (TABLE, *[MAP] * (not count.unmapped))]
         if missing := sum(each.crop is None for each in found):
             warnings.append(
@@ -82,8 +93,19 @@ def objects(
     for path, content in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomic(path, content)
-    flickers = len(count.objects) - len(found)
-    return Objects(tuple(found), flickers, (*written, *files), tuple(warnings), tuple(count.coverage))
+    written += files
+    if labelled and coco_out:
+        write_coco(Path(coco_out), labelled, has_scores=False)
+    if labelled and yolo_out:
+        remarks += write_yolo_dataset(Path(yolo_out), labelled, images, force)
+    return Objects(
+        tuple(found),
+        len(kept) - len(found),
+        (*written, *(Path(path) for path in (coco_out, yolo_out) if path)),
+        (*warnings, *remarks),
+        tuple(count.coverage),
+        sum(each.review == "rejected" for each in judged),
+    )
 
 
 def _check(
@@ -98,12 +120,11 @@ def _check(
         raise InputError(f"{log.folder} holds masks, and objects are counted from a detector's boxes.")
     if min_sightings < 1:
         raise InputError(f"--min-sightings is {min_sightings}. Give 1 or more.")
-    if source and not Path(source).exists():
-        raise InputError(f"--source is {source}, which does not exist. Give the run's images or its video.")
+    check_source(source)
     for path in named:
         if path.suffix.lower() not in (*WRITERS, ".csv"):
             raise InputError(f"--out is {path}. Give a file that ends in {', '.join(WRITERS)} or .csv.")
-    taken = {(log.folder / name).resolve() for name in (MANIFEST, PREDICTIONS)}
+    taken = {(log.folder / name).resolve() for name in (MANIFEST, PREDICTIONS, REVIEWS)}
     for path in (*named, *others):
         if path.resolve() in taken:
             raise InputError(f"{path} is the run's own log, or is given twice. Choose another name.")
@@ -111,7 +132,9 @@ def _check(
         refuse_overwrite(path, force)
 
 
-def _save(count: Count, found: list[TrackedObject], chart: Map, images: Images) -> list[TrackedObject]:
+def _save(
+    count: Count, found: list[TrackedObject], chart: Map, images: Images, census: bytes
+) -> list[TrackedObject]:
     """In the place of an earlier count's files, since all of them can be made again."""
     folder, cropped = count.seen.folder / FOLDER, dict[int, str]()
 
@@ -125,6 +148,7 @@ def _save(count: Count, found: list[TrackedObject], chart: Map, images: Images) 
             yield cropped.setdefault(object_id, crop_name(object_id)), jpeg
         if not count.unmapped:
             yield MAP, geojson(chart)
+        yield CENSUS, census
         yield TABLE, objects_csv(within(Path()))
 
     with Output(folder, "objects") as output:

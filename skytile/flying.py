@@ -1,12 +1,14 @@
 """`fly`: joins a card, an aircraft or the simulator, a pipeline and the simulator's labels."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from skytile.loading import load_detector
 from skytile.running import build_pipeline
+from skytile.viewing import reserve
 from skytile_capture.control.flight import Unattended
 from skytile_capture.control.heat import HeatLimits
 from skytile_capture.control.mission import LABELS, TRUTH, FlightResult, fly_mission
@@ -19,7 +21,7 @@ from skytile_capture.sim import scene
 from skytile_capture.sim.truth import true_boxes
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath
-from skytile_edge.options import RunOptions
+from skytile_edge.options import RunOptions, flag
 from skytile_edge.tiling.plan import format_size
 from skytile_edge.tracking.choice import scheduler_for
 from skytile_flightcards.camera import FRAME_SIZE
@@ -44,6 +46,8 @@ def fly(
     tiles: str | None = None,
     deadline_ms: float | None = None,
     target_cm: float | None = None,
+    track: bool = False,
+    serve: str | int | None = None,
     window: bool = False,
     yes: bool = False,
     faults: Iterable[str] = (),
@@ -74,7 +78,9 @@ def fly(
         heat=HeatLimits(max_takeoff_c, max_flight_c),
         is_attended=has_keyboard() and not quiet,
     )
-    options = RunOptions(conf=conf, tiles=tiles, deadline_ms=deadline_ms, target_cm=target_cm)
+    options = RunOptions(
+        conf=conf, tiles=tiles, deadline_ms=deadline_ms, target_cm=target_cm, track=track, serve=serve
+    )
     detection, notes = _live_detection(detect, options)
     mission = request.mission(Path(out), prefix, detection)
     if quiet:
@@ -92,15 +98,20 @@ def fly(
 def _live_detection(model: StrPath | None, options: RunOptions) -> tuple[LiveDetection | None, list[str]]:
     """The model is opened here first, so that a mistake or a slow export comes before anything is sent."""
     if not model:
-        if (options.deadline_ms, options.target_cm) != (None, None):
-            raise InputError("--deadline-ms and --target-cm are for the live detector. Add --detect BUNDLE.")
+        for name in ("deadline_ms", "target_cm", "track", "serve"):
+            if getattr(options, name) is not getattr(RunOptions, name):
+                raise InputError(f"{flag(name)} is for the live detector. Add --detect BUNDLE.")
         return None, []
+    notes = []
+    if options.serve is not None:
+        options = replace(options, serve=reserve(options.serve))
+        notes += [f"Live page: {url}" for url in options.serve.urls]
     with load_detector(model, options, format_size(FRAME_SIZE)) as detector:
         scheduler, build = (
             scheduler_for(detector, options),
             partial(build_pipeline, detector.bundle.folder.absolute()),
         )
-    return LiveDetection(build, options), scheduler.notes if scheduler else []
+    return LiveDetection(build, options), [*notes, *(scheduler.notes if scheduler else ())]
 
 
 def _write_labels(recording: Recording) -> None:

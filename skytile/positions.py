@@ -29,6 +29,7 @@ class Positions:
         if isinstance(self._link, Link):
             owned.callback(self._link.close)
             self._sinks += [Notifier(self._link)] * options.notify
+        self.link = self._link if isinstance(self._link, Link) else None
         self._tells_finds = any(isinstance(sink, Notifier | CotSender) for sink in self._sinks)
         self.options = replace(
             options, track=options.track or self._tells_finds, sinks=[*self._sinks, *options.sinks]

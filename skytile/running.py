@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from skytile.loading import load_model
 from skytile.positions import Positions
 from skytile.sources import Source, open_frames
+from skytile.viewing import live_view
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.formats.files import StrPath
@@ -54,6 +56,10 @@ def build_pipeline(model: StrPath | Bundle | Model, source: Source, options: Run
         path = Path(source) if isinstance(source, str | os.PathLike) else None
         output = owned.enter_context(claim_folder(options, path))
         positions, size = Positions(options, owned), None
+        options, live = positions.options, None
+        if options.serve is not None:
+            live = live_view(options, positions.link, owned)
+            options = replace(options, sinks=[live, *options.sinks])
         # A bare model is exported for its source's frames. Otherwise the camera starts last, and is fresh.
         if is_bare_model(model):
             source = on_failure.enter_context(closing(opened(source)))
@@ -64,6 +70,8 @@ def build_pipeline(model: StrPath | Bundle | Model, source: Source, options: Run
             loaded = owned.enter_context(closing(load_model(model, options, size)))
         frames = on_failure.enter_context(closing(opened(source)))
         frames, locator = positions.join(in_real_time(frames) if options.realtime else frames)
-        pipeline = Pipeline(frames, loaded, positions.options, output, owned, locator)
+        pipeline = Pipeline(frames, loaded, options, output, owned, locator)
+        if live:
+            live.info, pipeline.urls = pipeline.info, live.address.urls
         on_failure.pop_all()
     return pipeline

@@ -2,6 +2,7 @@ import importlib.util
 import json
 import os
 import runpy
+import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +48,9 @@ def pytest_runtest_setup(item):
         "supervision": not importlib.util.find_spec("supervision") and "the interop group is not installed",
         "trackeval": not importlib.util.find_spec("trackeval") and "the interop group is not installed",
         "ground": not importlib.util.find_spec("pymavlink") and "the ground extra is not installed",
+        "view": not importlib.util.find_spec("aiohttp") and "the view extra is not installed",
+        "browser": not (importlib.util.find_spec("playwright") and shutil.which("chromium"))
+        and "the browser group or chromium is not installed",
         "mavsdk": not importlib.util.find_spec("mavsdk") and "the interop group is not installed",
         "transformers": not importlib.util.find_spec("timm") and "the transformers extra is not installed",
         "makers": not importlib.util.find_spec("rfdetr") and "the makers group is not installed",

@@ -64,6 +64,7 @@ def examine() -> list[Finding]:
         "transformers, for its folders": lambda: _installed("transformers"),
         "pymavlink, for an autopilot's pose": lambda: _installed("pymavlink"),
         "rasterio, for terrain": lambda: _installed("rasterio"),
+        "aiohttp, for the page in a browser": lambda: _installed("aiohttp"),
         "matplotlib, for plots": lambda: _installed("matplotlib"),
     }
     return [attempt(name, check, name in needed) for name, check in (needed | optional).items()]

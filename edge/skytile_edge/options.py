@@ -135,6 +135,9 @@ class RunOptions(ModelOptions, PoseOptions):
     emit: str | None = None
     notify: bool = False
     send: str | Sequence[str] | None = None
+    serve: Any = None
+    """A port, or `HOST:PORT`."""
+    basemap: str | os.PathLike[str] | None = None
 
     stages: Sequence[Stage] = ()
     sinks: Sequence[AnySink] = ()
@@ -147,6 +150,8 @@ class RunOptions(ModelOptions, PoseOptions):
             )
         if self.revisit is not None and self.deadline_ms is None:
             raise InputError("--revisit is for a run with a deadline. Add --deadline-ms.")
+        if self.basemap and self.serve is None:
+            raise InputError("--basemap lies under the live page's map. Add --serve with a port.")
         if self.frames is not None and self.frames < 1:
             raise InputError(f"--frames is {self.frames}. Give 1 or more, or leave it out for every frame.")
         if not self.reconnect_s >= 0:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
-from skytile_edge.boxes import Image
+from skytile_edge.boxes import Floats, Image
 from skytile_edge.tiling.plan import Size
 
 PixelFormat = Literal["bgr", "bgrx", "nv12", "i420"]
@@ -19,6 +19,15 @@ class Colorimetry(NamedTuple):
 
     is_bt709: bool = False
     is_full_range: bool = False
+
+    @property
+    def to_bgr(self) -> Floats:
+        """The affine map from Y, U and V."""
+        red, blue = (0.2126, 0.0722) if self.is_bt709 else (0.299, 0.114)
+        u, v, green = 2 - 2 * blue, 2 - 2 * red, 1 - red - blue
+        gains = (1, 1, 1) if self.is_full_range else (255 / 219, 255 / 224, 255 / 224)
+        matrix = np.array([[1, u, 0], [1, -u * blue / green, -v * red / green], [1, 0, v]]) * gains
+        return np.column_stack([matrix, -matrix @ (0 if self.is_full_range else 16, 128, 128)])
 
 
 class BufferPool:
@@ -84,6 +93,20 @@ class Picture:
         if self._bgr is None:
             self._bgr = self._to_bgr()
         return self._bgr
+
+    def excerpt(self, window: Sequence[int], size: Size) -> Image:
+        """A part in BGR at this size, for showing. It converts only those pixels, so it is quick at 4K."""
+        (x1, y1, x2, y2), (width, height) = window, self.size
+        if self._bgr is not None or self.form in ("bgr", "bgrx"):
+            packed = self.planes[0] if self._bgr is None else self._bgr
+            return np.asarray(cv2.resize(packed[y1:y2, x1:x2], size), np.uint8)[..., :3]
+        luma, *chroma = self.planes
+        if self.form == "nv12":
+            chroma = [chroma[0][:, :width].reshape(height // 2, width // 2, 2)]
+        halved = np.s_[y1 // 2 : -(-y2 // 2), x1 // 2 : -(-x2 // 2)]
+        parts = luma[y1:y2, x1:x2], *(plane[halved] for plane in chroma)
+        yuv = cv2.merge([cv2.resize(part, size) for part in parts])
+        return np.asarray(cv2.transform(yuv, self.colorimetry.to_bgr), np.uint8)
 
     def copy(self) -> "Picture":
         """One whose BGR pixels are its own. They too are made only when asked for."""

@@ -1,5 +1,6 @@
 """The onboard loop: a source, a model, stages and sinks."""
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
@@ -54,6 +55,8 @@ class Pipeline:
         self._tracking = None if self.scheduler else tracking_for(model, options)
         self._searching = model.with_faint() if self._tracking and isinstance(model, Detector) else model
         self.sinks = sinks_for(options, source, output)
+        self.urls: list[str] = []
+        """Of the live page, if one is served."""
         self.stop = threading.Event()
         """Once it is set, from any thread or a signal, the frame in hand is the last."""
         self._frames = ReadAhead(source, self.stop, options.frames, on_decoded=model.backend.prefetch)
@@ -126,6 +129,7 @@ class Pipeline:
             task=self.model.task,
             classes=list(self.model.class_names),
             source=self.source.name,
+            source_path=os.path.abspath(self.source.name) if self.source.is_on_disk else None,  # noqa: PTH100
             settings=self.model.settings.model_copy(update=settings),
             device=self.model.device,
             boot_id=boot_id(),

@@ -21,6 +21,8 @@ class Stream(Iterator[tuple[Frame, Any]]):
         """The run log's folder, if it keeps one."""
         self.info = pipeline.info
         """The content of `run.json`, with the `warnings` so far."""
+        self.url: str | None = next(iter(pipeline.urls), None)
+        """With `serve`: the live page's address."""
         self._results, self._shares_pixels = iter(pipeline), bool(pipeline.sinks)
         # This also runs at exit, while the threads that it must wait for still do.
         self._close = weakref.finalize(self, _close, self._results, pipeline)

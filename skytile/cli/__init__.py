@@ -24,6 +24,7 @@ from skytile.cli.commands import (
     study,
     train,
     tune,
+    view,
 )
 from skytile.cli.warnings import printing_warnings
 from skytile_edge.errors import explain
@@ -43,6 +44,7 @@ for command in (
     recording.recording,
     export.export,
     run.run,
+    view.view,
     objects.objects,
     bench.bench,
     tune.tune,

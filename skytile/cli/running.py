@@ -24,6 +24,8 @@ _INTERRUPTED = 130
 def run_at_terminal(model: Path, source: str, options: RunOptions) -> None:
     pipeline, stderr = build_pipeline(model, source, options), options.emit is not None
     count = min(filter(None, (pipeline.source.count, options.frames)), default=None)
+    for url in pipeline.urls:
+        say(f"Live page: {url}", stderr)
     try:
         with _stop_on_signals(pipeline.stop), progress("Detecting", count) as advance:
             pipeline.sinks.append(_Terminal(pipeline, advance, stderr))
@@ -110,3 +112,4 @@ def _summarise(pipeline: Pipeline, stderr: bool) -> None:
         )
     elif detected and info.settings.track:
         say(f"To count the objects: skytile objects {shlex.quote(str(pipeline.out))}", stderr)
+    say(f"To look through it: skytile view {shlex.quote(str(pipeline.out))}", stderr)

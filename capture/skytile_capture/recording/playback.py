@@ -27,9 +27,8 @@ def open_recording(recording: Recording) -> FrameSource:
             "`skytile recording` shows what they hold."
         )
     frames = _decoded(recording.name, recording.frame_bytes(), iter([recording.telemetry]))
-    return FrameSource(
-        str(recording.stem), frames, count=len(recording.index), fps=recording.info.fps, has_pose=True
-    )
+    count, fps = len(recording.index), recording.info.fps
+    return FrameSource(str(recording.stem), frames, count=count, fps=fps, is_on_disk=True, has_pose=True)
 
 
 def frame_at_highest_hold(recording: Recording) -> Image:
@@ -62,9 +61,8 @@ def follow_recording(stem: Path, fps: float, finished: threading.Event) -> Frame
         [add_fused_height(dict(zip(names, map(float, row), strict=True)), height) for row in rows]
         for rows in _growing(stem, "telemetry")
     )
-    return FrameSource(
-        str(stem), _decoded(stem.name, frame_bytes(), telemetry), fps=fps, is_live=True, has_pose=True
-    )
+    frames = _decoded(stem.name, frame_bytes(), telemetry)
+    return FrameSource(str(stem), frames, fps=fps, is_live=True, is_on_disk=True, has_pose=True)
 
 
 def _growing(stem: Path, table: str) -> Iterator[list[list[str]]]:

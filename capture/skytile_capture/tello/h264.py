@@ -20,6 +20,11 @@ def first_slice(data: bytes) -> int | None:
     return next(starts, None)
 
 
+def has_parameter_sets(frame: bytes) -> bool:
+    """A decoder can start at such a frame."""
+    return any(unit[1][0] & 31 in PARAMETER_SETS for unit in re.finditer(b"\0\0\1(.)", frame, re.DOTALL))
+
+
 class Assembler:
     """The stream has no numbers or lengths. A short datagram ends a frame, and a start code begins one."""
 

@@ -65,6 +65,8 @@ class RunInfo(BaseModel):
     classes: list[str]
     """Indexed by class id. A model that came without names has "0", "1", and so on."""
     source: str = ""
+    source_path: str | None = None
+    """Where the source is a file or a folder: its absolute path."""
     settings: RunSettings = RunSettings()
     device: dict[str, Any] = {}
     started_utc: str = Field(default_factory=lambda: datetime.now(timezone.utc).isoformat(timespec="seconds"))
@@ -77,6 +79,13 @@ class RunInfo(BaseModel):
     warnings: list[str] = []
     ended: str | None = None
     """Why the run stopped: "complete", "stopped" or an error's text. None after a kill or a power cut."""
+
+    @property
+    def source_now(self) -> str:
+        """Where to find the frames again, from any folder. A recording's path is its files' stem."""
+        path = self.source_path
+        is_there = path and (os.path.exists(path) or os.path.exists(f"{path}.index.csv"))  # noqa: PTH110
+        return path if path and is_there else self.source
 
 
 class RunWriter:
@@ -168,6 +177,10 @@ class RunLog:
         """The lines that the last iteration passed over, such as one torn by a power cut."""
 
     def __iter__(self) -> Iterator[FrameRecord]:
+        return (record for _, record in self.numbered())
+
+    def numbered(self) -> Iterator[tuple[int, FrameRecord]]:
+        """Each frame with its line, from 0."""
         self.damaged_lines, class_names = [], tuple(self.info.classes)
         if not (self.folder / PREDICTIONS).exists():
             return
@@ -180,4 +193,4 @@ class RunLog:
                 except (ValueError, KeyError, TypeError):
                     self.damaged_lines.append(number)
                 else:
-                    yield record
+                    yield number - 1, record

@@ -31,7 +31,7 @@ class DecodedPictures:
             self._pool, self._shape = BufferPool(), shape
         form, colorimetry = _FORMS.get(frame.format.name), _colorimetry(frame)
         if not form or not colorimetry or frame.rotation or frame.width % 2 or frame.height % 2:
-            return upright(frame, "gray16le" if frame.format.name.startswith("gray1") else "bgr24")
+            return to_pixels(frame)
         check_frame_size(frame.width, frame.height)
         buffers: Any = frame.planes  # PyAV's stubs do not say that they are buffers
         planes = [np.frombuffer(plane, np.uint8).reshape(plane.height, -1) for plane in buffers]
@@ -40,6 +40,10 @@ class DecodedPictures:
 
     def close(self) -> None:
         self._pool.close()
+
+
+def to_pixels(frame: av.VideoFrame) -> NDArray[Any]:
+    return upright(frame, "gray16le" if frame.format.name.startswith("gray1") else "bgr24")
 
 
 def upright(frame: av.VideoFrame, form: str = "bgr24") -> NDArray[Any]:

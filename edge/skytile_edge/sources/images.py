@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -38,18 +39,15 @@ _UNREAD_MEDIA = frozenset({".heic", ".heif", ".dng", ".raw", ".mp4", ".mov", ".a
 
 def open_images(path: Path, max_images: int | None = None, stretch: Range | None = None) -> FrameSource:
     """With `max_images`, only that many images are read, spread over the folder."""
+    stills = partial(FrameSource, str(path), is_stills=True, is_on_disk=True)
     if path.is_file():
-        return FrameSource(
-            str(path), _read_all(path.parent, [path], Stretch(stretch)), count=1, is_stills=True
-        )
+        return stills(_read_all(path.parent, [path], Stretch(stretch)), count=1)
     images, left_out = list_images(path)
     if max_images is not None and max_images < len(images):
         images = [images[index] for index in np.linspace(0, len(images) - 1, max_images).round().astype(int)]
     names = ", ".join(entry.name for entry in left_out[:3]) + (", ..." if len(left_out) > 3 else "")
     notes = [f"Only the images directly in {path} are read. Left out: {names}"] if left_out else []
-    return FrameSource(
-        str(path), _read_all(path, images, Stretch(stretch)), count=len(images), is_stills=True, notes=notes
-    )
+    return stills(_read_all(path, images, Stretch(stretch)), count=len(images), notes=notes)
 
 
 def list_images(path: Path) -> tuple[list[Path], list[Path]]:

@@ -23,6 +23,8 @@ class FrameSource:
     """None where the source states no rate."""
     is_live: bool = False
     is_stills: bool = False
+    is_on_disk: bool = False
+    """`name` is then its path."""
     has_pose: bool = False
     notes: list[str] = field(default_factory=list)
     now: Callable[[], float] | None = None

@@ -21,7 +21,7 @@ DEFAULT_FPS = 30.0  # raw H.264 has no clock, and a Tello sends 30 frames a seco
 _RAW_FORMATS = ("h264", "hevc")
 
 
-def open_video(path: Path, stretch: Range | None = None) -> FrameSource:
+def open_container(path: Path) -> tuple[InputContainer, VideoStream]:
     try:
         # The prefix keeps a colon in the name from being read as a protocol.
         container = av.open(f"file:{path.absolute()}", metadata_errors="replace")
@@ -38,6 +38,11 @@ def open_video(path: Path, stretch: Range | None = None) -> FrameSource:
     if stream is None or container.format.name == "tty" or not stream.codec_context:
         container.close()
         raise InputError(f"{path} is not an image or a video: it holds no pictures.")
+    return container, stream
+
+
+def open_video(path: Path, stretch: Range | None = None) -> FrameSource:
+    container, stream = open_container(path)
     is_raw = container.format.name in _RAW_FORMATS
     rate = stream.codec_context.framerate if is_raw else stream.average_rate or stream.guessed_rate
     fps = float(rate or DEFAULT_FPS)
@@ -46,6 +51,7 @@ def open_video(path: Path, stretch: Range | None = None) -> FrameSource:
         _read_all(container, stream, path, fps, Stretch(stretch, is_video=True)),
         count=stream.frames or None,
         fps=fps,
+        is_on_disk=True,
         release=container.close,
     )
 

@@ -44,8 +44,11 @@ class Count:
     """False for photos, whose boxes are joined by their places alone."""
 
 
-def count_objects(log: RunLog, options: PoseOptions, source: Path | None, images: Images) -> Count:
-    run = read_predictions(log.folder, carried=False)
+def count_objects(
+    log: RunLog, options: PoseOptions, source: Path | None, images: Images, run: Predictions | None = None
+) -> Count:
+    """`run` is the log's boxes without the carried ones, if they have been read already."""
+    run = run or read_predictions(log.folder, carried=False)
     poses = poses_of(log, len(run.frames), options, source)
     with ExitStack() as stack:
         terrain = stack.enter_context(closing(Terrain(poses.terrain))) if poses.terrain else None
@@ -90,7 +93,7 @@ def _mapped(run: Predictions, survey: Survey, images: Images, warnings: list[str
 
 def _is_video(run: Predictions, steps: Floats) -> bool:
     """Whether to go by tracks. It takes two of three signs, since photos that lie close are still photos."""
-    is_filmed = not is_stills(Path(run.info.source)) and bool(re.search(r"_f\d+\.jpg$", run.frames[0]))
+    is_filmed = not is_stills(Path(run.info.source_now)) and bool(re.search(r"_f\d+\.jpg$", run.frames[0]))
     is_smooth = bool(len(steps) and np.median(steps) < _VIDEO_WIDTHS)
     return is_filmed + is_smooth + (run.boxes.track_id is not None) >= 2
 

@@ -34,7 +34,7 @@ def with_ids(run: Predictions) -> Predictions:
 def seconds(run: Predictions) -> Floats:
     """A folder's times are only when its images were read, so those are taken as evenly spaced."""
     assert run.t is not None and run.indices is not None
-    if np.ptp(run.t) > 0 and not isdir(run.info.source):  # noqa: PTH112 - Path raises on a long pipeline
+    if np.ptp(run.t) > 0 and not isdir(run.info.source_now):  # noqa: PTH112 - Path raises on a long pipeline
         return run.t
     steps = np.diff(run.t) / np.maximum(np.diff(run.indices), 1)
     return run.indices * float(np.clip(np.median(steps), *_STILLS_STEP_S) if steps.any() else USUAL_FRAME_S)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from skytile_edge.boxes import Ints
 from skytile_ground.objects.coverage import Coverage
 from skytile_scoring.boxes.predictions import Predictions
 
@@ -33,6 +34,8 @@ class TrackedObject:
     """The object is expected within this distance of its position, 19 times in 20."""
     path: tuple[tuple[float, ...], ...] = ()
     """If it moved: the log's time, latitude and longitude, about once a second. Its position is the last."""
+    review: str | None = None
+    """`accepted` or `rejected`, if somebody has judged it in `view`."""
 
     def to_dict(self) -> dict[str, Any]:
         values = vars(self) | {"box": list(self.box), "crop": self.crop and str(self.crop)}
@@ -51,6 +54,8 @@ class Objects:
     warnings: tuple[str, ...]
     coverage: tuple[Coverage, ...] = ()
     """The ground that the frames showed, from the finest band to the coarsest."""
+    rejected: int = 0
+    """Objects that were left out because a review rejected them."""
 
     def __iter__(self) -> Iterator[TrackedObject]:
         return iter(self.objects)
@@ -69,6 +74,7 @@ class Objects:
             "count": len(self),
             "counts": self.counts,
             "flickers": self.flickers,
+            "rejected": self.rejected,
             "objects": [each.to_dict() for each in self.objects],
             "covered_m2": sum(band.area_m2 for band in self.coverage),
             "coverage": [{"cm_per_px": band.cm_per_px, "area_m2": band.area_m2} for band in self.coverage],
@@ -77,21 +83,22 @@ class Objects:
         }
 
 
-def summarise(run: Predictions, has_voted: bool) -> list[TrackedObject]:
-    """By id. The best view is the one with the best score, of those that the frame's edge does not cut.
+def best_views(run: Predictions) -> Ints:
+    """For each id in order: its box with the best score, of those that the frame's edge does not cut."""
+    boxes, ids = run.boxes, np.asarray(run.boxes.track_id)
+    is_cut = ((boxes.xyxy[:, :2] < 1) | (boxes.xyxy[:, 2:] > run.sizes[boxes.frame] - 1)).any(axis=1)
+    order = np.lexsort((-boxes.score, is_cut, ids))
+    return order[np.unique(ids[order], return_index=True)[1]]
 
-    A run that tracked `has_voted`: each box has its track's class so far.
-    """
+
+def summarise(run: Predictions, has_voted: bool) -> list[TrackedObject]:
+    """By id. A run that tracked `has_voted`: each box has its track's class so far."""
     boxes = run.boxes
     assert boxes.track_id is not None and run.t is not None and run.indices is not None
     ids, owner, sightings = np.unique(boxes.track_id, return_inverse=True, return_counts=True)
     starts = np.cumsum(sightings) - sightings
     in_time = np.argsort(owner, kind="stable")
     first, last = in_time[starts], in_time[starts + sightings - 1]
-    is_cut = (boxes.xyxy[:, :2] < 1).any(axis=1) | (boxes.xyxy[:, 2:] > run.sizes[boxes.frame] - 1).any(
-        axis=1
-    )
-    best = np.lexsort((-boxes.score, is_cut, owner))[starts]
     scores, votes = np.zeros(len(ids)), np.zeros((len(ids), len(run.info.classes)))
     np.maximum.at(scores, owner, boxes.score)
     np.add.at(votes, (owner, boxes.class_id), boxes.score)
@@ -108,5 +115,5 @@ def summarise(run: Predictions, has_voted: bool) -> list[TrackedObject]:
             index=int(run.indices[boxes.frame[view]]),
             box=tuple(boxes.xyxy[view].tolist()),
         )
-        for each, view in enumerate(best)
+        for each, view in enumerate(best_views(run))
     ]

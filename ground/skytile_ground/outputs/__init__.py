@@ -1,6 +1,6 @@
 """The files that objects are written to."""
 
-FOLDER, TABLE, MAP = "objects", "objects.csv", "map.geojson"
+FOLDER, TABLE, MAP, CENSUS = "objects", "objects.csv", "map.geojson", "census.npz"
 """Within a run's folder."""
 
 

@@ -1,10 +1,11 @@
 """Each object's best view, cut from its frame."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skytile_ground.alignment.features import Images
 from skytile_ground.objects.summary import TrackedObject
@@ -20,10 +21,14 @@ def crops(run: Predictions, objects: Iterable[TrackedObject], images: Images) ->
         in_frame[each.frame].append(each)
     for name, image in images(list(in_frame)):
         for each in in_frame[name] if [*image.shape[1::-1]] == sizes[name] else ():
-            box = np.array(each.box)
-            margin = max(_LEAST_PX, _AROUND * (box[2:] - box[:2]).max())
-            x1, y1, x2, y2 = (
-                (box + margin * np.array([-1, -1, 1, 1])).round().clip(0, sizes[name] * 2).astype(int)
-            )
-            if x1 < x2 and y1 < y2:
+            if window := around(each.box, sizes[name]):
+                x1, y1, x2, y2 = window
                 yield each.id, cv2.imencode(".jpg", image[y1:y2, x1:x2])[1].tobytes()
+
+
+def around(xyxy: ArrayLike, size: Sequence[int]) -> list[int] | None:
+    """The corners of a box's crop. None for one that lies outside the frame."""
+    box = np.array(xyxy)
+    margin = max(_LEAST_PX, _AROUND * (box[2:] - box[:2]).max())
+    window = (box + margin * np.array([-1, -1, 1, 1])).round().clip(0, [*size, *size]).astype(int)
+    return window.tolist() if (window[:2] < window[2:]).all() else None

@@ -103,7 +103,8 @@ WRITERS: dict[str, Callable[[Map], bytes]] = {".geojson": geojson, ".kml": kml, 
 def _facts(each: TrackedObject) -> dict[str, Any]:
     values = each.to_dict()
     return {key: values[key] for key in ("id", "class", "score", "sightings", "radius_m", "frame")} | {
-        "moving": bool(each.path)
+        "moving": bool(each.path),
+        **({"review": each.review} if each.review else {}),
     }
 
 
@@ -115,7 +116,8 @@ def _summary(each: TrackedObject) -> str:
     where = (
         f"Moving; last seen within {each.radius_m:.1f} m" if each.path else f"Within {each.radius_m:.1f} m"
     )
-    return f"{where}. Score {each.score:.2f}, sightings {each.sightings}."
+    review = " Accepted in review." * bool(each.review)
+    return f"{where}. Score {each.score:.2f}, sightings {each.sightings}.{review}"
 
 
 def _feature(shape: Any, kind: str, properties: dict[str, Any]) -> str:

@@ -20,7 +20,7 @@ def objects_csv(objects: Iterable[TrackedObject]) -> bytes:
         | {"moving": None if each.lat is None else bool(each.path)}
         for each in objects
     )
-    return to_csv((*_COLUMNS, *_PLACE), rows)
+    return to_csv((*_COLUMNS, *_PLACE, "review"), rows)
 
 
 def mot_text(run: Predictions, ids: Collection[int]) -> bytes:

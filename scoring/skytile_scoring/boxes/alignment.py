@@ -9,6 +9,7 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Ints, area
 from skytile_edge.errors import InputError
+from skytile_scoring.boxes.bands import Bools
 from skytile_scoring.boxes.classes import ClassMap, ClassMatch, match_classes, translate
 from skytile_scoring.boxes.diagnosis import diagnose
 from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED, Boxes, Matcher, overlaps
@@ -35,6 +36,8 @@ class Alignment:
     regions: Boxes
     coverage: Coverage
     warnings: list[str]
+    scored: Bools
+    """For each of the run's frames."""
 
     @cached_property
     def matcher(self) -> Matcher:
@@ -132,9 +135,8 @@ def _align(
             "score as misses."
         )
     truth, regions = boxes[known & ~ignored], boxes[known & ignored]
-    return Alignment(
-        run, labels, pairs, classes, predictions, truth, regions, coverage, warnings + classes.warnings
-    )
+    warnings += classes.warnings
+    return Alignment(run, labels, pairs, classes, predictions, truth, regions, coverage, warnings, scored)
 
 
 def _pairs(run: Predictions, labels: LabelSet, first_frame: int) -> dict[int, int]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -109,7 +110,9 @@ def _coco_results(aligned: Alignment, image_ids: list[int | str]) -> list[dict[s
 
 
 def _coco_dataset(
-    frames: Iterable[tuple[int, str, Sequence[int], list[list[float]]]], classes: Sequence[str]
+    frames: Iterable[tuple[int, str, Sequence[int], list[list[float]]]],
+    classes: Sequence[str],
+    has_scores: bool,
 ) -> dict[str, Any]:
     """From each frame's number, name, size and rows."""
     images = []
@@ -118,6 +121,8 @@ def _coco_dataset(
         images.append({"id": frame + 1, "file_name": name, "width": width, "height": height})
         for row in rows:
             box = _result(row, frame + 1, int(row[5]))
+            if not has_scores:
+                del box["score"]
             area = round(box["bbox"][2] * box["bbox"][3], 2)
             annotations.append({"id": len(annotations) + 1, **box, "area": area, "iscrowd": 0})
     categories = [{"id": class_id, "name": name} for class_id, name in enumerate(classes)]
@@ -132,23 +137,25 @@ def write_coco_labels(
     content = _coco_dataset(
         ((number, name, size, [row[:6] for row in rows]) for number, (name, rows) in enumerate(frames)),
         classes,
+        has_scores=False,
     )
     for annotation, row in zip(
         content["annotations"], (row for _, rows in frames for row in rows), strict=True
     ):
-        del annotation["score"]
         annotation.update(zip(["track_id"], row[6:], strict=False))
     write_atomic(path, json.dumps(content).encode() + b"\n")
 
 
-def write_coco(path: Path, run: Predictions, aligned: Alignment | None = None) -> None:
+def write_coco(
+    path: Path, run: Predictions, aligned: Alignment | None = None, has_scores: bool = True
+) -> None:
     """With COCO labels, a results list in their ids and pixels. Otherwise a data set that stands alone."""
     content: object
     if aligned and aligned.labels.image_ids:
         content = _coco_results(aligned, aligned.labels.image_ids)
     else:
         frames = ((frame, run.frames[frame], run.sizes[frame].tolist(), rows) for frame, rows in _frames(run))
-        content = _coco_dataset(frames, run.info.classes)
+        content = _coco_dataset(frames, run.info.classes, has_scores)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomic(path, json.dumps(content).encode() + b"\n")
 
@@ -156,11 +163,12 @@ def write_coco(path: Path, run: Predictions, aligned: Alignment | None = None) -
 def write_yolo(folder: Path, run: Predictions, force: bool) -> None:
     """`classes.txt`, and a file of `class cx cy w h score` lines for each frame, or of corners."""
     with Output(folder, "yolo", _released_yolo) as output:
-        output.replace(_yolo_files(run), force, sync=False)
+        classes = "".join(f"{name}\n" for name in run.info.classes).encode()
+        output.replace(chain([(_CLASSES, classes)], yolo_texts(run)), force, sync=False)
 
 
-def _yolo_files(run: Predictions) -> Iterator[tuple[str, bytes]]:
-    yield _CLASSES, "".join(f"{name}\n" for name in run.info.classes).encode()
+def yolo_texts(run: Predictions, has_scores: bool = True) -> Iterator[tuple[str, bytes]]:
+    """Each frame's file, by name."""
     taken = {_CLASSES}
     for frame, rows in _frames(run):
         name = without_extension(run.frames[frame]) + ".txt"
@@ -175,7 +183,7 @@ def _yolo_files(run: Predictions) -> Iterator[tuple[str, bytes]]:
                 f"Frame {run.frames[frame]} and another file would both be {name}. Use --coco-out."
             )
         taken.add(fold(name))
-        yield name, "".join(_yolo_line(row, width, height) for row in rows).encode()
+        yield name, "".join(_yolo_line(row, width, height, has_scores) for row in rows).encode()
 
 
 def _released_yolo(folder: Path) -> list[str]:
@@ -189,8 +197,8 @@ def _released_yolo(folder: Path) -> list[str]:
     return not_edited_since(folder / _CLASSES, [_CLASSES, *ours])
 
 
-def _yolo_line(row: list[float], width: int, height: int) -> str:
+def _yolo_line(row: list[float], width: int, height: int, has_score: bool) -> str:
     x1, y1, x2, y2, score, class_id, *corners = row
     pixels = corners or [(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1]
     box = [value / (height if index % 2 else width) for index, value in enumerate(pixels)]
-    return f"{class_id:.0f} {' '.join(f'{value:.6f}' for value in box)} {score:g}\n"
+    return f"{class_id:.0f} {' '.join(f'{value:.6f}' for value in box)}{f' {score:g}' * has_score}\n"

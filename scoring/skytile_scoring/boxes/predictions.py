@@ -42,6 +42,8 @@ class Predictions:
     ms: dict[str, Floats] = field(default_factory=dict)
     indices: Ints | None = None
     """Each frame's index in its source."""
+    lines: Ints | None = None
+    """And its line in the log, from 0."""
 
     def above(self, conf: float) -> "Predictions":
         return replace(self, conf=conf, boxes=self.boxes[self.boxes.score >= conf])
@@ -58,6 +60,7 @@ class Predictions:
             sizes=self.sizes[frames],
             boxes=boxes[np.argsort(boxes.frame, kind="stable")[(boxes.frame < 0).sum() :]],
             indices=None if self.indices is None else self.indices[frames],
+            lines=None if self.lines is None else self.lines[frames],
             t=None if self.t is None else self.t[frames],
             height_cm=None if self.height_cm is None else self.height_cm[frames],
             ms={stage: ms[frames] for stage, ms in self.ms.items()},
@@ -80,11 +83,12 @@ def read_predictions(
 
     frames, statuses, sizes, counts, saturated = list[str](), [], [], [], []
     values, times, heights = array("d"), array("d"), array("d")
-    indices, ids = array("q"), array("q")
+    indices, lines, ids = array("q"), array("q"), array("q")
     corners: dict[int, Floats] = {}
     """By the index of the frame's first box."""
     stages: dict[str, dict[int, float]] = defaultdict(dict)
-    for record in log:
+    for line, record in log.numbered():
+        lines.append(line)
         indices.append(record.index)
         times.append(record.t)
         heights.append(_height_cm(record.extra.get("telemetry")))
@@ -135,6 +139,7 @@ def read_predictions(
         warnings=_warnings(log, len(frames), saturated),
         t=np.array(times),
         indices=np.array(indices),
+        lines=np.array(lines),
         height_cm=np.array(heights),
         ms={stage: np.array([ms.get(i, np.nan) for i in range(len(frames))]) for stage, ms in stages.items()},
     )

@@ -45,6 +45,8 @@ def fly(
     faults: options.Faults = None,
     moving: options.Moving = False,
     time_scale: options.TimeScale = 1.0,
+    track: options.Track = False,
+    serve: options.Serve = None,
 ) -> None:
     """Fly a card and record it. It lands whatever goes wrong."""
     from skytile import flying
@@ -72,6 +74,8 @@ def fly(
         tiles=tiles,
         deadline_ms=deadline_ms,
         target_cm=target_cm,
+        track=track,
+        serve=serve,
         window=window,
         yes=yes,
         faults=faults or (),

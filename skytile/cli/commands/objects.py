@@ -19,9 +19,14 @@ def objects(
     mot_out: Annotated[
         Path | None, Option(metavar="FILE", help="Write the tracks as MOTChallenge text.")
     ] = None,
-    source: Annotated[
-        Path | None, Option(metavar="PATH", help="The run's images or video, if they have moved.")
+    accepted: Annotated[bool, Option("--accepted", help="Keep only those that a review accepted.")] = False,
+    coco_out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the reviewed frames' labels as COCO .json.")
     ] = None,
+    yolo_out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the reviewed frames as a YOLO data set.")
+    ] = None,
+    source: options.MovedSource = None,
     pose: pose_options.Pose = AUTO_POSE,
     pose_offset_s: pose_options.PoseOffsetS = None,
     camera_delay_ms: pose_options.CameraDelayMs = None,
@@ -52,6 +57,9 @@ def objects(
             min_sightings=min_sightings,
             out=out or (),
             mot_out=mot_out,
+            coco_out=coco_out,
+            yolo_out=yolo_out,
+            accepted=accepted,
             source=source,
             force=force,
             **pose_options.typed(context),

@@ -81,6 +81,35 @@ Prompts = Annotated[
 TextEncoder = Annotated[
     Path | None, typer.Option(metavar="FOLDER", help="CLIP ViT-B/32, to encode YOLO-World's prompts.")
 ]
+MovedSource = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="The run's images or video, if they have moved.")
+]
+Serve = Annotated[
+    str | None,
+    typer.Option(metavar="[HOST:]PORT", help="Serve the page here. 0.0.0.0:8750 lets in other devices."),
+]
+Basemap = Annotated[
+    Path | None, typer.Option(metavar="FILE.tif", help="A GeoTIFF to lie under the page's map.")
+]
+Track = Annotated[bool, typer.Option("--track", help="Give each object one id over the frames.")]
+ClassMap = Annotated[
+    list[str] | None,
+    typer.Option("--map", metavar="MODEL_CLASS=LABEL_CLASS", help="Pair two classes. Repeatable."),
+]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CLASS", help="This label class marks ignored regions. Repeatable."),
+]
+MissingAsNegative = Annotated[
+    bool, typer.Option("--missing-as-negative", help="Score frames that have no labels as holding nothing.")
+]
+RescaleLabels = Annotated[
+    bool, typer.Option("--rescale-labels", help="Scale COCO labels made at another image size.")
+]
+FirstFrame = Annotated[
+    int | None,
+    typer.Option(metavar="0|1", help="The number that labels such as frame_0001 give a video's first frame."),
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace earlier results.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Settings = Annotated[

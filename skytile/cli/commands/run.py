@@ -29,7 +29,7 @@ def run(
     screen: options.Screen = RunOptions.screen,
     zoom: options.Zoom = RunOptions.zoom,
     imgsz: options.BareImgsz = None,
-    track: Annotated[bool, typer.Option("--track", help="Give each object one id over the frames.")] = False,
+    track: options.Track = False,
     deadline_ms: options.DeadlineMs = None,
     revisit: Annotated[
         int | None,
@@ -91,6 +91,8 @@ def run(
         typer.Option(metavar="URL", help="udp:// or tcp:// for JSON lines; cot:// for TAK. Repeatable."),
     ] = None,
     force: options.Force = False,
+    serve: options.Serve = None,
+    basemap: options.Basemap = None,
 ) -> None:
     """Detect in every frame of a source, and write a run log."""
     from skytile.cli.running import run_at_terminal

@@ -22,23 +22,11 @@ def score(
         bool,
         Option(" /--no-carried", show_default=False, help="Leave out boxes that were carried, not seen."),
     ] = True,
-    class_map: Annotated[
-        list[str] | None,
-        Option("--map", metavar="MODEL_CLASS=LABEL_CLASS", help="Pair two classes. Repeatable."),
-    ] = None,
-    ignore: Annotated[
-        list[str] | None, Option(metavar="CLASS", help="This label class marks ignored regions. Repeatable.")
-    ] = None,
-    missing_as_negative: Annotated[
-        bool, Option("--missing-as-negative", help="Score frames that have no labels as holding nothing.")
-    ] = False,
-    rescale_labels: Annotated[
-        bool, Option("--rescale-labels", help="Scale COCO labels made at another image size.")
-    ] = False,
-    first_frame: Annotated[
-        int | None,
-        Option(metavar="0|1", help="The number that labels such as frame_0001 give a video's first frame."),
-    ] = None,
+    class_map: options.ClassMap = None,
+    ignore: options.Ignore = None,
+    missing_as_negative: options.MissingAsNegative = False,
+    rescale_labels: options.RescaleLabels = False,
+    first_frame: options.FirstFrame = None,
     split: options.Split = None,
     assignment: Annotated[
         Path | None, Option(help="The assignment.csv for --split. Default: the labels' folders.")

@@ -30,6 +30,8 @@ def show_objects(found: Objects, min_sightings: int) -> None:
         say(f"These are the {len(shown)} that were seen most.\n" if len(shown) < len(found) else "")
     by_class = ", ".join(f"{count} {name}" for name, count in found.counts.items())
     say(counted(len(found), "object") + f": {by_class}" * bool(by_class))
+    if found.rejected:
+        say(f"Left out {found.rejected} that a review rejected")
     if found.flickers:
         say(f"Left out {found.flickers} with fewer than {min_sightings} sightings")
     elif 0 < (brief := sum(each.sightings < _FLICKER for each in found)) < len(found):

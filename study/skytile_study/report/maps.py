@@ -15,9 +15,11 @@ from skytile_edge.formats.runlog import PREDICTIONS, RunLog
 from skytile_edge.options import PoseOptions
 from skytile_ground.geometry.earth import Plane
 from skytile_ground.objects.count import count_objects
+from skytile_ground.objects.sightings import Sightings
 from skytile_ground.outputs import FOLDER, MAP, crop_name
 from skytile_ground.outputs.crops import crops
 from skytile_ground.outputs.maps import RADIUS_MEANS, Map, geojson
+from skytile_ground.review.reviews import read_reviews
 from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.phrases import counted
 from skytile_study.report import plots
@@ -67,7 +69,7 @@ def map_section(name: str, run: Predictions) -> Section | None:
 
 
 def _made_now(run: Predictions, notes: list[str]) -> tuple[Features, dict[int, bytes]]:
-    log, source = RunLog(run.folder), Path(run.info.source)
+    log, source = RunLog(run.folder), Path(run.info.source_now)
     images = partial(run_images, run.folder, source)
     if not any((pose := line.pose) and pose.lat is not None for line in log):
         return [], {}
@@ -76,7 +78,8 @@ def _made_now(run: Predictions, notes: list[str]) -> tuple[Features, dict[int, b
     except InputError as error:
         notes.append(f"There is no map. {error}")
         return [], {}
-    placed = [each for each in count.objects if each.lat is not None]
+    reviewed = read_reviews(run.folder, Sightings.of(count.seen))(count.objects)
+    placed = [each for each in reviewed if each.lat is not None and each.review != "rejected"]
     features = json.loads(geojson(Map(placed, count.coverage, count.flight)))["features"]
     shown = {each["id"] for each in _best(features)}
     notes += count.warnings

@@ -25,7 +25,7 @@ def missed_targets(name: str, aligned: Alignment) -> Section | None:
     shown = missed[np.unique(np.linspace(0, len(missed) - 1, _CROPS).round().astype(int))]
     section = Section(f"Missed small targets: {name}")
     for frame, image in run_images(
-        run.folder, Path(run.info.source), {run.frames[index] for index in shown.frame}
+        run.folder, Path(run.info.source_now), {run.frames[index] for index in shown.frame}
     ):
         mine = shown[np.array([run.frames[index] == frame for index in shown.frame])]
         for box, class_id in zip(mine.xyxy, mine.class_id.tolist(), strict=True):

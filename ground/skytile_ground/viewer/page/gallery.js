@@ -1,0 +1,77 @@
+import { byId, element } from "./dom.js";
+
+const PAGE = 60;
+
+/** Crops of objects, a page at a time. */
+export class Gallery {
+  objects = [];
+  chosen = null;
+  onChoose = () => {};
+  #page = 0;
+  #cards = new Map();
+
+  /** `cropOf` gives the address of an object's picture. */
+  constructor(cropOf) {
+    this.cropOf = cropOf;
+    byId("page-back").onclick = () => this.#turn(this.#page - 1);
+    byId("page-forward").onclick = () => this.#turn(this.#page + 1);
+  }
+
+  show(objects, title) {
+    this.objects = objects;
+    byId("gallery-title").textContent = title;
+    this.#turn(this.#page);
+  }
+
+  choose(object) {
+    this.chosen = object;
+    const at = this.objects.indexOf(object);
+    this.#turn(at < 0 ? this.#page : Math.floor(at / PAGE));
+    const [card, box] = [this.#cards.get(object), byId("gallery")];
+    if (!card) return;
+    // Not scrollIntoView, which on a phone would move the picture out of sight.
+    const lowest = card.offsetTop + card.offsetHeight - box.clientHeight;
+    box.scrollTop = Math.min(Math.max(box.scrollTop, lowest), card.offsetTop);
+  }
+
+  #turn(page) {
+    const pages = Math.ceil(this.objects.length / PAGE);
+    this.#page = Math.max(0, Math.min(page, pages - 1));
+    const shown = this.objects.slice(this.#page * PAGE, (this.#page + 1) * PAGE);
+    this.#cards = new Map(shown.map((each) => [each, this.#cards.get(each) ?? this.#card(each)]));
+    for (const [object, card] of this.#cards) {
+      card.className = object.review ?? "";
+      card.setAttribute("aria-pressed", object === this.chosen);
+      card.children[1].textContent = card.title = nameOf(object);
+      card.children[2].textContent = [object.score.toFixed(2), object.review].filter(Boolean).join(" ");
+    }
+    const [cards, box] = [[...this.#cards.values()], byId("gallery")];
+    if (cards.length !== box.children.length || cards.some((card, at) => card !== box.children[at])) {
+      box.replaceChildren(...cards);
+    }
+    byId("pager").hidden = pages < 2;
+    byId("page").textContent = `${this.#page + 1}/${pages}`;
+    byId("chosen").hidden = !this.chosen;
+    if (this.chosen) byId("facts").textContent = factsOf(this.chosen);
+  }
+
+  #card(object) {
+    const image = element("img", { loading: "lazy", alt: "", src: this.cropOf(object) });
+    return element("button", { onclick: () => this.onChoose(object) }, image, element("span"), element("span"));
+  }
+}
+
+export const nameOf = (object) => `${object.class} ${object.id ?? ""}`.trim();
+
+function factsOf(object) {
+  const { score, sightings, review, lat, lon, radius_m: radius, path } = object;
+  const where = lat == null ? "no position" : `${lat.toFixed(6)}, ${lon.toFixed(6)} ±${Math.ceil(radius)} m`;
+  const parts = [
+    nameOf(object),
+    review ?? "not reviewed",
+    `score ${score.toFixed(2)}`,
+    sightings && `in ${sightings} frame${sightings > 1 ? "s" : ""}`,
+    path?.length ? `moving, last at ${where}` : where,
+  ];
+  return parts.filter(Boolean).join(" · ");
+}

@@ -1,0 +1,100 @@
+import { Refusal, get } from "./api.js";
+import { byId, element, setStatus, sleep } from "./dom.js";
+import { showWarnings } from "./filters.js";
+import { Gallery } from "./gallery.js";
+
+const STALE_S = 2;
+const PATIENCE_MS = 5000;
+const MOST_FINDS = 24;
+
+/** The page beside a run that is going on. */
+export async function watch(state, filters, picture, map) {
+  const [id, objects, gallery] = [state.id, new Map(), new Gallery((find) => find.crop)];
+  let [finds, heard, silence, failure] = [[], 0, null, null];
+
+  function showObjects() {
+    gallery.show(filters.objects(finds), finds.length ? "Newest finds" : "No finds yet");
+    map.setObjects(filters.objects([...objects.values()]));
+  }
+
+  function showState() {
+    const ageS = (state.age_s ?? Infinity) + (performance.now() - heard) / 1000;
+    const isStale = ageS > Math.max(STALE_S, (3 * (picture.frame?.ms ?? 0)) / 1000);
+    const age = Number.isFinite(ageS) ? ` The picture is ${Math.round(ageS)} s old.` : "";
+    const { ended } = state.run;
+    if (ended === "complete" || ended === "stopped") setStatus(`The run has ended: ${ended}.`, "wary");
+    else if (ended) setStatus(`The run has ended early: ${ended}`, "bad");
+    else if (failure instanceof Refusal) setStatus(`Stale. ${failure.message}`, "bad");
+    else if (failure || (isStale && performance.now() - heard > 2500)) {
+      setStatus(`Stale: skytile does not answer. The link is down, or the run has ended.${age}`, "bad");
+    } else if (!picture.frame) setStatus("Waiting for the first frame", "wary");
+    else if (isStale) setStatus(`Stale: no new frame.${age}`, "bad");
+    else setStatus("Live", "good");
+    const isPast = Boolean(ended || failure) || performance.now() - heard > 2500;
+    document.body.classList.toggle("is-stale", Boolean(picture.frame) && (isPast || isStale));
+    if (silence !== (isPast ? true : state)) showReadings(state, picture.frame, isPast, isStale);
+    silence = isPast ? true : state;
+  }
+
+  async function take() {
+    heard = performance.now();
+    if (state.frame) await picture.show(state.frame);
+    state.objects.forEach((each) => objects.set(each.id, each));
+    finds = [...state.finds.reverse(), ...finds].slice(0, MOST_FINDS);
+    map.extendFlight(state.path);
+    map.setAircraft(picture.frame?.pose);
+    if (state.finds.length || state.objects.length) showObjects();
+    byId("map-note").textContent = mapNote(map, picture.frame);
+    showWarnings(state.run.warnings);
+    showState();
+  }
+
+  gallery.onChoose = map.onChoose = (object) => {
+    gallery.choose(finds.find((each) => each.id === object.id && object.id !== null) ?? object);
+    map.choose(object);
+  };
+  filters.addEventListener("change", showObjects);
+  showObjects();
+  await take();
+  setInterval(showState, 250);
+  while (!state.run.ended) {
+    if (document.hidden) await new Promise((seen) => document.addEventListener("visibilitychange", seen, { once: true }));
+    try {
+      const next = await get("state", { shown: state.shown, since: state.since }, PATIENCE_MS);
+      if (next.id !== id) return location.reload();
+      [state, failure] = [next, null];
+      await take();
+    } catch (error) {
+      failure = error;
+      await sleep(1000);
+    }
+  }
+}
+
+function mapNote(map, frame) {
+  if (!frame) return "";
+  if (!map.bounds) return "There is no map, since the frames have no position.";
+  if (!frame.track_id) return "To see objects on the map, run with --track.";
+  return "Positions in flight are rough, and an object may be shown twice. `skytile view` does better afterwards.";
+}
+
+/** What is no longer known is not shown. */
+function showReadings({ fps, readings, link }, frame, isPast, isStale) {
+  const number = (value, digits, unit, lacking = "-") => (value == null ? lacking : `${value.toFixed(digits)} ${unit}`);
+  const hasFix = !isStale && frame?.pose?.lat != null;
+  const rows = [
+    ["Rate", number(isStale ? null : fps, 1, "fps")],
+    ["Detection", number(isStale ? null : frame?.ms, 0, "ms")],
+    ["Latency", number(isStale ? null : frame?.age_ms, 0, "ms")],
+    ["Heat", number(readings.temperature_c, 0, readings.throttled ? "°C, throttled" : "°C", "no sensor"), readings.throttled],
+    ["Power", number(readings.watts, 1, "W", "no sensor")],
+    link === null
+      ? ["Pose link", hasFix ? "from a file" : "none"]
+      : ["Pose link", link ? (hasFix || isStale ? "up" : "no position") : "down", !link || !(hasFix || isStale)],
+  ];
+  byId("readings").replaceChildren(
+    ...rows.map(([name, value, isBad]) =>
+      element("div", { className: isBad && !isPast ? "bad" : "" }, element("dt", {}, name), element("dd", {}, isPast ? "-" : value)),
+    ),
+  );
+}

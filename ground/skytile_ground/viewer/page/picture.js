@@ -1,0 +1,163 @@
+import { byId, classColour, classRgb, clock, element, loadImage, tell } from "./dom.js";
+import { Surface, distance, letter, nearest, stroke, trace } from "./surface.js";
+
+export const FALSE = "#ff4d4d";
+export const MISSED = "#ffb300";
+const MOST_NAMED = 12;
+
+/** A frame with its boxes, mask and labels. */
+export class Picture extends Surface {
+  frame = null;
+  chosenId = null;
+  /** Gives the object that has an id, as it is reviewed. */
+  objectOf = () => undefined;
+  onChoose = () => {};
+  #image = null;
+  #mask = null;
+  #tint = null;
+
+  constructor(filters) {
+    super("picture", 40);
+    this.filters = filters;
+    filters.addEventListener("change", () => this.refresh());
+  }
+
+  async show(frame) {
+    const [image, mask] = await Promise.all([frame.picture, frame.mask].map((src) => src && loadImage(src)));
+    [this.frame, this.#image, this.#mask] = [frame, image, mask];
+    this.bounds = [0, 0, ...(frame.size ?? [4, 3])];
+    tell("picture-note", frame.problem);
+    this.refresh();
+  }
+
+  refresh() {
+    if (!this.frame) return;
+    this.#tint = this.#mask && tinted(this.#mask, this.filters.hidden);
+    byId("caption").textContent = this.#caption();
+    this.draw();
+  }
+
+  /** So that the box takes a tenth of the view. */
+  closeIn([x1, y1, x2, y2]) {
+    const scale = Math.min(...this.size) / Math.max(x2 - x1, y2 - y1, 8) / 10;
+    this.lookAt([(x1 + x2) / 2, (y1 + y2) / 2], Math.max(scale, this.fittingScale));
+  }
+
+  /** The shown boxes, by their places in the frame. */
+  get boxes() {
+    const { boxes, corners, objects, track_id: tracks, carried, false: wrong } = this.frame;
+    return boxes
+      .map((row, at) => {
+        const object = this.objectOf(objects?.[at]);
+        const name = object?.review ? object.class : (this.filters.classes[row[5]] ?? String(row[5]));
+        const classId = object?.review ? this.filters.classId(name) : row[5];
+        const id = object?.id ?? (objects?.some((each) => each !== null) ? null : tracks?.[at]);
+        const outline = outlineOf(row, corners?.[at]);
+        return { row, outline, object, id, name, classId, isCarried: carried?.[at], isFalse: wrong?.[at] };
+      })
+      .filter((box) => box.row[4] >= this.filters.conf && !this.filters.hidden.has(box.classId));
+  }
+
+  get misses() {
+    const { boxes = [], corners, names } = this.frame.labels ?? {};
+    return boxes
+      .map((row, at) => ({ row, outline: outlineOf(row, corners?.[at]), name: names[at] }))
+      .filter(({ row }) => row[4] < this.filters.conf && !this.filters.hidden.has(row[5]));
+  }
+
+  paint(context) {
+    const toScreen = this.projection();
+    const whole = [...toScreen(0, 0), this.bounds[2] * this.scale, this.bounds[3] * this.scale];
+    const outline = (points, colour, width, dashes) => {
+      context.beginPath();
+      trace(context, points.map((point) => toScreen(...point)));
+      context.closePath();
+      stroke(context, colour, width, dashes);
+    };
+    const name = (points, text, colour) => {
+      const [x, y] = toScreen(...points.reduce((top, point) => (point[1] < top[1] ? point : top)));
+      letter(context, text, x, y - 6, colour, "#000");
+    };
+    context.fillStyle = "#262b31";
+    context.fillRect(...whole);
+    context.imageSmoothingEnabled = this.scale < 2;
+    if (this.#image) context.drawImage(this.#image, ...whole);
+    if (this.#tint) context.drawImage(this.#tint, ...whole);
+    if (this.filters.showsWindows) this.frame.tiles?.forEach((row) => outline(outlineOf(row), "#fffc", 1, [6, 3]));
+    this.frame.labels?.ignored.forEach((row) => outline(outlineOf(row), "#aaa", 1, [2, 3]));
+
+    const margin = 2 / this.scale; // the line goes outside the box: a speck would vanish under it
+    const [boxes, misses] = [this.boxes, this.misses];
+    const isRoomy = boxes.length + misses.length <= MOST_NAMED * (this.scale / this.fittingScale) ** 2;
+    for (const miss of misses) {
+      outline(grown(miss.outline, margin), MISSED, 2, [4, 2]);
+      name(miss.outline, isRoomy ? `missed ${miss.name}` : "", MISSED);
+    }
+    for (const box of boxes.reverse()) {
+      const isRejected = box.object?.review === "rejected";
+      const isChosen = box.object && box.id === this.chosenId;
+      const colour = box.isFalse ? FALSE : isRejected ? "#999" : classColour(box.classId);
+      if (isChosen) outline(grown(box.outline, 3 * margin), "#fff", 2);
+      outline(grown(box.outline, margin), colour, 1.5, box.isCarried || isRejected ? [3, 3] : []);
+      const state = box.isFalse ? "false" : isRejected ? "rejected" : box.isCarried ? "carried" : null;
+      const words = isRoomy || isChosen ? [state, box.name, box.id, `(${box.row[4].toFixed(2)})`] : [box.id];
+      name(grown(box.outline, isChosen ? 2 * margin : 0), words.filter((word) => word != null).join(" "), colour);
+    }
+  }
+
+  tap(...point) {
+    const at = this.fromScreen(...point);
+    const apart = ({ row }) => {
+      const inside = [0, 1].map((axis) => Math.min(Math.max(at[axis], row[axis]), row[axis + 2]));
+      return distance(at, inside) * this.scale + (row[2] - row[0]) / 1e4; // of nested boxes, the smallest
+    };
+    const box = nearest(this.boxes.filter((each) => each.object), apart);
+    if (box) this.onChoose(box.object);
+  }
+
+  #caption() {
+    const { name, t, status, damaged, saturated, labels, tiles } = this.frame;
+    const [boxes, counts] = [this.boxes, new Map()];
+    boxes.forEach((box) => counts.set(box.name, (counts.get(box.name) ?? 0) + 1));
+    const found = [...counts].map(([each, count]) => `${count} ${each}`).join(", ");
+    const isLabelled = document.body.classList.contains("has-labels");
+    const parts = [
+      name,
+      clock(t),
+      status === "ok" ? found || (this.#mask ? "" : "no boxes") : `${status}, so nothing was detected`,
+      labels && `${this.misses.length} missed, ${boxes.filter((box) => box.isFalse).length} false`,
+      isLabelled && !labels && "not labelled",
+      this.filters.showsWindows && (tiles ? `${tiles.length} windows` : "the whole grid ran"),
+      damaged && "damaged",
+      saturated && "crowded, so boxes may be missing",
+    ];
+    return parts.filter(Boolean).join(" · ");
+  }
+}
+
+function outlineOf([x1, y1, x2, y2], corners = [x1, y1, x2, y1, x2, y2, x1, y2]) {
+  return [0, 2, 4, 6].map((at) => corners.slice(at, at + 2));
+}
+
+/** Each side of a rectangle, at any angle, moved outwards. */
+function grown(points, margin) {
+  return points.map((point, at) =>
+    [points[(at + 1) % 4], points[(at + 3) % 4]].reduce((moved, next) => {
+      const length = distance(point, next) || 1;
+      return moved.map((value, axis) => value + ((point[axis] - next[axis]) / length) * margin);
+    }, point),
+  );
+}
+
+/** A picture of class ids, in the classes' colours. */
+function tinted(mask, hidden) {
+  const canvas = element("canvas", { width: mask.width, height: mask.height });
+  const context = canvas.getContext("2d", { willReadFrequently: true });
+  context.drawImage(mask, 0, 0);
+  const pixels = context.getImageData(0, 0, mask.width, mask.height);
+  const bytes = Array.from({ length: 256 }, (_, classId) => [...classRgb(classId), hidden.has(classId) ? 0 : 128]);
+  const [colours, packed] = [new Uint8Array(bytes.flat()), pixels.data].map((each) => new Uint32Array(each.buffer));
+  for (let at = 0; at < packed.length; at++) packed[at] = colours[pixels.data[4 * at]];
+  context.putImageData(pixels, 0, 0);
+  return canvas;
+}

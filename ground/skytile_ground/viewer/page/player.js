@@ -1,0 +1,126 @@
+import { get, newestWins, reason } from "./api.js";
+import { byId, sleep, tell } from "./dom.js";
+import { FALSE, MISSED } from "./picture.js";
+import { sharpContext } from "./surface.js";
+
+const STILL_MS = 500;
+
+/** Steps, plays and scrubs through a log's lines, over a timeline of its boxes. */
+export class Player {
+  line = 0;
+  /** The line that was last asked for, which may have been a dropped one. */
+  wanted = 0;
+  /** The lines in which the chosen object was seen. */
+  marked = [];
+  onShow = () => {};
+  #state = { lines: 0 };
+  #counts = null;
+  #playing = null;
+
+  constructor(filters, picture) {
+    Object.assign(this, { filters, picture });
+    const scrub = byId("scrub");
+    scrub.oninput = () => this.goTo(scrub.valueAsNumber, 1);
+    filters.addEventListener("change", () => this.recount());
+    new ResizeObserver(() => this.recount()).observe(byId("timeline"));
+  }
+
+  get last() {
+    return Math.max(0, this.#state.lines - 1);
+  }
+
+  /** A page that stands at the end of a growing log stays there. */
+  update(state) {
+    const [before, isAtEnd] = [this.#state, this.#state.lines > 1 && this.wanted >= this.last];
+    this.#state = state;
+    byId("scrub").max = this.last;
+    if (state.lines !== before.lines || state.version !== before.version) this.recount();
+    if (state.lines > before.lines && isAtEnd) this.#fetch(this.last, -1);
+    else if (state.lines && (!this.picture.frame || state.version !== before.version)) {
+      this.#fetch(this.line, this.picture.frame ? 0 : 1);
+    }
+  }
+
+  /** With a `way`, frames that were dropped are passed over. */
+  goTo(line, way = 0) {
+    this.pause();
+    return this.#fetch(line, way);
+  }
+
+  step(count) {
+    return this.goTo(this.line + count, Math.sign(count));
+  }
+
+  /** To the next line that has "boxes", or "errors". */
+  async skip(of, step) {
+    const line = await get("next", { ...this.filters.query, of, step, line: this.line }).catch(() => null);
+    if (line !== null) return this.goTo(line);
+    if (this.#counts) tell("picture-note", `No ${step > 0 ? "later" : "earlier"} frame has ${of}.`);
+  }
+
+  pause() {
+    this.#playing = null;
+    byId("play").textContent = "Play";
+  }
+
+  /** At the run's own pace, leaving out the frames that cannot be fetched in time. */
+  async toggle() {
+    if (this.#playing) return this.pause();
+    const { seconds, is_stills: isStills } = this.#state;
+    const lineMs = isStills || !(seconds > 0) ? STILL_MS : (1000 * seconds) / this.last;
+    const mine = (this.#playing = { from: this.wanted < this.last ? this.line : 0, at: performance.now() });
+    byId("play").textContent = "Pause";
+    for (let line = mine.from; this.#playing === mine; ) {
+      await this.#fetch(line, 1);
+      if (line >= this.last) break;
+      await sleep(Math.min(mine.at + (this.line + 1 - mine.from) * lineMs - performance.now(), isStills ? Infinity : 2000));
+      const due = isStills ? 0 : mine.from + Math.floor((performance.now() - mine.at) / lineMs);
+      line = Math.min(Math.max(line + 1, this.line + 1, due), this.last);
+    }
+    if (this.#playing === mine) this.pause();
+  }
+
+  recount = newestWins(async () => {
+    const bins = Math.max(1, Math.min(this.#state.lines, Math.floor(byId("timeline").clientWidth / 3), 2000));
+    this.#counts = await get("timeline", { ...this.filters.query, bins }).catch(() => null);
+    this.paint();
+  });
+
+  paint() {
+    const canvas = byId("timeline");
+    const [context, width, height] = [sharpContext(canvas), canvas.clientWidth, canvas.clientHeight - 5];
+    const { boxes = [], missed = [], false: wrong = [] } = this.#counts ?? {};
+    const most = Math.max(1, ...boxes.map((count, at) => count + (missed[at] ?? 0)));
+    const bar = (at, below, count, colour) => {
+      const [side, tall] = [width / boxes.length, count ? Math.max(2, (height * count) / most) : 0];
+      context.fillStyle = colour;
+      context.fillRect(at * side, height - (height * below) / most - tall, side - (side > 5), tall);
+    };
+    boxes.forEach((count, at) => {
+      bar(at, 0, count, "#8c959f");
+      bar(at, 0, wrong[at], FALSE);
+      bar(at, count, missed[at], MISSED);
+    });
+    context.fillStyle = "#1f6feb";
+    const side = width / this.#state.lines;
+    this.marked.forEach((line) => context.fillRect(line * side, height + 1, Math.max(2, side), 4));
+  }
+
+  #fetch(line, way) {
+    this.line = this.wanted = byId("scrub").value = Math.max(0, Math.min(line, this.last));
+    return this.#show(this.line, way);
+  }
+
+  #show = newestWins(async (line, step) => {
+    try {
+      const frame = await get("frame", { line, step });
+      if (!frame) return;
+      if (this.line === line) this.line = byId("scrub").value = frame.line;
+      await this.picture.show(frame);
+      this.onShow(frame);
+    } catch (error) {
+      this.pause();
+      tell("picture-note", `This is still the frame from before. ${reason(error)}`);
+    }
+  });
+}

@@ -1,0 +1,60 @@
+"""A run and a frame, in the form that the page reads."""
+
+import base64
+from pathlib import PurePath
+from typing import Any
+
+import cv2
+import numpy as np
+
+from skytile_edge.boxes import Image
+from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.formats.runlog import RunInfo
+from skytile_edge.tiling.plan import Size
+
+_MASK_PX = 2048
+_SHOWN = "track_id", "carried", "ground", "tiles", "pose", "error", "damaged", "saturated", "age_ms"
+
+
+def run_payload(info: RunInfo) -> dict[str, Any]:
+    return {
+        "source": PurePath(info.source).name or info.source,
+        "task": info.task,
+        "classes": info.classes,
+        "conf": info.settings.conf,
+        "ended": info.ended,
+        "warnings": list(info.warnings),
+    }
+
+
+def frame_payload(record: FrameRecord) -> dict[str, Any]:
+    corners = record.corners
+    return {key: record.extra[key] for key in _SHOWN if key in record.extra} | {
+        "index": record.index,
+        "name": record.frame,
+        "t": record.t,
+        "status": record.status,
+        "size": record.size,
+        "ms": record.ms.get("total"),
+        "boxes": record.boxes.astype(float).round(5).tolist(),
+        "corners": None if corners is None else corners.tolist(),
+    }
+
+
+def jpeg(image: Image, quality: int, *options: int) -> bytes:
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality, *options])[1].tobytes()
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def mask_url(mask: Image, side_px: int = _MASK_PX) -> str:
+    """Of class ids, which the page colours."""
+    small = cv2.resize(mask, fitted((mask.shape[1], mask.shape[0]), side_px), interpolation=cv2.INTER_NEAREST)
+    return data_url("png", cv2.imencode(".png", np.ascontiguousarray(small))[1].tobytes())
+
+
+def fitted(size: Size, side_px: int) -> Size:
+    shrink = min(1, side_px / max(size))
+    return max(1, round(size[0] * shrink)), max(1, round(size[1] * shrink))

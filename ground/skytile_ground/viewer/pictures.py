@@ -1,0 +1,96 @@
+"""A run's pictures, in any order. A name in a log never leads out of the run's own files."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from skytile_edge.boxes import Image
+from skytile_edge.errors import SkytileError, gist
+from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.formats.ownership import is_inside
+from skytile_edge.sinks.record import recorded_frame
+from skytile_edge.sources.image_files import read_pixels
+from skytile_edge.sources.images import SUFFIXES
+from skytile_edge.tiling.pixels import stretched_bgr
+from skytile_edge.tiling.stretch import Stretch
+
+
+class Seeker(Protocol):
+    def pixels(self, index: int, t: float) -> NDArray[Any] | None: ...
+
+    def close(self) -> None: ...
+
+
+OpenSeeker = Callable[[Path], Seeker | None]
+"""Gives None for a source that is no video or recording."""
+
+
+class NoPictureError(Exception):
+    """Its text is for the page."""
+
+
+class Pictures:
+    def __init__(self, folder: Path, source: Path | None, open_seeker: OpenSeeker) -> None:
+        self._folder, self._source, self._open = folder, source, open_seeker
+        self._seeker: Seeker | None = None
+        self._lock = threading.Lock()
+
+    def of(self, record: FrameRecord) -> Image:
+        if record.status == "unreadable":
+            raise NoPictureError(f"This frame could not be read: {record.extra.get('error')}")
+        try:
+            if (pixels := self._pixels(record)) is not None:
+                image = stretched_bgr(pixels, Stretch(record.extra.get("stretch")))[0]
+        except Exception as error:  # the decoders raise many kinds on a damaged file
+            raise NoPictureError(f"{record.frame} could not be read: {gist(error)}") from None
+        if pixels is None:
+            raise NoPictureError(
+                f"{record.frame} is not in {self._source}. If the images or the video have moved, give "
+                "`skytile view` their place with --source."
+                if self._source
+                else "This run kept no picture of this frame. A camera's are kept by `run --record`."
+            )
+        if record.size and image.shape[1::-1] != record.size:
+            raise NoPictureError(
+                f"{record.frame} in {self._source} has another size than the frame that was run. "
+                "Give `skytile view` the run's own with --source."
+            )
+        return image
+
+    def close(self) -> None:
+        with self._lock:
+            if self._seeker:
+                self._seeker.close()
+
+    def _pixels(self, record: FrameRecord) -> NDArray[Any] | None:
+        if not is_inside(record.frame):
+            return None
+        if (path := recorded_frame(self._folder, record)) and within(self._folder, path):
+            return read_pixels(path)
+        if self._source is None:
+            return None
+        path = self._source / record.frame if self._source.is_dir() else self._source
+        if path.suffix.lower() in SUFFIXES:
+            return read_pixels(path) if path.is_file() else None
+        with self._lock:
+            self._seeker = self._seeker or self._open(self._source)
+            return self._seeker.pixels(record.index, record.t) if self._seeker else None
+
+
+def read_mask(folder: Path, record: FrameRecord) -> Image | None:
+    with suppress(OSError, TypeError, ValueError, SkytileError, cv2.error):
+        if within(folder, path := folder / record.extra.get("mask", 0)):
+            mask = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE)
+            return None if mask is None else np.asarray(mask, np.uint8)
+    return None
+
+
+def within(folder: Path, path: Path) -> bool:
+    """It is a file in the folder, and no link to one elsewhere."""
+    return path.is_file() and path.resolve().is_relative_to(folder.resolve())

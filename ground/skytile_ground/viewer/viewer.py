@@ -1,0 +1,165 @@
+"""`view`: the routes of a run log's page. Only one of them writes, and it adds a review."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import numpy as np
+import shapely
+from aiohttp import web
+from pydantic import BaseModel, Field, Json
+
+from skytile_edge.errors import InputError
+from skytile_ground.objects.sightings import Sighting
+from skytile_ground.outputs.maps import RADIUS_MEANS, Map, gpx
+from skytile_ground.review.reviewer import Reviewer
+from skytile_ground.review.reviews import ClassName, Verdict
+from skytile_ground.viewer.access import Address
+from skytile_ground.viewer.analysis import Task
+from skytile_ground.viewer.basemap import Basemap
+from skytile_ground.viewer.opened import OpenedRun
+from skytile_ground.viewer.pictures import OpenSeeker
+from skytile_ground.viewer.server import Server, json_response
+from skytile_ground.viewer.timeline import Kind
+
+Q = TypeVar("Q", bound=BaseModel)
+_Line = Annotated[int, Field(ge=0, lt=1 << 40)]
+
+
+class _Place(BaseModel):
+    line: _Line = 0
+    step: Annotated[int, Field(ge=-1, le=1)] = 0
+
+
+class _Filter(_Place):
+    conf: Annotated[float, Field(ge=0, le=1)] = 0
+    hidden: Json[list[Annotated[int, Field(ge=0, lt=1 << 20)]]] = []
+    bins: Annotated[int, Field(ge=1, le=4000)] = 1
+    of: Literal["boxes", "errors"] = "boxes"
+
+
+class _Object(BaseModel):
+    view: Json[Sighting]
+
+
+class _Judgement(BaseModel):
+    view: Sighting
+    verdict: Verdict | None
+    class_name: ClassName | None = Field(None, alias="class")
+
+
+class Viewer:
+    """Serves a run's page until it is closed. Use it in a `with` block."""
+
+    def __init__(self, task: Task, open_seeker: OpenSeeker, address: Address, basemap: Path | None) -> None:
+        self._task, self._open_seeker, self._lock = task, open_seeker, threading.Lock()
+        with ExitStack() as owned:
+            self._basemap = owned.enter_context(closing(Basemap(basemap))) if basemap else None
+            self._run = OpenedRun(task, open_seeker)
+            owned.callback(lambda: self._run.close())
+            routes = [
+                _get("/api/state", _Place, self._state),
+                _get("/api/frame", _Place, lambda at: self._run.frame(at.line, at.step)),
+                _get("/api/timeline", _Filter, self._timeline),
+                _get("/api/next", _Filter, self._next),
+                _get("/api/objects", _Place, self._objects),
+                _get("/api/reviews", _Place, self._reviews),
+                _get("/api/sightings", _Object, self._sightings),
+                _get("/api/crop", _Object, self._crop),
+                _get("/objects.gpx", _Place, self._gpx),
+                web.post("/api/reviews", self._judge),
+                *([self._basemap.route] if self._basemap else []),
+            ]
+            self.urls = owned.enter_context(closing(Server(address, routes))).address.urls
+            """The page's address on each network that it listens on, with the token where one is needed."""
+            self._owned = owned.pop_all()
+
+    @property
+    def url(self) -> str:
+        return self.urls[0]
+
+    def close(self) -> None:
+        self._owned.close()
+
+    def __enter__(self) -> "Viewer":
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
+
+    def _state(self, _: _Place) -> dict[str, Any]:
+        with self._lock, suppress(InputError):  # the new run may not have begun yet
+            if self._run.index.is_replaced:
+                earlier, self._run = self._run, OpenedRun(self._task, self._open_seeker)
+                earlier.close()
+        return self._run.state() | {"basemap": self._basemap and self._basemap.bounds}
+
+    def _timeline(self, asked: _Filter) -> dict[str, list[int]] | None:
+        timeline = self._run.timeline
+        return (
+            timeline.counts(len(self._run.index), asked.bins, asked.conf, asked.hidden) if timeline else None
+        )
+
+    def _next(self, asked: _Filter) -> int | None:
+        kinds: tuple[Kind, ...] = ("false", "missed") if asked.of == "errors" else ("boxes",)
+        timeline = self._run.timeline
+        return timeline.next(kinds, asked.line, asked.step, asked.conf, asked.hidden) if timeline else None
+
+    def _objects(self, _: _Place) -> dict[str, Any] | None:
+        if not self._run.reviewer:
+            return None
+        census = self._run.reviewer.census
+        objects = [
+            each.to_dict() | {"view": view} for each, view in zip(census.objects, census.views, strict=True)
+        ]
+        return {"objects": objects, "ground": census.ground, "note": census.unmapped or RADIUS_MEANS}
+
+    def _reviews(self, _: _Place | None = None) -> dict[int, tuple[str, str]]:
+        """Each reviewed object's verdict and class."""
+        if not (reviewer := self._run.reviewer):
+            return {}
+        reviewed, census = reviewer.reviewed, reviewer.census
+        judged = reviewed(census.objects[census.positions[each]] for each in reviewed.reviews)
+        return {each.id: (each.review, each.class_name) for each in judged if each.review}
+
+    def _sightings(self, asked: _Object) -> list[int]:
+        sightings = self._reviewer().census.sightings
+        return np.unique(sightings.line[sightings.object_id == sightings.ids_of([asked.view])[0]]).tolist()
+
+    def _crop(self, asked: _Object) -> web.Response:
+        if content := self._run.crop(asked.view):
+            return web.Response(body=content, content_type="image/jpeg")
+        blank = files(__package__) / "page" / "no-picture.svg"
+        return web.Response(body=blank.read_bytes(), content_type="image/svg+xml")
+
+    def _gpx(self, _: _Place) -> web.Response:
+        reviewer = self._reviewer()
+        kept = (each for each in reviewer.reviewed(reviewer.census.objects) if each.review != "rejected")
+        chart = Map([each for each in kept if each.lat is not None], [], shapely.MultiLineString())
+        return web.Response(body=gpx(chart), content_type="application/gpx+xml")
+
+    async def _judge(self, request: web.Request) -> web.Response:
+        if request.content_type != "application/json":  # which no other site's form can send
+            raise web.HTTPUnsupportedMediaType
+        given = _Judgement.model_validate_json(await request.read())
+        await asyncio.to_thread(self._reviewer().judge, given.view, given.verdict, given.class_name)
+        return json_response(await asyncio.to_thread(self._reviews))
+
+    def _reviewer(self) -> Reviewer:
+        if not self._run.reviewer:
+            raise InputError("The objects have not been counted yet.")
+        return self._run.reviewer
+
+
+def _get(path: str, query: type[Q], answer: Callable[[Q], object]) -> web.RouteDef:
+    def respond(asked: Q) -> web.Response:
+        return result if isinstance(result := answer(asked), web.Response) else json_response(result)
+
+    async def handle(request: web.Request) -> web.Response:
+        return await asyncio.to_thread(respond, query.model_validate(dict(request.query)))
+
+    return web.get(path, handle)

@@ -1,0 +1,95 @@
+"""`view` and `--serve`: joins the page to a run. The web framework is loaded only when one is asked for."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from skytile_capture.recording.reader import recording_of
+from skytile_capture.recording.run_images import check_source, open_seeker, run_images
+from skytile_edge.errors import InputError
+from skytile_edge.formats.files import StrPath
+from skytile_edge.formats.runlog import RunLog
+from skytile_edge.libraries import library
+from skytile_edge.options import RunOptions
+from skytile_ground.mavlink.link import Link
+from skytile_ground.viewer.access import Address
+
+if TYPE_CHECKING:
+    from skytile_ground.viewer.live import LiveView
+    from skytile_ground.viewer.viewer import Viewer
+    from skytile_scoring.boxes.classes import ClassMap
+
+USUAL_PORT = 8750
+
+
+def view(
+    run: StrPath | RunLog,
+    *,
+    serve: str | int | None = None,
+    source: StrPath | None = None,
+    basemap: StrPath | None = None,
+    labels: StrPath | None = None,
+    class_map: "ClassMap" = (),
+    ignore: Sequence[str] = (),
+    missing_as_negative: bool = False,
+    rescale_labels: bool = False,
+    first_frame: int | None = None,
+) -> "Viewer":
+    """Serve a run's page, until what this returns is closed. Its `url` is the address to open.
+
+    The arguments are the command's options.
+    """
+    log = run if isinstance(run, RunLog) else RunLog(run)
+    check_source(source)
+    address = _usual_address() if serve is None else reserve(serve)
+    from skytile_ground.viewer.analysis import Task
+    from skytile_ground.viewer.viewer import Viewer
+
+    matching = {
+        "class_map": class_map,
+        "ignore": [ignore] if isinstance(ignore, str) else ignore,
+        "missing_as_negative": missing_as_negative,
+        "rescale_labels": rescale_labels,
+        "first_frame": first_frame,
+    }
+    if labels and log.info.task != "detect":
+        raise InputError(f"{log.folder} holds masks, and --labels shows the errors of boxes. Use `score`.")
+    origin = Path(source) if source else _source_of(log)
+    images = partial(run_images, log.folder, origin or Path())
+    task = Task(log.folder, origin, images, Path(labels) if labels else None, matching)
+    return Viewer(task, open_seeker, address, Path(basemap) if basemap else None)
+
+
+def live_view(options: RunOptions, link: Link | None, owned: ExitStack) -> "LiveView":
+    library("aiohttp")
+    from skytile_ground.viewer.live import LiveView
+
+    live = LiveView(options.serve, options.basemap, link)
+    owned.callback(live.shut_down)
+    return live
+
+
+def reserve(serve: str | int) -> Address:
+    """An address that has been tried, for a page that will be served in a moment."""
+    address = Address.of(serve)
+    library("aiohttp")
+    listener, address = address.listen()
+    listener.close()
+    return address
+
+
+def _usual_address() -> Address:
+    with suppress(InputError):
+        return reserve(USUAL_PORT)
+    return reserve(0)
+
+
+def _source_of(log: RunLog) -> Path | None:
+    """None for a camera. A flight's run log lies beside its recording, wherever the two have moved."""
+    if log.folder.suffix == ".run" and (stem := recording_of(log.folder.with_suffix(""))):
+        return stem
+    source = log.info.source_now
+    is_camera = source in ("", "arrays") or source.startswith("camera ") or "://" in source or " ! " in source
+    return None if is_camera and not log.info.source_path else Path(source)
