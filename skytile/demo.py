@@ -1,85 +1,159 @@
-"""`demo`: every stage once, on a simulated flight."""
+"""`demo`: a simulated flight over specks, run three ways; and a simulated survey, put on a map."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from statistics import mean
+from typing import Any
 
 import cv2
+import numpy as np
 
+from skytile.counting import objects
 from skytile.flying import fly
 from skytile.running import run
 from skytile_capture.control.mission import LABELS
 from skytile_capture.recording.playback import frame_at_highest_hold
 from skytile_capture.recording.reader import Recording
 from skytile_capture.recording.writer import VIDEO, part
+from skytile_capture.sim import lawnmower, rehearsal
+from skytile_capture.sim.drift import poses_csv
 from skytile_edge.errors import SkytileError
-from skytile_edge.formats.bundle import check_destination
+from skytile_edge.formats.bundle import Bundle, check_destination
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.ownership import not_edited_since
-from skytile_edge.formats.runlog import MANIFEST
+from skytile_edge.formats.runlog import MANIFEST, RunLog
 from skytile_edge.sinks.destination import check_run_folder, run_output
-from skytile_edge.sinks.drawing import draw_with_inset
+from skytile_edge.sinks.drawing import side_by_side
 from skytile_edge.tiling.detector import Detector
-from skytile_edge.timing import spread
 from skytile_export.build import export
+from skytile_ground.geometry.earth import Plane
+from skytile_ground.objects.summary import Objects
+from skytile_scoring.boxes.alignment import Alignment, align
+from skytile_scoring.boxes.bands import size_px
+from skytile_scoring.boxes.predictions import read_predictions
 from skytile_scoring.boxes.result import Score
-from skytile_scoring.boxes.score import score_run
+from skytile_scoring.boxes.score import score_aligned
+from skytile_scoring.labels import read_labels
 
 MODEL = Path(__file__).parent / "demo_detector.onnx"
-_CARD, _TIME_SCALE = "size-sweep", 4
-_RUNS = {"whole": ("whole frame", "1x1"), "tiled": ("2x2 tiles", "2x2")}
-_PICTURE = "annotated.jpg"
+MIN_SIGHTINGS = 3
+_CARD, _TIME_SCALE = Path(__file__).parent / "demo_card.yaml", 6
+_WAYS: dict[str, tuple[str, dict[str, Any]]] = {
+    "whole": ("whole frame", {"tiles": "1x1", "zoom": False}),
+    "tiled": ("2x2 tiles", {"zoom": False}),
+    "zoom": ("zoom", {}),
+}
+_PICTURE, _SURVEY, _POSES = "annotated.jpg", "survey", "survey-poses.csv"
 
 Progress = Callable[[str, int | None], AbstractContextManager[Callable[[], None]]]
 
 
 @dataclass(frozen=True)
+class Way:
+    title: str
+    log: RunLog
+    aligned: Alignment
+    score: Score
+    mean_ms: float
+
+    def by_size(self) -> dict[int, tuple[int, int]]:
+        """The targets, and those that were found, by whole pixels."""
+        sizes, found = size_px(self.aligned.truth.xyxy).round(), self.aligned.matcher.matches().found
+        return {int(px): (int((sizes == px).sum()), int(found[sizes == px].sum())) for px in np.unique(sizes)}
+
+
+@dataclass(frozen=True)
+class Survey:
+    run: Path
+    found: Objects
+    errors_m: list[float]
+    """From each true target to the nearest object."""
+
+
 class Demo:
-    """By each run's title."""
+    """Claims its folder in a `with` block, and raises before any work if that could not be written."""
 
-    scores: dict[str, Score]
-    p50_ms: dict[str, float]
-    picture: Path
+    def __init__(self, out: Path, force: bool, on_step: Callable[[str], None], progress: Progress) -> None:
+        self._out, self._force, self._on_step, self._progress = out, force, on_step, progress
+        self._output, self.picture = Output(out, "demo", _released), out / _PICTURE
 
+    def __enter__(self) -> "Demo":
+        check_destination(self._out / "bundle", self._force)
+        for name in (*_WAYS, _SURVEY):
+            check_run_folder(run_output(self._out / name), self._force)
+        self._output.check([_PICTURE, _POSES, rehearsal.VIDEO, rehearsal.TARGETS], self._force)
+        self._output.__enter__()
+        return self
 
-def run_demo(out: Path, force: bool, on_step: Callable[[str], None], progress: Progress) -> Demo:
-    with Output(out, "demo", _released) as output:
-        check_destination(out / "bundle", force)
-        for name in _RUNS:
-            check_run_folder(run_output(out / name), force)
-        output.check([_PICTURE], force)
-        return _run_steps(output, force, on_step, progress)
+    def __exit__(self, *failure: object) -> None:
+        self._output.__exit__()
+
+    def specks(self) -> list[Way]:
+        """The whole frame, tiles and zoom."""
+        self._on_step(
+            f"1. Flying the simulator away from three toy vehicles, at {_TIME_SCALE} times real speed"
+        )
+        flight = fly(_CARD, self._out, sim=True, yes=True, time_scale=_TIME_SCALE)
+        if not flight.completed:
+            raise SkytileError(f"The simulated flight ended early because {flight.reason}.")
+        recording = Recording(flight.recording)
+        self._on_step("2. Exporting the bundled detector, which knows only the simulator's vehicles")
+        video, frames = part(recording.stem, VIDEO), len(recording.index)
+        bundle = export(MODEL, self._out / "bundle", zoom=True, calib=video, force=self._force)
+
+        self._on_step(f"3. Running it on {frames} frames in three ways, and scoring against the true boxes")
+        labels, ways = read_labels(part(recording.stem, LABELS)), []
+        for name, (title, options) in _WAYS.items():
+            log = self._run(title, frames, recording.stem, name, **options)
+            aligned = align(read_predictions(log.folder), labels)
+            mean_ms = mean(record.ms["total"] for record in log if record.ms)
+            ways.append(Way(title, log, aligned, score_aligned(aligned), mean_ms))
+        self._draw(bundle, recording, ways)
+        return ways
+
+    def survey(self) -> Survey:
+        self._on_step("4. Flying a simulated search pattern, with ordinary errors of GPS and compass")
+        with self._progress("Rendering", lawnmower.FRAMES) as advance:
+            self._output.write(rehearsal.VIDEO, lawnmower.video(advance))
+        self._output.write(_POSES, poses_csv())
+        self._output.write(rehearsal.TARGETS, lawnmower.targets_csv())
+        video, poses = self._out / rehearsal.VIDEO, self._out / _POSES
+        log = self._run("Detecting", lawnmower.FRAMES, video, _SURVEY, track=True, pose=poses, screen=False)
+        found, plane = objects(log, min_sightings=MIN_SIGHTINGS), Plane(*lawnmower.HOME[:2])
+        placed = [plane.to_xy(each.lat, each.lon) for each in found if each.lat and each.lon]
+        apart = [
+            [np.hypot(*(plane.to_xy(*true) - xy)) for xy in placed] for true in lawnmower.target_places()
+        ]
+        return Survey(log.folder, found, [float(min(each)) for each in apart if each])
+
+    def _run(self, title: str, frames: int, source: Path, name: str, **options: Any) -> RunLog:
+        with self._progress(title, frames) as advance:
+            start = partial(run, self._out / "bundle", source, self._out / name, force=self._force)
+            return start(sinks=[lambda *_: advance()], **options)
+
+    def _draw(self, bundle: Bundle, recording: Recording, ways: list[Way]) -> None:
+        frame, panels = frame_at_highest_hold(recording), {}
+        assert frame.image is not None and frame.size
+        with Detector(bundle) as detector:
+            grid = detector.plan(frame.size).windows
+        for way in ways:
+            record = next(each for each in way.log if each.index == frame.index)
+            if way.log.info.settings.tiles != "1x1":
+                record.extra.setdefault("tiles", grid)
+            recall = way.score.slices["all"].recall
+            panels[f"{way.title}: recall {recall:.2f}, {way.mean_ms:.0f} ms (simulated)"] = record
+        truth, frames = ways[0].aligned.truth, ways[0].aligned.run.frames
+        corners = truth.xyxy[truth.frame == frames.index(frame.name)].reshape(-1, 2)
+        middle = (corners.mean(axis=0) if len(corners) else np.array(frame.size) / 2).astype(int)
+        self._output.write(
+            _PICTURE, cv2.imencode(".jpg", side_by_side(frame.image, panels, middle))[1].tobytes()
+        )
 
 
 def _released(folder: Path) -> list[str]:
     return [
         name.removeprefix("../") for name in not_edited_since(folder / "tiled" / MANIFEST, [f"../{_PICTURE}"])
     ]
-
-
-def _run_steps(output: Output, force: bool, on_step: Callable[[str], None], progress: Progress) -> Demo:
-    out = output.folder
-    on_step(f"1. Flying the {_CARD} card in the simulator, at {_TIME_SCALE} times real speed")
-    flight = fly(_CARD, out, sim=True, yes=True, time_scale=_TIME_SCALE)
-    if not flight.completed:
-        raise SkytileError(f"The simulated flight ended early because {flight.reason}.")
-    recording, demo = Recording(flight.recording), Demo({}, {}, out / _PICTURE)
-
-    on_step("2. Exporting the bundled detector, which knows only the simulator's vehicles")
-    bundle = export(MODEL, out / "bundle", check=part(recording.stem, VIDEO), force=force)
-
-    frames = len(recording.index)
-    on_step(f"3. Running it on {frames} frames, whole and tiled, and scoring against the true boxes")
-    for name, (title, tiles) in _RUNS.items():
-        with progress(title, frames) as advance:
-            log = run(
-                bundle, recording.stem, out / name, tiles=tiles, force=force, sinks=[lambda *_: advance()]
-            )
-        demo.scores[title] = score_run(log.folder, part(recording.stem, LABELS))
-        demo.p50_ms[title] = spread([record.ms["total"] for record in log if record.ms])["p50"]
-
-    with Detector(bundle) as detector:
-        image = frame_at_highest_hold(recording)
-        output.write(_PICTURE, cv2.imencode(".jpg", draw_with_inset(image, detector(image)))[1].tobytes())
-    return demo

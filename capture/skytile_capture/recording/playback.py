@@ -10,7 +10,6 @@ from skytile_capture.recording.reader import IndexEntry, Recording, Row, add_fus
 from skytile_capture.recording.writer import HEADERS, VIDEO, part
 from skytile_capture.tello.h264 import Decoder
 from skytile_capture.tello.state import HeightFilter
-from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.frame import Frame, Pose, Telemetry
 from skytile_edge.sources.decoded import upright
@@ -31,14 +30,15 @@ def open_recording(recording: Recording) -> FrameSource:
     return FrameSource(str(recording.stem), frames, count=count, fps=fps, is_on_disk=True, has_pose=True)
 
 
-def frame_at_highest_hold(recording: Recording) -> Image:
+def frame_at_highest_hold(recording: Recording) -> Frame:
     """The middle of the hover in which the targets are smallest."""
     hold = max(
         (each for each in recording.journal if each["kind"] == "hold"), key=lambda each: each["goal_cm"]
     )
     with closing(open_recording(recording)) as source:
-        later = (frame.image for frame in source.frames if frame.t >= (hold["from_t"] + hold["t"]) / 2)
-        return next(image for image in later if image is not None)
+        return next(
+            each for each in source.frames if each.picture and each.t >= (hold["from_t"] + hold["t"]) / 2
+        )
 
 
 def follow_recording(stem: Path, fps: float, finished: threading.Event) -> FrameSource:

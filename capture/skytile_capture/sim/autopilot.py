@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from skytile_capture.sim.drift import Drift
 from skytile_capture.sim.lawnmower import DURATION_S, HEIGHT_M, HOME, PITCH_DEG, degrees, true_pose
 from skytile_edge.libraries import library
 
@@ -15,15 +16,6 @@ _SET_MESSAGE_INTERVAL, _ACCEPTED, _UNSUPPORTED, _YAW_FROM_NOSE = 511, 0, 3, 32
 _HEARTBEAT, _GPS, _ATTITUDE, _POSITION, _GIMBAL = 0, 24, 30, 33, 285
 _UNASKED_S = {_HEARTBEAT: 1.0, _GPS: 1.0, _ATTITUDE: 0.25, _POSITION: 0.25, _GIMBAL: 0.25}
 _STATED_MM, _START_US = 1500, 1_750_000_000_000_000
-_ERRORS = (
-    # The standard deviation of each, and the seconds in which it forgets itself.
-    (1.2, 60),  # north, in metres
-    (1.2, 60),  # east
-    (0.6, 30),  # height
-    (1.5, 30),  # heading, in degrees
-    (0.5, 10),  # the gimbal's pitch
-    (0.4, 10),  # and its roll
-)
 
 
 class Autopilot:
@@ -31,10 +23,7 @@ class Autopilot:
         self._mavlink, self._on_text = library("pymavlink.dialects.v20.ardupilotmega"), on_text
         self._codec = self._mavlink.MAVLink(None, _SYSTEM, _COMPONENT)
         self._codec.robust_parsing = True
-        random, (sigma, memory_s) = np.random.default_rng(seed), np.array(_ERRORS).T
-        self._errors, kept = [random.normal(0, sigma)], np.exp(-1 / memory_s)
-        for _ in range(int(DURATION_S) + 2):
-            self._errors.append(kept * self._errors[-1] + random.normal(0, sigma * np.sqrt(1 - kept**2)))
+        self._drift = Drift(seed)
         self.boot(-600.0)
 
     def boot(self, now: float) -> None:
@@ -69,10 +58,7 @@ class Autopilot:
 
     def _message(self, kind: int, ms: int, t: float) -> Any:
         codec, pose = self._codec, true_pose(t)
-        second, share = divmod(min(max(t, 0), DURATION_S), 1)
-        north, east, up, yaw, pitch, roll = np.dot(
-            (1 - share, share), self._errors[int(second) : int(second) + 2]
-        )
+        north, east, up, yaw, pitch, roll = self._drift(t)
         lat, lon = (round(each * 1e7) for each in degrees(pose.north_m + north, pose.east_m + east))
         height_mm, heading = (
             round((HEIGHT_M + up) * 1000),

@@ -70,11 +70,14 @@ def degrees(north_m: float, east_m: float) -> tuple[float, float]:
     return HOME[0] + north_m / per_lat, HOME[1] + east_m / per_lon
 
 
+def target_places() -> list[tuple[float, float]]:
+    return [degrees(north, east) for north, east, _, _ in _TARGETS]
+
+
 def targets_csv() -> bytes:
     rows = (
         {"id": number, "class": scene.CLASSES[class_id], "lat": round(lat, 7), "lon": round(lon, 7)}
-        for number, (north, east, _, class_id) in enumerate(_TARGETS, start=1)
-        for lat, lon in [degrees(north, east)]
+        for number, ((*_, class_id), (lat, lon)) in enumerate(zip(_TARGETS, target_places(), strict=True), 1)
     )
     return to_csv(("id", "class", "lat", "lon"), rows)
 

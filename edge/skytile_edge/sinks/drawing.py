@@ -1,18 +1,17 @@
 """Draws boxes and masks on a frame."""
 
 import colorsys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
 
 from skytile_edge.boxes import Floats, Image, Ints
-from skytile_edge.detections import Detections
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.polygons import CORNERS, ROW, is_oriented
 from skytile_edge.sinks.lettering import FONT, caption
 
-_INSET_ZOOM = 4
+_INSET_ZOOM, _HEADING_PX = 4, 26
 _LABELLED_FROM_PX = 32  # a caption on anything smaller would hide its neighbours
 
 
@@ -59,24 +58,28 @@ def draw_record(image: Image, record: FrameRecord, trails: Sequence[Ints] = ()) 
     return np.asarray(cv2.addWeighted(image, 0.5, colours[record.mask], 0.5, 0), np.uint8)
 
 
-def draw_with_inset(image: Image, found: Detections) -> Image:
-    """As `draw`, with the area around the boxes enlarged in a corner."""
-    picture = draw(image, found.rows_with_corners, found.class_names)
-    if len(found):
-        size = np.array([140, 60])
-        middle = np.median(found.xyxy.reshape(-1, 2), axis=0)
-        x, y = (middle - size / 2).clip(0, image.shape[1::-1] - size).astype(int).tolist()
-        inset = cv2.resize(
-            picture[y : y + size[1], x : x + size[0]],
-            None,
-            fx=_INSET_ZOOM,
-            fy=_INSET_ZOOM,
-            interpolation=cv2.INTER_NEAREST,
+def side_by_side(image: Image, panels: Mapping[str, FrameRecord], middle: Sequence[int]) -> Image:
+    """A column for each run of one frame: its title, the windows that ran, and the boxes near `middle`."""
+    (height, width), columns = image.shape[:2], []
+    size = np.array([width // 3, height // 6]) // _INSET_ZOOM
+    (x1, y1), (x2, y2) = corner = (middle - size // 2).clip(0, (width, height) - size) + size * [[0], [1]]
+    for title, record in panels.items():
+        whole = image.copy()
+        for window in record.extra.get("tiles", ()):
+            cv2.rectangle(whole, window[:2], window[2:], (255, 255, 255), 2)
+        cv2.rectangle(whole, *corner.tolist(), (0, 200, 255), 2)
+        inset = cv2.resize(image[y1:y2, x1:x2], None, None, _INSET_ZOOM, _INSET_ZOOM, cv2.INTER_NEAREST)
+        for *box, _, class_id in record.boxes.tolist():
+            ends = (np.reshape(box, (2, 2)) - (x1, y1)) * _INSET_ZOOM + [(-3, -3), (3, 3)]
+            cv2.rectangle(inset, *ends.round().astype(int).tolist(), _colour(int(class_id)), 2)
+        side = inset.shape[1]
+        heading = np.full((_HEADING_PX, side, 3), 255, np.uint8)
+        cv2.putText(heading, title, (4, _HEADING_PX - 9), FONT, 0.45, (0, 0, 0), 1, cv2.LINE_AA)
+        small = cv2.resize(whole, (side, side * height // width), interpolation=cv2.INTER_AREA)
+        columns.append(
+            np.pad(np.vstack([heading, small, inset]), ((0, 0), (2, 2), (0, 0)), constant_values=255)
         )
-        cv2.rectangle(picture, (x, y), (x + size[0], y + size[1]), (255, 255, 255))
-        framed = cv2.copyMakeBorder(inset, 2, 2, 2, 2, cv2.BORDER_CONSTANT, value=(255, 255, 255))
-        picture[8 : 8 + framed.shape[0], -8 - framed.shape[1] : -8] = framed
-    return picture
+    return np.hstack(columns)
 
 
 def _colour(class_id: int) -> tuple[int, ...]:

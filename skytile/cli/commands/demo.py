@@ -12,26 +12,13 @@ def demo(
     ] = None,
     force: options.Force = False,
 ) -> None:
-    """The whole loop in the simulator: fly, export, run, score."""
+    """In the simulator: find specks by the whole frame, by tiles and by zoom, and then map a survey."""
     from datetime import datetime
 
-    from skytile.cli.console import progress, say, show_table
-    from skytile.demo import run_demo
+    from skytile.cli.console import progress, say
+    from skytile.cli.show.demo import show_survey, show_ways
+    from skytile.demo import Demo
 
-    result = run_demo(out or Path("demo") / datetime.now().strftime("%Y%m%d_%H%M%S"), force, say, progress)
-    scores = result.scores.values()
-    rows: list[list[object]] = [
-        [
-            f"recall, {name.removeprefix('size:')} px",
-            row.n,
-            *(f"{each.slices[name].recall:.2f}" for each in scores),
-        ]
-        for name, row in next(iter(scores)).slices.items()
-        if name.startswith("size:") and row.n
-    ]
-    rows.append(["precision", "", *(f"{each.precision or 0:.2f}" for each in scores)])
-    rows.append(["ms a frame, here", "", *(f"{ms:.1f}" for ms in result.p50_ms.values())])
-    say("")
-    show_table(["simulated", "targets", *result.scores], rows)
-    say("\nThese figures are simulated. Its targets are easy, so they say nothing of recall in real scenes.")
-    say(f"Picture: {result.picture}")
+    with Demo(out or Path("demo") / datetime.now().strftime("%Y%m%d_%H%M%S"), force, say, progress) as steps:
+        show_ways(steps.specks(), steps.picture)
+        show_survey(steps.survey())

@@ -1,0 +1,55 @@
+"""What `demo` prints."""
+
+import shlex
+import shutil
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from skytile.cli.console import say, show_table
+from skytile.demo import MIN_SIGHTINGS, Survey, Way
+from skytile_edge.libraries import install_line
+
+_HOPED_GAIN = 1.2
+
+
+def show_ways(ways: list[Way], picture: Path) -> None:
+    sizes, totals = [way.by_size() for way in ways], [way.score.slices["all"] for way in ways]
+    rows: list[list[object]] = [
+        [f"recall at {px} px", count, *(f"{each[px][1] / count:.2f}" for each in sizes)]
+        for px, (count, _) in sizes[0].items()
+    ]
+    rows.append(["recall", totals[0].n, *(f"{each.recall:.2f}" for each in totals)])
+    rows.append(["precision", "", *(f"{way.score.precision or 0:.2f}" for way in ways)])
+    rows.append(["ms a frame, here", "", *(f"{way.mean_ms:.1f}" for way in ways)])
+    say("")
+    show_table(["simulated", "targets", *(way.title for way in ways)], rows)
+    say(f"\n{verdict(totals[0].found, totals[2].found, ways[2].mean_ms / ways[1].mean_ms)}")
+    say("These figures are simulated, and say nothing of recall in real scenes.")
+    say(f"The three side by side: {picture}\n")
+
+
+def verdict(by_whole: int, by_zoom: int, share_of_time: float) -> str:
+    text = f"Zoom found {by_zoom} targets and the whole frame {by_whole}"
+    text += f": {by_zoom / by_whole:.2f} times as many" if by_whole else ""
+    text += (
+        f", which falls short of the {_HOPED_GAIN} that it aims at."
+        if by_zoom < _HOPED_GAIN * by_whole
+        else "."
+    )
+    return (
+        f"{text} It took {share_of_time:.2f} of the tiles' time{', so it saved none' * (share_of_time >= 1)}."
+    )
+
+
+def show_survey(survey: Survey) -> None:
+    found, errors_m = survey.found, survey.errors_m
+    say(
+        f"\nSimulated: {len(found)} objects were seen {MIN_SIGHTINGS} times or more, and {found.flickers} less."
+    )
+    if errors_m:
+        say(f"Each of the {len(errors_m)} true vehicles has one within {max(errors_m):.1f} m.")
+    if not find_spec("aiohttp"):
+        say(f"The map's page needs an extra: {install_line('aiohttp')}")
+    command = ["skytile"] if shutil.which("skytile") else [sys.executable, "-m", "skytile"]
+    say(f"To open the map:\n{shlex.join([*command, 'view', str(survey.run)])}")
