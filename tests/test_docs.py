@@ -75,6 +75,7 @@ def test_commands_parse_and_links_lead_somewhere(page):
 
 @pytest.mark.slow
 @pytest.mark.report
+@pytest.mark.view
 @pytest.mark.parametrize("page", [page for page in PAGES if {"sh", "python"} & dict(blocks(page)).keys()])
 def test_the_examples_run(cli, desk, tmp_path, monkeypatch, page):
     monkeypatch.chdir(shutil.copytree(desk, tmp_path / "desk"))

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -15,8 +16,9 @@ from skytile_capture.sim.faults import FAULTS
 from skytile_capture.tello.endpoint import free_ports
 from skytile_flightcards.card import shipped_cards
 from skytile_flightcards.sticks import Gains
-from tests.flights import airfield, write_card
+from tests.flights import airfield, wait_until, write_card
 from tests.paths import slow_but
+from tests.viewer.runs import Client, served
 
 
 @pytest.mark.parametrize("card", slow_but(shipped_cards(), "hover-pairs"))
@@ -231,6 +233,25 @@ with printing_warnings():
     assert Gains.read(next(tmp_path.glob("*.gains.yaml"))).model_dump() == pytest.approx(
         true.model_dump(), rel=0.15
     )
+
+
+@pytest.mark.view
+@pytest.mark.slow
+def test_a_flight_is_watched_in_the_page_and_then_viewed_where_it_has_moved(toy_bundle, tmp_path):
+    options = "--sim", "--yes", "--time-scale", 4, "--detect", toy_bundle, "--track", "--serve", 0
+    with served("fly", write_card(tmp_path), "--out", tmp_path / "f", *options) as (process, url):
+        client, states = Client(url), []
+
+        def has_a_picture():
+            with suppress(ConnectionError):
+                states.append(client.get("state"))
+            return states and states[-1]["frame"]
+
+        wait_until(has_a_picture)
+        assert (states[-1]["frame"]["size"], "track_id" in states[-1]["frame"]) == ([960, 720], True)
+        assert (process.communicate(), process.returncode)[1] == 0
+    with skytile.view(next((tmp_path / "f").rename(tmp_path / "moved").glob("*.run")), serve=0) as viewer:
+        assert "picture" in Client(viewer.url).get("frame", line=40, step=1)
 
 
 def test_live_detection_logs_telemetry_and_a_recording_replays(cli, toy_bundle, tmp_path):

@@ -1,7 +1,10 @@
+import sys
+
 import cv2
 import pytest
 
 import skytile
+from skytile.cli.show.demo import verdict
 from skytile.demo import MODEL
 
 
@@ -11,14 +14,23 @@ def test_the_bundled_detector_is_small_and_takes_the_fast_path(tmp_path):
     assert (manifest.head, manifest.source.licence, manifest.notes) == ("sparse", "MIT", [])
 
 
+def test_the_demo_says_where_zoom_falls_short():
+    assert verdict(100, 120, 0.5).endswith("1.20 times as many. It took 0.50 of the tiles' time.")
+    assert ("falls short" in verdict(100, 119, 0.5), "saved none" in verdict(0, 1, 1.0)) == (True, True)
+
+
 @pytest.mark.slow
-def test_the_demo_flies_exports_runs_and_scores(cli, tmp_path):
+def test_the_demo_compares_three_ways_and_maps_a_survey(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pymavlink", None)
     done = cli("demo", "--out", tmp_path)
-    assert (done.code, "simulated" in done.out, "recall, <12 px" in done.out) == (0, True, True), done.err
-    assert cv2.imread(str(tmp_path / "annotated.jpg")).shape == (720, 960, 3)
-    whole, tiled = (
-        skytile.score(tmp_path / name, next(tmp_path.glob("*.labels.json"))) for name in ("whole", "tiled")
+    assert (done.code, "simulated" in done.out, "recall at 6 px" in done.out) == (0, True, True), done.err
+    assert cv2.imread(str(tmp_path / "annotated.jpg")).shape[1] > 960
+    whole, tiled, zoom = (
+        skytile.score(tmp_path / name, next(tmp_path.glob("*.labels.json"))).slices["size:<12"]
+        for name in ("whole", "tiled", "zoom")
     )
-    assert whole.slices["size:32+"].recall > 0.9
-    assert tiled.slices["size:<12"].recall > 0.8
+    assert min(tiled.recall, zoom.recall) > max(whole.recall, 0.8)
+    assert f"Zoom found {zoom.found} targets and the whole frame {whole.found}" in done.out
+    assert sum(each.lat is not None for each in skytile.objects(tmp_path / "survey", min_sightings=3)) == 8
+    assert done.out.endswith(f"skytile view {tmp_path / 'survey'}\n")
     assert cli("demo", "--out", tmp_path).code == 2

@@ -20,6 +20,7 @@ from tests.paths import ROOT
 from tests.scoring.scenes import LINE, write_files
 from tests.toys import scene, toy_segmenter
 from tests.videos import write_video
+from tests.viewer.runs import judge, write_run
 
 # What to give a required parameter, by the name that --help shows for it, or by its flag.
 SAMPLES = {
@@ -95,6 +96,12 @@ def desk(tmp_path_factory, toy_onnx, toy_bundle):
     return folder
 
 
+def reviewed_run(folder):
+    run = write_run(folder)
+    judge(run, (1, "accepted"), (2, "rejected"))
+    return run
+
+
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
@@ -112,6 +119,8 @@ def test_no_command_loses_a_foreign_file(cli, desk, tmp_path, monkeypatch, words
     monkeypatch.chdir(desk)
     if flag == "--paper-out":
         monkeypatch.setitem(OPTIONS, "--out", (tmp_path / "report.html",))
+    if words == ("objects",):  # labels need a review
+        monkeypatch.setitem(SAMPLES, "RUN", reviewed_run(tmp_path))
     if words == ("demo",):  # its files are the same after a shorter flight
         card = "{targets: 3, target_cm: 250, steps: [takeoff, {hover: 1}, land]}"
         monkeypatch.setattr("skytile.demo._CARD", write_card(tmp_path, card))

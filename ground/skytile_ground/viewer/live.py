@@ -16,7 +16,7 @@ from aiohttp import web
 from pydantic import BaseModel
 
 from skytile_edge.errors import gist
-from skytile_edge.formats.runlog import RunInfo
+from skytile_edge.formats.runlog import RunInfo, RunSettings
 from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_ground.mavlink.link import Link
 from skytile_ground.viewer.access import Address
@@ -130,17 +130,18 @@ class LiveView(BaseSink[Finished]):
     def _refresh(self) -> int:
         """The newest picture's number. All pages share it."""
         now, cpu_s = time.monotonic(), time.thread_time()
-        if (newest := self._newest) and newest[1] > self._shown[1] and (now >= self._due or self._has_ended):
-            self._shown = self._shown[0] + 1, newest[1], _payload(*newest)
+        is_due, newest = now >= self._due or self._has_ended, self._newest
+        if is_due and self.info and newest and newest[1] > self._shown[1]:
+            self._shown = self._shown[0] + 1, newest[1], _payload(*newest, self.info.settings)
             self._due = now + max(1 / MOST_FPS, (time.thread_time() - cpu_s) / (CPU_SHARE * self._cores))
         return self._shown[0]
 
 
-def _payload(finished: Finished, finished_at: float) -> bytes:
+def _payload(finished: Finished, finished_at: float, settings: RunSettings) -> bytes:
     frame, _, record = finished
     assert frame.picture
     small = frame.picture.excerpt((0, 0, *frame.picture.size), fitted(frame.picture.size, SIDE_PX))
-    payload = frame_payload(record) | {"picture": data_url("jpeg", jpeg(small, _QUALITY))}
+    payload = frame_payload(record, settings) | {"picture": data_url("jpeg", jpeg(small, _QUALITY))}
     if frame.arrived is not None:
         payload.setdefault("age_ms", round((finished_at - frame.arrived) * 1000))
     if record.mask is not None:

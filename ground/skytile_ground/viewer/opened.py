@@ -20,7 +20,7 @@ from skytile_ground.outputs import FOLDER, crop_name
 from skytile_ground.outputs.crops import around
 from skytile_ground.review.reviewer import Reviewer
 from skytile_ground.viewer.analysis import Analysis, Result, Task
-from skytile_ground.viewer.payloads import data_url, frame_payload, jpeg, mask_url, run_payload
+from skytile_ground.viewer.payloads import data_url, frame_payload, is_filmed, jpeg, mask_url, run_payload
 from skytile_ground.viewer.pictures import NoPictureError, OpenSeeker, Pictures, read_mask, within
 from skytile_ground.viewer.timeline import Timeline
 
@@ -73,7 +73,7 @@ class OpenedRun:
             "run": run_payload(self._log.info) | {"warnings": list(dict.fromkeys(warnings))},
             "lines": lines,
             "seconds": ends[-1][1].t - ends[0][1].t if ends else 0,
-            "is_stills": bool(ends) and not ends[0][1].frame.endswith(f"_f{ends[0][1].index:06d}.jpg"),
+            "is_stills": bool(ends) and not is_filmed(ends[0][1]),
             "is_growing": time.monotonic() - self._grew < _SILENT_S,
             "is_reading": bool(self._analysis and self._analysis.is_running),
             "has_labels": bool(self._task.labels),
@@ -93,7 +93,10 @@ class OpenedRun:
             return None
         line, record = found
         sightings = [sighting_of(line, row) for row in record.boxes.tolist()]
-        payload = frame_payload(record) | {"line": line, "objects": self._ids(line, record, sightings)}
+        payload = frame_payload(record, self._log.info.settings) | {
+            "line": line,
+            "objects": self._ids(line, record, sightings),
+        }
         try:
             payload["picture"] = data_url("jpeg", jpeg(self._pictures.of(record), *_QUALITY))
         except NoPictureError as error:

@@ -1,6 +1,7 @@
 """A run and a frame, in the form that the page reads."""
 
 import base64
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
@@ -8,9 +9,11 @@ import cv2
 import numpy as np
 
 from skytile_edge.boxes import Image
+from skytile_edge.errors import InputError
 from skytile_edge.formats.frame_record import FrameRecord
-from skytile_edge.formats.runlog import RunInfo
-from skytile_edge.tiling.plan import Size
+from skytile_edge.formats.runlog import RunInfo, RunSettings
+from skytile_edge.sources.source import frame_name
+from skytile_edge.tiling.plan import Size, grid_windows, parse_grid
 
 _MASK_PX = 2048
 _SHOWN = "track_id", "carried", "ground", "tiles", "pose", "error", "damaged", "saturated", "age_ms"
@@ -27,18 +30,30 @@ def run_payload(info: RunInfo) -> dict[str, Any]:
     }
 
 
-def frame_payload(record: FrameRecord) -> dict[str, Any]:
-    corners = record.corners
-    return {key: record.extra[key] for key in _SHOWN if key in record.extra} | {
-        "index": record.index,
-        "name": record.frame,
-        "t": record.t,
-        "status": record.status,
-        "size": record.size,
-        "ms": record.ms.get("total"),
-        "boxes": record.boxes.astype(float).round(5).tolist(),
-        "corners": None if corners is None else corners.tolist(),
-    }
+def is_filmed(record: FrameRecord) -> bool:
+    """A still's time is only when it was read."""
+    return record.frame.endswith(frame_name("", record.index))
+
+
+def frame_payload(record: FrameRecord, settings: RunSettings) -> dict[str, Any]:
+    corners, tiles = record.corners, None
+    with suppress(InputError):
+        if record.status == "ok" and record.size and (grid := parse_grid(settings.tiles)):
+            tiles = list(map(list, grid_windows(record.size, grid, settings.overlap)))
+    return (
+        {"tiles": tiles}
+        | {key: record.extra[key] for key in _SHOWN if key in record.extra}
+        | {
+            "index": record.index,
+            "name": record.frame,
+            "t": record.t if is_filmed(record) else None,
+            "status": record.status,
+            "size": record.size,
+            "ms": record.ms.get("total"),
+            "boxes": record.boxes.astype(float).round(5).tolist(),
+            "corners": None if corners is None else corners.tolist(),
+        }
+    )
 
 
 def jpeg(image: Image, quality: int, *options: int) -> bytes:

@@ -37,6 +37,8 @@ class Progress:
     def __init__(self) -> None:
         self._finds, self._numbers = Finds(), count(1)
         self._sightings: Counter[int] = Counter()
+        self._cut: set[int] = set()
+        """Tracks whose crop was taken at the frame's edge, and is taken again when they have come in."""
         self._crops: deque[tuple[int, _Crop]] = deque(maxlen=MAX_CROPS)
         self._objects: dict[int, tuple[int, dict[str, Any]]] = {}
         self._path: list[tuple[int, float, float]] = []
@@ -87,16 +89,26 @@ class Progress:
         ids = np.asarray(found.track_id).tolist()
         rows = range(len(ids)) if found.carried is None else np.flatnonzero(~found.carried).tolist()
         self._sightings.update(ids[row] for row in rows)
-        for row in [row for row in rows if self._sightings[ids[row]] == CONFIRMED][:MAX_CROPS][::-1]:
+        is_whole = ((found.xyxy[:, :2] >= 1) & (found.xyxy[:, 2:] <= np.subtract(frame.size or 0, 1))).all(
+            axis=1
+        )
+        due = [
+            row
+            for row in rows
+            if self._sightings[ids[row]] == CONFIRMED or (ids[row] in self._cut and is_whole[row])
+        ]
+        for row in reversed(due[:MAX_CROPS]):
             self._crop(frame, found, row, ids[row])
+            (self._cut.discard if is_whole[row] else self._cut.add)(ids[row])
         if len(self._sightings) > MAX_OBJECTS + len(ids):
             self._sightings = Counter({each: self._sightings[each] for each in ids})
+            self._cut.intersection_update(ids)
 
     def _crop(self, frame: Frame, found: Detections, row: int, track_id: int | None) -> None:
         assert frame.picture
         if window := around(found.xyxy[row], frame.picture.size):
             ground = None if found.ground is None or np.isnan(found.ground[row, 0]) else found.ground[row]
-            facts = _facts(track_id, found.labels[row], float(found.score[row]), ground) | {"t": frame.t}
+            facts = _facts(track_id, found.labels[row], float(found.score[row]), ground)
             size = fitted((window[2] - window[0], window[3] - window[1]), _CROP_PX)
             self._crops.append((next(self._numbers), _Crop(facts, frame.picture.excerpt(window, size))))
 

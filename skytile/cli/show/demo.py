@@ -44,9 +44,7 @@ def verdict(by_whole: int, by_zoom: int, share_of_time: float) -> str:
 
 def show_survey(survey: Survey) -> None:
     found, errors_m = survey.found, survey.errors_m
-    say(
-        f"\nSimulated: {len(found)} objects were seen {MIN_SIGHTINGS} times or more, and {found.flickers} less."
-    )
+    say(f"\nSimulated: {len(found)} objects that were seen in {MIN_SIGHTINGS} frames or more.")
     if errors_m:
         say(f"Each of the {len(errors_m)} true vehicles has one within {max(errors_m):.1f} m.")
     if not find_spec("aiohttp"):

@@ -1,6 +1,7 @@
 import { byId, element } from "./dom.js";
 
 const PAGE = 60;
+const MARKS = { accepted: "✓ ", rejected: "✗ " };
 
 /** Crops of objects, a page at a time. */
 export class Gallery {
@@ -42,8 +43,9 @@ export class Gallery {
     for (const [object, card] of this.#cards) {
       card.className = object.review ?? "";
       card.setAttribute("aria-pressed", object === this.chosen);
-      card.children[1].textContent = card.title = nameOf(object);
-      card.children[2].textContent = [object.score.toFixed(2), object.review].filter(Boolean).join(" ");
+      card.title = factsOf(object);
+      card.children[1].textContent = `${MARKS[object.review] ?? ""}${object.class}`;
+      card.children[2].textContent = `${object.id === null ? "" : `#${object.id} · `}${object.score.toFixed(2)}`;
     }
     const [cards, box] = [[...this.#cards.values()], byId("gallery")];
     if (cards.length !== box.children.length || cards.some((card, at) => card !== box.children[at])) {

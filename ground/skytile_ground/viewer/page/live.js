@@ -40,7 +40,8 @@ export async function watch(state, filters, picture, map) {
     heard = performance.now();
     if (state.frame) await picture.show(state.frame);
     state.objects.forEach((each) => objects.set(each.id, each));
-    finds = [...state.finds.reverse(), ...finds].slice(0, MOST_FINDS);
+    for (const find of state.finds) finds = [find, ...finds.filter(({ id }) => id === null || id !== find.id)];
+    finds = finds.slice(0, MOST_FINDS);
     map.extendFlight(state.path);
     map.setAircraft(picture.frame?.pose);
     if (state.finds.length || state.objects.length) showObjects();
@@ -75,7 +76,7 @@ function mapNote(map, frame) {
   if (!frame) return "";
   if (!map.bounds) return "There is no map, since the frames have no position.";
   if (!frame.track_id) return "To see objects on the map, run with --track.";
-  return "Positions in flight are rough, and an object may be shown twice. `skytile view` does better afterwards.";
+  return "Positions in flight are rough, and an object may be shown twice. The run log gives better ones afterwards.";
 }
 
 /** What is no longer known is not shown. */

@@ -1,5 +1,5 @@
-import { byId, classColour, classRgb, clock, element, loadImage, tell } from "./dom.js";
-import { Surface, distance, letter, nearest, stroke, trace } from "./surface.js";
+import { byId, classColour, classRgb, clock, counted, element, loadImage, tell } from "./dom.js";
+import { Captions, Surface, distance, nearest, stroke, trace } from "./surface.js";
 
 export const FALSE = "#ff4d4d";
 export const MISSED = "#ffb300";
@@ -53,7 +53,8 @@ export class Picture extends Surface {
         const classId = object?.review ? this.filters.classId(name) : row[5];
         const id = object?.id ?? (objects?.some((each) => each !== null) ? null : tracks?.[at]);
         const outline = outlineOf(row, corners?.[at]);
-        return { row, outline, object, id, name, classId, isCarried: carried?.[at], isFalse: wrong?.[at] };
+        const [isCarried, isFalse, isRejected] = [carried?.[at], wrong?.[at], object?.review === "rejected"];
+        return { row, outline, object, id, name, classId, isCarried, isFalse, isRejected };
       })
       .filter((box) => box.row[4] >= this.filters.conf && !this.filters.hidden.has(box.classId));
   }
@@ -74,9 +75,10 @@ export class Picture extends Surface {
       context.closePath();
       stroke(context, colour, width, dashes);
     };
-    const name = (points, text, colour) => {
-      const [x, y] = toScreen(...points.reduce((top, point) => (point[1] < top[1] ? point : top)));
-      letter(context, text, x, y - 6, colour, "#000");
+    const captions = new Captions(context, this.size);
+    const name = (points, colour, ...texts) => {
+      const top = points.reduce((highest, point) => (point[1] < highest[1] ? point : highest));
+      captions.write(toScreen(...top), colour, texts);
     };
     context.fillStyle = "#262b31";
     context.fillRect(...whole);
@@ -89,20 +91,19 @@ export class Picture extends Surface {
     const margin = 2 / this.scale; // the line goes outside the box: a speck would vanish under it
     const [boxes, misses] = [this.boxes, this.misses];
     const isRoomy = boxes.length + misses.length <= MOST_NAMED * (this.scale / this.fittingScale) ** 2;
-    for (const miss of misses) {
-      outline(grown(miss.outline, margin), MISSED, 2, [4, 2]);
-      name(miss.outline, isRoomy ? `missed ${miss.name}` : "", MISSED);
+    const isChosen = (box) => Boolean(box.object) && box.id === this.chosenId;
+    misses.forEach((miss) => outline(grown(miss.outline, margin), MISSED, 2, [4, 2]));
+    for (const box of [...boxes].reverse()) {
+      if (isChosen(box)) outline(grown(box.outline, 3 * margin), "#fff", 2);
+      outline(grown(box.outline, margin), colourOf(box), 1.5, box.isCarried || box.isRejected ? [3, 3] : []);
     }
-    for (const box of boxes.reverse()) {
-      const isRejected = box.object?.review === "rejected";
-      const isChosen = box.object && box.id === this.chosenId;
-      const colour = box.isFalse ? FALSE : isRejected ? "#999" : classColour(box.classId);
-      if (isChosen) outline(grown(box.outline, 3 * margin), "#fff", 2);
-      outline(grown(box.outline, margin), colour, 1.5, box.isCarried || isRejected ? [3, 3] : []);
-      const state = box.isFalse ? "false" : isRejected ? "rejected" : box.isCarried ? "carried" : null;
-      const words = isRoomy || isChosen ? [state, box.name, box.id, `(${box.row[4].toFixed(2)})`] : [box.id];
-      name(grown(box.outline, isChosen ? 2 * margin : 0), words.filter((word) => word != null).join(" "), colour);
+    for (const box of boxes.sort((a, b) => isChosen(b) - isChosen(a))) {
+      const state = box.isFalse ? "false" : box.isRejected ? "rejected" : box.isCarried ? "carried" : null;
+      const words = [state, box.name, box.id, `(${box.row[4].toFixed(2)})`].filter((word) => word != null);
+      const long = isRoomy || isChosen(box) ? words.join(" ") : null;
+      name(grown(box.outline, isChosen(box) ? 2 * margin : 0), colourOf(box), long, box.id);
     }
+    misses.forEach((miss) => name(miss.outline, MISSED, isRoomy ? `missed ${miss.name}` : null));
   }
 
   tap(...point) {
@@ -123,17 +124,19 @@ export class Picture extends Surface {
     const isLabelled = document.body.classList.contains("has-labels");
     const parts = [
       name,
-      clock(t),
+      t !== null && clock(t),
       status === "ok" ? found || (this.#mask ? "" : "no boxes") : `${status}, so nothing was detected`,
       labels && `${this.misses.length} missed, ${boxes.filter((box) => box.isFalse).length} false`,
       isLabelled && !labels && "not labelled",
-      this.filters.showsWindows && (tiles ? `${tiles.length} windows` : "the whole grid ran"),
+      this.filters.showsWindows && (tiles ? counted(tiles.length, "window") : "its whole grid ran"),
       damaged && "damaged",
       saturated && "crowded, so boxes may be missing",
     ];
     return parts.filter(Boolean).join(" · ");
   }
 }
+
+const colourOf = (box) => (box.isFalse ? FALSE : box.isRejected ? "#999" : classColour(box.classId));
 
 function outlineOf([x1, y1, x2, y2], corners = [x1, y1, x2, y1, x2, y2, x1, y2]) {
   return [0, 2, 4, 6].map((at) => corners.slice(at, at + 2));

@@ -155,3 +155,25 @@ export function letter(context, text, x, y, colour, edge) {
   context.strokeText(text, x, y);
   context.fillText(text, x, y);
 }
+
+/** Texts above points. Each stays on the canvas, and none covers an earlier one. */
+export class Captions {
+  #taken = [];
+
+  constructor(context, size) {
+    Object.assign(this, { context, size });
+  }
+
+  /** The first of `texts` that there is room for. */
+  write([x, y], colour, texts) {
+    if (x < -50 || y < -50 || x > this.size[0] || y > this.size[1]) return;
+    for (const text of texts.filter((each) => each != null)) {
+      const { width } = this.context.measureText(text);
+      const [left, base] = [Math.max(2, Math.min(x, this.size[0] - width - 2)), Math.max(13, y - 6)];
+      const covers = ([from, to, line]) => left < to && from < left + width && Math.abs(line - base) < 12;
+      if (this.#taken.some(covers)) continue;
+      this.#taken.push([left, left + width, base]);
+      return letter(this.context, text, left, base, colour, "#000");
+    }
+  }
+}

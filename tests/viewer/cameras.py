@@ -1,0 +1,45 @@
+"""A run that is served live, at the test's own pace."""
+
+import queue
+import threading
+from contextlib import contextmanager
+
+import skytile
+from skytile_edge.frame import Lens, Pose
+from tests.toys import scene
+
+
+def frame_of(index):
+    pose = Pose(
+        lat=47 + index * 2e-5,
+        lon=8,
+        height_m=400,
+        yaw_deg=0,
+        pitch_deg=90,
+        roll_deg=0,
+        lens=Lens(200, 200, 96, 72),
+    )
+    return skytile.Frame(index, f"cam_f{index:06d}.jpg", index / 10, scene(), pose=pose)
+
+
+@contextmanager
+def camera(bundle, **options):
+    """A run whose frames come when the test calls `send`. `send(None)` ends it."""
+    frames, done = queue.SimpleQueue(), queue.SimpleQueue()
+    stream = skytile.stream(bundle, iter(frames.get, None), serve=0, track=True, conf=0.01, **options)
+    thread = threading.Thread(target=lambda: list(map(done.put, stream)))
+    thread.start()
+
+    def send(index):
+        frames.put(None if index is None else frame_of(index))
+        if index is not None:
+            found = done.get(timeout=30)[1]
+            threading.Event().wait(0.09)  # finds are noted about twelve times a second
+            return found
+        return None
+
+    try:
+        yield stream, send
+    finally:
+        frames.put(None)
+        thread.join()
