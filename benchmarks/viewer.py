@@ -73,9 +73,7 @@ def write_run(folder: Path, frames: int, video: Path) -> None:
             ids = np.arange(
                 max(0, (index - _SEEN_IN) // _FRAMES_PER_OBJECT + 1), index // _FRAMES_PER_OBJECT + 1
             )
-            x, y = (xs[ids], (index - ids * _FRAMES_PER_OBJECT) * step_px) + random.normal(
-                0, 0.5, (2, len(ids))
-            )
+            x, y = random.normal([xs[ids], (index - ids * _FRAMES_PER_OBJECT) * step_px], 0.5)
             rows = np.column_stack([x, y, x + 20, y + 10, scores[ids] + random.uniform(0, 0.05), ids % 2])
             lat = 47 + index * step_px * _HEIGHT_M / _FOCAL_PX / _M_PER_DEGREE
             extra = {"track_id": (ids + 1).tolist(), "pose": pose | {"lat": round(lat, 8)}}

@@ -15,6 +15,11 @@ def area(xyxy: Floats) -> Floats:
     return (xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1])
 
 
+def at_edge(xyxy: Floats, sizes: Ints) -> NDArray[np.bool_]:
+    """Whether each box touches its frame's edge, which may have cut it."""
+    return np.asarray(((xyxy[:, :2] < 1) | (xyxy[:, 2:] > sizes - 1)).any(axis=1))
+
+
 def intersection(a: Floats, b: Floats) -> Floats:
     """The area that each box of `a` shares with each box of `b`. Columns past the fourth are ignored."""
     width = np.minimum(a[:, None, 2], b[None, :, 2]) - np.maximum(a[:, None, 0], b[None, :, 0])

@@ -62,16 +62,17 @@ def side_by_side(image: Image, panels: Mapping[str, FrameRecord], middle: Sequen
     """A column for each run of one frame: its title, the windows that ran, and the boxes near `middle`."""
     (height, width), columns = image.shape[:2], []
     size = np.array([width // 3, height // 6]) // _INSET_ZOOM
-    (x1, y1), (x2, y2) = corner = (middle - size // 2).clip(0, (width, height) - size) + size * [[0], [1]]
+    (x1, y1), (x2, y2) = (middle - size // 2).clip(0, (width, height) - size) + size * [[0], [1]]
     for title, record in panels.items():
         whole = image.copy()
         for window in record.extra.get("tiles", ()):
             cv2.rectangle(whole, window[:2], window[2:], (255, 255, 255), 2)
-        cv2.rectangle(whole, *corner.tolist(), (0, 200, 255), 2)
+        cv2.rectangle(whole, (x1, y1), (x2, y2), (0, 200, 255), 2)
         inset = cv2.resize(image[y1:y2, x1:x2], None, None, _INSET_ZOOM, _INSET_ZOOM, cv2.INTER_NEAREST)
         for *box, _, class_id in record.boxes.tolist():
             ends = (np.reshape(box, (2, 2)) - (x1, y1)) * _INSET_ZOOM + [(-3, -3), (3, 3)]
-            cv2.rectangle(inset, *ends.round().astype(int).tolist(), _colour(int(class_id)), 2)
+            start, end = ends.round().astype(int).tolist()
+            cv2.rectangle(inset, start, end, _colour(int(class_id)), 2)
         side = inset.shape[1]
         heading = np.full((_HEADING_PX, side, 3), 255, np.uint8)
         cv2.putText(heading, title, (4, _HEADING_PX - 9), FONT, 0.45, (0, 0, 0), 1, cv2.LINE_AA)

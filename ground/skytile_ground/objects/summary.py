@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skytile_edge.boxes import Ints
+from skytile_edge.boxes import Ints, at_edge
 from skytile_ground.objects.coverage import Coverage
 from skytile_scoring.boxes.predictions import Predictions
 
@@ -86,7 +86,7 @@ class Objects:
 def best_views(run: Predictions) -> Ints:
     """For each id in order: its box with the best score, of those that the frame's edge does not cut."""
     boxes, ids = run.boxes, np.asarray(run.boxes.track_id)
-    is_cut = ((boxes.xyxy[:, :2] < 1) | (boxes.xyxy[:, 2:] > run.sizes[boxes.frame] - 1)).any(axis=1)
+    is_cut = at_edge(boxes.xyxy, run.sizes[boxes.frame])
     order = np.lexsort((-boxes.score, is_cut, ids))
     return order[np.unique(ids[order], return_index=True)[1]]
 

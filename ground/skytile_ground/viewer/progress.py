@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from skytile_edge.boxes import Image
+from skytile_edge.boxes import Image, at_edge
 from skytile_edge.detections import Detections
 from skytile_edge.frame import Frame, Pose
 from skytile_edge.sinks.sink import Finished
@@ -89,9 +89,7 @@ class Progress:
         ids = np.asarray(found.track_id).tolist()
         rows = range(len(ids)) if found.carried is None else np.flatnonzero(~found.carried).tolist()
         self._sightings.update(ids[row] for row in rows)
-        is_whole = ((found.xyxy[:, :2] >= 1) & (found.xyxy[:, 2:] <= np.subtract(frame.size or 0, 1))).all(
-            axis=1
-        )
+        is_whole = ~at_edge(found.xyxy, np.array(frame.size))
         due = [
             row
             for row in rows
