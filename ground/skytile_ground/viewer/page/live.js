@@ -10,7 +10,7 @@ const MOST_FINDS = 24;
 /** The page beside a run that is going on. */
 export async function watch(state, filters, picture, map) {
   const [id, objects, gallery] = [state.id, new Map(), new Gallery((find) => find.crop)];
-  let [finds, heard, silence, failure] = [[], 0, null, null];
+  let [finds, heard, inReadings, failure] = [[], 0, [], null];
 
   function showObjects() {
     gallery.show(filters.objects(finds), finds.length ? "Newest finds" : "No finds yet");
@@ -32,8 +32,9 @@ export async function watch(state, filters, picture, map) {
     else setStatus("Live", "good");
     const isPast = Boolean(ended || failure) || performance.now() - heard > 2500;
     document.body.classList.toggle("is-stale", Boolean(picture.frame) && (isPast || isStale));
-    if (silence !== (isPast ? true : state)) showReadings(state, picture.frame, isPast, isStale);
-    silence = isPast ? true : state;
+    const known = [state, picture.frame, isPast, isStale];
+    if (known.some((each, at) => each !== inReadings[at])) showReadings(...known);
+    inReadings = known;
   }
 
   async function take() {
