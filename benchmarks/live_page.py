@@ -8,9 +8,9 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
-from itertools import count, islice
+from itertools import count, islice, permutations
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -29,7 +29,7 @@ from skytile_edge.sources.source import Frames, FrameSource
 from skytile_flightcards.sticks import LocalPose
 
 _CASES = "no --serve", "no client", "three clients"
-_WARM_UP = 5
+_WARM_UP, _TURN_FRAMES = 5, 16
 
 
 def camera(images: list[Image]) -> FrameSource:
@@ -63,7 +63,7 @@ def _ask_as_a_page(port: int, pictures: Any) -> None:
 
 def _be_clients(orders: Any, pictures: Any) -> None:
     """In a process of their own, though on the detector's cores."""
-    while port := orders.recv():
+    for port in iter(orders.recv, None):
         pages = [threading.Thread(target=_ask_as_a_page, args=(port, pictures)) for _ in range(2)]
         with socket.create_connection(("127.0.0.1", port)) as deaf:
             deaf.sendall(b"GET /api/state?shown=-1 HTTP/1.1\r\nHost: localhost\r\n\r\n" * 1000)
@@ -79,6 +79,9 @@ class Rig:
         (self._orders, theirs), self.pictures = context.Pipe(), context.Value("i", 0)
         context.Process(target=_be_clients, args=(theirs, self.pictures), daemon=True).start()
 
+    def close(self) -> None:
+        self._orders.send(None)
+
     @contextmanager
     def running(self, detector: Any, images: list[Image], case: str) -> Iterator[Iterator[Any]]:
         serve = None if case == _CASES[0] else 0
@@ -90,21 +93,26 @@ class Rig:
             yield stream
 
 
-def compare(rig: Rig, title: str, detector: Any, images: list[Image], frames: int, rounds: int) -> None:
-    seconds, rig.pictures.value = np.zeros((rounds, len(_CASES))), 0
-    for turn in range(rounds):
-        for at in np.roll(range(len(_CASES)), turn):
-            with rig.running(detector, images, _CASES[at]) as stream:
+def compare(rig: Rig, title: str, detector: Any, images: list[Image], rounds: int) -> None:
+    """The three runs stay open and take short turns, since the machine's speed drifts."""
+    seconds = np.zeros((rounds, len(_CASES)))
+    with ExitStack() as stack:
+        streams = [stack.enter_context(rig.running(detector, images, case)) for case in _CASES]
+        rig.pictures.value, orders = 0, list(permutations(range(len(_CASES))))
+        for turn in range(rounds):
+            for at in orders[turn % len(orders)]:
                 start = time.perf_counter()
-                for _ in islice(stream, frames):
+                for _ in islice(streams[at], _TURN_FRAMES):
                     pass
                 seconds[turn, at] = time.perf_counter() - start
-    print(f"{title}: {frames / seconds[:, 0].mean():.1f} frames a second with no --serve")
-    for at in (1, 2):
-        shares = seconds[:, at - 1] / seconds[:, at]
-        error = shares.std(ddof=1) / rounds**0.5
-        print(f"  {_CASES[at]}: {shares.mean():.3f} ± {error:.3f} of the rate with {_CASES[at - 1]}")
-    print(f"  a page got about {rig.pictures.value / 2 / seconds[:, 2].sum():.1f} pictures a second")
+    print(f"{title}: {_TURN_FRAMES / seconds[:, 0].mean():.1f} frames a second with no --serve")
+    for case, other in ((1, 0), (2, 1), (2, 0)):
+        logs = np.log(seconds[:, other] / seconds[:, case])
+        share = f"{np.exp(logs.mean()):.3f} ± {logs.std(ddof=1) / rounds**0.5:.3f}"
+        print(f"  {_CASES[case]}: {share} of the rate with {_CASES[other]}")
+    print(
+        f"  a page got about {rig.pictures.value / 2 / seconds[:, 2].sum():.1f} pictures a second", flush=True
+    )
 
 
 def memory_mb(rig: Rig, detector: Any, images: list[Image], seconds: float) -> list[int]:
@@ -122,19 +130,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bundle", help="for the images' size")
     parser.add_argument("images")
-    parser.add_argument("--rounds", type=int, default=12)
+    parser.add_argument("--rounds", type=int, default=90)
     parser.add_argument("--memory-s", type=float, default=120)
     arguments, rig = parser.parse_args(), Rig()
     with closing(skytile.load(arguments.bundle)) as detector:
-        compare(rig, "BUNDLE", detector, sample_frames(arguments.images, 6), 40, arguments.rounds)
+        compare(rig, "BUNDLE", detector, sample_frames(arguments.images, 6), arguments.rounds)
     views = (scene.render(LocalPose(height_cm=100 + 20 * n), scene.line_up(9, 400))[0] for n in range(6))
     large = [np.asarray(cv2.resize(view, (3840, 2160)), np.uint8) for view in views]
     with (
         tempfile.TemporaryDirectory() as name,
         closing(skytile.load(skytile.export(MODEL, Path(name) / "bundle"), tiles="1x1")) as detector,
     ):
-        compare(rig, "4K, with the demo's detector", detector, large, 150, arguments.rounds)
+        compare(rig, "4K, with the demo's detector", detector, large, arguments.rounds)
         print(f"  MB, over {arguments.memory_s:g} s:", *memory_mb(rig, detector, large, arguments.memory_s))
+    rig.close()
 
 
 if __name__ == "__main__":

@@ -99,7 +99,7 @@ def opening(browser: Any, run: Path, frames: int, with_objects: bool) -> str:
             if with_objects:
                 page.wait_for_selector("#gallery button")
                 text += f", {page.inner_text('#gallery-title')} in {time.perf_counter() - start:.2f} s"
-                page.wait_for_function("[...document.images].slice(0, 8).every((each) => each.complete)")
+                page.wait_for_function("() => [...document.images].slice(0, 8).every((one) => one.complete)")
                 took = []
                 for index in np.random.default_rng(0).integers(1, frames, 30).tolist():
                     start = time.perf_counter()

@@ -1,7 +1,8 @@
 """`demo`: a simulated flight over specks, run three ways; and a simulated survey, put on a map."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from skytile_capture.recording.reader import Recording
 from skytile_capture.recording.writer import VIDEO, part
 from skytile_capture.sim import lawnmower, rehearsal
 from skytile_capture.sim.drift import poses_csv
-from skytile_edge.errors import SkytileError
+from skytile_edge.errors import LOG, SkytileError
 from skytile_edge.formats.bundle import Bundle, check_destination
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.ownership import not_edited_since
@@ -28,6 +29,7 @@ from skytile_edge.formats.runlog import MANIFEST, RunLog
 from skytile_edge.sinks.destination import check_run_folder, run_output
 from skytile_edge.sinks.drawing import side_by_side
 from skytile_edge.tiling.detector import Detector
+from skytile_edge.tiling.plan import SHRINKS
 from skytile_export.build import export
 from skytile_ground.geometry.earth import Plane
 from skytile_ground.objects.summary import Objects
@@ -107,7 +109,8 @@ class Demo:
         self._on_step(f"3. Running it on {frames} frames in three ways, and scoring against the true boxes")
         labels, ways = read_labels(part(recording.stem, LABELS)), []
         for name, (title, options) in _WAYS.items():
-            log = self._run(title, frames, recording.stem, name, **options)
+            with _without_advice_to_tile():
+                log = self._run(title, frames, recording.stem, name, **options)
             aligned = align(read_predictions(log.folder), labels)
             mean_ms = mean(record.ms["total"] for record in log if record.ms)
             ways.append(Way(title, log, aligned, score_aligned(aligned), mean_ms))
@@ -151,6 +154,20 @@ class Demo:
         self._output.write(
             _PICTURE, cv2.imencode(".jpg", side_by_side(frame.image, panels, middle))[1].tobytes()
         )
+
+
+@contextmanager
+def _without_advice_to_tile() -> Iterator[None]:
+    """The whole frame shrinks its targets on purpose."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return record.msg != SHRINKS
+
+    LOG.addFilter(is_news)
+    try:
+        yield
+    finally:
+        LOG.removeFilter(is_news)
 
 
 def _released(folder: Path) -> list[str]:

@@ -92,6 +92,8 @@ class Picture:
         """Converted when it is first asked for."""
         if self._bgr is None:
             self._bgr = self._to_bgr()
+            if self.form == "bgr" and self._bgr is not self.planes[0]:  # a copy's, which may be drawn on
+                self.planes, self.pool = [self._bgr], None
         return self._bgr
 
     def excerpt(self, window: Sequence[int], size: Size) -> Image:
@@ -110,8 +112,6 @@ class Picture:
 
     def copy(self) -> "Picture":
         """One whose BGR pixels are its own. They too are made only when asked for."""
-        if self.form == "bgr":
-            return Picture.of(self.bgr().copy())
         return Picture(
             self.form, self.planes, self.size, lambda: self.bgr().copy(), self.pool, self.colorimetry
         )

@@ -24,6 +24,7 @@ def test_the_demo_compares_three_ways_and_maps_a_survey(cli, tmp_path, monkeypat
     monkeypatch.setitem(sys.modules, "pymavlink", None)
     done = cli("demo", "--out", tmp_path)
     assert (done.code, "simulated" in done.out, "recall at 6 px" in done.out) == (0, True, True), done.err
+    assert "magnification" not in done.err
     assert cv2.imread(str(tmp_path / "annotated.jpg")).shape[1] > 960
     whole, tiled, zoom = (
         skytile.score(tmp_path / name, next(tmp_path.glob("*.labels.json"))).slices["size:<12"]

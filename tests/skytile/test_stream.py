@@ -249,6 +249,14 @@ def test_a_sink_may_draw_on_its_frame(detector):
     assert (painter.painted, painter.dropped, painter.is_closed) == (20, 0, True)
 
 
+def test_a_frame_is_copied_only_when_its_pixels_are_asked_for():
+    frame = skytile.Frame(0, "a.jpg", 0.0, scene())
+    copy = frame.copy()
+    assert copy.picture.planes[0] is frame.image
+    copy.image[:] = 0
+    assert (copy.picture.planes[0].any(), np.array_equal(frame.image, scene())) == (False, True)
+
+
 def test_bench_returns_what_the_command_prints(cli, capfd, toy_bundle):
     printed = cli("bench", toy_bundle, "--frames", 2, "--json").json
     assert skytile.bench(toy_bundle, [scene()], frames=2).keys() == printed.keys()
