@@ -130,7 +130,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bundle", help="for the images' size")
     parser.add_argument("images")
-    parser.add_argument("--rounds", type=int, default=90)
+    parser.add_argument("--rounds", type=int, default=120)
     parser.add_argument("--memory-s", type=float, default=120)
     arguments, rig = parser.parse_args(), Rig()
     with closing(skytile.load(arguments.bundle)) as detector:
