@@ -98,7 +98,7 @@ def object_errors(
 
 def lose_the_source(run: Path) -> None:
     manifest = json.loads((run / "run.json").read_text())
-    (run / "run.json").write_text(json.dumps(manifest | {"source": str(run / "gone")}))
+    (run / "run.json").write_text(json.dumps(manifest | {"source": str(run / "gone"), "source_path": None}))
 
 
 def main() -> None:

@@ -42,7 +42,7 @@ def test_a_log_with_no_ids_is_counted(cli, run):
     assert result["objects"][0] == {
         **{"id": 1, "class": "car", "first_t": 0, "last_t": 2.5, "sightings": 6, "score": 0.9},
         **{"frame": "clip_f000002.jpg", "index": 2, "box": [30, 50, 70, 70], "crop": None},
-        **{"lat": None, "lon": None, "radius_m": None, "path": []},
+        **{"lat": None, "lon": None, "radius_m": None, "path": [], "review": None},
     }
     assert "no crop of 3 objects" in result["warnings"][0]
     done = cli("objects", run, "--min-sightings", 2)

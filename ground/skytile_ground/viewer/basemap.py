@@ -55,7 +55,7 @@ class Basemap:
                 sample = file.read(self._bands, out_shape=(_SAMPLE_PX, _SAMPLE_PX), masked=True)
                 values = np.ma.masked_invalid(sample).compressed()
                 self._range = tuple(np.percentile(values, (1, 99))) if values.size else self._range
-        except self._rasterio.errors.RasterioError as error:
+        except (self._rasterio.errors.RasterioError, OSError) as error:
             raise InputError(f"{path} is not a GeoTIFF that can be read ({gist(error)}).") from None
 
     @property

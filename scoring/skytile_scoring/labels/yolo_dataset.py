@@ -41,11 +41,14 @@ def read_splits(path: Path) -> tuple[Path, dict[str, list[Path]]]:
     for split in filter(content.get, ("train", "val", "test")):
         entries = content[split] if isinstance(content[split], list) else [content[split]]
         names = [str(entry).replace("\\", "/") for entry in entries]
-        # Roboflow writes ../train/images for a folder beside the file.
-        splits[split] = [
-            root / (name if (root / name).exists() else name.removeprefix("../")) for name in names
-        ]
+        splits[split] = [_place(root, name) for name in names]
     return root, splits
+
+
+def _place(root: Path, name: str) -> Path:
+    """Roboflow writes ../train/images for a folder beside the file. Labels may come without their images."""
+    is_there = any(each and each.exists() for each in (root / name, labels_beside(root / name)))
+    return root / (name if is_there else name.removeprefix("../"))
 
 
 def labels_beside(images: Path) -> Path | None:
