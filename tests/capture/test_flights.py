@@ -23,7 +23,8 @@ from tests.viewer.runs import Client, served
 
 @pytest.mark.parametrize("card", slow_but(shipped_cards(), "hover-pairs"))
 def test_a_shipped_card_flies_to_its_end_and_holds_its_heights(tmp_path, card):
-    result = skytile.fly(card, tmp_path, sim=True, yes=True, time_scale=12, prefix="S5_park")
+    room_cm = 1400 if card == "far-orbit" else None
+    result = skytile.fly(card, tmp_path, sim=True, yes=True, time_scale=12, prefix="S5_park", room_cm=room_cm)
     recording = skytile.Recording(result.recording)
     sent = [json.loads(line) for line in result.recording.with_suffix(".sim.jsonl").read_text().splitlines()]
     lead_s = (
@@ -34,9 +35,9 @@ def test_a_shipped_card_flies_to_its_end_and_holds_its_heights(tmp_path, card):
     assert recording.name.startswith(f"S5_park_{card}_")
     assert sent[-1]["pose"]["height_cm"] == 0
     holds = [entry for entry in recording.journal if entry["kind"] == "hold"]
-    if card == "paired-orbit":
+    if card.endswith("-orbit"):
         marks = [row["t_rel"] for row in recording.events if row["note"] != "takeoff"]
-        holds = [{"from_t": marks[0], "t": marks[-1], "goal_cm": 140}]
+        holds = [{"from_t": marks[0], "t": marks[-1], "goal_cm": 400 if room_cm else 140}]
         hidden = [
             (line["pose"]["t"] - lead_s > marks[1], line["boxes"][0][5]) for line in sent if line.get("boxes")
         ]

@@ -10,7 +10,7 @@ FROM_THE_START = -math.inf
 FAULTS: dict[str, tuple[float, str]] = {
     "lost-replies": (0, "commands are carried out and never answered"),
     "late-replies": (0, "answers come 8 s late"),
-    "packet-loss": (FROM_THE_START, "5% of datagrams are lost, both ways"),
+    "packet-loss": (FROM_THE_START, "5% of datagrams are lost, both ways, but never takeoff"),
     "binary-first-packet": (FROM_THE_START, "a binary packet precedes the first ok, and the first state"),
     "tof-dropouts": (0, "tof reads 6553 for 3 s in every 10, and far too low for 1 s"),
     "frozen-state": (12, "the same state packet is sent from then on"),

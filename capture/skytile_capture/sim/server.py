@@ -112,7 +112,7 @@ class Simulator:
         if data == PLACE_OCCLUDER:
             self._place_occluder()
             return
-        if self._is_lost():
+        if self._is_lost(by_chance=data != b"takeoff"):  # which is sent once, and has a fault of its own
             return
         text, self._client = data.decode(errors="replace").strip(), sender
         if self._on_command:
@@ -159,10 +159,10 @@ class Simulator:
             with suppress(ConnectionError, BlockingIOError):
                 self._socket.sendto(data, (LOOPBACK, port))
 
-    def _is_lost(self) -> bool:
+    def _is_lost(self, by_chance: bool = True) -> bool:
         faults, now = self._faults, self._clock.now()
         is_cut = faults.on("lost-link", now) or 0 <= faults.age("link-gap", now) < _GAP_S
-        return is_cut or (faults.on("packet-loss", now) and self._random.random() < _LOSS)
+        return is_cut or (by_chance and faults.on("packet-loss", now) and self._random.random() < _LOSS)
 
     def _place_occluder(self) -> None:
         if self._world.occluder:
