@@ -21,7 +21,6 @@ pytestmark = pytest.mark.torch
 
 def agreed_both_ways(ours, theirs):
     theirs = theirs[area(theirs) > 0]  # Ultralytics keeps boxes that lay wholly in the padding
-    theirs = each_box_once(theirs)  # and its RT-DETR may give one under two classes
     same = class_iou(ours, theirs) >= 0.9
     return np.array([same.any(axis=1).sum(), same.any(axis=0).sum()]), np.array([len(ours), len(theirs)])
 
@@ -128,6 +127,12 @@ def test_nvidias_builder_takes_each_family(untrained, build_engine):
         assert len(build_engine(bundle, precision)) > 2e6
 
 
+def keep_each_querys_best_class(predictor):
+    """Ultralytics' RT-DETR may give one query's box under two classes, which skytile does not."""
+    for result in predictor.results:
+        result.boxes.data = result.boxes.data.new_tensor(each_box_once(result.boxes.data.numpy()))
+
+
 def test_an_untrained_architecture(untrained):
     checkpoint, bundle = untrained
     ultralytics, is_detr = offline_ultralytics(), "rtdetr" in checkpoint.name
@@ -137,9 +142,10 @@ def test_an_untrained_architecture(untrained):
     assert manifest.variants["fp32"].parity.boxes >= 200
     frame = scene(0, (480, 360))
     conf = float(skytile.load(bundle, conf=1e-6)(frame).score[19:21].mean())
-    assert_like_the_recipe(
-        bundle, (ultralytics.RTDETR if is_detr else ultralytics.YOLO)(checkpoint), [frame], conf
-    )
+    model = (ultralytics.RTDETR if is_detr else ultralytics.YOLO)(checkpoint)
+    if is_detr:
+        model.add_callback("on_predict_postprocess_end", keep_each_querys_best_class)
+    assert_like_the_recipe(bundle, model, [frame], conf)
 
 
 def test_a_broken_checkpoint_gets_one_line(cli, tmp_path):
