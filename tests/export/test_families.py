@@ -12,7 +12,7 @@ from benchmarks.untrained import untrained_checkpoint
 from skytile_edge.boxes import area, class_iou
 from skytile_edge.libraries import offline_ultralytics
 from skytile_study.training import with_ultralytics
-from tests.export.makers import each_box_once
+from tests.export.makers import assert_agreement, each_box_once
 from tests.paths import HIT_UAV, SHARED_ONNX, SHARED_PT, fetched, slow_but
 from tests.toys import scene
 
@@ -133,19 +133,23 @@ def keep_each_querys_best_class(predictor):
         result.boxes.data = result.boxes.data.new_tensor(each_box_once(result.boxes.data.numpy()))
 
 
-def test_an_untrained_architecture(untrained):
+def test_an_untrained_architecture(untrained, photos):
     checkpoint, bundle = untrained
     ultralytics, is_detr = offline_ultralytics(), "rtdetr" in checkpoint.name
     manifest = bundle.manifest
     expected = ((320, 320), "stretch", "dense") if is_detr else ((320, 256), "letterbox", "sparse")
     assert (manifest.input_size, manifest.resize, manifest.head) == expected
     assert manifest.variants["fp32"].parity.boxes >= 200
-    frame = scene(0, (480, 360))
-    conf = float(skytile.load(bundle, conf=1e-6)(frame).score[19:21].mean())
-    model = (ultralytics.RTDETR if is_detr else ultralytics.YOLO)(checkpoint)
-    if is_detr:
-        model.add_callback("on_predict_postprocess_end", keep_each_querys_best_class)
-    assert_like_the_recipe(bundle, model, [frame], conf)
+    if not is_detr:
+        frame = scene(0, (480, 360))
+        conf = float(skytile.load(bundle, conf=1e-6)(frame).score[19:21].mean())
+        assert_like_the_recipe(bundle, ultralytics.YOLO(checkpoint), [frame], conf)
+        return
+    # On flat ground its queries tie, and each runtime picks other ones.
+    model, frame = ultralytics.RTDETR(checkpoint), cv2.resize(photos[0], (480, 360))
+    model.add_callback("on_predict_postprocess_end", keep_each_querys_best_class)
+    theirs = recipe(model, frame, imgsz=(320, 320), rect=False, conf=1e-6)
+    assert_agreement([(skytile.load(bundle, merge="nms", conf=1e-6)(frame).rows, theirs)])
 
 
 def test_a_broken_checkpoint_gets_one_line(cli, tmp_path):
