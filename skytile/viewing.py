@@ -1,6 +1,6 @@
 """`view` and `--serve`: joins the page to a run. The web framework is loaded only when one is asked for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from skytile_ground.viewer.access import Address
 if TYPE_CHECKING:
     from skytile_ground.viewer.live import LiveView
     from skytile_ground.viewer.viewer import Viewer
+    from skytile_scoring.boxes.classes import ClassMap
 
 USUAL_PORT = 8750
 
@@ -30,7 +31,7 @@ def view(
     source: StrPath | None = None,
     basemap: StrPath | None = None,
     labels: StrPath | None = None,
-    class_map: Mapping[str, str] | Iterable[str] = (),
+    class_map: "ClassMap" = (),
     ignore: Sequence[str] = (),
     missing_as_negative: bool = False,
     rescale_labels: bool = False,

@@ -104,10 +104,11 @@ def _add_types(hint, path, found, within):
 def _hints(value):
     if inspect.isclass(value) and issubclass(value, pydantic.BaseModel):
         return {name: field.annotation for name, field in value.model_fields.items()}
-    if value is skytile.view:  # whose result's module is loaded late, since it needs an extra
+    if value is skytile.view:  # whose types are loaded late, to keep the onboard path light
         from skytile_ground.viewer.viewer import Viewer
+        from skytile_scoring.boxes.classes import ClassMap
 
-        return typing.get_type_hints(value, localns={"Viewer": Viewer})
+        return typing.get_type_hints(value, localns={"Viewer": Viewer, "ClassMap": ClassMap})
     return typing.get_type_hints(value)
 
 
