@@ -123,4 +123,8 @@ class Frame:
 
     def copy(self) -> "Frame":
         """With pixels of its own, to draw on."""
+        return replace(self, image=self.picture and self.picture.bgr().copy())
+
+    def lend(self) -> "Frame":
+        """A copy that costs nothing until its pixels are asked for. This frame must not be drawn on."""
         return replace(self, image=self.picture and self.picture.copy())

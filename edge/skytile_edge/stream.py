@@ -29,7 +29,7 @@ class Stream(Iterator[tuple[Frame, Any]]):
 
     def __next__(self) -> tuple[Frame, Any]:
         frame, found = next(self._results)
-        return frame.copy() if self._shares_pixels else frame, found
+        return frame.lend() if self._shares_pixels else frame, found
 
     def close(self) -> None:
         self._close()

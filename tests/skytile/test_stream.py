@@ -249,9 +249,16 @@ def test_a_sink_may_draw_on_its_frame(detector):
     assert (painter.painted, painter.dropped, painter.is_closed) == (20, 0, True)
 
 
-def test_a_frame_is_copied_only_when_its_pixels_are_asked_for():
+def test_a_copy_keeps_its_pixels_when_the_frame_is_drawn_on():
     frame = skytile.Frame(0, "a.jpg", 0.0, scene())
-    copy = frame.copy()
+    clean = frame.copy()
+    frame.image[:] = 0
+    assert np.array_equal(clean.image, scene())
+
+
+def test_a_lent_frame_is_copied_only_when_its_pixels_are_asked_for():
+    frame = skytile.Frame(0, "a.jpg", 0.0, scene())
+    copy = frame.lend()
     assert copy.picture.planes[0] is frame.image
     copy.image[:] = 0
     assert (copy.picture.planes[0].any(), np.array_equal(frame.image, scene())) == (False, True)

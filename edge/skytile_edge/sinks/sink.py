@@ -88,7 +88,7 @@ class Sink(BaseSink[tuple[Frame, Found]]):
         return None if finished.found is None else (finished.frame, finished.found)
 
     def consume(self, item: tuple[Frame, Found]) -> None:
-        self.write(item[0].copy(), item[1])
+        self.write(item[0].lend(), item[1])
 
 
 AnySink = BaseSink[Any] | Write
