@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -16,7 +17,7 @@ from skytile.counting import objects
 from skytile.flying import fly
 from skytile.running import run
 from skytile_capture.control.mission import LABELS
-from skytile_capture.recording.playback import frame_at_highest_hold
+from skytile_capture.recording.playback import frame_at_highest_hold, open_recording
 from skytile_capture.recording.reader import Recording
 from skytile_capture.recording.writer import VIDEO, part
 from skytile_capture.sim import lawnmower, rehearsal
@@ -43,11 +44,8 @@ from skytile_scoring.labels import read_labels
 MODEL = Path(__file__).parent / "demo_detector.onnx"
 MIN_SIGHTINGS = 3
 _CARD, _TIME_SCALE = Path(__file__).parent / "demo_card.yaml", 6
-_WAYS: dict[str, tuple[str, dict[str, Any]]] = {
-    "whole": ("whole frame", {"tiles": "1x1", "zoom": False}),
-    "tiled": ("2x2 tiles", {"zoom": False}),
-    "zoom": ("zoom", {}),
-}
+_WAYS = {"whole": ("whole frame", "1x1"), "tiled": ("2x2 tiles", "2x2"), "zoom": ("zoom", None)}
+_TIMED_EVERY = 12
 _PICTURE, _SURVEY, _POSES = "annotated.jpg", "survey", "survey-poses.csv"
 
 Progress = Callable[[str, int | None], AbstractContextManager[Callable[[], None]]]
@@ -108,12 +106,12 @@ class Demo:
 
         self._on_step(f"3. Running it on {frames} frames in three ways, and scoring against the true boxes")
         labels, ways = read_labels(part(recording.stem, LABELS)), []
-        for name, (title, options) in _WAYS.items():
+        mean_ms = _mean_ms(bundle, recording)
+        for name, (title, tiles) in _WAYS.items():
             with _without_advice_to_tile():
-                log = self._run(title, frames, recording.stem, name, **options)
+                log = self._run(title, frames, recording.stem, name, tiles=tiles, zoom=tiles is None)
             aligned = align(read_predictions(log.folder), labels)
-            mean_ms = mean(record.ms["total"] for record in log if record.ms)
-            ways.append(Way(title, log, aligned, score_aligned(aligned), mean_ms))
+            ways.append(Way(title, log, aligned, score_aligned(aligned), mean_ms[name]))
         self._draw(bundle, recording, ways)
         return ways
 
@@ -140,8 +138,7 @@ class Demo:
     def _draw(self, bundle: Bundle, recording: Recording, ways: list[Way]) -> None:
         frame, panels = frame_at_highest_hold(recording), {}
         assert frame.image is not None and frame.size
-        with Detector(bundle) as detector:
-            grid = detector.plan(frame.size).windows
+        grid = bundle.manifest.plan.windows
         for way in ways:
             record = next(each for each in way.log if each.index == frame.index)
             if way.log.info.settings.tiles != "1x1":
@@ -154,6 +151,18 @@ class Demo:
         self._output.write(
             _PICTURE, cv2.imencode(".jpg", side_by_side(frame.image, panels, middle))[1].tobytes()
         )
+
+
+def _mean_ms(bundle: Bundle, recording: Recording) -> dict[str, float]:
+    """The ways take turns on some of the frames, so that the machine's slow spells fall on all alike."""
+    with closing(open_recording(recording)) as source, Detector(bundle) as detector:
+        frames = islice(source.frames, 0, None, _TIMED_EVERY)
+        images = [frame.image for frame in frames if frame.image is not None]
+        _warm_up, *turns = (
+            {name: detector(image, tiles).ms["total"] for name, (_, tiles) in _WAYS.items()}
+            for image in images
+        )
+    return {name: mean(turn[name] for turn in turns) for name in _WAYS}
 
 
 @contextmanager
