@@ -1,6 +1,6 @@
 import { address, newestWins } from "./api.js";
 import { byId, classColour, loadImage, sleep } from "./dom.js";
-import { Surface, distance, letter, nearest, stroke, trace } from "./surface.js";
+import { Captions, Surface, distance, letter, nearest, stroke, trace } from "./surface.js";
 
 const M_PER_DEGREE = 111200;
 const MOST_NAMED = 40;
@@ -104,7 +104,11 @@ export class MapView extends Surface {
       context.fillStyle = object.review === "rejected" ? "#9998" : classColour(this.filters.classId(object.class));
       context.fill();
       stroke(context, isChosen ? "#1f6feb" : "#000", isChosen || object.review === "accepted" ? 3 : 1);
-      if (isChosen || shown.length <= MOST_NAMED) letter(context, object.id, at[0] + 9, at[1] + 4, "#000", "#fff");
+    }
+    const captions = new Captions(context, this.size, "#fff");
+    for (const { object, at: [x, y] } of shown.reverse()) {
+      const isNamed = object.id === this.chosenId || shown.length <= MOST_NAMED;
+      if (isNamed && x > 0 && y > 0) captions.write([x + 6, y], "#000", [object.id]);
     }
     if (this.#aircraft) this.#paintAircraft(context, toScreen(...this.#aircraft.point));
     this.#paintScale(context, height);

@@ -160,8 +160,8 @@ export function letter(context, text, x, y, colour, edge) {
 export class Captions {
   #taken = [];
 
-  constructor(context, size) {
-    Object.assign(this, { context, size });
+  constructor(context, size, edge = "#000") {
+    Object.assign(this, { context, size, edge });
   }
 
   /** The first of `texts` that there is room for. */
@@ -173,7 +173,7 @@ export class Captions {
       const covers = ([from, to, line]) => left < to && from < left + width && Math.abs(line - base) < 12;
       if (this.#taken.some(covers)) continue;
       this.#taken.push([left, left + width, base]);
-      return letter(this.context, text, left, base, colour, "#000");
+      return letter(this.context, text, left, base, colour, this.edge);
     }
   }
 }
