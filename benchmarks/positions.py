@@ -3,6 +3,7 @@
 import argparse
 import csv
 import json
+import shutil
 import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -97,6 +98,8 @@ def object_errors(
 
 
 def lose_the_source(run: Path) -> None:
+    """And what a count has kept of it."""
+    shutil.rmtree(run / "objects", ignore_errors=True)
     manifest = json.loads((run / "run.json").read_text())
     (run / "run.json").write_text(json.dumps(manifest | {"source": str(run / "gone"), "source_path": None}))
 

@@ -1,27 +1,26 @@
 """`objects`: joins a run log, its poses and its images into one row for each object, and a map."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from skytile_capture.recording.run_images import check_source, run_images
+from skytile_capture.recording.run_images import check_source, logged_source, run_images
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath, refuse_overwrite, write_atomic
-from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunLog
-from skytile_edge.options import PoseOptions
-from skytile_ground.alignment.features import Images
-from skytile_ground.objects.census import Census, log_state
-from skytile_ground.objects.count import Count, count_objects
+from skytile_edge.options import PoseOptions, flag
+from skytile_edge.sources.identity import is_another_source
+from skytile_ground.objects.census import Census
+from skytile_ground.objects.count import count_objects
 from skytile_ground.objects.pieces import with_pieces_joined
 from skytile_ground.objects.retrack import with_ids
-from skytile_ground.objects.summary import Objects, TrackedObject
-from skytile_ground.outputs import CENSUS, FOLDER, MAP, TABLE, crop_name
-from skytile_ground.outputs.crops import crops
-from skytile_ground.outputs.maps import WRITERS, Map, geojson
+from skytile_ground.objects.saved import SavedCount
+from skytile_ground.objects.summary import Objects
+from skytile_ground.outputs import FOLDER, MAP, TABLE
+from skytile_ground.outputs.maps import WRITERS, Map
 from skytile_ground.outputs.tables import mot_text, objects_csv
 from skytile_ground.review.labels import DATA, reviewed_frames, write_yolo_dataset, yolo_output
 from skytile_ground.review.reviews import REVIEWS, read_reviews
@@ -53,14 +52,15 @@ def objects(
     _check(log, min_sightings, named, [Path(path) for path in (mot_out, coco_out) if path], source, force)
     if yolo_out:
         yolo_output(Path(yolo_out)).check([DATA], force)
-    origin, state = source or log.info.source_now, log_state(log.folder)
-    images = partial(run_images, log.folder, Path(origin))
-    count = count_objects(log, options, Path(origin) if origin else None, images)
+    origin, saved = Path(source) if source else logged_source(log), SavedCount(log.folder)
+    images = partial(run_images, log.folder, origin)
+    count = count_objects(log, options, origin, images, known=saved.matches)
     if count.unmapped and (path := next((path for path in named if path.suffix.lower() in WRITERS), None)):
         raise InputError(f"There is no map to write to {path}. {count.unmapped}")
-    census = Census.of(count)
+    census = replace(Census.of(count), options=options.pose_settings)
     reviewed = read_reviews(log.folder, census.sightings)
     judged, warnings = list(reviewed(count.objects)), [*count.warnings, *reviewed.warnings]
+    warnings += _other_options(saved.census, census)
     labelled, remarks = reviewed_frames(count.seen, judged) if coco_out or yolo_out else (None, [])
     kept = [each for each in judged if each.review == "accepted" or not (each.review or accepted)]
     found = [each for each in kept if each.review or each.sightings >= min_sightings]
@@ -70,13 +70,10 @@ def objects(
             f"The map lacks {counted(unplaced, 'object')} that had no position. The table has all."
         )
     try:
-        found = _save(count, found, chart, images, census.to_bytes(state))
+        found = saved.replace(count, census, found, chart, images)
         written += [log.folder / FOLDER / name for name in (TABLE, *[MAP] * (not count.unmapped))]
         if missing := sum(each.crop is None for each in found):
-            warnings.append(
-                f"There is no crop of {counted(missing, 'object')}: the frames are not at "
-                f"{origin or 'hand'}. If they have moved, give --source."
-            )
+            warnings.append(f"There is no crop of {counted(missing, 'object')}: {_why_no_crops(log, origin)}")
     except (OSError, InputError) as error:
         warnings.append(f"The table and the crops were not saved in the run's folder: {error}")
     files = {
@@ -105,6 +102,8 @@ def objects(
         (*warnings, *remarks),
         tuple(count.coverage),
         sum(each.review == "rejected" for each in judged),
+        sum(not each.review for each in judged) * accepted,
+        count.is_tracked,
     )
 
 
@@ -120,7 +119,7 @@ def _check(
         raise InputError(f"{log.folder} holds masks, and objects are counted from a detector's boxes.")
     if min_sightings < 1:
         raise InputError(f"--min-sightings is {min_sightings}. Give 1 or more.")
-    check_source(source)
+    check_source(log, source)
     for path in named:
         if path.suffix.lower() not in (*WRITERS, ".csv"):
             raise InputError(f"--out is {path}. Give a file that ends in {', '.join(WRITERS)} or .csv.")
@@ -132,25 +131,24 @@ def _check(
         refuse_overwrite(path, force)
 
 
-def _save(
-    count: Count, found: list[TrackedObject], chart: Map, images: Images, census: bytes
-) -> list[TrackedObject]:
-    """In the place of an earlier count's files, since all of them can be made again."""
-    folder, cropped = count.seen.folder / FOLDER, dict[int, str]()
+def _other_options(last: Census | None, census: Census) -> list[str]:
+    """A crew must not review one map and walk another."""
+    earlier = last.options if last else {}
+    gone = [
+        flag(name) if value is True else f"{flag(name)} {value}"
+        for name, value in earlier.items()
+        if name not in census.options
+    ]
+    warning = (
+        f"The last count had {' '.join(gone)}. This one has not, so positions, radii and ids may differ. "
+        "Give the same options each time."
+    )
+    return [warning] * bool(gone)
 
-    def within(parent: Path) -> list[TrackedObject]:
-        return [
-            replace(each, crop=parent / cropped[each.id]) if each.id in cropped else each for each in found
-        ]
 
-    def files() -> Iterator[tuple[str, bytes]]:
-        for object_id, jpeg in crops(count.seen, found, images):
-            yield cropped.setdefault(object_id, crop_name(object_id)), jpeg
-        if not count.unmapped:
-            yield MAP, geojson(chart)
-        yield CENSUS, census
-        yield TABLE, objects_csv(within(Path()))
-
-    with Output(folder, "objects") as output:
-        output.replace(files(), force=True, sync=False)
-    return within(folder)
+def _why_no_crops(log: RunLog, source: Path | None) -> str:
+    if source is None:
+        return "a camera's frames are kept only by `run --record`."
+    if is_another_source(log, source):
+        return f"{source} now has other pictures than the run's. Give those with --source."
+    return f"the frames are not at {source}. If they have moved, give --source."

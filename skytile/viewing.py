@@ -6,8 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skytile_capture.recording.reader import recording_of
-from skytile_capture.recording.run_images import check_source, open_seeker, run_images
+from skytile_capture.recording.run_images import check_source, logged_source, open_seeker, run_images
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath
 from skytile_edge.formats.runlog import RunLog
@@ -42,7 +41,7 @@ def view(
     The arguments are the command's options.
     """
     log = run if isinstance(run, RunLog) else RunLog(run)
-    check_source(source)
+    check_source(log, source)
     address = _usual_address() if serve is None else reserve(serve)
     from skytile_ground.viewer.analysis import Task
     from skytile_ground.viewer.viewer import Viewer
@@ -56,8 +55,8 @@ def view(
     }
     if labels and log.info.task != "detect":
         raise InputError(f"{log.folder} holds masks, and --labels shows the errors of boxes. Use `score`.")
-    origin = Path(source) if source else _source_of(log)
-    images = partial(run_images, log.folder, origin or Path())
+    origin = Path(source) if source else logged_source(log)
+    images = partial(run_images, log.folder, origin)
     task = Task(log.folder, origin, images, Path(labels) if labels else None, matching)
     return Viewer(task, open_seeker, address, Path(basemap) if basemap else None)
 
@@ -84,12 +83,3 @@ def _usual_address() -> Address:
     with suppress(InputError):
         return reserve(USUAL_PORT)
     return reserve(0)
-
-
-def _source_of(log: RunLog) -> Path | None:
-    """None for a camera. A flight's run log lies beside its recording, wherever the two have moved."""
-    if log.folder.suffix == ".run" and (stem := recording_of(log.folder.with_suffix(""))):
-        return stem
-    source = log.info.source_now
-    is_camera = source in ("", "arrays") or source.startswith("camera ") or "://" in source or " ! " in source
-    return None if is_camera and not log.info.source_path else Path(source)

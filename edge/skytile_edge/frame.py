@@ -108,6 +108,8 @@ class Frame:
     """False where `t` is only when a file or an array was read. Tracking takes those as evenly spaced."""
     arrived: float | None = None
     """From a live source: `time.monotonic()` when it came."""
+    signature: tuple[int, ...] | None = None
+    """Of an image file, or a video's first frame. It tells that from another of the same name."""
 
     def __post_init__(self) -> None:
         if self.picture:

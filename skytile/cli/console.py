@@ -21,7 +21,8 @@ from rich.progress import (
 from rich.table import Table
 from rich.text import Text
 
-_PROGRESS_EVERY_S = 30.0
+_PROGRESS_EVERY_S, _UNFOLDED = 30.0, 1000
+_FIGURE = re.compile(r"[-+]?[\d.]+")
 # All but tab and newline; and the marks that reverse text, and a file name's bytes that are not UTF-8.
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -49,13 +50,24 @@ def ask_line(question: str) -> str:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """The first column is text; the others are figures, aligned right."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    """The first column is text; the others are aligned right. A folded figure would read as another."""
+    table, output = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False), console()
+    texts = [[printable(str(cell)) for cell in row] for row in rows]
     for position, title in enumerate(header):
-        table.add_column(printable(title), justify="right" if position else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(printable(str(cell)) for cell in row))
-    console().print(table, soft_wrap=False)
+        figures = (
+            len(cell) for row in texts for cell in row[position : position + 1] if _FIGURE.fullmatch(cell)
+        )
+        table.add_column(
+            printable(title),
+            justify="right" if position else "left",
+            overflow="fold",
+            min_width=max(figures, default=None),
+        )
+    for row in texts:
+        table.add_row(*row)
+    if not output.is_terminal:
+        output.width = _UNFOLDED
+    output.print(table, soft_wrap=False, crop=False)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from skytile_edge.pipeline import Pipeline
 from skytile_edge.sinks.record import FRAMES
 from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_edge.tiling.plan import Size
+from skytile_scoring.phrases import counted
 
 _PLANS_SHOWN = 5
 _INTERRUPTED = 130
@@ -88,8 +89,8 @@ def _summarise(pipeline: Pipeline, stderr: bool) -> None:
     if not logged:
         return
     others = "".join(f", {count} {status}" for status, count in totals.frames.items() if status != "ok")
-    made = f"{totals.boxes} boxes" if info.task == "detect" else f"{detected} masks"
-    say(f"{logged} frames{others}, {made}. Run log: {pipeline.out}", stderr)
+    made = counted(totals.boxes, "box") if info.task == "detect" else counted(detected, "mask")
+    say(f"{counted(logged, 'frame')}{others}, {made}. Run log: {pipeline.out}", stderr)
     if detected:
         ran = f"{info.settings.backend}, {info.settings.precision}{', screened' * info.settings.screened}"
         say(f"{totals.detect_ms / detected:.1f} ms a frame on {ran}", stderr)

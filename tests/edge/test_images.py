@@ -81,6 +81,19 @@ def test_subfolders_are_read_only_where_the_top_has_no_images(tmp_path):
     assert "Left out: train, val" in open_source(tmp_path).notes[0]
 
 
+def test_what_is_passed_over_on_a_card_is_named(tmp_path):
+    (media := tmp_path / "DCIM/100MEDIA").mkdir(parents=True)
+    (media / "DJI_0002.MP4").touch()
+    with pytest.raises(InputError, match=r"by its own name, such as .*DJI_0002"):
+        open_source(tmp_path)
+    picture(scene()).save(media / "DJI_0001.JPG")
+    assert [note.partition("Left out: ")[2] for note in open_source(tmp_path).notes] == [
+        "DCIM/100MEDIA/DJI_0002.MP4"
+    ]
+    picture(scene()).save(tmp_path / "logo.jpg")
+    assert [note.partition("Left out: ")[2] for note in open_source(tmp_path).notes] == ["DCIM"]
+
+
 def test_unreadable_images_keep_their_place(scenes):
     picture(scene()).save(scenes / "1.jpg")
     (scenes / "1.jpg").write_bytes((scenes / "1.jpg").read_bytes()[:3000])

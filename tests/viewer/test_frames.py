@@ -93,7 +93,9 @@ def test_stepping_passes_over_dropped_and_damaged_lines_and_follows_a_growing_lo
         assert client.get("state")["lines"] == 7
         print(text[50:], file=log)
         assert [client.get("state")[key] for key in ("lines", "is_growing")] == [8, True]
+        assert client.get("state")["is_behind"]
         wait_until(lambda: client.objects()[3]["sightings"] == 3)
+        wait_until(lambda: not client.get("state")["is_behind"])
 
         before = client.get("state")["id"]
         shutil.rmtree(run)

@@ -127,6 +127,23 @@ def test_a_run_is_stepped_filtered_and_reviewed(tab, tmp_path, screen):
     assert [each.class_name for each in skytile.objects(run)] == ["<b>van</b>", SCRIPT]
 
 
+def test_a_slip_is_taken_back_while_the_gallery_is_filtered(tab, tmp_path):
+    with skytile.view(write_run(tmp_path), serve=0) as viewer, tab(viewer.url) as page:
+        says(page, "#gallery-title", "3 objects")
+        page.focus("#which")
+        page.select_option("#which", "none")
+        for key, title in zip("jaruu", ("3 objects", "2 of 3", "1 of 3", "2 of 3", "3 objects"), strict=True):
+            page.keyboard.press(key)
+            says(page, "#gallery-title", title)
+        says(page, "#facts", "person 1 · not reviewed")
+        page.keyboard.press("a")
+        page.select_option("#which", "accepted")
+        says(page, "#gallery-title", "1 of 3")
+        with page.expect_download() as started:
+            page.click("#gpx")
+        assert re.findall("<name>(.*)</name>", started.value.path().read_text()) == ["person 1"]
+
+
 def test_keys_two_tabs_and_a_killed_server(tab, tmp_path):
     run, port = write_run(tmp_path), free_port(socket.SOCK_STREAM)
     with (

@@ -14,15 +14,28 @@ from skytile_edge.formats.files import StrPath
 from skytile_edge.formats.ownership import is_inside
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.sinks import record
-from skytile_edge.sources.image_files import read_image
-from skytile_edge.sources.images import SUFFIXES
+from skytile_edge.sources.identity import is_another_picture, is_another_source
+from skytile_edge.sources.image_files import read_pixels
+from skytile_edge.sources.images import SUFFIXES, is_stills
 from skytile_edge.sources.seeking import VideoSeeker
 from skytile_edge.sources.video import open_video
+from skytile_edge.tiling.pixels import as_bgr
 
 
-def check_source(source: StrPath | None) -> None:
+def check_source(log: RunLog, source: StrPath | None) -> None:
     if source and not (Path(source).exists() or recording_of(Path(source))):
         raise InputError(f"--source is {source}, which does not exist. Give the run's images or its video.")
+    if source and is_another_source(log, Path(source)):
+        raise InputError(f"--source is {source}, which has other pictures than {log.folder} was run on.")
+
+
+def logged_source(log: RunLog) -> Path | None:
+    """None for a camera. A flight's run log lies beside its recording, wherever the two have moved."""
+    if log.folder.suffix == ".run" and (stem := recording_of(log.folder.with_suffix(""))):
+        return stem
+    source = log.info.source_now
+    is_camera = source in ("", "arrays") or source.startswith("camera ") or "://" in source or " ! " in source
+    return None if is_camera and not log.info.source_path else Path(source)
 
 
 def open_seeker(source: Path) -> RecordingSeeker | VideoSeeker | None:
@@ -31,23 +44,25 @@ def open_seeker(source: Path) -> RecordingSeeker | VideoSeeker | None:
     return VideoSeeker(source) if os.path.isfile(source) else None  # noqa: PTH113 - Path raises on a pipeline
 
 
-def run_images(folder: Path, source: Path, names: Collection[str]) -> Iterator[tuple[str, Image]]:
-    """Only from files: a run's source may be a camera's address."""
+def run_images(folder: Path, source: Path | None, names: Collection[str]) -> Iterator[tuple[str, Image]]:
+    """Only from files: a run's source may be a camera's address. Another picture is not passed off as one."""
     left = set(names)
     with suppress(OSError, ValueError, SkytileError):
-        recorded = {
-            line.frame: record.recorded_frame(folder, line)
-            for line in (RunLog(folder) if (folder / record.FRAMES).is_dir() else ())
-            if line.frame in left
-        }
-        for name in sorted(filter(is_inside, names)):
-            path = recorded.get(name) or (source if source.name == name else source / name)
-            if path.suffix.lower() in SUFFIXES and path.is_file():
+        log = RunLog(folder)
+        has_files = (folder / record.FRAMES).is_dir() or (source and is_stills(source))
+        lines = {line.frame: line for line in (log if has_files else ()) if line.frame in left}
+        for name in sorted(filter(is_inside, lines)):
+            recorded = record.recorded_frame(folder, lines[name])
+            path = recorded or (source and (source if source.name == name else source / name))
+            if path and path.suffix.lower() in SUFFIXES and path.is_file():
                 left.remove(name)
                 with suppress(OSError, ValueError, SkytileError):
-                    yield name, read_image(path)
-        stem = recording_of(source) if left else None
-        if stem or (left and source.is_file()):
+                    pixels = read_pixels(path)
+                    if recorded or not is_another_picture(lines[name], pixels):
+                        yield name, as_bgr(pixels)
+        if not (source and left):
+            return
+        if (stem := recording_of(source)) or (source.is_file() and not is_another_source(log, source)):
             by_number = {name.rpartition("_f")[2]: name for name in left}  # the video may have been renamed
             with closing((open_recording(Recording(stem)) if stem else open_video(source)).frames) as frames:
                 for frame in frames:

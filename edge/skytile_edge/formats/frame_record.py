@@ -122,6 +122,7 @@ def _frame_keys(frame: Frame) -> dict[str, Any]:
         "damaged": frame.damaged,
         "reconnected": frame.reconnected,
         "stretch": frame.stretch,
+        "signature": frame.signature,
         "utc": frame.utc and frame.utc.astimezone(timezone.utc).isoformat(timespec="milliseconds"),
         "pose": frame.pose and pose_to_json(frame.pose),
         "telemetry": frame.telemetry

@@ -64,6 +64,11 @@ def is_inside(name: str) -> bool:
     return all(parts) and ".." not in parts and not os.path.splitdrive(name)[0]
 
 
+def is_file_within(folder: Path, path: Path) -> bool:
+    """It is a file in the folder, and no link to one elsewhere."""
+    return path.is_file() and path.resolve().is_relative_to(folder.resolve())
+
+
 def not_edited_since(manifest: Path, names: Iterable[str]) -> list[str]:
     """For release 0.1.0, which kept no stamps: those files beside a manifest that are no newer than it."""
     latest, kept = manifest.stat().st_mtime + _EDIT_S, []

@@ -1,9 +1,11 @@
 """Still images: one file, or a folder of them."""
 
+import math
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from skytile_edge.errors import DamagedSourceError, InputError, gist
 from skytile_edge.formats.runlog import MANIFEST
 from skytile_edge.frame import Frame
 from skytile_edge.sources.image_files import read_pixels
+from skytile_edge.sources.signature import signature
 from skytile_edge.sources.source import Frames, FrameSource
 from skytile_edge.tiling.pixels import stretched_bgr
 from skytile_edge.tiling.stretch import Range, Stretch
@@ -35,6 +38,7 @@ SUFFIXES = frozenset(
     }
 )
 _UNREAD_MEDIA = frozenset({".heic", ".heif", ".dng", ".raw", ".mp4", ".mov", ".avi", ".mkv", ".h264"})
+_CARD_DEPTH, _NAMED = 3, 3  # as in DCIM/100MEDIA/PANORAMA
 
 
 def open_images(path: Path, max_images: int | None = None, stretch: Range | None = None) -> FrameSource:
@@ -45,24 +49,36 @@ def open_images(path: Path, max_images: int | None = None, stretch: Range | None
     images, left_out = list_images(path)
     if max_images is not None and max_images < len(images):
         images = [images[index] for index in np.linspace(0, len(images) - 1, max_images).round().astype(int)]
-    names = ", ".join(entry.name for entry in left_out[:3]) + (", ..." if len(left_out) > 3 else "")
-    notes = [f"Only the images directly in {path} are read. Left out: {names}"] if left_out else []
-    return stills(_read_all(path, images, Stretch(stretch)), count=len(images), notes=notes)
+    frames = _read_all(path, images, Stretch(stretch))
+    return stills(frames, count=len(images), notes=_notes(path, left_out))
 
 
 def list_images(path: Path) -> tuple[list[Path], list[Path]]:
     """Those that are read of a folder, and what a user might have expected to be read too."""
     files, folders = _entries(path)
-    images = list(filter(_is_image, files))
-    left_out = [entry for entry in files if entry.suffix.lower() in _UNREAD_MEDIA]
-    if images:
-        left_out += [folder for folder in folders if any(map(_is_image, _entries(folder)[0]))]
+    if has_own := any(map(_is_image, files)):
+        folders = list(filter(_holds_media, folders))
     else:
-        images = _images_below(folders, {path.resolve()})
+        files += _files_below(folders, {path.resolve()})
+    images = list(filter(_is_image, files))
+    left_out = [entry for entry in files if entry.suffix.lower() in _UNREAD_MEDIA] + folders * has_own
     if not images:
         hint = f" Give a video by its own name, such as {left_out[0]}." if left_out else ""
         raise InputError(f"{path} holds no images ({', '.join(sorted(SUFFIXES))}).{hint}")
     return images, left_out
+
+
+def _notes(path: Path, left_out: Sequence[Path]) -> list[str]:
+    kinds = {
+        f"Only the images directly in {path} are read, and not its folders.": True,
+        "Videos are run one at a time, by their own names, and RAW or HEIC photos are not read.": False,
+    }
+    notes = []
+    for text, is_folder in kinds.items():
+        if names := [each.relative_to(path).as_posix() for each in left_out if each.is_dir() == is_folder]:
+            rest = f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+            notes.append(f"{text} Left out: {', '.join(names[:_NAMED])}{rest}")
+    return notes
 
 
 def _read_all(root: Path, paths: Sequence[Path], stretch: Stretch) -> Frames:
@@ -70,8 +86,8 @@ def _read_all(root: Path, paths: Sequence[Path], stretch: Stretch) -> Frames:
     for index, path in enumerate(paths):
         name, t = path.relative_to(root).as_posix(), time.monotonic() - start if index else 0.0
         try:
-            image, applied = stretched_bgr(read_pixels(path), stretch)
-            frame = Frame(index, name, t, image, stretch=applied, is_timed=False)
+            image, applied = stretched_bgr(pixels := read_pixels(path), stretch)
+            frame = Frame(index, name, t, image, stretch=applied, is_timed=False, signature=signature(pixels))
             any_read = True
         except Exception as error:  # the decoders raise many kinds on a damaged file
             problem = gist(error)
@@ -91,6 +107,13 @@ def _is_image(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
 
 
+def _holds_media(folder: Path) -> bool:
+    with suppress(PermissionError):  # such as a card's lost+found
+        files = _files_below([folder], set(), _CARD_DEPTH)
+        return any(path.suffix.lower() in SUFFIXES | _UNREAD_MEDIA for path in files)
+    return False
+
+
 def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
     """Files and subfolders in natural order, less hidden ones, archive litter and earlier runs' output."""
     files, folders = [], []
@@ -104,14 +127,13 @@ def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
     return files, folders
 
 
-def _images_below(folders: Sequence[Path], seen: set[Path]) -> list[Path]:
-    found = []
-    for folder in folders:
+def _files_below(folders: Sequence[Path], seen: set[Path], depth: float = math.inf) -> Iterator[Path]:
+    for folder in folders if depth else ():
         if folder.resolve() not in seen:  # a link may lead back up
             seen.add(folder.resolve())
             files, below = _entries(folder)
-            found += [*filter(_is_image, files), *_images_below(below, seen)]
-    return found
+            yield from files
+            yield from _files_below(below, seen, depth - 1)
 
 
 def natural(name: str) -> tuple[str, str]:

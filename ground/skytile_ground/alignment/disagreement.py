@@ -31,8 +31,8 @@ def disagreements(adjustment: Adjustment, survey: Survey, frames: Ints, names: S
     odd = checked[(np.abs(whole - usual)[:, : errors.FOCAL] > _ODD_SIGMAS).any(axis=1)]
     if odd_names := [names[frames[view]] for view in odd]:
         warnings.append(
-            f"{counted(len(odd), 'frame')} ({some(odd_names)}) disagree with their tags or poses, by their "
-            "overlap with others. They were moved to fit."
+            "Frames that disagree with their tags or poses, by their overlap with others, were moved to "
+            f"fit: {some(odd_names)}."
         )
     drop_m = survey.cast(frames[checked], survey.sizes[frames[checked]] * (0.5, 0.7)).drop_m
     growth = np.nan_to_num(change[:, errors.HEIGHT] / drop_m - change[:, errors.FOCAL])

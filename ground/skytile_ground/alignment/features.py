@@ -15,6 +15,8 @@ from skytile_ground.geometry.earth import wrapped
 
 Images = Callable[[Collection[str]], Iterable[tuple[str, Image]]]
 """Gives those of the named frames that are at hand."""
+FrameMatches = dict[tuple[int, int], Floats]
+"""A match's pixels, by its two frames. They hold whatever the poses are."""
 
 _WORKING_PX, _FEATURES, _RATIO, _FEWEST, _KEPT = 800, 1000, 0.8, 12, 24
 _INLIER_SHARE, _STILL_SHARE = 0.008, 0.002  # of the frame's width
@@ -51,6 +53,21 @@ def matches(survey: Survey, frames: Ints, names: Sequence[str], pairs: Ints, ima
                 if not partners[a]:
                     del features[a]
     return found
+
+
+def with_known(found: list[Match], frames: Ints, pairs: Ints, known: FrameMatches) -> list[Match]:
+    """An earlier count's matches stand in for those that the images did not give."""
+    by_views = {match.views: match for match in found}
+    for a, b in pairs.tolist() if known else ():
+        for views in ((a, b), (b, a)) if not by_views.keys() & {(a, b), (b, a)} else ():
+            if (pixels := known.get(frames_of(views, frames))) is not None:
+                by_views[views] = Match(views, pixels)
+                break
+    return [by_views[views] for views in sorted(by_views)]
+
+
+def frames_of(views: tuple[int, int], frames: Ints) -> tuple[int, int]:
+    return int(frames[views[0]]), int(frames[views[1]])
 
 
 def turned_views(survey: Survey, frames: Ints, found: Sequence[Match]) -> list[int]:

@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from skytile_ground.outputs import CENSUS, FOLDER
 from skytile_ground.outputs.maps import Map, geojson
 
 _FORMAT = 1
+_FACTS = "objects", "views", "owners", "ground", "unmapped", "warnings", "options"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,8 @@ class Census:
     """The flight and the coverage, as GeoJSON."""
     unmapped: str | None
     warnings: list[str]
+    options: dict[str, Any] = field(default_factory=dict)
+    """The pose options that `objects` was given."""
     is_saved: bool = False
     """So the crops beside it are its own."""
 
@@ -64,9 +67,7 @@ class Census:
             "objects": list(map(vars, self.objects)),
             "owners": None if self.owners is None else list(self.owners.items()),
         }
-        kept = {
-            name: facts[name] for name in ("objects", "views", "owners", "ground", "unmapped", "warnings")
-        }
+        kept = {name: value for name, value in facts.items() if name in _FACTS}
         content = io.BytesIO()
         text = json.dumps({"format": _FORMAT, "log": state, **kept}).encode()
         np.savez(content, facts=np.frombuffer(text, np.uint8), **vars(self.sightings))

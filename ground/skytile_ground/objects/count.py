@@ -13,7 +13,7 @@ from skytile_edge.boxes import Floats, Ints
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.options import PoseOptions
 from skytile_edge.sources.images import is_stills
-from skytile_ground.alignment.features import Images
+from skytile_ground.alignment.features import FrameMatches, Images
 from skytile_ground.alignment.survey import Survey
 from skytile_ground.geometry.terrain import Terrain
 from skytile_ground.objects.coverage import Coverage, coverage, flight_path
@@ -24,6 +24,7 @@ from skytile_ground.objects.retrack import seconds, with_ids
 from skytile_ground.objects.summary import TrackedObject, summarise
 from skytile_ground.pose import advice
 from skytile_scoring.boxes.predictions import Predictions, read_predictions
+from skytile_scoring.phrases import counted
 
 _VIDEO_WIDTHS, _TERRAIN_CHECKS = 0.1, 20
 
@@ -42,17 +43,31 @@ class Count:
     flight: Any = field(default_factory=shapely.MultiLineString)
     is_tracked: bool = True
     """False for photos, whose boxes are joined by their places alone."""
+    matches: FrameMatches = field(default_factory=dict)
 
 
 def count_objects(
-    log: RunLog, options: PoseOptions, source: Path | None, images: Images, run: Predictions | None = None
+    log: RunLog,
+    options: PoseOptions,
+    source: Path | None,
+    images: Images,
+    run: Predictions | None = None,
+    known: FrameMatches | None = None,
 ) -> Count:
-    """`run` is the log's boxes without the carried ones, if they have been read already."""
+    """`run` is the log's boxes without the carried ones, if they have been read already.
+
+    `known` are an earlier count's matches.
+    """
     run = run or read_predictions(log.folder, carried=False)
     poses = poses_of(log, len(run.frames), options, source)
     with ExitStack() as stack:
         terrain = stack.enter_context(closing(Terrain(poses.terrain))) if poses.terrain else None
         survey, warnings = Survey(poses.each, run.sizes, terrain), [*run.warnings, *poses.notes]
+        if log.info.ended == "stopped" and log.info.source_path:  # a camera's run has no other way to end
+            warnings.append(
+                f"The run was stopped after {counted(len(run.frames), 'frame')}, so the rest of "
+                f"{log.info.source} was not searched."
+            )
         if not survey.is_aimed or not np.isfinite(survey.footprints).any():
             seen, owners = _tracked(run)
             problems = _problems(survey, np.arange(len(run.frames)))
@@ -66,16 +81,18 @@ def count_objects(
                 problems if has_fix else [why] * bool(options.pose_settings.keys() - {"pose"} or poses.notes)
             )
             return Count(seen, summarise(seen, log.info.settings.track), warnings, owners, why)
-        return _mapped(run, survey, images, warnings)
+        return _mapped(run, survey, images, known or {}, warnings)
 
 
-def _mapped(run: Predictions, survey: Survey, images: Images, warnings: list[str]) -> Count:
+def _mapped(
+    run: Predictions, survey: Survey, images: Images, known: FrameMatches, warnings: list[str]
+) -> Count:
     (ran,) = np.nonzero(np.array(run.statuses) == "ok")
     is_video = _is_video(run, survey.steps(ran[np.isfinite(survey.footprints[ran, 0])]))
     alone = replace(run, boxes=replace(run.boxes, track_id=np.arange(len(run.boxes))))
     seen, owners = _tracked(run) if is_video else (alone, {})
     assert seen.boxes.track_id is not None
-    placed = place(seen, survey, seconds(run) if is_video else None, images)
+    placed = place(seen, survey, seconds(run) if is_video else None, images, known)
     if is_video:
         joined = dict(zip(seen.boxes.track_id.tolist(), placed.ids.tolist(), strict=True))
         owners = joined | {piece: joined.get(owner, owner) for piece, owner in owners.items()}
@@ -88,7 +105,9 @@ def _mapped(run: Predictions, survey: Survey, images: Images, warnings: list[str
     ]
     warnings += _problems(survey, np.unique(seen.boxes.frame[~placed.is_located])) + placed.warnings
     covered = coverage(placed.survey, ran)
-    return Count(seen, objects, warnings, owners, None, covered, flight_path(survey), is_video)
+    return Count(
+        seen, objects, warnings, owners, None, covered, flight_path(survey), is_video, placed.matches
+    )
 
 
 def _is_video(run: Predictions, steps: Floats) -> bool:

@@ -27,10 +27,13 @@ class Placed:
     """For each box."""
     survey: Survey
     """With any photos that were upside down turned back."""
+    matches: features.FrameMatches
     warnings: list[str]
 
 
-def place(run: Predictions, survey: Survey, t: Floats | None, images: features.Images) -> Placed:
+def place(
+    run: Predictions, survey: Survey, t: Floats | None, images: features.Images, known: features.FrameMatches
+) -> Placed:
     """Video has each frame's time, `t`, and its tracks' ids. In photos, each box has an id of its own."""
     boxes, (view_of, frames), warnings = run.boxes, _views(survey, t), []
     assert boxes.track_id is not None
@@ -38,6 +41,7 @@ def place(run: Predictions, survey: Survey, t: Floats | None, images: features.I
     pairs, is_wanted = survey.overlaps(frames), np.zeros(len(frames), bool)
     is_wanted[view_of[boxes.frame]] = is_wanted[:: -(-len(frames) // _SPOT_CHECKS)] = True
     matches = features.matches(survey, frames, run.frames, pairs[is_wanted[pairs].any(axis=1)], images)
+    matches = features.with_known(matches, frames, pairs, known)
     if t is None and (turned := frames[features.turned_views(survey, frames, matches)].tolist()):
         survey = features.turned_back(survey, turned)
         warnings.append(disagreement.turned([run.frames[frame] for frame in turned]))
@@ -65,7 +69,8 @@ def place(run: Predictions, survey: Survey, t: Floats | None, images: features.I
     else:
         adjustment = adjust(ties, len(frames))
     warnings += disagreement.disagreements(adjustment, survey, frames, run.frames)
-    return Placed(ids, places, is_located, survey, warnings)
+    by_frames = {features.frames_of(each.views, frames): each.pixels for each in matches}
+    return Placed(ids, places, is_located, survey, by_frames, warnings)
 
 
 def _split(ids: Ints, is_located: Bools, sightings: Marks, t: Floats, leaps: Ints) -> Ints:

@@ -10,6 +10,7 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.frame import Frame, Pose
 from skytile_edge.options import AUTO_POSE, NO_POSE, RIVALS, PoseOptions
+from skytile_edge.sources.identity import is_another_source
 from skytile_edge.sources.images import is_stills
 from skytile_ground.pose.choice import is_address, open_poses
 from skytile_ground.pose.corrections import Corrections
@@ -39,6 +40,8 @@ def poses_of(log: RunLog, count: int, given: PoseOptions, source: Path | None) -
     if is_asked and is_address(options.pose):
         raise InputError(f"{options.pose} is a live link, and the flight is over. Give --pose its .tlog.")
     at_hand = source if source and exists(source) else None  # noqa: PTH110
+    if at_hand and is_another_source(log, at_hand):
+        at_hand = None
     poses = [frame.pose for frame in frames]
     if is_asked or (not has_fix and options.pose == AUTO_POSE):
         if opened := open_poses(options, at_hand, bool(at_hand and is_stills(at_hand))):

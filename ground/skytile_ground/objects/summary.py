@@ -56,6 +56,10 @@ class Objects:
     """The ground that the frames showed, from the finest band to the coarsest."""
     rejected: int = 0
     """Objects that were left out because a review rejected them."""
+    unreviewed: int = 0
+    """Objects that were left out because only accepted ones were asked for."""
+    is_tracked: bool = True
+    """False for photos, whose boxes are joined by their places alone."""
 
     def __iter__(self) -> Iterator[TrackedObject]:
         return iter(self.objects)
@@ -75,6 +79,7 @@ class Objects:
             "counts": self.counts,
             "flickers": self.flickers,
             "rejected": self.rejected,
+            "unreviewed": self.unreviewed,
             "objects": [each.to_dict() for each in self.objects],
             "covered_m2": sum(band.area_m2 for band in self.coverage),
             "coverage": [{"cm_per_px": band.cm_per_px, "area_m2": band.area_m2} for band in self.coverage],

@@ -25,7 +25,7 @@ def lacking(pose: Pose | None, terrain: Terrain | None) -> str | None:
     needs = {
         "height above take-off (--height-m)": True if terrain else pose.height_m,
         "altitude, for the terrain (--takeoff-altitude-m)": pose.altitude_m if terrain else True,
-        "heading (--heading-deg, or --follow-course)": pose.yaw_deg,
+        "heading (--heading-deg; or --follow-course, which gives none in a hover)": pose.yaw_deg,
         "pitch (--pitch-deg)": pose.pitch_deg,
         "field of view (--fov-deg, or a --calibration of the frame's shape)": pose.lens,
     }

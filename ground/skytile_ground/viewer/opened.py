@@ -15,13 +15,13 @@ from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.log_index import LogIndex
 from skytile_edge.formats.runlog import PREDICTIONS, RunLog
 from skytile_ground.objects.census import Census, saved_census
+from skytile_ground.objects.saved import saved_crop
 from skytile_ground.objects.sightings import Sighting, sighting_of
-from skytile_ground.outputs import FOLDER, crop_name
 from skytile_ground.outputs.crops import around
 from skytile_ground.review.reviewer import Reviewer
 from skytile_ground.viewer.analysis import Analysis, Result, Task
 from skytile_ground.viewer.payloads import data_url, frame_payload, is_filmed, jpeg, mask_url, run_payload
-from skytile_ground.viewer.pictures import NoPictureError, OpenSeeker, Pictures, read_mask, within
+from skytile_ground.viewer.pictures import NoPictureError, OpenSeeker, Pictures, read_mask
 from skytile_ground.viewer.timeline import Timeline
 
 _QUALITY = 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
@@ -41,7 +41,7 @@ class OpenedRun:
         self.reviewer: Reviewer | None = None
         self._problem: SkytileError | None = None
         self._has_result, self._lock = threading.Event(), threading.Lock()
-        self._version = self._counts = 0
+        self._version = self._counts = self._counted_bytes = 0
         self._analysis: Analysis | None = None
         self._analysed_bytes, self._started, self._due, self._grew = 0, 0.0, 0.0, time.monotonic() - _SILENT_S
         self._keep_up()
@@ -76,6 +76,7 @@ class OpenedRun:
             "is_stills": bool(ends) and not is_filmed(ends[0][1]),
             "is_growing": time.monotonic() - self._grew < _SILENT_S,
             "is_reading": bool(self._analysis and self._analysis.is_running),
+            "is_behind": self.index.size != self._counted_bytes,
             "has_labels": bool(self._task.labels),
             "version": self._version,
             "counts": self._counts,
@@ -110,10 +111,9 @@ class OpenedRun:
 
     def crop(self, view: Sighting) -> bytes | None:
         census = self.reviewer and self.reviewer.census
-        if census and census.is_saved and (object_id := census.sightings.ids_of([view])[0]) is not None:
-            path = self.folder / FOLDER / crop_name(object_id)
-            if within(self.folder, path):
-                return path.read_bytes()
+        object_id = census.sightings.ids_of([view])[0] if census and census.is_saved else None
+        if object_id is not None and (path := saved_crop(self.folder, object_id)):
+            return path.read_bytes()
         with suppress(NoPictureError):
             if (record := self.index.record(view[0])) and record.size:
                 image = self._crops.of(record)
@@ -145,7 +145,8 @@ class OpenedRun:
     def _keep_up(self) -> None:
         """A log that grows is read again, after a rest that is longer than the reading was."""
         is_busy = self._analysis and self._analysis.is_running
-        if is_busy or self.index.size == self._analysed_bytes or time.monotonic() < self._due:
+        is_resting = time.monotonic() < self._due and self._log.info.ended is None
+        if is_busy or is_resting or self.index.size == self._analysed_bytes:
             return
         if not len(self.index):
             return
@@ -169,6 +170,6 @@ class OpenedRun:
     def _count(self, census: Census) -> None:
         try:
             self.reviewer = Reviewer(self.folder, census)
-            self._counts += 1
+            self._counts, self._counted_bytes = self._counts + 1, self._analysed_bytes
         except (InputError, OSError) as error:
             self._problem = SkytileError(str(error))

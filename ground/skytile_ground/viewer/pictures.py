@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from skytile_edge.boxes import Image
 from skytile_edge.errors import SkytileError, gist
 from skytile_edge.formats.frame_record import FrameRecord
-from skytile_edge.formats.ownership import is_inside
+from skytile_edge.formats.ownership import is_file_within, is_inside
+from skytile_edge.formats.runlog import RunLog
 from skytile_edge.sinks.record import recorded_frame
+from skytile_edge.sources.identity import is_another_picture, is_another_source
 from skytile_edge.sources.image_files import read_pixels
 from skytile_edge.sources.images import SUFFIXES
 from skytile_edge.tiling.pixels import stretched_bgr
@@ -47,6 +49,8 @@ class Pictures:
         try:
             if (pixels := self._pixels(record)) is not None:
                 image = stretched_bgr(pixels, Stretch(record.extra.get("stretch")))[0]
+        except NoPictureError:
+            raise
         except Exception as error:  # the decoders raise many kinds on a damaged file
             raise NoPictureError(f"{record.frame} could not be read: {gist(error)}") from None
         if pixels is None:
@@ -71,26 +75,36 @@ class Pictures:
     def _pixels(self, record: FrameRecord) -> NDArray[Any] | None:
         if not is_inside(record.frame):
             return None
-        if (path := recorded_frame(self._folder, record)) and within(self._folder, path):
+        if (path := recorded_frame(self._folder, record)) and is_file_within(self._folder, path):
             return read_pixels(path)
         if self._source is None:
             return None
         path = self._source / record.frame if self._source.is_dir() else self._source
         if path.suffix.lower() in SUFFIXES:
-            return read_pixels(path) if path.is_file() else None
+            pixels = read_pixels(path) if path.is_file() else None
+            if (
+                pixels is not None
+                and pixels.shape[1::-1] == record.size
+                and is_another_picture(record, pixels)
+            ):
+                raise self._another(path)
+            return pixels
         with self._lock:
+            if not self._seeker and is_another_source(RunLog(self._folder), self._source):
+                raise self._another(self._source)
             self._seeker = self._seeker or self._open(self._source)
             return self._seeker.pixels(record.index, record.t) if self._seeker else None
+
+    @staticmethod
+    def _another(path: Path) -> NoPictureError:
+        return NoPictureError(
+            f"{path} is not the one that was run. Give `skytile view` the run's own with --source."
+        )
 
 
 def read_mask(folder: Path, record: FrameRecord) -> Image | None:
     with suppress(OSError, TypeError, ValueError, SkytileError, cv2.error):
-        if within(folder, path := folder / record.extra.get("mask", 0)):
+        if is_file_within(folder, path := folder / record.extra.get("mask", 0)):
             mask = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE)
             return None if mask is None else np.asarray(mask, np.uint8)
     return None
-
-
-def within(folder: Path, path: Path) -> bool:
-    """It is a file in the folder, and no link to one elsewhere."""
-    return path.is_file() and path.resolve().is_relative_to(folder.resolve())

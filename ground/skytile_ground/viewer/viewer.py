@@ -46,6 +46,10 @@ class _Object(BaseModel):
     view: Json[Sighting]
 
 
+class _Waypoints(BaseModel):
+    accepted: bool = False
+
+
 class _Judgement(BaseModel):
     view: Sighting
     verdict: Verdict | None
@@ -70,7 +74,7 @@ class Viewer:
                 _get("/api/reviews", _Place, self._reviews),
                 _get("/api/sightings", _Object, self._sightings),
                 _get("/api/crop", _Object, self._crop),
-                _get("/objects.gpx", _Place, self._gpx),
+                _get("/objects.gpx", _Waypoints, self._gpx),
                 web.post("/api/reviews", self._judge),
                 *([self._basemap.route] if self._basemap else []),
             ]
@@ -136,9 +140,9 @@ class Viewer:
         blank = files(__package__) / "page" / "no-picture.svg"
         return web.Response(body=blank.read_bytes(), content_type="image/svg+xml")
 
-    def _gpx(self, _: _Place) -> web.Response:
-        reviewer = self._reviewer()
-        kept = (each for each in reviewer.reviewed(reviewer.census.objects) if each.review != "rejected")
+    def _gpx(self, asked: _Waypoints) -> web.Response:
+        reviewer, wanted = self._reviewer(), ("accepted",) if asked.accepted else ("accepted", None)
+        kept = (each for each in reviewer.reviewed(reviewer.census.objects) if each.review in wanted)
         chart = Map([each for each in kept if each.lat is not None], [], shapely.MultiLineString())
         return web.Response(body=gpx(chart), content_type="application/gpx+xml")
 

@@ -32,9 +32,11 @@ def show_objects(found: Objects, min_sightings: int) -> None:
     say(counted(len(found), "object") + f": {by_class}" * bool(by_class))
     if found.rejected:
         say(f"Left out {found.rejected} that a review rejected")
+    if found.unreviewed:
+        say(f"Left out {found.unreviewed} that nobody has reviewed")
     if found.flickers:
         say(f"Left out {found.flickers} with fewer than {min_sightings} sightings")
-    elif 0 < (brief := sum(each.sightings < _FLICKER for each in found)) < len(found):
+    elif found.is_tracked and 0 < (brief := sum(each.sightings < _FLICKER for each in found)) < len(found):
         say(f"Of them, {brief} had under {_FLICKER} sightings. --min-sightings {_FLICKER} leaves those out.")
     if any(each.lat is not None for each in found):
         say(RADIUS_MEANS)

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 from shapely.geometry import shape
 
-from skytile_capture.recording.run_images import run_images
+from skytile_capture.recording.run_images import logged_source, run_images
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import PREDICTIONS, RunLog
 from skytile_edge.options import PoseOptions
 from skytile_ground.geometry.earth import Plane
+from skytile_ground.objects.census import saved_census
 from skytile_ground.objects.count import count_objects
 from skytile_ground.objects.sightings import Sightings
 from skytile_ground.outputs import FOLDER, MAP, crop_name
 from skytile_ground.outputs.crops import crops
 from skytile_ground.outputs.maps import RADIUS_MEANS, Map, geojson
-from skytile_ground.review.reviews import read_reviews
+from skytile_ground.review.reviews import REVIEWS, read_reviews
 from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.phrases import counted
 from skytile_study.report import plots
@@ -40,6 +41,7 @@ def map_section(name: str, run: Predictions) -> Section | None:
         features = json.loads((saved.folder / MAP).read_bytes())["features"]
         paths = {each["id"]: saved.folder / crop_name(each["id"]) for each in _best(features)}
         jpegs = {number: path.read_bytes() for number, path in paths.items() if path.is_file()}
+        section.notes += _notes_on_saved(run.folder, features)
     else:
         features, jpegs = _made_now(run, section.notes)
     if not features:
@@ -68,13 +70,29 @@ def map_section(name: str, run: Predictions) -> Section | None:
     return section
 
 
+def _notes_on_saved(folder: Path, features: Features) -> list[str]:
+    if not (census := saved_census(folder)):
+        return []
+    notes, reviews = list(census.warnings), folder / REVIEWS
+    if left := len(census.objects) - sum(each["properties"]["kind"] == "object" for each in features):
+        notes.append(
+            f"`skytile objects` left {left} more off the map: by a review, --accepted or --min-sightings, or "
+            "for lack of a position."
+        )
+    if reviews.is_file() and reviews.stat().st_mtime > (folder / FOLDER / MAP).stat().st_mtime:
+        notes.append(
+            "There are newer reviews than this map. Give `skytile objects` again, and then `report`."
+        )
+    return notes
+
+
 def _made_now(run: Predictions, notes: list[str]) -> tuple[Features, dict[int, bytes]]:
-    log, source = RunLog(run.folder), Path(run.info.source_now)
+    source = logged_source(log := RunLog(run.folder))
     images = partial(run_images, run.folder, source)
     if not any((pose := line.pose) and pose.lat is not None for line in log):
         return [], {}
     try:
-        count = count_objects(log, PoseOptions(), source if run.info.source else None, images)
+        count = count_objects(log, PoseOptions(), source, images)
     except InputError as error:
         notes.append(f"There is no map. {error}")
         return [], {}

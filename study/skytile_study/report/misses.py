@@ -5,8 +5,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from skytile_capture.recording.run_images import run_images
+from skytile_capture.recording.run_images import logged_source, run_images
 from skytile_edge.boxes import Floats, Image
+from skytile_edge.formats.runlog import RunLog
 from skytile_scoring.boxes.alignment import Alignment
 from skytile_scoring.boxes.bands import EDGES_PX, size_px
 from skytile_scoring.phrases import counted
@@ -24,9 +25,8 @@ def missed_targets(name: str, aligned: Alignment) -> Section | None:
         return None
     shown = missed[np.unique(np.linspace(0, len(missed) - 1, _CROPS).round().astype(int))]
     section = Section(f"Missed small targets: {name}")
-    for frame, image in run_images(
-        run.folder, Path(run.info.source_now), {run.frames[index] for index in shown.frame}
-    ):
+    names = {run.frames[index] for index in shown.frame}
+    for frame, image in run_images(run.folder, logged_source(RunLog(run.folder)), names):
         mine = shown[np.array([run.frames[index] == frame for index in shown.frame])]
         for box, class_id in zip(mine.xyxy, mine.class_id.tolist(), strict=True):
             caption = f"{aligned.classes.names[class_id]}, {size_px(box):.0f} px, {Path(frame).stem}"

@@ -20,6 +20,7 @@ export async function replay(state, filters, picture, map) {
       player.update(state);
       if (state.counts !== known.counts) await review.load();
       else if (state.reviews !== known.reviews) await review.reloadReviews();
+      byId("so-far").hidden = !(review.isCounted && state.is_behind);
       if (!review.isCounted) byId("gallery-title").textContent = state.is_reading ? "Counting the objects…" : "No objects";
       known = state;
     } catch (error) {
@@ -67,7 +68,7 @@ function controls(player, review, picture, filters) {
     ["R", "Reject it", [["r", "reject", once(() => review.judge("rejected"))]]],
     ["1 to 9", `Accept it as ${filters.classes.slice(0, 9).join(", ")}`, digits],
     ["N", "Accept it under a name that you type", [["n", null, () => byId("rename").focus()]]],
-    ["U", "Take its review back", [["u", "undo", once(() => review.judge(null))]]],
+    ["U", "Take its review back; if it has none, your last one", [["u", "undo", once(() => review.undo())]]],
     ["- +", "Zoom", [...pair(["-", "+"], (way) => picture.zoom(2 ** way)), ["=", null, () => picture.zoom(2)]]],
     ["Z 0", "Close in on the object; show the whole frame", [["z", null, () => review.closeIn()], ["0", null, () => picture.fit()]]],
     ["W", "The windows that ran", [["w", null, () => byId("windows").click()]]],
@@ -87,12 +88,14 @@ function bind(rows) {
   dialog.lastChild.onclick = () => dialog.close();
   // After a click, the keys are the player's again. A control that was reached with Tab keeps its own.
   document.addEventListener("click", (event) => event.detail && event.target.closest("button, #conf, label")?.blur());
+  const which = byId("which");
+  which.onpointerdown = () => which.addEventListener("change", () => which.blur(), { once: true });
   document.addEventListener("keydown", (event) => {
     const { key, target } = event;
     const isOwn =
-      target.matches("#rename, select, dialog *") ||
-      (target.matches("#conf") && key.length > 1) ||
-      (key === " " && target.matches("button, summary, [type=checkbox]"));
+      target.matches("#rename, dialog *") ||
+      (target.matches("#conf, select") && key.length > 1) ||
+      (key === " " && target.matches("button, summary, select, [type=checkbox]"));
     const act = actions.get(key?.toLowerCase());
     if (!act || isOwn || event.metaKey || (event.ctrlKey !== event.altKey && !event.getModifierState("AltGraph"))) return;
     event.preventDefault();

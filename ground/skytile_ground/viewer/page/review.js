@@ -9,6 +9,7 @@ export class Review {
   #objects = new Map();
   #saving = Promise.resolve();
   #unsaved = new Map();
+  #judged = [];
 
   constructor(filters, picture, map, player) {
     Object.assign(this, { filters, picture, map, player });
@@ -78,11 +79,26 @@ export class Review {
     if (box) this.picture.closeIn(box.row);
   }
 
+  /** A verdict goes on to the next object, so a slip is one that is no longer chosen. */
+  async undo() {
+    await this.#saving;
+    if (!this.chosen?.review) {
+      const reviewed = new Map([...this.#objects.values()].filter((each) => each.review).map((each) => [String(each.view), each]));
+      const last = reviewed.get(this.#judged.findLast((view) => reviewed.has(view)));
+      if (!last) return;
+      this.choose(last);
+    }
+    this.judge(null);
+  }
+
   /** It is shown only once it has been saved. */
   judge(verdict, name = null) {
     const object = this.chosen;
     if (!object) return;
-    if (verdict) this.move(1);
+    if (verdict) {
+      this.#judged.push(String(object.view));
+      this.move(1);
+    }
     this.#saving = this.#saving.then(async () => {
       try {
         this.#apply(await post("reviews", { view: object.view, verdict, class: name }));
@@ -109,6 +125,9 @@ export class Review {
   #show() {
     const [all, which] = [[...this.#objects.values()], byId("which").value];
     const shown = this.filters.objects(all).filter((each) => !which || (each.review ?? "none") === which);
+    const isAccepted = which === "accepted";
+    byId("gpx").search = isAccepted ? "accepted=true" : "";
+    byId("gpx").textContent = isAccepted ? "GPX: accepted" : "GPX: all but rejected";
     const total = counted(all.length, "object");
     if (this.isCounted) this.gallery.show(shown, shown.length < all.length ? `${shown.length} of ${total}` : total);
     this.map.setObjects(shown);

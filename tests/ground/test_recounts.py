@@ -1,0 +1,135 @@
+"""A crew counts, reviews and counts again, while the card is taken out or another takes its place."""
+
+import shutil
+
+import numpy as np
+import PIL.Image
+import pytest
+
+import skytile
+from benchmarks.positions import read_points, run_on_points
+from skytile_ground.objects.census import saved_census
+from skytile_ground.review.reviewer import Reviewer
+from tests.paths import SHARED
+from tests.toys import scene
+from tests.tracked import write_log
+from tests.videos import write_video
+from tests.viewer.runs import Client, judge, write_run
+
+BRIGHTON = SHARED / "data" / "geo" / "brighton"
+NAMES = [f"DJI_{number:04d}.JPG" for number in range(18, 23)]
+
+
+@pytest.fixture
+def card(toy_bundle, tmp_path):
+    """It has been run, into `run` beside it."""
+    (tmp_path / "card").mkdir()
+    for name in NAMES:
+        shutil.copyfile(BRIGHTON / name, tmp_path / "card" / name)
+    points = read_points(BRIGHTON / "points.csv")
+    run_on_points(toy_bundle, tmp_path / "card", points, tmp_path / "run", tiles="1x1")
+    return tmp_path / "card"
+
+
+def places(found):
+    return [(each.id, each.lat, each.lon, each.radius_m) for each in found]
+
+
+@pytest.mark.shared
+def test_a_count_needs_no_card_once_it_has_been_made(card, tmp_path):
+    first = skytile.objects(run := tmp_path / "run")
+    crops = [each.crop.read_bytes() for each in first]
+    card.rename(tmp_path / "out")
+    Reviewer(run, census := saved_census(run)).judge(census.views[3], "accepted")
+    accepted = skytile.objects(run, accepted=True)
+    assert (places(accepted), accepted.unreviewed) == (places(first)[3:4], len(first) - 1)
+    again = skytile.objects(run)
+    assert (places(again), again.warnings) == (places(first), ())
+    assert [each.crop.read_bytes() for each in again] == crops
+    shutil.rmtree(run / "objects")
+    assert places(skytile.objects(run)) != places(first)
+
+
+@pytest.mark.shared
+def test_another_cards_photos_are_not_taken_for_the_runs(card, tmp_path):
+    own = card.rename(tmp_path / "own")
+    alone = skytile.objects(run := tmp_path / "run")
+    card.mkdir()
+    for name, other in zip(NAMES, [*NAMES[2:], *NAMES[:2]], strict=True):
+        shutil.copyfile(own / other, card / name)
+    found = skytile.objects(run)
+    assert (places(found), {each.crop for each in found}) == (places(alone), {None})
+    assert "now has other pictures" in found.warnings[-1]
+    with pytest.raises(skytile.InputError, match="other pictures"):
+        skytile.objects(run, source=card)
+    with pytest.raises(skytile.InputError, match="need the run's own"):
+        skytile.objects(run, camera_delay_ms=10)
+    assert all(each.crop for each in skytile.objects(run, source=own))
+
+
+@pytest.mark.parametrize("name", ["DJI_0001.jpg", "DJI_0001.mp4"])
+def test_a_source_may_be_saved_again_but_not_replaced(toy_bundle, tmp_path, name):
+    def save(image, quality):
+        if name.endswith("jpg"):
+            PIL.Image.fromarray(image[..., ::-1]).save(tmp_path / name, quality=quality)
+        else:
+            write_video(tmp_path / name, 3, size=image.shape[1::-1], draw=lambda *_: image)
+
+    save(scene(), 95)
+    log = skytile.run(toy_bundle, tmp_path / name, tmp_path / "run")
+    for image, is_same in ((scene(), True), (scene() // 2, False)):
+        save(image, 60)
+        shutil.rmtree(log.folder / "objects", ignore_errors=True)
+        assert {bool(each.crop) for each in skytile.objects(log)} == {is_same}
+
+
+@pytest.mark.view
+@pytest.mark.parametrize("name", ["DJI_0001.jpg", "DJI_0001.mp4"])
+def test_the_page_draws_no_boxes_on_another_picture(toy_bundle, tmp_path, name):
+    def save(level):
+        image = np.full((240, 320, 3), level, np.uint8)
+        if name.endswith("jpg"):
+            PIL.Image.fromarray(image).save(tmp_path / name)
+        else:
+            write_video(tmp_path / name, 3, size=(320, 240), draw=lambda *_: image)
+
+    save(30)
+    log = skytile.run(toy_bundle, tmp_path / name, tmp_path / "run")
+    save(60)
+    with skytile.view(log, serve=0) as viewer:
+        frame = Client(viewer.url).get("frame")
+    assert ("picture" in frame, "is not the one that was run" in frame["problem"]) == (False, True)
+
+
+def test_an_option_that_is_not_given_again_is_named(tmp_path):
+    skytile.objects(run := write_run(tmp_path), gps_error_m=3, height_offset_m=2)
+    (warning,) = skytile.objects(run, gps_error_m=2).warnings
+    assert warning.startswith("The last count had --height-offset-m 2. ")
+    assert skytile.objects(run, gps_error_m=2).warnings == ()
+
+
+def test_a_stopped_search_says_so_unless_it_was_a_cameras(tmp_path):
+    run = write_run(tmp_path, ended="stopped", source_path=str(tmp_path / "images"))
+    (warning,) = skytile.objects(run).warnings
+    assert "stopped after 12 frames" in warning and "not searched" in warning
+    live = write_log(tmp_path / "live", [[[0, 0, 9, 9, 0.9, 0]]], source="csi://0")
+    manifest = (live / "run.json").read_text()
+    (live / "run.json").write_text(manifest.replace("complete", "stopped"))
+    (warning,) = skytile.objects(live).warnings
+    assert "run --record" in warning
+
+
+@pytest.mark.report
+def test_the_report_says_what_its_map_lacks(tmp_path):
+    skytile.objects(run := write_run(tmp_path), accepted=True)
+    Reviewer(run, census := saved_census(run)).judge(census.views[0], "accepted")
+    skytile.report(run, tmp_path / "a.html")
+    assert all(text in (tmp_path / "a.html").read_text() for text in ("left 3 more off", "newer reviews"))
+
+
+def test_the_table_keeps_its_figures_whole_in_a_pipe(cli, tmp_path):
+    judge(run := write_run(tmp_path), (1, "accepted", "a name that is far too long for a line " * 2))
+    first, *_ = skytile.objects(run)
+    assert any(
+        f"{first.lat:.6f}" in line and first.frame in line for line in cli("objects", run).out.split("\n")
+    )
