@@ -2,6 +2,7 @@
 
 import shutil
 
+import cv2
 import numpy as np
 import PIL.Image
 import pytest
@@ -99,6 +100,16 @@ def test_the_page_draws_no_boxes_on_another_picture(toy_bundle, tmp_path, name):
     with skytile.view(log, serve=0) as viewer:
         frame = Client(viewer.url).get("frame")
     assert ("picture" in frame, "is not the one that was run" in frame["problem"]) == (False, True)
+
+
+def test_a_videos_own_frames_may_stand_in_for_it(toy_bundle, tmp_path):
+    video = write_video(tmp_path / "a.mp4", 2, size=(192, 144), draw=scene)
+    (tmp_path / "frames").mkdir()
+    for frame, _ in skytile.stream(toy_bundle, video, out=tmp_path / "run"):
+        cv2.imwrite(str(tmp_path / "frames" / frame.name), frame.image)
+    assert {bool(each.crop) for each in skytile.objects(tmp_path / "run", source=tmp_path / "frames")} == {
+        True
+    }
 
 
 def test_an_option_that_is_not_given_again_is_named(tmp_path):

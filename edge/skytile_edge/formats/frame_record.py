@@ -1,6 +1,7 @@
 """One line of a run log."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timezone
 from typing import Any, get_args
@@ -36,10 +37,13 @@ class FrameRecord:
     mask: NDArray[np.uint8] | None = None
     """A segmenter's, while the frame is in hand. In a log, `extra["mask"]` names its file."""
     class_names: tuple[str, ...] = ()
+    signature: Sequence[int] | None = None
+    """Of an image file, or a video's first frame."""
 
     @classmethod
     def of(cls, frame: Frame, found: Found | None) -> "FrameRecord":
         record = cls(frame.index, frame.name, frame.t, frame.status, frame.size, extra=_frame_keys(frame))
+        record.signature = frame.signature
         if found is not None:
             record.ms, record.class_names = dict(found.ms), found.class_names
         if isinstance(found, Segmentation):
@@ -87,6 +91,8 @@ class FrameRecord:
         columns = *rows[:4].round(2).tolist(), rows[4].round(5).tolist(), rows[5].astype(int).tolist()
         start = {"index": self.index, "frame": self.frame, "t": round(self.t, 4), "status": self.status}
         rest = {"ms": {stage: round(ms, 2) for stage, ms in self.ms.items()}} | self.extra
+        if self.signature:
+            rest["signature"] = self.signature
         return b'%s, "boxes": %s, %s\n' % (
             json.dumps(start | {"size": self.size})[:-1].encode(),
             to_json(list(zip(*columns, strict=True))),
@@ -110,6 +116,7 @@ class FrameRecord:
             size=(int(width), int(height)) if size else None,
             boxes=rows,
             ms=keys.pop("ms", {}),
+            signature=keys.pop("signature", None),
             extra=keys,
             class_names=class_names,
         )
@@ -122,7 +129,6 @@ def _frame_keys(frame: Frame) -> dict[str, Any]:
         "damaged": frame.damaged,
         "reconnected": frame.reconnected,
         "stretch": frame.stretch,
-        "signature": frame.signature,
         "utc": frame.utc and frame.utc.astimezone(timezone.utc).isoformat(timespec="milliseconds"),
         "pose": frame.pose and pose_to_json(frame.pose),
         "telemetry": frame.telemetry

@@ -13,6 +13,7 @@ from skytile_edge.tiling.pixels import check_frame_size
 
 _FORMS: dict[str, PixelFormat] = {"yuv420p": "i420", "yuvj420p": "i420", "nv12": "nv12"}
 _BT709, _LIKE_BT601, _FULL_RANGE = 1, (2, 5, 6), 2  # FFmpeg's numbers; 2 is a colour space that is not stated
+_THUMBNAIL_PX = 128
 _POOLED = ("h264", "hevc")
 """These decoders keep their buffers until the picture's size or format changes."""
 
@@ -43,11 +44,23 @@ class DecodedPictures:
 
 
 def to_pixels(frame: av.VideoFrame) -> NDArray[Any]:
-    return upright(frame, "gray16le" if frame.format.name.startswith("gray1") else "bgr24")
+    return upright(frame, _form(frame))
+
+
+def thumbnail(frame: av.VideoFrame) -> NDArray[Any]:
+    return _converted(frame, _form(frame), width=_THUMBNAIL_PX, height=_THUMBNAIL_PX, interpolation="AREA")
 
 
 def upright(frame: av.VideoFrame, form: str = "bgr24") -> NDArray[Any]:
     """The picture, turned the way that a player shows it."""
+    return _converted(frame, form)
+
+
+def _form(frame: av.VideoFrame) -> str:
+    return "gray16le" if frame.format.name.startswith("gray1") else "bgr24"
+
+
+def _converted(frame: av.VideoFrame, form: str, **scaling: Any) -> NDArray[Any]:
     tags: dict[str, Any] = {}
     if frame.format.name in _FORMS and (colorimetry := _colorimetry(frame)):  # PyAV 14 does not read them
         tags = {
@@ -56,7 +69,8 @@ def upright(frame: av.VideoFrame, form: str = "bgr24") -> NDArray[Any]:
             # BGR has one range, but PyAV 14 heeds none of this unless the two differ.
             "dst_color_range": "MPEG" if colorimetry.is_full_range else "JPEG",
         }
-    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format=form, **tags), round(frame.rotation / 90)))
+    pixels = frame.to_ndarray(format=form, **tags, **scaling)
+    return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
 
 
 def _colorimetry(frame: av.VideoFrame) -> Colorimetry | None:

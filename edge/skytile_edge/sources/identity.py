@@ -17,7 +17,7 @@ from skytile_edge.sources.video import open_video
 
 
 def is_another_picture(record: FrameRecord, pixels: NDArray[Any]) -> bool:
-    return "signature" in record.extra and differs(record.extra["signature"], signature(pixels))
+    return bool(record.signature) and differs(record.signature, signature(pixels))
 
 
 def is_another_source(log: RunLog, source: Path) -> bool:
@@ -25,11 +25,11 @@ def is_another_source(log: RunLog, source: Path) -> bool:
     with suppress(OSError, ValueError, SkytileError):
         for record in log if source.is_dir() or source.is_file() else ():
             if not is_stills(source):
-                if "signature" not in record.extra:
+                if not record.signature:
                     return False
                 with closing(open_video(source)) as video:
-                    return differs(record.extra["signature"], next(video.frames).signature)
+                    return differs(record.signature, next(video.frames).signature)
             path = source / record.frame if source.is_dir() else source
             if record.status == "ok" and is_inside(record.frame) and path.is_file():
-                return "signature" in record.extra and is_another_picture(record, read_pixels(path))
+                return bool(record.signature) and is_another_picture(record, read_pixels(path))
     return False

@@ -6,20 +6,22 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-_BLOCKS, _SAMPLES = 4, 96
+_BLOCKS = 4
 _SAME = 4  # levels: another decoder, or saving again, moves a block's mean by less
 
 
 def signature(pixels: NDArray[Any]) -> tuple[int, ...]:
     """The mean level of each block of a grid, row by row."""
-    samples = cv2.resize(pixels, (_SAMPLES, _SAMPLES), interpolation=cv2.INTER_NEAREST_EXACT)
-    blocks = samples.reshape(_BLOCKS, _SAMPLES // _BLOCKS, _BLOCKS, -1).mean(axis=(1, 3))
-    return tuple(blocks.round().astype(int).ravel().tolist())
+    bands = pixels.shape[2] if pixels.ndim == 3 else 1
+    blocks = (
+        each for row in np.array_split(pixels, _BLOCKS) for each in np.array_split(row, _BLOCKS, axis=1)
+    )
+    return tuple(round(sum(cv2.mean(block)) / bands) if block.size else 0 for block in blocks)
 
 
 def differs(logged: Any, found: tuple[int, ...] | None) -> bool:
     """False where there is no telling, as for a log that has no signatures."""
     try:
-        return bool(np.abs(np.subtract(logged, found)).max() > _SAME)
+        return bool(np.abs(np.subtract(logged, found or ())).max() > _SAME)
     except (TypeError, ValueError):
         return False

@@ -11,7 +11,7 @@ from av.video.stream import VideoStream
 
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.frame import Frame
-from skytile_edge.sources.decoded import DecodedPictures, to_pixels
+from skytile_edge.sources.decoded import DecodedPictures, thumbnail
 from skytile_edge.sources.signature import signature
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
 from skytile_edge.sources.truncation import is_cut_short
@@ -99,7 +99,7 @@ def _read_all(
                 image, applied = stretched(pixels_of(picture), stretch)
                 frame = Frame(count, name, t, image, damaged=picture.is_corrupt, stretch=applied)
                 if not count and not frame.damaged:
-                    frame.signature = signature(to_pixels(picture))
+                    frame.signature = signature(thumbnail(picture))
             damaged += frame.damaged or picture is None
             count += 1
             yield frame
