@@ -15,7 +15,13 @@ from skytile_study.report.study import report_files
 from skytile_study.runner.data import Data
 from skytile_study.runner.plan import read_plan
 from skytile_study.runner.results import Study, gather
-from skytile_study.runner.schedule import check_work, chosen_cells, missing_steps, unequal_thresholds
+from skytile_study.runner.schedule import (
+    check_work,
+    chosen_cells,
+    missing_backends,
+    missing_steps,
+    unequal_thresholds,
+)
 from skytile_study.runner.steps import cells_of
 from skytile_study.runner.store import Store
 from skytile_study.runner.summary import Summary, manifest_of
@@ -41,9 +47,14 @@ def study(
     cells = list(cells_of(data))
     todo = missing_steps(chosen_cells(cells, [only] if isinstance(only, str) else only), store)
     check_work(todo)
-    if not only and not dry_run:
-        require_libraries()
-    for warning in (*data.warnings, *unequal_thresholds(read, cells)):
+    try:
+        if not only:
+            require_libraries()
+    except NotInstalledError as missing:
+        if not dry_run:
+            raise
+        LOG.warning(f"The study's report needs an extra: {missing}")
+    for warning in (*data.warnings, *missing_backends(todo), *unequal_thresholds(read, cells)):
         LOG.warning(warning)
     work = {each.step.place: [cell.name for cell in each.cells] for each in todo}
     if dry_run:

@@ -100,11 +100,13 @@ def _installed(name: str) -> str:
 
 def _opencv() -> str:
     try:
-        return f"{_loaded('cv2')}, from {library('cv2').__file__}"
+        # A self-test's file is sent to others, and a path may hold the user's name.
+        return f"{_loaded('cv2')}, from {library('cv2').__file__}".replace(sys.prefix, "<prefix>")
     except UnavailableError as error:
         if "shared object" in str(error):
             raise UnavailableError(
-                f"{error} Mend it: python scripts/mend_opencv.py in skytile's folder"
+                f"{error} Mend it: python scripts/mend_opencv.py in skytile's folder; or, on Debian or "
+                "Ubuntu, sudo apt install libgl1 libglib2.0-0"
             ) from None
         if re.search("(?i)numpy|_ARRAY_API", str(error)):
             raise UnavailableError(f'{error} Mend it: pip install "numpy<2"') from None

@@ -11,7 +11,7 @@ from types import ModuleType
 from skytile_edge.errors import NotInstalledError, UnavailableError, gist
 from skytile_edge.sensors.device import l4t_release
 
-_EXTRA = 'pip install ".[{}]" in skytile\'s folder'
+_EXTRA = 'pip install ".[{}]" in skytile\'s folder, or with its wheel in place of the dot'
 _TORCH = _EXTRA.format("torch") + ". A model in .onnx form needs no torch"
 _JETPACK = "sudo apt install nvidia-jetpack, and make the environment with --system-site-packages"
 _INSTALL = {

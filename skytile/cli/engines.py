@@ -1,5 +1,7 @@
 """Builds a bundle's TensorRT engines at the terminal."""
 
+import shlex
+
 from skytile.cli.console import say, status, warn
 from skytile_edge.backends.tensor_rt import TensorRt
 from skytile_edge.errors import UnavailableError
@@ -26,8 +28,9 @@ def build_engines_if_possible(bundle: Bundle, precisions: str | None, batch: int
     try:
         TensorRt.require()
     except UnavailableError as error:
-        warn(f"No engine was built here: {error}")
-        say(f"Copy the bundle to the board, and there: skytile export {bundle.folder.name} --target tensorrt")
+        command = shlex.join(["skytile", "export", bundle.folder.name, "--target", "tensorrt"])
+        say(f"Copy the bundle to the board, and there: {command}")
+        warn(f"No engine was built here, which matters only if this machine is to run it: {error}")
         return
     wanted = [
         name for name in (precisions or "").lower().split(",") if bundle.variant_for("tensorrt", name.strip())

@@ -10,6 +10,7 @@ import skytile
 from skytile.demo import MODEL
 from skytile_capture.sim import scene
 from skytile_edge.boxes import class_iou
+from skytile_edge.sinks.totals import saturation_warnings
 from skytile_export.precision import int8
 from skytile_export.samples import split_calibration
 from skytile_flightcards.sticks import LocalPose
@@ -56,6 +57,15 @@ def test_the_first_precision_runs_by_default_and_each_variant_has_its_verdict(bu
     gates = [variant.gate for name, variant in bundle.manifest.variants.items() if name != "fp32"]
     assert len(gates) >= 3
     assert all(gate.passed and gate.frames == 5 for gate in gates)
+
+
+@pytest.mark.openvino
+def test_the_advice_for_a_crowd_can_be_followed(bundle):
+    settings = skytile.load(bundle).settings
+    assert "--no-screen --precision fp32" in saturation_warnings(1, 1, settings)[0]
+    for options in ({"precision": "fp32"}, {}):
+        exact = skytile.load(bundle, screen=False, **options).settings
+        assert (exact.backend, exact.variant) == ("openvino", "fp32")
 
 
 def test_tensorrts_int8_is_symmetric_with_float_biases(bundle):

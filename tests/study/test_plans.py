@@ -1,6 +1,7 @@
 """Reading a plan: its mistakes, its spellings, and which steps it comes to. Nothing here runs a step."""
 
 import shutil
+import sys
 
 import pytest
 import typer
@@ -77,6 +78,11 @@ def work(desk, monkeypatch):
         ("merge: nms", "conf: 25", "line 10, arms.tiled.run.conf: conf is 25"),
         ("merge: nms", "zoom: true", "line 10, arms.tiled.run.zoom: the bundle has no zoom"),
         ("merge: nms", "precision: fp16", "line 10, arms.tiled.run.precision: the bundle has only fp32"),
+        (
+            "true}",
+            "true}\n    run: {classes: lorry}",
+            "line 14, arms.mine.run.classes: classes names 'lorry'",
+        ),
         ("merge: nms", "revisit: 4", "line 10, arms.tiled.run.revisit: revisit is for a run with a deadline"),
         ("merge: nms", "send: udp://x", "line 10, arms.tiled.run.send: there is no such key"),
         ("    weights: model.onnx", "    weights: gone.onnx", "line 6, arms.tiled.weights: "),
@@ -112,6 +118,14 @@ def test_a_mistake_is_named_with_its_key_and_line_before_any_work(cli, desk, tmp
     assert (done.code, (tmp_path / "out").exists()) == (2, False)
     assert done.err.startswith(f"error: {desk / 'wrong.yaml'}, line")
     assert message in done.err
+
+
+def test_a_dry_run_names_what_this_machine_lacks(work, monkeypatch, caplog):
+    for name in ("tensorrt", "jinja2"):
+        monkeypatch.setitem(sys.modules, name, None)
+    assert work(PLAN.replace("merge: nms", "backend: tensorrt"))
+    assert "line 10, arms.tiled.run.backend: this machine cannot run it" in caplog.text
+    assert '".[report]"' in caplog.text
 
 
 def test_no_threshold_is_chosen_on_the_test_split(work):

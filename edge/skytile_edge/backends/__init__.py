@@ -30,11 +30,13 @@ def open_backend(
     """A back end or a precision that was named is what runs, or else an error. Defaults may give way."""
     check_backend(name)
     wanted, notes = precision or bundle.manifest.precision, []
+    unscreened = "" if screen else " without the screen"
     for kind in _best_first(bundle, precision) if name == "auto" else [BACKENDS[name]]:
         is_last = name != "auto" or kind is OnnxRuntime
         variants = bundle.variants_for(kind.name, wanted, screen)
         # FP32 on a GPU beats any precision on a CPU.
-        gives_way = not variants and precision is None and (is_last or kind.is_gpu)
+        is_best = is_last or kind.is_gpu or not bundle.variants_for(OnnxRuntime.name, wanted, screen)
+        gives_way = not variants and precision is None and is_best
         variants = bundle.variants_for(kind.name, "fp32", screen) if gives_way else variants
         if not variants:
             continue
@@ -47,11 +49,13 @@ def open_backend(
             if not isinstance(error, NotInstalledError):
                 notes.append(f"Not using {kind.name}: {error}")
             continue
-        notes += [f"The bundle has no {wanted} variant for {kind.name}, so fp32 runs."] * gives_way
+        notes += [
+            f"The bundle has no {wanted} variant for {kind.name}{unscreened}, so fp32 runs."
+        ] * gives_way
         backend.notes[:0] = notes
         return backend
     raise InputError(
         f"--precision is {wanted!r}, and {bundle.folder} holds no such variant for this back end"
-        f"{'' if screen else ' without the screen'}. It holds: {', '.join(bundle.manifest.variants)}. "
+        f"{unscreened}. It holds: {', '.join(bundle.manifest.variants)}. "
         f"Export again with that --precision{'' if screen else ' and --no-screen'}."
     )

@@ -144,7 +144,7 @@ class Sheet:
 
 def read_sheet(path: Path, what: str, *headers: Sequence[str]) -> list[Row]:
     if not path.is_file():
-        raise InputError(f"{path} is not a file. Give {what}.")
+        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}. Give {what}.")
     return [row for _, row in Sheet(path, read_lines(path, MAX_SHEET_BYTES), what, *headers).records() if row]
 
 

@@ -52,9 +52,11 @@ def saturation_warnings(count: int, frames: int, settings: RunSettings) -> list[
     if not count:
         return []
     if settings.screened:
+        # Only TensorRT's lower precisions come without the screen too.
+        exact = " --precision fp32" * (settings.precision != "fp32" and settings.backend != "tensorrt")
         return [
             f"{count} of {frames} frames were too crowded for the screened head, so boxes may be missing. "
-            "Add --no-screen, raise --conf, or export with more --candidates."
+            f"Run with --no-screen{exact}, raise --conf, or export with more --candidates."
         ]
     return [
         f"{count} of {frames} frames were saturated: a tile had more cells above {settings.conf} than the "

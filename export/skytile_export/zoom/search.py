@@ -127,7 +127,9 @@ class ZoomSearch:
                 self.notes.append(f"{name} did not pass the accuracy gate with zoom, so it has none: {why}.")
             variants[name] = variant
         if self.judging is None:
-            self.notes.append("Zoom went in unchecked, with its default setting. Give --calib to check it.")
+            self.notes.append(
+                "Zoom went in unchecked, with its default setting. An export with --calib checks it."
+            )
         notes = self.manifest.notes + self.notes
         return self.manifest.model_copy(update={"zoom": zoom, "variants": variants, "notes": notes})
 

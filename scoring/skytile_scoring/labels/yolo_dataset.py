@@ -45,6 +45,11 @@ def read_splits(path: Path) -> tuple[Path, dict[str, list[Path]]]:
     return root, splits
 
 
+def read_names(path: Path) -> list[str]:
+    """A `data.yaml`'s classes."""
+    return [name for _, name in sorted(_with_names(path, read_yaml(path))["names"].items())]
+
+
 def _place(root: Path, name: str) -> Path:
     """Roboflow writes ../train/images for a folder beside the file. Labels may come without their images."""
     is_there = any(each and each.exists() for each in (root / name, labels_beside(root / name)))

@@ -31,4 +31,6 @@ def doctor(
     if self_test:
         say(f"Wrote {out}. It holds versions and results, and none of your data.", stderr=json)
     if result.problems:
-        raise CheckFailedError(f"Not in order: {', '.join(result.problems)}.")
+        raise CheckFailedError(
+            f"These checks did not pass: {'; '.join(result.problems)}. Their lines say why."
+        )

@@ -5,6 +5,7 @@ from skytile.cli.show.plan import show_plan
 from skytile_edge.formats.bundle import EXACT, Gate, Manifest, Parity, Variant
 from skytile_edge.tiling.plan import SHRINKS, format_size
 from skytile_edge.tiling.zoom import ZoomPlan
+from skytile_scoring.phrases import counted
 
 _ZOOMED = ", zoomed"
 
@@ -67,7 +68,9 @@ def _show_gates(gates: dict[str, Gate], variants: dict[str, Variant]) -> None:
         )
         return
     measure = "recall of the labels" if first.labelled else "the share of FP32's confident boxes that survive"
-    say(f"\nAccuracy gate, on {first.frames} frames that calibration did not see: {measure}")
+    is_drawn = (parity := variants[EXACT].parity) and not parity.real_frames
+    frames = "a drawn pattern" if is_drawn else f"{counted(first.frames, 'frame')} that no calibration saw"
+    say(f"\nAccuracy gate, on {frames}: {measure}")
     shown = {name: row for name, row in first.slices.items() if row.n and not name.startswith("class:")}
     rows: list[list[object]] = [
         ["of", *(f"{row.n}{'*' * (row.verdict == 'thin')}" for row in shown.values()), "", ""],

@@ -58,3 +58,4 @@ def show_runs(result: RunComparison) -> None:
             )
         else:
             say(f"An interval needs {FEWEST_PAIRS} flights with such labels, and there are {result.flights}.")
+            say("A frame's flight is its subfolder, or the start of a name such as park_f000012.jpg.")

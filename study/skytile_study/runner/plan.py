@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from skytile_edge.formats.bundle import MANIFEST, Bundle
+from skytile_edge.formats.bundle import MANIFEST, Bundle, class_ids
 from skytile_edge.options import RunOptions
 from skytile_export.build import check_model_path
 from skytile_export.precision.variants import parse_precisions
@@ -13,7 +13,7 @@ from skytile_scoring.boxes.bands import BANDS
 from skytile_scoring.boxes.curves import check_budget
 from skytile_scoring.compare.arms import PRIMARY
 from skytile_scoring.labels.metadata import VERDICTS
-from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_splits
+from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_names, read_splits
 from skytile_study.runner.entries import Entry
 from skytile_study.runner.options import COMMANDS, Options, changed, misplaced, read_options
 from skytile_study.training.driver import check_data
@@ -169,6 +169,7 @@ def _arm(entry: Entry, shared: dict[str, Options], seeds: list[int], data: Entry
     options |= {command: shared[command] | options[command] for command in ("export", "run", "score")}
     options["export"] = {} if bundle else options["export"]
     _check_together(options, bundle)
+    _check_classes(options, bundle, data.value if data and architecture else None)
     if architecture and (imgsz := options["export"].get("imgsz")) and (imgsz.value or 0) % _STRIDE:
         raise imgsz.fault(f"it is {imgsz.value}. Give a multiple of {_STRIDE}.")
     benches = {s: replace(own["bench"], value=own["bench"].existing(s)) for s in seeds if "bench" in own}
@@ -206,6 +207,15 @@ def _training(architecture: Entry, shared: Options, own: Options, data: Entry | 
     with data.blamed():
         check_data(data.value)
     return options
+
+
+def _check_classes(options: dict[str, Options], bundle: Bundle | None, data: Path | None) -> None:
+    """Where they are known without opening a model. A training on `data` gives it that file's."""
+    for entry in (options[command].get("classes") for command in ("export", "run")):
+        if entry and entry.value:
+            with entry.blamed():
+                if names := bundle.manifest.classes if bundle else data and read_names(data):
+                    class_ids(entry.value, names)
 
 
 def _check_together(options: dict[str, Options], bundle: Bundle | None) -> None:

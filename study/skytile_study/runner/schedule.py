@@ -5,7 +5,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from skytile_edge.errors import InputError
+from skytile_edge.backends import BACKENDS
+from skytile_edge.errors import InputError, UnavailableError
 from skytile_edge.libraries import install_line
 from skytile_flightcards.document import as_name
 from skytile_scoring.phrases import some
@@ -53,6 +54,16 @@ def check_work(todo: Sequence[Pending]) -> None:
             checked.add(model.value)
             with model.blamed():
                 check_architecture(model.value)
+
+
+def missing_backends(todo: Sequence[Pending]) -> Iterator[str]:
+    """Their cells will fail, though perhaps only after a training."""
+    entries = (cell.arm.options["run"].get("backend") for _, cells in todo for cell in cells)
+    for name, entry in {each.value: each for each in entries if each and each.value in BACKENDS}.items():
+        try:
+            BACKENDS[name].require()
+        except UnavailableError as error:
+            yield f"{entry.where}: this machine cannot run it. {error}"
 
 
 def unequal_thresholds(plan: Plan, cells: Sequence[Cell]) -> Iterator[str]:
