@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import cv2
 import numpy as np
 
+from benchmarks.agreement import as_rows, twins
 from benchmarks.untrained import fit_batch_norms
-from skytile_edge.boxes import area, class_iou
 from skytile_export.models.pixels import PRESETS
 from tests.paths import fetched
 
@@ -37,22 +37,8 @@ def rgb(frame):
     return np.ascontiguousarray(frame[:, :, ::-1])
 
 
-def as_rows(frame, xyxy, score, class_id):
-    """Clipped to the frame, as skytile's are, with none that lay outside it, and best first."""
-    rows = np.column_stack([np.clip(xyxy, 0, frame.shape[1::-1] * 2), score, class_id])
-    rows = rows[area(rows) > 0]
-    return rows[np.argsort(-rows[:, 4], kind="stable")]
-
-
 def each_box_once(rows):
     return rows[np.sort(np.unique(rows[:, :4], axis=0, return_index=True)[1])]
-
-
-def twins(ours, theirs, conf=None, overlap=class_iou, least=0.9):
-    """For each side's confident boxes, or else its 50 best: whether the other side has that box."""
-    best = (rows[:50] if conf is None else rows[rows[:, 4] > conf] for rows in (ours, theirs))
-    pairs = zip(best, (theirs, ours), strict=True)
-    return np.concatenate([(overlap(these, among) >= least).any(axis=1) for these, among in pairs])
 
 
 def assert_agreement(pairs, fewest=100, **how):
