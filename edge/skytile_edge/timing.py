@@ -13,6 +13,7 @@ from skytile_edge.boxes import Image
 from skytile_edge.detections import Detections, Found
 from skytile_edge.errors import LOG, InputError
 from skytile_edge.options import BENCH_FRAMES
+from skytile_edge.percentiles import spread
 from skytile_edge.sensors.device import peak_memory_mb
 from skytile_edge.sensors.monitor import Monitor, summarise
 from skytile_edge.sensors.reading import Reading
@@ -29,12 +30,6 @@ _LONGEST_S = 86400
 _WHOLE_FRAME_SAMPLES = 100
 _READING_EVERY_S = 0.25
 _PERIODS = 10
-
-
-def spread(samples_ms: Sequence[float]) -> dict[str, float]:
-    """Percentiles that are real samples, not interpolated between two."""
-    p50, p90, p99, top = np.percentile(samples_ms, [50, 90, 99, 100], method="inverted_cdf").round(3).tolist()
-    return {"p50": p50, "p90": p90, "p99": p99, "max": top, "mean": round(float(np.mean(samples_ms)), 3)}
 
 
 def frames_to_time(frames: int | None, seconds: float | None) -> int | None:
@@ -64,7 +59,8 @@ def run_benchmark(
         LOG.warning(note)
     on_start(model, size)
     report = time_detector(model, timed, frames, seconds, on_frame)
-    crowded = saturation_warnings(report["saturated_frames"], report["frames"], model.settings)
+    saturated = report["saturated_frames"] if images else 0  # a drawn pattern has no targets to miss
+    crowded = saturation_warnings(saturated, report["frames"], model.settings)
     for note in crowded:
         LOG.warning(note)
     return report | {"real_frames": bool(images), "warnings": notes + crowded}

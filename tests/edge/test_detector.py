@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import skytile
-from skytile_edge.timing import spread, time_detector
+from skytile_edge.percentiles import spread
+from skytile_edge.timing import time_detector
 from tests.toys import NAMES, scene, toy_yolo
 
 

@@ -30,6 +30,14 @@ def test_a_run_imports_nothing_that_a_board_lacks(toy_bundle, scenes, tmp_path):
     assert not loaded & {"torch", "ultralytics", "pandas", "matplotlib", "onnx", "pymavlink", "rasterio"}
 
 
+def test_scoring_boxes_loads_no_detector_and_no_video_decoder(cli, toy_bundle, scenes, tmp_path):
+    cli("run", toy_bundle, scenes, "--out", tmp_path / "run")
+    arguments = ["score", str(tmp_path / "run"), "--coco-out", str(tmp_path / "boxes.json")]
+    loaded = modules_after(f"from skytile.cli import main; main({arguments})")
+    assert (tmp_path / "boxes.json").exists()
+    assert not loaded & {"av", "skytile_edge.backends"}
+
+
 @pytest.mark.parametrize("name", skytile.__all__)
 def test_every_public_name_exists_and_is_documented(name):
     assert getattr(skytile, name).__doc__

@@ -79,6 +79,14 @@ def test_a_saturated_frame_is_marked_and_summarised(cli, toy_onnx, scenes, tmp_p
     assert [record.extra for record in skytile.RunLog(tmp_path / "run")] == [{"saturated": True}] * 2
 
 
+def test_bench_warns_of_missing_boxes_only_on_real_frames(cli, toy_onnx, scenes, tmp_path):
+    skytile.export(toy_onnx, tmp_path / "b", frame="192x144", candidates=2)
+    for source in ([scenes], []):
+        done = cli("bench", tmp_path / "b", *source, "--frames", 2, "--conf", 0.001, "--json")
+        assert done.json["saturated_frames"] == 2
+        assert ("boxes may be missing" in done.err) == bool(source)
+
+
 def test_an_earlier_run_needs_force_and_outlives_a_mistake(cli, toy_bundle, scenes, tmp_path):
     run = tmp_path / "run"
     cli("run", toy_bundle, scenes, "--out", run, "--annotate")

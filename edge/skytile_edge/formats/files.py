@@ -1,6 +1,7 @@
 """Writing results without ever losing earlier ones, and reading the JSON manifests that describe them."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -22,6 +23,11 @@ class _Versioned(BaseModel):
 def cache_folder() -> Path:
     """For what can be made again: exports of bare models, and engines."""
     return Path(os.environ.get("SKYTILE_CACHE") or platformdirs.user_cache_dir("skytile")).absolute()
+
+
+def natural(name: str) -> tuple[str, str]:
+    """frame2 before frame10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold()), name
 
 
 def refuse_overwrite(path: Path, force: bool) -> None:

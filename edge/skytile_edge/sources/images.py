@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from skytile_edge.errors import DamagedSourceError, InputError, gist
+from skytile_edge.formats.files import natural
 from skytile_edge.formats.runlog import MANIFEST
 from skytile_edge.frame import Frame
 from skytile_edge.sources.image_files import read_pixels
@@ -134,8 +134,3 @@ def _files_below(folders: Sequence[Path], seen: set[Path], depth: float = math.i
             files, below = _entries(folder)
             yield from files
             yield from _files_below(below, seen, depth - 1)
-
-
-def natural(name: str) -> tuple[str, str]:
-    """frame2 before frame10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold()), name

@@ -10,8 +10,9 @@ from skytile_edge.backends.base import BackendConfig
 from skytile_edge.errors import NoEngineError, UnavailableError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.formats.runlog import RunInfo
+from skytile_edge.percentiles import spread
 from skytile_edge.tiling.detector import Detector
-from skytile_edge.timing import WARM_UP_FRAMES, spread
+from skytile_edge.timing import WARM_UP_FRAMES
 from skytile_export.engine_race import ensure_engines
 from skytile_export.samples import Sample
 from skytile_export.tune.record import Counts, Trial

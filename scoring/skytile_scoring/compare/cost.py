@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skytile_edge.timing import spread
+from skytile_edge.percentiles import spread
 from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.phrases import counted
 

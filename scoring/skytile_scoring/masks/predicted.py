@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.files import natural
 from skytile_edge.formats.runlog import MANIFEST, RunLog
-from skytile_edge.sources.images import natural
 from skytile_scoring.masks.layouts import MaskFile, find_masks
 from skytile_scoring.masks.vocabulary import NAMES, Vocabulary, load_vocabulary
 

@@ -11,8 +11,7 @@ import numpy as np
 
 from skytile_edge.boxes import Ints
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath
-from skytile_edge.sources.images import natural
+from skytile_edge.formats.files import StrPath, natural
 from skytile_scoring.labels.metadata import StrPaths
 from skytile_scoring.masks.classes import class_tables
 from skytile_scoring.masks.confusion import IouScore, confusion, count_pairs, iou_score

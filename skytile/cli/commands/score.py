@@ -60,13 +60,14 @@ def score(
     from skytile_scoring.boxes.exports import export_predictions
     from skytile_scoring.boxes.score import score_run
     from skytile_scoring.masks.predicted import gives_masks
-    from skytile_scoring.masks.score import score_masks
 
     is_masks = gives_masks(run)
     for name, flag in options.given(context).items():
         if name not in _FOR_BOTH and (name in _FOR_MASKS) != is_masks:
             raise InputError(f"{flag} does not apply: {run} holds {'masks' if is_masks else 'no masks'}.")
     if is_masks and labels:
+        from skytile_scoring.masks.score import score_masks
+
         with progress("Scoring", None) as advance:
             figures = score_masks(
                 run,
