@@ -23,7 +23,8 @@ import skytile
 from skytile.demo import MODEL
 from skytile_capture.sim import scene
 from skytile_edge.boxes import Image
-from skytile_edge.frame import Frame, Lens, Pose
+from skytile_edge.frame import Frame
+from skytile_edge.pose import Lens, Pose
 from skytile_edge.sources import sample_frames
 from skytile_edge.sources.source import Frames, FrameSource
 from skytile_flightcards.sticks import LocalPose

@@ -11,7 +11,7 @@ import numpy as np
 import skytile
 from benchmarks.surveys import Shot, lanes, pose_errors, scattered, write_hills, write_run
 from skytile_edge.formats.pose_record import pose_from_json
-from skytile_edge.options import PoseOptions
+from skytile_edge.pose_options import PoseOptions
 from skytile_edge.sources import sample_frames
 from skytile_ground.locating import Locator
 

@@ -14,7 +14,7 @@ import numpy as np
 import skytile
 from skytile.demo import MODEL
 from skytile_edge.boxes import Floats
-from skytile_edge.options import PoseOptions
+from skytile_edge.pose_options import PoseOptions
 from skytile_ground.geometry.earth import Plane
 from skytile_ground.locating import Locator
 

@@ -29,9 +29,9 @@ if TYPE_CHECKING:
     from skytile_edge.formats.frame_record import FrameRecord as FrameRecord
     from skytile_edge.formats.runlog import RunLog as RunLog
     from skytile_edge.frame import Frame as Frame
-    from skytile_edge.frame import Lens as Lens
-    from skytile_edge.frame import Pose as Pose
     from skytile_edge.options import RunOptions as RunOptions
+    from skytile_edge.pose import Lens as Lens
+    from skytile_edge.pose import Pose as Pose
     from skytile_edge.sinks.sink import Sink as Sink
     from skytile_edge.stream import Stream as Stream
     from skytile_edge.tiling.detector import Detector as Detector
@@ -82,8 +82,8 @@ _PUBLIC = {
     "RunOptions": "skytile_edge.options:RunOptions",
     "Stream": "skytile_edge.stream:Stream",
     "Frame": "skytile_edge.frame:Frame",
-    "Pose": "skytile_edge.frame:Pose",
-    "Lens": "skytile_edge.frame:Lens",
+    "Pose": "skytile_edge.pose:Pose",
+    "Lens": "skytile_edge.pose:Lens",
     "Sink": "skytile_edge.sinks.sink:Sink",
     "FlightResult": "skytile_capture.control.mission:FlightResult",
     "Recording": "skytile_capture.recording.reader:Recording",

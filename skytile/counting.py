@@ -11,7 +11,7 @@ from skytile_capture.recording.run_images import check_source, logged_source, ru
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath, refuse_overwrite, write_atomic
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunLog
-from skytile_edge.options import PoseOptions, flag
+from skytile_edge.pose_options import PoseOptions, flag
 from skytile_edge.sources.identity import is_another_source
 from skytile_ground.objects.census import Census
 from skytile_ground.objects.count import count_objects

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from skytile_edge.errors import InputError
-from skytile_edge.options import NO_POSE, RunOptions
+from skytile_edge.options import RunOptions
+from skytile_edge.pose_options import NO_POSE
 from skytile_edge.sources.source import FrameSource
 from skytile_ground.alerts.notify import Notifier
 from skytile_ground.alerts.send import CotSender, sender_for

@@ -10,8 +10,9 @@ import numpy as np
 
 from skytile_edge.boxes import Floats
 from skytile_edge.detections import Detections, Found
-from skytile_edge.frame import Frame, Pose
-from skytile_edge.options import OPTICS, PoseOptions
+from skytile_edge.frame import Frame
+from skytile_edge.pose import Pose
+from skytile_edge.pose_options import OPTICS, PoseOptions
 from skytile_edge.sources.source import Frames, FrameSource
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import cast

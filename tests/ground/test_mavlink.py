@@ -14,7 +14,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import skytile
-from skytile_edge.options import PoseOptions
+from skytile_edge.pose_options import PoseOptions
 from skytile_ground.mavlink import sending
 from skytile_ground.mavlink.link import Link
 from skytile_ground.mavlink.state import dialect

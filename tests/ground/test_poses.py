@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import skytile
-from skytile_edge.options import PoseOptions
+from skytile_edge.pose_options import PoseOptions
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import cast
 from skytile_ground.pose.choice import open_poses

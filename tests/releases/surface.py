@@ -33,9 +33,7 @@ def command_surface(command=None, path="skytile"):
     command = command or typer.main.get_command(app)
     found = {path: {"arguments": [], "flags": {}}}
     for each in command.params:
-        default = None if each.required else each.default
         facts = {
-            "default": default if isinstance(default, int | float | None) else str(default),
             "required": each.required,
             "repeats": each.multiple or each.nargs == -1,
         }
@@ -53,14 +51,10 @@ def _parameters(value):
     if inspect.isclass(value) and issubclass(value, Exception):
         return None
     return [
-        [each.name, each.kind.name, _default(each.default)]
+        [each.name, each.kind.name, each.default is not each.empty]
         for each in inspect.signature(value).parameters.values()
         if each.name != "self"
     ]
-
-
-def _default(value):
-    return None if value is inspect.Parameter.empty else "a function" if callable(value) else repr(value)
 
 
 def _add_members(kind, path, found, within):

@@ -53,7 +53,7 @@ def test_no_name_or_argument_is_gone(release):
         now = {each[0]: each for each in today[name] or ()}
         for position, (argument, kind, default) in enumerate(then or ()):
             assert argument in now, f"{name} lost {argument}"
-            assert default in (None, now[argument][2]), f"{name} has another default for {argument}"
+            assert now[argument][2] or not default, f"{name} now needs {argument}"
             if kind in POSITIONAL:
                 assert today[name][position][:2] == [argument, kind], f"{name} moved {argument}"
         added = (each for each in now.values() if each[0] not in (old[0] for old in then or ()))

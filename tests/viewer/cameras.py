@@ -5,7 +5,7 @@ import threading
 from contextlib import contextmanager
 
 import skytile
-from skytile_edge.frame import Lens, Pose
+from skytile_edge.pose import Lens, Pose
 from tests.toys import scene
 
 

@@ -11,7 +11,8 @@ from skytile_capture.recording.writer import HEADERS, VIDEO, part
 from skytile_capture.tello.h264 import Decoder
 from skytile_capture.tello.state import HeightFilter
 from skytile_edge.errors import InputError
-from skytile_edge.frame import Frame, Pose, Telemetry
+from skytile_edge.frame import Frame, Telemetry
+from skytile_edge.pose import Pose
 from skytile_edge.sources.decoded import upright
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
 

@@ -13,8 +13,9 @@ from pydantic_core import to_json
 from skytile_edge.boxes import Floats
 from skytile_edge.detections import COLUMNS, Detections, Found, Segmentation, ZoomCounts
 from skytile_edge.formats.pose_record import pose_from_json, pose_to_json, utc_from_json
-from skytile_edge.frame import Frame, Pose, Status
+from skytile_edge.frame import Frame, Status
 from skytile_edge.polygons import upright_corners
+from skytile_edge.pose import Pose
 
 _STATUSES = frozenset(get_args(Status))
 _DATA = "data"
@@ -85,6 +86,10 @@ class FrameRecord:
     def utc(self) -> datetime | None:
         return utc_from_json(self.extra.get("utc"))
 
+    @property
+    def taken(self) -> datetime | None:
+        return utc_from_json(self.extra.get("taken"))
+
     def to_line(self) -> bytes:
         """The boxes are most of it, and pydantic's encoder writes numbers several times as fast."""
         rows = self.boxes.T.astype(np.float64)
@@ -130,6 +135,7 @@ def _frame_keys(frame: Frame) -> dict[str, Any]:
         "reconnected": frame.reconnected,
         "stretch": frame.stretch,
         "utc": frame.utc and frame.utc.astimezone(timezone.utc).isoformat(timespec="milliseconds"),
+        "taken": frame.taken and frame.taken.isoformat(timespec="milliseconds"),
         "pose": frame.pose and pose_to_json(frame.pose),
         "telemetry": frame.telemetry
         and {name: value for name, value in asdict(frame.telemetry).items() if value is not None},

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from skytile_edge.frame import Lens, Pose
+from skytile_edge.pose import Lens, Pose
 
 _ALWAYS = {"lat": 8, "lon": 8, "height_m": 3, "yaw_deg": 3, "pitch_deg": 3, "roll_deg": 3}
 _IF_KNOWN = {"altitude_m": 3, "position_error_m": 2, "yaw_error_deg": 2}

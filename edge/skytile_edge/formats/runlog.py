@@ -67,6 +67,8 @@ class RunInfo(BaseModel):
     source: str = ""
     source_path: str | None = None
     """Where the source is a file or a folder: its absolute path."""
+    source_kind: str | None = None
+    """`stills`, `video` (a file or a recording), `live` or `arrays`. An earlier release did not say."""
     settings: RunSettings = RunSettings()
     device: dict[str, Any] = {}
     started_utc: str = Field(default_factory=lambda: datetime.now(timezone.utc).isoformat(timespec="seconds"))

@@ -34,6 +34,15 @@ class FrameSource:
     cancelled: threading.Event = field(default_factory=threading.Event)
     """Any thread may set it, to end a wait for a frame that has not come."""
 
+    @property
+    def kind(self) -> str:
+        """As the run log has it. A file that is replayed as a camera is still a video."""
+        if self.is_stills:
+            return "stills"
+        if self.is_on_disk:
+            return "video"
+        return "live" if self.is_live else "arrays"
+
     def first_size(self) -> Size:
         """Of the first readable frame. What is read on the way is still delivered."""
         rest, read = self.frames, list[Frame]()

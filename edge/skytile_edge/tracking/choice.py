@@ -6,7 +6,8 @@ Both need SciPy, which is slow to import, so they are imported only when asked f
 from typing import TYPE_CHECKING
 
 from skytile_edge.errors import InputError
-from skytile_edge.options import OPTICS, RunOptions
+from skytile_edge.options import RunOptions
+from skytile_edge.pose_options import OPTICS
 from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.tasks import Model
 from skytile_edge.tracking.altitude import Optics

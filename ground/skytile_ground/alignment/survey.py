@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from skytile_edge.boxes import Floats, Ints
-from skytile_edge.frame import Pose
+from skytile_edge.pose import Pose
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import Hits, cast
 from skytile_ground.geometry.earth import Plane

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
-from skytile_edge.frame import Pose
+from skytile_edge.pose import Pose
 from skytile_ground.geometry import errors, rotations
 
 _NEWTON_STEPS, _CONVERGED = 8, 1e-3

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from skytile_edge.boxes import Floats
-from skytile_edge.frame import Pose
+from skytile_edge.pose import Pose
 
 PARAMETERS = EAST, NORTH, HEIGHT, YAW, PITCH, ROLL, FOCAL, EAST_BIAS, NORTH_BIAS = range(9)
 SHARED = np.array([0, 0, 0.5, 0.25, 0.25, 0.25, 1, 1, 1])

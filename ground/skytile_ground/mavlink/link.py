@@ -8,7 +8,8 @@ from contextlib import closing
 from typing import Any
 
 from skytile_edge.errors import InputError, gist
-from skytile_edge.frame import Frame, Pose
+from skytile_edge.frame import Frame
+from skytile_edge.pose import Pose
 from skytile_ground.mavlink import gimbal, state
 from skytile_ground.mavlink.sending import SET_MESSAGE_INTERVAL, send
 from skytile_ground.mavlink.state import AutopilotState, dialect, is_autopilots_heartbeat, sender

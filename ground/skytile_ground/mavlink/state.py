@@ -5,8 +5,8 @@ from collections import deque
 from types import ModuleType
 from typing import Any
 
-from skytile_edge.frame import Pose
 from skytile_edge.libraries import library
+from skytile_edge.pose import Pose
 from skytile_ground.geometry import rotations
 from skytile_ground.geometry.earth import wrapped
 from skytile_ground.geometry.errors import GPS_M

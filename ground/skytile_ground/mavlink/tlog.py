@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from skytile_edge.errors import InputError
-from skytile_edge.frame import Frame, Pose
+from skytile_edge.frame import Frame
+from skytile_edge.pose import Pose
 from skytile_ground.mavlink import gimbal, state
 from skytile_ground.mavlink.state import AutopilotState, dialect, is_autopilots_heartbeat, sender
 

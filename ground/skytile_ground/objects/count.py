@@ -11,7 +11,7 @@ import shapely
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.formats.runlog import RunLog
-from skytile_edge.options import PoseOptions
+from skytile_edge.pose_options import PoseOptions
 from skytile_edge.sources.images import is_stills
 from skytile_ground.alignment.features import FrameMatches, Images
 from skytile_ground.alignment.survey import Survey

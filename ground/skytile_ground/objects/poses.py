@@ -8,8 +8,9 @@ from pathlib import Path
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.runlog import RunLog
-from skytile_edge.frame import Frame, Pose
-from skytile_edge.options import AUTO_POSE, NO_POSE, RIVALS, PoseOptions
+from skytile_edge.frame import Frame
+from skytile_edge.pose import Pose
+from skytile_edge.pose_options import AUTO_POSE, NO_POSE, RIVALS, PoseOptions
 from skytile_edge.sources.identity import is_another_source
 from skytile_edge.sources.images import is_stills
 from skytile_ground.pose.choice import is_address, open_poses
@@ -32,7 +33,16 @@ def poses_of(log: RunLog, count: int, given: PoseOptions, source: Path | None) -
     if options.pose == NO_POSE:
         return Poses([None] * count, None, [])
     frames = [
-        Frame(line.index, line.frame, line.t, None, size=line.size, utc=line.utc, pose=line.pose)
+        Frame(
+            line.index,
+            line.frame,
+            line.t,
+            None,
+            size=line.size,
+            utc=line.utc,
+            taken=line.taken,
+            pose=line.pose,
+        )
         for line in islice(log, count)
     ]
     has_fix = any(frame.pose and frame.pose.lat is not None for frame in frames)

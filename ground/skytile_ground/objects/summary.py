@@ -36,6 +36,8 @@ class TrackedObject:
     """If it moved: the log's time, latitude and longitude, about once a second. Its position is the last."""
     review: str | None = None
     """`accepted` or `rejected`, if somebody has judged it in `view`."""
+    confirmed: bool = True
+    """False for a find that a video showed too briefly to be counted, until a review accepts it."""
 
     def to_dict(self) -> dict[str, Any]:
         values = vars(self) | {"box": list(self.box), "crop": self.crop and str(self.crop)}

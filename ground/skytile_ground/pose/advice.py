@@ -2,7 +2,7 @@
 
 import math
 
-from skytile_edge.frame import Pose
+from skytile_edge.pose import Pose
 from skytile_ground.geometry.casting import LEAST_DIP_DEG, LEAST_HEIGHT_M
 from skytile_ground.geometry.terrain import REACH_M, Terrain
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from skytile_edge.errors import InputError
-from skytile_edge.options import AUTO_POSE, NO_POSE, PoseOptions
+from skytile_edge.pose_options import AUTO_POSE, NO_POSE, PoseOptions
 from skytile_ground.mavlink.link import Link
 from skytile_ground.mavlink.tlog import TelemetryLog
 from skytile_ground.pose import subtitles

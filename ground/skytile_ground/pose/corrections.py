@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skytile_edge.frame import Pose
-from skytile_edge.options import PoseOptions
+from skytile_edge.pose import Pose
+from skytile_edge.pose_options import PoseOptions
 from skytile_edge.tiling.plan import Size
 from skytile_ground.geometry import rotations
 from skytile_ground.pose.lenses import of_fov, read_calibration

@@ -10,7 +10,7 @@ import numpy as np
 
 from skytile_edge.errors import InputError, gist
 from skytile_edge.formats.sheets import read_lines
-from skytile_edge.frame import Lens
+from skytile_edge.pose import Lens
 from skytile_edge.tiling.plan import Size
 
 _FULL_FRAME_MM = 43.27

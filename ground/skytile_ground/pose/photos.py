@@ -10,7 +10,8 @@ from typing import Any
 
 from PIL.ExifTags import GPS, IFD, Base
 
-from skytile_edge.frame import Frame, Lens, Pose
+from skytile_edge.frame import Frame
+from skytile_edge.pose import Lens, Pose
 from skytile_edge.sources.image_files import open_picture
 from skytile_edge.tiling.plan import Size
 from skytile_ground.geometry.earth import wrapped
@@ -45,6 +46,7 @@ class PhotoPoses(PoseSource):
 
     def pose_of(self, frame: Frame) -> Pose | None:
         pose, taken = self.read(frame)
+        frame.taken = taken
         frame.utc = frame.utc or (taken if taken and taken.tzinfo else None)
         return pose if pose and pose.lat is not None else None
 

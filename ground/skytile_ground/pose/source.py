@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 
-from skytile_edge.frame import Frame, Pose
+from skytile_edge.frame import Frame
+from skytile_edge.pose import Pose
 
 COURSE_ERROR_DEG = 12.0
 """An aircraft crabs into the wind, and slides through its turns."""

@@ -11,7 +11,8 @@ import av
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.sheets import read_lines
-from skytile_edge.frame import Frame, Pose
+from skytile_edge.frame import Frame
+from skytile_edge.pose import Pose
 from skytile_ground.geometry.earth import wrapped
 from skytile_ground.geometry.errors import GPS_M
 from skytile_ground.pose.lenses import focal_px, pinhole

@@ -13,7 +13,8 @@ from statistics import median
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.sheets import MAX_LOG_BYTES, Row, Sheet, read_lines
-from skytile_edge.frame import Frame, Pose
+from skytile_edge.frame import Frame
+from skytile_edge.pose import Pose
 from skytile_ground.geometry.earth import wrapped
 from skytile_ground.pose.lenses import of_fov
 from skytile_ground.pose.photos import PhotoPoses

@@ -16,7 +16,7 @@ from typing import Any
 
 from skytile_edge.errors import InputError, SkytileError, explain, gist
 from skytile_edge.formats.runlog import RunLog
-from skytile_edge.options import PoseOptions
+from skytile_edge.pose_options import PoseOptions
 from skytile_ground.alignment.features import Images
 from skytile_ground.objects.census import Census
 from skytile_ground.objects.count import count_objects

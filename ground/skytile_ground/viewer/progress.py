@@ -11,7 +11,8 @@ import numpy as np
 
 from skytile_edge.boxes import Image, at_edge
 from skytile_edge.detections import Detections
-from skytile_edge.frame import Frame, Pose
+from skytile_edge.frame import Frame
+from skytile_edge.pose import Pose
 from skytile_edge.sinks.sink import Finished
 from skytile_ground.alerts.finds import CONFIRMED, Finds, Seen
 from skytile_ground.outputs.crops import around

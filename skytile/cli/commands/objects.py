@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from skytile.cli.commands import options, pose_options
-from skytile_edge.options import AUTO_POSE
+from skytile_edge.pose_options import AUTO_POSE
 
 
 def objects(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Context, Option
 
-from skytile_edge.options import PoseOptions
+from skytile_edge.pose_options import PoseOptions
 
 
 def _number(metavar: str, text: str) -> Any:

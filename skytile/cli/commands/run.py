@@ -4,7 +4,8 @@ from typing import Annotated
 import typer
 
 from skytile.cli.commands import options, pose_options
-from skytile_edge.options import AUTO_POSE, OPTICS, TELLO_FOV_DEG, TELLO_PITCH_DEG, RunOptions
+from skytile_edge.options import TELLO_FOV_DEG, TELLO_PITCH_DEG, RunOptions
+from skytile_edge.pose_options import AUTO_POSE, OPTICS
 
 
 def run(

@@ -12,7 +12,7 @@ from skytile_capture.recording.run_images import logged_source, run_images
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import PREDICTIONS, RunLog
-from skytile_edge.options import PoseOptions
+from skytile_edge.pose_options import PoseOptions
 from skytile_ground.geometry.earth import Plane
 from skytile_ground.objects.census import saved_census
 from skytile_ground.objects.count import count_objects

@@ -1,0 +1,41 @@
+"""Where a camera was, where it looked, and its lens."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Lens:
+    """OpenCV's camera model, in the frame's pixels, counted from its top left corner as boxes are."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    distortion: tuple[float, ...] = ()
+    """None, or `k1, k2, p1, p2, k3`."""
+    focal_error: float | None = None
+    """As a share, where the focal length is less sure than usual."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pose:
+    """Where the camera was, and where it looked. What is not known is None, and never a guess."""
+
+    lat: float | None = None
+    lon: float | None = None
+    height_m: float | None = None
+    """Above the take-off point."""
+    yaw_deg: float | None = None
+    """Clockwise from true north."""
+    pitch_deg: float | None = None
+    """The camera's, below the horizon: 90 looks straight down."""
+    roll_deg: float | None = None
+    """Positive where the picture's right side dips."""
+    altitude_m: float | None = None
+    """Absolute, in the aircraft's own datum."""
+    lens: Lens | None = None
+    airframe_deg: tuple[float, ...] | None = None
+    """Where no gimbal reports: the aircraft's heading, nose-up pitch and roll."""
+    position_error_m: float | None = None
+    """This and the next are standard deviations, where the source knows better than the usual ones."""
+    yaw_error_deg: float | None = None
