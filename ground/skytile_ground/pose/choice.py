@@ -2,9 +2,11 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from skytile_edge.errors import InputError
+from skytile_edge.frame import Frame
 from skytile_edge.pose_options import AUTO_POSE, NO_POSE, PoseOptions
 from skytile_ground.mavlink.link import Link
 from skytile_ground.mavlink.tlog import TelemetryLog
@@ -22,8 +24,14 @@ def is_address(pose: str | os.PathLike[str]) -> bool:
     return os.path.realpath(text).startswith("/dev/") and not os.path.isfile(text)  # noqa: PTH113
 
 
-def open_poses(options: PoseOptions, source: Path | None, is_stills: bool) -> PoseSource | None:
-    """`source` is the video or the photos, if they are files. None where there is no pose to be had."""
+def open_poses(
+    options: PoseOptions, source: Path | None, is_stills: bool, logged: Sequence[Frame] = ()
+) -> PoseSource | None:
+    """None where there is no pose to be had.
+
+    `source` is the video or the photos, if they are files at hand. `logged` are the frames of a finished
+    run, which stand in for them: `is_stills` then tells of that run.
+    """
     photos, delay_s = (
         PhotoPoses(source) if source and is_stills else None,
         (options.camera_delay_ms or 0) / 1000,
