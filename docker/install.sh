@@ -8,16 +8,18 @@ folder=${2:?$usage}
 repo=$(cd "$(dirname "$0")/.." && pwd)
 python=$folder/bin/python
 install() { "$python" -m pip install --quiet --no-cache-dir "$@"; }
-has() { "$python" -c "import $1" 2>/dev/null; }
 
 # The dependencies that a Jetson gets. The markers read the running kernel, which in an image build is not
 # the board's, so pip cannot be left to choose.
 tegra_requirements() {
   "$python" - <<'PYTHON'
 from importlib.metadata import requires
+from importlib.util import find_spec
 from packaging.requirements import Requirement
 
 for need in map(Requirement, requires("skytile")):
+    if need.name == "onnxruntime" and find_spec("onnxruntime"):
+        continue  # JetPack has none, so this is the user's own build for the GPU, which PyPI's would hide
     boards = ({"platform_release": "tegra", "extra": extra} for extra in ("ground", "view"))
     if not need.marker or any(map(need.marker.evaluate, boards)):
         print(f"{need.name}{need.specifier}")
@@ -43,7 +45,6 @@ case $kind in
     mapfile -t needs < <(tegra_requirements)
     # JetPack's OpenCV is built against numpy 1, and bindings for CUDA 12 also work on a later driver.
     install "${needs[@]}" "numpy<2" pycuda "cuda-bindings<13"
-    has onnxruntime || install onnxruntime "numpy<2"
     ;;
   *)
     echo "$usage" >&2

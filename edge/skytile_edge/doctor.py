@@ -3,9 +3,11 @@
 import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 from typing import Literal
 
 from skytile_edge.errors import NotInstalledError, SkytileError, UnavailableError
@@ -16,6 +18,11 @@ from skytile_edge.sensors.device import l4t_release
 from skytile_edge.sensors.monitor import Monitor, power_mode
 
 _FIRST_READING_S = 1.0
+_ONE_FRAME_H264 = bytes.fromhex(
+    "0000016764000aacd95e84000003000400000300f03c48965800000168ebe3cb22c0"
+    "0000016588840027fffed469f32c6f8ea95d0a6ca515c1"
+)
+_ITS_BGR, _LOSS = (20, 50, 200), 8
 _OFFLINE_CORES = (
     " It does so where some cores are offline, as in a Jetson's low power modes (onnxruntime issue 24221). "
     "Choose a mode with all cores on (sudo nvpmodel -m), or install another version of onnxruntime."
@@ -48,7 +55,8 @@ def examine() -> list[Finding]:
         "OpenCV": _opencv,
         "onnxruntime": lambda: _loaded("onnxruntime"),
         "onnx": lambda: _loaded("onnx"),
-        "PyAV": lambda: _loaded("av"),
+        "PyAV": _video,
+        "Pillow": _photos,
     }
     optional = {
         "OpenVINO, the faster CPU back end": lambda: _loaded("openvino"),
@@ -81,7 +89,7 @@ def _try_apart(name: str) -> None:
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if done.returncode not in (0, 1):  # 1 is an exception, which is safe to meet here too
         said = f": {done.stderr.strip().splitlines()[-1][:200]}" if done.stderr.strip() else ""
-        advice = _OFFLINE_CORES * (name == "onnxruntime")
+        advice = _OFFLINE_CORES if name == "onnxruntime" else ""
         raise UnavailableError(f"{name} aborts as it is imported (code {done.returncode}{said}).{advice}")
 
 
@@ -111,6 +119,30 @@ def _opencv() -> str:
         if re.search("(?i)numpy|_ARRAY_API", str(error)):
             raise UnavailableError(f'{error} Mend it: pip install "numpy<2"') from None
         raise
+
+
+def _video() -> str:
+    found = _loaded("av")
+    _decode("a.h264", lambda path: path.write_bytes(_ONE_FRAME_H264))
+    return f"{found}; it decoded a video's frame"
+
+
+def _photos() -> str:
+    found = _loaded("PIL")
+    _decode("a.jpg", library("PIL.Image").new("RGB", (16, 16), _ITS_BGR[::-1]).save)
+    return f"{found}; it decoded a photo"
+
+
+def _decode(name: str, write: Callable[[Path], object]) -> None:
+    """By the way that a run takes, since a library may load and yet not take our calls."""
+    _loaded("cv2")
+    from skytile_edge.sources import sample_frames
+
+    with tempfile.TemporaryDirectory() as folder:
+        write(path := Path(folder, name))
+        [image] = sample_frames(path, 1)
+    if abs(image.astype(int) - _ITS_BGR).max() > _LOSS:
+        raise UnavailableError(f"It decoded the colour {list(_ITS_BGR)} as {image[0, 0].tolist()}.")
 
 
 def _gstreamer() -> str:

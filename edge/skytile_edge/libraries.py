@@ -22,6 +22,7 @@ _INSTALL = {
     "jinja2": _EXTRA.format("report"),
     "matplotlib": _EXTRA.format("report"),
     "openvino": _EXTRA.format("openvino"),
+    "PIL": "pip install pillow",
     "pycuda": "PATH=/usr/local/cuda/bin:$PATH pip install pycuda",
     "pymavlink": _EXTRA.format("ground"),
     "rasterio": _EXTRA.format("ground"),
@@ -56,7 +57,7 @@ def library(name: str) -> ModuleType:
         if isinstance(error, ModuleNotFoundError) and error.name in (name, package):
             line = install_line(package)
             raise NotInstalledError(f"{package} is not installed. Install it: {line}") from None
-        advice = _NO_DLA * ("libnvdla" in str(error))
+        advice = _NO_DLA if "libnvdla" in str(error) else ""
         raise UnavailableError(f"{package} is installed but did not load ({gist(error)}).{advice}") from None
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.sources import open_source, sample_frames
+from skytile_edge.sources.containers import open_container
 from tests.toys import scene
 from tests.videos import cut, write_video
 
@@ -58,6 +59,15 @@ def test_a_trailer_after_a_whole_mp4_is_no_damage(tmp_path):
     assert len(list(open_source(path).frames)) == 20
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_tags_that_are_not_utf_8_do_no_harm(tmp_path, name):
+    content = write_video(tmp_path / name).read_bytes()
+    (tmp_path / name).write_bytes(content.replace(b"Lavf", b"L\xe4\xff\xfe"))
+    assert len(list(open_source(tmp_path / name).frames)) == 20
+    with open_container(tmp_path / name) as container:
+        assert any(tag.startswith("L") and not tag.isascii() for tag in container.metadata.values())
+
+
 def test_a_phone_video_is_turned_upright(tmp_path):
     content = bytearray(write_video(tmp_path / "a.mp4").read_bytes())
     matrix = content.index(b"tkhd") + 44
@@ -96,5 +106,5 @@ def test_a_cover_picture_that_comes_first_is_passed_over(tmp_path):
     media, _, index = write_video(tmp_path / "a.mp4", 12).read_bytes().rpartition(b"moov")
     (tmp_path / "a.mp4").write_bytes(media[:-4] + atom(b"moov", cover, index))
     with av.open(str(tmp_path / "a.mp4")) as container:
-        assert container.streams.video[0].width == 80
+        assert container.streams.video[0].codec_context.width == 80
     assert [frame.size for frame in open_source(tmp_path / "a.mp4").frames] == [(192, 144)] * 12

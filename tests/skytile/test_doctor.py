@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import av
 import pytest
 
 
@@ -15,6 +16,13 @@ def test_a_missing_library_comes_with_its_line(cli, monkeypatch):
     assert found["onnxruntime"]["state"] == "ok"
     openvino = found["OpenVINO, the faster CPU back end"]
     assert (openvino["state"], 'pip install ".[openvino]"' in openvino["detail"]) == ("missing", True)
+
+
+def test_a_decoder_that_loads_but_opens_no_video_is_not_ok(cli, monkeypatch):
+    assert states(cli("doctor", "--json").json)["PyAV"]["state"] == "ok"
+    monkeypatch.setattr(av, "open", lambda file: None)
+    done = cli("doctor", "--json")
+    assert (done.code, states(json.loads(done.out))["PyAV"]["state"]) == (1, "broken")
 
 
 @pytest.mark.slow

@@ -94,7 +94,7 @@ def video(advance: Callable[[], None]) -> bytes:
             stream = container.add_stream(
                 "libx264", FPS, {"preset": "ultrafast", "tune": "zerolatency", "g": "20"}
             )
-            stream.width, stream.height = FRAME_SIZE
+            stream.codec_context.width, stream.codec_context.height = FRAME_SIZE
             for north, east, heading, _, _ in (true_pose(index / FPS) for index in range(FRAMES)):
                 pose = LocalPose(0, _cm(north), _cm(east), HEIGHT_M / _M_PER_CM - lens_cm, heading)
                 image, _ = scene.render(pose, solids, pitch_deg=PITCH_DEG)

@@ -16,6 +16,7 @@ from skytile_capture.sim.autopilot import TICK_S, Autopilot, telemetry_log
 from skytile_capture.tello.endpoint import LOOPBACK
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
+from skytile_edge.sources.containers import open_container
 
 VIDEO, LOG, TARGETS, DETECTOR = "survey.mp4", "survey.tlog", "targets.csv", "detector.onnx"
 MAVLINK_PORT, VIDEO_PORT = 14550, 5600
@@ -40,7 +41,7 @@ class Rehearsal:
         self._faults, self._port, self._autopilot = list(map(_fault, faults)), port, Autopilot(on_text)
         self._video, self._start = (folder / VIDEO).read_bytes(), math.inf
         try:
-            with av.open(f"file:{(folder / VIDEO).absolute()}") as container:
+            with open_container(folder / VIDEO) as container:
                 self._ends = [
                     each.pos + each.size for each in container.demux(video=0) if each.pos and each.size
                 ]

@@ -22,6 +22,7 @@ from skytile_edge.frame import Frame
 from skytile_edge.picture import BufferPool, Picture, PixelFormat
 from skytile_edge.sensors.device import l4t_release
 from skytile_edge.sources import pipelines
+from skytile_edge.sources.containers import open_container
 from skytile_edge.sources.decoded import DecodedPictures
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
 from skytile_edge.sources.video import DEFAULT_FPS, decode, main_stream
@@ -137,7 +138,7 @@ def _stream(address: str) -> _Connection:
     name = without_secrets(address)
     options = {"rtsp_flags": "prefer_tcp", "analyzeduration": "1000000"}
     try:
-        container = av.open(address, options=options, timeout=TIMEOUT_S, metadata_errors="replace")
+        container = open_container(address, options, TIMEOUT_S)
     except av.FFmpegError as error:
         raise InputError(
             f"{name} did not open ({error.strerror}). Check the address and the camera."

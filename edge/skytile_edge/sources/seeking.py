@@ -13,7 +13,7 @@ import av
 from numpy.typing import NDArray
 
 from skytile_edge.sources.decoded import to_pixels
-from skytile_edge.sources.video import open_container
+from skytile_edge.sources.video import open_video_stream
 
 _SAME_S, _AHEAD_S, _AHEAD_FRAMES, _KEPT = 0.002, 1.0, 30, 12
 _BACK_S = 0, 1, 4, 16, 64
@@ -24,8 +24,8 @@ _UNTIMED = "h264", "hevc", "avi"
 
 class VideoSeeker:
     def __init__(self, path: Path) -> None:
-        self._path, (self._container, self._stream) = path, open_container(path)
-        self._stream.thread_type = "AUTO"
+        self._path, (self._container, self._stream) = path, open_video_stream(path)
+        self._stream.codec_context.thread_type = "AUTO"
         self._coming: Iterator[tuple[float, av.VideoFrame]] = self._decoded()
         self._kept: deque[tuple[float, av.VideoFrame]] = deque(maxlen=_KEPT)
         """The last ones that were decoded, by time or by index, so that a step back is quick too."""

@@ -11,6 +11,7 @@ from av.video.stream import VideoStream
 
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.frame import Frame
+from skytile_edge.sources.containers import open_container
 from skytile_edge.sources.decoded import DecodedPictures, thumbnail
 from skytile_edge.sources.signature import signature
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
@@ -22,10 +23,9 @@ DEFAULT_FPS = 30.0  # raw H.264 has no clock, and a Tello sends 30 frames a seco
 _RAW_FORMATS = ("h264", "hevc")
 
 
-def open_container(path: Path) -> tuple[InputContainer, VideoStream]:
+def open_video_stream(path: Path) -> tuple[InputContainer, VideoStream]:
     try:
-        # The prefix keeps a colon in the name from being read as a protocol.
-        container = av.open(f"file:{path.absolute()}", metadata_errors="replace")
+        container = open_container(path)
     except av.FFmpegError as error:
         with path.open("rb") as file:
             if file.read(8)[4:] == b"ftyp":
@@ -43,7 +43,7 @@ def open_container(path: Path) -> tuple[InputContainer, VideoStream]:
 
 
 def open_video(path: Path, stretch: Range | None = None) -> FrameSource:
-    container, stream = open_container(path)
+    container, stream = open_video_stream(path)
     is_raw = container.format.name in _RAW_FORMATS
     rate = stream.codec_context.framerate if is_raw else stream.average_rate or stream.guessed_rate
     fps = float(rate or DEFAULT_FPS)
@@ -67,7 +67,8 @@ def decode(container: InputContainer) -> Iterator[av.VideoFrame | None]:
     """Each picture in order, and None for each packet that does not decode or cannot be read."""
     stream = main_stream(container)
     assert stream
-    stream.thread_count = 1  # the cores are the detector's, and a threaded decoder does not flag damage
+    # The cores are the detector's, and a threaded decoder does not flag damage.
+    stream.codec_context.thread_count = 1
     try:
         for packet in container.demux(stream):
             try:
