@@ -1,6 +1,6 @@
 """Where a camera was, where it looked, and its lens."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,5 +37,23 @@ class Pose:
     airframe_deg: tuple[float, ...] | None = None
     """Where no gimbal reports: the aircraft's heading, nose-up pitch and roll."""
     position_error_m: float | None = None
-    """This and the next are standard deviations, where the source knows better than the usual ones."""
+    """This and the next two are standard deviations, where the source knows better than the usual ones."""
     yaw_error_deg: float | None = None
+    tilt_error_deg: float | None = None
+    camera: str | None = None
+    """A photo's model name, by which an option can pick it out from the others on a card."""
+    zoom: float | None = None
+    """A digital zoom that the source states. `lens` has it already."""
+    supplied: tuple[str, ...] | None = None
+    """Which of `lens`, `height_m`, `yaw_deg` and `pitch_deg` the source itself did not state."""
+
+    def with_camera_of(self, other: "Pose | None") -> "Pose":
+        """For a flight log's pose, which knows nothing of the camera that `other` tells of."""
+        if other is None:
+            return self
+        pose = replace(self, camera=self.camera or other.camera, zoom=self.zoom or other.zoom)
+        if self.lens:
+            return pose
+        return replace(
+            pose, lens=other.lens, supplied=("lens",) if "lens" in (other.supplied or ()) else None
+        )

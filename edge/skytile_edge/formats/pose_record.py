@@ -8,7 +8,7 @@ from typing import Any
 from skytile_edge.pose import Lens, Pose
 
 _ALWAYS = {"lat": 8, "lon": 8, "height_m": 3, "yaw_deg": 3, "pitch_deg": 3, "roll_deg": 3}
-_IF_KNOWN = {"altitude_m": 3, "position_error_m": 2, "yaw_error_deg": 2}
+_IF_KNOWN = {"altitude_m": 3, "position_error_m": 2, "yaw_error_deg": 2, "tilt_error_deg": 2, "zoom": 4}
 _PINHOLE = "fx", "fy", "cx", "cy"
 
 
@@ -20,6 +20,10 @@ def pose_to_json(pose: Pose) -> dict[str, Any]:
             keys[name] = round(float(value), decimals) if is_known else None
     if pose.airframe_deg:
         keys["airframe_deg"] = [round(float(angle), 3) for angle in pose.airframe_deg]
+    if pose.camera:
+        keys["camera"] = pose.camera
+    if pose.supplied is not None:
+        keys["supplied"] = list(pose.supplied)
     if lens := pose.lens:
         keys["lens"] = {name: round(float(getattr(lens, name)), 3) for name in _PINHOLE}
         if len(lens.distortion):
@@ -34,7 +38,14 @@ def pose_from_json(keys: object) -> Pose | None:
     if not keys or not isinstance(keys, dict):
         return None
     numbers: dict[str, Any] = {name: _number(keys.get(name)) for name in _ALWAYS | _IF_KNOWN}
-    return Pose(**numbers, lens=_lens(keys.get("lens")), airframe_deg=_numbers(keys.get("airframe_deg"), 3))
+    camera, supplied = keys.get("camera"), keys.get("supplied")
+    return Pose(
+        **numbers,
+        lens=_lens(keys.get("lens")),
+        airframe_deg=_numbers(keys.get("airframe_deg"), 3),
+        camera=camera if isinstance(camera, str) else None,
+        supplied=tuple(map(str, supplied)) if isinstance(supplied, list) else None,
+    )
 
 
 def utc_from_json(text: object) -> datetime | None:
