@@ -70,6 +70,15 @@ def live_view(options: RunOptions, link: Link | None, owned: ExitStack) -> "Live
     return live
 
 
+def keep_reviews(folder: Path) -> None:
+    """Before a run takes the folder of another: reviews that name only lines of the old log get pictures."""
+    if (folder / "reviews.jsonl").is_file():
+        from skytile_ground.review.reviews import anchor_reviews
+
+        with suppress(InputError, FileNotFoundError):  # there is no log left for them to name
+            anchor_reviews(folder)
+
+
 def reserve(serve: str | int) -> Address:
     """An address that has been tried, for a page that will be served in a moment."""
     address = Address.of(serve)

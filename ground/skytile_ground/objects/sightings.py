@@ -30,13 +30,19 @@ class Sightings:
         return cls(seen.lines[boxes.frame], rows, boxes.track_id)
 
     def in_line(self, line: int) -> dict[Sighting, int]:
-        span = slice(*np.searchsorted(self.line, (line, line + 1)))
+        span = self._span(line)
         pairs = zip(self.rows[span].tolist(), self.object_id[span].tolist(), strict=True)
         return {sighting_of(line, row): object_id for row, object_id in pairs}
+
+    def rows_in(self, line: int) -> Floats:
+        return self.rows[self._span(line)]
 
     def ids_of(self, sightings: Sequence[Sighting]) -> list[int | None]:
         lines = {line: self.in_line(line) for line in {each[0] for each in sightings}}
         return [lines[each[0]].get(each) for each in sightings]
+
+    def _span(self, line: int) -> slice:
+        return slice(*np.searchsorted(self.line, (line, line + 1)))
 
 
 def sighting_of(line: int, row: Sequence[float]) -> Sighting:
