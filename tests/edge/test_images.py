@@ -1,9 +1,13 @@
+import errno
+import os
+
 import cv2
 import numpy as np
 import PIL.Image
 import pytest
 import tifffile
 
+import skytile
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.sources import open_source, sample_frames
 from skytile_edge.sources.image_files import read_image, upright_size
@@ -69,29 +73,120 @@ def test_a_folder_as_people_keep_it(tmp_path):
     assert open_source(tmp_path).notes == []
 
 
-def test_subfolders_are_read_only_where_the_top_has_no_images(tmp_path):
-    for name in ("train/a.png", "val/a.png", "__MACOSX/a.png", "run/annotated/a.png"):
-        (tmp_path / name).parent.mkdir(parents=True)
-        picture(scene()).save(tmp_path / name)
+def keep(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        picture(scene()[:8, :8]).save(folder / name)
+    return list(names)
+
+
+def test_a_folder_is_read_to_any_depth(tmp_path):
+    wanted = keep(tmp_path, "top.png", "a/b/c/d/e/f.jpg", "DCIM/99MEDIA/1.JPG", "DCIM/100MEDIA/1.JPG")
+    keep(tmp_path, "__MACOSX/a.png", ".Trashes/a.jpg", "DCIM/@eaDir/a.jpg", "$RECYCLE.BIN/a.jpg")
+    (tmp_path / "DCIM" / "loop").symlink_to(tmp_path)
+    (tmp_path / "DCIM" / "above").symlink_to(tmp_path.parent)
+    assert (names(tmp_path), open_source(tmp_path).notes) == (wanted, [])
+
+
+@pytest.mark.parametrize(
+    "derived",
+    [
+        "PRIVATE/M4ROOT/THMBNL/C0001T01.JPG",
+        "MISC/THM/100/a.jpg",
+        "images/thumbnails/a.jpg",
+        "images/a_thumb.jpg",
+        "images/a_mask.png",
+        "a.depth.png",
+        "masks/other.png",
+        "seq1/Labels/a.png",
+        "SegmentationClass/a.png",
+        "rgb_color_image_masks/a.png",
+        "labels/a.tif",
+    ],
+)
+def test_thumbnails_and_label_masks_are_named_and_not_searched(tmp_path, derived):
+    keep(tmp_path, "images/a.jpg", derived)
+    assert names(tmp_path) == ["images/a.jpg"]
+    assert [note.partition("Left out: ")[2] for note in open_source(tmp_path).notes] == [derived]
+
+
+def test_photos_are_searched_whatever_their_folder_is_called(tmp_path):
+    wanted = keep(tmp_path, "a.jpg", "labels/a.jpg", "masks/b.tif", "Thumb Butte/a.jpg", "to_label/c.png")
+    (tmp_path / "labels" / "run.json").touch()
+    assert names(tmp_path) == wanted
+    keep(tmp_path, "thumbnails/a.jpg")
+    assert names(tmp_path / "thumbnails") == ["a.jpg"]
+
+
+@pytest.mark.parametrize("out", ["", "runs/a", "frames"])
+def test_what_skytile_wrote_among_the_photos_is_not_searched(toy_bundle, scenes, out):
+    keep(scenes, "frames/mine.jpg")
+    wanted = names(scenes)
+    skytile.run(toy_bundle, scenes, scenes / out, annotate=True, record=True)
+    skytile.objects(scenes / out)
+    assert len(list(scenes.rglob("crops/*.jpg"))) > 0
+    assert (names(scenes), len(wanted)) == (wanted, 4)
+
+
+def test_a_run_with_no_stamps_is_known_by_its_manifest(tmp_path):
+    keep(tmp_path, "run/annotated/DCIM/a.jpg", "run/frames/0000/a.jpg")
     (tmp_path / "run" / "run.json").touch()
-    (tmp_path / "val" / "loop").symlink_to(tmp_path)
-    assert names(tmp_path) == ["train/a.png", "val/a.png"]
-    picture(scene()).save(tmp_path / "top.png")
-    assert names(tmp_path) == ["top.png"]
-    assert "Left out: train, val" in open_source(tmp_path).notes[0]
+    with pytest.raises(InputError, match="skytile's own pictures do not count"):
+        open_source(tmp_path)
 
 
-def test_what_is_passed_over_on_a_card_is_named(tmp_path):
+def test_a_video_on_a_card_is_named(tmp_path):
     (media := tmp_path / "DCIM/100MEDIA").mkdir(parents=True)
     (media / "DJI_0002.MP4").touch()
-    with pytest.raises(InputError, match=r"by its own name, such as .*DJI_0002"):
+    keep(tmp_path, "MISC/THM/100/DJI_0002.jpg")
+    with pytest.raises(InputError, match=r"by its own name, such as .*DJI_0002.MP4"):
         open_source(tmp_path)
-    picture(scene()).save(media / "DJI_0001.JPG")
-    assert [note.partition("Left out: ")[2] for note in open_source(tmp_path).notes] == [
-        "DCIM/100MEDIA/DJI_0002.MP4"
-    ]
-    picture(scene()).save(tmp_path / "logo.jpg")
-    assert [note.partition("Left out: ")[2] for note in open_source(tmp_path).notes] == ["DCIM"]
+    keep(media, "DJI_0001.JPG")
+    assert open_source(tmp_path).notes[-1].endswith("Left out: DCIM/100MEDIA/DJI_0002.MP4")
+
+
+def test_an_unreadable_subfolder_spoils_the_run(cli, toy_bundle, scenes, tmp_path, monkeypatch):
+    keep(scenes, "locked/a.jpg", "lost+found/a.jpg")
+    (scenes / "card").symlink_to(tmp_path / "not mounted")
+    scandir = os.scandir
+
+    def refusing(path):
+        if str(path).endswith(("locked", "lost+found")):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    assert cli("run", toy_bundle, scenes, "--out", tmp_path / "run").code == 1
+    log = skytile.RunLog(tmp_path / "run")
+    assert len(list(log)) == 3
+    assert log.info.ended.endswith("card/ (No such file or directory), locked/ (Permission denied).")
+
+
+@pytest.mark.parametrize("leaves_mount_point", [False, True])
+def test_a_card_that_is_pulled_ends_the_source_at_once(tmp_path, leaves_mount_point):
+    keep(card := tmp_path / "card", *(f"DCIM/{index}.jpg" for index in range(9)))
+    frames = open_source(card).frames
+    assert [next(frames).status for _ in range(6)] == ["ok"] * 6
+    card.rename(tmp_path / "gone")
+    if leaves_mount_point:
+        card.mkdir()
+    with pytest.raises(DamagedSourceError, match=r"3 of the 9 photos .* not searched \(the folder has gone"):
+        next(frames)
+
+
+def test_the_rest_is_searched_when_one_photo_vanishes(scenes):
+    frames = open_source(scenes).frames
+    (scenes / "1.png").unlink()
+    assert [next(frames).status for _ in range(3)] == ["ok", "unreadable", "ok"]
+    with pytest.raises(DamagedSourceError, match=r"1 of the 3 photos .*1.png: No such file"):
+        next(frames)
+
+
+def test_a_folder_of_mostly_broken_photos_is_damaged(scenes):
+    for name in ("0.png", "1.png"):
+        (scenes / name).write_bytes(b"")
+    with pytest.raises(DamagedSourceError, match="2 of the 3 photos"):
+        names(scenes)
 
 
 def test_unreadable_images_keep_their_place(scenes):

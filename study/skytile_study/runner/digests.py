@@ -27,7 +27,7 @@ def file_digest(path: Path) -> str:
 
 def frames_of(source: Path) -> list[Path]:
     """The images that a run reads; or a video."""
-    return list_images(source)[0] if source.is_dir() else [source]
+    return [source / name for name in list_images(source).photos] if source.is_dir() else [source]
 
 
 def training_images(data: Path, split: str) -> list[Path]:

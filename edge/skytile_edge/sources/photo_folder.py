@@ -1,0 +1,144 @@
+"""Which files below a folder are photos to search."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from skytile_edge.formats.files import natural
+from skytile_edge.formats.ownership import read_stamps
+from skytile_edge.formats.runlog import MANIFEST
+
+_JPEG = (".jpg", ".jpeg", ".jpe", ".jfif")
+SUFFIXES = frozenset((*_JPEG, ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm", ".jp2"))
+_OTHER_MEDIA = (".heic", ".heif", ".dng", ".raw", ".mp4", ".mov", ".avi", ".mkv", ".h264")
+_NAMED = 3
+
+# These are held against names in lower case.
+_SYSTEM = re.compile(
+    r"[.@].*|__macosx|lost\+found|lost\.dir|system volume information|[$#]recycle(\.bin)?|recycler"
+)
+_THUMBNAIL = re.compile(r"(^|/)_?(thumbs?|thumbnails?|thmbnl|thm|previews?)/")
+_MASK_FOLDER = re.compile(
+    r"(^|/)(labels?|masks?|annotations?|ann_dir|gt|ground_?truth|semantic|segment(ation\w*)?|depth)/"
+)
+_MAYBE_MASK_FOLDER = re.compile(r"(label|mask|seg|annot|visualizations|gt)[^/]*/")
+_SIDECAR = re.compile(r"[._-](mask|labels?|gt|seg|semseg|depth|thumb|thumbnail|thm|preview)$")
+_UNSTAMPED_RUN = ("annotated/", "frames/", "masks/", "objects/")
+
+
+@dataclass
+class PhotoFolder:
+    """Names are relative to `root`, with slashes, in natural order: a folder's files, then its folders."""
+
+    root: Path
+    photos: list[str] = field(default_factory=list)
+    derived: list[str] = field(default_factory=list)
+    """Thumbnails and label masks."""
+    own: list[str] = field(default_factory=list)
+    """The images that skytile wrote."""
+    other_media: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+    """Folders, each with the reason."""
+
+    @property
+    def notes(self) -> list[str]:
+        left_out = {
+            "Some folders are unreadable.": self.unreadable,
+            "Thumbnails and label masks are not searched.": self.derived,
+            "Videos are run one at a time, by their own names, and RAW or HEIC photos are not read.": (
+                self.other_media
+            ),
+        }
+        return [f"{why} Left out: {first_few(names)}" for why, names in left_out.items() if names]
+
+
+def list_photos(root: Path) -> PhotoFolder:
+    folder, images = PhotoFolder(root), []
+    for name, is_own in _walk(folder, "", (), set()):
+        if is_image(name):
+            (folder.own if is_own else images).append(name)
+        elif not is_own and name.lower().endswith(_OTHER_MEDIA):
+            folder.other_media.append(name)
+    stems = {_stem(name) for name in images if not _may_be_mask(name.lower())}
+    for name in images:
+        (folder.derived if _is_derived(name.lower(), stems) else folder.photos).append(name)
+    return folder
+
+
+def is_image(name: str) -> bool:
+    return os.path.splitext(name)[1].lower() in SUFFIXES  # noqa: PTH122 - Path is slow
+
+
+def first_few(names: list[str]) -> str:
+    rest = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + rest
+
+
+def _is_derived(name: str, photo_stems: Collection[str]) -> bool:
+    """A folder's name alone makes no mask of a JPEG or a TIFF: cameras write those."""
+    stem = _stem(name)
+    if _THUMBNAIL.search(name) or (_MASK_FOLDER.search(name) and name.endswith((".png", ".bmp"))):
+        return True
+    if _may_be_mask(name) and stem in photo_stems:
+        return True
+    return bool((sidecar := _SIDECAR.search(stem)) and stem[: sidecar.start()] in photo_stems)
+
+
+def _may_be_mask(name: str) -> bool:
+    return not name.endswith(_JPEG) and bool(_MASK_FOLDER.search(name) or _MAYBE_MASK_FOLDER.search(name))
+
+
+def _stem(name: str) -> str:
+    return name.rpartition("/")[2].rpartition(".")[0].lower()
+
+
+def _walk(
+    folder: PhotoFolder, prefix: str, own: Collection[str], seen: set[Path]
+) -> Iterator[tuple[str, bool]]:
+    """Each file, and whether skytile wrote it. `own` has the files and folders known for that so far."""
+    here = folder.root / prefix
+    if here.resolve() in seen:
+        return
+    seen.add(here.resolve())
+    try:
+        entries = sorted(os.scandir(here), key=lambda entry: natural(entry.name))
+    except OSError as error:
+        if not prefix:
+            raise
+        folder.unreadable.append(f"{prefix} ({error.strerror})")
+        return
+    if written := _written_in(here, [entry.name for entry in entries], is_root=not prefix):
+        own = {*own, *(prefix + name for name in written)}
+    below = []
+    for entry in entries:
+        name = prefix + entry.name
+        if _SYSTEM.fullmatch(entry.name.lower()):
+            continue
+        if _is_folder(entry):
+            below.append(entry)
+        else:
+            yield name, name in own
+    for entry in below:
+        if entry.is_symlink() and here.resolve().is_relative_to(os.path.realpath(entry)):
+            continue  # a link that leads back up
+        inner = f"{prefix}{entry.name}/"
+        yield from ((name, is_own or inner in own) for name, is_own in _walk(folder, inner, own, seen))
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """A link to nothing, with no suffix, led to a folder: such as a card that is out."""
+    if entry.is_symlink():
+        return os.path.isdir(entry) or not ("." in entry.name or os.path.exists(entry))  # noqa: PTH110, PTH112
+    return entry.is_dir()
+
+
+def _written_in(folder: Path, names: list[str], is_root: bool) -> Collection[str]:
+    """A data set that skytile made is searched when it is named as the source. A run's pictures never are."""
+    stamps = [name for name in names if name.startswith(".skytile-") and (folder / name).is_file()]
+    if is_root:
+        stamps = [name for name in stamps if name == ".skytile-run"]
+    if not stamps and MANIFEST in names:
+        return _UNSTAMPED_RUN
+    return [name for each in stamps for name in read_stamps(folder / each)]
