@@ -13,6 +13,8 @@ import typer
 
 import skytile
 from skytile.cli import app
+from skytile_edge.formats.output import Output
+from skytile_edge.sinks.destination import run_output
 from skytile_edge.sinks.record import recorded_frame
 from skytile_study.dataset.simulated_scene import write_scene
 from tests.flights import write_card
@@ -270,6 +272,48 @@ def test_an_earlier_run_stays_until_the_new_one_has_detected_a_frame(cli, desk, 
         "unreadable",
         "ok",
     ]
+
+
+def counted_run(desk, source, run):
+    """With a count that has options, a live page's crop, a review, and the user's own files."""
+    skytile.run(desk / "bundle", source, run)
+    skytile.objects(run)
+    with Output(run / "objects", "objects") as count, run_output(run) as output:
+        count.write("options.json", b"{}")
+        output.add(["finds/1.jpg"], b"a crop")
+    assert list(run.glob("objects/crops/*.jpg"))
+    return plant([run / "reviews.jsonl", run / "mine.gpx"])
+
+
+@pytest.mark.parametrize("other", ["another folder", "another card in its place", "a video"])
+def test_another_flights_map_and_crops_go_with_their_log(desk, scenes, tmp_path, other):
+    mine = counted_run(desk, scenes, run := tmp_path / "run")
+    source = {"another folder": desk / "data/images", "a video": desk / "clip.mp4"}.get(other, scenes)
+    cv2.imwrite(str(scenes / "1.png"), 255 - scene(1))
+    skytile.run(desk / "bundle", source, run, force=True)
+    assert contents(run).keys() == {*mine, run / "run.json", run / "predictions.jsonl"}
+    assert (mine.items() <= contents(run).items(), (run / "objects").exists()) == (True, False)
+
+
+@pytest.mark.parametrize("has_moved", [False, True])
+def test_a_counts_options_outlive_a_new_run_of_the_same_source(desk, scenes, tmp_path, has_moved):
+    counted_run(desk, scenes, run := tmp_path / "run")
+    mine = plant([run / "objects/crops/mine.jpg"])
+    source = scenes.rename(tmp_path / "moved") if has_moved else scenes
+    cv2.imwrite(str(source / "00.png"), scene(7))
+    skytile.run(desk / "bundle", source, run, force=True)
+    assert contents(run / "objects") == mine | {run / "objects/options.json": b"{}"}
+
+
+def test_a_count_stays_without_force_and_until_a_frame_is_detected(cli, desk, scenes, tmp_path):
+    counted_run(desk, scenes, run := tmp_path / "run")
+    earlier, junk = contents(run / "objects"), write_files(tmp_path / "junk", {"0.jpg": "junk"})
+    assert cli("run", desk / "bundle", junk, "--out", run, "--force").code == 1
+    assert cli("run", desk / "bundle", run / "objects/crops", "--out", run, "--force").code == 2
+    for name in ("run.json", "predictions.jsonl", "finds/1.jpg"):
+        (run / name).unlink()
+    assert cli("run", desk / "bundle", scenes, "--out", run).code == 2
+    assert contents(run / "objects") == earlier
 
 
 def test_a_second_run_into_one_folder_is_refused(desk, tmp_path):

@@ -15,7 +15,11 @@ from skytile_edge.options import RunOptions
 from skytile_edge.sinks import annotate, record
 from skytile_edge.sinks.emit import Emitter
 from skytile_edge.sinks.sink import BaseSink, as_sink
+from skytile_edge.sources.identity import is_same_source
 from skytile_edge.sources.source import FrameSource
+
+OBJECTS, COUNT_OPTIONS = "objects", "options.json"
+"""The folder of a run's count, and the file in it that has the count's options."""
 
 
 @contextmanager
@@ -29,6 +33,8 @@ def claim_folder(options: RunOptions, source: Path | None) -> Iterator[Output | 
         with run_output(out) as output:
             check_run_folder(output, options.force)
             tops = {name.partition("/")[0] for name in output.earlier()}
+            if (count := _count_output(out)) and count.earlier():
+                tops.add(OBJECTS)
             if source and any(source.resolve().is_relative_to((out / top).resolve()) for top in tops):
                 raise InputError(f"This run would replace {source}, its own source. Choose another --out.")
             yield output
@@ -44,16 +50,35 @@ def run_output(folder: Path) -> Output:
 
 def check_run_folder(output: Output, force: bool) -> None:
     output.check([runlog.MANIFEST, runlog.PREDICTIONS, *([] if force else output.earlier())], force)
+    if (count := _count_output(output.folder)) and not force:
+        count.check(count.earlier(), force)
+
+
+def clear_run_folder(output: Output, source_path: str | None) -> None:
+    """The earlier run goes, with its map and its crops. The count's options stay for the same source."""
+    if count := _count_output(output.folder):
+        is_same = False
+        with suppress(InputError):  # the log is gone or damaged
+            is_same = bool(source_path and is_same_source(runlog.RunLog(output.folder), Path(source_path)))
+        with count:
+            count.clear(keep=[COUNT_OPTIONS] if is_same else [])
+        with suppress(OSError):
+            count.folder.rmdir()
+    output.clear()
+
+
+def _count_output(run: Path) -> Output | None:
+    return Output(run / OBJECTS, "objects", waits=True) if (run / OBJECTS).is_dir() else None
 
 
 def sinks_for(options: RunOptions, source: FrameSource, output: Output | None) -> list[BaseSink[Any]]:
     sinks: list[BaseSink[Any]] = [Emitter(sys.stdout.fileno())] if options.emit else []
     if output and options.record:
-        sinks.append(record.FrameRecorder(output))
-    if output and options.annotate:
-        sinks.append(
-            annotate.AnnotatedVideo(output, source.fps) if source.fps else annotate.AnnotatedImages(output)
-        )
+        sinks.append(record.FrameRecorder(output, source.count))
+    if output and options.annotate and source.fps:
+        sinks.append(annotate.AnnotatedVideo(output, source.count, source.fps))
+    elif output and options.annotate:
+        sinks.append(annotate.AnnotatedImages(output, source.count))
     return [*sinks, *map(as_sink, options.sinks)]
 
 

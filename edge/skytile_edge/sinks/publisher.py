@@ -11,6 +11,7 @@ from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import RunInfo, RunWriter
 from skytile_edge.frame import Frame
 from skytile_edge.sensors.monitor import Monitor
+from skytile_edge.sinks.destination import clear_run_folder
 from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_edge.sinks.totals import Totals
 from skytile_edge.sinks.worker import SinkWorker
@@ -102,7 +103,7 @@ class Publisher(BaseSink[Finished]):
 
     def _begin_log(self, output: Output) -> None:
         """An earlier run stays until this one has detected a frame."""
-        output.clear()
+        clear_run_folder(output, self.info.source_path)
         self._log = self._closers.enter_context(RunWriter(output, self.info))
         self._log.write(b"".join(self._held))
 

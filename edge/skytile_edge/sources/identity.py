@@ -1,6 +1,8 @@
 """Whether the files that now have a source's name are those that a run read."""
 
+from collections.abc import Generator
 from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ from skytile_edge.sources.images import is_stills
 from skytile_edge.sources.signature import differs, signature
 from skytile_edge.sources.video import open_video
 
+_COMPARED = 3  # two cards may start with the same logo
+
 
 def is_another_picture(record: FrameRecord, pixels: NDArray[Any]) -> bool:
     return bool(record.signature) and differs(record.signature, signature(pixels))
@@ -22,14 +26,30 @@ def is_another_picture(record: FrameRecord, pixels: NDArray[Any]) -> bool:
 
 def is_another_source(log: RunLog, source: Path) -> bool:
     """By a video's first frame, or by the first of the run's images that a folder has."""
+    with closing(_differences(log, source)) as differences:
+        return bool(next(differences, False))
+
+
+def is_same_source(log: RunLog, source: Path) -> bool:
+    """Its pictures are shown to be the run's, wherever they lie. With no signatures, the path decides."""
+    if log.info.source_kind and (log.info.source_kind == "stills") != is_stills(source):
+        return False
+    with closing(_differences(log, source)) as differences:
+        found = list(islice(differences, _COMPARED))
+    if found and None not in found:
+        return not any(found)
+    return log.info.source_path == str(source) and bool(found or not source.is_dir())
+
+
+def _differences(log: RunLog, source: Path) -> Generator[bool | None, None, None]:
+    """For each of the run's pictures that the source has: whether it differs. None if there is no telling."""
     with suppress(OSError, ValueError, SkytileError):
         for record in log if source.is_dir() or source.is_file() else ():
             if not is_stills(source):
-                if not record.signature:
-                    return False
-                with closing(open_video(source)) as video:
-                    return differs(record.signature, next(video.frames).signature)
+                if record.signature:
+                    with closing(open_video(source)) as video:
+                        yield differs(record.signature, next(video.frames).signature)
+                return
             path = source / record.frame if source.is_dir() else source
             if record.status == "ok" and is_inside(record.frame) and path.is_file():
-                return bool(record.signature) and is_another_picture(record, read_pixels(path))
-    return False
+                yield is_another_picture(record, read_pixels(path)) if record.signature else None
