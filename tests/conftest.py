@@ -101,8 +101,8 @@ def toy_onnx(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def toy_bundle(toy_onnx):
-    """For 192×144 frames in 2×2 tiles. Tests must not change it."""
-    return skytile.export(toy_onnx, toy_onnx.parent / "bundle", frame="192x144").folder
+    """For 192×144 frames in 2×2 tiles, which larger frames get too. Tests must not change it."""
+    return skytile.export(toy_onnx, toy_onnx.parent / "bundle", frame="192x144", tiles="2x2").folder
 
 
 @pytest.fixture

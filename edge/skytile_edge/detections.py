@@ -40,6 +40,12 @@ class ZoomCounts(NamedTuple):
     """None where the patches would have cost more than the tiles, so the tiles ran."""
 
 
+class ScoutView(NamedTuple):
+    magnification: float
+    tiles: tuple[tuple[int, int, int, int], ...] | None = None
+    """Where a deadline left time for only a part of the frame: the scout's windows that ran."""
+
+
 @dataclass(frozen=True, eq=False)
 class Detections:
     """One frame's boxes as parallel arrays, best score first, in the frame's pixels.
@@ -68,6 +74,9 @@ class Detections:
     data: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """A program's own columns."""
     zoom: ZoomCounts | None = None
+    magnification: float | None = None
+    """The network's pixels for each of the frame's, in the window that had the fewest."""
+    scout: ScoutView | None = None
 
     @classmethod
     def from_rows(
@@ -175,6 +184,7 @@ class Segmentation:
     ms: Mapping[str, float] = field(default_factory=dict)
     soft: NDArray[np.float16] | None = None
     """Height × width × classes, summing to 1: on request."""
+    magnification: float | None = None
 
 
 Found = Detections | Segmentation

@@ -74,6 +74,8 @@ class Pipeline:
         """Each frame that the model saw, with what it found. The others are only logged."""
         with self._owned, self._publisher.open() as publish, closing(self._frames):
             for frame, seen in self._inferred():
+                if frame.size and self.model.grid_name(frame.size) == "auto":
+                    self.info.settings.tiles = "auto"
                 if self._tracking and isinstance(seen, Detections):
                     seen = self._tracking(frame, seen)
                 if self._locator:

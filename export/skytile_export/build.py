@@ -13,7 +13,7 @@ from skytile_edge.formats.bundle import Bundle, Tiling
 from skytile_edge.formats.files import StrPath
 from skytile_edge.frame import Frame
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_edge.tiling.plan import check_overlap, format_grid, parse_frame, parse_grid
+from skytile_edge.tiling.plan import USUAL_GRID, check_overlap, parse_frame
 from skytile_export.models import opening
 from skytile_export.models.onnx_file import CONFIG, MAX_MODEL_BYTES
 from skytile_export.models.options import SourceOptions
@@ -40,7 +40,7 @@ def export(
     out: StrPath,
     *,
     frame: str = "960x720",
-    tiles: str = "2x2",
+    tiles: str | None = None,
     overlap: float = 0.15,
     imgsz: int | None = None,
     precision: str = "fp32",
@@ -67,8 +67,9 @@ def export(
     `report` is told of each slow step. It builds no engine: `load` does, where one is needed.
     """
     path, folder = Path(model), Path(out)
-    frame_size, grid, keep = parse_frame(frame), parse_grid(tiles), parse_keep(candidates)
+    frame_size, keep = parse_frame(frame), parse_keep(candidates)
     check_overlap(overlap)
+    tiling = Tiling(frame=frame_size, tiles=USUAL_GRID, overlap=overlap).with_grid(tiles)
     check_target(target)
     precisions = parse_precisions(precision, calib is not None)
     check_tolerance(tolerance)
@@ -85,7 +86,6 @@ def export(
     judged_on = given or Sample("a drawn pattern", [Frame(0, "pattern", 0.0, pattern_frame(frame_size))])
 
     report("Rewriting and checking the graph")
-    tiling = Tiling(frame=frame_size, tiles=format_grid(grid), overlap=overlap)
     told = SourceOptions(normalise, bgr, names, prompts, None if text_encoder is None else Path(text_encoder))
     options = ExportOptions(
         path, tiling, imgsz, judged_on.spread(_PARITY_FRAMES).images, given is not None, told

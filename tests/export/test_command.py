@@ -46,7 +46,10 @@ def test_the_reference_outputs_are_the_bundles_own(toy_bundle):
 
 
 def test_shrinking_is_warned_of(cli, toy_onnx, tmp_path):
-    assert "magnification is under 1" in cli("export", toy_onnx, "--out", tmp_path / "b").err
+    assert (
+        "magnification is under 1" in cli("export", toy_onnx, "--out", tmp_path / "b", "--tiles", "2x2").err
+    )
+    assert cli("export", toy_onnx, "--out", tmp_path / "unasked").err == ""
 
 
 def test_an_earlier_bundle_needs_force_and_other_files_stay(cli, toy_onnx, tmp_path):

@@ -28,7 +28,8 @@ def bundle(path):
 
 def detect(path, precision, screen, backend="onnxruntime"):
     """A detector's rows, or the pixels that a segmenter gives to each class."""
-    with skytile.load(path, backend=backend, precision=precision, screen=screen) as model:
+    tiles = skytile.Bundle.open(path).manifest.tiling.tiles
+    with skytile.load(path, tiles=tiles, backend=backend, precision=precision, screen=screen) as model:
         found = model(cv2.imread("frame.jpg"))
     if isinstance(found, skytile.Segmentation):
         return [int((found.mask == index).sum()) for index in range(len(found.class_names))]

@@ -19,7 +19,17 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.output import Output
 from skytile_edge.polygons import ORIENTED_ROW, ROW
-from skytile_edge.tiling.plan import MAX_OVERLAP, Resize, Size, TilePlan, parse_grid, plan_scout, plan_tiles
+from skytile_edge.tiling.plan import (
+    MAX_OVERLAP,
+    USUAL_GRID,
+    Resize,
+    Size,
+    TilePlan,
+    format_grid,
+    parse_grid,
+    plan_scout,
+    plan_tiles,
+)
 
 FORMAT = 1
 MANIFEST = "bundle.json"
@@ -49,9 +59,24 @@ class _Record(BaseModel):
 class Tiling(_Record):
     """The plan that the input was shaped for, and a run's default."""
 
+    _SINCE_RELEASE = ("chosen",)
+
     frame: tuple[PositiveInt, PositiveInt]
     tiles: str
     overlap: float = Field(ge=0, le=MAX_OVERLAP)
+    chosen: Literal[True] | None = None
+    """The grid was asked for. A 2x2 that was not gives way to `auto` on a frame that it would shrink."""
+
+    def with_grid(self, tiles: str | None) -> "Tiling":
+        if tiles is None:
+            return self
+        return self.model_copy(update={"tiles": format_grid(parse_grid(tiles)), "chosen": True})
+
+    def plan(self, frame: Size, input_size: Size, resize: Resize) -> TilePlan:
+        plan = plan_tiles(frame, parse_grid(self.tiles), self.overlap, input_size, resize)
+        if plan.shrinks and self.tiles == USUAL_GRID and not self.chosen:
+            return plan_tiles(frame, None, self.overlap, input_size, resize)
+        return plan
 
 
 class Origin(_Record):
@@ -219,12 +244,14 @@ class Manifest(_Record):
         return {graph.file for variant in self.variants.values() for graph in variant.graphs.values()}
 
     @property
+    def run_tiling(self) -> Tiling:
+        """What `tune` measured is a choice too."""
+        return self.tiling.with_grid(self.tiling.tiles if self.tuned else None)
+
+    @property
     def plan(self) -> TilePlan:
         """The tiles of the frame that the input was shaped for."""
-        tiling = self.tiling
-        return plan_tiles(
-            tiling.frame, parse_grid(tiling.tiles), tiling.overlap, self.input_size, self.resize
-        )
+        return self.run_tiling.plan(self.tiling.frame, self.input_size, self.resize)
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from pydantic_core import to_json
 
 from skytile_edge.boxes import Floats
-from skytile_edge.detections import COLUMNS, Detections, Found, Segmentation, ZoomCounts
+from skytile_edge.detections import COLUMNS, Detections, Found, ScoutView, Segmentation, ZoomCounts
 from skytile_edge.formats.pose_record import pose_from_json, pose_to_json, utc_from_json
 from skytile_edge.frame import Frame, Status
 from skytile_edge.polygons import upright_corners
 from skytile_edge.pose import Pose
+from skytile_edge.tiling.plan import Window, is_shrunk
 
 _STATUSES = frozenset(get_args(Status))
 _DATA = "data"
@@ -47,6 +48,7 @@ class FrameRecord:
         record.signature = frame.signature
         if found is not None:
             record.ms, record.class_names = dict(found.ms), found.class_names
+            record.extra |= _magnification_keys(found)
         if isinstance(found, Segmentation):
             record.mask = found.mask.copy()
         elif found is not None:
@@ -58,6 +60,7 @@ class FrameRecord:
     def detections(self) -> Detections:
         """The line's boxes, with every column that was logged beside them."""
         found = Detections.from_rows(self.boxes, self.class_names, "saturated" in self.extra, self.ms)
+        found = replace(found, magnification=self.magnification, scout=self._scout)
         if "tiles" in self.extra:
             found = replace(found, tiles=tuple(map(tuple, self.extra["tiles"])))
         if "zoom" in self.extra:
@@ -77,6 +80,34 @@ class FrameRecord:
         except (ValueError, TypeError):
             return None
         return np.where(np.isfinite(corners).all(axis=1)[:, None], corners, upright_corners(self.boxes))
+
+    @property
+    def magnification(self) -> float | None:
+        """The network's pixels for each of the frame's, in the windows that ran. None means not shrunk."""
+        return self.extra.get("magnification")
+
+    @property
+    def scout_magnification(self) -> float | None:
+        """None unless a scout looked at the whole frame."""
+        return None if "scout_tiles" in self.extra else self.extra.get("scout_magnification")
+
+    @property
+    def views(self) -> list[tuple[Window, float]]:
+        """Each part of the frame that reached the network, and its magnification: 1 where none is logged."""
+        if self.status != "ok" or self.size is None:
+            return []
+        whole = [(0, 0, *self.size)]
+        views = [(Window(*tile), self.magnification or 1.0) for tile in self.extra.get("tiles", whole)]
+        if scout := self._scout:
+            views += [(Window(*tile), scout.magnification) for tile in scout.tiles or whole]
+        return views
+
+    @property
+    def _scout(self) -> ScoutView | None:
+        if "scout_magnification" not in self.extra:
+            return None
+        tiles = tuple(map(tuple, self.extra.get("scout_tiles", ())))
+        return ScoutView(self.extra["scout_magnification"], tiles or None)
 
     @property
     def pose(self) -> Pose | None:
@@ -141,6 +172,18 @@ def _frame_keys(frame: Frame) -> dict[str, Any]:
         and {name: value for name, value in asdict(frame.telemetry).items() if value is not None},
     }
     return {key: value for key, value in keys.items() if value}
+
+
+def _magnification_keys(found: Found) -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+    scout = found.scout if isinstance(found, Detections) else None
+    if found.magnification and (scout or is_shrunk(found.magnification)):
+        keys["magnification"] = round(found.magnification, 4)
+    if scout:
+        keys["scout_magnification"] = round(scout.magnification, 4)
+    if scout and scout.tiles:
+        keys["scout_tiles"] = scout.tiles
+    return keys
 
 
 def _detection_keys(found: Detections) -> dict[str, Any]:

@@ -8,7 +8,6 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.plan import format_size
 from skytile_edge.tiling.zoom import ZoomPlan
 
 _TARGET_PX = 16  # of the network's input
@@ -28,11 +27,11 @@ def time_crowding(detector: Detector, image: Image, plan: ZoomPlan) -> dict[str,
     full = bisect_left(range(_MAX_HINTS), True, key=lambda n: plan.sheets(scattered_hints(plan, n)) is None)
     counts = sorted({0, full // 16, full // 8, full // 4, full // 2, full - 1, full} - {-1})
     took: dict[int | None, list[float]] = {count: [] for count in (*counts, None)}
-    sheets = {}
+    sheets, tiles = {}, detector.grid_name((image.shape[1], image.shape[0]))
     try:
         for count in list(took) * (1 + _ROUNDS):
             detector.planted_hints = None if count is None else scattered_hints(plan, count)
-            found = detector(image, format_size(plan.tiles.grid) if count is None else None)
+            found = detector(image, tiles if count is None else None)
             took[count].append(found.ms["total"])
             sheets[count] = found.zoom and found.zoom.sheets
     finally:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from skytile_edge.backends.base import Backend, Request, TileOutputs
 from skytile_edge.boxes import Floats, Image
-from skytile_edge.detections import Detections, ZoomCounts
+from skytile_edge.detections import Detections, ScoutView, ZoomCounts
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle, class_ids
 from skytile_edge.options import ModelOptions
@@ -21,7 +21,7 @@ from skytile_edge.tiling.inference import Pass, Passes
 from skytile_edge.tiling.merge import MERGES, TILE_PROBIOU
 from skytile_edge.tiling.model import TiledModel
 from skytile_edge.tiling.pixels import as_picture
-from skytile_edge.tiling.plan import Size, Slots, Window, place
+from skytile_edge.tiling.plan import Size, Slots, Window, least_magnification, place
 from skytile_edge.tiling.seams import merge_seams
 from skytile_edge.tiling.selection import Selection
 from skytile_edge.tiling.zoom import CONFIRMING_SHARE, SHEETS_SHARE, Scouted, ZoomPlan
@@ -120,16 +120,20 @@ class Detector(TiledModel[Detections]):
             hints = np.hstack([planted, upright_corners(planted)])[:, : hints.shape[1]]
         if (sheets := plan.sheets(hints)) is None:
             found = yield from self._tiled(picture, plan.tiles.slots)
-            return replace(found, tiles=plan.tiles.windows, zoom=ZoomCounts(len(hints), None))
+            return replace(
+                found, tiles=plan.tiles.windows, zoom=ZoomCounts(len(hints), None), scout=seen.scout
+            )
         found = yield from self._looking(picture, plan, sheets, Scouted(large, hints))
-        return replace(found, saturated=found.saturated or seen.saturated)
+        return replace(found, saturated=found.saturated or seen.saturated, scout=seen.scout)
 
     def _scouting(self, picture: Picture, plan: ZoomPlan, slots: Slots) -> Passes[Detections]:
         assert self._scout
         faint = replace(self._selection, conf=min(self.conf, plan.zoom.hint_conf))
         outputs = yield Pass(self._scout, Request(picture, slots, faint))
-        rows = merge_seams(outputs.tiles, [window for ((window, _),) in slots])
-        return Detections.from_rows(rows, self.class_names, outputs.cutoff > self.conf, {})
+        windows = tuple(window for ((window, _),) in slots)
+        found = self._found(merge_seams(outputs.tiles, windows), outputs, ())
+        part = None if len(windows) == len(plan.scout.windows) else windows
+        return replace(found, scout=ScoutView(plan.scout.magnification, part))
 
     def _looking(
         self, picture: Picture, plan: ZoomPlan, sheets: Slots, scouted: Scouted
@@ -140,9 +144,7 @@ class Detector(TiledModel[Detections]):
             faint = replace(self._selection, conf=min(self._selection.conf, CONFIRMING_SHARE * self.conf))
             seen = yield Pass(self._sheets, Request(picture, sheets, faint))
         rows = plan.join(scouted, seen.tiles, windows, self.conf)
-        found = Detections.from_rows(
-            rows[rows[:, 4] > self._selection.conf], self.class_names, seen.cutoff > self.conf, {}
-        )
+        found = self._found(rows[rows[:, 4] > self._selection.conf], seen, sheets)
         return replace(found, tiles=windows, zoom=ZoomCounts(len(scouted.hints), len(sheets)))
 
     def _open_zoom(self) -> tuple[Backend | None, Backend | None]:
@@ -159,7 +161,11 @@ class Detector(TiledModel[Detections]):
     def _tiled(self, picture: Picture, slots: Slots) -> Passes[Detections]:
         outputs = yield Pass(self.backend, Request(picture, slots, self._selection))
         rows = self._merge.across(outputs.tiles, [window for ((window, _),) in slots])
-        return Detections.from_rows(rows, self.class_names, outputs.cutoff > self.conf, {})
+        return self._found(rows, outputs, slots)
+
+    def _found(self, rows: Floats, outputs: TileOutputs, slots: Slots) -> Detections:
+        found = Detections.from_rows(rows, self.class_names, outputs.cutoff > self.conf, {})
+        return replace(found, magnification=least_magnification(slots)) if slots else found
 
 
 def check_conf(conf: float) -> None:

@@ -1,4 +1,4 @@
-"""One frame on its way through a model: a pass of the network, or zoom's two."""
+"""One frame on its way through a model: each pass of the network, and the work between them."""
 
 import threading
 import time
@@ -44,11 +44,15 @@ class Inference(Generic[F]):
 
     def result(self) -> F:
         self.advance()
-        if self._pass:
+        while self._pass:
             outputs, ms = self._collect(self._pass)
-            self._ms |= ms
+            for step, took in ms.items():
+                self._add(step, took)
             self._resume(outputs, self._joining)
         return replace(self._found, ms=self._ms | {"total": sum(self._ms.values())})
+
+    def _add(self, step: str, ms: float) -> None:
+        self._ms[step] = self._ms.get(step, 0.0) + ms
 
     def _resume(self, outputs: Any, step: str) -> None:
         start = time.perf_counter()
@@ -57,7 +61,7 @@ class Inference(Generic[F]):
         except StopIteration as end:
             self._pass, self._found = None, end.value
         if step:
-            self._ms[step] = self._ms.get(step, 0.0) + _ms_since(start)
+            self._add(step, _ms_since(start))
         if self._pass:
             self._submit_ms = 0.0 if step else _ms_since(start)
             with self._turn:

@@ -17,7 +17,7 @@ from skytile_edge.picture import Picture
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.sensors.monitor import power_mode
 from skytile_edge.tiling.inference import F, Inference, Passes
-from skytile_edge.tiling.plan import Size, TilePlan, check_overlap, format_grid, parse_grid, plan_tiles
+from skytile_edge.tiling.plan import Size, TilePlan, check_overlap, format_size
 
 MAX_BATCH = 64
 
@@ -49,9 +49,9 @@ class TiledModel(ABC, Generic[F]):
                 f"{bundle.folder} is a bundle for the task {manifest.task}, and this needs {self.task}."
             )
         self.bundle, self.class_names = bundle, tuple(manifest.classes)
-        self._grid = parse_grid(manifest.tiling.tiles if tiles is None else tiles)
-        self._overlap = manifest.tiling.overlap if overlap is None else overlap
-        check_overlap(self._overlap)
+        overlap = manifest.tiling.overlap if overlap is None else overlap
+        check_overlap(overlap)
+        self._tiling = manifest.run_tiling.with_grid(tiles).model_copy(update={"overlap": overlap})
         check_batch(batch, bundle)
         self.backend = (
             open_backend(backend, bundle, precision, batch, screen) if isinstance(backend, str) else backend
@@ -61,8 +61,8 @@ class TiledModel(ABC, Generic[F]):
         self._release = weakref.finalize(self, self._owned.close)
         self._turn = threading.Lock()
         self.settings = RunSettings(
-            tiles=format_grid(self._grid),
-            overlap=self._overlap,
+            tiles=self.grid_name(manifest.tiling.frame),
+            overlap=overlap,
             backend=self.backend.name,
             precision=self.backend.precision,
             variant=self.backend.variant,
@@ -77,8 +77,12 @@ class TiledModel(ABC, Generic[F]):
 
     def plan(self, frame: Size, tiles: str | None = None) -> TilePlan:
         """The tiles that a frame of this width and height gets."""
-        manifest, grid = self.bundle.manifest, self._grid if tiles is None else parse_grid(tiles)
-        return plan_tiles(frame, grid, self._overlap, manifest.input_size, manifest.resize)
+        manifest = self.bundle.manifest
+        return self._tiling.with_grid(tiles).plan(frame, manifest.input_size, manifest.resize)
+
+    def grid_name(self, frame: Size) -> str:
+        """The `--tiles` that gives a frame of this size its plan."""
+        return self._tiling.tiles if format_size(self.plan(frame).grid) == self._tiling.tiles else "auto"
 
     def submit(self, image: Picture | NDArray[Any], tiles: str | None = None) -> Inference[F]:
         """Start on one frame. `tiles` runs that grid's tiles instead, for this frame alone."""

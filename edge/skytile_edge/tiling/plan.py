@@ -13,12 +13,15 @@ Size = tuple[int, int]
 Resize = Literal["letterbox", "corner", "stretch"]
 """The first two keep a tile's shape and pad it: on both sides, or at the right and the bottom."""
 
+USUAL_GRID = "2x2"
+"""SOCC-Bench's. Where no grid was chosen, it runs on each frame that it does not shrink."""
 MAX_GRID = 32
+"""That a user may give. A frame gets as many tiles as it needs."""
 MAX_OVERLAP = 0.5
 MAX_FRAME_PX = 16384
 _SCOUT_STRIP_PX = 24
 _SCOUT_SLACK = 0.9  # a little less magnification is better than another row of tiles
-SHRINKS = "The magnification is under 1, so small targets shrink. Use --tiles auto, or a larger --imgsz."
+SHRINKS = "With the grid that was chosen the magnification is under 1, so small targets shrink."
 
 
 class Window(NamedTuple):
@@ -57,10 +60,10 @@ class TilePlan:
     windows: tuple[Window, ...]
     placements: tuple[Placement, ...]
 
-    @property
+    @cached_property
     def magnification(self) -> float:
         """How much larger a target is for the network than in the frame, in the worst tile."""
-        return min(min(place.scale_x, place.scale_y) for place in self.placements)
+        return least_magnification(self.slots)
 
     @cached_property
     def slots(self) -> Slots:
@@ -68,7 +71,15 @@ class TilePlan:
 
     @property
     def shrinks(self) -> bool:
-        return round(self.magnification, 2) < 1
+        return is_shrunk(self.magnification)
+
+
+def least_magnification(slots: Slots) -> float:
+    return min(min(place.scale_x, place.scale_y) for jobs in slots for _, place in jobs)
+
+
+def is_shrunk(magnification: float) -> bool:
+    return round(magnification, 2) < 1
 
 
 def parse_size(text: str, name: str, example: str, limit: int) -> Size:
@@ -128,8 +139,8 @@ def auto_grid(frame: Size, input_size: Size, overlap: float) -> Size:
     """The smallest grid whose tiles fit the input without being shrunk."""
 
     def count(length: int, room: int) -> int:
-        fitting = (n for n in range(1, MAX_GRID) if all(b - a <= room for a, b in spans(length, n, overlap)))
-        return next(fitting, MAX_GRID)
+        counts = range(max(1, length // room), length + 1)
+        return next(n for n in counts if all(b - a <= room for a, b in spans(length, n, overlap)))
 
     return count(frame[0], input_size[0]), count(frame[1], input_size[1])
 
@@ -174,7 +185,7 @@ def scout_grid(frame: Size, magnification: tuple[float, float], room: Size) -> t
     """
     lengths = [side * factor for side, factor in zip(frame, magnification, strict=True)]
     counts = [
-        min(MAX_GRID, max(1, math.ceil((length - _SCOUT_STRIP_PX) / max(1, side - _SCOUT_STRIP_PX))))
+        max(1, math.ceil((length - _SCOUT_STRIP_PX) / max(1, side - _SCOUT_STRIP_PX)))
         for length, side in zip(lengths, room, strict=True)
     ]
     cell = min((length / n for length, n in zip(lengths, counts, strict=True) if n > 1), default=math.inf)

@@ -203,17 +203,22 @@ def _join(boxes: Floats, windows: Floats, is_first: Bools) -> tuple[Floats, Ints
     return joined, best, is_cut[best]
 
 
+def _meet(starts: Floats, ends: Floats) -> Bools:
+    return (starts[:, None] <= ends) & (starts <= ends[:, None])
+
+
 @lru_cache(maxsize=64)
 def _seams(windows: tuple[Window, ...]) -> _Seams:
     xyxy = np.array(windows, float).T
-    a, b = np.triu_indices(len(windows), 1)
+    a, b = np.nonzero(np.triu(_meet(xyxy[0], xyxy[2]) & _meet(xyxy[1], xyxy[3]), 1))
     shared = np.vstack([np.maximum(xyxy[:2, a], xyxy[:2, b]), np.minimum(xyxy[2:, a], xyxy[2:, b])])
     size = shared[2:] - shared[:2]
-    is_seam = (size.min(axis=0) >= 0) & (size.max(axis=0) >= TOUCH_PX)
+    is_seam = size.max(axis=0) >= TOUCH_PX
     a, b, shared, size = a[is_seam], b[is_seam], shared[:, is_seam], size[:, is_seam]
-    table = np.full((len(windows), len(windows)), len(a))
-    table[a, b] = table[b, a] = np.arange(len(a))
-    of_tile = np.sort(table, axis=1)[:, : (table < len(a)).sum(axis=1).max()]
+    ends = np.column_stack([a, b]).ravel()
+    counts = np.bincount(ends, minlength=len(windows))
+    of_tile = np.full((len(windows), counts.max()), len(a))
+    of_tile[np.arange(counts.max()) < counts[:, None]] = np.argsort(ends, kind="stable") // 2
     is_thin = size < TOUCH_PX
     reach = np.column_stack([shared + TOUCH_PX * np.vstack([-1 * is_thin, is_thin]), np.full(4, np.inf)])
     at_corner = (xyxy[:2, a] != xyxy[:2, b]).all(axis=0)

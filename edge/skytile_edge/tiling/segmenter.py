@@ -19,6 +19,8 @@ from skytile_edge.tiling.model import TiledModel
 from skytile_edge.tiling.pixels import as_picture
 from skytile_edge.tiling.plan import Size, Window
 
+_HELD_TILES = 16
+
 
 class Segmenter(TiledModel[Segmentation]):
     """A segmenter's bundle, ready to be called on BGR arrays of any size. `soft` keeps the scores too."""
@@ -46,9 +48,25 @@ class Segmenter(TiledModel[Segmentation]):
     def _passes(self, image: Picture | NDArray[Any], tiles: str | None) -> Passes[Segmentation]:
         picture = as_picture(image)
         plan = self.plan(picture.size, tiles)
-        outputs = yield Pass(self.backend, Request(picture, plan.slots, None))
-        mask, soft = blend(outputs.tiles, plan.windows, picture.size, self._soft)
-        return Segmentation(mask, self.class_names, soft=soft)
+        width, height = picture.size
+        mask = np.empty((height, width), np.uint8)
+        soft = np.empty((height, width, len(self.class_names)), np.float16) if self._soft else None
+        # A large frame's scores would take gigabytes, so its rows of tiles are blended a band at a time.
+        columns = min(plan.grid[0], width)
+        band, scores = columns * max(1, _HELD_TILES // columns), list[Floats]()
+        for first in range(0, len(plan.windows), band):
+            scores = scores[-columns:]  # the row above reaches into this band
+            windows = plan.windows[first - len(scores) : first + band]
+            scores += (
+                yield Pass(self.backend, Request(picture, plan.slots[first : first + band], None))
+            ).tiles
+            top, start, end = windows[0].y1, plan.windows[first].y1, windows[-1].y2
+            moved = tuple(each._replace(y1=each.y1 - top, y2=each.y2 - top) for each in windows)
+            classes, shares = blend(scores, moved, (width, end - top), self._soft)
+            mask[start:end] = classes[start - top :]
+            if soft is not None and shares is not None:
+                soft[start:end] = shares[start - top :]
+        return Segmentation(mask, self.class_names, soft=soft, magnification=plan.magnification)
 
 
 def blend(

@@ -15,7 +15,7 @@ from skytile_edge.frame import USUAL_FRAME_S
 from skytile_edge.picture import Picture
 from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.pixels import as_picture
-from skytile_edge.tiling.plan import Size, TilePlan, format_size
+from skytile_edge.tiling.plan import MAX_GRID, Size, TilePlan, format_size
 from skytile_edge.tracking.altitude import Optics, coarsest
 from skytile_edge.tracking.kalman import boxes_of
 from skytile_edge.tracking.motion import CameraMotion
@@ -132,6 +132,8 @@ class Scheduler:
             carried=tracks["unseen"][order] > 0,
             tiles=found.tiles,
             zoom=found.zoom,
+            magnification=found.magnification,
+            scout=found.scout,
         )
 
     def _window_search(self) -> WindowSearch:
@@ -142,8 +144,9 @@ class Scheduler:
     def _plan_for(self, size: Size, height_cm: float | None) -> TilePlan:
         plan = self.detector.plan(size)
         if self._optics and height_cm is not None:
-            grids = ((min(n, plan.grid[0]), min(n, plan.grid[1])) for n in range(1, max(plan.grid) + 1))
+            coarser = range(1, min(max(plan.grid), MAX_GRID))
+            grids = ((min(n, plan.grid[0]), min(n, plan.grid[1])) for n in coarser)
             plans = [self.detector.plan(size, format_size(grid)) for grid in grids]
-            plan = coarsest(plans, self._optics.target_px(size[0], height_cm), self._plan)
+            plan = coarsest([*plans, plan], self._optics.target_px(size[0], height_cm), self._plan)
         self._plan = plan
         return plan

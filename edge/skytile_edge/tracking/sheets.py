@@ -72,7 +72,8 @@ class SheetSearch:
         doubt = np.minimum(2 * np.sqrt(tracks["position_var"]), tracks["size"])
         places = (boxes[:, :4] + np.hstack([-doubt, doubt])).clip(0, size * 2)
 
-        ms, large, fresh, is_saturated = dict[str, float](), self._no_rows, self._no_rows, False
+        ms, large, fresh = dict[str, float](), self._no_rows, self._no_rows
+        is_saturated, scout = False, None
         chosen = self._scout_windows(plan, places[worth >= 1], revisit, left_ms())
         scouted = np.array(plan.scout.windows, float)[chosen]
         if chosen:
@@ -80,7 +81,7 @@ class SheetSearch:
             self._scout_latency.observe(len(chosen), seen.ms["total"])
             large, fresh = plan.sort(seen.rows_with_corners, self._detector.conf)
             self._hints = np.vstack([self._hints[~in_any(scouted, self._hints, size)], fresh])
-            self._waited[chosen], is_saturated = 0, seen.saturated
+            self._waited[chosen], is_saturated, scout = 0, seen.saturated, seen.scout
             ms.update(scout=seen.ms["total"])
 
         hints = self._hints = self._hints[in_frame(self._hints, size)]
@@ -104,9 +105,10 @@ class SheetSearch:
         rows = np.vstack([found.rows_with_corners, fresh[~(iou(found.rows, fresh) > _SAME_IOU).any(axis=0)]])
         rows = rows[np.argsort(-rows[:, 4], kind="stable")]
         both = Detections.from_rows(rows, found.class_names, is_saturated or found.saturated, ms)
-        return replace(both, tiles=found.tiles, zoom=found.zoom), self._tracker.update(
-            rows[:, :ROW], searched=searched
+        both = replace(
+            both, tiles=found.tiles, zoom=found.zoom, magnification=found.magnification, scout=scout
         )
+        return both, self._tracker.update(rows[:, :ROW], searched=searched)
 
     def _scout_windows(self, plan: ZoomPlan, known: Floats, revisit: int, left_ms: float) -> list[int]:
         """Those that have waited longest: as many as fit beside the known targets' sheets, or are due."""

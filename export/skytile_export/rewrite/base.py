@@ -13,7 +13,7 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats import bundle
 from skytile_edge.formats.bundle import Manifest, Origin, Tiling, Variant
 from skytile_edge.tiling.pixels import tile_images
-from skytile_edge.tiling.plan import Resize, Size, grid_windows, input_for, parse_grid, plan_tiles
+from skytile_edge.tiling.plan import Resize, Size, grid_windows, input_for, parse_grid
 from skytile_export.models.opening import open_detector, open_segmenter, weights_hash
 from skytile_export.models.options import InputRule, SourceOptions
 from skytile_export.rewrite.assemble import BodyStyle, TopK
@@ -43,8 +43,14 @@ class ExportOptions:
     def input_size(self, rule: InputRule) -> Size:
         if rule.stretched and self.imgsz in (None, max(rule.stretched)):
             return rule.stretched
-        stride, long_px = rule.stride, rule.long_px
-        frame, grid, overlap = self.tiling.frame, parse_grid(self.tiling.tiles), self.tiling.overlap
+        grid = parse_grid(self.tiling.tiles)
+        size = self._input_for(rule, grid)
+        if self.tiling.plan(self.tiling.frame, size, "letterbox").grid != grid:
+            return self._input_for(rule, None)
+        return size
+
+    def _input_for(self, rule: InputRule, grid: Size | None) -> Size:
+        stride, long_px, frame, overlap = rule.stride, rule.long_px, self.tiling.frame, self.tiling.overlap
         if rule.short_px:
             tile = grid_windows(frame, grid, overlap)[0].size if grid else (1, 1)
             long_px = min(long_px, rule.short_px * max(tile) // min(tile))
@@ -60,8 +66,8 @@ class ExportOptions:
         )
 
     def cut(self, size: Size, resize: Resize, image: Image, max_tiles: int = 16) -> Iterator[Image]:
-        frame, grid = (image.shape[1], image.shape[0]), parse_grid(self.tiling.tiles)
-        return tile_images(image, plan_tiles(frame, grid, self.tiling.overlap, size, resize), size, max_tiles)
+        plan = self.tiling.plan((image.shape[1], image.shape[0]), size, resize)
+        return tile_images(image, plan, size, max_tiles)
 
     def check_tiles(self, size: Size, resize: Resize) -> Iterator[Image]:
         return (tile for image in self.checked for tile in self.cut(size, resize, image, _CHECKED_TILES))

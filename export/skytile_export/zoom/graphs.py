@@ -12,7 +12,7 @@ from skytile_edge.formats.bundle import TILES, Manifest, Role, Variant, Zoom, Zo
 from skytile_edge.polygons import ROW
 from skytile_edge.tiling.merge import PUBLISHED_IOU, suppress
 from skytile_edge.tiling.pixels import write_slot
-from skytile_edge.tiling.plan import Job, Size, TilePlan, parse_grid, plan_tiles
+from skytile_edge.tiling.plan import Job, Size, TilePlan
 from skytile_edge.tiling.seams import merge_seams
 from skytile_edge.tiling.selection import Selection, select
 from skytile_edge.tiling.zoom import ZoomPlan
@@ -51,10 +51,7 @@ class ZoomGraphMaker:
         return stride if is_free else None
 
     def tiles_for(self, frame: Size) -> TilePlan:
-        manifest, tiling = self.manifest, self.manifest.tiling
-        return plan_tiles(
-            frame, parse_grid(tiling.tiles), tiling.overlap, manifest.input_size, manifest.resize
-        )
+        return self.manifest.tiling.plan(frame, self.manifest.input_size, self.manifest.resize)
 
     def drop_idle_levels(self, tiles: Iterable[Image]) -> None:
         """A sheet holds small targets. Coarse levels of the head that find none are left out of its graph."""

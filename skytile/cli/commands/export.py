@@ -21,8 +21,11 @@ def export(
         str, typer.Option(metavar="WxH", help="The frame size to shape the input for.")
     ] = "960x720",
     tiles: Annotated[
-        str, typer.Option(metavar="NxM|auto", help="Columns x rows; 1x1 is the whole frame.")
-    ] = "2x2",
+        str | None,
+        typer.Option(
+            metavar="NxM|auto", help="Columns x rows. Default: 2x2, or more where that shrinks a frame."
+        ),
+    ] = None,
     overlap: Annotated[float, typer.Option(help="How far a tile reaches into each neighbour.")] = 0.15,
     imgsz: Annotated[
         int | None, typer.Option(metavar="PX", help="The input's long side. Default: the model's own.")

@@ -9,7 +9,9 @@ BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A bundle, or
 Conf = Annotated[float, typer.Option(help="Keep boxes that score above this.")]
 Tiles = Annotated[
     str | None,
-    typer.Option(metavar="NxM|auto", help="Columns x rows; 1x1 is the whole frame. Default: the bundle's."),
+    typer.Option(
+        metavar="NxM|auto", help="Columns x rows. Default: the bundle's choice, or one that shrinks nothing."
+    ),
 ]
 Overlap = Annotated[
     float | None, typer.Option(help="How far a tile reaches into each neighbour. Default: the bundle's.")
