@@ -18,6 +18,7 @@ from skytile_edge.formats.runlog import RunLog
 from skytile_edge.options import RunOptions
 from skytile_edge.pipeline import Pipeline
 from skytile_edge.sinks.destination import claim_folder
+from skytile_edge.sources.draining import drained
 from skytile_edge.sources.replay import in_real_time
 from skytile_edge.stream import Stream
 from skytile_edge.tiling.plan import format_size
@@ -64,6 +65,8 @@ def build_pipeline(model: StrPath | Bundle | Model, source: Source, options: Run
         if is_bare_model(model):
             source = on_failure.enter_context(closing(opened(source)))
             size = format_size(source.first_size())
+            if source.is_live:
+                source = on_failure.enter_context(closing(drained(source)))
         if isinstance(model, Model):
             loaded = check_unchanged(model, options)
         else:

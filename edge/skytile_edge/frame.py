@@ -48,7 +48,7 @@ class Frame:
     index: int
     name: str
     t: float
-    """The capture time, in seconds on the source's own monotonic clock: a video's, or the time of arrival."""
+    """The capture time, in seconds: by the source's timestamps, or by its arrival where it has none."""
     picture: Picture | None = field(init=False, repr=False)
     """The pixels as the source gave them. None unless the status is `ok`."""
     image: _LazyImage = _LazyImage()
@@ -72,9 +72,11 @@ class Frame:
     is_timed: bool = True
     """False where `t` is only when a file or an array was read. Tracking takes those as evenly spaced."""
     arrived: float | None = None
-    """From a live source: `time.monotonic()` when it came."""
+    """From a live source: `time.monotonic()` when it would have come, had nothing held it up."""
     signature: tuple[int, ...] | None = None
     """Of an image file, or a video's first frame. It tells that from another of the same name."""
+    time_unknown: bool = False
+    """A live frame that may be older than `arrived` and `utc` say. No pose may be looked up for it."""
 
     def __post_init__(self) -> None:
         if self.picture:

@@ -72,7 +72,13 @@ class Picture:
         self._bgr: Image | None = None
 
     @classmethod
-    def of(cls, pixels: Image, form: PixelFormat = "bgr", pool: BufferPool | None = None) -> "Picture":
+    def of(
+        cls,
+        pixels: Image,
+        form: PixelFormat = "bgr",
+        pool: BufferPool | None = None,
+        colorimetry: Colorimetry | None = None,
+    ) -> "Picture":
         """From an array as OpenCV holds it. There, NV12 and I420 have their colour below their brightness."""
         height, width = pixels.shape[:2]
         planes = [pixels]
@@ -84,9 +90,11 @@ class Picture:
             planes = [pixels[:height], *colour]
 
         def to_bgr() -> Image:
+            if colorimetry and form in ("nv12", "i420"):  # OpenCV knows only BT.601
+                return _from_yuv(planes, (0, 0, width, height), (width, height), colorimetry)
             return pixels if form == "bgr" else np.asarray(cv2.cvtColor(pixels, _TO_BGR[form]), np.uint8)
 
-        return cls(form, planes, (width, height), to_bgr, pool)
+        return cls(form, planes, (width, height), to_bgr, pool, colorimetry)
 
     def bgr(self) -> Image:
         """Converted when it is first asked for."""
@@ -98,20 +106,24 @@ class Picture:
 
     def excerpt(self, window: Sequence[int], size: Size) -> Image:
         """A part in BGR at this size, for showing. It converts only those pixels, so it is quick at 4K."""
-        (x1, y1, x2, y2), (width, height) = window, self.size
+        x1, y1, x2, y2 = window
         if self._bgr is not None or self.form in ("bgr", "bgrx"):
             packed = self.planes[0] if self._bgr is None else self._bgr
             return np.asarray(cv2.resize(packed[y1:y2, x1:x2], size), np.uint8)[..., :3]
-        luma, *chroma = self.planes
-        if self.form == "nv12":
-            chroma = [chroma[0][:, :width].reshape(height // 2, width // 2, 2)]
-        halved = np.s_[y1 // 2 : -(-y2 // 2), x1 // 2 : -(-x2 // 2)]
-        parts = luma[y1:y2, x1:x2], *(plane[halved] for plane in chroma)
-        yuv = cv2.merge([cv2.resize(part, size) for part in parts])
-        return np.asarray(cv2.transform(yuv, self.colorimetry.to_bgr), np.uint8)
+        return _from_yuv(self.planes, window, size, self.colorimetry)
 
     def copy(self) -> "Picture":
         """One whose BGR pixels are its own. They too are made only when asked for."""
         return Picture(
             self.form, self.planes, self.size, lambda: self.bgr().copy(), self.pool, self.colorimetry
         )
+
+
+def _from_yuv(planes: Sequence[Image], window: Sequence[int], size: Size, colorimetry: Colorimetry) -> Image:
+    (x1, y1, x2, y2), (luma, *chroma) = window, planes
+    if len(chroma) == 1:  # NV12 has U and V by turns
+        chroma = [chroma[0][:, : chroma[0].shape[1] // 2 * 2].reshape(len(chroma[0]), -1, 2)]
+    halved = np.s_[y1 // 2 : -(-y2 // 2), x1 // 2 : -(-x2 // 2)]
+    parts = luma[y1:y2, x1:x2], *(plane[halved] for plane in chroma)
+    yuv = cv2.merge([cv2.resize(part, size) for part in parts])
+    return np.asarray(cv2.transform(yuv, colorimetry.to_bgr), np.uint8)

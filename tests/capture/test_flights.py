@@ -269,7 +269,8 @@ def test_live_detection_logs_telemetry_and_a_recording_replays(cli, toy_bundle, 
     )
     assert done.code == 0, done.err
     recording = skytile.Recording(tmp_path / "f")
-    live = list(skytile.RunLog(f"{recording.stem}.run"))
+    live = list(log := skytile.RunLog(f"{recording.stem}.run"))
+    assert log.info.ended == "complete"
     assert [record.index for record in live] == [entry.index for entry in recording.index]
     assert max(
         record.extra["telemetry"]["fused_height_cm"] for record in live if "telemetry" in record.extra

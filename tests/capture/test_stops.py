@@ -218,3 +218,21 @@ def test_a_slow_detector_disturbs_neither_the_sticks_nor_the_recording(tmp_path)
     )
     first, last = np.array_split(behind, 3)[::2]
     assert np.median(last) < np.median(first) + 200
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("fault", "why"), [(None, "`fly` was killed"), ("motor-stop@12", "motors stopped")])
+def test_the_run_log_of_a_flight_that_ended_early_says_why(toy_bundle, tmp_path, fault, why):
+    with (
+        airfield(tmp_path, 6, faults=(fault,) if fault else ()) as place,
+        place.start(write_card(tmp_path, LONG_HOVER), "--yes", "--detect", toy_bundle) as process,
+    ):
+        airborne(place)
+        helpers = children(process)
+        if not fault:
+            process.kill()
+        process.stdout.read()
+        wait_gone(helpers.values())
+    log = skytile.RunLog(f"{place.recording().stem}.run")
+    assert log.info.ended.startswith("The flight ended early") and why in log.info.ended
+    assert any(record.status == "ok" for record in log)

@@ -11,10 +11,13 @@ import numpy as np
 import pytest
 
 import skytile
+from skytile.loading import load_model
 from skytile_edge.errors import DamagedSourceError, InputError
-from skytile_edge.sources import live, open_source, pipelines
+from skytile_edge.sources import live, open_source
+from skytile_edge.sources.clocks import ArrivalClock
+from skytile_edge.sources.connection import Connection, Received
 from tests.toys import scene
-from tests.videos import write_video
+from tests.videos import cut, write_video
 
 SDP = "v=0\r\ns=a\r\nt=0 0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=control:a\r\n"
 
@@ -77,7 +80,7 @@ def test_a_camera_that_stops_is_a_damaged_source(opened):
     frames = []
     with pytest.raises(DamagedSourceError, match="camera 2 stopped sending after 5 frames"):
         frames.extend(open_source("2").frames)
-    assert opened == [(2, cv2.CAP_ANY, ())]
+    assert [index for index, *_ in opened] == [2]
     assert frames[4].name == "camera2_f000004.jpg"
 
 
@@ -86,7 +89,47 @@ def test_a_pipeline_gets_its_sink_and_may_end(opened, start, is_live):
     source = open_source(f"{start} ! decodebin")
     assert (len(list(source.frames)), source.is_live) == (5, is_live)
     timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 10_000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 10_000]
-    assert opened == [(f"{start} ! decodebin{pipelines.TO_BGR}", cv2.CAP_GSTREAMER, timeouts)]
+    end = "videoconvert ! video/x-raw,format=BGR ! appsink sync=false max-buffers=2"
+    assert opened == [(f"{start} ! decodebin ! {end}", cv2.CAP_GSTREAMER, timeouts)]
+
+
+@pytest.mark.parametrize("start", ["tcpclientsrc", "srtsrc", "souphttpsrc", "v4l2src", "libcamerasrc"])
+def test_a_cameras_pipeline_that_ends_has_lost_its_camera(opened, start):
+    with pytest.raises(DamagedSourceError, match="stopped sending after 5 frames"):
+        list(open_source(f"{start} ! decodebin").frames)
+
+
+class UsbCamera:
+    """As V4L2 does, it takes the nearest size that it has. The large ones come only as JPEG."""
+
+    def __init__(self, *_):
+        self.asked = {cv2.CAP_PROP_FRAME_WIDTH: 640, cv2.CAP_PROP_FRAME_HEIGHT: 480, cv2.CAP_PROP_FPS: 30}
+        self.set, self.isOpened, self.release = self.asked.__setitem__, lambda: True, lambda: None
+
+    def size(self):
+        is_jpeg = self.asked.get(cv2.CAP_PROP_FOURCC) == cv2.VideoWriter.fourcc(*"MJPG")
+        sizes = [(640, 480), (1280, 720), (2592, 1944)] if is_jpeg else [(640, 480)]
+        return min(sizes, key=lambda size: abs(size[0] - self.asked[cv2.CAP_PROP_FRAME_WIDTH]))
+
+    def get(self, name):
+        width, height = self.size()
+        return (self.asked | {cv2.CAP_PROP_FRAME_WIDTH: width, cv2.CAP_PROP_FRAME_HEIGHT: height})[name]
+
+    def read(self):
+        return True, np.zeros((*self.size()[::-1], 3), np.uint8)
+
+
+def test_a_usb_camera_opens_at_its_largest_size_or_the_one_that_is_named(monkeypatch):
+    monkeypatch.setattr(cv2, "VideoCapture", UsbCamera)
+    for name, size, fps in [
+        (0, (2592, 1944), 30),
+        ("0/640x480", (640, 480), 30),
+        ("/dev/video77/1280x720@15", (1280, 720), 15),
+    ]:
+        source = open_source(name)
+        assert (source.first_size(), source.fps) == (size, fps)
+    with pytest.raises(InputError, match="nearest size is 0/1280x720"):
+        open_source("0/1200x700")
 
 
 def test_opencv_without_gstreamer_is_explained(monkeypatch):
@@ -105,6 +148,7 @@ def test_a_camera_that_comes_back_is_read_on(opened):
     frames = list(islice(open_source("2", reconnect_s=30).frames, 8))
     assert [frame.index for frame in frames] == list(range(8))
     assert [frame.index for frame in frames if frame.reconnected] == [5]
+    assert frames[5].t - frames[4].t == pytest.approx(frames[5].arrived - frames[4].arrived)
 
 
 def test_a_csi_camera_gets_its_mode(opened):
@@ -124,10 +168,12 @@ def test_a_jetson_decodes_rtsp_in_hardware_and_the_address_stays_text(opened, mo
 
 def test_the_time_to_reconnect_starts_when_the_stall_is_noticed(monkeypatch):
     def stalling():
-        yield scene(), False
+        yield Received(scene())
         time.sleep(0.3)
 
-    monkeypatch.setattr(live, "_capture", lambda *_: live._Connection(stalling(), lambda: None, 30))
+    monkeypatch.setattr(
+        live, "connect_camera", lambda *_: Connection(stalling(), lambda: None, 30, ArrivalClock(30))
+    )
     assert [frame.reconnected for frame in islice(open_source("2", reconnect_s=0.2).frames, 2)] == [
         False,
         True,
@@ -136,11 +182,13 @@ def test_the_time_to_reconnect_starts_when_the_stall_is_noticed(monkeypatch):
 
 def test_a_pipeline_that_times_out_has_not_ended(monkeypatch):
     def stalling():
-        yield scene(), False
+        yield Received(scene())
         time.sleep(0.1)
 
     monkeypatch.setattr(live, "TIMEOUT_S", 0.1)
-    monkeypatch.setattr(live, "_pipeline", lambda *_: live._Connection(stalling(), lambda: None, 30, False))
+    monkeypatch.setattr(
+        live, "connect_pipeline", lambda *_: Connection(stalling(), lambda: None, 30, ArrivalClock(30), False)
+    )
     with pytest.raises(DamagedSourceError, match="stopped sending"):
         list(open_source("shmsrc ! decodebin").frames)
 
@@ -179,6 +227,63 @@ def test_a_bare_model_opens_a_live_source_once(cli, toy_onnx, tmp_path):
         done = cli("run", toy_onnx, address, "--out", tmp_path / "run", "--reconnect-s", 0)
     assert "stopped sending after 30 frames" in done.err
     assert [line.index for line in skytile.RunLog(tmp_path / "run")] == list(range(30))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "share", "is_whole"),
+    [
+        ("a.mp4", {"movflags": "faststart"}, 1, True),
+        ("a.mp4", {"movflags": "faststart"}, 0.5, False),
+        ("a.mp4", {"movflags": "frag_keyframe+empty_moov"}, 1, False),
+        ("a.mkv", {}, 1, True),
+        ("a.mkv", {}, 0.5, False),
+    ],
+)
+def test_a_stream_is_complete_only_if_it_reaches_the_end_that_it_stated(
+    cli, toy_bundle, tmp_path, name, options, share, is_whole
+):
+    with served_once(cut(write_video(tmp_path / name, 90, **options), share).read_bytes()) as address:
+        done = cli("run", toy_bundle, address, "--out", tmp_path / "run", "--reconnect-s", 0)
+    ended = skytile.RunLog(tmp_path / "run").info.ended
+    assert (
+        (done.code, ended) == (0, "complete") if is_whole else done.code == 1 and "stopped sending" in ended
+    )
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.h264"])
+def test_frames_that_come_all_at_once_are_of_unknown_time(tmp_path, name):
+    frames = []
+    with served_once(write_video(tmp_path / name, 40, fps=10).read_bytes()) as address:
+        source = open_source(address)
+        frames.extend(islice(source.frames, 40))
+        source.close()
+    assert all(frame.time_unknown for frame in frames)
+    if name == "a.ts":
+        assert [frame.t for frame in frames] == pytest.approx(np.arange(40) / 10)
+
+
+def test_a_camera_is_read_on_while_the_model_loads(toy_onnx, toy_bundle, monkeypatch):
+    sent, may_go_on = threading.Event(), threading.Event()
+
+    def camera():
+        yield from (Received(scene()) for _ in range(30))
+        sent.set()
+        may_go_on.wait(10)
+        while True:
+            yield Received(scene())
+            time.sleep(0.01)
+
+    def load_slowly(model, *arguments):
+        assert sent.wait(10), "the frames queued"
+        may_go_on.set()
+        return load_model(toy_bundle, *arguments)
+
+    monkeypatch.setattr(
+        live, "connect_camera", lambda *_: Connection(camera(), lambda: None, 30, ArrivalClock(30))
+    )
+    monkeypatch.setattr("skytile.running.load_model", load_slowly)
+    indices = [frame.index for frame, _ in skytile.stream(toy_onnx, "0", frames=3)]
+    assert min(indices) >= 29
 
 
 def test_a_csi_camera_that_does_not_start_names_dockers_mount(monkeypatch):

@@ -1,4 +1,5 @@
 import struct
+from contextlib import closing, suppress
 
 import av
 import cv2
@@ -7,7 +8,9 @@ import pytest
 
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.sources import open_source, sample_frames
+from skytile_edge.sources.clocks import Timeline
 from skytile_edge.sources.containers import open_container
+from skytile_edge.sources.seeking import VideoSeeker
 from tests.toys import scene
 from tests.videos import cut, write_video
 
@@ -46,6 +49,51 @@ def test_a_cut_video_gives_its_frames_and_then_says_so(tmp_path, name, options, 
     assert 0 < intact <= len(kept)
     for before, after in zip(whole[:intact], kept, strict=False):
         np.testing.assert_array_equal(before.image, after.image)
+
+
+@pytest.mark.parametrize(
+    ("firsts_s", "size"),
+    [
+        ((0, 0, 0), (192, 144)),
+        ((0, 0, 0), (96, 80)),
+        ((900, 1, 1.6), (192, 144)),
+        ((0, 0.6, 9000), (192, 144)),
+    ],
+)
+def test_time_goes_on_where_the_encoder_started_again(tmp_path, firsts_s, size):
+    parts = [
+        write_video(
+            tmp_path / "part.ts",
+            size=size if number else (192, 144),
+            fps=25,
+            draw=lambda index, size, number=number: scene(20 * number + index, size),
+            first_s=first_s,
+        ).read_bytes()
+        for number, first_s in enumerate(firsts_s)
+    ]
+    (tmp_path / "a.ts").write_bytes(b"".join(parts))
+    frames = []
+    with suppress(DamagedSourceError):  # the packets' counters start again too
+        frames.extend(each.copy() for each in open_source(tmp_path / "a.ts").frames)
+    np.testing.assert_allclose([frame.t for frame in frames], np.arange(60) / 25, atol=1e-3)
+    with closing(VideoSeeker(tmp_path / "a.ts")) as seeker:
+        for index in (59, 3, 45, 21, 19, 20, 40, 0):
+            np.testing.assert_array_equal(seeker.pixels(index, frames[index].t), frames[index].image)
+
+
+def test_a_gap_in_a_video_is_kept_and_one_wild_timestamp_moves_no_other():
+    timeline = Timeline(10)
+    stamps = [0, 0.1, 30, 30.1, 500, 30.3, 30.4]
+    assert [timeline(stamp, is_key=False) for stamp in stamps] == stamps
+
+
+def test_an_avi_with_b_frames_is_in_order(tmp_path):
+    with av.open(tmp_path / "a.avi", "w") as container:
+        stream = container.add_stream("libx264", 25, {"bf": "2", "b_strategy": "0"})
+        for picture in (*(av.VideoFrame.from_ndarray(scene(), format="bgr24") for _ in range(12)), None):
+            container.mux(stream.encode(picture))
+    times = [frame.t for frame in open_source(tmp_path / "a.avi").frames]
+    np.testing.assert_allclose(times, np.arange(12) / 25, atol=1e-3)
 
 
 def test_an_mp4_that_lost_its_index_is_explained(tmp_path):

@@ -1,7 +1,10 @@
 """The simulated survey, from its files and in real time."""
 
 import csv
+import socket
 import threading
+import time
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pytest
@@ -55,6 +58,56 @@ def test_over_a_link_that_is_cut_and_rebooted(survey, tmp_path):
     assert len(lacks) < 75
     assert_each_target_once(survey, mapped(log))
     assert sorted(text.split()[0] for text in texts) == sorted(row[0] for row in mapped(log)), texts
+
+
+@contextmanager
+def relay(address, from_s, held_s):
+    """Passes a camera's bytes on, but for a time in which it keeps them."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+
+        def pass_on():
+            with (
+                suppress(OSError),
+                server.accept()[0] as viewer,
+                socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2]))) as camera,
+            ):
+                start, kept = time.monotonic(), b""
+                while content := camera.recv(1 << 20):
+                    kept += content
+                    if not 0 <= time.monotonic() - start - from_s < held_s:
+                        viewer.sendall(kept)
+                        kept = b""
+
+        threading.Thread(target=pass_on, daemon=True).start()
+        yield f"tcp://127.0.0.1:{server.getsockname()[1]}"
+
+
+@pytest.mark.parametrize("from_s", [0, 12])
+def test_from_an_empty_cache_and_through_a_relay_that_holds_the_video(survey, tmp_path, monkeypatch, from_s):
+    monkeypatch.setenv("SKYTILE_CACHE", str(tmp_path / "cache"))
+    port = free_port()
+    flight = rehearsal.Rehearsal(survey, port, 0, [], lambda text: None)
+    threading.Thread(target=flight.play, daemon=True).start()
+    options = {"pose": f"udpin:127.0.0.1:{port}", "fov_deg": lawnmower.FOV_DEG, "notify": True}
+    try:
+        with relay(flight.video_address, from_s, 4) as address:
+            for frame, _ in skytile.stream(
+                survey / "detector.onnx", address, out=tmp_path / "run", **options
+            ):
+                if frame.index > 22 * lawnmower.FPS:
+                    break
+    finally:
+        flight.stop.set()
+    lines = [line for line in skytile.RunLog(tmp_path / "run") if line.pose]
+    truth = np.array(
+        [lawnmower.degrees(*lawnmower.true_pose(line.index / lawnmower.FPS)[:2]) for line in lines]
+    )
+    off_m = np.hypot(*(([(line.pose.lat, line.pose.lon) for line in lines] - truth) * (111_171, 76_056)).T)
+    assert off_m.max() < 8
+    assert set(range(12 * lawnmower.FPS, 20 * lawnmower.FPS)) <= {line.index for line in lines}
+    found = [each for each in skytile.objects(tmp_path / "run") if each.lat]
+    assert found
+    assert not any(each.moving for each in found)
 
 
 def test_from_its_files_with_the_pose_added_afterwards(survey, tmp_path):

@@ -15,7 +15,7 @@ from skytile_capture.processes import system
 from skytile_capture.processes.clock import Clock
 from skytile_capture.processes.mailbox import Addresses, Mailbox, Message
 from skytile_capture.processes.supervisor import Supervisor
-from skytile_capture.processes.watchers import LiveDetection, run_detector, run_window
+from skytile_capture.processes.watchers import COMPLETE, LiveDetection, run_detector, run_window
 from skytile_capture.recording.recorder import run_recorder
 from skytile_capture.sim.server import PLACE_OCCLUDER, World, serve_as_child
 from skytile_capture.tello.endpoint import VIDEO_FPS, Endpoint
@@ -23,7 +23,6 @@ from skytile_edge.errors import gist
 from skytile_flightcards.plan import Plan
 from skytile_flightcards.sticks import Sticks
 
-COMPLETE = "the card was flown to its end"
 _ENDINGS = {code: ending for ending, code in link.EXIT_CODES.items()}
 _MAX_RESTARTS = 5
 
@@ -106,7 +105,9 @@ class Flight:
                 raise
             finally:
                 self._await_landing()
-                self.supervisor.finish("link", "recorder", "detector", "window")
+                is_cut = self.reason == COMPLETE and self.lost_video
+                farewell = "the video stopped before the card's end" if is_cut else self.reason
+                self.supervisor.finish("link", "recorder", "detector", "window", farewell=farewell)
                 self.supervisor.kill("simulator")
                 self._mail.socket.close()
 

@@ -9,8 +9,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from skytile_capture.control.flight import COMPLETE, Flight, Mission, Operator
+from skytile_capture.control.flight import Flight, Mission, Operator
 from skytile_capture.control.preflight import check_laptop
+from skytile_capture.processes.watchers import COMPLETE
 from skytile_capture.recording import writer
 from skytile_capture.recording.reader import as_input_error
 from skytile_edge.errors import CheckFailedError, InputError
@@ -79,7 +80,7 @@ def fly_mission(mission: Mission, operator: Operator) -> FlightResult:
             *(writer.part(stem, suffix) for suffix in (*writer.SUFFIXES, TRUTH)),
         ):
             remove(path)
-        unconfirmed = " The landing is unconfirmed." * (flight.ending == "unconfirmed")
+        unconfirmed = " The landing is unconfirmed." if flight.ending == "unconfirmed" else ""
         raise CheckFailedError(f"No takeoff: {flight.reason.rstrip('.')}.{unconfirmed}")
     run = mission.run_folder if mission.detection else None
     landed, warnings = flight.ending == "down", tuple(flight.failsafe.warnings)

@@ -17,6 +17,8 @@ from skytile_capture.processes import system
 from skytile_capture.processes.mailbox import Addresses, Mailbox
 from skytile_edge.errors import gist
 
+_FAREWELL_CHARS = 500  # it fits any pipe, so the parent never waits for a child that has stalled
+
 
 class ChildProcess:
     """What a child's task is given."""
@@ -24,6 +26,8 @@ class ChildProcess:
     def __init__(self, role: str, addresses: Addresses) -> None:
         self.role, self.mail = role, Mailbox(addresses, role)
         self.released = threading.Event()
+        self.farewell = ""
+        """What the parent said as it let this child go. It says nothing if it dies."""
 
     def tell(self, kind: str, **fields: Any) -> None:
         """Any message also shows the parent that this child is running."""
@@ -56,9 +60,10 @@ def spawn(
     return process
 
 
-def release(process: "subprocess.Popen[bytes]") -> None:
+def release(process: "subprocess.Popen[bytes]", farewell: str = "") -> None:
     if process.stdin:
-        process.stdin.close()
+        with suppress(OSError), process.stdin:  # it may have gone already
+            process.stdin.write(farewell[:_FAREWELL_CHARS].encode(errors="replace"))
 
 
 def _main() -> int:
@@ -70,7 +75,7 @@ def _main() -> int:
         task, arguments = pickle.load(pipe)
 
         def await_release() -> None:
-            pipe.read()
+            child.farewell = pipe.read().decode()
             child.released.set()
 
         threading.Thread(target=await_release, daemon=True).start()

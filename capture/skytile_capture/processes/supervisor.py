@@ -77,11 +77,11 @@ class Supervisor:
             release(self._workers.pop(role).process)
         return found
 
-    def finish(self, *roles: str) -> None:
+    def finish(self, *roles: str, farewell: str = "") -> None:
         """Let each child complete its files, in this order."""
         for role in roles:
             if worker := self._workers.pop(role, None):
-                release(worker.process)
+                release(worker.process, farewell)
                 try:
                     worker.process.wait(_FINISH_REAL_S)
                 except subprocess.TimeoutExpired:

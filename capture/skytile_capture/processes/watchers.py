@@ -11,13 +11,15 @@ from skytile_capture.processes.child import ChildProcess
 from skytile_capture.processes.clock import Clock
 from skytile_capture.recording.playback import follow_recording
 from skytile_edge.detections import Detections
+from skytile_edge.errors import DamagedSourceError
 from skytile_edge.frame import Frame
 from skytile_edge.options import RunOptions
 from skytile_edge.pipeline import Pipeline
 from skytile_edge.sinks.sink import Sink
 from skytile_edge.sources.read_ahead import ReadAhead
-from skytile_edge.sources.source import FrameSource
+from skytile_edge.sources.source import Frames, FrameSource
 
+COMPLETE = "the card was flown to its end"
 _WINDOW = "skytile"
 
 
@@ -38,7 +40,16 @@ def run_detector(
     def report(frame: Frame, found: Detections) -> None:
         child.tell("detected", age_ms=round((clock.now() - frame.t) * 1000), boxes=len(found))
 
-    source = replace(follow_recording(stem, fps, child.released), now=clock.now)
+    followed = follow_recording(stem, fps, child.released)
+
+    def frames() -> Frames:
+        yield from followed.frames
+        if child.farewell != COMPLETE:
+            raise DamagedSourceError(
+                f"The flight ended early because {child.farewell or '`fly` was killed'}."
+            )
+
+    source = replace(followed, frames=frames(), now=clock.now)
     detection.build(
         source, replace(detection.options, out=out, sinks=[Sink(report, policy="newest-wins")])
     ).run()

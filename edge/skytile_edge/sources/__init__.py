@@ -9,6 +9,7 @@ from pathlib import Path
 from skytile_edge.boxes import Image
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.sources import images, live, video
+from skytile_edge.sources.captures import CameraMode
 from skytile_edge.sources.source import FrameSource
 from skytile_edge.tiling.stretch import Range
 
@@ -31,11 +32,10 @@ def open_source(
         path = Path(text)
         if images.is_stills(path):
             return images.open_images(path, max_images, stretch)
-        if not (camera := re.fullmatch(r"/dev/video(\d+)", str(path.resolve()))):
+        if not re.fullmatch(r"/dev/video\d+", str(path.resolve())):
             return video.open_video(path, stretch)
-        text = camera[1]
-    if re.fullmatch(r"\d{1,4}", text):
-        return live.open_camera(int(text), reconnect_s, stretch)
+    if camera := _camera(text):
+        return live.open_camera(*camera, reconnect_s, stretch)
     if text.lower().startswith("csi://"):
         return live.open_csi(text, reconnect_s, stretch)
     if re.match(r"(?i)(rtsps?|rtmp|rtp|udp|tcp|srt|https?)://", text):
@@ -46,6 +46,17 @@ def open_source(
         f"{live.without_secrets(text) or 'The source'} does not exist. Give an image, a folder, a video, "
         "a camera's index, a csi:// or rtsp:// address or a GStreamer pipeline."
     )
+
+
+def _camera(text: str) -> tuple[int, CameraMode | None] | None:
+    """`0`, `/dev/video0` or a link to that; each also with a mode, as in `0/1280x720@30`."""
+    with_mode = re.fullmatch(r"(?i)(.+)/(\d{2,5})x(\d{2,5})(?:@(\d{1,3}))?", text)
+    device = with_mode[1] if with_mode else text
+    if os.path.islink(device):  # noqa: PTH114 - Path raises on a long pipeline
+        device = os.path.realpath(device)
+    if not (index := re.fullmatch(r"(?:/dev/video)?(\d{1,4})", device)):
+        return None
+    return int(index[1]), CameraMode(*map(int, filter(None, with_mode.groups()[1:]))) if with_mode else None
 
 
 def sample_frames(source: str | os.PathLike[str] | int | FrameSource, max_frames: int) -> list[Image]:

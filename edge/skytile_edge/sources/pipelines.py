@@ -1,4 +1,4 @@
-"""GStreamer pipelines for a Jetson's cameras and its hardware decoder."""
+"""GStreamer pipelines: for a Jetson's cameras and its hardware decoder, and the end of a user's own."""
 
 import re
 
@@ -6,9 +6,15 @@ from skytile_edge.errors import InputError
 from skytile_edge.picture import PixelFormat
 
 _SINK = " ! appsink sync=false max-buffers=2"
-TO_BGR = f" ! videoconvert ! video/x-raw,format=BGR{_SINK}"
 _FROM_THE_DECODER = f" ! nvvidconv ! video/x-raw,format=BGRx{_SINK}"  # the hardware converts, and no core
-_FORMATS: dict[str, PixelFormat] = {"BGRx": "bgrx", "BGRA": "bgrx", "NV12": "nv12", "I420": "i420"}
+_KEPT: dict[str, tuple[str, PixelFormat]] = {
+    "BGRx": ("BGRx", "bgrx"),
+    "BGRA": ("BGRA", "bgrx"),
+    **dict.fromkeys(("NV12", "NV21"), ("NV12,colorimetry=bt709", "nv12")),
+    **dict.fromkeys(("I420", "YV12", "YUY2", "UYVY", "YVYU"), ("I420,colorimetry=bt709", "i420")),
+    **dict.fromkeys(("GRAY16_LE", "GRAY16_BE"), ("GRAY16_LE", "bgr")),
+}
+"""By the format that a pipeline names: the caps to ask for, and their form. Any other becomes BGR."""
 
 
 def csi_pipeline(address: str) -> str:
@@ -31,13 +37,24 @@ def rtsp_pipelines(address: str) -> list[str]:
     ]
 
 
-def pixel_format(pipeline: str) -> PixelFormat:
-    """By the caps just before the sink."""
-    caps = re.search(r"""format=(?:\(string\))?["']?(\w+)[^!]*(?:!\s*queue[^!]*)?!\s*appsink""", pipeline)
-    return _FORMATS.get(caps[1], "bgr") if caps else "bgr"
+def with_sink(pipeline: str) -> tuple[str, PixelFormat]:
+    """OpenCV does not say what format it was given, so the pipeline is made to end in a known one.
+
+    That is the last one that it names, if a GPU reads it or it has 16 bits. `videoconvert` then does nothing.
+    """
+    sink = re.search(r"""\s*!\s*appsink\b(?:\s+[\w-]+\s*=\s*(?:"[^"]*"|'[^']*'|\S+))*""", pipeline)
+    before, after = (pipeline[: sink.start()], pipeline[sink.end() :]) if sink else (pipeline, "")
+    named = re.findall(r"""\bformat\s*=\s*(?:\(string\))?\s*["']?(\w+)""", before + (sink[0] if sink else ""))
+    caps, form = _KEPT.get(named[-1] if named else "", ("BGR", "bgr"))
+    if re.search(r"colorimetry\s*=\s*(?:\(string\))?\W*1:3:", pipeline):
+        caps, form = "BGR", "bgr"  # BT.709 at full range, which videoconvert changes for no other YUV
+    return f"{before} ! videoconvert ! video/x-raw,format={caps}{_SINK}{after}", form
+
+
+def reads_a_file(pipeline: str) -> bool:
+    return bool(re.search(r"""(file|splitmux)src\b|\buri=["']?file:""", pipeline))
 
 
 def is_endless(pipeline: str) -> bool:
-    return bool(re.search(r"\b(nvarguscamera|nvv4l2camera|v4l2|rtsp|udp)src\b", pipeline)) and (
-        "num-buffers" not in pipeline
-    )
+    """Whether its end means that a camera has gone."""
+    return not (reads_a_file(pipeline) or re.search(r"\b(num-buffers|fdsrc|videotestsrc)\b", pipeline))

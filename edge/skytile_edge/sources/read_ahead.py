@@ -82,7 +82,10 @@ class ReadAhead:
     def _read(self) -> None:
         try:
             with closing(self._source):
-                for count, frame in enumerate(self._source.frames, start=1):
+                count = 0
+                for frame in self._source.frames:
+                    if frame.status != "dropped":  # those came while the model was loading
+                        count += 1
                     if frame.picture:
                         self._on_decoded(frame.picture)
                     if not self._offer(frame) or count == self._max_frames:

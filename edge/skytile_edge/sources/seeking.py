@@ -5,19 +5,20 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
 import av
 from numpy.typing import NDArray
 
+from skytile_edge.sources.clocks import Timeline
 from skytile_edge.sources.decoded import to_pixels
-from skytile_edge.sources.video import open_video_stream
+from skytile_edge.sources.video import frame_rate, open_video_stream
 
 _SAME_S, _AHEAD_S, _AHEAD_FRAMES, _KEPT = 0.002, 1.0, 30, 12
 _BACK_S = 0, 1, 4, 16, 64
-"""MPEG-TS has no index, and a seek in it may land after the key frame."""
+"""In a format with no index, a seek may land after the key frame."""
 _UNTIMED = "h264", "hevc", "avi"
 """These formats do not say when each picture is shown."""
 
@@ -26,6 +27,7 @@ class VideoSeeker:
     def __init__(self, path: Path) -> None:
         self._path, (self._container, self._stream) = path, open_video_stream(path)
         self._stream.codec_context.thread_type = "AUTO"
+        self._fps = frame_rate(self._stream)
         self._coming: Iterator[tuple[float, av.VideoFrame]] = self._decoded()
         self._kept: deque[tuple[float, av.VideoFrame]] = deque(maxlen=_KEPT)
         """The last ones that were decoded, by time or by index, so that a step back is quick too."""
@@ -60,6 +62,10 @@ class VideoSeeker:
         if self._first_s is None:
             yield self._counted(int(wanted))
             return
+        if self._container.format.name == "mpegts":
+            before = [key for key in self._keys if key[0] < wanted + _SAME_S]
+            yield from map(self._from_key, before[-1:])
+            return
         assert self._stream.time_base
         for back_s in _BACK_S:
             with suppress(av.FFmpegError):
@@ -69,10 +75,40 @@ class VideoSeeker:
                 yield self._decoded()
 
     def _decoded(self) -> Iterator[tuple[float, av.VideoFrame]]:
+        timeline = Timeline(self._fps)
         with suppress(av.FFmpegError):
             for packet in self._container.demux(self._stream):
                 with suppress(av.FFmpegError):
-                    yield from ((each.time, each) for each in packet.decode() if each.pts is not None)  # type: ignore[union-attr,misc]
+                    for each in self._stream.decode(packet):
+                        if each.pts is not None:
+                            yield timeline(each.time, each.key_frame), each
+
+    @cached_property
+    def _keys(self) -> list[tuple[float, int]]:
+        """Each key frame's time and place in MPEG-TS, whose timestamps may start again and mislead a seek."""
+        groups: list[tuple[int, list[float]]] = []
+        container, stream = open_video_stream(self._path)
+        with container, suppress(av.FFmpegError):
+            for packet in container.demux(stream):
+                if packet.is_keyframe and packet.pts is not None:
+                    groups.append((packet.pos or 0, []))
+                if groups and packet.pts is not None and packet.time_base:
+                    groups[-1][1].append(float(packet.pts * packet.time_base))
+        keys, timeline = [], Timeline(self._fps)
+        for place, (key, *others) in groups:
+            for stamp in sorted([key, *others]):
+                t = timeline(stamp, stamp == key)
+                if stamp == key:
+                    keys.append((t, place))
+        return keys
+
+    def _from_key(self, key: tuple[float, int]) -> Iterator[tuple[float, av.VideoFrame]]:
+        key_t, place = key
+        self._container.seek(place, unsupported_byte_offset=True)
+        shift_s = None
+        for t, picture in dropwhile(lambda each: not each[1].key_frame, self._decoded()):
+            shift_s = key_t - t if shift_s is None else shift_s
+            yield t + shift_s, picture
 
     @cached_property
     def _packets(self) -> tuple[list[tuple[int, int]], list[int]]:
@@ -81,7 +117,8 @@ class VideoSeeker:
         with suppress(av.FFmpegError):
             for packet in self._container.demux(self._stream):
                 if packet.size and packet.pos is not None:
-                    keys += [len(places)] * packet.is_keyframe
+                    if packet.is_keyframe:
+                        keys.append(len(places))
                     places.append((packet.pos, packet.size))
         return places, keys
 

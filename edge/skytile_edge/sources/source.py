@@ -39,9 +39,9 @@ class FrameSource:
         """As the run log has it. A file that is replayed as a camera is still a video."""
         if self.is_stills:
             return "stills"
-        if self.is_on_disk:
-            return "video"
-        return "live" if self.is_live else "arrays"
+        if self.is_live and not self.is_on_disk:
+            return "live"
+        return "video" if self.is_on_disk or self.fps else "arrays"
 
     def first_size(self) -> Size:
         """Of the first readable frame. What is read on the way is still delivered."""

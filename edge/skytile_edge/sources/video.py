@@ -11,6 +11,7 @@ from av.video.stream import VideoStream
 
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.frame import Frame
+from skytile_edge.sources.clocks import Timeline
 from skytile_edge.sources.containers import open_container
 from skytile_edge.sources.decoded import DecodedPictures, thumbnail
 from skytile_edge.sources.signature import signature
@@ -44,9 +45,7 @@ def open_video_stream(path: Path) -> tuple[InputContainer, VideoStream]:
 
 def open_video(path: Path, stretch: Range | None = None) -> FrameSource:
     container, stream = open_video_stream(path)
-    is_raw = container.format.name in _RAW_FORMATS
-    rate = stream.codec_context.framerate if is_raw else stream.average_rate or stream.guessed_rate
-    fps = float(rate or DEFAULT_FPS)
+    fps = frame_rate(stream)
     return FrameSource(
         str(path),
         _read_all(container, stream, path, fps, Stretch(stretch, is_video=True)),
@@ -55,6 +54,12 @@ def open_video(path: Path, stretch: Range | None = None) -> FrameSource:
         is_on_disk=True,
         release=container.close,
     )
+
+
+def frame_rate(stream: VideoStream) -> float:
+    is_raw = stream.container.format.name in _RAW_FORMATS
+    rate = stream.codec_context.framerate if is_raw else stream.average_rate or stream.guessed_rate
+    return float(rate or DEFAULT_FPS)
 
 
 def main_stream(container: InputContainer) -> VideoStream | None:
@@ -81,18 +86,25 @@ def decode(container: InputContainer) -> Iterator[av.VideoFrame | None]:
         yield None
 
 
+def stamp_of(picture: av.VideoFrame, stream: VideoStream) -> float | None:
+    """In seconds. AVI keeps only the times of decoding, from which FFmpeg's own guess is out of order."""
+    ticks = picture.dts if stream.container.format.name == "avi" else picture.pts
+    return None if ticks is None or not stream.time_base else float(ticks * stream.time_base)
+
+
 def _read_all(
     container: InputContainer, stream: VideoStream, path: Path, fps: float, stretch: Stretch
 ) -> Frames:
     count = damaged = 0
-    first_s, t = None, -1 / fps
+    first_s, t, timeline = None, -1 / fps, Timeline(fps)
     with container, closing(pixels_of := DecodedPictures(stream)):
         is_cut = path.is_file() and is_cut_short(path, container.format.name)
         for picture in decode(container):
             t += 1 / fps
-            if picture is not None and picture.pts is not None:
-                first_s = picture.time - t if first_s is None else first_s
-                t = picture.time - first_s
+            if picture is not None and (stamp := stamp_of(picture, stream)) is not None:
+                stamp = timeline(stamp, picture.key_frame)
+                first_s = stamp - t if first_s is None else first_s
+                t = stamp - first_s
             name = frame_name(path.stem, count)
             if picture is None:
                 frame = Frame(count, name, t, None, "unreadable", error="it does not decode")

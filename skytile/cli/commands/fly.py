@@ -52,7 +52,7 @@ def fly(
     from skytile import flying
     from skytile.cli.console import say
     from skytile.cli.show.flight import parse_settings, show_summary
-    from skytile_capture.control.flight import COMPLETE
+    from skytile_capture.processes.watchers import COMPLETE
     from skytile_capture.recording.reader import Recording
     from skytile_capture.recording.summary import summarise
     from skytile_edge.errors import SkytileError
