@@ -2,16 +2,20 @@
 
 import json
 import socket
-from datetime import datetime, timezone
+import sys
+import threading
+from datetime import datetime, timedelta, timezone
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 import skytile
+from skytile_ground.alerts import send
 from skytile_ground.alerts.finds import Find, Finds, Seen
 from skytile_ground.alerts.notify import status_text
-from skytile_ground.alerts.send import cot_event
+from skytile_ground.alerts.send import cot_event, sender_for
 from tests.autopilots import free_port
 from tests.toys import scene
 
@@ -72,11 +76,21 @@ def fly(bundle, tmp_path, send, count=5):
     return skytile.run(bundle, frames, tmp_path / "run", send=send, fov_deg=60, conf=0.01)
 
 
+def connections(listener):
+    """What each one carried, from its opening to its close."""
+    listener.settimeout(0.3)
+    carried = []
+    with pytest.raises(TimeoutError):
+        while True:
+            with listener.accept()[0] as connection:
+                connection.settimeout(1)
+                carried.append(connection.makefile("rb").read())
+    return carried
+
+
 def received(listener):
-    listener.settimeout(5)
     if listener.type == socket.SOCK_STREAM:
-        with listener.accept()[0] as connection:
-            return connection.makefile("rb").read()
+        return b"".join(connections(listener))
     listener.settimeout(0.3)
     content = b""
     with pytest.raises(TimeoutError):
@@ -117,3 +131,61 @@ def test_a_receiver_that_is_gone_or_stuck_costs_no_frame(toy_bundle, tmp_path):
         log = fly(toy_bundle, tmp_path, [gone, f"tcp://127.0.0.1:{stuck.getsockname()[1]}"], 40)
     assert [line.status for line in log] == ["ok"] * 40
     assert any(f"{gone} missed 40 lines" in warning for warning in log.info.warnings)
+
+
+def tell(sender, dates):
+    """Two people, who are seen in a frame of each date."""
+    found = skytile.Detections.from_rows(
+        np.array([[0, 0, 9, 9, 0.9, 0], [50, 0, 59, 9, 0.9, 0]]), ("person",), False, {}
+    ).with_columns(track_id=[1, 2], ground=[(47, 8, 3), (47.001, 8, 3)])
+    for index, utc in enumerate(dates):
+        sender.consume(Seen(index / 10, utc, True, found))
+
+
+def test_a_phone_gets_each_event_on_a_connection_that_has_closed():
+    with socket.create_server(("127.0.0.1", 0)) as phone:
+        sender = sender_for(f"cot+tcp://127.0.0.1:{phone.getsockname()[1]}")
+        tell(sender, [NOW] * 3)
+        events = [ElementTree.fromstring(each) for each in connections(phone)]
+    assert [each[0].get("lat") for each in events] == ["47.0000000", "47.0010000"]
+
+
+def test_a_server_that_greets_and_keeps_the_connection_gets_every_event():
+    def serve():
+        for _ in range(2):
+            kept.append(server.accept()[0])
+            kept[-1].sendall(b"<event/>")
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(5)
+        kept, thread = [], threading.Thread(target=serve)
+        thread.start()
+        tell(sender_for(f"cot+tcp://127.0.0.1:{server.getsockname()[1]}"), [NOW] * 3)
+        thread.join()
+    for connection in kept:
+        with connection:
+            assert ElementTree.fromstring(connection.recv(65_535)).get("type") == "a-u-G"
+    assert len(kept) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux broadcasts on loopback")
+@pytest.mark.parametrize(("scheme", "mark"), [("cot", b"<event"), ("udp", b'"boxes"')])
+def test_a_broadcast_is_sent(toy_bundle, tmp_path, scheme, mark):
+    with socket.socket(type=socket.SOCK_DGRAM) as listener:
+        listener.bind(("127.255.255.255", 0))
+        fly(toy_bundle, tmp_path, f"{scheme}://127.255.255.255:{listener.getsockname()[1]}", 3)
+        assert mark in received(listener)
+
+
+def test_no_marker_is_stale_when_the_boards_clock_was_never_set(monkeypatch):
+    booted, true = datetime(1970, 1, 1, 0, 5, tzinfo=timezone.utc), datetime(2031, 5, 1, tzinfo=timezone.utc)
+    monkeypatch.setattr(send, "datetime", SimpleNamespace(now=lambda zone: booted))
+    find = Find(1, "person", 0.9, (47, 8, 3), booted)
+    assert ElementTree.fromstring(cot_event(find, "a")).get("stale") > "2090"
+    dated = ElementTree.fromstring(cot_event(find, "a", true))
+    assert (dated.get("time"), dated.get("stale")) == ("2031-05-01T00:00:00.000Z", "2031-05-01T12:00:00.000Z")
+
+
+def test_a_marker_from_an_old_recording_is_not_stale_either():
+    event = ElementTree.fromstring(cot_event(Find(1, "person", 0.9, (47, 8, 3), NOW), "a"))
+    assert event.get("stale") > (datetime.now(timezone.utc) + timedelta(hours=11)).isoformat()

@@ -4,7 +4,8 @@ import math
 import socket
 import time
 import uuid
-from datetime import timedelta, timezone
+from contextlib import suppress
+from datetime import datetime, timedelta, timezone
 from typing import Any
 from urllib.parse import urlsplit
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -18,6 +19,9 @@ from skytile_ground.outputs.markup import xml_text
 _SCHEMES = "udp", "tcp", "cot", "cot+tcp"
 _TIMEOUT_S, _RETRY_S, _MAX_DATAGRAM = 1.0, 1.0, 65_507
 _STALE, _UNKNOWN = timedelta(hours=12), "9999999.0"
+_PARTING_S = 0.1
+_CLOCK_IS_SET = datetime(2026, 1, 1, tzinfo=timezone.utc)  # one that reads earlier has not been
+_NEVER = datetime(2099, 1, 1, tzinfo=timezone.utc)
 
 
 def sender_for(url: str) -> BaseSink[Any]:
@@ -64,6 +68,17 @@ class _Receiver:
             self._socket.close()
         self._socket = None
 
+    def hang_up(self) -> None:
+        """Ends a TCP connection. What a server said is read first, or closing would reset it."""
+        if self._socket and self._is_tcp:
+            end = time.monotonic() + _PARTING_S
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_WR)
+                self._socket.settimeout(_PARTING_S)
+                while self._socket.recv(_MAX_DATAGRAM) and time.monotonic() < end:
+                    pass
+            self.close()
+
     def missed(self, count: int, what: str) -> list[str]:
         problem = self._problem or "it was too slow"
         return [f"{self._url} missed {count} {what} ({problem}). The run log has them all."] if count else []
@@ -76,6 +91,7 @@ class _Receiver:
         )  # IPv4 first
         self._socket = socket.socket(family, kind)
         self._socket.settimeout(_TIMEOUT_S)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
         self._socket.connect(address)
         return self._socket
 
@@ -100,7 +116,11 @@ class LineSender(BaseSink[bytes]):
 
 
 class CotSender(BaseSink[Seen]):
-    """An object keeps its `uid`, so its marker moves. What could not be sent is tried again."""
+    """An object keeps its `uid`, so its marker moves. What could not be sent is tried again.
+
+    Over TCP each event has a connection of its own. A phone reads one only when it closes, and a server
+    takes that too.
+    """
 
     policy, backlog, patience_s = "newest-wins", 1000, 2.0
 
@@ -114,8 +134,9 @@ class CotSender(BaseSink[Seen]):
     def consume(self, item: Seen) -> None:
         self._waiting |= {find.id: find for find in self._finds.update(item) if find.ground}
         for find in list(self._waiting.values()):
-            if not self._receiver.send(cot_event(find, f"skytile-{self._run}-{find.id}")):
+            if not self._receiver.send(cot_event(find, f"skytile-{self._run}-{find.id}", item.utc)):
                 break
+            self._receiver.hang_up()
             del self._waiting[find.id]
 
     def close(self) -> None:
@@ -125,16 +146,20 @@ class CotSender(BaseSink[Seen]):
         return self._receiver.missed(len(self._waiting), "objects")
 
 
-def cot_event(find: Find, uid: str) -> bytes:
-    """An unknown object on the ground, which a machine placed."""
+def cot_event(find: Find, uid: str, frame_utc: datetime | None = None) -> bytes:
+    """An unknown object on the ground, which a machine placed. `frame_utc` is the newest frame's date."""
     assert find.ground
     lat, lon, radius_m = find.ground
-    now, stale = (
-        f"{each.astimezone(timezone.utc):%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z"
-        for each in (find.utc, find.utc + _STALE)
+    seen, newest = (each.astimezone(timezone.utc) for each in (find.utc, frame_utc or find.utc))
+    if seen < _CLOCK_IS_SET:  # the autopilot may since have told the date
+        seen = newest
+    now = max(seen, newest, datetime.now(timezone.utc))
+    start, stale = (
+        f"{each:%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z"
+        for each in (seen, now + _STALE if now >= _CLOCK_IS_SET else _NEVER)
     )
     event = Element(
-        "event", version="2.0", uid=uid, type="a-u-G", how="m-p", time=now, start=now, stale=stale
+        "event", version="2.0", uid=uid, type="a-u-G", how="m-p", time=start, start=start, stale=stale
     )
     SubElement(
         event, "point", lat=f"{lat:.7f}", lon=f"{lon:.7f}", hae=_UNKNOWN, ce=f"{radius_m:.1f}", le=_UNKNOWN
