@@ -22,6 +22,7 @@ def attributes(prefix, values):
 def write_photo(path, xmp=None, place=(47.0, 8.0), pixels=None, orientation=1, **tags):
     exif = PIL.Image.Exif()
     exif[Base.Orientation] = orientation
+    exif.update({Base[name]: tags.pop(name) for name in ("Make", "Model") if name in tags})
     exif[IFD.Exif] = {Base[name]: value for name, value in ({"FocalLengthIn35mmFilm": 24} | tags).items()}
     if place:
         (lat, lon), parts = (
@@ -36,6 +37,11 @@ def write_photo(path, xmp=None, place=(47.0, 8.0), pixels=None, orientation=1, *
     PIL.Image.fromarray(np.full((144, 192), 90, np.uint8) if pixels is None else pixels).save(path, exif=exif)
     xmp = attributes("drone-dji", DJI) if xmp is None else xmp
     packet = f"http://ns.adobe.com/xap/1.0/\0<rdf:RDF>{xmp}</rdf:RDF>".encode()
+    return with_segments(path, packet)
+
+
+def with_segments(path, *segments):
     content = path.read_bytes()
-    path.write_bytes(content[:2] + b"\xff\xe1" + (len(packet) + 2).to_bytes(2, "big") + packet + content[2:])
+    marked = (b"\xff\xe1" + (len(each) + 2).to_bytes(2, "big") + each for each in segments)
+    path.write_bytes(content[:2] + b"".join(marked) + content[2:])
     return path

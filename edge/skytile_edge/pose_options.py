@@ -1,6 +1,7 @@
 """The options that give frames their poses. `--help` reads this module, so it imports nothing heavy."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -15,6 +16,15 @@ RIVALS = (
     ("altitude_offset_m", "takeoff_altitude_m"),
 )
 """Pose options that exclude each other."""
+BY_CAMERA = {
+    "fov_deg": "lens",
+    "calibration": "lens",
+    "pitch_deg": "pitch_deg",
+    "heading_deg": "yaw_deg",
+    "height_m": "height_m",
+}
+"""Those that may name cameras, as in `60,XT2=32`; and the field of a pose that each gives."""
+ANY_CAMERA, ALL_CAMERAS = "", "all"
 _RANGES = {
     "pose_offset_s": (-4e9, 4e9),
     "camera_delay_ms": (-10_000, 10_000),
@@ -37,14 +47,14 @@ class PoseOptions:
     pose: str | os.PathLike[str] = AUTO_POSE
     pose_offset_s: float | None = None
     camera_delay_ms: float | None = None
-    fov_deg: float | None = None
+    fov_deg: float | str | None = None
     calibration: str | os.PathLike[str] | None = None
-    pitch_deg: float | None = None
+    pitch_deg: float | str | None = None
     stabilised: bool = False
-    heading_deg: float | None = None
+    heading_deg: float | str | None = None
     follow_course: bool = False
     yaw_offset_deg: float | None = None
-    height_m: float | None = None
+    height_m: float | str | None = None
     height_offset_m: float | None = None
     gps_error_m: float | None = None
     terrain: str | os.PathLike[str] | None = None
@@ -53,14 +63,44 @@ class PoseOptions:
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
-                advice = " It counts down from the horizon: 90 looks straight down." * (name == "pitch_deg")
-                raise InputError(
-                    f"{flag(name)} is {value:g}. Give a number from {low:g} to {high:g}.{advice}"
-                )
+            values = self.by_camera(name)
+            for value in values.values():
+                if not low <= value <= high:
+                    problem = f"{flag(name)} is {value:g}. Give a number from {low:g} to {high:g}."
+                    if name == "pitch_deg":
+                        problem += " It counts down from the horizon: 90 looks straight down."
+                    raise InputError(problem)
+            if values.keys() == {ANY_CAMERA}:  # the command line gives it as text
+                object.__setattr__(self, name, values[ANY_CAMERA])
         for one, other in RIVALS:
             if one in self.pose_settings and other in self.pose_settings:
                 raise InputError(f"{flag(one)} and {flag(other)} say the same thing. Give one of them.")
+
+    def by_camera(self, name: str) -> dict[str, Any]:
+        """An option's values, by the camera that each names, in lower case. A plain one is for ANY_CAMERA."""
+        given = getattr(self, name)
+        if given is None:
+            return {}
+        if name == "calibration":
+            given = os.fspath(given)
+            if "=" not in given or os.path.isfile(given):  # noqa: PTH113 - Path raises on a name that is too long
+                return {ANY_CAMERA: given}
+        elif not isinstance(given, str):
+            return {ANY_CAMERA: given}
+        # Only the first may be plain, so that a decimal comma is not taken for two values.
+        first, *rest = given.split(",")
+        pairs = [part.split("=", 1) for part in (first if "=" in first else f"{ANY_CAMERA}={first}", *rest)]
+        read = str.strip if name == "calibration" else float
+        with suppress(ValueError):
+            return {camera.strip().casefold(): read(value) for camera, value in pairs}
+        raise InputError(
+            f"{flag(name)} is {given}. Give a value, or cameras and their values, as in XT2=32,FLIR=45.5."
+        )
+
+    def for_any_camera(self, name: str) -> Any:
+        """An option's value for a camera that has no name, or None."""
+        values = self.by_camera(name)
+        return values.get(ALL_CAMERAS, values.get(ANY_CAMERA))
 
     @property
     def pose_settings(self) -> dict[str, Any]:

@@ -59,7 +59,8 @@ def of_file(path, **options):
                 "AboveGroundAltitude": 40,
             },
         ),
-        '<drone-skydio:VehicleOrientationNED drone-skydio:Yaw="1"/><drone-skydio:RelativeAltitude>40</x>'
+        '<drone-skydio:VehicleOrientationNED drone-skydio:Yaw="1"/>'
+        "<drone-skydio:RelativeAltitude>40</drone-skydio:RelativeAltitude>"
         '<drone-skydio:CameraOrientationNED><rdf:Description drone-skydio:Roll="0" drone-skydio:Pitch="-60" '
         'drone-skydio:Yaw="-135"/></drone-skydio:CameraOrientationNED>',
     ],

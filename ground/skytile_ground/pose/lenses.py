@@ -12,10 +12,11 @@ from skytile_edge.errors import InputError, gist
 from skytile_edge.formats.sheets import read_lines
 from skytile_edge.pose import Lens
 from skytile_edge.tiling.plan import Size
+from skytile_ground.pose.makers import PRIMES_35MM
 
 _FULL_FRAME_MM = 43.27
 _WIDEST_SENSOR, _USUAL_SENSOR = 1.55, 4 / 3
-_SAME_SHAPE = 0.01
+_SAME_SHAPE, _SAME_PRIME, _PLAUSIBLE = 0.01, 0.015, 1.25
 _MAX_CALIBRATION_BYTES = 4 << 20
 
 
@@ -26,10 +27,26 @@ class Calibration(NamedTuple):
     def at(self, size: Size) -> Lens | None:
         """None for a frame of another shape, which is a crop of unknown size."""
         x, y = size[0] / self.size[0], size[1] / self.size[1]
-        lens = self.lens
-        if abs(x / y - 1) > _SAME_SHAPE:
-            return None
-        return replace(lens, fx=lens.fx * x, fy=lens.fy * y, cx=lens.cx * x, cy=lens.cy * y)
+        return None if abs(x / y - 1) > _SAME_SHAPE else scaled(self.lens, x, y)
+
+
+def scaled(lens: Lens, x: float, y: float) -> Lens:
+    return replace(lens, fx=lens.fx * x, fy=lens.fy * y, cx=lens.cx * x, cy=lens.cy * y)
+
+
+def zoomed(lens: Lens, zoom: float, size: Size) -> Lens:
+    """A digital zoom enlarges the middle of the frame."""
+    lens = scaled(lens, zoom, zoom)
+    return replace(lens, cx=lens.cx - (zoom - 1) * size[0] / 2, cy=lens.cy - (zoom - 1) * size[1] / 2)
+
+
+def agrees(lens: Lens, other: Lens) -> bool:
+    """They may be a fine and a rough figure for one lens."""
+    return other.fx / _PLAUSIBLE < lens.fx < other.fx * _PLAUSIBLE
+
+
+def is_prime(focal_35mm: float) -> bool:
+    return any(abs(focal_35mm / each - 1) < _SAME_PRIME for each in PRIMES_35MM)
 
 
 def pinhole(focal_px: float, size: Size, focal_error: float | None = None) -> Lens:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -13,9 +14,10 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.sheets import read_lines
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
+from skytile_edge.sources.containers import open_container
 from skytile_ground.geometry.earth import wrapped
 from skytile_ground.geometry.errors import GPS_M
-from skytile_ground.pose.lenses import focal_px, pinhole
+from skytile_ground.pose.lenses import focal_px, is_prime, pinhole
 from skytile_ground.pose.series import Series, course_deg, is_place, known
 from skytile_ground.pose.source import COURSE_ERROR_DEG, PoseSource
 
@@ -27,10 +29,14 @@ _END = r"(?=[^\d.])"  # a cue that was cut in the middle of a number must not gi
 _NAMED = re.compile(rf"\b([a-z_]+) *: *{_N}{_END}")
 _GPS = re.compile(rf"\b(?:gps|rtk) *\( *{_N}, *{_N}, *[-+\d.n/a]*(m?) *\)")
 _HEIGHT = re.compile(rf"\bh +{_N}m")
+_ZOOM = re.compile(rf"\bdzoom +{_N}{_END}")
 _GIMBAL = re.compile(rf"\bg\.pry *\({_N}[^,]*, *{_N}[^,]*, *{_N}[^,)]*\)")
+_NOSE = re.compile(rf"\b(?:drone(?:_|: *)yaw *: *|f\.pry *\([^,]*,[^,]*, *){_N}{_END}")
 _IS_DJI = re.compile(r"\b(iso|framecnt|srtcnt|barometer|latitude|gps *\()", re.I)
 _DEGREE_M, _REPEATS_S = 111_000, 0.3
 _CROP_ERROR = 0.08  # video may use less of the sensor than its focal length says
+_NOSE_ERROR_DEG = 5.0  # the gimbal follows the aircraft's heading, with a lag
+_SAME_PLACE_DEG = 2e-4
 
 
 class Cue(NamedTuple):
@@ -45,7 +51,7 @@ class SubtitlePoses(PoseSource):
         self._offset_s, self._follows_course = offset_s, follow_course
         length_s = min(median(cue.end - cue.start for cue in cues), 1.0)
         self._places = Series({1}, reach_s=max(length_s, _REPEATS_S))
-        self._rest = Series({2, 4}, reach_s=length_s)
+        self._rest = Series({2, 4, 5}, reach_s=length_s)
         decimals, has_datum = 0, True
         for cue in sorted(cues):
             values = _values(cue.text)
@@ -53,10 +59,12 @@ class SubtitlePoses(PoseSource):
             if "lon" not in values and cue is cues[-1] and len(cues) > 1:
                 break  # it was cut short
             self._add_place(cue.start, *((lat, lon) if is_place(lat, lon) else (math.nan,) * 2))
-            self._rest.add(cue.start, height, altitude, *camera, _focal_35mm(values))
+            self._rest.add(cue.start, height, altitude, *camera, *_focal_35mm_and_zoom(values))
             decimals = max(decimals, len(values.get("lat", "").partition(".")[2]))
             has_datum &= "altitude" not in values or "abs_alt" in values
         self._rounding_m = _DEGREE_M / 10**decimals
+        # Some aircraft write three zeros whatever the gimbal does.
+        self._has_gimbal = any(known(angle) for row in self._rest.rows for angle in row[2:5])
         if all(math.isnan(lat) for lat, _ in self._places.rows):
             self.note(f"The subtitles of {name} hold no position, so no box gets one. Give another --pose.")
         if not has_datum:
@@ -69,10 +77,15 @@ class SubtitlePoses(PoseSource):
         t = frame.t + self._offset_s
         if not (rest := self._rest.at(t)):
             return None
-        height, altitude, yaw, pitch, roll, focal = map(known, rest)
+        height, altitude, yaw, pitch, roll, nose, focal, zoom = map(known, rest)
         lat, lon = map(known, self._places.at(t) or (math.nan,) * 2)
+        yaw_error = None
+        if not self._has_gimbal:
+            yaw = pitch = roll = None
         if self._follows_course:
-            yaw = course_deg(self._places, t, self._rounding_m)
+            yaw, yaw_error = course_deg(self._places, t, self._rounding_m), COURSE_ERROR_DEG
+        elif yaw is None and nose is not None:
+            yaw, yaw_error = nose, _NOSE_ERROR_DEG
         rounding_m = self._rounding_m / math.sqrt(12)
         return Pose(
             lat=lat,
@@ -86,7 +99,8 @@ class SubtitlePoses(PoseSource):
             if focal and frame.size
             else None,
             position_error_m=math.hypot(GPS_M, rounding_m) if lat and rounding_m > 0.1 else None,
-            yaw_error_deg=COURSE_ERROR_DEG if self._follows_course else None,
+            yaw_error_deg=yaw_error,
+            zoom=zoom if zoom and zoom > 1 else None,
         )
 
     def _add_place(self, t: float, lat: float, lon: float) -> None:
@@ -102,17 +116,38 @@ def read_cues(path: Path) -> list[Cue]:
     if not timings:
         raise InputError(f"{path} holds no subtitles: no line reads as 00:00:01,000 --> 00:00:02,000.")
     ends = [each.start() for each in timings[1:]] + [len(text)]
-    return [
+    cues = [
         Cue(_seconds(each.groups()[:4]), _seconds(each.groups()[4:]), text[each.end() : end])
         for each, end in zip(timings, ends, strict=True)
     ]
+    if (at := _first_clash(cues)) is not None:
+        raise InputError(
+            f"{path} gives a second pose for {cues[at].start:g} s, in its subtitle {at + 1}. If it was "
+            "joined from several clips' files, run each clip with its own."
+        )
+    return cues
+
+
+def _first_clash(cues: list[Cue]) -> int | None:
+    """The first cue that tells of an earlier one's time, and otherwise. Its neighbour may differ a little."""
+    if all(a.start < b.start for a, b in pairwise(cues)):
+        return None
+    within_s, clashes = min(median(cue.end - cue.start for cue in cues), 1.0) / 2, []
+    for a, b in pairwise(sorted(range(len(cues)), key=lambda at: cues[at].start)):
+        if cues[b].start - cues[a].start <= within_s:
+            first, second = _values(cues[a].text), _values(cues[b].text)
+            names, apart = (("lat", "lon"), _SAME_PLACE_DEG) if abs(a - b) == 1 else (_COLUMNS, 0)
+            shared = first.keys() & second.keys() & set(names)
+            if any(abs(float(first[name]) - float(second[name])) > apart for name in shared):
+                clashes.append(max(a, b))
+    return min(clashes, default=None)
 
 
 def embedded_cues(video: Path) -> list[Cue]:
-    """Those before any damage."""
+    """Those before any damage, and before their time starts again."""
     cues: list[Cue] = []
     try:
-        with av.open(f"file:{video.absolute()}", metadata_errors="replace") as container:
+        with open_container(video) as container:
             for stream in container.streams.subtitles[:1]:
                 _discard(container.streams.video)
                 skipped = 2 * (stream.codec_context.name == "mov_text")  # its length
@@ -130,7 +165,7 @@ def embedded_cues(video: Path) -> list[Cue]:
                             return []
     except av.FFmpegError:
         pass
-    return cues
+    return cues[: _first_clash(cues)]
 
 
 def _discard(streams: Iterable[Any]) -> None:
@@ -149,7 +184,7 @@ def are_djis(cues: Iterable[Cue]) -> bool:
     return any(_IS_DJI.search(cue.text) for cue in cues)
 
 
-_COLUMNS = "lat", "lon", "height", "altitude", "gb_yaw", "gb_pitch", "gb_roll"
+_COLUMNS = "lat", "lon", "height", "altitude", "gb_yaw", "gb_pitch", "gb_roll", "nose"
 _ALIASES = {
     **{"latitude": "lat", "longitude": "lon", "longtitude": "lon", "abs_alt": "altitude"},
     **dict.fromkeys(("rel_alt", "barometer", "hb"), "height"),
@@ -166,13 +201,25 @@ def _values(text: str) -> dict[str, str]:
         values["height"] = height[1]
     if gimbal := _GIMBAL.search(text):
         values["gb_pitch"], values["gb_roll"], values["gb_yaw"] = gimbal.groups()
+    if nose := _NOSE.search(text):
+        values["nose"] = nose[1]
+    if zoom := _ZOOM.search(text):
+        values["dzoom"] = zoom[1]
     return values
 
 
-def _focal_35mm(values: dict[str, str]) -> float:
-    """Older aircraft count it in tenths, with no point; and their zoom in ten thousandths."""
-    focal, zoom = values.get("focal_len", "nan"), float(values.get("dzoom_ratio", 1))
-    return float(focal) / (10 if focal.isdigit() else 1) * max(zoom / 10_000 if zoom >= 1000 else zoom, 1)
+def _focal_35mm_and_zoom(values: dict[str, str]) -> tuple[float, float]:
+    """The focal length with the digital zoom in it, as those aircraft write it whose zoom has a point.
+
+    The others count the zoom in ten thousandths, and some the focal length in tenths.
+    """
+    stated, ratio = values.get("focal_len", "nan"), values.get("dzoom_ratio", "")
+    focal, zoom = float(stated), float(ratio or values.get("dzoom", 1))
+    if stated.isdigit() and focal >= 100:
+        focal /= 10
+    zoom = max(zoom / 10_000 if zoom >= 1000 else zoom, 1)
+    holds_zoom = "." in ratio and (is_prime(focal / zoom) or not is_prime(focal))
+    return focal if holds_zoom else focal * zoom, zoom
 
 
 def _seconds(parts: tuple[str, ...]) -> float:

@@ -22,14 +22,21 @@ Pose = Annotated[
 ]
 PoseOffsetS = Annotated[float | None, _number("S", "Added to a frame's time, to give the pose file's.")]
 CameraDelayMs = Annotated[float | None, _number("MS", "From a frame's exposure to its arrival.")]
-FovDeg = Annotated[float | None, _number("N", "The camera's view, across the frame's width.")]
-Calibration = Annotated[Path | None, Option(metavar="FILE", help="The lens, from OpenCV or ROS.")]
-PitchDeg = Annotated[float | None, _number("N", "How far down the camera looks: 90 is straight down.")]
+FovDeg = Annotated[
+    str | None,
+    _number(
+        "[CAMERA=]N", "The view across the frame's width, where files lack it. A name, or all, overrules."
+    ),
+]
+Calibration = Annotated[Path | None, Option(metavar="[CAMERA=]FILE", help="The lens, from OpenCV or ROS.")]
+PitchDeg = Annotated[str | None, _number("[CAMERA=]N", "How far down the camera looks: 90 is straight down.")]
 Stabilised = Annotated[bool, Option("--stabilised", help="The camera is on a gimbal that does not report.")]
-HeadingDeg = Annotated[float | None, _number("N", "Where the camera points, clockwise from true north.")]
+HeadingDeg = Annotated[
+    str | None, _number("[CAMERA=]N", "Where the camera points, clockwise from true north.")
+]
 FollowCourse = Annotated[bool, Option("--follow-course", help="The camera points the way that it flies.")]
 YawOffsetDeg = Annotated[float | None, _number("N", "Added to the camera's heading.")]
-HeightM = Annotated[float | None, _number("M", "The camera's height above take-off.")]
+HeightM = Annotated[str | None, _number("[CAMERA=]M", "The camera's height above take-off.")]
 HeightOffsetM = Annotated[float | None, _number("M", "How far flat ground lies below the take-off point.")]
 GpsErrorM = Annotated[float | None, _number("M", "The standard deviation of the aircraft's position.")]
 Terrain = Annotated[Path | None, Option(metavar="DEM.tif", help="A GeoTIFF of heights. Default: flat.")]
