@@ -17,9 +17,9 @@ LINE = "0 0.2 0.25 0.2 0.3\n"
 HIT = [*BOX, 0.9, 0]
 
 
-def write_run(folder, frames, classes=("person", "car"), size=SIZE, source="", only=None):
+def write_run(folder, frames, classes=("person", "car"), size=SIZE, source="", only=None, **info):
     """`frames` maps a name to its rows, or to a status."""
-    info = RunInfo(classes=list(classes), source=source, settings=RunSettings(classes=only))
+    info = RunInfo(classes=list(classes), source=source, settings=RunSettings(classes=only), **info)
     with run_output(folder / "run") as output, RunWriter(output, info) as writer:
         for index, (name, rows) in enumerate(frames.items()):
             if isinstance(rows, str):

@@ -74,12 +74,30 @@ def test_a_saved_ledger_keeps_its_ways(run, labels, tmp_path, saved, last):
         (HEADER + "\nold,all,many,1,0.5,\n", "line 3: n is 'many'"),
         (HEADER + "old,all,2,1,0,5,0,5\n", "line 2: got 8 cells"),
         (HEADER + '"old,all,2,1,0.5,\n', "line 2: unexpected end"),
-        (HEADER.encode("utf-16"), "not UTF-8"),
+        (b"PK\x03\x04\x81\x8d", "not text in UTF-8"),
     ],
 )
 def test_a_bad_ledger_is_explained(tmp_path, saved, words):
     with pytest.raises(InputError, match=words):
         read_ledger(write_files(tmp_path, {"bands.csv": saved}) / "bands.csv")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("tag", ["é", "Süd – 5 m², 90°", "ÄÖÜ€µ²³±×÷"])
+def test_a_ledger_reads_and_grows_in_the_encoding_that_it_was_saved_in(run, labels, tmp_path, encoding, tag):
+    saved = f'{HEADER}"{tag}",size:<12,1149,772,0.6719,\r\n'.encode(encoding)
+    ledger = write_files(tmp_path, {"bands.csv": saved}) / "bands.csv"
+    append_score(ledger, score_run(run, labels), "Höhe")
+    assert ledger.read_bytes().startswith(saved)
+    assert list(dict.fromkeys(row.tag for row in read_ledger(ledger))) == [tag, "Höhe"]
+
+
+def test_a_tag_that_a_ledgers_encoding_cannot_hold_loses_nothing(run, labels, tmp_path):
+    saved = f"{HEADER}Süd,size:<12,1149,772,0.6719,\n".encode("cp1252")
+    ledger = write_files(tmp_path, {"bands.csv": saved}) / "bands.csv"
+    with pytest.raises(InputError, match="CSV UTF-8"):
+        append_score(ledger, score_run(run, labels), "空")
+    assert ledger.read_bytes() == saved
 
 
 def test_appends_side_by_side_lose_nothing(run, labels, tmp_path):

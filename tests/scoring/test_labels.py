@@ -48,7 +48,7 @@ def test_ways_to_write_one_box(tmp_path, text):
         ("#DIV/0! 0.2 0.25 0.2 0.3\n" + LINE, "line 1: got '#DIV"),
         ("0,0.2,,0.2,0.3,0.9", "line 1: got '0,0.2,,"),
         ("to do", "line 1: got 'to do'"),
-        (LINE.encode("utf-16"), "line 1: the text is not UTF-8"),
+        ("0 0.2 0.25 0.2 é".encode("cp1252"), "line 1: got '0 0.2 0.25 0.2 é'"),
         ("20,10,40,30,1,12,0,0", "line 1: the category is 12"),
         ("20,10,40,30,1,1,0,0\n20,10,40", "line 2: got 3 numbers"),
     ],

@@ -188,6 +188,6 @@ def test_hit_uav_fills_the_published_bands(tmp_path, form):
     if form != "coco":
         labels = write_files(tmp_path / "labels", files | {"classes.txt": "\n".join(classes)})
     run = write_run(tmp_path, frames, classes[:4], (640, 512))
-    score = score_run(run, labels, ignore=[] if form == "coco" else ["dontcare"])
+    score = score_run(run, labels)
     assert [tally(score, f"size:{band}") for band in bands.BANDS] == [(n, n) for n in (196, 662, 308, 506)]
     assert (score.precision, score.map50, score.warnings) == (1, pytest.approx(1), ())

@@ -10,6 +10,7 @@ from skytile_scoring.labels.metadata import read_assignment, read_manifest
 from skytile_study.dataset.low_shot import subsets
 from skytile_study.dataset.markers import Markers
 from skytile_study.dataset.sampling import choose
+from skytile_study.training.images import training_images
 from tests.paths import SHARED
 from tests.scoring.scenes import LINE, resaved, write_files
 from tests.toys import scene
@@ -170,6 +171,25 @@ def test_split_warns_of_what_no_model_could_learn_and_of_what_it_left_out(tmp_pa
         "The val side has no boxes in its 1 image",
         "1 labelled image that the manifest does not list: stray.txt",
         "1 labelled image that the assignment does not list: a_f000000.jpg",
-        "1 file that this split did not write, and training would read: images/train/mine.jpg",
+        "1 image that this split did not write: images/train/mine.jpg",
     ):
         assert expected in warnings
+
+
+def test_training_reads_only_what_the_last_split_gave_it(tmp_path):
+    names, jpeg = (
+        [f"{flight}_f000000" for flight in "abc"],
+        cv2.imencode(".jpg", np.zeros((9, 9)))[1].tobytes(),
+    )
+    files = {f"labels/{name}.txt": LINE for name in names} | {f"images/{name}.jpg": jpeg for name in names}
+    manifest = "\n".join(["image,flight_key", *(f"{name}.jpg,{name[0]}" for name in names)])
+    data, out = write_files(tmp_path / "data", files | {"frames_manifest.csv": manifest}), tmp_path / "split"
+    skytile.dataset_split(data, out, val="b", test="c", low_shot=True)
+    (out / "images/train/a_f000000.jpg").unlink()
+    mine = {"images/train/a_f000000.jpg": "retouched", "images/val/more/mine.png": "mine"}
+    write_files(out, mine)
+    skytile.dataset_split(data, out, val="c", test="a", force=True)
+    read = {side: training_images(out / "data.yaml", side) for side in ("train", "val")}
+    assert read == {"train": [out / "images/train/b_f000000.jpg"], "val": [out / "images/val/c_f000000.jpg"]}
+    assert {name: (out / name).read_text() for name in mine} == mine
+    assert not list(out.glob("train_*.txt"))

@@ -11,6 +11,7 @@ from typing import Any
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import write_atomic
+from skytile_edge.formats.text import read_encoded
 
 MAX_SHEET_BYTES = 256 << 20
 MAX_LOG_BYTES = 64 << 20  # a battery's worth of sticks is under 2 MB
@@ -201,13 +202,7 @@ def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> byte
 
 def read_lines(path: Path, max_bytes: int) -> list[str]:
     """With their own endings."""
-    if path.stat().st_size > max_bytes:
-        raise InputError(f"{path} is over {max_bytes >> 20} MiB, the most that is read. Split it.")
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            return list(file)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it from the spreadsheet as CSV UTF-8.") from None
+    return io.StringIO(str(read_encoded(path, max_bytes)), newline="").readlines()
 
 
 def column_name(cell: str) -> str:

@@ -18,6 +18,7 @@ from skytile_scoring.boxes.result import Coverage
 from skytile_scoring.labels.labelset import LabelSet, pixels_from_fractions
 from skytile_scoring.labels.pairing import frame_numbers, pair_by_number, pair_frames
 from skytile_scoring.phrases import counted, some
+from skytile_scoring.shortfalls import is_cut_short
 
 _CLEARLY_BETTER = 1.03
 
@@ -38,6 +39,11 @@ class Alignment:
     warnings: list[str]
     scored: Bools
     """For each of the run's frames."""
+
+    @property
+    def is_partial(self) -> bool:
+        """The run ended before it had reached every labelled frame."""
+        return is_cut_short(self.run.info) and self.coverage.labelled_not_run > 0
 
     @cached_property
     def matcher(self) -> Matcher:
@@ -135,7 +141,7 @@ def _align(
             "score as misses."
         )
     truth, regions = boxes[known & ~ignored], boxes[known & ignored]
-    warnings += classes.warnings
+    warnings = list(dict.fromkeys([*warnings, *classes.warnings, *run.shortfalls]))
     return Alignment(run, labels, pairs, classes, predictions, truth, regions, coverage, warnings, scored)
 
 

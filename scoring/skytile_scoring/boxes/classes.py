@@ -68,6 +68,8 @@ def match_classes(
     for j, name in sorted(theirs.items(), key=lambda item: item[0] not in used):
         ids_of.setdefault(_spelling(name) if by_name else str(j), []).append(j)
     chosen = _parse_map(class_map, model, shown)
+    mapped = {j for ids in chosen.values() for j in ids}
+    regions |= {j for j in used - mapped if _REGION_NAMES.fullmatch(fold(theirs.get(j, "")))}
     links = {i: ids_of.get(_spelling(name) if by_name else str(i), []) for i, name in model.items()} | chosen
     links = {i: kept for i, ids in links.items() if (kept := [j for j in ids if j not in regions])}
     linked = {j for ids in links.values() for j in ids}

@@ -33,7 +33,7 @@ def export_predictions(
     """With no labels. Returns the warnings about the run."""
     predictions = read_predictions(run, conf, carried)
     Exports(predictions, coco_out, yolo_out, [], force).write(predictions)
-    return predictions.warnings
+    return predictions.caveats
 
 
 class Exports:

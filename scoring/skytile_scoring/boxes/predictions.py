@@ -19,6 +19,7 @@ from skytile_edge.tiling.plan import Size
 from skytile_scoring.boxes.matching import Boxes
 from skytile_scoring.garbage import gc_paused
 from skytile_scoring.phrases import counted, some
+from skytile_scoring.shortfalls import failure, shortfalls
 
 MAX_LOG_BYTES = 4 << 30
 
@@ -44,6 +45,13 @@ class Predictions:
     """Each frame's index in its source."""
     lines: Ints | None = None
     """And its line in the log, from 0."""
+    shortfalls: Sequence[str] = ()
+    """Of the whole run."""
+
+    @property
+    def caveats(self) -> list[str]:
+        """All that went wrong in the run, and in reading its log."""
+        return list(dict.fromkeys([*self.warnings, *self.shortfalls]))
 
     def above(self, conf: float) -> "Predictions":
         return replace(self, conf=conf, boxes=self.boxes[self.boxes.score >= conf])
@@ -137,6 +145,7 @@ def read_predictions(
         sizes=np.array(sizes),
         boxes=boxes if conf is None else boxes[boxes.score >= conf],
         warnings=_warnings(log, len(frames), saturated),
+        shortfalls=shortfalls(log.info, statuses),
         t=np.array(times),
         indices=np.array(indices),
         lines=np.array(lines),
@@ -180,14 +189,7 @@ def _check_conf(conf: float | None, log: RunLog) -> None:
 
 
 def _warnings(log: RunLog, frames: int, saturated: list[str]) -> list[str]:
-    warnings = []
-    if log.info.ended is None:
-        warnings.append(
-            "The run did not end: it was killed, lost power or is still going. "
-            f"Its log holds {counted(frames, 'frame')}."
-        )
-    elif log.info.ended not in ("complete", "stopped"):
-        warnings.append(f"The run ended early, after {counted(frames, 'frame')}: {log.info.ended}")
+    warnings = failure(log.info, frames)
     if log.damaged_lines:
         warnings.append(
             f"Passed over {counted(len(log.damaged_lines), 'damaged line')} of "

@@ -25,6 +25,7 @@ from skytile_scoring.garbage import gc_paused
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.metadata import FrameMetadata, StrPaths, frames_of_split, listed_as, read_metadata
+from skytile_scoring.phrases import counted
 
 
 @gc_paused()
@@ -74,6 +75,12 @@ def score_run(
         rescale_labels=rescale_labels,
         first_frame=first_frame,
     )
+    if ledger and aligned.is_partial:
+        raise InputError(
+            f"{aligned.run.folder} was cut short, and lacks "
+            f"{counted(aligned.coverage.labelled_not_run, 'labelled frame')}. In a ledger it would pass for "
+            "a whole run. Run it to the end, or score it without --ledger."
+        )
     score = score_aligned(aligned, read_metadata(occlusion, manifest), false_per_frame)
     exports.write(aligned.run, aligned)
     if ledger and tag:

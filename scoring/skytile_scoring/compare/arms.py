@@ -9,11 +9,11 @@ from fractions import Fraction
 from pathlib import Path
 from statistics import mean
 
-from skytile_edge.errors import InputError
-from skytile_edge.formats.sheets import read_sheet
+from skytile_edge.errors import LOG, InputError
 from skytile_scoring.compare.cost import Cost, mean_cost
 from skytile_scoring.compare.intervals import FEWEST_PAIRS, Verdict, decide, interval
 from skytile_scoring.compare.ledger import LedgerRow, read_ledger
+from skytile_scoring.compare.trainings import STATUS, Trainings, read_trainings, trainings_beside
 from skytile_scoring.labels.metadata import StrPaths, as_paths
 from skytile_scoring.phrases import some
 
@@ -62,7 +62,10 @@ def compare_arms(
     slice: str = PRIMARY,
     runs: str | os.PathLike[str] | None = None,
 ) -> list[Comparison]:
-    """One arm against the baseline, or every arm that shares a seed with it. `runs` is RUN_STATUS.csv."""
+    """One arm against the baseline, or every arm that shares a seed with it.
+
+    `runs` is RUN_STATUS.csv. By default that is sought beside the ledgers, and one folder down.
+    """
     paths = as_paths(ledgers)
     books = [read_arms(path) for path in paths]
     names = list(dict.fromkeys(name for book in books for name in book))
@@ -72,14 +75,15 @@ def compare_arms(
                 f"{option} is {name!r}, and the arms are: {some(names, _LISTED) or 'none'}. An arm is a tag "
                 "without its _s<seed>."
             )
-    unfinished = read_unfinished(Path(runs)) if runs else set()
+    tags = {row.tag for path in paths for row in read_ledger(path)}
+    trainings = read_trainings(Path(runs)) if runs else trainings_beside(paths, tags)
     results = []
     for name in [arm] if arm else [name for name in names if name != baseline]:
         # A baseline may have been scored again for each ledger, and an arm is paired with its own.
         own = [book for book in books if name in book and baseline in book] or books
         ours, theirs = _merged(books, name), _merged(own, baseline)
         theirs = {**_merged(books, baseline, strict=False), **theirs}
-        if result := compare_seeds(name, ours, baseline, theirs, slice.strip().casefold(), unfinished):
+        if result := compare_seeds(name, ours, baseline, theirs, slice.strip().casefold(), trainings):
             results.append(result)
     if not results:
         listed = [rows.get(slice.strip().casefold()) for rows in _merged(books, baseline, False).values()]
@@ -129,11 +133,6 @@ def distinct_seeds(*arms: Seeds) -> list[int]:
     return list(first_of.values())
 
 
-def read_unfinished(path: Path) -> set[str]:
-    rows = read_sheet(path, "a RUN_STATUS.csv", ("run", "status", "seed"), ("run", "status"))
-    return {row["run"] for row in rows if not row["status"].lower().startswith("complete")}
-
-
 def _merged(books: list[dict[str, Seeds]], arm: str, strict: bool = True) -> Seeds:
     merged: Seeds = defaultdict(dict)
     for book in books:
@@ -146,7 +145,7 @@ def _merged(books: list[dict[str, Seeds]], arm: str, strict: bool = True) -> See
 
 
 def compare_seeds(
-    arm: str, ours: Seeds, baseline: str, theirs: Seeds, slice: str, unfinished: set[str]
+    arm: str, ours: Seeds, baseline: str, theirs: Seeds, slice: str, trainings: Trainings | None = None
 ) -> Comparison | None:
     def pairs(name: str) -> dict[int, tuple[LedgerRow, LedgerRow]]:
         both = {seed: (ours[seed].get(name), theirs[seed].get(name)) for seed in distinct_seeds(ours, theirs)}
@@ -161,9 +160,12 @@ def compare_seeds(
                 f"{a.tag} has {a.n} boxes in {a.slice}, and {b.tag} has {b.n}: they were not scored on the "
                 "same frames. Score both on one split."
             )
+    tags = {seed: (a.tag, b.tag) for seed, (a, b) in paired.items()}
+    completed = _completed(ours, theirs, tags, trainings) if trainings else list(paired)
+    if len(completed) >= FEWEST_PAIRS:  # with fewer there is no verdict, and the mean is of all, as published
+        paired = {seed: paired[seed] for seed in completed}
     differences = [_rate(a) - _rate(b) for a, b in paired.values()]
-    completed = sum(not any(_is_among(row.tag, unfinished) for row in pair) for pair in paired.values())
-    ends = interval(differences) if completed >= FEWEST_PAIRS else None
+    ends = interval(differences) if len(completed) >= FEWEST_PAIRS else None
     budgets = [pair for seed, pair in pairs("pred_budget").items() if seed in paired]
     for one, other in budgets:
         if None not in (confs := (one.recall_any_class, other.recall_any_class)) and confs[0] != confs[1]:
@@ -183,8 +185,8 @@ def compare_seeds(
         arm,
         baseline,
         a.slice,
-        list(paired),
-        completed,
+        list(tags),
+        len(completed),
         recall,
         baseline_recall,
         difference,
@@ -201,7 +203,24 @@ def _rate(row: LedgerRow) -> Fraction:
     return Fraction(row.found, row.n)
 
 
-def _is_among(tag: str, runs: set[str]) -> bool:
-    """A tiled tag shares its training run with the untiled one, and a run's name leaves out `_baseline`."""
-    untiled = re.sub(r"_tiled\d*(?=_|$)", "", tag)
-    return not runs.isdisjoint({tag, untiled, untiled.replace("_baseline", "")})
+def _completed(
+    ours: Seeds, theirs: Seeds, tags: dict[int, tuple[str, str]], trainings: Trainings
+) -> list[int]:
+    """The seeds on which neither side is a training that stopped, or that is not listed."""
+    seeds, unlisted = set(tags), []
+    for side, arm in enumerate((ours, theirs)):
+        results = {frozenset((row.slice, row.n, row.found) for row in rows.values()) for rows in arm.values()}
+        statuses = {seed: trainings.status(pair[side]) for seed, pair in tags.items()}
+        is_reference = arm is theirs and set(statuses.values()) == {None}
+        for seed, status in statuses.items():
+            tag = tags[seed][side]
+            # Ready weights have no training, and give one result on every seed.
+            if is_reference and (len(results) == 1 or trainings.is_earlier_study(tag)):
+                continue
+            if not status:
+                seeds.discard(seed)
+            if status is None:
+                unlisted.append(tag)
+    if unlisted:
+        LOG.warning(f"No {STATUS} lists the training of {some(unlisted)}, so it does not count as completed.")
+    return sorted(seeds)

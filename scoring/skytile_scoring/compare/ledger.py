@@ -13,6 +13,7 @@ from pathlib import Path
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import write_atomic
 from skytile_edge.formats.sheets import BLANKS, Row, Sheet, read_lines, to_cell
+from skytile_edge.formats.text import read_encoded
 from skytile_scoring.boxes.result import Score
 from skytile_scoring.compare.cost import Cost
 
@@ -92,7 +93,13 @@ def append_score(
         kept = "".join(text for text, row in saved.pieces if not row or row.tag != tag) or ",".join(COLUMNS)
         added = _lines((replace(row, cost=cost) for row in ledger_rows(score, tag)), saved)
         text = kept + ("" if kept.endswith(("\n", "\r")) else saved.newline) + added
-        write_atomic(file, text.encode(saved.encoding))
+        try:
+            write_atomic(file, text.encode(saved.encoding))
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"{file} is saved in {saved.encoding}, which has no {text[error.start]!r}. "
+                "Save it from the spreadsheet as CSV UTF-8."
+            ) from None
 
 
 @contextmanager
@@ -156,7 +163,8 @@ def _read(path: Path) -> _Ledger:
     saved.pieces += [(text, _ledger_row(row) if row else None) for text, row in sheet.records()]
     saved.decimal = sheet.decimal_mark("recall") or ("," if sheet.delimiter == ";" else ".")
     saved.newline = header[len(header.rstrip("\r\n")) :] or "\n"
-    saved.encoding = "utf-8-sig" if path.read_bytes().startswith(b"\xef\xbb\xbf") else "utf-8"
+    text = read_encoded(path, MAX_LEDGER_BYTES)
+    saved.encoding = "utf-8-sig" if text.bom and text.encoding == "utf_8" else text.encoding
     return saved
 
 

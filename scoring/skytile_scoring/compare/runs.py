@@ -54,7 +54,7 @@ def compare_runs(
 ) -> RunComparison:
     """Without `labels` there is no recall, and the two are held against each other's boxes."""
     a, b = read_predictions(first), read_predictions(second)
-    warnings = [*a.warnings, *b.warnings]
+    warnings = [f"{run.folder}: {warning}" for run in (a, b) for warning in run.caveats]
     if a.conf != b.conf:
         warnings.append(
             f"The runs were logged at different thresholds; both are cut at {max(a.conf, b.conf):g}."
@@ -75,7 +75,9 @@ def compare_runs(
         warnings.append(f"No label is in {slice}, so it has no difference. Choose another --slice.")
         return RunComparison(len(a.frames), sides, warnings, slice)
     difference, ratio = sum(gains) / sum(counts), len(b.boxes) / len(a.boxes) if len(a.boxes) else None
-    ends = interval(gains, counts) if len(counts) >= FEWEST_PAIRS else None
+    if is_partial := any(each.is_partial for each in aligned):
+        warnings.append("A run was cut short before the last labelled frame, so there is no interval.")
+    ends = interval(gains, counts) if len(counts) >= FEWEST_PAIRS and not is_partial else None
     verdict = decide(difference, ends, ratio)
     return RunComparison(len(a.frames), sides, warnings, slice, len(counts), difference, ends, ratio, verdict)
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.text import read_encoded
 
 MAX_TEXT_BYTES = 64 << 20
 MAX_FILES = 5_000_000
@@ -16,14 +17,7 @@ _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # a spreadsheet's #DIV/0! is 
 
 
 def read_text(path: Path | str, max_bytes: int = MAX_TEXT_BYTES) -> str:
-    try:
-        with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123
-            if os.fstat(file.fileno()).st_size > max_bytes:
-                raise InputError(f"{path} is over {max_bytes >> 20} MiB, the most that is read. Split it.")
-            return file.read()
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8.") from None
+    return str(read_encoded(path, max_bytes)).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def walk(root: Path) -> Iterator[tuple[str, list[str]]]:

@@ -1,6 +1,6 @@
 """A model's masks: those of a run log, or a folder from any other tool."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from skytile_edge.errors import InputError
@@ -8,6 +8,7 @@ from skytile_edge.formats.files import natural
 from skytile_edge.formats.runlog import MANIFEST, RunLog
 from skytile_scoring.masks.layouts import MaskFile, find_masks
 from skytile_scoring.masks.vocabulary import NAMES, Vocabulary, load_vocabulary
+from skytile_scoring.shortfalls import shortfalls
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class PredictedMasks:
     vocabulary: Vocabulary | None
     height_m: dict[str, float]
     """By `where`, from a run's telemetry."""
+    shortfalls: list[str] = field(default_factory=list)
 
 
 def gives_masks(path: Path) -> bool:
@@ -40,11 +42,14 @@ def read_predicted(folder: Path, vocabulary: str | None = None) -> PredictedMask
         raise InputError(f"{vocabulary} has {len(given.names)} classes, and the run {len(log.info.classes)}.")
     result = PredictedMasks([], [], Vocabulary.of(given.names if given else log.info.classes), {})
     source = Path(log.info.source).as_posix().strip("/")
+    statuses = []
     for line in log:
+        statuses.append(line.status)
         located = MaskFile(folder / str(line.extra.get("mask", "")), f"/{source}/{line.frame}")
         (result.masks if "mask" in line.extra else result.missed).append(located)
         if (height_cm := line.extra.get("telemetry", {}).get("fused_height_cm")) is not None:
             result.height_m[located.where] = height_cm / 100
+    result.shortfalls.extend(shortfalls(log.info, statuses))
     return result
 
 

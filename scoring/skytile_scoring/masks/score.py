@@ -55,7 +55,8 @@ def score_masks(
     on_frame: Callable[[], None] = lambda: None,
 ) -> MaskScore:
     """IoU by class and mIoU of a run log or a folder of masks. The arguments are the command's options."""
-    predicted, warnings = read_predicted(Path(masks), predicted_vocabulary), list[str]()
+    predicted = read_predicted(Path(masks), predicted_vocabulary)
+    warnings = list(predicted.shortfalls)
     truths, implied = find_masks(Path(labels), split)
     pairs = _paired(predicted, truths, implied, warnings)
     facets = facets_of(pairs, predicted, manifest)

@@ -56,6 +56,6 @@ def show_runs(result: RunComparison) -> None:
             say(
                 f"95% interval, resampling {result.flights} whole flights: {span(result.interval)}\n{NOMINAL}"
             )
-        else:
+        elif result.flights < FEWEST_PAIRS:
             say(f"An interval needs {FEWEST_PAIRS} flights with such labels, and there are {result.flights}.")
             say("A frame's flight is its subfolder, or the start of a name such as park_f000012.jpg.")

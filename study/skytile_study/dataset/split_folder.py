@@ -1,7 +1,7 @@
 """A split on disk, in the layout that Ultralytics trains on."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
@@ -12,9 +12,11 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.ownership import not_edited_since
 from skytile_edge.formats.sheets import to_csv
+from skytile_edge.sources.photo_folder import is_image
 from skytile_scoring.labels.metadata import ASSIGNMENT, ASSIGNMENT_COLUMNS, read_assignment
 from skytile_scoring.labels.textfiles import walk
 from skytile_scoring.phrases import counted, some
+from skytile_study.dataset.low_shot import lists_output
 from skytile_study.dataset.manifest import Dataset, DatasetImage, all_xyxy
 from skytile_study.dataset.yolo_folder import data_yaml, label_text
 
@@ -30,6 +32,8 @@ def split_output(dataset: Dataset, out: Path, force: bool) -> Output:
         raise InputError(f"A split in {out} would replace its own images or labels. Choose another --out.")
     output = Output(out, "split", _released)
     output.check([ASSIGNMENT, DATA], force)
+    subsets = lists_output(out)
+    subsets.check(subsets.earlier(), force)
     return output
 
 
@@ -40,13 +44,15 @@ def write_split(sides: Sides, class_names: Sequence[str], output: Output, force:
     }
     labels = {name: text for side, items in sides.items() for name, text in _labels(side, items).items()}
     rows = (_assignment_row(side, item) for side, items in sides.items() for item in items)
-    tables = {
-        ASSIGNMENT: to_csv(ASSIGNMENT_COLUMNS, rows),
-        DATA: data_yaml({side: f"images/{side}" for side in sides}, class_names),
-    }
     with output:
         present = _files_in(sides, output.folder)
+        strays = [
+            name for name in present if is_image(name) and name not in images and output.is_foreign(name)
+        ]
+        tables = {ASSIGNMENT: to_csv(ASSIGNMENT_COLUMNS, rows), **_descriptions(images, strays, class_names)}
         output.check([*tables, *(name for name in present if name in images or name in labels)], force)
+        with lists_output(output.folder) as subsets:  # they list the earlier split's training images
+            subsets.clear()
         output.clear()
         with ThreadPoolExecutor(1) as linker:  # most of the time is the system's, so two threads overlap
             linked = linker.submit(output.link_new, images)
@@ -54,13 +60,25 @@ def write_split(sides: Sides, class_names: Sequence[str], output: Output, force:
             linked.result()
         for name, text in tables.items():
             output.write(name, text)
-    others = [name for name in present if name not in images and name not in labels]
-    if others := [name for name in others if (output.folder / name).exists()]:
-        return [
-            f"{output.folder} also holds {counted(len(others), 'file')} that this split did not write, and "
-            f"training would read: {some(others)}."
-        ]
-    return []
+    if not strays:
+        return []
+    return [
+        f"{output.folder} also holds {counted(len(strays), 'image')} that this split did not write: "
+        f"{some(strays)}. Training does not read them."
+    ]
+
+
+def _descriptions(
+    images: Collection[str], strays: Sequence[str], class_names: Sequence[str]
+) -> dict[str, bytes]:
+    """A trainer reads all of a folder, so where that holds other images too, it is given a list."""
+    places, lists = {side: f"images/{side}" for side in ("train", "val", "test")}, {}
+    for side in ("train", "val"):
+        if any(name.startswith(f"images/{side}/") for name in strays):
+            own = (name for name in images if name.startswith(f"images/{side}/"))
+            places[side] = f"{side}.txt"
+            lists[places[side]] = "".join(f"./{name}\n" for name in own).encode()
+    return lists | {DATA: data_yaml(places, class_names)}
 
 
 def _files_in(sides: Sides, out: Path) -> list[str]:

@@ -79,6 +79,8 @@ def write_report(
     ]
     if not (shown := [part for part in parts if part]):
         raise InputError("These inputs hold nothing to show: their runs have no timed frame. Add --labels.")
+    if warnings := sections.warnings(given.runs):
+        shown.insert(0, warnings)
     page = render(title, shown)
     if paper:
         with paper:

@@ -39,6 +39,7 @@ class Section:
     crops: list[Picture] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     listing: str = ""
+    is_warning: bool = False
 
 
 def embedded(content: bytes, kind: str, caption: str) -> Picture:

@@ -1,13 +1,19 @@
-"""The sections on flights, masks and stability. Each is left out where its inputs are absent."""
+"""The sections on warnings, flights, masks and stability. Each is left out where its inputs are absent."""
 
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from skytile_capture.recording.reader import Recording
+from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.tables import Json, iou_table, persistence_table, slices_table
 from skytile_study.report import plots
 from skytile_study.report.parts import Chart, Section
+
+
+def warnings(runs: Mapping[str, Predictions]) -> Section | None:
+    notes = [f"{name}: {warning}" for name, run in runs.items() for warning in run.caveats]
+    return Section("Warnings of the runs", notes=notes, is_warning=True) if notes else None
 
 
 def flights(recordings: Mapping[str, Recording]) -> Section | None:

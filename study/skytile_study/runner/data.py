@@ -21,10 +21,11 @@ from skytile_scoring.labels.textfiles import read_text
 from skytile_scoring.labels.yolo_dataset import read_splits
 from skytile_scoring.phrases import counted, some
 from skytile_scoring.tables import Json
-from skytile_study.runner.digests import Digests, frames_of, training_images
+from skytile_study.runner.digests import Digests, frames_of
 from skytile_study.runner.entries import Entry
 from skytile_study.runner.options import Options
 from skytile_study.runner.plan import Plan, Split
+from skytile_study.training.images import training_images
 
 
 class Data:

@@ -5,12 +5,11 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import MANIFEST, Bundle
-from skytile_edge.sources.images import SUFFIXES, list_images
+from skytile_edge.sources.images import list_images
 from skytile_scoring.labels.labelset import LabelSet
-from skytile_scoring.labels.textfiles import read_text
-from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, labels_beside, read_splits, read_yaml
+from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, labels_beside, read_yaml
+from skytile_study.training.images import training_images
 
 
 def digest_of(value: object) -> str:
@@ -28,21 +27,6 @@ def file_digest(path: Path) -> str:
 def frames_of(source: Path) -> list[Path]:
     """The images that a run reads; or a video."""
     return [source / name for name in list_images(source).photos] if source.is_dir() else [source]
-
-
-def training_images(data: Path, split: str) -> list[Path]:
-    """As Ultralytics finds them: all below a folder, or those of a list."""
-    images = []
-    for place in read_splits(data)[1].get(split, []):
-        if not place.exists():
-            raise InputError(f"{data} gives {place} as its `{split}`, and that does not exist.")
-        if place.is_dir():
-            images += [path for path in sorted(place.rglob("[!.]*")) if path.suffix.lower() in SUFFIXES]
-        else:
-            images += [place.parent / line.strip() for line in read_text(place).splitlines() if line.strip()]
-    if not images:
-        raise InputError(f"{data} has no images in its `{split}`.")
-    return images
 
 
 class Digests:

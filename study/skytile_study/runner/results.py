@@ -78,7 +78,7 @@ def gather(plan: Plan, cells: Sequence[Cell], store: Store) -> tuple[Study, list
     for name in (name for name in arms if name != plan.baseline and plan.baseline in arms):
         try:
             pair = name, arms[name], plan.baseline, arms[plan.baseline]
-            comparisons += filter(None, [compare_seeds(*pair, plan.slice.casefold(), set())])
+            comparisons += filter(None, [compare_seeds(*pair, plan.slice.casefold())])
         except InputError as error:
             notes.append(f"{name} has no verdict. {error}")
     if (

@@ -14,8 +14,9 @@ from skytile_edge.formats.output import Output
 from skytile_edge.formats.sheets import read_sheet, write_sheet
 from skytile_edge.libraries import offline_ultralytics
 from skytile_scoring.compare.ledger import locked
+from skytile_scoring.compare.trainings import STATUS as STATUS
 from skytile_scoring.labels.metadata import ASSIGNMENT, read_assignment
-from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_yaml
+from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_splits, read_yaml
 from skytile_study.training import with_ultralytics
 from skytile_study.training.recipe import (
     ARCHITECTURE,
@@ -29,7 +30,6 @@ from skytile_study.training.recipe import (
     known_arm,
 )
 
-STATUS = "RUN_STATUS.csv"
 COMPLETED = "completed"
 _COLUMNS = (
     *("run", "arm", "seed", "configured_epochs", "patience", "epochs_run", "best_epoch", "best_fitness"),
@@ -124,6 +124,9 @@ def check_data(data: Path) -> None:
             f"{data} must have train, val and names, and no `download` script. "
             "`skytile dataset split` writes such a file."
         )
+    for split, places in read_splits(data)[1].items():
+        if split != "test" and all(place.is_file() and not place.stat().st_size for place in places):
+            raise InputError(f"{data} lists no images as its `{split}`. Label frames of another place too.")
     if (assignment := data.with_name(ASSIGNMENT)).exists():
         read_assignment(assignment)
 

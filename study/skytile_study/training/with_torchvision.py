@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,12 @@ from skytile_edge.errors import LOG, InputError, gist
 from skytile_edge.formats.files import write_atomic
 from skytile_edge.formats.sheets import write_sheet
 from skytile_edge.sources.image_files import read_image
-from skytile_edge.sources.images import SUFFIXES
 from skytile_scoring.boxes.matching import Boxes, Matcher
 from skytile_scoring.boxes.mean_ap import mean_ap
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.pairing import pair_frames
-from skytile_scoring.labels.yolo_dataset import dataset_root, read_yaml
+from skytile_study.training.images import training_images
 from skytile_study.training.recipe import Recipe, fitness
 
 _RATE_AN_IMAGE, _WARM_UP_STEPS = 0.02 / 16, 500  # torchvision's own reference rate
@@ -56,12 +56,8 @@ def build(classes: int, imgsz: int, weights: Path | None) -> Any:
 
 class _Frames(torch.utils.data.Dataset):  # type: ignore[misc]
     def __init__(self, data: Path, split: str, labels: LabelSet) -> None:
-        folder = dataset_root(data) / str(read_yaml(data).get(split))
-        self._paths = sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in SUFFIXES)
-        if not self._paths:
-            raise InputError(
-                f"{data}: `{split}` is not a folder of images. Make it with `skytile dataset split`."
-            )
+        self._paths = training_images(data, split)
+        folder = Path(os.path.commonpath([path.parent for path in self._paths]))
         names = [path.relative_to(folder).as_posix() for path in self._paths]
         pairs = pair_frames(names, folder.as_posix(), labels.frames, labels.folder)
         self._index_of = {image: index for index, image in pairs.items()}
