@@ -78,7 +78,7 @@ class AnnotatedVideo(_Annotator):
         container = av.open(f"file:{self._output.begin(VIDEO).absolute()}", "w", options=dict(_FRAGMENTS))
         options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "20", "g": "30"}
         stream = container.add_stream("libx264", Fraction(self._fps).limit_denominator(1001), options)
-        stream.height, stream.width = (side + side % 2 for side in image.shape[:2])  # 4:2:0 needs even sides
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.time_base = Fraction(1, 1000)
+        codec = stream.codec_context
+        codec.height, codec.width = (side + side % 2 for side in image.shape[:2])  # 4:2:0 needs even sides
+        codec.pix_fmt, codec.time_base = "yuv420p", Fraction(1, 1000)
         return container, stream

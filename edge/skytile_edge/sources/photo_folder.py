@@ -55,7 +55,7 @@ class PhotoFolder:
 
 
 def list_photos(root: Path) -> PhotoFolder:
-    folder, images = PhotoFolder(root), []
+    folder, images = PhotoFolder(root), list[str]()
     for name, is_own in _walk(folder, "", (), set()):
         if is_image(name):
             (folder.own if is_own else images).append(name)
