@@ -8,10 +8,10 @@ import socket
 import threading
 import time
 from contextlib import closing, suppress
+from datetime import datetime, timezone
 
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 
 import skytile
 from skytile_edge.pose_options import PoseOptions
@@ -19,7 +19,7 @@ from skytile_ground.mavlink import sending
 from skytile_ground.mavlink.link import Link
 from skytile_ground.mavlink.state import dialect
 from skytile_ground.pose.choice import open_poses
-from tests.autopilots import Script, free_port
+from tests.autopilots import DATE, Script, free_port, quaternion, write_tlog
 from tests.flights import wait_until
 from tests.paths import ROOT, SHARED, lacking
 from tests.toys import scene
@@ -30,9 +30,7 @@ VTOL = SHARED / "data/geo/mavlink/vtol.tlog"
 
 
 def logged(path, timed_packets, **options):
-    path.write_bytes(
-        b"".join(round((1.75e9 + t) * 1e6).to_bytes(8, "big") + packet for t, packet in timed_packets)
-    )
+    write_tlog(path, timed_packets)
     poses = open_poses(PoseOptions(pose=path, pose_offset_s=0, **options), None, False)
     return lambda t: poses.pose_of(skytile.Frame(0, "a", t, None))
 
@@ -40,13 +38,14 @@ def logged(path, timed_packets, **options):
 @pytest.mark.shared
 def test_a_real_firmwares_log_gives_each_frame_a_pose_but_in_its_gaps(toy_bundle, tmp_path):
     video = write_video(tmp_path / "a.mp4", 410, fps=2, size=(64, 48))
-    log = skytile.run(toy_bundle, video, tmp_path / "run", pose=VTOL, pitch_deg=60, fov_deg=70, tiles="1x1")
+    log = skytile.run(
+        toy_bundle, video, tmp_path / "run", pose=VTOL, pose_offset_s=0, pitch_deg=60, fov_deg=70, tiles="1x1"
+    )
     lacks = np.array([line.t for line in log if not line.pose])
     # The log is silent three times for over 2 s.
     gaps = [np.arange(start, end, 0.5) for start, end in ((10, 13.2), (101.5, 104.6), (189.5, 191.6))]
     assert lacks.tolist() == np.concatenate(gaps).tolist()
     assert all(abs(line.pose.lat + 35.363) < 0.01 and line.pose.pitch_deg for line in log if line.pose)
-    assert sum("--pose-offset-s" in warning for warning in log.info.warnings) == 1
 
 
 def test_a_log_goes_by_the_autopilots_clock_through_delays_damage_and_a_reboot(tmp_path):
@@ -75,10 +74,6 @@ def test_no_fix_is_no_pose(tmp_path):
         packets += [(t, each) for each in (fix, *ours.place(t + 5))]
     at = logged(tmp_path / "a.tlog", packets)
     assert (at(1.5).position_error_m, at(4)) == (pytest.approx(4, abs=0.01), None)
-
-
-def quaternion(yaw, up, roll):
-    return np.roll(Rotation.from_euler("ZYX", [yaw, up, roll], degrees=True).as_quat(), 1).tolist()
 
 
 @pytest.mark.parametrize(
@@ -171,8 +166,10 @@ class Aircraft(threading.Thread):
             time.sleep(0.05)
             with suppress(OSError):
                 now = time.monotonic()
+                boot_s, unix_us = now - self.booted, round((DATE + now - self.started) * 1e6)
+                date = self.script.say("system_time", unix_us, round(boot_s * 1000))
                 self.write(
-                    b"".join([self.script.heartbeat(), *self.script.place(now - self.booted, self.lat(now))])
+                    b"".join([self.script.heartbeat(), *self.script.place(boot_s, self.lat(now)), date])
                 )
                 while content := self.read():
                     self.heard += self.script.codec.parse_buffer(content) or []
@@ -228,6 +225,30 @@ def test_each_kind_of_link_through_a_reboot_and_a_silence(kind):
         wait_until(lambda: "COMMAND_LONG" in aircraft.kinds() and is_right(), 20)
         aircraft.is_on = False
         wait_until(lambda: link.pose_of(skytile.Frame(0, "a", 0, None)) is None, 3)
+
+
+def test_a_live_link_dates_frames_warns_the_crew_and_follows_a_clock_that_steps_back():
+    link, aircraft = connected("udpin")
+
+    def is_right(at):
+        frame = skytile.Frame(0, "a", 0, None, arrived=at, utc=datetime.fromtimestamp(60, timezone.utc))
+        pose = link.pose_of(frame)
+        is_dated = abs(frame.utc.timestamp() - (DATE + at - aircraft.started)) < 0.05
+        return pose and is_dated and abs(pose.lat - aircraft.lat(at - 0.1)) < 2e-6
+
+    def heard(kind):
+        return [message for message in aircraft.heard if message.get_type() == kind]
+
+    with closing(link):
+        link.say("person 1")
+        wait_until(lambda: heard("STATUSTEXT") and is_right(time.monotonic() - 0.3), 20)
+        before = time.monotonic() - 0.3
+        aircraft.booted += 1.5
+        wait_until(lambda: time.monotonic() > before + 1.2 and is_right(time.monotonic()), 10)
+        assert is_right(before)
+        aircraft.is_on = False
+    assert [each.severity for each in heard("STATUSTEXT")] == [4]
+    assert {2, 124} <= {each.param1 for each in heard("COMMAND_LONG")}
 
 
 def test_a_run_does_not_wait_for_an_autopilot_and_a_recording_has_no_live_pose(cli, toy_bundle, tmp_path):
@@ -292,5 +313,5 @@ def test_mavsdk_reads_our_heartbeat_and_one_text_a_second(toy_bundle):
         aircraft.is_on = False
     times, texts = zip(*of_kind("STATUSTEXT"), strict=True)
     assert (of_kind("HEARTBEAT")[0][1]["type"], of_kind("HEARTBEAT")[0][1]["autopilot"]) == (18, 8)
-    assert all(each["severity"] == 5 and " 47.0" in each["text"] for each in texts)
+    assert all(each["severity"] == 4 and " 47.0" in each["text"] for each in texts)
     assert np.mean(np.diff(times)) > 0.95 and results[-1][1].track_id is not None

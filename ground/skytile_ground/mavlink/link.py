@@ -5,11 +5,13 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
+from datetime import datetime, timezone
 from typing import Any
 
 from skytile_edge.errors import InputError, gist
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
+from skytile_edge.pose_options import PoseOptions
 from skytile_ground.mavlink import gimbal, state
 from skytile_ground.mavlink.sending import SET_MESSAGE_INTERVAL, send
 from skytile_ground.mavlink.state import AutopilotState, dialect, is_autopilots_heartbeat, sender
@@ -17,24 +19,27 @@ from skytile_ground.mavlink.transports import POLL_S, Transport, opener
 from skytile_ground.pose.source import PoseSource
 
 TEXT_BYTES = 50
-_COMPONENT, _ONBOARD_COMPUTER, _NO_AUTOPILOT, _ACTIVE, _NOTICE = 191, 18, 8, 4, 5
+_COMPONENT, _ONBOARD_COMPUTER, _NO_AUTOPILOT, _ACTIVE = 191, 18, 8, 4
+_WARNING = 4  # Mission Planner shows and speaks nothing milder
 _RATES_HZ = {
     state.GLOBAL_POSITION_INT: 10,
     state.ATTITUDE: 20,
     state.GPS_RAW_INT: 2,
+    state.GPS2_RAW: 2,
+    state.SYSTEM_TIME: 1,
     gimbal.GIMBAL_DEVICE_ATTITUDE_STATUS: 10,
 }
 _OLD_STREAMS_HZ = {6: 10, 10: 20}  # position and attitude, for ArduPilot before 4.0
-_STALE_S, _SILENT_S, _REOPEN_S, _ASK_AGAIN_S, _KEPT_S = 0.6, 2.0, 10.0, 5.0, 120.0
+_SILENT_S, _REOPEN_S, _ASK_AGAIN_S, _KEPT_S = 2.0, 10.0, 5.0, 120.0
 _TEXT_EVERY_S, _MAX_TEXTS, _LAST_TEXTS_S = 1.05, 300, 5.0
 
 
 class Link(PoseSource):
     is_live = True
 
-    def __init__(self, address: str, delay_s: float = 0.0, follow_course: bool = False) -> None:
+    def __init__(self, address: str, delay_s: float = 0.0, options: PoseOptions | None = None) -> None:
         super().__init__()
-        self.address, self._delay_s, self._follows_course = address, delay_s, follow_course
+        self.address, self._delay_s, self._options = address, delay_s, options or PoseOptions()
         self._open, listens = opener(address)
         self._codec = dialect().MAVLink(None, 1, _COMPONENT)
         self._state: AutopilotState | None = None
@@ -59,9 +64,17 @@ class Link(PoseSource):
         return time.monotonic() - self._heard < _SILENT_S
 
     def pose_of(self, frame: Frame) -> Pose | None:
+        """It also dates the frame by the autopilot's GPS, since a board may have no clock battery."""
         t = time.monotonic() if frame.arrived is None else frame.arrived
         with self._lock:
-            return self._state.pose_at(t - self._delay_s) if self._state else None
+            if not self._state:
+                return None
+            if (to_utc_s := self._state.clock.to_utc_s) is not None:
+                frame.utc = datetime.fromtimestamp(t + to_utc_s, timezone.utc)
+            pose = self._state.pose_at(t - self._delay_s)
+            for note in self._state.notes:
+                self.note(note)
+            return pose
 
     def say(self, text: str) -> bool:
         """Queues status text, which waits while the link is down. False if too much is waiting."""
@@ -111,14 +124,14 @@ class Link(PoseSource):
         with self._lock:
             if self._state is None and not is_autopilots_heartbeat(message):
                 return False
-            if self._state is None or self._state.has_rebooted(message, now):
-                self._state = AutopilotState(sender(message), self._follows_course, _STALE_S)
+            is_first = self._state is None
+            self._state = self._state or AutopilotState(message, self._options, True)
+            if self._state.take(message, now) or is_first:
                 self._codec.srcSystem, self._asked, self._beat = message.get_srcSystem(), -_KEPT_S, -_KEPT_S
-            self._state.take(message, now)
             if sender(message) != self._state.autopilot:
                 return False
             if message.get_msgId() == state.TIMESYNC and message.tc1 and message.ts1 in self._syncs:
-                self._state.synchronise(message.ts1 / 1e9, message.tc1 / 1e9, now)
+                self._state.clock.synchronise(message.ts1 / 1e9, message.tc1 / 1e9, now)
         self._heard = now
         self._positions += message.get_msgId() == state.GLOBAL_POSITION_INT
         return True
@@ -147,7 +160,7 @@ class Link(PoseSource):
         # A text is sent only just after the autopilot was heard, so that few are lost as the link drops.
         if self._texts and now - self._texted >= _TEXT_EVERY_S and now == self._heard:
             self._texted = now
-            yield codec.statustext_encode(_NOTICE, self._texts[0])
+            yield codec.statustext_encode(_WARNING, self._texts[0])
             self._texts.popleft()
 
     def _check(self, now: float) -> None:

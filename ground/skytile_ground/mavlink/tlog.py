@@ -1,52 +1,52 @@
 """A ground station's `.tlog`: each packet follows the time of its arrival."""
 
+import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from skytile_edge.errors import InputError
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
-from skytile_ground.mavlink import gimbal, state
-from skytile_ground.mavlink.state import AutopilotState, dialect, is_autopilots_heartbeat, sender
+from skytile_edge.pose_options import PoseOptions
+from skytile_ground.mavlink import state
+from skytile_ground.mavlink.state import AutopilotState, dialect, is_autopilots_heartbeat
+from skytile_ground.pose.series import MAX_GAP_S
 
 MAX_BYTES = 1 << 30
-_WANTED = {
-    *(
-        state.HEARTBEAT,
-        state.GPS_RAW_INT,
-        state.ATTITUDE,
-        state.ATTITUDE_QUATERNION,
-        state.GLOBAL_POSITION_INT,
-    ),
-    *gimbal.MESSAGES,
-}
 _RECORD = re.compile(rb"\x00[\x00-\x0f].{6}[\xfd\xfe].{7}", re.S)  # microseconds, then a packet's start
 _VERSION_2, _SIGNATURE_BYTES = 0xFD, 13
 
 
 class TelemetryLog:
-    def __init__(self, path: Path, follow_course: bool) -> None:
+    def __init__(self, path: Path, follow_course: bool, options: PoseOptions | None = None) -> None:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES >> 30} GiB, the most that is read. Split it.")
         content = path.read_bytes()
         beats = (message for _, message in _messages(content) if is_autopilots_heartbeat(message))
         if (heartbeat := next(beats, None)) is None:
             raise InputError(f"{path} is not a telemetry log, or holds no autopilot's heartbeat.")
-        self._boots, start = [AutopilotState(sender(heartbeat), follow_course)], None
+        options = replace(options or PoseOptions(), follow_course=follow_course)
+        self._state, start, latest = AutopilotState(heartbeat, options, False), None, -math.inf
+        self.notes = self._state.notes
         for t, message in _messages(content):
-            if self._boots[-1].has_rebooted(message):
-                self._boots.append(AutopilotState(sender(heartbeat), follow_course))
-            self._boots[-1].take(message, t)
+            if self._state.take(message, t) and t < latest - MAX_GAP_S:
+                raise InputError(
+                    f"{path} goes back in time by both of its clocks, as if a later flight's log came first "
+                    "in it. Give one flight's log."
+                )
+            if message.get_msgId() == state.GLOBAL_POSITION_INT:
+                latest = t
             start = t if start is None else start
-        ends = [span[1] for boot in self._boots if (span := boot.span)]
-        if start is None or not ends:
+        self.times, self.to_utc_s = self._state.times, self._state.clock.to_utc_s
+        if start is None or not self.times:
             raise InputError(f"{path} holds no position: it has no GLOBAL_POSITION_INT with a GPS fix.")
-        self.span = start, ends[-1]
+        self.span = start, self.times[-1]
 
-    def pose_at(self, t: float, frame: Frame) -> Pose | None:
-        return next(filter(None, (boot.pose_at(t) for boot in self._boots)), None)
+    def pose_at(self, t: float, frame: Frame | None) -> Pose | None:
+        return self._state.pose_at(t)
 
 
 def _messages(content: bytes) -> Iterator[tuple[float, Any]]:
@@ -61,7 +61,7 @@ def _messages(content: bytes) -> Iterator[tuple[float, Any]]:
         else:
             length, kind = 8 + content[start + 1], content[start + 5]
         at = start + length
-        if kind in _WANTED:
+        if kind in state.MESSAGES:
             try:
                 message = parser.decode(bytearray(content[start:at]))
             except mavlink.MAVError:

@@ -11,6 +11,7 @@ from skytile_edge.pose_options import AUTO_POSE, NO_POSE, PoseOptions
 from skytile_ground.mavlink.link import Link
 from skytile_ground.mavlink.tlog import TelemetryLog
 from skytile_ground.pose import subtitles
+from skytile_ground.pose.footage import Footage
 from skytile_ground.pose.photos import PhotoPoses
 from skytile_ground.pose.source import PoseSource
 from skytile_ground.pose.table import NamedPoses, read_table
@@ -25,12 +26,17 @@ def is_address(pose: str | os.PathLike[str]) -> bool:
 
 
 def open_poses(
-    options: PoseOptions, source: Path | None, is_stills: bool, logged: Sequence[Frame] = ()
+    options: PoseOptions,
+    source: Path | None,
+    is_stills: bool,
+    logged: Sequence[Frame] = (),
+    are_logged_own: bool = False,
 ) -> PoseSource | None:
     """None where there is no pose to be had.
 
     `source` is the video or the photos, if they are files at hand. `logged` are the frames of a finished
-    run, which stand in for them: `is_stills` then tells of that run.
+    run, which stand in for them: `is_stills` then tells of that run. `are_logged_own` says that their
+    poses came from the camera or a live link, and not from a file.
     """
     photos, delay_s = (
         PhotoPoses(source) if source and is_stills else None,
@@ -41,7 +47,7 @@ def open_poses(
     if options.pose == AUTO_POSE:
         return photos or (_own_subtitles(source, options) if source and source.is_file() else None)
     if is_address(options.pose):
-        return Link(os.fspath(options.pose), delay_s, options.follow_course)
+        return Link(os.fspath(options.pose), delay_s, options)
     path = Path(options.pose)
     if not os.path.isfile(path):  # noqa: PTH113 - Path raises on a name that is too long
         raise InputError(
@@ -52,20 +58,16 @@ def open_poses(
         if is_stills:
             raise InputError(f"{path} goes with a video, and these are still images. Leave --pose out.")
         return _subtitles(path, subtitles.read_cues(path), options)
-    if path.suffix.lower() == ".tlog":
-        return TimedPoses(
-            path, TelemetryLog(path, options.follow_course), options.pose_offset_s, delay_s, photos
-        )
     if path.suffix.lower() in (".bin", ".ulg", ".dat"):
         raise InputError(
             f"{path} is an aircraft's own log, which is not read. Give a .tlog, or a .csv of it."
         )
-    table = read_table(path, options.follow_course, photos)
-    return (
-        table
-        if isinstance(table, NamedPoses)
-        else TimedPoses(path, table, options.pose_offset_s, delay_s, photos)
-    )
+    own = photos or (_own_subtitles(source, PoseOptions()) if source and source.is_file() else None)
+    footage = Footage(source, is_stills, own, logged, are_logged_own)
+    if path.suffix.lower() == ".tlog":
+        return TimedPoses(path, TelemetryLog(path, options.follow_course, options), options, footage)
+    table = read_table(path, options, footage)
+    return table if isinstance(table, NamedPoses) else TimedPoses(path, table, options, footage)
 
 
 def _own_subtitles(video: Path, options: PoseOptions) -> PoseSource | None:

@@ -3,12 +3,22 @@
 import math
 from bisect import bisect_right
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from skytile_ground.geometry.earth import metres_per_degree, wrapped
 
 MAX_GAP_S = 2.0
+STEP_S = 0.3
+"""A clock that jumps by less is not told from the delays of a link."""
 _SAME_TIME_S = 0.002
 _COURSE_S, _LEAST_SPEED_M_S = (1.0, 2.0, 4.0), 1.5
+_STRAIGHT = 0.2  # the most that is across a course, for each metre along it
+
+
+class Fix(NamedTuple):
+    t: float
+    lat: float
+    lon: float
 
 
 class Series:
@@ -29,6 +39,10 @@ class Series:
     def forget_before(self, t: float) -> None:
         count = max(bisect_right(self.times, t) - 1, 0)
         del self.times[:count], self.rows[:count]
+
+    def forget_after(self, t: float) -> None:
+        count = bisect_right(self.times, t)
+        del self.times[count:], self.rows[count:]
 
     def doubt_s2(self, t: float) -> float:
         """Times an acceleration, how far a straight line between the nearest samples may be off."""
@@ -64,11 +78,27 @@ def course_deg(places: Series, t: float, rounding_m: float = 0.0) -> float | Non
     for span_s in _COURSE_S:
         start, end = max(t - span_s / 2, places.times[0]), min(t + span_s / 2, places.times[-1])
         if end > start and (a := places.at(start)) and (b := places.at(end)):
-            east_m, north_m = metres_per_degree(a[0])
-            east, north = wrapped(b[1] - a[1]) * east_m, (b[0] - a[0]) * north_m
-            if math.hypot(east, north) >= max(_LEAST_SPEED_M_S * span_s, 3 * rounding_m):
-                return math.degrees(math.atan2(east, north)) % 360
+            way = way_m(a, b)
+            if abs(way) >= max(_LEAST_SPEED_M_S * span_s, 3 * rounding_m):
+                return math.degrees(math.atan2(way.real, way.imag)) % 360
     return None
+
+
+def travel_s(fixes: Sequence[Fix], place: Sequence[float]) -> float | None:
+    """How long after the last fix the aircraft was at `place`, if it kept its course and its speed."""
+    if len(fixes) < 2 or (before := fixes[-2]).t >= (last := fixes[-1]).t:
+        return None
+    velocity = way_m(before[1:], last[1:]) / (last.t - before.t)
+    if not abs(velocity) >= _LEAST_SPEED_M_S:
+        return None
+    seconds = way_m(last[1:], place) / velocity
+    return seconds.real if abs(seconds.imag) <= _STRAIGHT * abs(seconds.real) else None
+
+
+def way_m(start: Sequence[float], end: Sequence[float]) -> complex:
+    """From one latitude and longitude to another. The real part is east, and the other north."""
+    east_m, north_m = metres_per_degree(start[0])
+    return complex(wrapped(end[1] - start[1]) * east_m, (end[0] - start[0]) * north_m)
 
 
 def known(value: float) -> float | None:
