@@ -10,7 +10,7 @@ from typing import Any
 from skytile.loading import load_model
 from skytile.positions import Positions
 from skytile.sources import Source, open_frames
-from skytile.viewing import live_view
+from skytile.viewing import keep_reviews, live_view
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.formats.files import StrPath
@@ -56,6 +56,8 @@ def build_pipeline(model: StrPath | Bundle | Model, source: Source, options: Run
     with ExitStack() as owned, ExitStack() as on_failure:
         path = Path(source) if isinstance(source, str | os.PathLike) else None
         output = owned.enter_context(claim_folder(options, path))
+        if output:
+            keep_reviews(output.folder)
         positions, size = Positions(options, owned), None
         options, live = positions.options, None
         if options.serve is not None:

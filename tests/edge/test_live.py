@@ -89,6 +89,7 @@ def test_a_pipeline_gets_its_sink_and_may_end(opened, start, is_live):
     source = open_source(f"{start} ! decodebin")
     assert (len(list(source.frames)), source.is_live) == (5, is_live)
     timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 10_000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 10_000]
+    timeouts = [] if cv2.__version__.startswith("4.6.") else timeouts  # Debian's refuses them
     end = "videoconvert ! video/x-raw,format=BGR ! appsink sync=false max-buffers=2"
     assert opened == [(f"{start} ! decodebin ! {end}", cv2.CAP_GSTREAMER, timeouts)]
 

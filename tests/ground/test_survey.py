@@ -107,7 +107,7 @@ def test_from_an_empty_cache_and_through_a_relay_that_holds_the_video(survey, tm
     assert set(range(12 * lawnmower.FPS, 20 * lawnmower.FPS)) <= {line.index for line in lines}
     found = [each for each in skytile.objects(tmp_path / "run") if each.lat]
     assert found
-    assert not any(each.moving for each in found)
+    assert not any(each.path for each in found)
 
 
 def test_from_its_files_with_the_pose_added_afterwards(survey, tmp_path):
