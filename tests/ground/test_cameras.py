@@ -144,7 +144,7 @@ def test_a_camera_that_knows_only_its_aircraft_banks_with_it(tagged):
     assert middle(pose)[:2] == pytest.approx((-26.8, 0), abs=0.1)
 
 
-ELEMENTS = "".join(f"<drone-dji:{name}>{value}</drone-dji:{name}>" for name, value in reversed(DJI.items()))
+ELEMENTS = "".join(f"<drone-dji:{name}>{value}</drone-dji:{name}>\n" for name, value in reversed(DJI.items()))
 WHOLE = f"<x:xmpmeta><rdf:RDF>{attributes('drone-dji', DJI)}</rdf:RDF></x:xmpmeta>".encode()
 EXTENDED = b"http://ns.adobe.com/xmp/extension/\0" + b"A" * 32 + len(WHOLE).to_bytes(4, "big")
 
@@ -305,6 +305,7 @@ def test_a_mistaken_value_is_refused(text):
         PoseOptions(fov_deg=text)
 
 
+@pytest.mark.slow
 def test_a_card_of_two_cameras_is_completed_after_the_run(cli, toy_bundle, tmp_path):
     for name, focal_35mm in (("Wide", 24), ("Boson", 0)):
         photo, place = tmp_path / "in" / f"{name}.jpg", (47, 8 + focal_35mm / 100)
