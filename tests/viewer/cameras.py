@@ -26,7 +26,8 @@ def frame_of(index):
 def camera(bundle, **options):
     """A run whose frames come when the test calls `send`. `send(None)` ends it."""
     frames, done = queue.SimpleQueue(), queue.SimpleQueue()
-    stream = skytile.stream(bundle, iter(frames.get, None), serve=0, track=True, conf=0.01, **options)
+    options = {"serve": 0, "track": True, "conf": 0.01} | options
+    stream = skytile.stream(bundle, iter(frames.get, None), **options)
     thread = threading.Thread(target=lambda: list(map(done.put, stream)))
     thread.start()
 

@@ -3,10 +3,15 @@
 import socket
 
 import cv2
+import numpy as np
 import pytest
 
 import skytile
+from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.sinks.sink import Finished
+from skytile_ground.viewer.progress import CROPS_AN_ANSWER, Progress
 from tests.flights import wait_until
+from tests.toys import scene
 from tests.viewer.cameras import camera, frame_of
 from tests.viewer.runs import Client
 
@@ -36,6 +41,21 @@ def test_nothing_is_encoded_until_somebody_asks_and_then_the_past_is_there(toy_b
         assert client.get("state", **known)["run"]["ended"] == "complete"
     with pytest.raises(ConnectionError):
         client.get("state")
+
+
+def test_photos_are_joined_by_position_alone_and_a_late_page_gets_every_crop():
+    progress = Progress()
+    for index, lats in enumerate((47 + np.arange(300) / 1000, [47.00001, 48])):
+        rows = np.array([[6 * (at % 30), 9 * (at // 30), 0, 0, 0.9, 0] for at in range(len(lats))])
+        rows[:, 2:4] = rows[:, :2] + 4
+        ground = np.array([[lat, 8, 5] for lat in lats])
+        found = skytile.Detections.from_rows(rows, ("person",), False, {}).with_columns(ground=ground)
+        frame = skytile.Frame(index, f"{index}.jpg", 0, scene(), is_timed=False, signature=(index,))
+        progress.add(Finished(frame, found, FrameRecord.of(frame, found)))
+    first = progress.since(0, 0)
+    crops = [*first["finds"], *progress.since(first["since"], first["cropped"])["finds"]]
+    assert (len(first["objects"]), len(first["finds"])) == (301, CROPS_AN_ANSWER)
+    assert sorted(each["id"] for each in crops) == sorted(each["id"] for each in first["objects"])
 
 
 def test_a_client_that_never_reads_holds_nothing_up_and_the_log_is_the_same(toy_bundle, tmp_path):

@@ -1,16 +1,10 @@
-"""Both pages in Chromium, at a desktop's width and a phone's.
+"""Both pages in Chromium, at a desktop's width and a phone's."""
 
-To see them, set SKYTILE_SCREENSHOTS to a folder.
-"""
-
-import os
 import re
 import shutil
 import socket
-from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-import cv2
 import numpy as np
 import pytest
 
@@ -20,68 +14,10 @@ from tests.flights import wait_until
 from tests.toys import toy_segmenter
 from tests.videos import write_video
 from tests.viewer.cameras import camera
-from tests.viewer.runs import SCRIPT, SIZE, line_of, served, write_labels, write_run
+from tests.viewer.runs import SCRIPT, line_of, served, write_labels, write_run
+from tests.viewer.screens import PHONE, both_widths, drawn, place_of, says
 
 pytestmark = [pytest.mark.slow, pytest.mark.view, pytest.mark.browser]
-DESKTOP = {"viewport": {"width": 1360, "height": 800}}
-PHONE = {"viewport": {"width": 375, "height": 740}, "is_mobile": True, "has_touch": True}
-both_widths = pytest.mark.parametrize("screen", [DESKTOP, PHONE], ids=["desktop", "phone"])
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[offline])
-
-
-@pytest.fixture
-def tab(browser, request):
-    @contextmanager
-    def opened(url, screen=DESKTOP, is_cut_off=False):
-        """It fails on any error in the console, any dialog, and any request to another host."""
-        problems, page = [], browser.new_page(**screen)
-        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        page.on("pageerror", problems.append)
-        page.on("dialog", problems.append)
-        page.on(
-            "request",
-            lambda sent: urlsplit(sent.url).netloc in ("", urlsplit(url).netloc) or problems.append(sent),
-        )
-        try:
-            page.goto(url)
-            yield page
-            assert page.evaluate("document.documentElement.scrollWidth") <= screen["viewport"]["width"]
-            assert [each for each in problems if not (is_cut_off and "net::ERR_" in str(each))] == []
-        finally:
-            if folder := os.environ.get("SKYTILE_SCREENSHOTS"):
-                page.screenshot(path=f"{folder}/{request.node.name}.png", full_page=True)
-            page.close()
-
-    return opened
-
-
-def says(page, selector, text):
-    from playwright.sync_api import expect
-
-    expect(page.locator(selector)).to_contain_text(text, timeout=30_000)
-
-
-def drawn(page, selector):
-    """In BGR."""
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    return cv2.imdecode(np.frombuffer(page.locator(selector).screenshot(), np.uint8), cv2.IMREAD_COLOR)
-
-
-def place_of(x, y, canvas):
-    """Of a frame's pixel, while all of the frame is shown."""
-    scale = min(canvas["width"] / SIZE[0], canvas["height"] / SIZE[1])
-    return {
-        "x": canvas["width"] / 2 + (x - SIZE[0] / 2) * scale,
-        "y": canvas["height"] / 2 + (y - SIZE[1] / 2) * scale,
-    }
 
 
 @both_widths
@@ -144,7 +80,7 @@ def test_a_slip_is_taken_back_while_the_gallery_is_filtered(tab, tmp_path):
         assert re.findall("<name>(.*)</name>", started.value.path().read_text()) == ["person 1"]
 
 
-def test_keys_two_tabs_and_a_killed_server(tab, tmp_path):
+def test_keys_two_tabs_and_a_review_that_is_sent_again_after_a_killed_server(tab, tmp_path):
     run, port = write_run(tmp_path), free_port(socket.SOCK_STREAM)
     with (
         served("view", run, "--serve", port) as (process, url),
@@ -174,11 +110,12 @@ def test_keys_two_tabs_and_a_killed_server(tab, tmp_path):
         says(page, "#alert", "Not saved: the review of car 2")
         with skytile.view(run, serve=port):
             says(page, "#status", "12 frames")
-            says(page, "#gallery .rejected", SCRIPT)
-            assert page.locator("#gallery .rejected").count() == 1
+            wait_until(lambda: page.locator("#gallery .rejected").count() == 2)
+            says(page, "#gallery .rejected >> nth=0", "car")
+            assert not page.is_visible("#alert")
     found = skytile.objects(run, out=tmp_path / "finds.gpx")
-    assert [(each.class_name, each.review) for each in found] == [("car", "accepted"), ("car", None)]
-    assert re.findall("<name>(.*)</name>", (tmp_path / "finds.gpx").read_text()) == ["car 1", "car 2"]
+    assert [(each.class_name, each.review) for each in found] == [("car", "accepted")]
+    assert re.findall("<name>(.*)</name>", (tmp_path / "finds.gpx").read_text()) == ["car 1"]
 
 
 def test_oriented_boxes_are_drawn_without_their_moved_images(tab, tmp_path):
@@ -239,3 +176,45 @@ def test_with_the_token_a_silent_autopilot_and_a_killed_run_are_shown(tab, toy_b
             process.kill()
             says(page, "#status", "Stale: skytile does not answer")
             wait_until(lambda: page.locator("body.is-stale").count())
+
+
+def planted(frame, found):
+    """A car that stays in view, and a person who comes back as a new track, at first with no position."""
+    rows, ground = [[150, 100, 160, 110, 0.6, 1]], [[47.001, 8, 5]]
+    if frame.index % 50 < 7:
+        rows.insert(0, [40, 40, 50, 50, 0.9, 0])
+        ground.insert(
+            0, [47 + frame.index * 1e-6, 8, 9 - frame.index / 20] if frame.index % 50 > 2 else [np.nan] * 3
+        )
+    made = skytile.Detections.from_rows(np.array(rows), found.class_names, False, found.ms)
+    return made.with_columns(ground=np.array(ground))
+
+
+def test_live_each_object_has_one_card_which_stays_when_a_new_run_takes_the_port(tab, toy_bundle):
+    options = {"serve": free_port(socket.SOCK_STREAM), "stages": [planted], "track": False}
+    with (
+        camera(toy_bundle, **options) as (stream, send),
+        tab(stream.url, PHONE, is_cut_off=True) as page,
+    ):
+        for index in (*range(7), *range(15, 50, 10), *range(50, 57)):
+            send(index)
+        says(page, "#caption", "f000056")
+        assert page.locator("#gallery button").all_inner_texts() == ["person\n#1 · 0.90", "car\n#2 · 0.60"]
+        page.locator("#gallery button").first.tap()
+        says(page, "#facts", "person 1 · not reviewed · score 0.90 · 47.000055, 8.000000 ±7 m")
+
+        page.context.set_offline(True)
+        says(page, "#status", "does not answer")
+        send(None)
+        wait_until(lambda: is_free(options["serve"]))
+        with camera(toy_bundle, **options):
+            page.context.set_offline(False)
+            says(page, "#status", "A new run has begun")
+            assert page.locator("#gallery button").count() == 2
+            page.tap("#next-run")
+            says(page, "#gallery-title", "No finds yet")
+
+
+def is_free(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != 0

@@ -11,6 +11,7 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, area, overlapping_pairs
 from skytile_edge.detections import Detections
+from skytile_edge.frame import Frame
 from skytile_edge.sinks.sink import Finished
 from skytile_ground.geometry.earth import Plane
 
@@ -25,6 +26,8 @@ class Seen(NamedTuple):
     utc: datetime
     has_fix: bool
     found: Detections
+    needed: int = CONFIRMED
+    """The sightings that make a find. A photo may be the only one of its ground."""
 
     @classmethod
     def of(cls, finished: Finished) -> "Seen | None":
@@ -32,7 +35,12 @@ class Seen(NamedTuple):
         if not isinstance(found, Detections) or found.track_id is None:
             return None
         has_fix = frame.pose is not None and frame.pose.lat is not None
-        return cls(frame.tracking_t, frame.utc or datetime.now(timezone.utc), has_fix, found)
+        utc = frame.utc or datetime.now(timezone.utc)
+        return cls(frame.tracking_t, utc, has_fix, found, 1 if is_photo(frame) else CONFIRMED)
+
+
+def is_photo(frame: Frame) -> bool:
+    return bool(frame.signature) and not frame.is_timed
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,7 @@ class _Track:
     seen_t: float = 0.0
     sightings: int = 0
     located: int = 0
+    is_confirmed: bool = False
     unlocated: Find | None = None
     owner: _Object | None = None
     twin: int | None = None
@@ -90,18 +99,29 @@ class Finds:
             track.seen_t, track.sightings = seen.t, track.sightings + 1
             if track.twin is not None:
                 continue
+            track.is_confirmed = track.sightings >= seen.needed
             if track.owner:
                 track.owner.seen_t = seen.t
             if math.isnan(lat):
-                if seen.has_fix and track.sightings >= CONFIRMED:
+                if seen.has_fix and track.is_confirmed:
                     track.unlocated = Find(track_id, name, score, None, seen.utc)
                 continue
             track.located += 1
-            if track.located >= CONFIRMED and (not track.owner or seen.t - track.owner.told_t >= _UPDATE_S):
+            if track.located >= seen.needed and (not track.owner or seen.t - track.owner.told_t >= _UPDATE_S):
                 waiting.append((track, Find(track_id, name, score, (lat, lon, radius_m), seen.utc)))
         for track, find in waiting:  # only now is it known which objects this frame shows already
             yield from self._place(track, find, seen.t)
         yield from self.lost(seen.t - _LOST_S)
+
+    def id_of(self, track_id: int) -> int | None:
+        """That of the track's object, placed or not. None until it has been seen often enough."""
+        if not (track := self._tracks.get(track_id)):
+            return None
+        if track.twin is not None:
+            return self.id_of(track.twin)
+        if track.owner:
+            return track.owner.find.id
+        return track_id if track.is_confirmed else None
 
     def lost(self, before_t: float = math.inf) -> Iterator[Find]:
         """Ends the old tracks. One that never had a position is told of now, since the crew must know."""

@@ -63,7 +63,7 @@ class LoggedPictures:
             with nullcontext(self._index) if self._index else closing(LogIndex(self._log)) as index:
                 for line in missing:
                     record = index.record(line)
-                    self._known[line] = record and self._picture(record)
+                    self._known[line] = self._picture(record) if record else None
         return {line: self._known[line] for line in lines}
 
     def lines_of(self, picture: Picture, run: str, line: int) -> list[int]:

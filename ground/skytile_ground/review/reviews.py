@@ -49,7 +49,7 @@ class Anchor(BaseModel):
         shared = iou(np.array([sighting[1:]]), rows)[0]
         near = (sighting_of(sighting[0], rows[at].tolist()) for at in np.argsort(-shared) if shared[at] > 0)
         beside = [each[1:] for each in near if each != sighting][:_MOST_BESIDE]
-        return picture and cls(picture=picture, beside=beside)
+        return cls(picture=picture, beside=beside) if picture else None
 
 
 class Review(BaseModel):

@@ -16,7 +16,7 @@ from aiohttp import web
 from pydantic import BaseModel
 
 from skytile_edge.errors import gist
-from skytile_edge.formats.runlog import RunInfo, RunSettings
+from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_ground.mavlink.link import Link
 from skytile_ground.viewer.access import Address
@@ -35,6 +35,7 @@ class _Asked(BaseModel):
     shown: int = 0
     """The number of the picture that the page has."""
     since: int = 0
+    cropped: int | None = None
 
 
 class LiveView(BaseSink[Finished]):
@@ -104,7 +105,7 @@ class LiveView(BaseSink[Finished]):
             await asyncio.sleep(min(max(self._due - time.monotonic(), 0.5 / MOST_FPS), _HEARTBEAT_S / 4))
         (number, finished_at, frame), info, now = self._shown, self.info, time.monotonic()
         with self._lock:
-            progress = self._progress.since(asked.since)
+            progress = self._progress.since(asked.since, asked.cropped or asked.since)
         times, (readings, read_at) = list(self._times), self._readings
         state: dict[str, Any] = {
             "mode": "live",
@@ -132,16 +133,19 @@ class LiveView(BaseSink[Finished]):
         now, cpu_s = time.monotonic(), time.thread_time()
         is_due, newest = now >= self._due or self._has_ended, self._newest
         if is_due and self.info and newest and newest[1] > self._shown[1]:
-            self._shown = self._shown[0] + 1, newest[1], _payload(*newest, self.info.settings)
+            with self._lock:
+                ids = self._progress.ids_of(newest[0].record.extra.get("track_id", []))
+            self._shown = self._shown[0] + 1, newest[1], _payload(*newest, self.info, ids)
             self._due = now + max(1 / MOST_FPS, (time.thread_time() - cpu_s) / (CPU_SHARE * self._cores))
         return self._shown[0]
 
 
-def _payload(finished: Finished, finished_at: float, settings: RunSettings) -> bytes:
+def _payload(finished: Finished, finished_at: float, info: RunInfo, ids: list[int | None]) -> bytes:
     frame, _, record = finished
     assert frame.picture
     small = frame.picture.excerpt((0, 0, *frame.picture.size), fitted(frame.picture.size, SIDE_PX))
-    payload = frame_payload(record, settings) | {"picture": data_url("jpeg", jpeg(small, _QUALITY))}
+    payload = frame_payload(record, info) | {"picture": data_url("jpeg", jpeg(small, _QUALITY))}
+    payload["objects"] = ids
     if frame.arrived is not None:
         payload.setdefault("age_ms", round((finished_at - frame.arrived) * 1000))
     if record.mask is not None:

@@ -12,11 +12,12 @@ import cv2
 
 from skytile_edge.errors import InputError, SkytileError
 from skytile_edge.formats.frame_record import FrameRecord
-from skytile_edge.formats.log_index import LogIndex
+from skytile_edge.formats.log_index import LogIndex, fingerprint
 from skytile_edge.formats.runlog import PREDICTIONS, RunLog
 from skytile_ground.objects.census import Census, saved_census
 from skytile_ground.objects.saved import saved_crop
 from skytile_ground.objects.sightings import Sighting, sighting_of
+from skytile_ground.outputs import CENSUS, FOLDER
 from skytile_ground.outputs.crops import around
 from skytile_ground.review.reviewer import Reviewer
 from skytile_ground.viewer.analysis import Analysis, Result, Task
@@ -41,6 +42,10 @@ class OpenedRun:
         self.reviewer: Reviewer | None = None
         self._problem: SkytileError | None = None
         self._has_result, self._lock = threading.Event(), threading.Lock()
+        self._count_lock = threading.RLock()
+        self._stamp_seen: object = None
+        self._stamp_used: object = None
+        """Of the saved count: when it was last looked at, and when the page's count was taken from it."""
         self._version = self._counts = self._counted_bytes = 0
         self._analysis: Analysis | None = None
         self._analysed_bytes, self._started, self._due, self._grew = 0, 0.0, 0.0, time.monotonic() - _SILENT_S
@@ -70,10 +75,11 @@ class OpenedRun:
         return {
             "mode": "log",
             "id": self.id,
+            "log": fingerprint(self.folder),
             "run": run_payload(self._log.info) | {"warnings": list(dict.fromkeys(warnings))},
             "lines": lines,
             "seconds": ends[-1][1].t - ends[0][1].t if ends else 0,
-            "is_stills": bool(ends) and not is_filmed(ends[0][1]),
+            "is_stills": bool(ends) and not is_filmed(ends[0][1], self._log.info),
             "is_growing": time.monotonic() - self._grew < _SILENT_S,
             "is_reading": bool(self._analysis and self._analysis.is_running),
             "is_behind": self.index.size != self._counted_bytes,
@@ -94,7 +100,7 @@ class OpenedRun:
             return None
         line, record = found
         sightings = [sighting_of(line, row) for row in record.boxes.tolist()]
-        payload = frame_payload(record, self._log.info.settings) | {
+        payload = frame_payload(record, self._log.info) | {
             "line": line,
             "objects": self._ids(line, record, sightings),
         }
@@ -110,10 +116,8 @@ class OpenedRun:
         return payload
 
     def crop(self, view: Sighting) -> bytes | None:
-        census = self.reviewer and self.reviewer.census
-        object_id = census.sightings.ids_of([view])[0] if census and census.is_saved else None
-        if object_id is not None and (path := saved_crop(self.folder, object_id)):
-            return path.read_bytes()
+        if content := self._saved_crop(view):
+            return content
         with suppress(NoPictureError):
             if (record := self.index.record(view[0])) and record.size:
                 image = self._crops.of(record)
@@ -127,6 +131,17 @@ class OpenedRun:
         self._pictures.close()
         self._crops.close()
         self.index.close()
+
+    def _saved_crop(self, view: Sighting) -> bytes | None:
+        """Those files are named by id, so they serve only the count that was saved with them."""
+        with self._count_lock, suppress(OSError):
+            self._follow_saved_count()
+            if self.reviewer and self.reviewer.census.is_saved:
+                (object_id,) = self.reviewer.census.sightings.ids_of([view])
+                path = None if object_id is None else saved_crop(self.folder, object_id)
+                content = path.read_bytes() if path else None
+                return content if self._saved_stamp() == self._stamp_used else None
+        return None
 
     def _ids(self, line: int, record: FrameRecord, sightings: list[Sighting]) -> list[int | None]:
         """A carried box, or a second piece of an object, is no sighting, and goes by its track."""
@@ -144,6 +159,7 @@ class OpenedRun:
 
     def _keep_up(self) -> None:
         """A log that grows is read again, after a rest that is longer than the reading was."""
+        self._follow_saved_count()
         is_busy = self._analysis and self._analysis.is_running
         is_resting = time.monotonic() < self._due and self._log.info.ended is None
         if is_busy or is_resting or self.index.size == self._analysed_bytes:
@@ -151,25 +167,44 @@ class OpenedRun:
         if not len(self.index):
             return
         self._analysed_bytes, self._started, self._problem = self.index.size, time.monotonic(), None
-        if saved := saved_census(self.folder):
-            self._count(saved)
-        counts = self._log.info.task == "detect" and not saved
+        counts = self._log.info.task == "detect" and self._counted_bytes != self.index.size
         self._analysis = Analysis(replace(self._task, counts=counts), self._take)
 
     def _take(self, result: Result) -> None:
         if isinstance(result, Timeline):
             self.timeline = result
         elif isinstance(result, Census):
-            self._count(result)
+            with self._count_lock:
+                if self._counted_bytes < self._analysed_bytes:  # or `objects` was quicker
+                    self._count(result, self._analysed_bytes)
         else:
             self._problem = result
         self._version += 1
         self._due = time.monotonic() + max(_REST_S, _REST_SHARE * (time.monotonic() - self._started))
         self._has_result.set()
 
-    def _count(self, census: Census) -> None:
+    def _follow_saved_count(self) -> None:
+        """`objects` may count again at any time."""
+        with self._count_lock:
+            if (stamp := self._saved_stamp()) == self._stamp_seen or self.index.is_replaced:
+                return
+            self._stamp_seen = stamp
+            if saved := saved_census(self.folder):
+                self.index.refresh()
+                if self._count(saved, self.index.size):
+                    self._stamp_used, self._version = stamp, self._version + 1
+
+    def _saved_stamp(self) -> object:
+        with suppress(OSError):
+            found = (self.folder / FOLDER / CENSUS).stat()
+            return found.st_ino, found.st_mtime_ns, found.st_size
+        return None
+
+    def _count(self, census: Census, log_bytes: int) -> bool:
         try:
-            self.reviewer = Reviewer(self.folder, census)
-            self._counts, self._counted_bytes = self._counts + 1, self._analysed_bytes
+            self.reviewer = Reviewer(self.folder, census, self.index)
         except (InputError, OSError) as error:
             self._problem = SkytileError(str(error))
+            return False
+        self._counts, self._counted_bytes = self._counts + 1, log_bytes
+        return True

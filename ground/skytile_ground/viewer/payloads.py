@@ -11,7 +11,7 @@ import numpy as np
 from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.formats.frame_record import FrameRecord
-from skytile_edge.formats.runlog import RunInfo, RunSettings
+from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.sources.source import frame_name
 from skytile_edge.tiling.plan import Size, grid_windows, parse_grid
 
@@ -30,13 +30,13 @@ def run_payload(info: RunInfo) -> dict[str, Any]:
     }
 
 
-def is_filmed(record: FrameRecord) -> bool:
+def is_filmed(record: FrameRecord, info: RunInfo) -> bool:
     """A still's time is only when it was read."""
-    return record.frame.endswith(frame_name("", record.index))
+    return info.source_kind != "stills" and record.frame.endswith(frame_name("", record.index))
 
 
-def frame_payload(record: FrameRecord, settings: RunSettings) -> dict[str, Any]:
-    corners, tiles = record.corners, None
+def frame_payload(record: FrameRecord, info: RunInfo) -> dict[str, Any]:
+    corners, tiles, settings = record.corners, None, info.settings
     with suppress(InputError):
         if record.status == "ok" and record.size and (grid := parse_grid(settings.tiles)):
             tiles = list(map(list, grid_windows(record.size, grid, settings.overlap)))
@@ -46,9 +46,10 @@ def frame_payload(record: FrameRecord, settings: RunSettings) -> dict[str, Any]:
         | {
             "index": record.index,
             "name": record.frame,
-            "t": record.t if is_filmed(record) else None,
+            "t": record.t if is_filmed(record, info) else None,
             "status": record.status,
             "size": record.size,
+            "magnification": record.magnification,
             "ms": record.ms.get("total"),
             "boxes": record.boxes.astype(float).round(5).tolist(),
             "corners": None if corners is None else corners.tolist(),

@@ -52,12 +52,16 @@ class Timeline:
         )
 
     def counts(self, lines: int, bins: int, conf: float, hidden: Collection[int]) -> dict[str, list[int]]:
-        """Of each kind, in equal stretches of the log."""
+        """Of each kind, in equal stretches of the log; and the `first` line of each that has any, or -1."""
         shown = {kind: marks.lines(conf, hidden, kind == "missed") for kind, marks in self._marks.items()}
-        return {
-            kind: np.bincount(at * bins // max(lines, 1), minlength=bins)[:bins].tolist()
+        counts = {
+            str(kind): np.bincount(at * bins // max(lines, 1), minlength=bins)[:bins].tolist()
             for kind, at in shown.items()
         }
+        marked, first = np.unique(np.concatenate([*shown.values()])), np.full(bins, -1)
+        stretches, starts = np.unique(marked[marked < lines] * bins // max(lines, 1), return_index=True)
+        first[stretches] = marked[starts]
+        return counts | {"first": first.tolist()}
 
     def next(
         self, kinds: Collection[Kind], line: int, step: int, conf: float, hidden: Collection[int]

@@ -14,6 +14,7 @@ from aiohttp import web
 from pydantic import BaseModel, Field, Json
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.log_index import fingerprint
 from skytile_ground.objects.sightings import Sighting
 from skytile_ground.outputs.maps import RADIUS_MEANS, Map, gpx
 from skytile_ground.review.reviewer import Reviewer
@@ -28,6 +29,7 @@ from skytile_ground.viewer.timeline import Kind
 
 Q = TypeVar("Q", bound=BaseModel)
 _Line = Annotated[int, Field(ge=0, lt=1 << 40)]
+_ReviewId = Annotated[str, Field(pattern=r"^\w{1,64}$")]
 
 
 class _Place(BaseModel):
@@ -54,6 +56,10 @@ class _Judgement(BaseModel):
     view: Sighting
     verdict: Verdict | None
     class_name: ClassName | None = Field(None, alias="class")
+    id: _ReviewId | None = None
+    undoes: _ReviewId | None = None
+    log: str | None = None
+    """The fingerprint of the log that the page showed."""
 
 
 class Viewer:
@@ -72,6 +78,7 @@ class Viewer:
                 _get("/api/next", _Filter, self._next),
                 _get("/api/objects", _Place, self._objects),
                 _get("/api/reviews", _Place, self._reviews),
+                _get("/api/owner", _Object, self._owner),
                 _get("/api/sightings", _Object, self._sightings),
                 _get("/api/crop", _Object, self._crop),
                 _get("/objects.gpx", _Waypoints, self._gpx),
@@ -95,7 +102,7 @@ class Viewer:
     def __exit__(self, *failure: object) -> None:
         self.close()
 
-    def _state(self, _: _Place) -> dict[str, Any]:
+    def _state(self, _: _Place | None = None) -> dict[str, Any]:
         with self._lock, suppress(InputError):  # the new run may not have begun yet
             if self._run.index.is_replaced:
                 earlier, self._run = self._run, OpenedRun(self._task, self._open_seeker)
@@ -130,6 +137,9 @@ class Viewer:
         judged = reviewed(census.objects[census.positions[each]] for each in reviewed.reviews)
         return {each.id: (each.review, each.class_name) for each in judged if each.review}
 
+    def _owner(self, asked: _Object) -> int | None:
+        return self._reviewer().census.sightings.ids_of([asked.view])[0]
+
     def _sightings(self, asked: _Object) -> list[int]:
         sightings = self._reviewer().census.sightings
         return np.unique(sightings.line[sightings.object_id == sightings.ids_of([asked.view])[0]]).tolist()
@@ -141,21 +151,35 @@ class Viewer:
         return web.Response(body=blank.read_bytes(), content_type="image/svg+xml")
 
     def _gpx(self, asked: _Waypoints) -> web.Response:
+        self._state()  # there may be a newer count, or a newer run, than any page has asked about
         reviewer, wanted = self._reviewer(), ("accepted",) if asked.accepted else ("accepted", None)
         kept = (each for each in reviewer.reviewed(reviewer.census.objects) if each.review in wanted)
-        chart = Map([each for each in kept if each.lat is not None], [], shapely.MultiLineString())
+        placed = [each for each in kept if each.confirmed and each.lat is not None]
+        chart = Map(placed, [], shapely.MultiLineString())
         return web.Response(body=gpx(chart), content_type="application/gpx+xml")
 
     async def _judge(self, request: web.Request) -> web.Response:
         if request.content_type != "application/json":  # which no other site's form can send
             raise web.HTTPUnsupportedMediaType
         given = _Judgement.model_validate_json(await request.read())
-        await asyncio.to_thread(self._reviewer().judge, given.view, given.verdict, given.class_name)
+        await asyncio.to_thread(self._save, given)
         return json_response(await asyncio.to_thread(self._reviews))
+
+    def _save(self, given: _Judgement) -> None:
+        """503 tells the page to keep the review, and to send it again."""
+        if given.log not in (None, fingerprint(self._task.folder)):
+            raise web.HTTPServiceUnavailable(text="skytile now shows another run.")
+        try:
+            if given.undoes:
+                self._reviewer().undo(given.undoes)
+            else:
+                self._reviewer().judge(given.view, given.verdict, given.class_name, given.id)
+        except OSError as error:
+            raise web.HTTPServiceUnavailable(text=f"The run's folder refused it: {error.strerror}.") from None
 
     def _reviewer(self) -> Reviewer:
         if not self._run.reviewer:
-            raise InputError("The objects have not been counted yet.")
+            raise web.HTTPServiceUnavailable(text="The objects have not been counted yet.")
         return self._run.reviewer
 
 

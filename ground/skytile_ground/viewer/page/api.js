@@ -13,7 +13,7 @@ async function ask(url, options, patienceMs) {
   const timer = setTimeout(() => stop.abort(), patienceMs);
   try {
     const response = await fetch(url, { ...options, signal: stop.signal });
-    if (!response.ok) throw new Refusal(await response.text());
+    if (!response.ok) throw Object.assign(new Refusal(await response.text()), { status: response.status });
     return await response.json();
   } finally {
     clearTimeout(timer);

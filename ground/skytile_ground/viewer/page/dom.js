@@ -1,5 +1,8 @@
 // Names from files and models only ever reach the page as text nodes.
 
+const DOUBLE_TAP_MS = 500;
+const DOUBLE_TAP_PX = 30;
+
 export const byId = (id) => document.getElementById(id);
 
 export function element(tag, properties = {}, ...children) {
@@ -40,6 +43,23 @@ export async function loadImage(src) {
   const image = element("img", { src });
   await new Promise((resolve, reject) => Object.assign(image, { onload: resolve, onerror: reject }));
   return image;
+}
+
+/** The second tap of a double tap on one of these does nothing, whatever has moved under the finger since. */
+export function ignoreDoubleTaps(selector) {
+  let last = null;
+  const onClick = (event) => {
+    if (!event.detail) return; // a key pressed it
+    const isSecond =
+      last &&
+      event.timeStamp - last.timeStamp < DOUBLE_TAP_MS &&
+      Math.hypot(event.clientX - last.clientX, event.clientY - last.clientY) < DOUBLE_TAP_PX;
+    last = isSecond || event.target.closest(selector) ? event : null;
+    if (!isSecond) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  document.addEventListener("click", onClick, { capture: true });
 }
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

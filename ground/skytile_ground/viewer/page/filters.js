@@ -1,16 +1,18 @@
 import { byId, classColour, counted, element } from "./dom.js";
+import { remember } from "./memory.js";
 
 /** The confidence slider and the class boxes. It fires "change". */
 export class Filters extends EventTarget {
-  hidden = new Set();
-
   constructor(run) {
     super();
     this.classes = run.classes;
     this.classIds = new Map(run.classes.map((name, classId) => [name, classId]));
     const slider = byId("conf");
     slider.min = Math.floor(run.conf * 100 + 1e-6) / 100;
-    slider.value = slider.min;
+    const before = remember("filters", () => ({ ...this.query, windows: this.showsWindows }));
+    slider.value = before?.conf || slider.min;
+    byId("windows").checked = Boolean(before?.windows);
+    this.hidden = new Set(before?.hidden);
     slider.oninput = byId("windows").onchange = () => this.#changed();
     byId("conf-box").hidden = run.task !== "detect";
     byId("classes").append(...run.classes.map((name, classId) => this.#checkbox(name, classId)));
@@ -47,7 +49,8 @@ export class Filters extends EventTarget {
       this.hidden[event.target.checked ? "delete" : "add"](classId);
       this.#changed();
     };
-    return element("label", {}, element("input", { type: "checkbox", checked: true, onchange }), swatch, name);
+    const checked = !this.hidden.has(classId);
+    return element("label", {}, element("input", { type: "checkbox", checked, onchange }), swatch, name);
   }
 
   #changed() {
@@ -60,6 +63,7 @@ export function showWarnings(warnings) {
   const box = byId("warnings");
   box.hidden = !warnings.length;
   if (box.lastChild.textContent === warnings.join("")) return;
+  box.open = true;
   box.firstChild.textContent = counted(warnings.length, "warning");
   box.lastChild.replaceChildren(...warnings.map((text) => element("li", {}, text)));
 }

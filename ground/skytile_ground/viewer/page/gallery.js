@@ -1,4 +1,5 @@
 import { byId, element } from "./dom.js";
+import { remember } from "./memory.js";
 
 const PAGE = 60;
 const MARKS = { accepted: "✓ ", rejected: "✗ " };
@@ -14,6 +15,7 @@ export class Gallery {
   /** `cropOf` gives the address of an object's picture. */
   constructor(cropOf) {
     this.cropOf = cropOf;
+    this.#page = remember("page", () => this.#page) ?? 0;
     byId("page-back").onclick = () => this.#turn(this.#page - 1);
     byId("page-forward").onclick = () => this.#turn(this.#page + 1);
   }
@@ -33,6 +35,8 @@ export class Gallery {
     // Not scrollIntoView, which on a phone would move the picture out of sight.
     const lowest = card.offsetTop + card.offsetHeight - box.clientHeight;
     box.scrollTop = Math.min(Math.max(box.scrollTop, lowest), card.offsetTop);
+    const leftmost = card.offsetLeft + card.offsetWidth - box.clientWidth;
+    box.scrollLeft = Math.min(Math.max(box.scrollLeft, leftmost), card.offsetLeft);
   }
 
   #turn(page) {
@@ -42,10 +46,13 @@ export class Gallery {
     this.#cards = new Map(shown.map((each) => [each, this.#cards.get(each) ?? this.#card(each)]));
     for (const [object, card] of this.#cards) {
       card.className = object.review ?? "";
+      card.classList.toggle("brief", isBrief(object));
+      const crop = this.cropOf(object);
+      if (card.firstChild.getAttribute("src") !== crop) card.firstChild.src = crop;
       card.setAttribute("aria-pressed", object === this.chosen);
-      card.title = factsOf(object);
-      card.children[1].textContent = `${MARKS[object.review] ?? ""}${object.class}`;
-      card.children[2].textContent = `${object.id === null ? "" : `#${object.id} · `}${object.score.toFixed(2)}`;
+      card.title = `${factsOf(object)}${placeOf(object)}`;
+      card.children[1].textContent = `${MARKS[object.review] ?? ""}${isBrief(object) ? "brief: " : ""}${object.class}`;
+      card.children[2].textContent = `#${object.id} · ${object.score.toFixed(2)}`;
     }
     const [cards, box] = [[...this.#cards.values()], byId("gallery")];
     if (cards.length !== box.children.length || cards.some((card, at) => card !== box.children[at])) {
@@ -53,27 +60,37 @@ export class Gallery {
     }
     byId("pager").hidden = pages < 2;
     byId("page").textContent = `${this.#page + 1}/${pages}`;
-    byId("chosen").hidden = !this.chosen;
-    if (this.chosen) byId("facts").textContent = factsOf(this.chosen);
+    showFacts(this.chosen);
   }
 
   #card(object) {
-    const image = element("img", { loading: "lazy", alt: "", src: this.cropOf(object) });
+    const image = element("img", { loading: "lazy", alt: "" });
     return element("button", { onclick: () => this.onChoose(object) }, image, element("span"), element("span"));
   }
 }
 
-export const nameOf = (object) => `${object.class} ${object.id ?? ""}`.trim();
+export const nameOf = (object) => `${object.class} ${object.id}`;
+
+/** It is neither counted nor mapped. */
+export const isBrief = (object) => object.confirmed === false && object.review !== "accepted";
+
+/** Written only when they change, so that the coordinates can be selected and copied. */
+function showFacts(object) {
+  const [facts, place] = object ? [factsOf(object), placeOf(object)] : ["Choose an object.", ""];
+  if (byId("facts").textContent !== facts + place) byId("facts").replaceChildren(facts, element("b", {}, place));
+}
 
 function factsOf(object) {
-  const { score, sightings, review, lat, lon, radius_m: radius, path } = object;
-  const where = lat == null ? "no position" : `${lat.toFixed(6)}, ${lon.toFixed(6)} ±${Math.ceil(radius)} m`;
+  const { score, sightings, review, path } = object;
   const parts = [
     nameOf(object),
     review ?? "not reviewed",
     `score ${score.toFixed(2)}`,
     sightings && `in ${sightings} frame${sightings > 1 ? "s" : ""}`,
-    path?.length ? `moving, last at ${where}` : where,
+    isBrief(object) && "too brief to count",
   ];
-  return parts.filter(Boolean).join(" · ");
+  return `${parts.filter(Boolean).join(" · ")} · ${path?.length ? "moving, last at " : ""}`;
 }
+
+const placeOf = ({ lat, lon, radius_m: radius }) =>
+  lat == null ? "no position" : `${lat.toFixed(6)}, ${lon.toFixed(6)} ±${Math.ceil(radius)} m`;

@@ -1,8 +1,9 @@
 import { get, reason } from "./api.js";
-import { byId, setStatus, sleep } from "./dom.js";
+import { byId, ignoreDoubleTaps, setStatus, sleep } from "./dom.js";
 import { Filters } from "./filters.js";
 import { watch } from "./live.js";
 import { MapView } from "./map.js";
+import { openMemory } from "./memory.js";
 import { Picture } from "./picture.js";
 import { replay } from "./replay.js";
 
@@ -22,6 +23,9 @@ firstState().then((state) => {
   document.title = `${state.run.source} · skytile`;
   byId("source").textContent = state.run.source;
   document.body.classList.add(`is-${state.mode}`);
+  document.body.classList.toggle("has-masks", state.run.task !== "detect");
+  openMemory(state.log ?? state.id);
+  ignoreDoubleTaps("#gallery button, #verdicts button");
   const filters = new Filters(state.run);
   const start = state.mode === "live" ? watch : replay;
   return start(state, filters, new Picture(filters), new MapView(filters, state.basemap));

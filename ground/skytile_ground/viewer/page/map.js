@@ -32,10 +32,11 @@ export class MapView extends Surface {
   setGround({ features }) {
     const parts = (kind) =>
       features.filter((each) => each.properties.kind === kind).flatMap((each) => each.geometry.coordinates);
+    this.#extent = this.bounds = null;
     const line = (points) => points.map(([lon, lat]) => this.#toPlane(lat, lon));
     this.#lines = parts("flight").map(line);
     this.#areas = parts("coverage").map((rings) => rings.map(line));
-    this.#include((this.#lines.length ? this.#lines : this.#areas.flat()).flat());
+    this.#include([...this.#lines, ...this.#areas.flat()].flat());
   }
 
   extendFlight(places) {

@@ -1,4 +1,5 @@
 import { byId, classColour, classRgb, clock, counted, element, loadImage, tell } from "./dom.js";
+import { remember } from "./memory.js";
 import { Captions, Surface, distance, nearest, stroke, trace } from "./surface.js";
 
 export const FALSE = "#ff4d4d";
@@ -19,6 +20,8 @@ export class Picture extends Surface {
   constructor(filters) {
     super("picture", 40);
     this.filters = filters;
+    const before = remember("zoom", () => this.isMoved && [this.middle, this.scale]);
+    if (before) this.lookAt(...before);
     filters.addEventListener("change", () => this.refresh());
   }
 
@@ -43,20 +46,40 @@ export class Picture extends Surface {
     this.lookAt([(x1 + x2) / 2, (y1 + y2) / 2], Math.max(scale, this.fittingScale));
   }
 
-  /** The shown boxes, by their places in the frame. */
+  /** Whether all of the box is in view. */
+  shows([x1, y1, x2, y2]) {
+    const [from, to] = [[0, 0], this.size].map((corner) => this.fromScreen(...corner));
+    return !this.isMoved || (x1 >= from[0] && y1 >= from[1] && x2 <= to[0] && y2 <= to[1]);
+  }
+
+  /** At the same magnification, if the box fits. */
+  turnTo([x1, y1, x2, y2]) {
+    const fitting = 0.8 * Math.min(this.size[0] / (x2 - x1), this.size[1] / (y2 - y1));
+    this.lookAt([(x1 + x2) / 2, (y1 + y2) / 2], Math.min(this.scale, fitting));
+  }
+
+  /** The rows of the frame's "boxes", or of its "errors": the misses, and then the false boxes. */
+  rowsOf(kind) {
+    if (!this.frame) return [];
+    const boxes = this.boxes.filter((box) => box.passes);
+    return (kind === "errors" ? [...this.misses, ...boxes.filter((box) => box.isFalse)] : boxes).map((each) => each.row);
+  }
+
+  /** The shown boxes, by their places in the frame. The chosen object's is shown whatever the filters say. */
   get boxes() {
-    const { boxes, corners, objects, track_id: tracks, carried, false: wrong } = this.frame;
+    const { boxes, corners, objects, carried, false: wrong } = this.frame;
     return boxes
       .map((row, at) => {
         const object = this.objectOf(objects?.[at]);
         const name = object?.review ? object.class : (this.filters.classes[row[5]] ?? String(row[5]));
         const classId = object?.review ? this.filters.classId(name) : row[5];
-        const id = object?.id ?? (objects?.some((each) => each !== null) ? null : tracks?.[at]);
         const outline = outlineOf(row, corners?.[at]);
         const [isCarried, isFalse, isRejected] = [carried?.[at], wrong?.[at], object?.review === "rejected"];
-        return { row, outline, object, id, name, classId, isCarried, isFalse, isRejected };
+        const isChosen = Boolean(object) && object.id === this.chosenId;
+        const passes = row[4] >= this.filters.conf && !this.filters.hidden.has(classId);
+        return { row, outline, object, id: object?.id, name, classId, isCarried, isFalse, isRejected, isChosen, passes };
       })
-      .filter((box) => box.row[4] >= this.filters.conf && !this.filters.hidden.has(box.classId));
+      .filter((box) => box.passes || box.isChosen);
   }
 
   get misses() {
@@ -91,17 +114,16 @@ export class Picture extends Surface {
     const margin = 2 / this.scale; // the line goes outside the box: a speck would vanish under it
     const [boxes, misses] = [this.boxes, this.misses];
     const isRoomy = boxes.length + misses.length <= MOST_NAMED * (this.scale / this.fittingScale) ** 2;
-    const isChosen = (box) => Boolean(box.object) && box.id === this.chosenId;
     misses.forEach((miss) => outline(grown(miss.outline, margin), MISSED, 2, [4, 2]));
     for (const box of [...boxes].reverse()) {
-      if (isChosen(box)) outline(grown(box.outline, 3 * margin), "#fff", 2);
+      if (box.isChosen) outline(grown(box.outline, 3 * margin), "#fff", 2);
       outline(grown(box.outline, margin), colourOf(box), 1.5, box.isCarried || box.isRejected ? [3, 3] : []);
     }
-    for (const box of boxes.sort((a, b) => isChosen(b) - isChosen(a))) {
+    for (const box of boxes.sort((a, b) => b.isChosen - a.isChosen)) {
       const state = box.isFalse ? "false" : box.isRejected ? "rejected" : box.isCarried ? "carried" : null;
       const words = [state, box.name, box.id, `(${box.row[4].toFixed(2)})`].filter((word) => word != null);
-      const long = isRoomy || isChosen(box) ? words.join(" ") : null;
-      name(grown(box.outline, isChosen(box) ? 2 * margin : 0), colourOf(box), long, box.id);
+      const long = isRoomy || box.isChosen ? words.join(" ") : null;
+      name(grown(box.outline, box.isChosen ? 2 * margin : 0), colourOf(box), long, box.id);
     }
     misses.forEach((miss) => name(miss.outline, MISSED, isRoomy ? `missed ${miss.name}` : null));
   }
@@ -117,7 +139,7 @@ export class Picture extends Surface {
   }
 
   #caption() {
-    const { name, t, status, damaged, saturated, labels, tiles } = this.frame;
+    const { name, t, status, damaged, saturated, labels, tiles, magnification } = this.frame;
     const [boxes, counts] = [this.boxes, new Map()];
     boxes.forEach((box) => counts.set(box.name, (counts.get(box.name) ?? 0) + 1));
     const found = [...counts].map(([each, count]) => `${count} ${each}`).join(", ");
@@ -126,10 +148,11 @@ export class Picture extends Surface {
       name,
       t !== null && clock(t),
       status === "ok" ? found || (this.#mask ? "" : "no boxes") : `${status}, so nothing was detected`,
-      labels && `${this.misses.length} missed, ${boxes.filter((box) => box.isFalse).length} false`,
+      labels && `${this.misses.length} missed, ${boxes.filter((box) => box.isFalse && box.passes).length} false`,
       isLabelled && !labels && "not labelled",
       this.filters.showsWindows && (tiles ? counted(tiles.length, "window") : "its whole grid ran"),
-      damaged && "damaged",
+      magnification && magnification < 0.995 && `shrunk to ${magnification.toFixed(2)}× for the detector`,
+      damaged && "damaged, so not counted as searched",
       saturated && "crowded, so boxes may be missing",
     ];
     return parts.filter(Boolean).join(" · ");

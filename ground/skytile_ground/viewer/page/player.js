@@ -1,5 +1,6 @@
 import { get, newestWins, reason } from "./api.js";
 import { byId, sleep, tell } from "./dom.js";
+import { remember } from "./memory.js";
 import { FALSE, MISSED } from "./picture.js";
 import { sharpContext } from "./surface.js";
 
@@ -16,11 +17,20 @@ export class Player {
   #state = { lines: 0 };
   #counts = null;
   #playing = null;
+  /** The errors of the shown frame that `skip` has yet to bring into view. */
+  #tour = { line: null, rows: [] };
 
   constructor(filters, picture) {
     Object.assign(this, { filters, picture });
     const scrub = byId("scrub");
     scrub.oninput = () => this.goTo(scrub.valueAsNumber, 1);
+    this.line = this.wanted = remember("line", () => this.line) ?? 0;
+    const box = byId("timeline-box");
+    box.onpointerdown = (event) => {
+      box.setPointerCapture(event.pointerId);
+      if (event.pointerType !== "touch") this.#point(event); // a finger may be about to scroll the page
+    };
+    box.onpointermove = box.onpointerup = (event) => box.hasPointerCapture(event.pointerId) && this.#point(event);
     filters.addEventListener("change", () => this.recount());
     new ResizeObserver(() => this.recount()).observe(byId("timeline"));
   }
@@ -51,11 +61,19 @@ export class Player {
     return this.goTo(this.line + count, Math.sign(count));
   }
 
-  /** To the next line that has "boxes", or "errors". */
+  /** To the next line that has "boxes", or "errors". Zoomed in, it first goes to each error of this frame. */
   async skip(of, step) {
+    if (of === "errors" && this.#tour.line === this.line && this.#tour.step === step && this.#turnToNext()) return;
     const line = await get("next", { ...this.filters.query, of, step, line: this.line }).catch(() => null);
-    if (line !== null) return this.goTo(line);
-    if (this.#counts) tell("picture-note", `No ${step > 0 ? "later" : "earlier"} frame has ${of}.`);
+    if (line === null) {
+      if (this.#counts) tell("picture-note", `No ${step > 0 ? "later" : "earlier"} frame has ${of}.`);
+      return;
+    }
+    await this.goTo(line);
+    const rows = this.picture.rowsOf(of);
+    if (rows.length && !this.picture.shows(rows[0])) this.picture.turnTo(rows[0]);
+    const left = of === "errors" ? rows.filter((row) => !this.picture.shows(row)) : [];
+    this.#tour = { line: this.line, step, rows: left };
   }
 
   pause() {
@@ -104,10 +122,29 @@ export class Player {
     context.fillStyle = "#1f6feb";
     const side = width / this.#state.lines;
     this.marked.forEach((line) => context.fillRect(line * side, height + 1, Math.max(2, side), 4));
+    context.fillStyle = getComputedStyle(canvas).color;
+    context.fillRect((this.line + 0.5) * side - 1.5, 0, 3, canvas.clientHeight);
+  }
+
+  #turnToNext() {
+    const row = this.#tour.rows.find((each) => !this.picture.shows(each));
+    if (row) this.picture.turnTo(row);
+    this.#tour.rows = row ? this.#tour.rows.slice(this.#tour.rows.indexOf(row) + 1).filter((each) => !this.picture.shows(each)) : [];
+    return Boolean(row);
+  }
+
+  /** A bar may stand for many frames, and opens the first that it counts. */
+  #point(event) {
+    const { left, width } = byId("timeline").getBoundingClientRect();
+    const partOf = (count) => Math.max(0, Math.min(Math.floor((count * (event.clientX - left)) / width), count - 1));
+    const first = this.#counts?.first[partOf(this.#counts.first.length)] ?? -1;
+    const line = first < 0 ? partOf(this.#state.lines) : first;
+    if (line !== this.wanted || this.#playing) this.goTo(line, 1);
   }
 
   #fetch(line, way) {
     this.line = this.wanted = byId("scrub").value = Math.max(0, Math.min(line, this.last));
+    this.paint();
     return this.#show(this.line, way);
   }
 
@@ -116,6 +153,7 @@ export class Player {
       const frame = await get("frame", { line, step });
       if (!frame) return;
       if (this.line === line) this.line = byId("scrub").value = frame.line;
+      this.paint();
       await this.picture.show(frame);
       this.onShow(frame);
     } catch (error) {

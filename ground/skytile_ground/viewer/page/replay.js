@@ -1,27 +1,30 @@
 import { get, reason } from "./api.js";
 import { byId, counted, element, setStatus, sleep } from "./dom.js";
 import { showWarnings } from "./filters.js";
+import { Outbox } from "./outbox.js";
 import { Player } from "./player.js";
 import { Review } from "./review.js";
 
 /** The page of a run log, which may still be growing. */
 export async function replay(state, filters, picture, map) {
   const player = new Player(filters, picture);
-  const review = new Review(filters, picture, map, player);
+  const outbox = new Outbox(state.log, state.run.source);
+  const review = new Review(filters, picture, map, player, outbox);
   player.onShow = (frame) => map.setAircraft(frame.pose);
   document.body.classList.toggle("has-labels", state.has_labels);
-  byId("objects").hidden = state.run.task !== "detect";
   bind(controls(player, review, picture, filters));
 
+  const { id, log } = state;
   for (let known = {}; ; ) {
     try {
-      if (known.id && state.id !== known.id) return location.reload();
+      if (state.id !== id || state.log !== log) return location.reload();
       showState(state);
       player.update(state);
-      if (state.counts !== known.counts) await review.load();
+      if (state.counts !== known.counts) await review.load(state.counts);
       else if (state.reviews !== known.reviews) await review.reloadReviews();
+      if (review.isCounted) outbox.send();
       byId("so-far").hidden = !(review.isCounted && state.is_behind);
-      if (!review.isCounted) byId("gallery-title").textContent = state.is_reading ? "Counting the objects…" : "No objects";
+      if (!review.isCounted) byId("gallery-title").textContent = state.is_reading ? "Counting the objects…" : "Not counted";
       known = state;
     } catch (error) {
       setStatus(reason(error), "bad");
@@ -43,8 +46,8 @@ async function nextState(afterMs) {
 function showState({ run, lines, is_growing: isGrowing }) {
   const frames = counted(lines, "frame");
   if (run.ended === "complete") setStatus(frames);
-  else if (run.ended === "stopped") setStatus(`${frames}; the run was stopped`);
-  else if (run.ended) setStatus(`${frames}; the run ended early: ${run.ended}`, "wary");
+  else if (run.ended === "stopped") setStatus(`${frames}; the run was stopped`, "wary");
+  else if (run.ended) setStatus(`${frames}; the run ended early: ${run.ended}`, "bad");
   else if (isGrowing) setStatus(`${frames}; still being written`, "good");
   else setStatus(`${frames}; the run has no ending, so it was cut off or is waiting`, "wary");
   showWarnings(run.warnings);
@@ -68,9 +71,10 @@ function controls(player, review, picture, filters) {
     ["R", "Reject it", [["r", "reject", once(() => review.judge("rejected"))]]],
     ["1 to 9", `Accept it as ${filters.classes.slice(0, 9).join(", ")}`, digits],
     ["N", "Accept it under a name that you type", [["n", null, () => byId("rename").focus()]]],
-    ["U", "Take its review back; if it has none, your last one", [["u", "undo", once(() => review.undo())]]],
+    ["X", "Clear its review, whoever gave it", [["x", "clear", once(() => review.chosen?.review && review.judge(null))]]],
+    ["U", "Undo your last review", [["u", "undo", once(() => review.undo())]]],
     ["- +", "Zoom", [...pair(["-", "+"], (way) => picture.zoom(2 ** way)), ["=", null, () => picture.zoom(2)]]],
-    ["Z 0", "Close in on the object; show the whole frame", [["z", null, () => review.closeIn()], ["0", null, () => picture.fit()]]],
+    ["Z 0", "Close in on the object; show the whole frame", [["z", "close-in", () => review.closeIn()], ["0", null, () => picture.fit()]]],
     ["W", "The windows that ran", [["w", null, () => byId("windows").click()]]],
     ["?", "These keys", [["?", "show-keys", () => byId("keys").showModal()]]],
   ];

@@ -1,64 +1,82 @@
-import { address, get, newestWins, post, reason } from "./api.js";
-import { byId, counted, element, tell } from "./dom.js";
-import { Gallery, nameOf } from "./gallery.js";
+import { address, get, newestWins } from "./api.js";
+import { byId, counted, element, sleep } from "./dom.js";
+import { Gallery, isBrief, nameOf } from "./gallery.js";
+import { remember } from "./memory.js";
+
+const PICTURE_PATIENCE_MS = 3000;
 
 /** A run's objects: the one that is chosen, wherever it is shown, and what is said of each. */
 export class Review {
   chosen = null;
   isCounted = false;
   #objects = new Map();
-  #saving = Promise.resolve();
-  #unsaved = new Map();
-  #judged = [];
+  #count = 0;
+  /** This tab's reviews that can be undone, the last at the end. */
+  #given;
+  /** A box of the chosen object. It finds that again in a new count, where ids differ. */
+  #chosenView;
+  #isInSight = false;
 
-  constructor(filters, picture, map, player) {
-    Object.assign(this, { filters, picture, map, player });
-    this.gallery = new Gallery((object) => address("crop", { view: object.view }));
+  constructor(filters, picture, map, player, outbox) {
+    Object.assign(this, { filters, picture, map, player, outbox });
+    this.gallery = new Gallery((object) => address("crop", { view: object.view, count: this.#count }));
     this.gallery.onChoose = map.onChoose = (object) => this.choose(object);
     picture.onChoose = (object) => this.choose(object, false);
     picture.objectOf = (id) => this.#objects.get(id);
+    outbox.onSaved = (reviews) => this.#apply(reviews);
+    this.#given = remember("given", () => this.#given) ?? [];
+    this.#chosenView = remember("chosen", () => this.#chosenView);
+    byId("which").value = remember("which", () => byId("which").value) ?? "";
     filters.addEventListener("change", () => this.#show());
     byId("which").onchange = () => this.#show();
     byId("names").append(...filters.classes.map((value) => element("option", { value })));
     byId("rename").onkeydown = ({ key, target, isComposing }) => {
       if (isComposing || !["Enter", "Escape"].includes(key)) return;
-      if (key === "Enter" && target.value.trim()) this.judge("accepted", target.value.trim());
+      if (key === "Enter" && target.value.trim()) this.judge("accepted");
       target.value = "";
       target.blur();
     };
   }
 
-  async load() {
+  async load(count) {
+    const view = this.#chosenView;
     const [found, reviews] = await Promise.all([get("objects"), get("reviews")]);
     if (!found) return;
-    this.isCounted = true;
-    const best = found.objects.sort((a, b) => b.score - a.score);
-    const [was, chosenView] = [this.chosen, String(this.chosen?.view)];
+    const owner = view && (await get("owner", { view }));
+    if (view !== this.#chosenView) return this.load(count);
+    [this.isCounted, this.#count] = [true, count];
+    const best = found.objects.sort((a, b) => b.confirmed - a.confirmed || b.score - a.score);
     this.#objects = new Map(best.map((each) => [each.id, { ...each, given: each.class }]));
     this.map.setGround(found.ground);
     byId("map-note").textContent = found.note;
     byId("gpx").hidden = !best.some((each) => each.lat !== null);
     this.#apply(reviews);
-    const all = [...this.#objects.values()];
-    const isSame = (each) => each.id === was.id && each.first_t === was.first_t;
-    if (was) this.choose(all.find((each) => String(each.view) === chosenView) ?? all.find(isSame) ?? null, false);
+    const typed = byId("rename").value;
+    this.choose(this.#objects.get(owner) ?? null, false);
+    if (this.chosen) byId("rename").value = typed;
   }
 
   async reloadReviews() {
-    await this.#saving;
     this.#apply(await get("reviews"));
   }
 
+  /** Its buttons wait for its picture, so that a tap cannot judge an object that nobody has seen. */
   async choose(object, goesThere = true) {
-    this.chosen = object;
+    if (object !== this.chosen) byId("rename").value = "";
+    [this.chosen, this.#chosenView, this.#isInSight] = [object, object?.view, !goesThere];
     this.gallery.choose(object);
-    this.map.choose(object);
     this.picture.chosenId = object?.id;
-    this.picture.draw();
+    this.#show();
+    this.map.choose(object);
+    this.picture.refresh();
     this.#mark(object);
     if (!object || !goesThere) return;
-    await this.player.goTo(object.view[0]);
-    if (this.picture.isMoved && this.chosen === object) this.closeIn();
+    const isThere = this.player.goTo(object.view[0]).then(() => {
+      if (this.picture.isMoved && this.chosen === object) this.closeIn();
+    });
+    await Promise.race([isThere, sleep(PICTURE_PATIENCE_MS)]);
+    this.#isInSight ||= this.chosen === object;
+    this.#enable();
   }
 
   /** The next in the gallery, or the one before. */
@@ -75,40 +93,34 @@ export class Review {
   }
 
   closeIn() {
-    const box = this.picture.frame && this.picture.boxes.find((each) => each.object && each.object === this.chosen);
+    const box = this.picture.frame && this.picture.boxes.find((each) => each.isChosen);
     if (box) this.picture.closeIn(box.row);
   }
 
-  /** A verdict goes on to the next object, so a slip is one that is no longer chosen. */
+  /** This tab's last review, whichever object is chosen now. */
   async undo() {
-    await this.#saving;
-    if (!this.chosen?.review) {
-      const reviewed = new Map([...this.#objects.values()].filter((each) => each.review).map((each) => [String(each.view), each]));
-      const last = reviewed.get(this.#judged.findLast((view) => reviewed.has(view)));
-      if (!last) return;
-      this.choose(last);
-    }
-    this.judge(null);
+    const last = this.#given.pop();
+    if (!last) return;
+    const { id: undoes, view, about } = last;
+    this.outbox.add({ id: newId(), view, verdict: null, undoes }, about);
+    this.#enable();
+    const object =
+      [...this.#objects.values()].find((each) => String(each.view) === String(view)) ??
+      this.#objects.get(await get("owner", { view }).catch(() => null));
+    if (object) this.choose(object);
   }
 
-  /** It is shown only once it has been saved. */
+  /** It is shown only once it has been saved. An acceptance takes the name that was typed. */
   judge(verdict, name = null) {
     const object = this.chosen;
     if (!object) return;
-    if (verdict) {
-      this.#judged.push(String(object.view));
-      this.move(1);
-    }
-    this.#saving = this.#saving.then(async () => {
-      try {
-        this.#apply(await post("reviews", { view: object.view, verdict, class: name }));
-        this.#unsaved.delete(nameOf({ ...object, class: object.given }));
-      } catch (error) {
-        this.#unsaved.set(nameOf({ ...object, class: object.given }), reason(error));
-      }
-      const [names, why] = [[...this.#unsaved.keys()].join(", "), [...this.#unsaved.values()].pop()];
-      tell("alert", why && `Not saved: the review of ${names}. ${why}`);
-    });
+    const [id, view, about] = [newId(), object.view, nameOf(object)];
+    const typed = verdict === "accepted" && byId("rename").value.replace(/[\s\p{Cc}]+/gu, " ").trim();
+    byId("rename").value = "";
+    this.#given.push({ id, view, about });
+    this.outbox.add({ id, view, verdict, class: name ?? (typed || null) }, about);
+    this.#enable();
+    if (verdict) this.move(1);
   }
 
   #mark = newestWins(async (object) => {
@@ -124,12 +136,29 @@ export class Review {
 
   #show() {
     const [all, which] = [[...this.#objects.values()], byId("which").value];
-    const shown = this.filters.objects(all).filter((each) => !which || (each.review ?? "none") === which);
+    const isWanted = (each) => !which || (which === "brief" ? isBrief(each) : (each.review ?? "none") === which);
+    const shown = this.filters.objects(all).filter(isWanted);
     const isAccepted = which === "accepted";
     byId("gpx").search = isAccepted ? "accepted=true" : "";
-    byId("gpx").textContent = isAccepted ? "GPX: accepted" : "GPX: all but rejected";
-    const total = counted(all.length, "object");
-    if (this.isCounted) this.gallery.show(shown, shown.length < all.length ? `${shown.length} of ${total}` : total);
-    this.map.setObjects(shown);
+    byId("gpx").textContent = isAccepted ? "GPX: accepted" : "GPX";
+    if (this.isCounted) this.gallery.show(shown, title(shown, all));
+    const pinned = shown.filter((each) => !isBrief(each) && each !== this.chosen);
+    this.map.setObjects(this.chosen && this.#objects.get(this.chosen.id) === this.chosen ? [this.chosen, ...pinned] : pinned);
+    this.#enable();
   }
+
+  #enable() {
+    for (const id of ["rename", "close-in", "last-sighting", "next-sighting"]) byId(id).disabled = !this.chosen;
+    byId("accept").disabled = byId("reject").disabled = !(this.chosen && this.#isInSight);
+    byId("clear").disabled = !this.chosen?.review;
+    byId("undo").disabled = !this.#given.length;
+  }
+}
+
+const newId = () => crypto.getRandomValues(new Uint32Array(3)).reduce((text, part) => text + part.toString(36), "");
+
+function title(shown, all) {
+  const [some, total] = [shown, all].map((objects) => objects.filter((each) => !isBrief(each)).length);
+  const brief = shown.length - some;
+  return `${some < total ? `${some} of ` : ""}${counted(total, "object")}${brief ? `, and ${brief} seen briefly` : ""}`;
 }

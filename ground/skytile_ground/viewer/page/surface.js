@@ -17,7 +17,7 @@ export class Surface {
     this.canvas = byId(id);
     this.mostScale = mostScale;
     const button = (text, label, onclick) => element("button", { ariaLabel: label, onclick }, text);
-    byId(`${id}-zoom`).append(
+    byId(`${id}-zoom`).prepend(
       button("+", "Zoom in", () => this.zoom(2)),
       button("−", "Zoom out", () => this.zoom(0.5)),
       button("Fit", "Show all", () => this.fit()),
