@@ -76,7 +76,7 @@ class Frame:
     signature: tuple[int, ...] | None = None
     """Of an image file, or a video's first frame. It tells that from another of the same name."""
     time_unknown: bool = False
-    """A live frame that may be older than `arrived` and `utc` say. No pose may be looked up for it."""
+    """Its times are a guess, as in a backlog with no timestamps. No pose may be looked up for it."""
 
     def __post_init__(self) -> None:
         if self.picture:

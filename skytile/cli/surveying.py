@@ -50,4 +50,4 @@ def survey(
     if is_live:
         play(folder, *ports, faults)
     else:
-        suggest(folder, folder / rehearsal.VIDEO, folder / rehearsal.LOG, "--pose-offset-s", "0", "--track")
+        suggest(folder, folder / rehearsal.VIDEO, folder / rehearsal.LOG)

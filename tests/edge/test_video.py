@@ -1,3 +1,4 @@
+import re
 import struct
 from contextlib import closing, suppress
 
@@ -85,6 +86,14 @@ def test_a_gap_in_a_video_is_kept_and_one_wild_timestamp_moves_no_other():
     timeline = Timeline(10)
     stamps = [0, 0.1, 30, 30.1, 500, 30.3, 30.4]
     assert [timeline(stamp, is_key=False) for stamp in stamps] == stamps
+
+
+def test_raw_h264_that_states_no_rate_has_no_known_times(tmp_path):
+    stated = write_video(tmp_path / "a.h264").read_bytes()
+    bare_header = bytes.fromhex("000000016764000cacb20609c8")  # the same, with no video usability information
+    (tmp_path / "b.h264").write_bytes(re.sub(b"\0\0\0\1\x67.+?(?=\0\0\0\1)", bare_header, stated, flags=re.S))
+    assert [each.time_unknown for each in open_source(tmp_path / "a.h264").frames] == [False] * 20
+    assert [each.time_unknown for each in open_source(tmp_path / "b.h264").frames] == [True] * 20
 
 
 def test_an_avi_with_b_frames_is_in_order(tmp_path):

@@ -87,7 +87,8 @@ def _connection(capture: cv2.VideoCapture, form: PixelFormat, is_file: bool = Fa
 
 def _grab(capture: cv2.VideoCapture, form: PixelFormat, is_file: bool) -> Images:
     """Large frames are read into buffers that are used again, from which a GPU takes them directly."""
-    pool, shape = BufferPool(), None
+    pool = BufferPool()
+    shape: tuple[int, ...] | None = None
     try:
         while True:
             buffer = pool.lease(shape) if shape else None

@@ -149,7 +149,7 @@ def _stream(address: str) -> Connection:
         container.close()
         raise InputError(f"{name} sends no video.")
     note = "The hardware decoder did not start, so the CPU decodes. `skytile doctor` may say why."
-    is_bare = container.format.flags & Flags.no_timestamps.value or container.format.name.endswith("_pipe")
+    is_bare = Flags.no_timestamps in Flags(container.format.flags) or container.format.name.endswith("_pipe")
     rate = stream.codec_context.framerate if is_bare else stream.average_rate  # FFmpeg makes up the other
     fps = float(rate or DEFAULT_FPS)
     is_stated = rate and stream.codec_context.name in ("h264", "hevc")

@@ -48,7 +48,8 @@ def with_sink(pipeline: str) -> tuple[str, PixelFormat]:
     caps, form = _KEPT.get(named[-1] if named else "", ("BGR", "bgr"))
     if re.search(r"colorimetry\s*=\s*(?:\(string\))?\W*1:3:", pipeline):
         caps, form = "BGR", "bgr"  # BT.709 at full range, which videoconvert changes for no other YUV
-    return f"{before} ! videoconvert ! video/x-raw,format={caps}{_SINK}{after}", form
+    end = sink[0] if sink and not reads_a_file(pipeline) else _SINK  # a user's own may drop frames
+    return f"{before} ! videoconvert ! video/x-raw,format={caps}{end}{after}", form
 
 
 def reads_a_file(pipeline: str) -> bool:

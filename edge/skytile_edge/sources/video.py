@@ -98,6 +98,7 @@ def _read_all(
     count = damaged = 0
     first_s, t, timeline = None, -1 / fps, Timeline(fps)
     with container, closing(pixels_of := DecodedPictures(stream)):
+        is_guessed = container.format.name in _RAW_FORMATS and not stream.codec_context.framerate
         is_cut = path.is_file() and is_cut_short(path, container.format.name)
         for picture in decode(container):
             t += 1 / fps
@@ -113,6 +114,7 @@ def _read_all(
                 frame = Frame(count, name, t, image, damaged=picture.is_corrupt, stretch=applied)
                 if not count and not frame.damaged:
                     frame.signature = signature(thumbnail(picture))
+            frame.time_unknown = is_guessed
             damaged += frame.damaged or picture is None
             count += 1
             yield frame
