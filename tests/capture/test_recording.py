@@ -22,6 +22,7 @@ from skytile_flightcards.sticks import Gains, LocalPose
 from tests.paths import SHARED
 
 SOCC = SHARED / "data" / "socc"
+from tests.videos import cut
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +96,15 @@ def test_a_recording_cut_by_a_power_failure_opens(cli, tmp_path, video, share):
     assert all(expected[entry] == data for entry, data in recording.frame_bytes())
     assert len(recording.index) >= 40 * share - 8
     assert cli("recording", tmp_path, "--json").json["frames_delivered"] >= 40 * share - 3
+
+
+def test_a_recording_whose_video_was_cut_gives_its_frames_and_then_says_so(tmp_path, video):
+    record(tmp_path / "a", video)
+    cut(tmp_path / "a.h264", 0.5)
+    frames = []
+    with pytest.raises(skytile.DamagedSourceError, match="cut short"):
+        frames.extend(open_recording(skytile.Recording(tmp_path)).frames)
+    assert 0 < len(frames) < 40
 
 
 def test_realtime_replay_drops_frames_for_a_slow_reader(tmp_path, video):

@@ -10,7 +10,7 @@ from skytile_capture.recording.reader import IndexEntry, Recording, Row, add_fus
 from skytile_capture.recording.writer import HEADERS, VIDEO, part
 from skytile_capture.tello.h264 import Decoder
 from skytile_capture.tello.state import HeightFilter
-from skytile_edge.errors import InputError
+from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.frame import Frame, Telemetry
 from skytile_edge.pose import Pose
 from skytile_edge.sources.decoded import upright
@@ -26,9 +26,16 @@ def open_recording(recording: Recording) -> FrameSource:
             f"{recording.stem} has no video to detect in. SOCC-Bench's published logs come without it; "
             "`skytile recording` shows what they hold."
         )
-    frames = _decoded(recording.name, recording.frame_bytes(), iter([recording.telemetry]))
+
+    def frames() -> Frames:
+        yield from _decoded(recording.name, recording.frame_bytes(), iter([recording.telemetry]))
+        if missing := recording.cut_frames:
+            raise DamagedSourceError(
+                f"{part(recording.stem, VIDEO)} is cut short, by {missing} of its frames. The rest were kept."
+            )
+
     count, fps = len(recording.index), recording.info.fps
-    return FrameSource(str(recording.stem), frames, count=count, fps=fps, is_on_disk=True, has_pose=True)
+    return FrameSource(str(recording.stem), frames(), count=count, fps=fps, is_on_disk=True, has_pose=True)
 
 
 def frame_at_highest_hold(recording: Recording) -> Frame:

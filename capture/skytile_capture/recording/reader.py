@@ -103,6 +103,11 @@ class Recording:
         ]
         return [entry for entry in entries if entry.offset >= 0 < entry.length <= size - entry.offset]
 
+    @property
+    def cut_frames(self) -> int:
+        """How many the index lists beyond the end of the video."""
+        return sum(row["bytes"] > 0 for row in self._table("index")) - len(self.index)
+
     def frame_name(self, index: int) -> str:
         return f"{self.name}_f{index:06d}.jpg"
 
