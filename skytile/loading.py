@@ -16,7 +16,7 @@ from skytile_export.cache import cached_export, is_bare_model
 def load(
     model: StrPath | Bundle,
     *,
-    conf: float = ModelOptions.conf,
+    conf: float | None = ModelOptions.conf,
     tiles: str | None = None,
     overlap: float | None = None,
     merge: str = ModelOptions.merge,

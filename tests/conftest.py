@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import pytest
@@ -103,6 +104,13 @@ def toy_onnx(tmp_path_factory):
 def toy_bundle(toy_onnx):
     """For 192×144 frames in 2×2 tiles, which larger frames get too. Tests must not change it."""
     return skytile.export(toy_onnx, toy_onnx.parent / "bundle", frame="192x144", tiles="2x2").folder
+
+
+@pytest.fixture(scope="module")
+def gate_without_boxes():
+    """For a model that is sure of no box in the drawn pattern, whose precisions a test checks itself."""
+    with mock.patch("skytile_export.verify.gates.FEWEST_BOXES", 0):
+        yield
 
 
 @pytest.fixture

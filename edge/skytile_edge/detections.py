@@ -59,7 +59,7 @@ class Detections:
     class_names: tuple[str, ...] = ()
     """The model's classes, indexed by `class_id`."""
     saturated: bool = False
-    """A tile had more cells above the threshold than the bundle has candidates: boxes may be missing."""
+    """A tile had more cells that scored than candidates, even when run again: boxes may be missing."""
     ms: Mapping[str, float] = field(default_factory=dict)
     """The time that each step took, and the `total`."""
     track_id: Ints | None = None

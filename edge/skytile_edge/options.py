@@ -18,6 +18,7 @@ else:
     AnySink = Stage = Any
 
 BENCH_FRAMES = 30
+USUAL_CONF = 0.25
 TELLO_FOV_DEG, TELLO_PITCH_DEG = 54.6, 11.0
 
 
@@ -25,7 +26,7 @@ TELLO_FOV_DEG, TELLO_PITCH_DEG = 54.6, 11.0
 class ModelOptions:
     """How a bundle is run. A setting that is left as None is the bundle's own."""
 
-    conf: float = 0.25
+    conf: float | None = USUAL_CONF
     tiles: str | None = None
     overlap: float | None = None
     merge: str = "seam"

@@ -45,8 +45,7 @@ class Pipeline:
         """It takes over `owned`, which closes what was opened for it."""
         if options.target_cm is not None and not source.has_pose:
             raise InputError(
-                "--target-cm needs the aircraft's height. A Tello's recording has it; for another camera, "
-                "give a --pose, with --fov-deg and --pitch-deg."
+                "--target-cm needs the aircraft's height, and the frames have none. Give a --pose."
             )
         self._locator = locator
         self.source, self.model, self.options = source, model, options
@@ -92,8 +91,7 @@ class Pipeline:
         in_flight: deque[tuple[Frame, Inference[Found] | None]] = deque()
         for frame in self._frames:
             if self.scheduler:  # it chooses this frame's windows by the last frame's boxes
-                picture, t = frame.picture, frame.tracking_t
-                yield frame, self.scheduler(picture, _height_cm(frame), t) if picture else None
+                yield frame, self.scheduler.on_frame(frame, self.source.is_live) if frame.picture else None
                 continue
             in_flight.append((frame, self._searching.submit(frame.picture) if frame.picture else None))
             while in_flight:
@@ -137,7 +135,3 @@ class Pipeline:
             device=self.model.device,
             boot_id=boot_id(),
         )
-
-
-def _height_cm(frame: Frame) -> float | None:
-    return None if frame.pose is None or frame.pose.height_m is None else frame.pose.height_m * 100

@@ -4,6 +4,7 @@ import time
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from itertools import cycle, islice
 from typing import Any
 
@@ -58,8 +59,10 @@ def run_benchmark(
     for note in notes:
         LOG.warning(note)
     on_start(model, size)
-    report = time_detector(model, timed, frames, seconds, on_frame)
-    saturated = report["saturated_frames"] if images else 0  # a drawn pattern has no targets to miss
+    # A drawn pattern has no targets to miss, and crowds a graph as no ground does.
+    with model.single_passes() if isinstance(model, Detector) and not images else nullcontext():
+        report = time_detector(model, timed, frames, seconds, on_frame)
+    saturated = report["saturated_frames"] if images else 0
     crowded = saturation_warnings(saturated, report["frames"], model.settings)
     for note in crowded:
         LOG.warning(note)

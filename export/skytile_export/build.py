@@ -31,6 +31,7 @@ from skytile_scoring.labels import read_labels
 
 MAX_CANDIDATES = 3839  # TensorRT's TopK stops at 3840, and one more is taken to detect a crowd
 TARGETS, TASKS = ("onnx", "tensorrt"), ("auto", "detect", "segment")
+_USUAL_FRAME = 960, 720
 _PARITY_FRAMES, _CALIBRATION_TILES, _REFERENCE_TILES = 16, 128, 8
 _CHOOSING_FRAMES, _LEVEL_TILES, _REFERENCE_FRAMES = 32, 64, 4
 
@@ -39,7 +40,7 @@ def export(
     model: StrPath,
     out: StrPath,
     *,
-    frame: str = "960x720",
+    frame: str | None = None,
     tiles: str | None = None,
     overlap: float = 0.15,
     imgsz: int | None = None,
@@ -59,6 +60,7 @@ def export(
     names: str | Sequence[str] | None = None,
     prompts: str | Sequence[str] | None = None,
     text_encoder: StrPath | None = None,
+    trust: bool = False,
     force: bool = False,
     report: Callable[[str], None] = lambda text: None,
 ) -> Bundle:
@@ -67,7 +69,7 @@ def export(
     `report` is told of each slow step. It builds no engine: `load` does, where one is needed.
     """
     path, folder = Path(model), Path(out)
-    frame_size, keep = parse_frame(frame), parse_keep(candidates)
+    frame_size, keep = _USUAL_FRAME if frame is None else parse_frame(frame), parse_keep(candidates)
     check_overlap(overlap)
     tiling = Tiling(frame=frame_size, tiles=USUAL_GRID, overlap=overlap).with_grid(tiles)
     check_target(target)
@@ -86,15 +88,20 @@ def export(
     judged_on = given or Sample("a drawn pattern", [Frame(0, "pattern", 0.0, pattern_frame(frame_size))])
 
     report("Rewriting and checking the graph")
-    told = SourceOptions(normalise, bgr, names, prompts, None if text_encoder is None else Path(text_encoder))
+    told = SourceOptions(
+        normalise, bgr, names, prompts, None if text_encoder is None else Path(text_encoder), trust
+    )
     options = ExportOptions(
-        path, tiling, imgsz, judged_on.spread(_PARITY_FRAMES).images, given is not None, told
+        path,
+        tiling,
+        imgsz,
+        judged_on.spread(_PARITY_FRAMES).images,
+        given is not None,
+        told,
+        frame is not None,
     )
     base = segmenter_base(options) if is_segmenter else detector_base(options, keep, classes)
-    manifest, files = (
-        base.manifest.model_copy(update={"precision": precisions[0]}),
-        {bundle.MODEL: base.content},
-    )
+    manifest, files = base.manifest.model_copy(update={"precision": precisions[0]}), base.files
     if manifest.variants[bundle.EXACT].backends and (list(precisions), target) != (["fp32"], "onnx"):
         raise InputError("Faster R-CNN has NMS and RoiAlign inside it, so it runs in fp32, on onnxruntime.")
 

@@ -97,7 +97,10 @@ def _time(bundle: Bundle, variants: list[str], batch: int | None) -> dict[str, f
     """In turns, since a board's clocks rise under load; one at a time, since its memory is small."""
     frame, samples = _test_frame(bundle), {name: list[float]() for name in variants}
     for name in variants * _ROUNDS:
-        with Detector(bundle, backend=TensorRt(BackendConfig(bundle, name, batch))) as detector:
+        with (
+            Detector(bundle, backend=TensorRt(BackendConfig(bundle, name, batch))) as detector,
+            detector.single_passes(),
+        ):
             took = [detector(frame).ms["total"] for _ in range(_WARM_UP_FRAMES + _TIMED_FRAMES)]
         samples[name] += took[_WARM_UP_FRAMES:]
     return {name: round(median(took), 3) for name, took in samples.items()}

@@ -1,3 +1,4 @@
+import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -101,9 +102,24 @@ def test_a_crowd_is_reported_and_a_class_filter_frees_its_candidates(toy_onnx, t
     everything = detector(scene())
     few = skytile.export(toy_onnx, tmp_path / "few", frame="192x144", candidates=4)
     rare = min(set(everything.labels), key=everything.labels.count)
-    crowded, filtered = skytile.load(few)(scene()), skytile.load(few, classes=[rare])(scene())
+    whole, narrow = skytile.load(few), skytile.load(few, classes=[rare])
+    with whole.single_passes(), narrow.single_passes():
+        crowded, filtered = whole(scene()), narrow(scene())
     assert (everything.saturated, crowded.saturated) == (False, True)
     assert crowded.labels.count(rare) < len(filtered)
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [{"conf": 0.1}, {"notes": ["OWL-ViT scores a true object from about 0.1, so run it with --conf 0.1."]}],
+)
+def test_a_bundle_carries_its_own_threshold(cli, toy_bundle, scenes, tmp_path, stored):
+    path = shutil.copytree(toy_bundle, tmp_path / "b") / "bundle.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | stored))
+    assert_same(skytile.load(path.parent)(scene()), skytile.load(toy_bundle, conf=0.1)(scene()))
+    assert skytile.load(path.parent, conf=0.3).conf == 0.3
+    assert cli("run", path.parent, scenes, "--out", tmp_path / "run").code == 0
+    assert skytile.RunLog(tmp_path / "run").info.settings.conf == 0.1
 
 
 def test_an_80_class_model(tmp_path):

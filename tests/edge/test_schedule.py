@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import cv2
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 import skytile
 from skytile_edge.boxes import area, iou
 from skytile_edge.detections import Detections
+from skytile_edge.pose import Lens, Pose
 from skytile_edge.tiling.merge import merge_seams
 from skytile_edge.tiling.plan import grid_windows, parse_grid, plan_tiles
 from skytile_edge.tracking.latency import LatencyModel
@@ -23,7 +25,7 @@ class Oracle:
     """A perfect detector of `targets`, each of whose tiles claims to take 100 ms."""
 
     bundle = SimpleNamespace(manifest=SimpleNamespace(tiling=SimpleNamespace(frame=FRAME)))
-    class_names, conf = ("a",), 0.25
+    class_names, conf, single_passes = ("a",), 0.25, nullcontext
 
     def __init__(self, *targets):
         self.targets, self.tile_ms = np.array(targets, float).reshape(-1, 4), 100
@@ -124,6 +126,28 @@ def test_the_grid_follows_the_height_and_does_not_flip_in_a_hover():
     scheduler = skytile.Scheduler(Oracle(), None, optics=skytile.Optics(20, fov_deg=90, pitch_deg=90))
     heights_cm = [50, 110, 118, 110, 90, None]  # a target is 42 px at 114 cm
     assert [len(scheduler(view(), height).tiles) for height in heights_cm] == [1, 1, 4, 4, 1, 4]
+
+
+def posed(telemetry=None, **pose):
+    return skytile.Frame(0, "a", 0.0, view(), pose=Pose(height_m=10, **pose), telemetry=telemetry)
+
+
+@pytest.mark.parametrize(
+    ("fx", "pitch_deg", "tiles"), [(500, 90, 1), (240, 90, 4), (500, 20, 4), (5000, -5, 4)]
+)
+def test_the_grid_follows_the_poses_own_lens_and_pitch(fx, pitch_deg, tiles):
+    scheduler = skytile.Scheduler(Oracle(), None, optics=skytile.Optics(100))
+    frame = posed(lens=Lens(fx, fx, 240, 180), pitch_deg=pitch_deg)
+    assert len(scheduler.on_frame(frame, is_live=False).tiles) == tiles
+    assert len(scheduler.on_frame(posed(lens=frame.pose.lens), is_live=False).tiles) == 4
+
+
+def test_only_a_tellos_frames_get_a_tellos_optics():
+    scheduler = skytile.Scheduler(Oracle(), None, optics=skytile.Optics(500))
+    for frame, lacks in ((posed(), "--fov-deg"), (posed(lens=Lens(500, 500, 240, 180)), "--pitch-deg")):
+        with pytest.raises(skytile.InputError, match=lacks):
+            skytile.Scheduler(Oracle(), None, optics=skytile.Optics(500)).on_frame(frame, is_live=False)
+    assert len(scheduler.on_frame(posed(telemetry=object()), is_live=False).tiles) == 1
 
 
 def test_a_run_logs_windows_and_tracks_and_warns_of_a_deadline_out_of_reach(cli, toy_bundle, tmp_path):

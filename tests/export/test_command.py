@@ -31,6 +31,7 @@ def test_export_prints_its_plan_and_agreement_and_writes_a_bundle(cli, toy_onnx,
     assert sorted(os.listdir(tmp_path / "b")) == [
         ".skytile-bundle",
         "bundle.json",
+        "model.fp32-unlimited.onnx",
         "model.onnx",
         "reference.npz",
     ]

@@ -16,7 +16,7 @@ from tests.export.makers import assert_agreement, each_box_once
 from tests.paths import HIT_UAV, SHARED_ONNX, SHARED_PT, fetched, slow_but
 from tests.toys import scene
 
-pytestmark = pytest.mark.torch
+pytestmark = [pytest.mark.torch, pytest.mark.usefixtures("gate_without_boxes")]
 
 
 def agreed_both_ways(ours, theirs):

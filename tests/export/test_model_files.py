@@ -119,19 +119,29 @@ def test_a_wrong_scale_is_noticed_in_a_thermal_segmenter(tmp_path, scenes):
     assert ["prepared wrongly" in " ".join(each.manifest.notes) for each in (right, wrong)] == [False, True]
 
 
+def test_a_clearly_better_scale_is_the_one_that_is_written(tmp_path, scenes):
+    model = colour_segmenter(tmp_path / "a.onnx", shape=(1, 1, 64, 64), weight=[[0], [1]], bias=(0, -115))
+    made = skytile.export(model, tmp_path / "b", check=scenes)
+    assert skytile.load(made)(np.uint8([[100] * 64 + [130] * 64] * 64)).mask[0, [0, -1]].tolist() == [0, 1]
+    assert "assumed" not in " ".join(made.manifest.notes)
+
+
 @pytest.mark.parametrize(
     ("change", "advice"),
     [(lambda w: w, None), (lambda w: w / 255, "--normalise none"), (lambda w: w[:, ::-1], "--bgr")],
 )
 @pytest.mark.slow
-def test_a_wrong_choice_of_pixels_is_noticed_in_a_trained_detector(cli, tmp_path, change, advice):
+def test_a_wrong_choice_of_pixels_is_mended_in_a_trained_detector(cli, tmp_path, change, advice):
     model = with_first_filter(MODEL, change)
     del model.metadata_props[:]
     for index, view in enumerate(climbing_views(4)):
         cv2.imwrite(str(tmp_path / f"{index}.jpg"), view)
     done = cli("export", saved(model, tmp_path / "a.onnx"), "--out", tmp_path / "b", "--check", tmp_path)
-    assert (done.code, "prepared wrongly" in done.err) == (0, bool(advice))
+    assert (done.code, "were measured" in done.err) == (0, bool(advice))
     assert not advice or f"with {advice}," in done.err
+    found, expected = (skytile.load(each)(view) for each in (tmp_path / "b", MODEL))
+    assert len(expected)
+    np.testing.assert_allclose(found.rows, expected.rows, atol=0.01)
 
 
 @pytest.mark.parametrize(
@@ -287,6 +297,7 @@ def test_a_permissive_model_is_zoomed_tracked_and_timed_with_no_agpl_package(tmp
         ("yolo26n-pose.yaml", {"nms": False}, "keypoints are left out"),
     ],
 )
+@pytest.mark.usefixtures("gate_without_boxes")
 def test_ultralytics_other_files_run_as_detectors(tmp_path, build_engine, architecture, options, note):
     ultralytics, checkpoint = offline_ultralytics(), tmp_path / "a.pt"
     if architecture:

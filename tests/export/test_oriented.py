@@ -98,6 +98,7 @@ def ultralytics_rows(model, frame, **options):
         ("yolov8n-obb", {"nms": True}),
     ],
 )
+@pytest.mark.usefixtures("gate_without_boxes")
 def test_trained_checkpoints_on_real_images(tmp_path, build_engine, name, form):
     yolo, checkpoint = offline_ultralytics().YOLO, shutil.copy(fetched(f"{name}.pt"), tmp_path)
     model = checkpoint if form is None else yolo(checkpoint).export(format="onnx", imgsz=256, **form)

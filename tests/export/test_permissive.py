@@ -8,7 +8,13 @@ from tests.export import makers
 from tests.export.makers import NAMES, as_rows, assert_agreement, each_box_once
 from tests.paths import fetched
 
-pytestmark = [pytest.mark.slow, pytest.mark.transformers, pytest.mark.makers, pytest.mark.torch]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.transformers,
+    pytest.mark.makers,
+    pytest.mark.torch,
+    pytest.mark.usefixtures("gate_without_boxes"),
+]
 FOR_A_GPU = {"precision": "fp32,fp16", "target": "tensorrt"}
 BACKENDS = "onnxruntime", "openvino"
 

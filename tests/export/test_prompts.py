@@ -32,6 +32,7 @@ def test_prompts_as_they_are_typed(given):
 @pytest.mark.slow
 @pytest.mark.torch
 @pytest.mark.transformers
+@pytest.mark.usefixtures("gate_without_boxes")
 def test_a_trained_owl_vit_on_real_photos(tmp_path, build_engine):
     from transformers import OwlViTForObjectDetection, OwlViTProcessor
 
@@ -39,6 +40,7 @@ def test_a_trained_owl_vit_on_real_photos(tmp_path, build_engine):
     prompts = "a person,vehicle=a bus|a car,a tie"
     bundle = skytile.export(folder, tmp_path / "b", tiles="1x1", prompts=prompts, precision="fp32,fp16")
     assert (bundle.manifest.classes, len(bundle.model()) < 360e6) == (["a person", "vehicle", "a tie"], True)
+    assert (bundle.manifest.conf, bundle.manifest.notes) == (0.1, [])
     network, processor = (
         OwlViTForObjectDetection.from_pretrained(folder),
         OwlViTProcessor.from_pretrained(folder),
@@ -63,6 +65,7 @@ def test_a_trained_owl_vit_on_real_photos(tmp_path, build_engine):
 @pytest.mark.torch
 @pytest.mark.transformers
 @pytest.mark.parametrize("form", ["onnx", "its own words", "new words"])
+@pytest.mark.usefixtures("gate_without_boxes")
 def test_yolo_world(cli, tmp_path, build_engine, form):
     import torch
     from transformers import AutoTokenizer

@@ -10,7 +10,6 @@ import skytile
 from skytile.demo import MODEL
 from skytile_capture.sim import scene
 from skytile_edge.boxes import class_iou
-from skytile_edge.sinks.totals import saturation_warnings
 from skytile_export.precision import int8
 from skytile_export.samples import split_calibration
 from skytile_flightcards.sticks import LocalPose
@@ -60,9 +59,7 @@ def test_the_first_precision_runs_by_default_and_each_variant_has_its_verdict(bu
 
 
 @pytest.mark.openvino
-def test_the_advice_for_a_crowd_can_be_followed(bundle):
-    settings = skytile.load(bundle).settings
-    assert "--no-screen --precision fp32" in saturation_warnings(1, 1, settings)[0]
+def test_without_the_screen_the_exact_graph_runs(bundle):
     for options in ({"precision": "fp32"}, {}):
         exact = skytile.load(bundle, screen=False, **options).settings
         assert (exact.backend, exact.variant) == ("openvino", "fp32")
@@ -121,7 +118,7 @@ def test_a_variant_that_cannot_pass_leaves_no_bundle(frames, tmp_path, monkeypat
 
 @pytest.mark.shared
 @pytest.mark.slow
-def test_the_screen_keeps_a_real_models_boxes_and_says_when_a_frame_is_too_crowded(tmp_path):
+def test_the_screen_keeps_a_real_models_boxes_in_a_crowd_too(tmp_path):
     made = skytile.export(
         SHARED_ONNX, tmp_path / "b", frame="640x512", tiles="1x1", calib=HIT_UAV / "calibration"
     )
@@ -131,4 +128,8 @@ def test_the_screen_keeps_a_real_models_boxes_and_says_when_a_frame_is_too_crowd
     kept = np.concatenate([shared_boxes(screened(image), exact(image), 0.99) for image in images])
     assert len(kept) >= 20
     assert kept.mean() >= 0.97
-    assert skytile.load(made, conf=0.001)(max(images, key=lambda image: len(exact(image)))).saturated
+    crowd = max(images, key=lambda image: len(exact(image)))
+    screened, exact = (skytile.load(made, conf=0.001, screen=screen) for screen in (True, False))
+    with screened.single_passes():
+        assert screened(crowd).saturated
+    assert (screened(crowd).saturated, len(screened(crowd))) == (False, len(exact(crowd)))

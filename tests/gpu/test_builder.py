@@ -10,7 +10,7 @@ import skytile
 from tests.paths import HIT_UAV, SHARED_ONNX
 from tests.toys import toy_segmenter, toy_yolov5
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("gate_without_boxes")]
 
 
 @pytest.mark.shared

@@ -138,7 +138,8 @@ def chosen(slots, size, candidates, cutoffs, selection):
             send()
             kernels.select(lane, range(len(slots)), *buffers, selection)
             stream.synchronize()
-        return lane.read()
+        rows, cutoffs = lane.read()
+        return rows, max(cutoffs)
 
 
 def assert_as_on_the_cpu(slots, size, candidates, selection):

@@ -53,6 +53,21 @@ def test_the_gpu_has_the_next_frame_while_the_last_is_merged_and_each_keeps_its_
     assert any(count == index + 2 for index, count in enumerate(queued))
 
 
+def test_a_crowded_tile_is_run_again_in_halves_and_a_large_frame_in_many_batches(
+    any_tensorrt, toy_onnx, tmp_path
+):
+    bundle = skytile.export(toy_onnx, tmp_path / "b", frame="192x144", candidates=24)
+    (bundle.folder / bundle.manifest.unlimited.file).unlink()
+    frames = [scene(0, (400, 300)), scene(1), scene(2, (300, 400))]
+    with skytile.load(bundle, backend="tensorrt") as gpu:
+        with gpu.single_passes():
+            assert gpu(frames[0]).saturated
+        assert len(gpu.plan((400, 300)).windows) > 3 * gpu.backend.batch
+        for frame, (_, found) in zip(frames, skytile.stream(gpu, frames), strict=True):
+            assert_like_the_cpu(found, skytile.load(bundle, backend="onnxruntime")(frame))
+            assert not found.saturated
+
+
 def test_a_segmenter_gives_the_cpus_mask(any_tensorrt, tmp_path):
     bundle = skytile.export(toy_segmenter(tmp_path / "a.onnx"), tmp_path / "b", frame="192x144")
     with skytile.load(bundle, backend="tensorrt") as gpu:

@@ -108,8 +108,13 @@ def test_the_recording_opens_whole_and_runs_to_the_same_log(release, cli):
     assert done.code == 0, done.err
     for now, then in zip(skytile.RunLog("again"), skytile.RunLog("runs/plain"), strict=True):
         assert (now.frame, now.t, now.status, now.size) == (then.frame, then.t, then.status, then.size)
+        was_saturated = then.extra.pop("saturated", False)
         assert_holds(now.extra, then.extra)
-        assert_same_objects(now.boxes, then.boxes, atol=0.05)
+        if was_saturated:  # its crowded tiles are now run again
+            assert (intersection(then.boxes, now.boxes).max(axis=1) > 0.8 * area(then.boxes)).all()
+            assert len(now.boxes) <= len(then.boxes) + 1
+        else:
+            assert_same_objects(now.boxes, then.boxes, atol=0.05)
 
 
 def test_cards_plan_the_same_flights(release, cli):

@@ -72,17 +72,23 @@ def test_a_cut_video_keeps_its_frames_and_exits_1(cli, toy_bundle, tmp_path):
     np.testing.assert_allclose(times, [record.t for record in log], atol=1e-3)
 
 
-def test_a_saturated_frame_is_marked_and_summarised(cli, toy_onnx, scenes, tmp_path):
-    skytile.export(toy_onnx, tmp_path / "b", frame="192x144", candidates=2)
-    done = cli("run", tmp_path / "b", scenes, "--out", tmp_path / "run", "--frames", 2)
+@pytest.fixture
+def cramped(toy_onnx, tmp_path):
+    """A bundle with two candidates a level, and no graph that has more."""
+    made = skytile.export(toy_onnx, tmp_path / "b", frame="192x144", candidates=2)
+    (made.folder / made.manifest.unlimited.file).unlink()
+    return made.folder
+
+
+def test_a_frame_that_stays_saturated_is_marked_and_summarised(cli, cramped, scenes, tmp_path):
+    done = cli("run", cramped, scenes, "--out", tmp_path / "run", "--frames", 2, "--conf", 0.001)
     assert "2 of 2 frames were saturated" in done.err
     assert [record.extra for record in skytile.RunLog(tmp_path / "run")] == [{"saturated": True}] * 2
 
 
-def test_bench_warns_of_missing_boxes_only_on_real_frames(cli, toy_onnx, scenes, tmp_path):
-    skytile.export(toy_onnx, tmp_path / "b", frame="192x144", candidates=2)
+def test_bench_warns_of_missing_boxes_only_on_real_frames(cli, cramped, scenes):
     for source in ([scenes], []):
-        done = cli("bench", tmp_path / "b", *source, "--frames", 2, "--conf", 0.001, "--json")
+        done = cli("bench", cramped, *source, "--frames", 2, "--conf", 0.001, "--json")
         assert done.json["saturated_frames"] == 2
         assert ("boxes may be missing" in done.err) == bool(source)
 

@@ -41,8 +41,8 @@ class BackendConfig:
 class TileOutputs(NamedTuple):
     tiles: list[Floats]
     """For each job: its rows in frame pixels, best first; or a segmenter's logits."""
-    cutoff: float
-    """Boxes that score under this may be missing."""
+    cutoffs: list[float]
+    """For each input: boxes that score under this may be missing."""
     ms: dict[str, float]
 
 
@@ -102,7 +102,7 @@ class Backend(ABC):
 
     def collect(self, request: Request) -> TileOutputs:
         """Wait for the work to end."""
-        selection, watch, found, cutoff = request.selection, Stopwatch(), list[Floats](), 0.0
+        selection, watch, found, cutoffs = request.selection, Stopwatch(), list[Floats](), list[float]()
         if self._input is None:
             self._input = np.empty((self.capacity, *self.config.input_size[::-1], 3), np.uint8)
         for first in range(0, len(request.slots), self.capacity):
@@ -115,11 +115,11 @@ class Backend(ABC):
             if selection is None:
                 found += list(outputs[0])
                 continue
-            cutoff = max(cutoff, float(outputs[1].max()))
+            cutoffs += outputs[1].tolist()
             for rows, jobs in zip(outputs[0], group, strict=True):
                 found += select(rows, jobs, selection)
             watch.lap("merge")
-        return TileOutputs(found, cutoff, watch.ms)
+        return TileOutputs(found, cutoffs, watch.ms)
 
     def prefetch(self, picture: Picture) -> None:
         """Called from the decoding thread with a frame that `submit` may get next, unchanged."""

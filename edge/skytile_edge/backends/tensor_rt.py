@@ -201,7 +201,7 @@ class TensorRt(Backend):
                     self._stream.synchronize()
                 scores += list(host.copy())
         watch.lap("infer")
-        return TileOutputs(scores, 0.0, watch.ms)
+        return TileOutputs(scores, [], watch.ms)
 
     def infer(self, tiles: Image, class_mask: Floats | None) -> list[Floats]:
         with self._gpu.current():

@@ -8,6 +8,7 @@ logits).
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_serializer
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.output import Output
+from skytile_edge.options import USUAL_CONF
 from skytile_edge.polygons import ORIENTED_ROW, ROW
 from skytile_edge.tiling.plan import (
     MAX_OVERLAP,
@@ -42,8 +44,8 @@ _MAX_GPU_BATCH = 16
 
 TILES, CLASS_MASK, CANDIDATES, CUTOFF, BATCH = "tiles", "class_mask", "candidates", "cutoff", "batch"
 SCORES = "scores"
-Role = Literal["tile", "scout", "sheet"]
-"""What a graph's input is shaped for."""
+Role = Literal["tile", "scout", "sheet", "unlimited"]
+"""What a graph's input is shaped for. The last takes a tile, and keeps every cell as a candidate."""
 
 
 class _Record(BaseModel):
@@ -194,7 +196,7 @@ class Tuned(_Record):
 class Manifest(_Record):
     """The content of `bundle.json`."""
 
-    _SINCE_RELEASE = ("zoom", "oriented")
+    _SINCE_RELEASE = ("zoom", "oriented", "unlimited", "conf")
 
     format: int = FORMAT
     version: str
@@ -202,6 +204,8 @@ class Manifest(_Record):
     classes: list[str] = Field(min_length=1)
     default_classes: list[str] | None = None
     """The classes that a run keeps unless it names others; None keeps all."""
+    conf: float | None = Field(default=None, gt=0, le=1)
+    """The threshold that a run takes unless it is given one, where the usual one does not suit the model."""
     input_size: tuple[PositiveInt, PositiveInt]
     batch: PositiveInt | None = None
     """Tiles a call, where the graph fixes it."""
@@ -217,6 +221,8 @@ class Manifest(_Record):
     precision: str = "fp32"
     """The precision that runs by default."""
     variants: dict[str, Variant] = Field(min_length=1)
+    unlimited: GraphFile | None = None
+    """For a tile whose candidates overflow."""
     tuned: Tuned | None = None
     zoom: Zoom | None = None
     notes: list[str] = []
@@ -231,7 +237,7 @@ class Manifest(_Record):
         return ORIENTED_ROW if self.oriented else ROW
 
     def size_for(self, role: Role) -> Size:
-        if self.zoom is None or role == "tile":
+        if self.zoom is None or role in ("tile", "unlimited"):
             return self.input_size
         return self.zoom.scout_size if role == "scout" else self.zoom.sheet_size
 
@@ -240,8 +246,19 @@ class Manifest(_Record):
         return self.model_copy(update={"zoom": None, "variants": variants})
 
     @property
+    def graphs(self) -> list[GraphFile]:
+        graphs = [graph for variant in self.variants.values() for graph in variant.graphs.values()]
+        return [*graphs, self.unlimited] if self.unlimited else graphs
+
+    @property
     def files(self) -> set[str]:
-        return {graph.file for variant in self.variants.values() for graph in variant.graphs.values()}
+        return {graph.file for graph in self.graphs}
+
+    @property
+    def default_conf(self) -> float:
+        """An OWL-ViT bundle of release 0.1.0 has its threshold in a note."""
+        noted = (re.search(r"run it with --conf (0\.\d+)", note) for note in self.notes)
+        return self.conf or next((float(match[1]) for match in noted if match), USUAL_CONF)
 
     @property
     def run_tiling(self) -> Tiling:
@@ -311,7 +328,9 @@ class Bundle:
 
     def model(self, name: str = EXACT, role: Role = "tile") -> bytes:
         """A variant's ONNX file, checked against its hash."""
-        graph = self.manifest.variants[name].graphs[role]
+        manifest = self.manifest
+        graph = manifest.unlimited if role == "unlimited" else manifest.variants[name].graphs[role]
+        assert graph
         content = (self.folder / graph.file).read_bytes()
         if sha256(content) != graph.sha256:
             raise InputError(
@@ -344,8 +363,7 @@ def _released(folder: Path) -> list[str]:
     manifest = Bundle.open(folder).manifest
     models = [
         each.file
-        for variant in manifest.variants.values()
-        for each in variant.graphs.values()
+        for each in manifest.graphs
         if (folder / each.file).is_file() and sha256((folder / each.file).read_bytes()) == each.sha256
     ]
     return [MANIFEST, REFERENCE, *models, *((TUNING, TUNING_PLOT) if manifest.tuned else ())]

@@ -13,7 +13,7 @@ from skytile_edge.tiling.selection import Selection
 
 SOURCE = Path(__file__).with_suffix(".cu")
 MAX_BOXES = 4096
-"""Of one slot, before suppression. Past it the best are kept, and the frame is marked as saturated."""
+"""Of one slot, before suppression. Past it the best are kept, and the slot is run again in halves."""
 DEFINES = (f"-DMAX_BOXES={MAX_BOXES}",)
 NAMES = ("cut_slots", "compact_candidates", "rank_candidates", "mark_overlaps", "keep_boxes")
 _KEY_BYTES = 8

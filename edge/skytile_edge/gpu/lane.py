@@ -72,18 +72,18 @@ class Lane:
     def boxes(self) -> int:
         return self.summary(len(self._slots))
 
-    def read(self) -> tuple[list[Floats], float]:
-        """Once the GPU has finished: each job's rows, and the score under which some may be missing."""
+    def read(self) -> tuple[list[Floats], list[float]]:
+        """Once the GPU has finished: each job's rows, and each slot's cutoff."""
         assert self._results
         floats, head = (
             self._results.host(np.float32, self._results.size // 4),
             _SUMMARY_FLOATS * len(self._slots),
         )
-        count, cutoff = int(floats[0:head:2].sum()), float(floats[1:head:2].max())
+        count, cutoffs = int(floats[0:head:2].sum()), floats[1:head:2].tolist()
         boxes = (
             floats[head : head + count * self._box_floats].reshape(count, self._box_floats).astype(np.float64)
         )
         job = boxes[:, -1].astype(np.intp)
         rows = boxes[:, :-1].take(np.argsort(job, kind="stable"), axis=0)
         ends = np.bincount(job, minlength=self._jobs).cumsum().tolist()
-        return [rows[start:end] for start, end in pairwise([0, *ends])], cutoff
+        return [rows[start:end] for start, end in pairwise([0, *ends])], cutoffs

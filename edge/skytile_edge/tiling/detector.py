@@ -1,7 +1,7 @@
 """A frame in, merged boxes out."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -20,6 +20,7 @@ from skytile_edge.polygons import upright_corners
 from skytile_edge.tiling.inference import Pass, Passes
 from skytile_edge.tiling.merge import MERGES, TILE_PROBIOU
 from skytile_edge.tiling.model import TiledModel
+from skytile_edge.tiling.overflow import Overflow
 from skytile_edge.tiling.pixels import as_picture
 from skytile_edge.tiling.plan import Size, Slots, Window, least_magnification, place
 from skytile_edge.tiling.seams import merge_seams
@@ -44,7 +45,7 @@ class Detector(TiledModel[Detections]):
         self,
         bundle: Bundle,
         *,
-        conf: float = ModelOptions.conf,
+        conf: float | None = None,
         tiles: str | None = None,
         overlap: float | None = None,
         merge: str = ModelOptions.merge,
@@ -56,6 +57,7 @@ class Detector(TiledModel[Detections]):
         zoom: bool = ModelOptions.zoom,
     ) -> None:
         manifest, names = bundle.manifest, bundle.manifest.classes
+        conf = manifest.default_conf if conf is None else conf
         check_conf(conf)
         check_merge(merge)
         self.conf, self._merge = conf, MERGES[merge]
@@ -67,6 +69,7 @@ class Detector(TiledModel[Detections]):
         self._selection = Selection(conf, mask, None if manifest.nms_free else tile_iou)
 
         super().__init__(bundle, tiles, overlap, backend, precision, batch, screen)
+        self._overflow: Overflow | None = Overflow(self.backend, conf, self._owned)
         kept = None if wanted is None else [names[index] for index in wanted]
         self._scout, self._sheets = self._open_zoom() if zoom and manifest.zoom else (None, None)
         settings = {"conf": conf, "merge": merge, "classes": kept, "zoom": self._scout is not None}
@@ -90,6 +93,15 @@ class Detector(TiledModel[Detections]):
         faint = copy(self)
         faint._selection, faint._original = replace(self._selection, conf=FAINT_SHARE * self.conf), self
         return faint
+
+    @contextmanager
+    def single_passes(self) -> Iterator[None]:
+        """To time or to judge a graph by itself: a tile that overflows is not run again."""
+        overflow, self._overflow = self._overflow, None
+        try:
+            yield
+        finally:
+            self._overflow = overflow
 
     def scout(self, picture: Picture, plan: ZoomPlan, slots: Slots) -> Detections:
         """Zoom's first pass alone, on some of the plan's slots."""
@@ -129,7 +141,7 @@ class Detector(TiledModel[Detections]):
     def _scouting(self, picture: Picture, plan: ZoomPlan, slots: Slots) -> Passes[Detections]:
         assert self._scout
         faint = replace(self._selection, conf=min(self.conf, plan.zoom.hint_conf))
-        outputs = yield Pass(self._scout, Request(picture, slots, faint))
+        outputs = yield from self._run(self._scout, Request(picture, slots, faint))
         windows = tuple(window for ((window, _),) in slots)
         found = self._found(merge_seams(outputs.tiles, windows), outputs, ())
         part = None if len(windows) == len(plan.scout.windows) else windows
@@ -139,10 +151,10 @@ class Detector(TiledModel[Detections]):
         self, picture: Picture, plan: ZoomPlan, sheets: Slots, scouted: Scouted
     ) -> Passes[Detections]:
         assert self._sheets
-        windows, seen = tuple(window for sheet in sheets for window, _ in sheet), TileOutputs([], 0.0, {})
+        windows, seen = tuple(window for sheet in sheets for window, _ in sheet), TileOutputs([], [], {})
         if sheets:
             faint = replace(self._selection, conf=min(self._selection.conf, CONFIRMING_SHARE * self.conf))
-            seen = yield Pass(self._sheets, Request(picture, sheets, faint))
+            seen = yield from self._run(self._sheets, Request(picture, sheets, faint))
         rows = plan.join(scouted, seen.tiles, windows, self.conf)
         found = self._found(rows[rows[:, 4] > self._selection.conf], seen, sheets)
         return replace(found, tiles=windows, zoom=ZoomCounts(len(scouted.hints), len(sheets)))
@@ -159,12 +171,17 @@ class Detector(TiledModel[Detections]):
             raise
 
     def _tiled(self, picture: Picture, slots: Slots) -> Passes[Detections]:
-        outputs = yield Pass(self.backend, Request(picture, slots, self._selection))
+        outputs = yield from self._run(self.backend, Request(picture, slots, self._selection))
         rows = self._merge.across(outputs.tiles, [window for ((window, _),) in slots])
         return self._found(rows, outputs, slots)
 
+    def _run(self, backend: Backend, request: Request) -> Passes[TileOutputs]:
+        if self._overflow:
+            return (yield from self._overflow.run(backend, request))
+        return (yield Pass(backend, request))
+
     def _found(self, rows: Floats, outputs: TileOutputs, slots: Slots) -> Detections:
-        found = Detections.from_rows(rows, self.class_names, outputs.cutoff > self.conf, {})
+        found = Detections.from_rows(rows, self.class_names, max(outputs.cutoffs, default=0) > self.conf, {})
         return replace(found, magnification=least_magnification(slots)) if slots else found
 
 

@@ -10,6 +10,7 @@ from skytile_edge.backends.base import Backend, Request, TileOutputs
 from skytile_edge.detections import Found
 
 F = TypeVar("F", bound=Found, covariant=True)
+R = TypeVar("R")
 
 
 class Pass(NamedTuple):
@@ -17,7 +18,7 @@ class Pass(NamedTuple):
     request: Request
 
 
-Passes = Generator[Pass, TileOutputs, F]
+Passes = Generator[Pass, TileOutputs, R]
 """Gives each pass, is sent its outputs, and returns what was found."""
 
 
@@ -38,13 +39,14 @@ class Inference(Generic[F]):
         if self._pass is None or self._pass.backend.config.role != "scout":
             return False
         outputs, ms = self._collect(self._pass)
-        self._ms["scout"] = sum(ms.values())
+        self._add("scout", sum(ms.values()))
         self._resume(outputs, "pack")
         return True
 
     def result(self) -> F:
-        self.advance()
         while self._pass:
+            if self.advance():
+                continue
             outputs, ms = self._collect(self._pass)
             for step, took in ms.items():
                 self._add(step, took)

@@ -2,25 +2,27 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from skytile_edge.errors import InputError
+from skytile_edge.frame import Frame
 from skytile_edge.options import TELLO_FOV_DEG, TELLO_PITCH_DEG
 from skytile_edge.tiling.plan import TilePlan
 
 ENOUGH_PX = 42.0
 """In the network's input. SOCC-Bench's detector finds 98% of targets from 32 px up, magnified 1.33 times."""
 _HYSTERESIS = 1.15
+_LEVEL_DEG = 1e-3
 
 
 @dataclass
 class Optics:
-    """The defaults are a Tello's camera."""
+    """What is left as None is taken from each frame."""
 
     target_cm: float
-    fov_deg: float = TELLO_FOV_DEG
+    fov_deg: float | None = None
     """Across the frame's width."""
-    pitch_deg: float = TELLO_PITCH_DEG
+    pitch_deg: float | None = None
     """Below the horizon; 90 looks straight down."""
 
     def __post_init__(self) -> None:
@@ -29,11 +31,29 @@ class Optics:
             ("--fov-deg", self.fov_deg, 170),
             ("--pitch-deg", self.pitch_deg, 90),
         ):
-            if not 0 < value <= limit:
+            if value is not None and not 0 < value <= limit:
                 raise InputError(f"{option} is {value:g}. Give a number above 0 and up to {limit}.")
 
+    def of(self, frame: Frame) -> "Optics":
+        """With the pose's own lens and pitch. A Tello's stand in only for a frame that a Tello took."""
+        fov_deg, pitch_deg, pose = self.fov_deg, self.pitch_deg, frame.pose
+        if frame.telemetry:
+            fov_deg, pitch_deg = fov_deg or TELLO_FOV_DEG, pitch_deg or TELLO_PITCH_DEG
+        if pose and pose.lens and frame.size:
+            fov_deg = min(170, math.degrees(2 * math.atan(frame.size[0] / 2 / pose.lens.fx)))
+        if pose and pose.pitch_deg is not None:
+            pitch_deg = max(_LEVEL_DEG, min(pose.pitch_deg, 180 - pose.pitch_deg))
+        return replace(self, fov_deg=fov_deg, pitch_deg=pitch_deg)
+
     def target_px(self, frame_width: int, height_cm: float) -> float:
-        """For a target on level ground in the middle of the frame."""
+        """For a target on level ground in the middle of the frame. 0 from below that ground."""
+        if self.fov_deg is None or self.pitch_deg is None:
+            lacks = "lens. Give --fov-deg" if self.fov_deg is None else "pitch. Give --pitch-deg"
+            raise InputError(
+                f"--target-cm needs the camera's lens and pitch, and the frames have no {lacks}."
+            )
+        if height_cm < 0:
+            return 0.0
         focal_px = frame_width / 2 / math.tan(math.radians(self.fov_deg / 2))
         return focal_px * self.target_cm * math.sin(math.radians(self.pitch_deg)) / max(height_cm, 1.0)
 

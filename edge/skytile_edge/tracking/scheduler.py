@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from skytile_edge.boxes import Ints
 from skytile_edge.detections import Detections
 from skytile_edge.errors import InputError
-from skytile_edge.frame import USUAL_FRAME_S
+from skytile_edge.frame import USUAL_FRAME_S, Frame
 from skytile_edge.picture import Picture
 from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.pixels import as_picture
@@ -48,6 +48,7 @@ class Scheduler:
             raise InputError(f"--revisit is {revisit}. Give a number of frames from 1 to {MAX_REVISIT}.")
         self.detector, self.deadline_ms, self._revisit, self._optics = detector, deadline_ms, revisit, optics
         self._motion, self._tracker = CameraMotion(), Tracker(len(detector.class_names), detector.conf)
+        self._given = optics
         self._plan: TilePlan | None = None
         self._frames, self._after_ms = 0, 0.0
         self._faint, self._outlines = detector.with_faint(), Outlines()
@@ -71,7 +72,7 @@ class Scheduler:
 
     @property
     def settings(self) -> dict[str, Any]:
-        optics = vars(self._optics) if self._optics else {}
+        optics = vars(self._given) if self._given else {}
         return {
             "deadline_ms": self.deadline_ms,
             "revisit": self._revisit,
@@ -105,6 +106,18 @@ class Scheduler:
         track_ms = max(0.0, spent_ms() - sum(steps.values()))
         self._after_ms += (track_ms / 2 - self._after_ms) / 4  # about half of it comes after the last pass
         return replace(shown, ms={**steps, "track": track_ms, "total": spent_ms()})
+
+    def on_frame(self, frame: Frame, is_live: bool) -> Detections:
+        """By the frame's own pose. While a gimbal does not tell its pitch, every tile runs."""
+        assert frame.picture
+        height_m = frame.pose.height_m if frame.pose else None
+        if self._given and height_m is not None:
+            optics = self._given.of(frame)
+            if optics.fov_deg and optics.pitch_deg is None and (is_live or self._optics is not self._given):
+                height_m = None
+            else:
+                self._optics = optics
+        return self(frame.picture, None if height_m is None else height_m * 100, frame.tracking_t)
 
     def _with_carried(self, found: Detections, track_of: Ints, size: Size, revisit: int) -> Detections:
         """A track is carried only while its place is known: not before it has shown its speed."""

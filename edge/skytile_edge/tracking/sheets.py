@@ -41,13 +41,14 @@ class SheetSearch:
         """For each of the scout's windows: the frames since it ran."""
         picture = Picture.of(pattern_frame(plan.tiles.windows[-1][2:]))
         sheet, nothing = plan.sheets(np.array([[0.0, 0, 1, 1]]), 1) or [], Scouted(self._hints, self._hints)
-        self.latency = LatencyModel(
-            lambda n: detector.look(picture, plan, [*sheet] * n, nothing).ms["total"], deadline_ms
-        )
         slots = plan.scout.slots
-        self._scout_latency = LatencyModel(
-            lambda n: detector.scout(picture, plan, slots[:n]).ms["total"], deadline_ms, len(slots)
-        )
+        with detector.single_passes():
+            self.latency = LatencyModel(
+                lambda n: detector.look(picture, plan, [*sheet] * n, nothing).ms["total"], deadline_ms
+            )
+            self._scout_latency = LatencyModel(
+                lambda n: detector.scout(picture, plan, slots[:n]).ms["total"], deadline_ms, len(slots)
+            )
 
     def __call__(
         self,

@@ -54,4 +54,5 @@ class WindowSearch:
             ms = self._detector.in_windows(frame, [window] * count).ms
             return ms["total"] - ms["merge"]  # copies of one window would all be merged
 
-        return LatencyModel(time_tiles, deadline_ms)
+        with self._detector.single_passes():
+            return LatencyModel(time_tiles, deadline_ms)

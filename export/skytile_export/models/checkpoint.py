@@ -14,6 +14,7 @@ from skytile_export.models.families.ultralytics_rtdetr import HEAD as RTDETR_HEA
 from skytile_export.models.folders.clip import embed_texts
 from skytile_export.models.onnx_file import open_onnx
 from skytile_export.models.options import InputRule, SizeFor, SourceOptions
+from skytile_export.models.pickles import UntrustedError, safe_checkpoints
 from skytile_export.models.prompts import Prompts, parse_prompts, refuse_prompts
 from skytile_export.models.source import Source, check_task, read_detector
 from skytile_export.models.tracing import torch_runner
@@ -27,7 +28,10 @@ def read_checkpoint(path: Path, size_for: SizeFor, options: SourceOptions) -> So
 
     try:
         # Not YOLO(path): that swaps some names for downloads, and reads "rtdetr" in a name as a family.
-        network, _ = load_checkpoint(str(path.resolve()))
+        with safe_checkpoints(options.trust):
+            network, _ = load_checkpoint(str(path.resolve()))
+    except UntrustedError:
+        raise
     except Exception as error:  # unpickling can raise anything
         raise InputError(
             f"{path.name} is not a checkpoint that Ultralytics can load ({gist(error)}). A model of another "

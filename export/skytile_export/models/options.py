@@ -16,6 +16,7 @@ class SourceOptions:
     names: str | Sequence[str] | None = None
     prompts: str | Sequence[str] | None = None
     text_encoder: Path | None = None
+    trust: bool = False
 
     @property
     def say_pixels(self) -> bool:

@@ -19,6 +19,7 @@ from skytile_export.rewrite.graph import Array, Graph, attribute
 
 MAX_CLASSES = 255
 DEFAULT_PX = 512
+ASSUMED_PIXELS = "The model states no normalisation, so ImageNet's is assumed. --normalise sets another."
 _COARSEST = 16  # beyond this a map of scores is more likely a detector's raw head
 _AFTER_ARGMAX = ("Cast", "Identity", "Reshape", "Resize", "Squeeze", "Transpose", "Unsqueeze")
 
@@ -80,7 +81,7 @@ def read_segmenter(file: OnnxFile, size_for: SizeFor, options: SourceOptions) ->
         notes.append(f"The graph's input is fixed at {width}x{height}, so each tile is stretched to that.")
     stated = stated_pixels(file.metadata, file.processor)
     if not stated and options.normalise is None:
-        notes.append("The model states no normalisation, so ImageNet's is assumed. --normalise sets another.")
+        notes.append(ASSUMED_PIXELS)
     pixels = choose_pixels(stated or IMAGENET, options.normalise, options.bgr, channels)
 
     # The tiles' scores are blended, so an ArgMax must wait until then.

@@ -47,6 +47,8 @@ class Source:
     notes: list[str] = field(default_factory=list)
     class_of: Sequence[int] | None = None
     """Where several prompts name one class: the class of each that the model scores."""
+    conf: float | None = None
+    """Its threshold, where the usual one does not suit it."""
 
     def feed(self, image: Image) -> dict[str, Array]:
         return {self.input: self.pixels(image, self.batch or 1)}

@@ -10,6 +10,7 @@ from skytile_edge.errors import InputError, gist
 from skytile_edge.libraries import library
 from skytile_export.models.families.faster_rcnn import HEAD
 from skytile_export.models.options import InputRule, SizeFor, SourceOptions
+from skytile_export.models.pickles import UntrustedError, safe_checkpoints
 from skytile_export.models.source import Source, read_detector
 from skytile_export.models.tracing import trace
 
@@ -27,8 +28,11 @@ def is_two_stage(path: Path) -> bool:
 def read_two_stage(path: Path, size_for: SizeFor, options: SourceOptions) -> Source:
     torch = library("torch")
     try:
-        saved = torch.load(path, map_location="cpu", weights_only=False)
+        with safe_checkpoints(options.trust):
+            saved = torch.load(path, map_location="cpu", weights_only=False)
         network, names, rule = saved["model"].eval(), list(saved["names"]), InputRule(saved["imgsz"])
+    except UntrustedError:
+        raise
     except Exception as error:  # unpickling can raise anything
         raise InputError(
             f"{path.name} does not load ({gist(error)}). A Faster R-CNN checkpoint is a dictionary with "

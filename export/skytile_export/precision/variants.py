@@ -11,7 +11,7 @@ from skytile_edge.formats.bundle import EXACT, Gate, GraphFile, Manifest, Varian
 from skytile_export.precision import int8
 from skytile_export.precision.network import Network
 from skytile_export.precision.recipes import GraphFactory, HeadKind, Recipe
-from skytile_export.verify.gates import AccuracyGate
+from skytile_export.verify.gates import AccuracyGate, is_blind
 
 PRECISIONS = ("fp32", "bf16", "fp16", "int8")
 _BLOCKS, _BLOCKS_IN_FLOAT = 10, (1, 2, 4, 6)
@@ -47,11 +47,11 @@ class Variants:
     def _add_screen(self) -> None:
         name, recipe = "fp32-screened", Recipe("fp32", "screened")
         gate = self._judge(name, recipe)
-        if gate.passed and not gate.saw_nothing:
+        if gate.passed:
             self._heads = ("screened", "sparse")
             self._keep(name, recipe, gate)
         else:
-            why = "; ".join(gate.problems) or "the model finds nothing in its frames"
+            why = "; ".join(gate.problems)
             self.notes.append(f"The screened head did not pass the accuracy gate, so it is left out: {why}.")
 
     def _add_tensorrt_fp32(self) -> None:
@@ -77,6 +77,8 @@ class Variants:
             name, recipe = f"{precision}-tensorrt-{head}", replace(first, head=head, backend="tensorrt")
             if (gate := self._judge(name, recipe)).passed:
                 self._keep(name, recipe, gate, head=head)
+            elif precision == "fp32" and is_blind(gate):  # the exact graph's own arithmetic needs no gate
+                self._keep(name, recipe, None, head=head)
 
     def _lower(self, name: str, precision: str, backend: str | None) -> None:
         """Ever more layers stay in float until it passes; and failing that, the same with no screen."""
@@ -85,6 +87,11 @@ class Variants:
                 if (gate := self._judge(name, recipe)).passed:
                     self._keep(name, recipe, gate)
                     return
+                if is_blind(gate):
+                    raise CheckFailedError(
+                        f"{name} cannot pass the accuracy gate: {gate.problems[0]}. No bundle was written. "
+                        "Export with --check and frames that have targets in them."
+                    )
         count = len(recipe.float_layers)
         raise _failed(name, gate, f", even with its {count} most sensitive layers in float" * bool(count))
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import onnx
 from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.formats import bundle
-from skytile_edge.formats.bundle import Manifest, Origin, Tiling, Variant
+from skytile_edge.formats.bundle import GraphFile, Manifest, Origin, Tiling, Variant
 from skytile_edge.tiling.pixels import tile_images
 from skytile_edge.tiling.plan import Resize, Size, grid_windows, input_for, parse_grid
 from skytile_export.models.opening import open_detector, open_segmenter, weights_hash
@@ -20,10 +21,11 @@ from skytile_export.rewrite.assemble import BodyStyle, TopK
 from skytile_export.rewrite.exact import ExactGraph, exact_graph
 from skytile_export.rewrite.heads import Screen
 from skytile_export.rewrite.segmenter import bundle_graph, check_pixels
-from skytile_export.verify.pixel_check import doubt_pixels
+from skytile_export.verify.pixel_check import with_best_pixels
 
 MAX_INPUT_PX = 4096
 _CHECKED_TILES = 4
+_UNLIMITED = "model.fp32-unlimited.onnx"
 
 Rebuild = Callable[[BodyStyle, Mapping[int, Screen], bool], onnx.ModelProto]
 """The same model with another form of body, with these levels screened, and dense or not."""
@@ -39,13 +41,14 @@ class ExportOptions:
     checked: Sequence[Image]
     are_real: bool
     source: SourceOptions = field(default_factory=SourceOptions)
+    is_frame_known: bool = True
 
     def input_size(self, rule: InputRule) -> Size:
         if rule.stretched and self.imgsz in (None, max(rule.stretched)):
             return rule.stretched
         grid = parse_grid(self.tiling.tiles)
         size = self._input_for(rule, grid)
-        if self.tiling.plan(self.tiling.frame, size, "letterbox").grid != grid:
+        if self.is_frame_known and self.tiling.plan(self.tiling.frame, size, "letterbox").grid != grid:
             return self._input_for(rule, None)
         return size
 
@@ -76,7 +79,7 @@ class ExportOptions:
 @dataclass(frozen=True)
 class BaseGraph:
     manifest: Manifest
-    content: bytes
+    files: dict[str, bytes]
     rebuild: Rebuild
     detector: ExactGraph | None = None
 
@@ -87,13 +90,17 @@ def detector_base(options: ExportOptions, keep: TopK, classes: str | Iterable[st
         None if classes is None else [source.classes[i] for i in bundle.class_ids(classes, source.classes)]
     )
     adapter, size = source.adapter, options.input_size(source.rule)
+    if options.are_real:
+        source = with_best_pixels(
+            source, options.check_tiles(source.size, adapter.resize), options.source.say_pixels
+        )
     exact = exact_graph(source, size, keep, lambda at: options.check_tiles(at, adapter.resize))
-    doubts = (
-        doubt_pixels(source, options.check_tiles(source.size, adapter.resize)) if options.are_real else []
-    )
-    content = exact.graph.model.SerializeToString()
+    files, unlimited = {bundle.MODEL: exact.graph.model.SerializeToString()}, None
+    if dense := exact.unlimited(islice(options.check_tiles(exact.graph.size, adapter.resize), 1)):
+        files[_UNLIMITED] = dense.SerializeToString()
+        unlimited = GraphFile(file=_UNLIMITED, sha256=bundle.sha256(files[_UNLIMITED]))
     variant = _exact_variant(
-        content,
+        files[bundle.MODEL],
         backends=list(adapter.backends),
         parity=exact.check.parity(len(options.checked), options.are_real),
     )
@@ -101,6 +108,7 @@ def detector_base(options: ExportOptions, keep: TopK, classes: str | Iterable[st
         version=version("skytile"),
         classes=source.classes,
         default_classes=wanted,
+        conf=source.conf,
         input_size=exact.graph.size,
         batch=exact.graph.batch,
         resize=adapter.resize,
@@ -111,14 +119,18 @@ def detector_base(options: ExportOptions, keep: TopK, classes: str | Iterable[st
         oriented=adapter.is_oriented or None,
         source=_origin(options.path, source.name, source.licence, adapter.layout),
         variants=variant,
-        notes=[*source.notes, *exact.notes, *doubts],
+        unlimited=unlimited,
+        notes=[*source.notes, *exact.notes],
     )
-    return BaseGraph(manifest, content, exact.rebuild, exact)
+    return BaseGraph(manifest, files, exact.rebuild, exact)
 
 
 def segmenter_base(options: ExportOptions) -> BaseGraph:
     source = open_segmenter(options.path, options.input_size, options.source)
-    doubts = doubt_pixels(source, options.check_tiles(source.size, "stretch")) if options.are_real else []
+    if options.are_real:
+        source = with_best_pixels(
+            source, options.check_tiles(source.size, "stretch"), options.source.say_pixels
+        )
     model = bundle_graph(source)
     agreement, content = (
         check_pixels(model, source, options.check_tiles(source.size, "stretch")),
@@ -136,9 +148,9 @@ def segmenter_base(options: ExportOptions) -> BaseGraph:
         candidates=[],
         source=_origin(options.path, source.name, source.licence, "class-scores"),
         variants=_exact_variant(content, pixel_agreement=agreement),
-        notes=[*source.notes, *doubts],
+        notes=source.notes,
     )
-    return BaseGraph(manifest, content, lambda style, screens, is_dense: model)
+    return BaseGraph(manifest, {bundle.MODEL: content}, lambda style, screens, is_dense: model)
 
 
 def _exact_variant(content: bytes, **fields: Any) -> dict[str, Variant]:

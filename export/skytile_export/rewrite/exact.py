@@ -50,6 +50,18 @@ class ExactGraph:
         paying = {each.stride: screens[each.stride] for each in self._screenable() if each.stride in screens}
         return with_new_head(self.source, self.body, size, batch, keep, style, paying, self.is_busy).model
 
+    def unlimited(self, inputs: Iterable[Image]) -> onnx.ModelProto | None:
+        """With every cell as a candidate. None where this graph has that, or the model sets its own limit."""
+        size, batch = self.graph.size, self.graph.batch
+        if self.body is None:
+            graph = with_own_head(self.source, size, self.own_rows, "all", "tuned")
+        else:
+            graph = with_new_head(self.source, self.body, size, batch, "all", "tuned")
+        if graph.candidates == self.graph.candidates:
+            return None
+        check = parity.compare(parity.rewritten_model(graph), parity.rewritten_model(self.graph), inputs)
+        return _checked(replace(self, graph=graph, check=check)).graph.model
+
     def screens(self, tiles: Iterable[Image]) -> dict[int, Screen]:
         """For the levels that can have a screen, and would gain by it."""
         if self.body is None or self.keep == "all" or not (levels := self._screenable()):

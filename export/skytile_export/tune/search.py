@@ -22,6 +22,7 @@ from skytile_export.tune import frames as tuning_frames
 from skytile_export.tune.measure import Report, lower_precisions, open_detector, run_trial, usable_backends
 from skytile_export.tune.record import Trial, Tuning
 from skytile_export.tune.space import OVERLAP, Geometry, geometries
+from skytile_export.verify.gates import as_usual
 from skytile_scoring.boxes.exports import write_coco_labels
 from skytile_scoring.boxes.gate import CONFIDENT
 from skytile_scoring.labels import read_labels
@@ -48,6 +49,7 @@ def tune(
     names: str | None = None,
     prompts: str | None = None,
     text_encoder: StrPath | None = None,
+    trust: bool = False,
     force: bool = False,
     report: Report = lambda text: None,
 ) -> Tuning:
@@ -65,7 +67,9 @@ def tune(
     label_set = None if labels is None else read_labels(labels)
     split = tuning_frames.split_frames(frames, calib, label_set)
     boxes = label_set and label_set.boxes.xyxy.tobytes() + label_set.boxes.class_id.tobytes()
-    told = SourceOptions(normalise, bgr, names, prompts, None if text_encoder is None else Path(text_encoder))
+    told = SourceOptions(
+        normalise, bgr, names, prompts, None if text_encoder is None else Path(text_encoder), trust
+    )
     key = split.digest, describe_device(), usable_backends(), weights_hash(path), told
     inputs = bundles.sha256(repr(key).encode() + (boxes or b""))
     work, state = folder / WORK, Tuning(inputs=inputs, labelled=labels is not None, budget_ms=budget_ms)
@@ -106,7 +110,10 @@ class _Search:
                 self.report("Labelling the frames with the model's own confident boxes")
                 frames = [*self.split.choosing.frames, *self.split.held_out.frames]
                 found = [(frame.name, detector(frame.image)) for frame in frames if frame.image is not None]
-            rows = [(name, each.rows[each.score >= CONFIDENT].tolist()) for name, each in found]
+            rows = [
+                (name, each.rows[as_usual(each.score, detector.conf) >= CONFIDENT].tolist())
+                for name, each in found
+            ]
             if not any(boxes for _, boxes in rows):
                 raise InputError("The model finds nothing in these frames, so there is no recall to tune.")
             write_coco_labels(path, rows, self.split.size, bundle.manifest.classes)

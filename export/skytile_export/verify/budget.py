@@ -58,7 +58,7 @@ def budget_bundle(folder: Path, recipe: Recipe) -> Bundle:
     variant = Variant(**dict(graph_file(EXACT, content, {})), precision=recipe.precision, screened=True)
     files = {variant.file: content}
     variants = {EXACT: maker.add_to(EXACT, variant, recipe, zoom, files)}
-    changes = {"variants": variants, "zoom": zoom, "precision": recipe.precision}
+    changes = {"variants": variants, "zoom": zoom, "precision": recipe.precision, "unlimited": None}
     return Bundle.write(folder / "stand-in", base.manifest.model_copy(update=changes), files)
 
 

@@ -1,7 +1,7 @@
 """Holds a variant against the exact model, on frames that its calibration did not see."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 from typing import Protocol
@@ -11,6 +11,7 @@ import numpy as np
 from skytile_edge.boxes import Floats, class_iou
 from skytile_edge.detections import Mask
 from skytile_edge.formats.bundle import EXACT, Gate, Manifest, Variant
+from skytile_edge.options import USUAL_CONF
 from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.segmenter import Segmenter
 from skytile_export.samples import Sample
@@ -19,6 +20,7 @@ from skytile_scoring.boxes.gate import judge, judge_masks
 from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.labels.labelset import LabelSet
 
+FEWEST_BOXES = 10
 _SENSITIVITY_FRAMES = 3
 _EVERY_PX = 4
 _ANY_SHARE = 100
@@ -41,17 +43,19 @@ class BoxGate:
     labels: LabelSet | None
 
     def judge(self, name: str, variant: Variant, files: Files) -> Gate:
-        return judge(self.exact, self.predict(name, variant, files), self.labels, self.tolerance)
+        gate = judge(self.exact, self.predict(name, variant, files), self.labels, self.tolerance)
+        return on_its_evidence(gate, self.tolerance)
 
     def sensitivity(self, variant: Variant, files: Files) -> float:
         busiest = np.argsort(-np.bincount(self.exact.boxes.frame, minlength=len(self.frames.frames)))
-        with open_variant(Detector, self.manifest, variant, files) as detector:
+        with open_variant(Detector, self.manifest, variant, files) as detector, detector.single_passes():
             frames = busiest[:_SENSITIVITY_FRAMES].tolist()
             return sum(self._drift(frame, detector(self.frames.images[frame]).rows) for frame in frames)
 
     def _drift(self, frame: int, rows: Floats) -> float:
         boxes = self.exact.boxes[self.exact.boxes.frame == frame]
-        exact = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id])
+        scores = boxes.score * (self.manifest.default_conf / USUAL_CONF)
+        exact = np.column_stack([boxes.xyxy, scores, boxes.class_id])
         likeness = class_iou(exact, rows) - np.abs(exact[:, 4, None] - rows[:, 4])
         return float(sum((1 - likeness.max(axis=axis, initial=0)).sum() for axis in (0, 1)))
 
@@ -61,11 +65,33 @@ class BoxGate:
 
     def predict(self, name: str, variant: Variant, files: Files) -> Predictions:
         done, total = count(1), len(self.frames.frames)
-        with open_variant(Detector, self.manifest, variant, files) as detector:
+        with open_variant(Detector, self.manifest, variant, files) as detector, detector.single_passes():
             detector.max_sheets_share = _ANY_SHARE  # a frame that got its tiles would say nothing of zoom
-            return predict(
+            found = predict(
                 detector, self.frames, lambda: self.report(f"Gate: {name}, frame {next(done)} of {total}")
             )
+        return replace(found, boxes=replace(found.boxes, score=as_usual(found.boxes.score, detector.conf)))
+
+
+def as_usual(scores: Floats, conf: float) -> Floats:
+    """A model whose threshold is low is confident at a low score too."""
+    return scores * (USUAL_CONF / conf)
+
+
+def is_blind(gate: Gate) -> bool:
+    return gate.slices["all"].reference < FEWEST_BOXES
+
+
+def on_its_evidence(gate: Gate, tolerance: float) -> Gate:
+    """It does not pass for want of boxes. One box may go, since a score at the threshold falls either way."""
+    row = gate.slices["all"]
+    if is_blind(gate):
+        problem = f"the frames gave {row.reference} boxes to judge it on, and {FEWEST_BOXES} are needed"
+    elif gate.passed and row.reference - row.found > max(1, tolerance * row.n):
+        problem = f"it found {row.found} where FP32 found {row.reference}"
+    else:
+        return gate
+    return gate.model_copy(update={"problems": [problem]})
 
 
 @dataclass

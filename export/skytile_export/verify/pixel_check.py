@@ -1,4 +1,4 @@
-"""Notices that a model was given its pixels in the wrong scale or the wrong order of colours.
+"""Notices, and mends, that a model was given its pixels in the wrong scale or the wrong order of colours.
 
 A count of confident boxes cannot tell, since pixels that are too large give hundreds. But most of those do
 not come back when the picture is mirrored, or they score exactly 1. The limits below were set on five trained
@@ -7,6 +7,7 @@ detectors, and on no trained segmenter.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from skytile_edge.boxes import Floats, Image, class_iou
 from skytile_edge.polygons import ROW
 from skytile_edge.tiling.merge import PUBLISHED_IOU, suppress
 from skytile_export.models.pixels import PRESETS, Pixels
-from skytile_export.models.segmenter import SegmenterSource
+from skytile_export.models.segmenter import ASSUMED_PIXELS, SegmenterSource
 from skytile_export.models.source import Source
 
 _TILES, _CONF, _MAX_BOXES = 6, 0.25, 300
@@ -23,11 +24,13 @@ _DOUBT_BOXES, _DOUBT_NATS = 3.0, 0.1  # so that finding next to nothing is not s
 _STEADY, _BETTER, _NONSENSE = 0.55, 0.12, -0.5
 _COLOURFUL = 4  # grey levels between red and blue
 
+S = TypeVar("S", Source, SegmenterSource)
 
-def doubt_pixels(source: Source | SegmenterSource, tiles: Iterable[Image]) -> list[str]:
-    """A note, where the file does not state its pixels and another choice is clearly better."""
+
+def with_best_pixels(source: S, tiles: Iterable[Image], were_given: bool) -> S:
+    """Where the file does not state its pixels, a clearly better choice is taken. The user's own stays."""
     if source.are_pixels_stated:
-        return []
+        return source
     every = list(tiles)
     tried = every[:: -(-len(every) // _TILES)]
 
@@ -37,16 +40,23 @@ def doubt_pixels(source: Source | SegmenterSource, tiles: Iterable[Image]) -> li
         return _steady_classes(replace(source, pixels=pixels), tried)
 
     if (own := steadiness(source.pixels)) > 1 - _BETTER:
-        return []
-    rivals = {option: steadiness(pixels) for option, pixels in _rivals(source.pixels, tried)}
+        return source
+    choices = dict(_rivals(source.pixels, tried))
+    rivals = {option: steadiness(pixels) for option, pixels in choices.items()}
     best = max(rivals, key=rivals.__getitem__)
     if rivals[best] < own + _BETTER or (rivals[best] < _STEADY and own > _NONSENSE):
-        return []
-    return [
-        f"The pixels may be prepared wrongly: with {best}, more of what the model finds holds when the "
-        f"frames are mirrored ({max(0, rivals[best]):.0%} against {max(0, own):.0%}). See how it was "
-        "trained, and export it again with --normalise, --bgr or --rgb."
-    ]
+        return source
+    why = (
+        f"with {best}, more of what the model finds holds when the frames are mirrored "
+        f"({max(0, rivals[best]):.0%} against {max(0, own):.0%})"
+    )
+    if were_given:
+        return replace(source, notes=[*source.notes, f"The pixels may be prepared wrongly: {why}."])
+    notes = [note for note in source.notes if note != ASSUMED_PIXELS]
+    notes.append(
+        f"The file does not say how it wants its pixels, so they were measured: {why}. The bundle has that."
+    )
+    return with_best_pixels(replace(source, pixels=choices[best], notes=notes), every, were_given)
 
 
 def _rivals(own: Pixels, tiles: Sequence[Image]) -> Iterator[tuple[str, Pixels]]:

@@ -1,5 +1,6 @@
 """Chooses zoom's setting on the calibration frames, and holds each variant's zoom to the accuracy gate."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,11 +16,12 @@ from skytile_export.verify.gates import BoxGate
 from skytile_export.zoom.graphs import ZoomGraphMaker
 from skytile_export.zoom.settings import DEFAULT, LADDER, SMALL_IN_SCOUT_PX, Setting, affordable, zoom_for
 from skytile_scoring.boxes.bands import size_px
-from skytile_scoring.boxes.gate import judge
+from skytile_scoring.boxes.gate import FALSE_SHARE, judge
 
 _SMALL_SHARE = 0.2
 _FEWEST_BOXES = 40
 """With fewer confident boxes, nothing shows that a cheaper setting is safe."""
+_FEWEST_JUDGED = 100
 
 
 def check_pays(maker: ZoomGraphMaker) -> None:
@@ -48,12 +50,32 @@ class ZoomSearch:
     def run(self) -> Manifest:
         """The manifest with zoom, whose graphs are then in `files`."""
         ladder = affordable(self.manifest, self.maker.stride)
-        for setting in ladder[self._choose(ladder, self.choosing) if self.choosing else DEFAULT :]:
-            gates = self._gates(setting)
-            if not (failed := {name: gates[name] for name in self._needed() if not _admits(gates[name])}):
+        first = self._choose(ladder, self.choosing) if self.choosing else DEFAULT
+        if self.judging is None:
+            self.notes.append(
+                "Zoom went in unchecked, with its default setting. An export with --calib checks it."
+            )
+            return self._with_zoom(ladder[first], dict.fromkeys(self.recipes))
+        tolerance = self.judging.tolerance
+        for setting in ladder[first:]:
+            gates = self._gates(setting, self.judging, lambda gate: shows_enough(gate, tolerance))
+            if all(shows_enough(gate, tolerance) for name, gate in gates.items() if name in self._needed()):
+                return self._with_zoom(setting, gates)
+            if (judged := next(iter(gates.values())).slices["all"].reference) < _FEWEST_JUDGED:
+                self.notes.append(
+                    f"The frames gave {judged} boxes to judge zoom on, and {_FEWEST_JUDGED} are needed, so "
+                    "it has its careful setting, which is slower."
+                )
+                break
+        for setting in dict.fromkeys(each.careful for each in ladder[max(first, DEFAULT) :]):
+            gates = self._gates(setting, self.judging, lambda gate: gate.passed)
+            if not (
+                failed := {
+                    name: gate for name, gate in gates.items() if name in self._needed() and not gate.passed
+                }
+            ):
                 return self._with_zoom(setting, gates)
         name, gate = next(iter(failed.items()))
-        assert gate
         raise CheckFailedError(
             f"zoom does not pass the accuracy gate for {name}, even at its most careful setting: "
             f"{'; '.join(gate.problems)}. The targets may be too small for a scout to notice. No bundle was "
@@ -89,13 +111,12 @@ class ZoomSearch:
         sizes = size_px(frames.exact.boxes.xyxy) * self.maker.tiles_for(frames.frames.size).magnification
         return SMALL_IN_SCOUT_PX / float(np.quantile(sizes, _SMALL_SHARE)) if len(sizes) else 0.0
 
-    def _gates(self, setting: Setting) -> dict[str, Gate | None]:
-        """It stops at the first that is needed and fails."""
-        needed, gates = self._needed(), dict[str, Gate | None].fromkeys(self.recipes)
-        for name in sorted(self.recipes, key=lambda name: name not in needed) if self.judging else ():
-            assert self.judging
-            gates[name] = self._try(name, setting, self.judging)
-            if name in needed and not _admits(gates[name]):
+    def _gates(self, setting: Setting, frames: BoxGate, will_do: Callable[[Gate], bool]) -> dict[str, Gate]:
+        """It stops at the first that is needed and will not do."""
+        needed, gates = self._needed(), dict[str, Gate]()
+        for name in sorted(self.recipes, key=lambda name: name not in needed):
+            gates[name] = self._try(name, setting, frames)
+            if name in needed and not will_do(gates[name]):
                 break
         return gates
 
@@ -115,24 +136,22 @@ class ZoomSearch:
     def _zoom(self, setting: Setting, frame: Size) -> Zoom:
         return zoom_for(setting, self.manifest, self.maker.tiles_for(frame), self.maker.stride)
 
-    def _with_zoom(self, setting: Setting, gates: dict[str, Gate | None]) -> Manifest:
+    def _with_zoom(self, setting: Setting, gates: Mapping[str, Gate | None]) -> Manifest:
         zoom, variants = self._zoom(setting, self.manifest.tiling.frame), dict[str, Variant]()
         for name, variant in self.manifest.variants.items():
-            if _admits(gate := gates[name]):
+            if (gate := gates[name]) is None or gate.passed:
                 variant = self.maker.add_to(name, variant, self.recipes[name], zoom, self.files)
                 assert variant.zoom
                 variant = variant.model_copy(update={"zoom": variant.zoom.model_copy(update={"gate": gate})})
-            elif gate and not variant.head:
+            elif not variant.head:
                 why = "; ".join(gate.problems)
                 self.notes.append(f"{name} did not pass the accuracy gate with zoom, so it has none: {why}.")
             variants[name] = variant
-        if self.judging is None:
-            self.notes.append(
-                "Zoom went in unchecked, with its default setting. An export with --calib checks it."
-            )
         notes = self.manifest.notes + self.notes
         return self.manifest.model_copy(update={"zoom": zoom, "variants": variants, "notes": notes})
 
 
-def _admits(gate: Gate | None) -> bool:
-    return gate is None or gate.passed
+def shows_enough(gate: Gate, tolerance: float) -> bool:
+    """It passed on its evidence, and not for want of it."""
+    row, allowed = gate.slices["all"], tolerance if gate.labelled else tolerance + FALSE_SHARE
+    return gate.passed and row.reference >= _FEWEST_JUDGED and row.reference - row.found <= allowed * row.n

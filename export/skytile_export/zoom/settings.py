@@ -13,6 +13,11 @@ class Setting(NamedTuple):
     hint_conf: float
     margin_px: int
 
+    @property
+    def careful(self) -> "Setting":
+        """For where the frames show too little to trust any other: next to every hint gets a wide look."""
+        return Setting(self.scale, 0.002, 64)
+
 
 LADDER = (
     Setting(0.25, 0.1, 24),

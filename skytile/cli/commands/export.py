@@ -18,8 +18,9 @@ def export(
     ],
     out: Annotated[Path | None, typer.Option(metavar="BUNDLE", help="The folder to write.")] = None,
     frame: Annotated[
-        str, typer.Option(metavar="WxH", help="The frame size to shape the input for.")
-    ] = "960x720",
+        str | None,
+        typer.Option(metavar="WxH", help="The frame size to shape the input for. Default: 960x720."),
+    ] = None,
     tiles: Annotated[
         str | None,
         typer.Option(
@@ -65,6 +66,7 @@ def export(
     names: options.Names = None,
     prompts: options.Prompts = None,
     text_encoder: options.TextEncoder = None,
+    trust: options.Trust = False,
     batch: options.Batch = None,
     force: options.Force = False,
 ) -> None:
@@ -117,6 +119,7 @@ def export(
             names=names,
             prompts=prompts,
             text_encoder=text_encoder,
+            trust=trust,
             force=force,
             report=report,
         )

@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A bundle, or a bare .onnx or .pt model.")]
-Conf = Annotated[float, typer.Option(help="Keep boxes that score above this.")]
+Conf = Annotated[
+    float | None, typer.Option(help="Keep boxes that score above this. Default: the bundle's, usually 0.25.")
+]
 Tiles = Annotated[
     str | None,
     typer.Option(
@@ -83,6 +85,7 @@ Prompts = Annotated[
 TextEncoder = Annotated[
     Path | None, typer.Option(metavar="FOLDER", help="CLIP ViT-B/32, to encode YOLO-World's prompts.")
 ]
+Trust = Annotated[bool, typer.Option("--trust", help="Let a .pt run whatever code it holds as it loads.")]
 MovedSource = Annotated[
     Path | None, typer.Option(metavar="PATH", help="The run's images or video, if they have moved.")
 ]

@@ -23,6 +23,7 @@ def tune(
     names: options.Names = None,
     prompts: options.Prompts = None,
     text_encoder: options.TextEncoder = None,
+    trust: options.Trust = False,
     force: options.Force = False,
     json: options.Json = False,
 ) -> None:
@@ -51,6 +52,7 @@ def tune(
             names=names,
             prompts=prompts,
             text_encoder=text_encoder,
+            trust=trust,
             force=force,
             report=report,
         )

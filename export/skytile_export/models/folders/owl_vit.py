@@ -13,7 +13,8 @@ from skytile_export.models.prompts import parse_prompts
 from skytile_export.models.source import Source, read_detector
 from skytile_export.models.tracing import trace
 
-_LOW_SCORES = "OWL-ViT scores a true object from about 0.1, so run it with --conf 0.1."
+_CONF = 0.1
+"""It scores a true object from about here."""
 
 
 def read(folder: Path, size_for: SizeFor, options: SourceOptions) -> Source:
@@ -34,6 +35,6 @@ def read(folder: Path, size_for: SizeFor, options: SourceOptions) -> Source:
     stated = stated_by(
         folder, {"id2label": prompts.texts}, size=size, image_mean=clip.mean, image_std=clip.std
     )
-    file, run = trace(network, forward, name, size, (BOXES, LOGITS), notes=[_LOW_SCORES], **stated)
+    file, run = trace(network, forward, name, size, (BOXES, LOGITS), **stated)
     source, rule = read_detector(file, options), InputRule(size[0], config.vision_config.patch_size, size)
-    return replace(source, run=run, rule=rule, classes=prompts.classes, class_of=prompts.class_of)
+    return replace(source, run=run, rule=rule, classes=prompts.classes, class_of=prompts.class_of, conf=_CONF)

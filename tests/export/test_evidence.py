@@ -1,0 +1,50 @@
+"""Too little evidence is no pass."""
+
+import cv2
+import numpy as np
+import pytest
+
+import skytile
+from skytile.demo import MODEL
+from skytile_capture.sim.scene import climbing_views
+from skytile_edge.formats.bundle import Gate, GateRow
+from skytile_export.verify.gates import on_its_evidence
+from skytile_export.zoom.search import shows_enough
+
+
+def gate(n, found):
+    row = GateRow(n=n, reference=n, found=found, verdict="thin")
+    return Gate(frames=8, labelled=False, slices={"all": row}, reference_boxes=n, boxes=found, problems=[])
+
+
+@pytest.mark.parametrize(
+    ("n", "found", "passes"), [(0, 0, False), (9, 9, False), (10, 10, True), (40, 39, True), (40, 37, False)]
+)
+def test_few_boxes_excuse_no_loss(n, found, passes):
+    assert on_its_evidence(gate(n, found), 0.02).passed == passes
+
+
+@pytest.mark.parametrize(
+    ("n", "found", "shows"), [(25, 21, False), (60, 60, False), (120, 108, False), (120, 114, True)]
+)
+def test_zoom_leaves_the_careful_setting_only_on_many_boxes(n, found, shows):
+    assert shows_enough(gate(n, found), 0.02) == shows
+
+
+def test_a_precision_that_was_judged_on_empty_ground_is_not_written(cli, tmp_path):
+    cv2.imwrite(str(tmp_path / "empty.png"), np.full((240, 320, 3), 90, np.uint8))
+    done = cli(
+        "export", MODEL, "--out", tmp_path / "b", "--precision", "fp16", "--check", tmp_path / "empty.png"
+    )
+    assert (done.code, "0 boxes" in done.err, (tmp_path / "b").exists()) == (1, True, False)
+    assert "layers in float" not in done.err
+
+
+@pytest.mark.slow
+def test_zoom_on_few_boxes_takes_the_careful_setting(tmp_path):
+    for index, view in enumerate(climbing_views(16)):
+        cv2.imwrite(str(tmp_path / f"{index}.jpg"), view)
+    zoom = skytile.export(
+        MODEL, tmp_path / "b", imgsz=640, zoom=True, calib=tmp_path, screen=False
+    ).manifest.zoom
+    assert (zoom.hint_conf, zoom.margin_px) == (0.002, 64)
