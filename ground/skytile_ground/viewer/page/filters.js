@@ -63,7 +63,7 @@ export function showWarnings(warnings) {
   const box = byId("warnings");
   box.hidden = !warnings.length;
   if (box.lastChild.textContent === warnings.join("")) return;
-  box.open = true;
+  box.open ||= warnings.length > box.lastChild.children.length;
   box.firstChild.textContent = counted(warnings.length, "warning");
   box.lastChild.replaceChildren(...warnings.map((text) => element("li", {}, text)));
 }

@@ -36,7 +36,7 @@ export class MapView extends Surface {
     const line = (points) => points.map(([lon, lat]) => this.#toPlane(lat, lon));
     this.#lines = parts("flight").map(line);
     this.#areas = parts("coverage").map((rings) => rings.map(line));
-    this.#include([...this.#lines, ...this.#areas.flat()].flat());
+    this.#include((this.#lines.length ? this.#lines : this.#areas.flat()).flat());
   }
 
   extendFlight(places) {

@@ -5,6 +5,7 @@ import { Captions, Surface, distance, nearest, stroke, trace } from "./surface.j
 export const FALSE = "#ff4d4d";
 export const MISSED = "#ffb300";
 const MOST_NAMED = 12;
+const CLOSE_PX = 56;
 
 /** A frame with its boxes, mask and labels. */
 export class Picture extends Surface {
@@ -40,9 +41,9 @@ export class Picture extends Surface {
     this.draw();
   }
 
-  /** So that the box takes a tenth of the view. */
+  /** So that the box takes a tenth of the view, and more on a phone. */
   closeIn([x1, y1, x2, y2]) {
-    const scale = Math.min(...this.size) / Math.max(x2 - x1, y2 - y1, 8) / 10;
+    const scale = Math.max(Math.min(...this.size) / 10, CLOSE_PX) / Math.max(x2 - x1, y2 - y1, 8);
     this.lookAt([(x1 + x2) / 2, (y1 + y2) / 2], Math.max(scale, this.fittingScale));
   }
 
