@@ -1,5 +1,6 @@
 """A CSV's clock, and whose angles it holds."""
 
+import math
 import random
 
 import pytest
@@ -28,6 +29,7 @@ def north(clock=lambda t: t, hz=2, start=47):
     "rows",
     [
         *(north(lambda t, step=step: t + step * (t > 9)) for step in (-3600, -2, -0.5, 1, 3600)),
+        north(lambda t: t + (t > 9), 1),
         north()[::-1],
         random.Random(0).sample(north(), 40),
         north()[:30] + north()[20:],
@@ -35,7 +37,7 @@ def north(clock=lambda t: t, hz=2, start=47):
         north(int, 10),
     ],
     ids=[
-        *(f"step {n}" for n in range(5)),
+        *(f"step {n}" for n in range(6)),
         "newest first",
         "shuffled",
         "overlapping",
@@ -48,9 +50,17 @@ def test_time_goes_on(tmp_path, rows):
     assert [at(t).lat for t in times] == pytest.approx([47 + t / 1e4 for t in times], abs=1e-7)
 
 
+def test_a_step_in_a_turn_or_among_lost_rows(tmp_path):
+    circle = [(t - 2 * (t > 9), 47 + math.sin(t / 2) / 4e3, 8 + math.cos(t / 2) / 2.7e3) for t in range(20)]
+    assert table(tmp_path, circle)(15).lat == pytest.approx(47 + math.sin(7.5) / 4e3, abs=1e-8)
+    rows = north(lambda t: t - 2 * (t > 9))
+    assert table(tmp_path, rows[:16] + rows[22:])(15).lat == pytest.approx(47.0015, abs=1e-8)
+
+
 def test_rounded_or_late_times_are_no_steps(tmp_path):
-    for rows in north(round, 1.2), north(lambda t: 9.9 + t / 100 if 9 < t < 10 else t, 10):
-        assert table(tmp_path, rows)(18).lat == pytest.approx(47.0018, abs=6e-5)
+    bursts = north(lambda t: math.ceil(t) + t / 1000, 10)
+    for rows in north(round, 1.2), north(lambda t: 9.9 + t / 100 if 9 < t < 10 else t, 10), bursts:
+        assert table(tmp_path, rows)(18.018).lat == pytest.approx(47.0018, abs=6e-5)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from skytile_ground.pose.series import MAX_GAP_S, STEP_S, Fix, travel_s
 
 _SETTLE_S, _STALE_S, _DRIFT = 5.0, 5.0, 1e-4
 _RECENT, _SYNCS, _SYNC_DOUBT_S = 50, 10, 1.0
+_NEARER = 0.45
 _DATES_S = 1e9, 1e10  # with no date yet, an autopilot sends 0 or the time since it booted
 
 
@@ -42,7 +43,7 @@ class Clock:
         self._steps_s = 0.0
         self.now = self._heard = self._interval_s = -math.inf
         """The flight's time at the last position."""
-        self._fixes: deque[Fix] = deque(maxlen=2)
+        self._fixes: deque[Fix] = deque(maxlen=_RECENT)
         self._lags: deque[float] = deque(maxlen=_RECENT)
         self._syncs: deque[tuple[float, float]] = deque(maxlen=_SYNCS)
         self._dates: deque[float] = deque(maxlen=_RECENT)
@@ -115,9 +116,9 @@ class Clock:
             return False
         # The way that the aircraft has come is a third clock.
         if place and (flown_s := travel_s(self._fixes, place)) is not None:
-            if abs(flown_s - ours_s) < apart_s / 3 and ours_s > -_STALE_S:
+            if abs(flown_s - ours_s) < apart_s * _NEARER and ours_s > -_STALE_S:
                 return False
-            if abs(flown_s - listeners_s) < apart_s / 3 or abs(flown_s - self._interval_s) < STEP_S / 3:
+            if abs(flown_s - listeners_s) < apart_s * _NEARER or abs(flown_s - self._interval_s) < STEP_S / 3:
                 return True
         has_leapt, boot_s = ours_s > self._interval_s + STEP_S, t + self._steps_s
         if ours_s <= 0 or (has_leapt and boot_s < listeners_s):  # it went back, or booted during a silence

@@ -72,7 +72,7 @@ class Gimbal:
             return [own]
         if not attitude:
             return []
-        readings = []
+        readings = list[Floats]()
         if self._votes >= 0:
             readings.append(rotations.matrix(attitude[0], 0, 0) @ own)
         if self._votes <= 0:

@@ -40,6 +40,7 @@ class Footage:
         if are_own:
             self.trust_logged()
         self.is_stills = is_stills or any(frame.taken for frame in logged)
+        self.was_live = not self.is_stills and any(frame.utc for frame in logged)
         self.video = source if source and not self.is_stills and source.is_file() else None
 
     def time_of(self, frame: Frame) -> float | None:
@@ -68,6 +69,7 @@ class Footage:
 
     def placed(self) -> list[tuple[float, Pose]]:
         """The times and poses of some frames that have both, from all through the source."""
+        posed: Sequence[tuple[Frame, Pose | None]]
         if self._source is None:
             posed = [(frame, frame.pose) for frame in _spread([each for each in self._logged if each.pose])]
         elif self.is_stills:

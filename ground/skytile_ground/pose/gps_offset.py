@@ -1,12 +1,12 @@
 """The offset of a camera's clock, from the places that its own GPS gave its pictures."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skytile_edge.boxes import Floats
 from skytile_ground.pose.track import TICK_S, Offset, Track
 
-ZONES_S = 900
-"""Time zones are a whole number of these apart."""
+_ZONES_S = 900  # time zones are a whole number of these apart
 _SIGMA_M, _WHOLE_SECOND_S = 3.0, 0.3
 _OUTLIER, _MARGIN = 9.0, 6.0  # in squares of a standard deviation
 _ANCHORS, _FEWEST, _LEAST_SHARE, _MOST_CLOCKS, _ON_TIME_S = 24, 3, 1 / 3, 8, 3.0
@@ -35,7 +35,7 @@ def offsets_by_gps(track: Track, times: Floats, lat_lon: Floats, error_m: float)
 
 def _match(
     track: Track, times: Floats, places: Floats, sigma_m: float, fewest: int
-) -> tuple[Offset, Floats] | None:
+) -> tuple[Offset, NDArray[np.bool_]] | None:
     """The offset that puts the most pictures on the track, and which those are."""
 
     def misfits(offsets: Floats, at: int | slice) -> Floats:
@@ -55,7 +55,7 @@ def _match(
     least = misfits(offsets[order[:1]], slice(None))
     offsets = offsets[order][costs[order] <= costs.min() + _MARGIN + least[least < _OUTLIER].sum() / 2]
     # Two sorties of one mission fit alike. A clock that is right but for its zone tells them apart.
-    on_time = offsets[np.abs((offsets + ZONES_S / 2) % ZONES_S - ZONES_S / 2) < _ON_TIME_S]
+    on_time = offsets[np.abs((offsets + _ZONES_S / 2) % _ZONES_S - _ZONES_S / 2) < _ON_TIME_S]
     for rivals in (offsets, on_time) if len(on_time) else (offsets,):
         each = misfits(rivals[:1], slice(None))
         fits = each < _OUTLIER

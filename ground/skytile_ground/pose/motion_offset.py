@@ -101,7 +101,7 @@ class MotionMatch:
         best = costs[:, totals.argmin()]
         self._gain = float(_GAINS[gains[totals.argmin()], 0])
         excess = np.nansum(costs - np.nan_to_num(best, nan=1)[:, None], 0)
-        fits &= excess <= _MARGIN + best[best < _FITS].sum()
+        fits &= excess <= _MARGIN + 2 * np.sqrt(best[best < _FITS].sum())
         # A steady motion fits anywhere. So an offset that has a change within the log outweighs the others.
         flows = np.array([flow / (move.end - move.start) * SPAN_S for move, flow in self._seen])
         differ = ((flows[:, None] - flows) ** 2).sum(-1) > _OUTLIER * self._variance(flows)

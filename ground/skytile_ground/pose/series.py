@@ -12,7 +12,7 @@ STEP_S = 0.3
 """A clock that jumps by less is not told from the delays of a link."""
 _SAME_TIME_S = 0.002
 _COURSE_S, _LEAST_SPEED_M_S = (1.0, 2.0, 4.0), 1.5
-_STRAIGHT = 0.2  # the most that is across a course, for each metre along it
+_SPEED_OVER_S, _ACROSS = 0.7, 1.7  # the most that is across a course, for each metre along it
 
 
 class Fix(NamedTuple):
@@ -85,14 +85,17 @@ def course_deg(places: Series, t: float, rounding_m: float = 0.0) -> float | Non
 
 
 def travel_s(fixes: Sequence[Fix], place: Sequence[float]) -> float | None:
-    """How long after the last fix the aircraft was at `place`, if it kept its course and its speed."""
-    if len(fixes) < 2 or (before := fixes[-2]).t >= (last := fixes[-1]).t:
+    """How long after the last fix the aircraft was at `place`, if it kept its speed and turned little."""
+    before = next((fix for fix in reversed(fixes) if fixes[-1].t - fix.t > _SPEED_OVER_S), None)
+    if before is None:
         return None
+    last = fixes[-1]
     velocity = way_m(before[1:], last[1:]) / (last.t - before.t)
     if not abs(velocity) >= _LEAST_SPEED_M_S:
         return None
     seconds = way_m(last[1:], place) / velocity
-    return seconds.real if abs(seconds.imag) <= _STRAIGHT * abs(seconds.real) else None
+    is_on_course = abs(seconds.imag) <= max(_ACROSS * abs(seconds.real), STEP_S)
+    return math.copysign(abs(seconds), seconds.real) if is_on_course else None
 
 
 def way_m(start: Sequence[float], end: Sequence[float]) -> complex:

@@ -7,7 +7,9 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from functools import lru_cache
 from itertools import pairwise
-from statistics import median
+from statistics import harmonic_mean, median
+
+import numpy as np
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.sheets import Row
@@ -19,6 +21,7 @@ _DATE_AND_TIME = re.compile(
 _DAY_FORMS = "%Y %m %d", "%d %m %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%m %d %Y"
 _UNIX_DAY = 25_569
 _SAME_PLACE_M, _SWERVE_M_S2, _FASTEST_M_S = 5.0, 10.0, 60.0
+_SPEED_ROWS, _LONGEST_SILENCE_S, _CRUISE_M_S = 50, 6.0, 7.0
 
 
 def read_times(rows: Sequence[Row], key: str, places: Sequence[Sequence[float]]) -> list[float]:
@@ -40,23 +43,43 @@ def read_times(rows: Sequence[Row], key: str, places: Sequence[Sequence[float]])
 
 
 def _carried_on(fixes: Sequence[Fix]) -> list[Fix]:
-    """Where the time jumps and the aircraft goes on by one row's way, it was the clock that stepped."""
-    gaps = [b.t - a.t for a, b in pairwise(fixes)]
-    usual_s, steps_s, carried = median(gaps) if gaps else 0.0, 0.0, list(fixes[:1])
-    least_s = STEP_S if any(fix.t % 1 for fix in fixes) else 1 + STEP_S  # whole seconds may be rounded
-    for at, (fix, gap_s) in enumerate(zip(fixes[1:], gaps, strict=True)):
-        around = gaps[max(at - 1, 0) : at] + gaps[at + 1 : at + 2]
-        is_alone = usual_s > 0 and all(abs(each - usual_s) < usual_s / 2 for each in around)
-        if is_alone and abs(gap_s - usual_s) > least_s:
-            if (flown_s := travel_s(carried[-2:], fix[1:])) is not None:
-                has_stepped = abs(flown_s - usual_s) < min(abs(gap_s - usual_s) / 3, usual_s / 2 + STEP_S / 3)
-            else:  # in a hover. Time that starts again is another flight's, so it is no step
-                is_near = abs(way_m(carried[-1][1:], fix[1:])) < _SAME_PLACE_M
-                has_stepped = gap_s < 0 and is_near and fix.t > fixes[0].t + MAX_GAP_S
-            if has_stepped:
-                steps_s += gap_s - usual_s
-        carried.append(fix._replace(t=fix.t - steps_s))
-    return carried
+    """Where the time jumps and the aircraft does not, it was the clock that stepped."""
+    gaps = np.diff([fix.t for fix in fixes])
+    if not len(gaps) or (usual_s := float(np.median(gaps))) <= 0:
+        return list(fixes)
+    off_s = np.abs(gaps - usual_s)
+    is_usual = np.pad(off_s < usual_s / 2, 1, constant_values=True)
+    if (~is_usual).sum() > 3 + len(gaps) / 20:  # as when rows are timed by their arrival, in bursts
+        return list(fixes)
+    is_jump = (off_s > STEP_S) & is_usual[:-2] & is_usual[2:]
+    if (off_s == 1).sum() > 1 and not any(fix.t % 1 for fix in fixes):  # they were rounded to seconds
+        is_jump &= off_s > 1
+    steps_s = np.zeros(len(fixes))
+    for at in np.flatnonzero(is_jump).tolist():
+        steps_s[at + 1] = gaps[at] - _elapsed_s(fixes, at, usual_s)
+    return [
+        fix._replace(t=fix.t - step_s) for fix, step_s in zip(fixes, steps_s.cumsum().tolist(), strict=True)
+    ]
+
+
+def _elapsed_s(fixes: Sequence[Fix], at: int, usual_s: float) -> float:
+    """From this row to the next: by their times, unless the aircraft's way plainly shows otherwise."""
+    before, after = fixes[max(at - _SPEED_ROWS, 0) : at + 1], fixes[at + 1 : at + 1 + _SPEED_ROWS]
+    gap_s, backwards = after[0].t - before[-1].t, [fix._replace(t=-fix.t) for fix in reversed(after)]
+    sides = travel_s(before, after[0][1:]), travel_s(backwards, before[-1][1:])
+    apart_m = abs(way_m(before[-1][1:], after[0][1:]))
+    if not (known := [each for each in sides if each is not None]):
+        # In a hover, only a step back shows. A long one to the table's start is another flight.
+        is_restart = gap_s < -_LONGEST_SILENCE_S and after[0].t < fixes[0].t + MAX_GAP_S
+        return usual_s if gap_s <= 0 and apart_m < _SAME_PLACE_M and not is_restart else gap_s
+    flown_s = harmonic_mean(known) if min(known) > 0 else min(known)
+    is_by_its_times = abs(flown_s - gap_s) < max(STEP_S, abs(flown_s) / 4, abs(gap_s - usual_s) / 3)
+    if abs(flown_s - usual_s) < min(abs(gap_s - usual_s) / 3, usual_s / 2 + STEP_S):
+        return usual_s
+    # Rows were lost too. In a longer silence, or flying slowly, the aircraft may have done anything.
+    is_cruise = len(known) == 2 and np.ptp(known) < flown_s / 4 and apart_m > _CRUISE_M_S * flown_s
+    is_plain = is_cruise and max(flown_s, gap_s) < _LONGEST_SILENCE_S
+    return max(round(flown_s / usual_s), 1) * usual_s if is_plain and not is_by_its_times else gap_s
 
 
 def _clash(fixes: Sequence[Fix]) -> tuple[int, int] | None:

@@ -53,7 +53,9 @@ class TimedPoses(PoseSource):
         self._live: tuple[float, float] | None = None
         """A live frame's own time, and the log's."""
         self._found: list[Offset] = []
-        if self._given_s is None and (self._is_dated or footage.is_stills):
+        # A live run's poses have its own delay in them, so another one is counted from its frames' dates.
+        is_given = self._given_s is not None or (footage.was_live and options.camera_delay_ms is not None)
+        if not is_given and (self._is_dated or footage.is_stills):
             self._found = self._find()
 
     def pose_of(self, frame: Frame) -> Pose | None:

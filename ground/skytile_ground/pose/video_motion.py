@@ -14,6 +14,7 @@ from skytile_edge.boxes import Floats
 from skytile_edge.errors import DamagedSourceError
 from skytile_edge.frame import Frame
 from skytile_edge.sources.decoded import DecodedPictures
+from skytile_edge.sources.source import Frames
 from skytile_edge.sources.video import open_video, open_video_stream
 from skytile_edge.tiling.pixels import stretched
 from skytile_edge.tiling.stretch import Stretch
@@ -79,7 +80,7 @@ class VideoMotion:
     def close(self) -> None:
         self._container.close()
 
-    def _frames(self, start: float | None, is_exact: bool = True) -> Iterator[Frame]:
+    def _frames(self, start: float | None, is_exact: bool = True) -> Frames:
         stream, stretch = self._stream, Stretch(None, is_video=True)
         with closing(DecodedPictures(stream)) as pixels_of, suppress(av.FFmpegError):
             if start is not None and stream.time_base:
