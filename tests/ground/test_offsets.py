@@ -126,7 +126,7 @@ def film(file, path, start, seconds=6, date_s=None, is_sea=False):
         if date_s is not None:
             container.metadata["creation_time"] = f"{START + timedelta(seconds=date_s):%Y-%m-%dT%H:%M:%SZ}"
         stream = container.add_stream("libx264", FPS, {"preset": "ultrafast", "g": "20"})
-        stream.width, stream.height = SIZE
+        stream.codec_context.width, stream.codec_context.height = SIZE
         for t in start + np.arange(seconds * FPS) / FPS:
             north, east, heading = path(t)
             cos, sin = math.cos(math.radians(heading)), math.sin(math.radians(heading))

@@ -91,6 +91,8 @@ def test_an_airframes_angles_tilt_its_camera(tmp_path, header):
     rows, header = [(t, 47, 8, 0, 22.28, -4, 0) for t in range(3)], f"t,lat,lng,{header}"
     assert table(tmp_path, rows, header, pitch_deg=90)(1).airframe_deg == (0, -4, 22.28)
     assert table(tmp_path, rows, header)(1).pitch_deg is None
+    rows[1] = 1, 47, 8, 0, "", -4, 0
+    assert table(tmp_path, rows, header, pitch_deg=90)(1).yaw_deg is None
 
 
 def test_a_cameras_angles_stay_its_own(tmp_path):

@@ -48,6 +48,7 @@ class _Rows:
         self._are_airframes = _are_airframes(sheet, rows, names[_ANGLES], options)
         if names[5] == "pitch_deg" and names[6] == "airframe_roll_deg":
             names[6] = ""
+        self._tilts = names[5:7]
         self.values = [_values(row, names) for row in rows]
 
     def pose(self, values: Sequence[float], frame: Frame) -> Pose:
@@ -62,8 +63,9 @@ class _Rows:
         )
         if not self._are_airframes:
             return replace(pose, pitch_deg=pitch, roll_deg=roll)
-        if yaw is None and not self._has_heading:
-            return pose
+        is_blank = any(name and angle is None for name, angle in zip(self._tilts, (pitch, roll), strict=True))
+        if is_blank or (yaw is None and not self._has_heading):
+            return replace(pose, yaw_deg=None)
         return replace(pose, airframe_deg=(pose.yaw_deg or 0.0, pitch or 0.0, roll or 0.0))
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from functools import lru_cache
 from itertools import pairwise
-from statistics import harmonic_mean, median
+from statistics import harmonic_mean
 
 import numpy as np
 

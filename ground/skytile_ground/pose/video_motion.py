@@ -38,7 +38,7 @@ class VideoMotion:
 
     def __init__(self, path: Path) -> None:
         self._path, (self._container, self._stream) = path, open_video_stream(path)
-        self._stream.thread_type = "AUTO"
+        self._stream.codec_context.thread_type = "AUTO"
         self._first_s: float | None = None
         self._decoded_px = 0
         self._moves: list[Move] | None = None
