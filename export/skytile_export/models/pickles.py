@@ -86,6 +86,8 @@ def _allowed(name: str) -> Any:
     data |= dict.fromkeys(_SCALARS, np.float64(0).__reduce__()[0]) | dict.fromkeys(
         _PATHS, type(pathlib.Path())
     )
+    if name == "torchvision.ops.boxes.box_iou":  # Faster R-CNN keeps it as a member
+        return import_module("torchvision.ops").box_iou
     if not name.startswith((*_LAYERS, *_PLAIN_CLASSES)):
         return data.get(name)
     module, _, attribute = name.rpartition(".")
