@@ -20,7 +20,8 @@ export async function watch(state, filters, picture, map) {
     const chosen = objects.get(chosenId) ?? null;
     gallery.chosen = chosen;
     map.chosenId = picture.chosenId = chosen?.id;
-    gallery.show(shown, objects.size ? `Newest finds: ${shown.length < objects.size ? `${shown.length} of ` : ""}${objects.size}` : "No finds yet");
+    const count = shown.length < objects.size ? `${shown.length} of ${objects.size}` : objects.size;
+    gallery.show(shown, objects.size ? `Newest finds: ${count}` : "No finds yet");
     map.setObjects(chosen && !shown.includes(chosen) ? [chosen, ...shown] : shown);
     picture.refresh();
   }

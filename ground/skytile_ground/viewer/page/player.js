@@ -32,6 +32,7 @@ export class Player {
     };
     box.onpointermove = box.onpointerup = (event) => box.hasPointerCapture(event.pointerId) && this.#point(event);
     filters.addEventListener("change", () => this.recount());
+    filters.addEventListener("change", () => (this.#tour.line = null));
     new ResizeObserver(() => this.recount()).observe(byId("timeline"));
   }
 
@@ -127,9 +128,9 @@ export class Player {
   }
 
   #turnToNext() {
-    const row = this.#tour.rows.find((each) => !this.picture.shows(each));
+    const row = this.picture.isMoved && this.#tour.rows.shift();
     if (row) this.picture.turnTo(row);
-    this.#tour.rows = row ? this.#tour.rows.slice(this.#tour.rows.indexOf(row) + 1).filter((each) => !this.picture.shows(each)) : [];
+    this.#tour.rows = this.#tour.rows.filter((each) => !this.picture.shows(each));
     return Boolean(row);
   }
 

@@ -142,8 +142,9 @@ export class Review {
     byId("gpx").search = isAccepted ? "accepted=true" : "";
     byId("gpx").textContent = isAccepted ? "GPX: accepted" : "GPX";
     if (this.isCounted) this.gallery.show(shown, title(shown, all));
-    const pinned = shown.filter((each) => !isBrief(each) && each !== this.chosen);
-    this.map.setObjects(this.chosen && this.#objects.get(this.chosen.id) === this.chosen ? [this.chosen, ...pinned] : pinned);
+    const chosen = this.#objects.get(this.chosen?.id);
+    const pinned = shown.filter((each) => !isBrief(each) && each !== chosen);
+    this.map.setObjects(chosen ? [chosen, ...pinned] : pinned);
     this.#enable();
   }
 
