@@ -10,9 +10,10 @@ from skytile.loading import load_model
 from skytile.sources import open_frames
 from skytile_edge.errors import LOG, PROGRESS, InputError, SkytileError
 from skytile_edge.formats import bundle, runlog
-from skytile_edge.options import BENCH_FRAMES, ModelOptions
+from skytile_edge.options import BENCH_FRAMES, ModelOptions, RunOptions
 from skytile_edge.sensors.device import OtherLoad
 from skytile_edge.sources import sample_frames
+from skytile_edge.tiling.plan import format_size
 from skytile_edge.tiling.stretch import parse_range
 from skytile_edge.timing import time_detector
 from skytile_export import build
@@ -52,18 +53,21 @@ def export(folder: Path, source: str, **options: Any) -> Json:
 def run(folder: Path, source: str, images: str, **options: Any) -> Json:
     if bundle.Bundle.open(source).manifest.task != "detect":
         raise InputError("It is a segmenter, and a study compares detectors.")
-    info = running.run(source, images, folder, force=True, **options).info
-    logged = read_predictions(folder)
+    pipeline = running.build_pipeline(source, images, RunOptions(out=folder, force=True, **options))
+    pipeline.run()
+    info, logged = pipeline.info, read_predictions(folder)
+    width, height = logged.sizes[logged.statuses.index("ok")].tolist()
     cost = cost_of_run(logged)
     result = {
         "settings": describe_settings(logged),
         "cost": cost and asdict(cost),
         "bundle_hash": info.bundle_hash,
+        "tiles": format_size(pipeline.model.plan((width, height)).grid),  # as `bench` names it
     }
     return {
         "files": [runlog.MANIFEST, runlog.PREDICTIONS],
         "warnings": info.warnings,
-        "result": result | info.settings.model_dump(include={"tiles", "precision", "zoom"}),
+        "result": result | info.settings.model_dump(include={"precision", "zoom"}),
     }
 
 

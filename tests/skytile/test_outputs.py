@@ -225,7 +225,13 @@ def test_force_replaces_the_releases_own_bundle_and_run(cli, desk, tmp_path):
     assert cli("export", desk / "toy.onnx", "--out", bundle, "--force").code == 0
     assert cli("run", bundle, desk / "frames", "--out", run, "--force").code == 0
     left = {path.name for path in contents(tmp_path).keys() - mine.keys()}
-    assert left == {"bundle.json", "model.onnx", "reference.npz", "run.json", "predictions.jsonl"}
+    assert left == {
+        "bundle.json",
+        *skytile.Bundle.open(bundle).manifest.files,
+        "run.json",
+        "predictions.jsonl",
+    }
+    assert not any("int8" in name for name in left)
     assert mine.items() <= contents(tmp_path).items()
 
 
