@@ -20,7 +20,7 @@ def dataset_frames(
     *,
     fps: float = FPS,
     propose: StrPath | Bundle | None = None,
-    conf: float = ModelOptions.conf,
+    conf: float | None = ModelOptions.conf,
     aruco: str = DICTIONARY,
     marker_mm: float = SIDE_MM,
     force: bool = False,

@@ -227,6 +227,7 @@ def test_force_replaces_the_releases_own_bundle_and_run(cli, desk, tmp_path):
     left = {path.name for path in contents(tmp_path).keys() - mine.keys()}
     assert left == {
         "bundle.json",
+        "reference.npz",
         *skytile.Bundle.open(bundle).manifest.files,
         "run.json",
         "predictions.jsonl",

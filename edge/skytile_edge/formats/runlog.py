@@ -19,7 +19,7 @@ from skytile_edge.errors import InputError, SkytileError
 from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.output import Output
-from skytile_edge.options import ModelOptions
+from skytile_edge.options import USUAL_CONF, ModelOptions
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -33,7 +33,7 @@ class RunSettings(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
-    conf: float = ModelOptions.conf
+    conf: float = USUAL_CONF
     tiles: str = "1x1"
     overlap: float = 0.15
     merge: str = ModelOptions.merge

@@ -20,7 +20,7 @@ from skytile_edge.tiling.plan import SHRINKS, Size, TilePlan
 
 _STRETCHED = (
     "The 16-bit frames use a narrow range of counts, so it was stretched to 8 bits. Each line of the log "
-    "has its range as `stretch`. To fix the range, give --stretch LOW,HIGH."
+    "has its range as `stretch`. --stretch LOW,HIGH holds one range for all frames."
 )
 
 

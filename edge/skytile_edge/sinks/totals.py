@@ -51,14 +51,7 @@ class Totals:
 def saturation_warnings(count: int, frames: int, settings: RunSettings) -> list[str]:
     if not count:
         return []
-    if settings.screened:
-        # Only TensorRT's lower precisions come without the screen too.
-        exact = " --precision fp32" * (settings.precision != "fp32" and settings.backend != "tensorrt")
-        return [
-            f"{count} of {frames} frames were too crowded for the screened head, so boxes may be missing. "
-            f"Run with --no-screen{exact}, raise --conf, or export with more --candidates."
-        ]
     return [
-        f"{count} of {frames} frames were saturated: a tile had more cells above {settings.conf} than the "
-        "bundle has candidates, so boxes may be missing. Raise --conf, or export with more --candidates."
+        f"{count} of {frames} frames were saturated: even in parts, a tile had more cells above "
+        f"{settings.conf} than the bundle has candidates, so boxes may be missing."
     ]

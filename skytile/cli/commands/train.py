@@ -23,6 +23,7 @@ def train(
     patience: Annotated[int, typer.Option(min=1)] = 30,
     workers: Annotated[int, typer.Option(min=0)] = 8,
     device: Annotated[str | None, typer.Option(help="cpu, or a GPU's number. Default: the best.")] = None,
+    trust: options.Trust = False,
     force: options.Force = False,
 ) -> None:
     """Train an arm on three seeds. Run it again to go on after a stop."""
@@ -52,6 +53,7 @@ def train(
         patience=patience,
         workers=workers,
         device=device,
+        trust=trust,
         force=force,
     )
     for name, status in statuses.items():

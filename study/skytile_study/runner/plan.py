@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skytile_edge.formats.bundle import MANIFEST, Bundle, class_ids
-from skytile_edge.options import RunOptions
+from skytile_edge.options import USUAL_CONF, RunOptions
 from skytile_export.build import check_model_path
 from skytile_export.precision.variants import parse_precisions
 from skytile_flightcards.document import as_name, nearest
@@ -234,7 +234,8 @@ def _check_together(options: dict[str, Options], bundle: Bundle | None) -> None:
     has_zoom = bundle.manifest.zoom if bundle else export.get("zoom")
     if (zoom := options["run"].get("zoom")) and zoom.value and not has_zoom:
         raise zoom.fault("the bundle has no zoom. Put `zoom: true` under `export`.")
-    if score.get("conf", 1) < (conf := run.get("conf", RunOptions.conf)):
+    conf = run.get("conf") or (bundle.manifest.default_conf if bundle else USUAL_CONF)
+    if score.get("conf", 1) < conf:
         raise options["score"]["conf"].fault(
             f"the run keeps no box under {conf:g}. Lower the run's `conf` too."
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from skytile_edge.formats.bundle import MANIFEST
-from skytile_edge.options import ModelOptions, RunOptions
+from skytile_edge.options import USUAL_CONF, ModelOptions
 from skytile_edge.tiling.plan import format_size
 from skytile_scoring.tables import Json
 from skytile_study.runner.data import Data, check_tables, read_bench
@@ -65,7 +65,7 @@ class Cell:
 
     @property
     def conf(self) -> float:
-        return self.steps["score"].task.get("conf") or self.steps["run"].task.get("conf") or RunOptions.conf
+        return self.steps["score"].task.get("conf") or self.steps["run"].task.get("conf") or USUAL_CONF
 
 
 def cells_of(data: Data) -> Iterator[Cell]:
@@ -76,6 +76,8 @@ def cells_of(data: Data) -> Iterator[Cell]:
         train, export, run, score = (
             _options(data, arm, name) for name in ("train", "export", "run", "score")
         )
+        if run.get("conf") == USUAL_CONF and not any(path.is_dir() for path in arm.weights.values()):
+            del run["conf"]  # only a folder can have another of its own, so typing it changes no step's key
         export.setdefault("frame", format_size(data.frame))
         for seed in plan.seeds:
             steps = _to_a_bundle(data, arm, seed, train, export)

@@ -13,6 +13,7 @@ from skytile_edge.formats.files import StrPath, write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.sheets import read_sheet, write_sheet
 from skytile_edge.libraries import offline_ultralytics
+from skytile_export.models.pickles import safe_checkpoints
 from skytile_scoring.compare.ledger import locked
 from skytile_scoring.compare.trainings import STATUS as STATUS
 from skytile_scoring.labels.metadata import ASSIGNMENT, read_assignment
@@ -68,6 +69,7 @@ def train(
     patience: int = Recipe.patience,
     workers: int = Recipe.workers,
     device: str | None = None,
+    trust: bool = False,
     force: bool = False,
 ) -> dict[str, str]:
     """Train an arm on each seed, and return each run's status. `weights` of None trains from scratch.
@@ -96,6 +98,7 @@ def train(
     name = "_".join(filter(None, (study, arm, recipe.preset * (recipe.preset != "baseline"))))
     runs = {Path(out).resolve() / f"{name}_s{seed}": replace(recipe, seed=seed) for seed in seeds}
     with ExitStack() as stack:
+        stack.enter_context(safe_checkpoints(trust))
         outputs = {folder: stack.enter_context(Output(folder, "train", _written)) for folder in runs}
         for folder, each in runs.items():
             _check_folder(outputs[folder], each, force)
