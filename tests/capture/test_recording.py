@@ -20,9 +20,9 @@ from skytile_edge.sources.read_ahead import ReadAhead
 from skytile_edge.sources.replay import in_real_time
 from skytile_flightcards.sticks import Gains, LocalPose
 from tests.paths import SHARED
+from tests.videos import cut
 
 SOCC = SHARED / "data" / "socc"
-from tests.videos import cut
 
 
 @pytest.fixture(scope="module")
