@@ -112,6 +112,4 @@ def test_from_an_empty_cache_and_through_a_relay_that_holds_the_video(survey, tm
 
 def test_from_its_files_with_the_pose_added_afterwards(survey, tmp_path):
     log = skytile.run(survey / "bundle", survey / "survey.mp4", tmp_path / "run")
-    assert_each_target_once(
-        survey, mapped(log, pose=survey / "survey.tlog", pose_offset_s=0, fov_deg=lawnmower.FOV_DEG)
-    )
+    assert_each_target_once(survey, mapped(log, pose=survey / "survey.tlog", fov_deg=lawnmower.FOV_DEG))
