@@ -64,7 +64,8 @@ def run_on_points(
     model: Any, photos: Path, points: dict[str, list[Point]], out: Path, **options: Any
 ) -> Errors:
     """A run of the photos, in which the points take the place of what the model finds."""
-    locator, truth = Locator(None, PoseOptions(terrain=options.get("terrain"))), list[Any]()
+    ground: dict[str, Any] = {name: options.get(name) for name in ("terrain", "takeoff_altitude_m")}
+    locator, truth = Locator(None, PoseOptions(**ground)), list[Any]()
 
     def reference(frame: skytile.Frame, found: skytile.Detections) -> Any:
         own = points.get(frame.name, [])
@@ -75,7 +76,7 @@ def run_on_points(
         truth.extend((each.lat, each.lon) for each in own)
         return locator(frame, skytile.Detections.from_rows(rows, (), False, {}), lambda warning: None)
 
-    log = skytile.run(model, photos, out, stages=[reference], **options)
+    log = skytile.run(model, photos, out, stages=[reference], **{"tiles": "auto", **options})
     return Errors.of([row for line in log for row in line.detections["ground"]], truth)
 
 

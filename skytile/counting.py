@@ -11,13 +11,14 @@ from skytile_capture.recording.run_images import check_source, logged_source, ru
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath, refuse_overwrite, write_atomic
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunLog
-from skytile_edge.pose_options import PoseOptions, flag
+from skytile_edge.pose_options import PoseOptions
 from skytile_edge.sources.identity import is_another_source
-from skytile_ground.objects.census import Census
-from skytile_ground.objects.count import count_objects
+from skytile_ground.objects.count import Count, count_objects
+from skytile_ground.objects.options import CountOptions
 from skytile_ground.objects.pieces import with_pieces_joined
 from skytile_ground.objects.retrack import with_ids
 from skytile_ground.objects.saved import SavedCount
+from skytile_ground.objects.sightings import Sightings
 from skytile_ground.objects.summary import Objects
 from skytile_ground.outputs import FOLDER, MAP, TABLE
 from skytile_ground.outputs.maps import WRITERS, Map
@@ -25,68 +26,67 @@ from skytile_ground.outputs.tables import mot_text, objects_csv
 from skytile_ground.review.labels import DATA, reviewed_frames, write_yolo_dataset, yolo_output
 from skytile_ground.review.reviews import REVIEWS, read_reviews
 from skytile_scoring.boxes.exports import write_coco
-from skytile_scoring.boxes.predictions import read_predictions
+from skytile_scoring.boxes.predictions import Predictions, read_predictions
 from skytile_scoring.phrases import counted
 
 
 def objects(
     run: StrPath | RunLog,
     *,
-    min_sightings: int = 1,
+    min_sightings: int | None = None,
     out: StrPath | Sequence[StrPath] = (),
     mot_out: StrPath | None = None,
     coco_out: StrPath | None = None,
     yolo_out: StrPath | None = None,
     accepted: bool = False,
     source: StrPath | None = None,
+    reset: bool = False,
     force: bool = False,
     **pose_options: Any,
 ) -> Objects:
     """One row for each object of a run, with its position where the frames have poses.
 
     The rows, the crops and the map go into `objects/` in the run's folder. The arguments are the command's
-    options. What was said of an object in `view` holds.
+    options. Those of an earlier count hold until they are changed, and so does what was said in `view`.
     """
-    log, options = run if isinstance(run, RunLog) else RunLog(run), PoseOptions(**pose_options)
+    log, given = run if isinstance(run, RunLog) else RunLog(run), PoseOptions(**pose_options)
     named = list(map(Path, [out] if isinstance(out, str | PathLike) else out))
     _check(log, min_sightings, named, [Path(path) for path in (mot_out, coco_out) if path], source, force)
     if yolo_out:
         yolo_output(Path(yolo_out)).check([DATA], force)
-    origin, saved = Path(source) if source else logged_source(log), SavedCount(log.folder)
+    options = CountOptions() if reset else CountOptions.kept(log)
+    options = options.updated(CountOptions.of(given, min_sightings, Path(source) if source else None))
+    origin, saved = options.source_of(log) or logged_source(log), SavedCount(log.folder)
     images = partial(run_images, log.folder, origin)
-    count = count_objects(log, options, origin, images, known=saved.matches)
+    count = count_objects(log, options, origin, images, saved.earlier)
     if count.unmapped and (path := next((path for path in named if path.suffix.lower() in WRITERS), None)):
         raise InputError(f"There is no map to write to {path}. {count.unmapped}")
-    census = replace(Census.of(count), options=options.pose_settings)
-    reviewed = read_reviews(log.folder, census.sightings)
+    reviewed = read_reviews(log.folder, Sightings.of(count.seen))
     judged, warnings = list(reviewed(count.objects)), [*count.warnings, *reviewed.warnings]
-    warnings += _other_options(saved.census, census)
     labelled, remarks = reviewed_frames(count.seen, judged) if coco_out or yolo_out else (None, [])
     kept = [each for each in judged if each.review == "accepted" or not (each.review or accepted)]
-    found = [each for each in kept if each.review or each.sightings >= min_sightings]
-    chart, written = Map([each for each in found if each.lat is not None], count.coverage, count.flight), []
-    if not count.unmapped and (unplaced := len(found) - len(chart.objects)):
+    found = [each for each in kept if each.confirmed]
+    placed, written = [each for each in found if each.lat is not None], []
+    if not count.unmapped and (unplaced := len(found) - len(placed)):
         warnings.append(
             f"The map lacks {counted(unplaced, 'object')} that had no position. The table has all."
         )
+    chart = Map(placed, count.coverage, count.flight, tuple(warnings))
     try:
-        found = saved.replace(count, census, found, chart, images)
-        written += [log.folder / FOLDER / name for name in (TABLE, *[MAP] * (not count.unmapped))]
-        if missing := sum(each.crop is None for each in found):
+        crops = saved.replace(count, options, found, chart, images)
+        kept = [replace(each, crop=crops.get(each.id)) for each in kept]
+        found = [each for each in kept if each.confirmed]
+        written += [log.folder / FOLDER / name for name in ((TABLE,) if count.unmapped else (TABLE, MAP))]
+        if missing := sum(each.crop is None for each in kept):
             warnings.append(f"There is no crop of {counted(missing, 'object')}: {_why_no_crops(log, origin)}")
     except (OSError, InputError) as error:
-        warnings.append(f"The table and the crops were not saved in the run's folder: {error}")
+        warnings.append(f"The count, its options and its crops were not saved in the run's folder: {error}")
     files = {
         path: WRITERS[suffix](chart) if (suffix := path.suffix.lower()) in WRITERS else objects_csv(found)
         for path in named
     }
     if mot_out:
-        logged = count.seen
-        if (
-            getattr(log.info.settings, "deadline_ms", None) is not None and count.is_tracked
-        ):  # with carried boxes
-            logged = with_pieces_joined(with_ids(read_predictions(log.folder)), count.owners)
-        files[Path(mot_out)] = mot_text(logged, {each.id for each in found})
+        files[Path(mot_out)] = mot_text(_with_carried(log, count), {each.id for each in found})
     for path, content in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomic(path, content)
@@ -97,19 +97,26 @@ def objects(
         remarks += write_yolo_dataset(Path(yolo_out), labelled, images, force)
     return Objects(
         tuple(found),
-        len(kept) - len(found),
+        tuple(each for each in kept if not each.confirmed),
         (*written, *(Path(path) for path in (coco_out, yolo_out) if path)),
         (*warnings, *remarks),
         tuple(count.coverage),
         sum(each.review == "rejected" for each in judged),
-        sum(not each.review for each in judged) * accepted,
+        sum(not each.review for each in judged) if accepted else 0,
         count.is_tracked,
+        count.min_sightings,
     )
+
+
+def _with_carried(log: RunLog, count: Count) -> Predictions:
+    if getattr(log.info.settings, "deadline_ms", None) is None or not count.is_tracked:
+        return count.seen
+    return with_pieces_joined(with_ids(read_predictions(log.folder)), count.owners)
 
 
 def _check(
     log: RunLog,
-    min_sightings: int,
+    min_sightings: int | None,
     named: list[Path],
     others: list[Path],
     source: StrPath | None,
@@ -117,7 +124,7 @@ def _check(
 ) -> None:
     if log.info.task != "detect":
         raise InputError(f"{log.folder} holds masks, and objects are counted from a detector's boxes.")
-    if min_sightings < 1:
+    if min_sightings is not None and min_sightings < 1:
         raise InputError(f"--min-sightings is {min_sightings}. Give 1 or more.")
     check_source(log, source)
     for path in named:
@@ -131,24 +138,9 @@ def _check(
         refuse_overwrite(path, force)
 
 
-def _other_options(last: Census | None, census: Census) -> list[str]:
-    """A crew must not review one map and walk another."""
-    earlier = last.options if last else {}
-    gone = [
-        flag(name) if value is True else f"{flag(name)} {value}"
-        for name, value in earlier.items()
-        if name not in census.options
-    ]
-    warning = (
-        f"The last count had {' '.join(gone)}. This one has not, so positions, radii and ids may differ. "
-        "Give the same options each time."
-    )
-    return [warning] * bool(gone)
-
-
 def _why_no_crops(log: RunLog, source: Path | None) -> str:
     if source is None:
-        return "a camera's frames are kept only by `run --record`."
+        return "the run kept neither crops nor frames of its camera."
     if is_another_source(log, source):
         return f"{source} now has other pictures than the run's. Give those with --source."
     return f"the frames are not at {source}. If they have moved, give --source."

@@ -43,6 +43,7 @@ def view(
     log = run if isinstance(run, RunLog) else RunLog(run)
     check_source(log, source)
     address = _usual_address() if serve is None else reserve(serve)
+    from skytile_ground.objects.options import CountOptions
     from skytile_ground.viewer.analysis import Task
     from skytile_ground.viewer.viewer import Viewer
 
@@ -55,7 +56,7 @@ def view(
     }
     if labels and log.info.task != "detect":
         raise InputError(f"{log.folder} holds masks, and --labels shows the errors of boxes. Use `score`.")
-    origin = Path(source) if source else logged_source(log)
+    origin = Path(source) if source else CountOptions.kept(log).source_of(log) or logged_source(log)
     images = partial(run_images, log.folder, origin)
     task = Task(log.folder, origin, images, Path(labels) if labels else None, matching)
     return Viewer(task, open_seeker, address, Path(basemap) if basemap else None)

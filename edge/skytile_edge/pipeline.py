@@ -53,7 +53,7 @@ class Pipeline:
         self.scheduler = scheduler_for(model, options)
         self._tracking = None if self.scheduler else tracking_for(model, options)
         self._searching = model.with_faint() if self._tracking and isinstance(model, Detector) else model
-        self.sinks = sinks_for(options, source, output)
+        self.sinks = sinks_for(options, source, output, model)
         self.urls: list[str] = []
         """Of the live page, if one is served."""
         self.stop = threading.Event()
@@ -78,7 +78,7 @@ class Pipeline:
                 if self._tracking and isinstance(seen, Detections):
                     seen = self._tracking(frame, seen)
                 if self._locator:
-                    seen = self._locator(frame, seen, self._publisher.warn)
+                    seen = self._locator(frame, seen, self._publisher.warn_of_pose)
                 found = None if seen is None else apply_stages(self.options.stages, frame, seen)
                 publish(frame, found)
                 if found is not None:

@@ -16,12 +16,12 @@ from skytile_edge.pose_options import OPTICS, PoseOptions
 from skytile_edge.sources.source import Frames, FrameSource
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import cast
-from skytile_ground.geometry.terrain import Terrain
+from skytile_ground.geometry.datum import Anchors
+from skytile_ground.geometry.terrain import NO_TERRAIN, Terrain
 from skytile_ground.pose import advice
 from skytile_ground.pose.corrections import Corrections
 from skytile_ground.pose.source import PoseSource
 
-_CHECK_EVERY = 30  # frames, between looks at whether the terrain suits the altitude
 _WARM_UP_S = 3.0
 
 
@@ -29,13 +29,16 @@ class Locator:
     def __init__(self, poses: PoseSource | None, options: PoseOptions, is_asked_for: bool = False) -> None:
         """With no `poses`, frames bring their own. A lack of them is remarked on if `is_asked_for`."""
         self._poses, self._correct = poses, Corrections(options)
-        self.terrain = Terrain(Path(options.terrain)) if options.terrain else None
+        has_terrain = options.terrain and str(options.terrain) != NO_TERRAIN
+        self.terrain = Terrain(Path(options.terrain or "")) if has_terrain else None
+        self._anchors = Anchors(self.terrain, options) if self.terrain else None
         self._is_asked_for = is_asked_for or bool(options.pose_settings.keys() - OPTICS)
-        self._has_had_fix = self._terrain_was_wrong = False
-        self._count = self._notes_told = 0
+        self._has_had_fix, self._notes_told, self._last_index = False, 0, -1
 
     def posed(self, source: FrameSource) -> FrameSource:
         """Each frame gets its pose as it is read, so that dropped ones have it too."""
+
+        self._last_index = (source.count or 0) - 1
 
         def frames() -> Frames:
             with closing(source.frames):
@@ -53,19 +56,24 @@ class Locator:
         self._notes_told += len(notes)
         for note in notes:
             warn(note)
-        pose = frame.pose
+        for note in self._correct.unused() if frame.index == self._last_index else ():
+            warn(note)
+        pose, datum_m = frame.pose, 0.0
+        if pose and self._anchors:
+            pose, datum_m = self._anchors.tied(pose)
         self._has_had_fix |= pose is not None and pose.lat is not None
         if not isinstance(found, Detections) or not (self._has_had_fix or self._is_asked_for):
             return found
         ground = np.full((len(found), 3), np.nan)
-        if problem := advice.lacking(pose, self.terrain):
+        if frame.time_unknown and self._poses:
+            if frame.t >= _WARM_UP_S:
+                warn(advice.LATE)
+        elif problem := advice.lacking(pose, self.terrain):
             is_told = bool(self._notes_told) or (is_live and frame.t < _WARM_UP_S)
             if problem != advice.GAP or not is_told:
                 warn(advice.NO_POSE if not (self._poses or self._has_had_fix) else problem)
-        elif pose:
-            self._check_terrain(pose, warn)
-            if len(found):
-                ground = self._positions(pose, found.xyxy, warn)
+        elif pose and len(found):
+            ground = self._positions(pose, datum_m, found.xyxy, warn)
         ms = {step: took for step, took in found.ms.items() if step != "total"}
         ms["locate"] = (time.perf_counter() - start) * 1000
         return replace(found, ground=ground, ms=ms | {"total": found.ms.get("total", 0.0) + ms["locate"]})
@@ -76,23 +84,16 @@ class Locator:
 
     def _place(self, frame: Frame) -> None:
         if self._poses:
-            frame.pose = self._poses.pose_of(frame)
+            frame.pose = None if frame.time_unknown else self._poses.pose_of(frame)
         if frame.pose and (
             self._poses or not frame.telemetry
         ):  # a Tello knows no place, whatever the options add
             frame.pose = self._correct(frame.pose, frame.size)
 
-    def _positions(self, pose: Pose, xyxy: Floats, warn: Callable[[str], None]) -> Floats:
+    def _positions(self, pose: Pose, datum_m: float, xyxy: Floats, warn: Callable[[str], None]) -> Floats:
         centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2
-        hits = cast(Cameras.of([pose]), np.zeros(len(xyxy), int), centres, self.terrain)
+        hits = cast(Cameras.of([pose]), np.zeros(len(xyxy), int), centres, self.terrain, datum_m)
         ground = np.column_stack([hits.lat, hits.lon, hits.radius_m.round(2)])
         if np.isnan(hits.lat).any():
             warn(advice.unmet(pose, self.terrain))
         return ground
-
-    def _check_terrain(self, pose: Pose, warn: Callable[[str], None]) -> None:
-        is_due = self._count % _CHECK_EVERY == 0 and not self._terrain_was_wrong
-        self._count += 1
-        if self.terrain and is_due and (problem := advice.against_terrain(pose, self.terrain)):
-            self._terrain_was_wrong = True
-            warn(problem)

@@ -4,6 +4,7 @@ import json
 import socket
 import sys
 import threading
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -51,6 +52,15 @@ def told(frames):
 )
 def test_each_confirmed_object_is_news_once(frames, news):
     assert told(frames) == news
+
+
+def test_a_second_person_is_news_though_unseen_ground_widens_the_radius():
+    finds, said, pose = Finds(), [], replace(POSE, lens=skytile.Lens(400, 400, 320, 240))
+    found = skytile.Detections.from_rows(np.array([[500, 0, 510, 9, 0.9, 0]]), ("person",), False, {})
+    for t, track_id, north in [*((at, 1, 0) for at in range(3)), *((20 + at, 2, 15) for at in range(3))]:
+        placed = found.with_columns(track_id=[track_id], ground=[(47 + north / 111_000, 8, 25)])
+        said += finds.update(Seen(t, NOW, True, placed, pose=pose))
+    assert [find.id for find in said if find.is_new] == [1, 2]
 
 
 def test_a_long_or_odd_class_never_cuts_the_position_or_breaks_the_event():

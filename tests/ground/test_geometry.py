@@ -14,7 +14,7 @@ from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import cast
 from skytile_ground.geometry.earth import Plane
 from skytile_ground.geometry.terrain import Terrain
-from skytile_ground.pose.advice import against_terrain
+from skytile_ground.pose.advice import unmet
 
 PLACES = [
     (47.0, 8.0),
@@ -129,18 +129,12 @@ def test_holes_edges_and_ridges(tmp_path):
 
 @pytest.mark.ground
 @pytest.mark.parametrize(
-    ("base_m", "shot", "words"),
-    [
-        (0, Shot(0, 0), None),
-        (46, Shot(0, 0, 100), "took off at"),
-        (150, Shot(0, 0), "is below"),
-        (0, Shot(9e3, 0), "no heights near"),
-    ],
+    ("base_m", "shot", "words"), [(150, Shot(0, 0), "is not above"), (0, Shot(9e3, 0), "has no heights")]
 )
-def test_a_terrain_that_disagrees_is_named(tmp_path, base_m, shot, words):
+def test_a_terrain_that_gives_no_position_says_why(tmp_path, base_m, shot, words):
     terrain = Terrain(write_hills(tmp_path / "a.tif", "EPSG:32632", 300, 100, base_m=base_m))
-    problem = against_terrain(pose_from_json(shot.pose()), terrain)
-    assert words in problem if words else problem is None
+    assert np.isnan(hits_of(shot, [(512, 288)], terrain=terrain).lat).all()
+    assert words in unmet(pose_from_json(shot.pose()), terrain)
 
 
 @pytest.mark.ground

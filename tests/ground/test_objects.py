@@ -35,14 +35,13 @@ def run(tmp_path):
 def test_a_log_with_no_ids_is_counted(cli, run):
     log = (run / "predictions.jsonl").read_bytes()
     result = cli("objects", run, "--json").json
-    assert (result["counts"], [each["sightings"] for each in result["objects"]]) == (
-        {"=1+1": 2, "car": 1},
-        [6, 6, 1],
-    )
+    assert result["counts"] == {"car": 1, "=1+1": 1}
+    listed = [*result["objects"], *result["unconfirmed"]]
+    assert [(each["sightings"], each["confirmed"]) for each in listed] == [(6, True), (6, True), (1, False)]
     assert result["objects"][0] == {
         **{"id": 1, "class": "car", "first_t": 0, "last_t": 2.5, "sightings": 6, "score": 0.9},
         **{"frame": "clip_f000002.jpg", "index": 2, "box": [30, 50, 70, 70], "crop": None},
-        **{"lat": None, "lon": None, "radius_m": None, "path": [], "review": None},
+        **{"lat": None, "lon": None, "radius_m": None, "path": [], "review": None, "confirmed": True},
     }
     assert "no crop of 3 objects" in result["warnings"][0]
     done = cli("objects", run, "--min-sightings", 2)
@@ -52,6 +51,12 @@ def test_a_log_with_no_ids_is_counted(cli, run):
         ["car", "'=1+1"],
         log,
     )
+
+
+def test_one_sighting_counts_where_no_more_could_be_had(tmp_path):
+    frames = [[[100, 100, 120, 120, 0.9, 0]], *[[]] * 9]
+    slow, quick = (write_log(tmp_path / str(fps), frames, fps=fps) for fps in (0.5, 10))
+    assert [len(skytile.objects(run)) for run in (slow, quick)] == [1, 0]
 
 
 CAR, NOSE, TAIL = [100, 100, 170, 130], [101, 102, 120, 128], [150, 102, 169, 128]
@@ -77,7 +82,7 @@ CAR, NOSE, TAIL = [100, 100, 170, 130], [101, 102, 120, 128], [150, 102, 169, 12
 def test_pieces_of_one_object_are_counted_once(tmp_path, frames, count):
     rows = [[[*box, 0.9 - each / 10, 1] for each, box in frame.items()] for frame in frames]
     found = skytile.objects(
-        write_log(tmp_path / "run", rows, list(map(list, frames))), mot_out=tmp_path / "a"
+        write_log(tmp_path / "run", rows, list(map(list, frames))), min_sightings=1, mot_out=tmp_path / "a"
     )
     assert (len(found), found.objects[0].sightings) == (count, len(frames))
     lines = [tuple(line.split(",")[:2]) for line in (tmp_path / "a").read_text().splitlines()]
@@ -85,7 +90,7 @@ def test_pieces_of_one_object_are_counted_once(tmp_path, frames, count):
 
 
 def test_mot_text_has_the_logs_own_boxes(cli, run, tmp_path):
-    skytile.objects(run, mot_out=(path := tmp_path / "new" / "mot.txt"))
+    skytile.objects(run, min_sightings=1, mot_out=(path := tmp_path / "new" / "mot.txt"))
     lines = path.read_text().splitlines()
     assert (len(lines), lines[2]) == (13, "3,1,30.00,50.00,40.00,20.00,0.89,-1,-1,-1")
     assert "already exists" in cli("objects", run, "--mot-out", path).err
@@ -102,6 +107,7 @@ def test_the_crop_is_the_best_view_wherever_the_video_now_is(run, tmp_path):
         draw=lambda n, size: np.full((512, 640, 3), 20 * n, np.uint8),
     )
     found = skytile.objects(run, source=video)
+    assert found.unconfirmed[0].crop.is_file()
     crop = cv2.imread(str(found.objects[0].crop))
     assert (crop.shape, round(crop.mean() / 20), found.warnings) == ((68, 88, 3), 2, ())
     (run / "objects/crops/mine.jpg").write_bytes(b"mine")
@@ -114,7 +120,7 @@ def test_a_table_that_was_edited_is_kept(run):
     (run / "objects/objects.csv").write_text("my notes")
     found = skytile.objects(run)
     assert (len(found), "not saved" in found.warnings[0], (run / "objects/objects.csv").read_text()) == (
-        3,
+        2,
         True,
         "my notes",
     )
@@ -157,7 +163,7 @@ def test_a_tracked_run_logs_ids_and_draws_them(cli, toy_bundle, tmp_path):
     assert max(map(len, [trails.follow(line) for line in lines][-1])) == 6
     logged, found = (
         {each for line in lines for each in line.extra["track_id"]},
-        skytile.objects(tmp_path / "run"),
+        skytile.objects(tmp_path / "run", min_sightings=1),
     )
     assert {each.id for each in found} <= logged
     assert len(found) > 0.9 * len(logged)

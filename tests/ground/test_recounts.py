@@ -1,6 +1,7 @@
 """A crew counts, reviews and counts again, while the card is taken out or another takes its place."""
 
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,11 +10,11 @@ import pytest
 
 import skytile
 from benchmarks.positions import read_points, run_on_points
+from skytile_edge.sources.arrays import open_arrays
 from skytile_ground.objects.census import saved_census
 from skytile_ground.review.reviewer import Reviewer
 from tests.paths import SHARED
 from tests.toys import scene
-from tests.tracked import write_log
 from tests.videos import write_video
 from tests.viewer.runs import Client, judge, write_run
 
@@ -28,7 +29,7 @@ def card(toy_bundle, tmp_path):
     for name in NAMES:
         shutil.copyfile(BRIGHTON / name, tmp_path / "card" / name)
     points = read_points(BRIGHTON / "points.csv")
-    run_on_points(toy_bundle, tmp_path / "card", points, tmp_path / "run", tiles="1x1")
+    run_on_points(toy_bundle, tmp_path / "card", points, tmp_path / "run")
     return tmp_path / "card"
 
 
@@ -112,30 +113,69 @@ def test_a_videos_own_frames_may_stand_in_for_it(toy_bundle, tmp_path):
     }
 
 
-def test_an_option_that_is_not_given_again_is_named(tmp_path):
-    skytile.objects(run := write_run(tmp_path), gps_error_m=3, height_offset_m=2)
-    (warning,) = skytile.objects(run, gps_error_m=2).warnings
-    assert warning.startswith("The last count had --height-offset-m 2. ")
-    assert skytile.objects(run, gps_error_m=2).warnings == ()
+def test_an_option_is_kept_until_it_is_changed(cli, tmp_path):
+    plain = places(skytile.objects(run := write_run(tmp_path)))
+    first = places(skytile.objects(run, height_offset_m=20, gps_error_m=3, min_sightings=9))
+    assert (places(skytile.objects(run)), len(first)) == (first, 2)
+    changed = places(skytile.objects(run, gps_error_m=9))
+    assert [each[:3] for each in changed] == [pytest.approx(each[:3], abs=1e-6) for each in first]
+    assert changed[0][3] > first[0][3]
+    assert cli("objects", run, "--reset").code == 0
+    assert places(skytile.objects(run)) == plain
+
+
+@pytest.mark.shared
+def test_a_pose_file_on_the_card_is_not_needed_again(card, tmp_path):
+    names = "lat", "lon", "height_m", "yaw_deg", "pitch_deg"
+    rows = [["image", *names]]
+    for line in skytile.RunLog(run := tmp_path / "run"):
+        rows.append([line.frame, line.pose.lat + 2e-5, *(getattr(line.pose, name) for name in names[1:])])
+    (card / "poses.csv").write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    plain, first = skytile.objects(run), skytile.objects(run, pose=card / "poses.csv")
+    assert first.objects[0].lat - plain.objects[0].lat == pytest.approx(2e-5, abs=5e-6)
+    card.rename(tmp_path / "out")
+    assert skytile.objects(run).objects == first.objects
+
+
+@pytest.mark.shared
+def test_a_crop_outlasts_a_count_that_has_no_use_for_it(card, tmp_path):
+    apart = skytile.objects(run := tmp_path / "run", pose="none", min_sightings=1)
+    crops = {each.crop.read_bytes() for each in skytile.objects(run, reset=True)}
+    crops |= {each.crop.read_bytes() for each in skytile.objects(run, pose="none")}
+    card.rename(tmp_path / "out")
+    for options in ({"reset": True}, {"yaw_offset_deg": 90}, {"pose": "none"}):
+        skytile.objects(run, **options)
+        assert crops <= {path.read_bytes() for path in (run / "objects").rglob("*.jpg")}
+    assert skytile.objects(run).objects == apart.objects
 
 
 def test_a_stopped_search_says_so_unless_it_was_a_cameras(tmp_path):
-    run = write_run(tmp_path, ended="stopped", source_path=str(tmp_path / "images"))
-    (warning,) = skytile.objects(run).warnings
-    assert "stopped after 12 frames" in warning and "not searched" in warning
-    live = write_log(tmp_path / "live", [[[0, 0, 9, 9, 0.9, 0]]], source="csi://0")
-    manifest = (live / "run.json").read_text()
-    (live / "run.json").write_text(manifest.replace("complete", "stopped"))
-    (warning,) = skytile.objects(live).warnings
-    assert "run --record" in warning
+    for kind, is_told in (("video", True), ("live", False)):
+        (tmp_path / kind).mkdir()
+        found = skytile.objects(write_run(tmp_path / kind, ended="stopped", source_kind=kind))
+        assert ("stopped after 12 frames" in "".join(found.warnings)) == is_told
+
+
+@pytest.mark.parametrize("track", [False, True])
+def test_a_live_run_keeps_a_crop_of_each_find(toy_bundle, tmp_path, track):
+    def planted(frame, found):
+        return found[np.argsort(-found.score)[:5]]
+
+    frames = [np.roll(scene(), 2 * at, axis=1) for at in range(20)]
+    camera = replace(open_arrays(frames), is_live=True)
+    log = skytile.run(toy_bundle, camera, tmp_path / "run", track=track, stages=[planted])
+    found = skytile.objects(log, min_sightings=1)
+    assert len(found) and all(cv2.imread(str(each.crop)).size for each in found)
+    assert len(list((log.folder / "finds").iterdir())) <= 6 * len(found)
 
 
 @pytest.mark.report
-def test_the_report_says_what_its_map_lacks(tmp_path):
-    skytile.objects(run := write_run(tmp_path), accepted=True)
-    Reviewer(run, census := saved_census(run)).judge(census.views[0], "accepted")
+def test_the_report_has_the_newest_reviews(tmp_path):
+    first, *_ = skytile.objects(run := write_run(tmp_path))
+    Reviewer(run, census := saved_census(run)).judge(census.views[0], "rejected")
     skytile.report(run, tmp_path / "a.html")
-    assert all(text in (tmp_path / "a.html").read_text() for text in ("left 3 more off", "newer reviews"))
+    page = (tmp_path / "a.html").read_text()
+    assert ("leaves out 1 that a review rejected" in page, f"{first.lon:.6f}</td>" in page) == (True, False)
 
 
 def test_the_table_keeps_its_figures_whole_in_a_pipe(cli, tmp_path):

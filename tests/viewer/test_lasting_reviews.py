@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import skytile
-from skytile.viewing import keep_reviews
 from skytile_ground.objects.census import saved_census
 from skytile_ground.review.reviewer import Reviewer
 from tests.paths import ROOT
@@ -134,7 +133,6 @@ def test_reviews_in_format_1_apply_and_outlive_a_new_run(search, tmp_path):
     run = shutil.copytree(Path(__file__).parent / "format-1", tmp_path / "run")
     before = (run / "reviews.jsonl").read_bytes()
     assert verdicts(run) == ["accepted", "rejected"]
-    keep_reviews(run)
     search(card(tmp_path / "card", p1=1, p3=3, p7=7), shifted(PERSON), shifted(ROCK))
     found = skytile.objects(run)
     assert ([each.class_name for each in found], found.rejected) == (["hiker"], 1)

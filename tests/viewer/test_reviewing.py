@@ -257,9 +257,7 @@ def test_the_page_follows_a_new_count(tab, tmp_path):
         says(page, "#facts", "no position")
         assert waypoints(viewer.url) == []
 
-        (run / "objects" / "options.json").unlink(missing_ok=True)
-        (run / "objects" / "census.npz").unlink()
-        found = skytile.objects(run)
+        found = skytile.objects(run, reset=True)
         (car,) = (each for each in found if each.class_name == "car")
         assert car.id != before["car"]
         assert (f"{car.lat:.7f}", f"car {car.id}") in waypoints(viewer.url)
@@ -275,7 +273,9 @@ def test_a_brief_find_is_kept_in_the_gallery_and_counts_once_it_is_accepted(tab,
     judge(run := write_run(tmp_path))
     census = saved_census(run)
     objects = [replace(each, confirmed=each.id != 1) for each in census.objects]
-    (run / "objects" / "census.npz").write_bytes(replace(census, objects=objects).to_bytes(log_state(run)))
+    (run / "objects" / "census.npz").write_bytes(
+        replace(census, objects=objects).to_bytes(log_state(run), {})
+    )
     with skytile.view(run, serve=0) as viewer, tab(viewer.url) as page:
         says(page, "#gallery-title", "2 objects, and 1 seen briefly")
         says(page, "#gallery button >> nth=2", "brief: person")

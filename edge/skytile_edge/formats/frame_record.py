@@ -164,6 +164,7 @@ def _frame_keys(frame: Frame) -> dict[str, Any]:
         "error": frame.error,
         "damaged": frame.damaged,
         "reconnected": frame.reconnected,
+        "time_unknown": frame.time_unknown,
         "stretch": frame.stretch,
         "utc": frame.utc and frame.utc.astimezone(timezone.utc).isoformat(timespec="milliseconds"),
         "taken": frame.taken and frame.taken.isoformat(timespec="milliseconds"),

@@ -132,11 +132,11 @@ class Output:
         self.check([name], force=True)
         self._stamps[name] = self._write(name, data)
 
-    def add(self, names: Sequence[str], data: bytes) -> str:
+    def add(self, names: Sequence[str], data: bytes, sync: bool = True) -> str:
         """Write under the first of `names` that is free, and return it. A long run's memory does not grow."""
         name = next((name for name in names if not os.path.lexists(self._at(name))), names[-1])
         self.check([name], force=False)
-        return self._write(name, data).name
+        return self._write(name, data, sync).name
 
     def replace(self, files: Iterable[tuple[str, bytes]], force: bool, sync: bool = True) -> None:
         """Put these in the earlier result's place, once every one of them is on the disk."""

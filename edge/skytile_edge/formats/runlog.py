@@ -79,6 +79,8 @@ class RunInfo(BaseModel):
     sinks: list[dict[str, Any]] = []
     """Each sink's `name` and `policy`, the `frames` that it took, and those that were `dropped` for it."""
     warnings: list[str] = []
+    pose_warnings: list[str] = []
+    """Those of them that are about the poses, which a count with other options does not repeat."""
     ended: str | None = None
     """Why the run stopped: "complete", "stopped" or an error's text. None after a kill or a power cut."""
 

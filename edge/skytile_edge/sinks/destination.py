@@ -14,9 +14,11 @@ from skytile_edge.formats.ownership import not_edited_since
 from skytile_edge.options import RunOptions
 from skytile_edge.sinks import annotate, record
 from skytile_edge.sinks.emit import Emitter
+from skytile_edge.sinks.finds import FindCrops
 from skytile_edge.sinks.sink import BaseSink, as_sink
 from skytile_edge.sources.identity import is_same_source
 from skytile_edge.sources.source import FrameSource
+from skytile_edge.tiling.tasks import Model
 
 OBJECTS, COUNT_OPTIONS = "objects", "options.json"
 """The folder of a run's count, and the file in it that has the count's options."""
@@ -71,10 +73,14 @@ def _count_output(run: Path) -> Output | None:
     return Output(run / OBJECTS, "objects", waits=True) if (run / OBJECTS).is_dir() else None
 
 
-def sinks_for(options: RunOptions, source: FrameSource, output: Output | None) -> list[BaseSink[Any]]:
+def sinks_for(
+    options: RunOptions, source: FrameSource, output: Output | None, model: Model
+) -> list[BaseSink[Any]]:
     sinks: list[BaseSink[Any]] = [Emitter(sys.stdout.fileno())] if options.emit else []
     if output and options.record:
         sinks.append(record.FrameRecorder(output, source.count))
+    if output and source.kind == "live" and model.task == "detect":
+        sinks.append(FindCrops(output, model.settings.conf, len(model.class_names)))
     if output and options.annotate and source.fps:
         sinks.append(annotate.AnnotatedVideo(output, source.count, source.fps))
     elif output and options.annotate:

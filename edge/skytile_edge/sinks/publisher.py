@@ -50,6 +50,11 @@ class Publisher(BaseSink[Finished]):
             self.info.warnings.append(text)
             LOG.warning(text)
 
+    def warn_of_pose(self, text: str) -> None:
+        if text not in self.info.pose_warnings:
+            self.info.pose_warnings.append(text)
+        self.warn(text)
+
     @contextmanager
     def open(self) -> Iterator[Callable[[Frame, Found | None], None]]:
         """Yields the call that takes a frame. That call, or else the block's end, raises a sink's error."""

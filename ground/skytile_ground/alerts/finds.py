@@ -12,7 +12,10 @@ import numpy as np
 from skytile_edge.boxes import Floats, area, overlapping_pairs
 from skytile_edge.detections import Detections
 from skytile_edge.frame import Frame
+from skytile_edge.pose import Pose
 from skytile_edge.sinks.sink import Finished
+from skytile_ground.geometry.cameras import Cameras
+from skytile_ground.geometry.casting import cast
 from skytile_ground.geometry.earth import Plane
 
 CONFIRMED = 3
@@ -28,6 +31,7 @@ class Seen(NamedTuple):
     found: Detections
     needed: int = CONFIRMED
     """The sightings that make a find. A photo may be the only one of its ground."""
+    pose: Pose | None = None
 
     @classmethod
     def of(cls, finished: Finished) -> "Seen | None":
@@ -36,7 +40,7 @@ class Seen(NamedTuple):
             return None
         has_fix = frame.pose is not None and frame.pose.lat is not None
         utc = frame.utc or datetime.now(timezone.utc)
-        return cls(frame.tracking_t, utc, has_fix, found, 1 if is_photo(frame) else CONFIRMED)
+        return cls(frame.tracking_t, utc, has_fix, found, 1 if is_photo(frame) else CONFIRMED, frame.pose)
 
 
 def is_photo(frame: Frame) -> bool:
@@ -53,6 +57,12 @@ class Find:
     """Latitude, longitude and radius."""
     utc: datetime
     is_new: bool = True
+    scatter_m: float = math.inf
+    """Its radius if the ground were level. By the whole radius, a second person would pass for the first."""
+
+    @property
+    def near_m(self) -> float:
+        return min(self.scatter_m, self.ground[2] if self.ground else math.inf)
 
 
 @dataclass(eq=False)
@@ -92,7 +102,7 @@ class Finds:
             found.track_id.tolist(), found.labels, found.score.tolist(), ground.tolist(), carried, strict=True
         )
         self._begin_tracks(found, seen.t)
-        for track_id, name, score, (lat, lon, radius_m), is_carried in rows:
+        for at, (track_id, name, score, (lat, lon, radius_m), is_carried) in enumerate(rows):
             if is_carried:
                 continue
             track = self._tracks[track_id]
@@ -108,7 +118,8 @@ class Finds:
                 continue
             track.located += 1
             if track.located >= seen.needed and (not track.owner or seen.t - track.owner.told_t >= _UPDATE_S):
-                waiting.append((track, Find(track_id, name, score, (lat, lon, radius_m), seen.utc)))
+                find = Find(track_id, name, score, (lat, lon, radius_m), seen.utc)
+                waiting.append((track, replace(find, scatter_m=_scatter_m(seen.pose, found.xyxy[at]))))
         for track, find in waiting:  # only now is it known which objects this frame shows already
             yield from self._place(track, find, seen.t)
         yield from self.lost(seen.t - _LOST_S)
@@ -153,7 +164,7 @@ class Finds:
         xy = self._plane.to_xy(*find.ground[:2])
         if owner := track.owner or self._earlier(track, find, xy):
             assert owner.find.ground
-            has_moved = math.dist(xy, owner.xy) > find.ground[2] + owner.find.ground[2]
+            has_moved = math.dist(xy, owner.xy) > find.near_m + owner.find.near_m
             owner.seen_t = owner.told_t = t
             track.owner = owner
             if not has_moved and find.ground[2] > owner.find.ground[2]:
@@ -174,9 +185,14 @@ class Finds:
             one for x in (-1, 0, 1) for y in (-1, 0, 1) for one in self._cells.get((column + x, row + y), ())
         ):
             if each.find.ground and each.find.class_name == find.class_name and each.seen_t < track.first_t:
-                apart = math.dist(xy, each.xy) / math.hypot(find.ground[2], each.find.ground[2])
+                apart = math.dist(xy, each.xy) / math.hypot(find.near_m, each.find.near_m)
                 best, nearest = (each, apart) if apart < nearest else (best, nearest)
         return best
+
+
+def _scatter_m(pose: Pose | None, xyxy: Floats) -> float:
+    hits = cast(Cameras.of([pose]), np.zeros(1, int), (xyxy[None, :2] + xyxy[None, 2:]) / 2, None)
+    return float(np.nan_to_num(replace(hits, doubt_m=np.zeros(1)).radius_m[0], nan=math.inf))
 
 
 def _cell(xy: Floats) -> tuple[int, int]:

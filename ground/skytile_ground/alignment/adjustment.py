@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from skytile_edge.boxes import Floats, Ints
-from skytile_ground.alignment.marks import OWN, Marks, Ties, numbered, outer, sums
+from skytile_ground.alignment.marks import OWN, Marks, Ties, has_baseline, numbered, outer, parallax, sums
 from skytile_ground.alignment.patterns import FEWEST
 from skytile_ground.geometry import errors
 
@@ -30,7 +30,8 @@ class Adjustment:
 
     def applied(self, marks: Marks) -> Marks:
         moved = (marks.effects * (self.own + self.shared)[marks.view, None]).sum(axis=2)
-        return replace(marks, xy=marks.xy + moved, relief_m=marks.relief_m * self.relief)
+        relief_m = marks.relief_m * self.relief
+        return replace(marks, xy=marks.xy + moved, relief_m=relief_m, doubt_m=marks.doubt_m * self.relief)
 
     def covariance(self, marks: Marks) -> Floats:
         return marks.effects @ self.doubt[marks.view] @ marks.effects.swapaxes(1, 2)
@@ -49,9 +50,12 @@ def adjust(ties: Ties, views: int) -> Adjustment:
     scale = np.sqrt(np.concatenate([np.tile(OWN[:_EACH], views), errors.SHARED]))
     own, everyone = np.arange(_EACH), np.broadcast_to(views * _EACH + np.arange(_ALL), (len(a), _ALL))
     columns = np.hstack([a.view[:, None] * _EACH + own, b.view[:, None] * _EACH + own, everyone])
-    effects = np.concatenate([a.effects[..., :_EACH], -b.effects[..., :_EACH], a.effects - b.effects], axis=2)
+    # Views from one place say nothing of what all share: their ties would only shrink the whole scene.
+    shared = (a.effects - b.effects) * has_baseline(a, b)[:, None, None]
+    shared[..., errors.EAST_BIAS :] = 0  # and no tie shows the GPS's steady error
+    effects = np.concatenate([a.effects[..., :_EACH], -b.effects[..., :_EACH], shared], axis=2)
     effects *= scale[columns][:, None]
-    gap, parallax = b.xy - a.xy, (a.slope - b.slope) * ((a.relief_m + b.relief_m) / 2)[:, None]
+    gap, spread = b.xy - a.xy, parallax(a, b)
     noise = (a.noise_m**2 + b.noise_m**2)[:, None, None] * np.eye(2)
     # Neighbours stand on the same slope, so a pair's many ties say little more about its tilt than one does.
     pair = numbered(a.view, b.view)
@@ -60,13 +64,13 @@ def adjust(ties: Ties, views: int) -> Adjustment:
     blocks: Floats = np.tile(np.eye(_EACH), (views, 1, 1))
     prior: Floats = np.ones(size)
     for _ in range(_ROUNDS if len(a) else 0):
-        whiten = np.linalg.inv(np.linalg.cholesky(noise + relief**2 * alike * outer(parallax)))
+        whiten = np.linalg.inv(np.linalg.cholesky(noise + relief**2 * alike * outer(spread)))
         rows, wanted = whiten @ effects * tie_weight[:, None, None], (whiten @ gap[:, :, None])[:, :, 0]
         solution, blocks = _solve(rows, columns, wanted * tie_weight[:, None], prior, solution)
         left = gap - (effects * solution[columns][:, None]).sum(axis=2)
         misfit = ((whiten @ left[:, :, None]) ** 2).sum(axis=(1, 2))
         tie_weight, prior = (1 + misfit / _OUTLIER**2) ** -0.5, 1 / (1 + (solution / _SURPRISE) ** 4) ** 0.5
-        relief = _relief(left, parallax, a.slope - b.slope)
+        relief = _relief(left, spread, a.slope - b.slope)
     solution, doubt = solution * scale, np.zeros((views, _ALL, _ALL))
     doubt[:, :_EACH, :_EACH] = np.linalg.inv(blocks) * np.outer(scale[:_EACH], scale[:_EACH])
     couples = np.sort(np.column_stack([a.view, b.view])[tie_weight > 0.6], axis=1)
@@ -98,8 +102,8 @@ def _solve(
     return cg(normal, design.T @ wanted.ravel(), start, maxiter=_MAX_STEPS, M=guide, atol=0)[0], blocks
 
 
-def _relief(left: Floats, parallax: Floats, slopes: Floats) -> float:
+def _relief(left: Floats, spread: Floats, slopes: Floats) -> float:
     """A point's height shows as a gap along the line between its two cameras."""
     is_wide = np.hypot(*slopes.T) > _WIDE_SLOPE
-    heights = (left * parallax)[is_wide].sum(axis=1) / (parallax[is_wide] ** 2).sum(axis=1)
+    heights = (left * spread)[is_wide].sum(axis=1) / (spread[is_wide] ** 2).sum(axis=1)
     return max(float(np.percentile(np.abs(heights), 90)) / 1.64, 1.0) if len(heights) >= _RELIEF_TIES else 1.0

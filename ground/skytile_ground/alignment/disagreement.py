@@ -43,9 +43,8 @@ def disagreements(adjustment: Adjustment, survey: Survey, frames: Ints, names: S
             "the compass, the camera's mount and --yaw-offset-deg."
         )
     if abs(abs(twist) - 1) > _ODD_SCALE:
-        cause = "datum (--takeoff-altitude-m)" if survey.terrain else "level (--terrain)"
         warnings.append(
-            f"The frames disagree with their heights: they overlap best at {abs(twist):.0%} of the size that "
-            f"their poses give. Check the ground's {cause} and the lens (--fov-deg)."
+            f"The frames disagree with their heights or their lens: they overlap best at {abs(twist):.0%} of "
+            "the size that their poses give. The objects allow for that."
         )
     return warnings

@@ -1,5 +1,6 @@
 """Ties from the images: features of the ground that two frames share."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,10 +17,12 @@ from skytile_ground.geometry.earth import wrapped
 Images = Callable[[Collection[str]], Iterable[tuple[str, Image]]]
 """Gives those of the named frames that are at hand."""
 FrameMatches = dict[tuple[int, int], Floats]
-"""A match's pixels, by its two frames. They hold whatever the poses are."""
+"""A match's pixels, by its two frames: none where it was tried in vain. They hold whatever the poses are."""
 
 _WORKING_PX, _FEATURES, _RATIO, _FEWEST, _KEPT = 800, 1000, 0.8, 12, 24
 _INLIER_SHARE, _STILL_SHARE = 0.008, 0.002  # of the frame's width
+_STANDING_SHARE = 0.3  # of the features
+_NO_MATCH = np.zeros((2, 0, 2))
 _AGREES = 4.0  # standard deviations
 
 
@@ -30,44 +33,45 @@ class Match:
     """2 × N × 2."""
 
 
-def matches(survey: Survey, frames: Ints, names: Sequence[str], pairs: Ints, images: Images) -> list[Match]:
-    """`frames` has each view's frame. A frame's features are kept only until its last pair is done."""
-    view_of = {names[frames[view]]: view for view in np.unique(pairs).tolist()}
-    partners: dict[int, set[int]] = {view: set() for view in view_of.values()}
-    for a, b in pairs.tolist():
-        if a in partners and b in partners:
+def matches(
+    pairs: Iterable[tuple[int, int]],
+    names: Sequence[str],
+    sizes: Ints,
+    images: Images,
+    known: FrameMatches,
+    may_stand_still: bool = False,
+) -> FrameMatches:
+    """Of the pairs of frames that are `known` or at hand. Features are kept until their last pair."""
+    found, partners = FrameMatches(), defaultdict[int, set[int]](set)
+    for a, b in pairs:
+        if (pixels := known.get((a, b))) is not None:
+            found[a, b] = pixels
+        elif (pixels := known.get((b, a))) is not None:
+            found[a, b] = pixels[::-1]
+        else:
             partners[a].add(b)
             partners[b].add(a)
-    features, found = dict[int, Any](), []
-    for count, (name, image) in enumerate(images(list(view_of)) if view_of else (), start=1):
-        PROGRESS.info(f"Matching frame {count} of {len(view_of)}")
-        view, size = view_of[name], survey.sizes[frames[view_of[name]]]
-        if [*image.shape[1::-1]] != size.tolist():
+    frame_of, features = {names[frame]: frame for frame in partners}, dict[int, Any]()
+    for count, (name, image) in enumerate(images(list(frame_of)) if frame_of else (), start=1):
+        PROGRESS.info(f"Matching frame {count} of {len(frame_of)}")
+        frame = frame_of[name]
+        if [*image.shape[1::-1]] != sizes[frame].tolist():
             continue
-        features[view] = _features(image)
-        for other in sorted(partners[view] & features.keys()):
-            if (pixels := _matched(features[other], features[view], size[0])) is not None:
-                found.append(Match((other, view), pixels))
-            for a, b in ((view, other), (other, view)):
-                partners[a].remove(b)
-                if not partners[a]:
-                    del features[a]
-    return found
+        features[frame] = _features(image)
+        for other in sorted(partners[frame] & features.keys()):
+            a, b = sorted((frame, other))
+            found[a, b] = _matched(features[a], features[b], sizes[b][0], may_stand_still)
+            for one, partner in ((a, b), (b, a)):
+                partners[one].remove(partner)
+                if not partners[one]:
+                    del features[one]
+    return dict(sorted(found.items()))
 
 
-def with_known(found: list[Match], frames: Ints, pairs: Ints, known: FrameMatches) -> list[Match]:
-    """An earlier count's matches stand in for those that the images did not give."""
-    by_views = {match.views: match for match in found}
-    for a, b in pairs.tolist() if known else ():
-        for views in ((a, b), (b, a)) if not by_views.keys() & {(a, b), (b, a)} else ():
-            if (pixels := known.get(frames_of(views, frames))) is not None:
-                by_views[views] = Match(views, pixels)
-                break
-    return [by_views[views] for views in sorted(by_views)]
-
-
-def frames_of(views: tuple[int, int], frames: Ints) -> tuple[int, int]:
-    return int(frames[views[0]]), int(frames[views[1]])
+def between_views(found: FrameMatches, frames: Ints) -> list[Match]:
+    """`frames` has each view's frame."""
+    view_of = {frame: view for view, frame in enumerate(frames.tolist())}
+    return [Match((view_of[a], view_of[b]), pixels) for (a, b), pixels in found.items() if pixels.shape[1]]
 
 
 def turned_views(survey: Survey, frames: Ints, found: Sequence[Match]) -> list[int]:
@@ -98,7 +102,7 @@ def turned_back(survey: Survey, frames: Iterable[int]) -> Survey:
         )
         lens = replace(pose.lens, cx=width - pose.lens.cx, cy=height - pose.lens.cy, distortion=bend)
         poses[frame] = replace(pose, roll_deg=wrapped((pose.roll_deg or 0) + 180), lens=lens)
-    return Survey(poses, survey.sizes, survey.terrain)
+    return replace(survey, poses=poses)
 
 
 def ties_of(survey: Survey, frames: Ints, found: Sequence[Match]) -> Ties:
@@ -123,9 +127,11 @@ def _features(image: Image) -> tuple[Floats, Any]:
     return (np.array([point.pt for point in points]).reshape(-1, 2) + 0.5) / scale, codes
 
 
-def _matched(ours: tuple[Floats, Any], theirs: tuple[Floats, Any], width: int) -> Floats | None:
+def _matched(
+    ours: tuple[Floats, Any], theirs: tuple[Floats, Any], width: int, may_stand_still: bool
+) -> Floats:
     if min(len(ours[0]), len(theirs[0])) < _FEWEST:
-        return None
+        return _NO_MATCH
     # Every code has one length, so the nearest is the one with the largest product.
     likeness, rows = ours[1] @ theirs[1].T, np.arange(len(ours[0]))
     best, is_mutual = likeness.argmax(axis=1), likeness.argmax(axis=0)
@@ -133,12 +139,14 @@ def _matched(ours: tuple[Floats, Any], theirs: tuple[Floats, Any], width: int) -
     length = (ours[1] ** 2).sum(axis=1)
     is_clear = (length - first < _RATIO**2 * (length - likeness.max(axis=1))) & (is_mutual[best] == rows)
     pixels = np.stack([ours[0][is_clear], theirs[0][best[is_clear]]])
-    # What keeps its place in the picture is lettering, or part of the aircraft.
-    pixels = pixels[:, np.abs(pixels[0] - pixels[1]).max(axis=1) > _STILL_SHARE * width]
+    # What keeps its place in the picture is lettering, or part of the aircraft, unless much of it does.
+    has_moved = np.abs(pixels[0] - pixels[1]).max(axis=1) > _STILL_SHARE * width
+    if not may_stand_still or (~has_moved).sum() < _STANDING_SHARE * len(rows):
+        pixels = pixels[:, has_moved]
     if pixels.shape[1] < _FEWEST:
-        return None
+        return _NO_MATCH
     _, inliers = cv2.findHomography(pixels[0], pixels[1], cv2.RANSAC, _INLIER_SHARE * width)
     if inliers is None or inliers.sum() < _FEWEST:
-        return None
+        return _NO_MATCH
     pixels = np.unique(pixels[:, inliers.ravel() > 0], axis=1)
     return pixels[:, np.linspace(0, pixels.shape[1] - 1, min(_KEPT, pixels.shape[1])).astype(int)]

@@ -13,6 +13,7 @@ from skytile_ground.geometry.casting import Hits
 from skytile_ground.geometry.earth import Plane
 
 _CENTRE_PX, _CENTRE_SIZES, _MISFIT = 1.5, 0.1, 0.004  # the last is of the range: no lens model is exact
+_BASELINE = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +22,10 @@ class Marks:
     xy: Floats
     slope: Floats
     effects: Floats
-    """This and `slope` are as in `Hits`."""
+    drop_m: Floats
     relief_m: Floats
+    doubt_m: Floats
+    """Those from `slope` to here are as in `Hits`."""
     noise_m: Floats
     """What no correction of the view can remove."""
 
@@ -30,7 +33,8 @@ class Marks:
     def of(cls, hits: Hits, view: Ints, plane: Plane, size_px: Floats | float = 0.0) -> "Marks":
         box_m = hits.pixel_m * np.hypot(_CENTRE_PX, _CENTRE_SIZES * size_px)
         noise_m = np.hypot(box_m, _MISFIT * hits.drop_m * (1 + (hits.slope**2).sum(axis=1)))
-        return cls(view, plane.to_xy(hits.lat, hits.lon), hits.slope, hits.effects, hits.relief_m, noise_m)
+        xy = plane.to_xy(hits.lat, hits.lon)
+        return cls(view, xy, hits.slope, hits.effects, hits.drop_m, hits.relief_m, hits.doubt_m, noise_m)
 
     @classmethod
     def joined(cls, parts: Sequence["Marks"]) -> "Marks":
@@ -46,6 +50,15 @@ class Marks:
     def variance(self) -> Floats:
         """Along one axis, from the pose as it was logged."""
         return (self.effects**2).sum(axis=(1, 2)) / 2 + self.noise_m**2
+
+    @property
+    def camera_xy(self) -> Floats:
+        return self.xy - self.slope * self.drop_m[:, None]
+
+    @property
+    def rise_m(self) -> Floats:
+        """How far the point may be above or below where it was cast."""
+        return np.hypot(self.relief_m, self.doubt_m)
 
     def means(self, group: Ints) -> "Marks":
         """One for each group, in which the surer marks weigh more. It has the last one's view."""
@@ -63,6 +76,17 @@ class Marks:
 Ties = tuple[Marks, Marks]
 """Row by row, one point in two views."""
 OWN = 1 - errors.SHARED
+
+
+def has_baseline(a: Marks, b: Marks) -> Any:
+    """The cameras were farther apart than a GPS's scatter could make them seem. In a hover they are not."""
+    return np.linalg.norm(a.camera_xy - b.camera_xy, axis=-1) > _BASELINE * a.effects[..., 0, errors.EAST]
+
+
+def parallax(a: Marks, b: Marks) -> Floats:
+    """How far one standard deviation of a point's height puts its two marks apart."""
+    rise_m = np.where(has_baseline(a, b), a.rise_m + b.rise_m, a.relief_m + b.relief_m) / 2
+    return (a.slope - b.slope) * rise_m[:, None]
 
 
 def sums(group: Ints, values: Floats, weights: Floats | None = None) -> Floats:

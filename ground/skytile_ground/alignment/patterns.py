@@ -21,10 +21,14 @@ def pattern_ties(marks: Marks, class_id: Ints, pairs: Ints) -> Ints:
     """Pairs of marks. Two views that fit in two ways, as rows of parked cars may, give none."""
     in_view, z, variance = members(marks.view, pairs.max(initial=0) + 2), marks.xy @ (1, 1j), marks.variance
     slope, found = marks.slope @ (1, 1j), [np.zeros((0, 2), int)]
+    camera, doubt = marks.camera_xy @ (1, 1j), marks.doubt_m / marks.drop_m
     for ours, theirs in ((in_view[a][:_MOST_IN_VIEW], in_view[b]) for a, b in pairs.tolist()):
         if min(len(ours), len(theirs)) < FEWEST:
             continue
-        cost = np.abs(z[ours, None] - z[theirs]) ** 2 / (variance[ours, None] + variance[theirs])
+        # Ground at another level shifts one view against the other, along the line between their cameras.
+        lift = (camera[theirs[0]] - camera[ours[0]]) * doubt[ours, None] * 1.5
+        gap, usual = z[theirs] - z[ours, None], variance[ours, None] + variance[theirs]
+        cost = (np.abs(gap) ** 2 - (gap * lift.conj()).real ** 2 / (usual + np.abs(lift) ** 2)) / usual
         cost[class_id[ours, None] != class_id[theirs]] = np.inf
         (rows,) = np.nonzero(cost.min(axis=1) < _GATE)
         if len(rows) < FEWEST:
@@ -37,8 +41,10 @@ def pattern_ties(marks: Marks, class_id: Ints, pairs: Ints) -> Ints:
         a, b = ours[rows, None], theirs[choices]
         parallax = np.abs(slope[a] - slope[b]) * marks.relief_m[a] / 2
         noise = marks.noise_m[a] ** 2 + marks.noise_m[b] ** 2 + parallax**2 / 2
-        shift = float(np.median(variance[a] + variance[b]))
-        density = (cost < _GATE).sum() / len(rows) / (np.pi * _GATE * shift)
+        across = float(np.median(variance[a] + variance[b]))
+        along = across + float(np.median(np.abs(lift[rows]))) ** 2
+        density = (cost < _GATE).sum() / len(rows) / (np.pi * _GATE * np.sqrt(across * along))
+        shift = (across + along) / 2
         chosen = _best_fit(z[a] - z[a].mean(), z[b] - z[a], is_open, noise, shift, density)
         (tied,) = np.nonzero(chosen >= 0)
         couples = np.column_stack([a[tied, 0], b[tied, chosen[tied]]])

@@ -1,7 +1,7 @@
 """A run's frames over the ground: where each one looks, and which of them overlap."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from skytile_edge.pose import Pose
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import Hits, cast
 from skytile_ground.geometry.earth import Plane
+from skytile_ground.geometry.surface import Surface
 from skytile_ground.geometry.terrain import Terrain
 
 _PROBES = np.array([(x, y) for y in (1, 3, 5) for x in (1, 3, 5)]) / 6
@@ -25,6 +26,10 @@ class Survey:
     poses: list[Pose | None]
     sizes: Ints
     terrain: Terrain | None
+    datum_m: Floats | float = 0.0
+    """The error of each frame's altitude against the terrain."""
+    surface: Surface | None = None
+    """With no terrain: the ground, where overlapping frames have shown it."""
 
     @cached_property
     def cameras(self) -> Cameras:
@@ -42,21 +47,32 @@ class Survey:
         return bool(np.isfinite(self.cameras.lat).any())
 
     def cast(self, frame: Ints, pixels: Floats) -> Hits:
-        return cast(self.cameras, frame, pixels, self.terrain)
+        datum_m = np.broadcast_to(self.datum_m, len(self.poses))[frame]
+        return cast(self.cameras, frame, pixels, self.terrain or self.surface, datum_m)
 
-    def grid(self, frames: Ints, shares: Floats) -> tuple[Floats, Floats]:
-        """The same shares of each frame's width and height, on the map; and a pixel's size at each."""
-        xy, pixel_m = [], []
-        for part in np.array_split(frames, len(frames) * len(shares) // _RAYS_AT_ONCE + 1):
-            hits = self.cast(part.repeat(len(shares)), (self.sizes[part, None] * shares).reshape(-1, 2))
-            xy.append(self.plane.to_xy(hits.lat, hits.lon).reshape(len(part), len(shares), 2))
-            pixel_m.append(hits.pixel_m.reshape(len(part), len(shares)))
-        return np.concatenate(xy), np.concatenate(pixel_m)
+    def raised(self, lift_m: Floats) -> "Survey":
+        """With each camera so much higher."""
+        if not lift_m.any():
+            return self
+        name, poses = "altitude_m" if self.terrain else "height_m", list(self.poses)
+        for at, (pose, by_m) in enumerate(zip(poses, lift_m.tolist(), strict=True)):
+            if pose and by_m and (level_m := getattr(pose, name)) is not None:
+                poses[at] = replace(pose, **{name: level_m + by_m})
+        return replace(self, poses=poses)
+
+    @property
+    def top_m(self) -> Floats:
+        """Each camera's height, on the scale that the ground's is on."""
+        return self.cameras.altitude_m if self.terrain else self.cameras.height_m
 
     @cached_property
     def probes(self) -> Floats:
-        """Frames × 9 × 2."""
-        return self.grid(np.arange(len(self.poses)), _PROBES)[0]
+        """The same nine places of each frame, on the map: frames × 9 × 2."""
+        xy, frames = [], np.arange(len(self.poses))
+        for part in np.array_split(frames, len(frames) * len(_PROBES) // _RAYS_AT_ONCE + 1):
+            hits = self.cast(part.repeat(len(_PROBES)), (self.sizes[part, None] * _PROBES).reshape(-1, 2))
+            xy.append(self.plane.to_xy(hits.lat, hits.lon).reshape(len(part), len(_PROBES), 2))
+        return np.concatenate(xy)
 
     @cached_property
     def footprints(self) -> Floats:
@@ -87,8 +103,11 @@ class Survey:
                 first, numbers[at] = at, 1
         return numbers.cumsum()
 
-    def overlaps(self, frames: Ints) -> Ints:
-        """Pairs of places in `frames`. Each has its nearest, and the nearest in every direction."""
+    def overlaps(self, frames: Ints, apart: float = 0.0) -> Ints:
+        """Pairs of places in `frames`. Each has its nearest, and the nearest in every direction.
+
+        Those within `apart` times its footprint's radius are passed over.
+        """
         (shown,) = np.nonzero(np.isfinite(self.footprints[frames, 0]))
         centre, radius = self.footprints[frames[shown], :2], self.footprints[frames[shown], 2]
         if len(shown) < 2:
@@ -98,6 +117,7 @@ class Survey:
         bearing = np.angle((centre[other] - centre[own]) @ (1, 1j))
         sector = np.where(rank <= _ALWAYS, -1 - rank, (bearing / (2 * np.pi) * _SECTORS) % _SECTORS // 1)
         is_near = (distance < _OVERLAP * (radius[own] + radius[other])) & (own != other)
+        is_near &= distance >= apart * radius[own]
         own, other, sector = own[is_near], other[is_near], sector[is_near]
         first = np.unique(own * 4 * _SECTORS + sector, return_index=True)[1]
         return shown[np.unique(np.sort(np.column_stack([own, other])[first], axis=1), axis=0)]

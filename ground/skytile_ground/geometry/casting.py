@@ -1,7 +1,7 @@
 """Casts pixels onto the ground, and says how each error of the pose would move them."""
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from skytile_ground.geometry import errors
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.earth import metres_per_degree, wrapped
 from skytile_ground.geometry.terrain import REACH_M, Terrain
+
+if TYPE_CHECKING:  # it loads scipy, which a run may not need
+    from skytile_ground.geometry.surface import Surface
 
 LEAST_DIP_DEG, LEAST_HEIGHT_M = 5.0, 1.0
 _MAX_SLOPE = 1 / np.tan(np.radians(LEAST_DIP_DEG))
@@ -28,6 +31,9 @@ class Hits:
     effects: Floats
     """N × 2 × 9: metres east and north, for one standard deviation of each of `errors.PARAMETERS`."""
     relief_m: Floats
+    """How far the target may be above or below the ground about it."""
+    doubt_m: Floats
+    """And that ground, from where it was taken to be."""
     pixel_m: Floats
     """The side of a square as large as the ground under one pixel."""
 
@@ -36,26 +42,37 @@ class Hits:
 
     @property
     def radius_m(self) -> Floats:
-        lift = (self.slope * self.relief_m[:, None])[:, :, None]
+        lift = (self.slope * np.hypot(self.relief_m, self.doubt_m)[:, None])[:, :, None]
         effects = np.concatenate([self.effects, lift, np.eye(2) * self.pixel_m[:, None, None]], axis=2)
         return errors.radius_m(effects @ effects.swapaxes(1, 2))
 
 
-def cast(cameras: Cameras, frame: Ints, pixels: Floats, terrain: Terrain | None) -> Hits:
+def cast(
+    cameras: Cameras,
+    frame: Ints,
+    pixels: Floats,
+    ground: "Terrain | Surface | None",
+    datum_m: Floats | float = 0.0,
+) -> Hits:
+    """With no `ground`, it is level with the take-off point. `datum_m` is the error of a terrain's datum."""
     rays = cameras.rays(frame, pixels)
     down = np.where(rays[:, 2] > 0, rays[:, 2], np.nan)
     slope = rays[:, 1::-1] / down[:, None]
     run = np.hypot(slope[:, 0], slope[:, 1])
     slope[~(run <= _MAX_SLOPE)] = np.nan
     lat, lon = cameras.lat[frame], cameras.lon[frame]
-    if terrain:
-        drop, closing = terrain.meet(lat, lon, cameras.altitude_m[frame], slope)
+    drop, cell_m = cameras.height_m[frame], None
+    if isinstance(ground, Terrain):
+        drop, closing = ground.meet(lat, lon, cameras.altitude_m[frame], slope)
+        doubt_m, cell_m = datum_m / closing, ground.cell_m
+    elif ground:
+        drop, closing, doubt_m = ground.meet(lat, lon, drop, slope, REACH_M)
     else:
-        drop = cameras.height_m[frame]
+        doubt_m = errors.unseen_ground_m(drop, slope)
     drop = np.where((drop >= LEAST_HEIGHT_M) & (drop * run <= REACH_M) & (run <= _MAX_SLOPE), drop, np.nan)
     offset = slope * drop[:, None]
     effects = _effects(cameras.axes[frame], slope, drop, down) * cameras.sigmas[frame][:, None]
-    if terrain:  # ground that falls away from the camera stretches every error along the ray
+    if ground:  # ground that falls away from the camera stretches every error along the ray
         along = slope / np.maximum(run, 0.3)[:, None]
         effects += (1 / closing - 1)[:, None, None] * along[:, :, None] * (along[:, None] @ effects)
     east_m, north_m = metres_per_degree(lat)
@@ -65,7 +82,8 @@ def cast(cameras: Cameras, frame: Ints, pixels: Floats, terrain: Terrain | None)
         drop,
         slope,
         effects,
-        errors.relief_m(drop, terrain.cell_m if terrain else None),
+        errors.relief_m(drop, cell_m),
+        doubt_m,
         drop / down**1.5 / cameras.lens[frame, 0],
     )
 

@@ -12,7 +12,7 @@ SHARED = np.array([0, 0, 0.5, 0.25, 0.25, 0.25, 1, 1, 1])
 """Of each parameter's variance, the part that all frames of a flight have in common."""
 
 GPS_M = 1.5
-"""Of a receiver without RTK."""
+"""The steady error of a receiver without RTK, along each axis."""
 _SCATTER_M, _SCATTER_SHARE = 0.6, 0.6  # of a GPS's error, what changes from frame to frame
 _HEIGHT_M, _YAW_DEG, _TILT_DEG, _FOCAL = 0.8, 2.0, 0.8, 0.015
 _RTK_M, _RTK_ANGLES = 0.25, 0.8
@@ -20,23 +20,31 @@ _ON_THE_AIRFRAME = 1.5  # it shakes, and turns between the autopilot's reports
 
 
 def sigmas(pose: Pose) -> list[float]:
-    """Standard deviations, in metres, radians, and a share of the focal length.
-
-    A GPS's steady bias shows in no photo, so it is counted only where the pose states an error.
-    """
-    stated_m = pose.position_error_m or 0.0
-    scatter_m, bias_m = _SCATTER_SHARE * stated_m or _SCATTER_M, math.sqrt(1 - _SCATTER_SHARE**2) * stated_m
+    """Standard deviations, in metres, radians, and a share of the focal length."""
+    scatter_m, bias_m, stated_m = _SCATTER_M, GPS_M, pose.position_error_m or 0.0
+    if stated_m:
+        scatter_m, bias_m = _SCATTER_SHARE * stated_m, math.sqrt(1 - _SCATTER_SHARE**2) * stated_m
     angles = math.radians(
         _ON_THE_AIRFRAME if pose.airframe_deg else _RTK_ANGLES if 0 < stated_m < _RTK_M else 1
     )
     yaw = math.radians(pose.yaw_error_deg) if pose.yaw_error_deg else angles * _YAW_DEG
-    tilt, focal = angles * _TILT_DEG, (pose.lens and pose.lens.focal_error) or _FOCAL
+    tilt = math.radians(pose.tilt_error_deg) if pose.tilt_error_deg else angles * _TILT_DEG
+    focal = (pose.lens and pose.lens.focal_error) or _FOCAL
     return [scatter_m, scatter_m, _HEIGHT_M, yaw, tilt, tilt, focal, bias_m, bias_m]
 
 
 def relief_m(drop_m: Floats, cell_m: float | None) -> Floats:
-    """How far a target may be above or below the assumed ground: flat, or terrain with cells of this size."""
+    """How far a target may be above or below smooth ground, or terrain with cells of this size."""
     return 0.8 + 0.02 * drop_m if cell_m is None else np.full_like(drop_m, 1.0 + 0.1 * cell_m)
+
+
+def unseen_ground_m(drop_m: Floats, slope: Floats) -> Floats:
+    """How far from the take-off point's level the ground may lie, where nothing shows it.
+
+    Pilots fly higher over rougher country, and ground differs more the farther off it is.
+    """
+    range_m = drop_m * np.hypot(slope[:, 0], slope[:, 1])
+    return np.hypot(np.minimum(np.hypot(10.0, 0.3 * drop_m), 0.6 * drop_m), 0.05 * range_m)
 
 
 def radius_m(covariance: Floats) -> Floats:

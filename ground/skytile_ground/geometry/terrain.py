@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,11 +10,12 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from skytile_edge.boxes import Floats
+from skytile_edge.boxes import Floats, Ints
 from skytile_edge.errors import InputError, gist
 from skytile_edge.libraries import library
 from skytile_ground.geometry.earth import Plane, metres_per_degree, wrapped
 
+NO_TERRAIN = "none"
 REACH_M = 2000.0
 """No ray is followed farther."""
 _PATCH_DEG, _PATCH_M, _PATCH_PX = 0.01, REACH_M + 600, 2048
@@ -58,30 +60,29 @@ class Terrain:
     def close(self) -> None:
         self._file.close()
 
-    def range_near(self, lat: float, lon: float) -> tuple[float, float] | None:
-        """The lowest and the highest ground within some kilometres. None where the file has none."""
-        patch = self._patch(round(lat / _PATCH_DEG), round(lon / _PATCH_DEG))
-        return patch and (patch.grid.low, patch.grid.high)
-
-    def height_at(self, lat: float, lon: float) -> float:
+    def heights_at(self, lat: Floats, lon: Floats) -> Floats:
         """NaN in a hole, or off the edge."""
-        if not (patch := self._patch(round(lat / _PATCH_DEG), round(lon / _PATCH_DEG))):
-            return math.nan
-        column, row = patch.origin + patch.plane.to_xy(lat, lon) @ patch.steps
-        return float(_sampled(patch.grid, np.array([[column]]), np.array([[row]]))[0, 0])
+        heights = np.full(len(lat), np.nan)
+        for patch, own, start in self._by_patch(lat, lon, np.isfinite(lat + lon)):
+            heights[own] = _sampled(patch.grid, start[:, :1], start[:, 1:])[:, 0]
+        return heights
 
     def meet(self, lat: Floats, lon: Floats, altitude_m: Floats, slope: Floats) -> tuple[Floats, Floats]:
         """How far each ray drops until it first meets the ground, and how fast it closes: 1 on the flat."""
         drop, closing = np.full(len(lat), np.nan), np.ones(len(lat))
-        (known,) = np.nonzero(np.isfinite(lat + lon + altitude_m + slope[:, 0]))
+        for patch, own, start in self._by_patch(lat, lon, np.isfinite(lat + lon + altitude_m + slope[:, 0])):
+            drop[own], closing[own] = _march(patch, start, altitude_m[own], slope[own])
+        return drop, closing
+
+    def _by_patch(self, lat: Floats, lon: Floats, is_known: Any) -> Iterator[tuple[_Patch, Ints, Floats]]:
+        """The places that lie in each patch, with their columns and rows."""
+        (known,) = np.nonzero(is_known)
         keys = (lat[known] / _PATCH_DEG).round() + 1j * (lon[known] / _PATCH_DEG).round()
         order = np.argsort(keys, kind="stable")
         for own in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(known) else ():
             if patch := self._patch(int(keys[own[0]].real), int(keys[own[0]].imag)):
-                for rays in np.array_split(known[own], -(-len(own) // _RAYS_AT_ONCE)):
-                    start = patch.origin + patch.plane.to_xy(lat[rays], lon[rays]) @ patch.steps
-                    drop[rays], closing[rays] = _march(patch, start, altitude_m[rays], slope[rays])
-        return drop, closing
+                for part in np.array_split(known[own], -(-len(own) // _RAYS_AT_ONCE)):
+                    yield patch, part, patch.origin + patch.plane.to_xy(lat[part], lon[part]) @ patch.steps
 
     def _problem(self) -> str:
         if self._file.count >= 3:

@@ -4,23 +4,27 @@ import io
 import json
 import zipfile
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from skytile_edge.formats.log_index import fingerprint
 from skytile_edge.formats.runlog import PREDICTIONS
-from skytile_ground.objects.count import Count
+from skytile_edge.sinks.finds import crop_key
 from skytile_ground.objects.sightings import Sighting, Sightings, sighting_of
 from skytile_ground.objects.summary import TrackedObject, best_views
 from skytile_ground.outputs import CENSUS, FOLDER
 from skytile_ground.outputs.maps import Map, geojson
 
-_FORMAT = 1
-_FACTS = "objects", "views", "owners", "ground", "unmapped", "warnings", "options"
+if TYPE_CHECKING:
+    from skytile_ground.objects.count import Count
+
+_FORMAT = 2
+_DAMAGED = OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile
+_FACTS = "objects", "views", "owners", "ground", "unmapped", "warnings"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +39,9 @@ class Census:
     """The flight and the coverage, as GeoJSON."""
     unmapped: str | None
     warnings: list[str]
-    options: dict[str, Any] = field(default_factory=dict)
-    """The pose options that `objects` was given."""
-    is_saved: bool = False
-    """So the crops beside it are its own."""
 
     @classmethod
-    def of(cls, count: Count) -> "Census":
+    def of(cls, count: "Count") -> "Census":
         seen = count.seen
         assert seen.lines is not None
         best = seen.boxes[best_views(seen)]
@@ -61,15 +61,21 @@ class Census:
         """In `objects`, by id."""
         return {each.id: at for at, each in enumerate(self.objects)}
 
-    def to_bytes(self, state: list[object]) -> bytes:
-        """`state` is the log's, from before it was read."""
+    @cached_property
+    def view_keys(self) -> dict[int, str]:
+        """Of each object's best view, by id."""
+        pairs = zip(self.objects, self.views, strict=True)
+        return {each.id: crop_key(view[0], view[1:]) for each, view in pairs}
+
+    def to_bytes(self, state: list[object], crops: dict[str, str]) -> bytes:
+        """`state` is the log's, from before it was read. `crops` has the key of each file's box."""
         facts = vars(self) | {
             "objects": list(map(vars, self.objects)),
             "owners": None if self.owners is None else list(self.owners.items()),
         }
         kept = {name: value for name, value in facts.items() if name in _FACTS}
         content = io.BytesIO()
-        text = json.dumps({"format": _FORMAT, "log": state, **kept}).encode()
+        text = json.dumps({"format": _FORMAT, "log": state, "crops": crops, **kept}).encode()
         np.savez(content, facts=np.frombuffer(text, np.uint8), **vars(self.sightings))
         return content.getvalue()
 
@@ -80,20 +86,27 @@ def log_state(folder: Path) -> list[object]:
     return [fingerprint(folder), path.stat().st_size if path.exists() else 0]
 
 
-def saved_census(folder: Path) -> Census | None:
-    """None unless it is of the log as that is now. It can always be made again."""
-    with (
-        suppress(OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile),
-        np.load(folder / FOLDER / CENSUS) as file,
-    ):
+def saved_facts(folder: Path) -> dict[str, Any]:
+    """Of a census in any format, if it is of this log, though that may have grown."""
+    with suppress(*_DAMAGED), np.load(folder / FOLDER / CENSUS) as file:
         facts = json.loads(file["facts"].tobytes())
-        if (facts.pop("format"), facts.pop("log")) == (_FORMAT, log_state(folder)):
-            census = Census(**facts, sightings=Sightings(file["line"], file["rows"], file["object_id"]))
-            return replace(
-                census,
-                objects=[TrackedObject(**each) for each in facts["objects"]],
-                views=list(map(tuple, facts["views"])),
-                owners=None if facts["owners"] is None else dict(facts["owners"]),
-                is_saved=True,
+        if facts["log"][0] == fingerprint(folder):
+            return facts
+    return {}
+
+
+def saved_census(folder: Path) -> Census | None:
+    """None unless it is of the log as that is now, and by today's rules. It can always be made again."""
+    facts = saved_facts(folder)
+    with suppress(*_DAMAGED), np.load(folder / FOLDER / CENSUS) as file:
+        if (facts["format"], facts["log"]) == (_FORMAT, log_state(folder)):
+            return Census(
+                [TrackedObject(**each) for each in facts["objects"]],
+                list(map(tuple, facts["views"])),
+                Sightings(file["line"], file["rows"], file["object_id"]),
+                None if facts["owners"] is None else dict(facts["owners"]),
+                facts["ground"],
+                facts["unmapped"],
+                facts["warnings"],
             )
     return None

@@ -8,11 +8,11 @@ from scipy.spatial import KDTree
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_ground.alignment.adjustment import Adjustment
-from skytile_ground.alignment.marks import OWN, Marks, mahalanobis, numbered, sums
+from skytile_ground.alignment.marks import OWN, Marks, mahalanobis, numbered, outer, sums
 
 _NEIGHBOURS, _ROUNDS = 8, 40
 _GATE, _OTHER_CLASS, _SLACK = 14.0, 8.0, 3.0
-_DOUBT, _LENIENCE = 2.0, 4.0  # on variances
+_DOUBT, _LENIENCE, _WOBBLE = 2.0, 4.0, 3.0  # on variances
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +47,15 @@ class Clusters:
         self._weighed = share[:, None] * np.column_stack(
             [
                 np.ones(len(marks)),
-                marks.relief_m,
+                marks.rise_m,
                 marks.noise_m**2,
                 marks.covariance((1 + OWN) / 2).reshape(-1, 4),
             ]
         )
+        # What the rays' slopes spread by, and what errors of pose alone would make them spread by.
+        wobble = np.trace(marks.covariance(OWN), axis1=1, axis2=2) / marks.drop_m**2
+        moments = np.ones(len(marks)), marks.slope, (marks.slope**2).sum(axis=1), wobble
+        self._slopes = share[:, None] * np.column_stack(moments)
 
     def join(self) -> None:
         """First those that coincide. Then those of unaligned views that lie within the poses' errors."""
@@ -61,10 +65,19 @@ class Clusters:
                     break
 
     def estimates(self) -> Estimates:
-        information, usual = sums(self.label, self._information), self._usual()
-        information[:, 2, 2] += 1 / usual[:, 0] ** 2
-        covariance = np.linalg.inv(information)
-        return Estimates((covariance @ sums(self.label, self._evidence)[:, :, None])[:, :, 0], covariance)
+        information, evidence = sums(self.label, self._information), sums(self.label, self._evidence)
+        flat = np.linalg.inv(information[:, :2, :2])
+        xy, slope = (np.einsum("nij,nj->ni", flat, each) for each in (evidence[:, :2], information[:, :2, 2]))
+        # All rays from one place meet in the camera, so those of a hover must say nothing of a height.
+        total = sums(self.label, self._slopes)
+        spread = total[:, 3] - (total[:, 1:3] ** 2).sum(axis=1) / total[:, 0]
+        trust = (1 - _WOBBLE * total[:, 4] / np.maximum(spread, 1e-12)).clip(0)
+        precision = trust * (information[:, 2, 2] - (information[:, 2, :2] * slope).sum(axis=1))
+        variance = 1 / (precision + 1 / self._usual()[:, 0] ** 2)
+        z = variance * trust * (evidence[:, 2] - (information[:, 2, :2] * xy).sum(axis=1))
+        way = np.column_stack([-slope, np.ones(len(z))])
+        covariance = np.pad(flat, [(0, 0), (0, 1), (0, 1)]) + variance[:, None, None] * outer(way)
+        return Estimates(np.pad(xy, [(0, 0), (0, 1)]) + way * z[:, None], covariance)
 
     def _usual(self) -> Floats:
         total = sums(self.label, self._weighed)

@@ -1,32 +1,48 @@
-"""From a run log to its objects: by their places where the frames have poses, and else by their tracks."""
+"""From a run log to its objects: by their places where the frames have poses, and else by their pictures."""
 
 import re
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.formats.runlog import RunLog
-from skytile_edge.pose_options import PoseOptions
 from skytile_edge.sources.images import is_stills
+from skytile_edge.tracking.tracker import LOST_S
 from skytile_ground.alignment.features import FrameMatches, Images
 from skytile_ground.alignment.survey import Survey
+from skytile_ground.geometry.datum import Anchors
 from skytile_ground.geometry.terrain import Terrain
 from skytile_ground.objects.coverage import Coverage, coverage, flight_path
+from skytile_ground.objects.lines import Lines
+from skytile_ground.objects.options import CountOptions
 from skytile_ground.objects.pieces import piece_owners, with_pieces_joined
 from skytile_ground.objects.placing import Placed, place
-from skytile_ground.objects.poses import poses_of
+from skytile_ground.objects.poses import Poses, Reading, poses_of
 from skytile_ground.objects.retrack import seconds, with_ids
+from skytile_ground.objects.stills import with_shared_boxes_joined
 from skytile_ground.objects.summary import TrackedObject, summarise
 from skytile_ground.pose import advice
 from skytile_scoring.boxes.predictions import Predictions, read_predictions
-from skytile_scoring.phrases import counted
+from skytile_scoring.phrases import counted, some
 
-_VIDEO_WIDTHS, _TERRAIN_CHECKS = 0.1, 20
+CONFIRMED = 3
+_VIDEO_WIDTHS = 0.1
+_LEVEL = (
+    "No overlap between frames showed how high the ground lies. The radii allow for that. The coverage is "
+    "drawn at the take-off point's level, and is smaller where the ground is higher."
+)
+
+
+class Earlier(NamedTuple):
+    """What a count learnt from the card."""
+
+    matches: FrameMatches
+    reading: Reading | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,62 +53,64 @@ class Count:
     warnings: list[str]
     owners: dict[int, int]
     """From a track's id to its object's, where they differ."""
+    learnt: Earlier
+    is_tracked: bool
+    """False for photos, whose boxes are joined by their places alone."""
+    min_sightings: int
+    """What confirms an object."""
     unmapped: str | None = None
     """Why there is no map."""
     coverage: list[Coverage] = field(default_factory=list)
     flight: Any = field(default_factory=shapely.MultiLineString)
-    is_tracked: bool = True
-    """False for photos, whose boxes are joined by their places alone."""
-    matches: FrameMatches = field(default_factory=dict)
 
 
 def count_objects(
     log: RunLog,
-    options: PoseOptions,
+    options: CountOptions,
     source: Path | None,
     images: Images,
+    earlier: Earlier,
     run: Predictions | None = None,
-    known: FrameMatches | None = None,
 ) -> Count:
-    """`run` is the log's boxes without the carried ones, if they have been read already.
-
-    `known` are an earlier count's matches.
-    """
+    """`run` is the log's boxes without the carried ones, if they have been read already."""
     run = run or read_predictions(log.folder, carried=False)
-    poses = poses_of(log, len(run.frames), options, source)
+    lines = Lines.of(log, len(run.frames))
+    poses = poses_of(log, lines.frames, options.pose, source, _are_stills(run), earlier.reading)
     with ExitStack() as stack:
-        terrain = stack.enter_context(closing(Terrain(poses.terrain))) if poses.terrain else None
-        survey, warnings = Survey(poses.each, run.sizes, terrain), [*run.warnings, *poses.notes]
-        if log.info.ended == "stopped" and log.info.source_path:  # a camera's run has no other way to end
-            warnings.append(
-                f"The run was stopped after {counted(len(run.frames), 'frame')}, so the rest of "
-                f"{log.info.source} was not searched."
-            )
-        if not survey.is_aimed or not np.isfinite(survey.footprints).any():
-            seen, owners = _tracked(run)
-            problems = _problems(survey, np.arange(len(run.frames)))
-            has_fix = any(pose and pose.lat is not None for pose in poses.each)
-            why = (
-                next((each for each in problems if each != advice.GAP), advice.GAP)
-                if has_fix
-                else advice.NO_POSE
-            )
-            warnings += (
-                problems if has_fix else [why] * bool(options.pose_settings.keys() - {"pose"} or poses.notes)
-            )
-            return Count(seen, summarise(seen, log.info.settings.track), warnings, owners, why)
-        return _mapped(run, survey, images, known or {}, warnings)
+        terrain = stack.enter_context(closing(Terrain(path))) if (path := poses.terrain) else None
+        survey = _survey(poses, run.sizes, terrain)
+        if survey.is_aimed and np.isfinite(survey.footprints).any():
+            count = _mapped(run, survey, lines.windows, images, earlier.matches)
+        else:
+            count = _unmapped(run, survey, poses, images, earlier.matches)
+    needed = options.min_sightings or count.min_sightings
+    return replace(
+        count,
+        objects=[replace(each, confirmed=each.sightings >= needed) for each in count.objects],
+        warnings=list(dict.fromkeys([*_before(run, lines, poses, bool(options.pose)), *count.warnings])),
+        learnt=count.learnt._replace(reading=poses.reading),
+        min_sightings=needed,
+    )
 
 
-def _mapped(
-    run: Predictions, survey: Survey, images: Images, known: FrameMatches, warnings: list[str]
-) -> Count:
+def _survey(poses: Poses, sizes: Ints, terrain: Terrain | None) -> Survey:
+    if not terrain:
+        return Survey(poses.each, sizes, None)
+    anchors = Anchors(terrain, poses.options)
+    tied = [anchors.tied(pose) if pose else (None, 0.0) for pose in poses.each]
+    return Survey([pose for pose, _ in tied], sizes, terrain, np.array([error_m for _, error_m in tied]))
+
+
+def _mapped(run: Predictions, survey: Survey, windows: Floats, images: Images, known: FrameMatches) -> Count:
     (ran,) = np.nonzero(np.array(run.statuses) == "ok")
-    is_video = _is_video(run, survey.steps(ran[np.isfinite(survey.footprints[ran, 0])]))
+    steps = survey.steps(ran[np.isfinite(survey.footprints[ran, 0])])
+    step = float(np.median(steps)) if len(steps) else 1.0
+    # It takes two of three signs: photos that lie close are still photos, and far leaps cannot be tracked.
+    is_video = sum([not _are_stills(run), step < _VIDEO_WIDTHS, run.boxes.track_id is not None]) >= 2
     alone = replace(run, boxes=replace(run.boxes, track_id=np.arange(len(run.boxes))))
     seen, owners = _tracked(run) if is_video else (alone, {})
     assert seen.boxes.track_id is not None
-    placed = place(seen, survey, seconds(run) if is_video else None, images, known)
+    placed = place(seen, survey, seconds(run, _are_stills(run)) if is_video else None, images, known)
     if is_video:
         joined = dict(zip(seen.boxes.track_id.tolist(), placed.ids.tolist(), strict=True))
         owners = joined | {piece: joined.get(owner, owner) for piece, owner in owners.items()}
@@ -103,18 +121,58 @@ def _mapped(
         replace(each, **vars(placed.places[each.id])) if each.id in placed.places else each
         for each in summarise(seen, has_voted=False)
     ]
-    warnings += _problems(survey, np.unique(seen.boxes.frame[~placed.is_located])) + placed.warnings
-    covered = coverage(placed.survey, ran)
+    (unplaced,) = np.nonzero(np.isnan(placed.survey.footprints[ran, 0]))
+    warnings = _problems(survey, np.union1d(seen.boxes.frame[~placed.is_located], ran[unplaced]))
+    if len(unplaced):
+        names = [run.frames[at] for at in ran[unplaced]]
+        warnings.append(f"The coverage lacks {counted(len(names), 'frame')} with no position: {some(names)}.")
+    if not (placed.survey.terrain or placed.survey.surface):
+        warnings.append(_LEVEL)
     return Count(
-        seen, objects, warnings, owners, None, covered, flight_path(survey), is_video, placed.matches
+        seen,
+        objects,
+        warnings + placed.warnings,
+        owners,
+        Earlier(placed.matches, None),
+        is_video,
+        _confirming(min(len(ran), 1 / max(step, 1e-6))) if is_video else 1,
+        coverage=coverage(placed.survey, windows),
+        flight=flight_path(survey),
     )
 
 
-def _is_video(run: Predictions, steps: Floats) -> bool:
-    """Whether to go by tracks. It takes two of three signs, since photos that lie close are still photos."""
-    is_filmed = not is_stills(Path(run.info.source_now)) and bool(re.search(r"_f\d+\.jpg$", run.frames[0]))
-    is_smooth = bool(len(steps) and np.median(steps) < _VIDEO_WIDTHS)
-    return is_filmed + is_smooth + (run.boxes.track_id is not None) >= 2
+def _unmapped(run: Predictions, survey: Survey, poses: Poses, images: Images, known: FrameMatches) -> Count:
+    why, warnings = advice.NO_POSE, []
+    if any(pose and pose.lat is not None for pose in poses.each):
+        warnings = _problems(survey, np.arange(len(run.frames)))
+        why = next((each for each in warnings if each != advice.GAP), advice.GAP)
+    elif poses.reading and poses.reading.notes:
+        why = poses.reading.notes[-1]
+    elif poses.options.pose_settings.keys() - {"pose"}:
+        warnings = [why]
+    if _are_stills(run) and run.boxes.track_id is None:
+        seen, matches = with_shared_boxes_joined(run, poses.each, images, known)
+        return Count(seen, summarise(seen, False), warnings, {}, Earlier(matches, None), False, 1, why)
+    seen, owners = _tracked(run)
+    t = seconds(run, _are_stills(run))[np.array(run.statuses) == "ok"]
+    needed = _confirming(min(len(t), LOST_S / max(np.median(np.diff(t)), 1e-6))) if len(t) > 1 else 1
+    objects = summarise(seen, run.info.settings.track)
+    return Count(seen, objects, warnings, owners, Earlier({}, None), True, needed, why)
+
+
+def _confirming(looks: float) -> int:
+    """Where a thing is in so few frames, one that is real cannot be asked to show in three."""
+    return int(np.clip(round(looks) // 2, 1, CONFIRMED))
+
+
+def _are_stills(run: Predictions) -> bool:
+    """A log that does not say its kind of source shows it in its frames' names."""
+    if run.info.source_kind:
+        return run.info.source_kind == "stills"
+    named = re.fullmatch(r"(.*)_f\d+\.jpg", run.frames[0])
+    if not named or is_stills(Path(run.info.source_now)):
+        return True
+    return bool(run.info.source_path) and not Path(run.info.source_path or "").name.startswith(named[1])
 
 
 def _tracked(run: Predictions) -> tuple[Predictions, dict[int, int]]:
@@ -131,16 +189,24 @@ def _renumbered(placed: Placed) -> Placed:
     return replace(placed, ids=ids + 1, places=places)
 
 
+def _before(run: Predictions, lines: Lines, poses: Poses, has_options: bool) -> list[str]:
+    """What went wrong before the count. What the run said of its poses goes when those are changed."""
+    warnings = run.caveats
+    if has_options or poses.reading:
+        warnings = [each for each in warnings if each not in run.info.pose_warnings]
+    warnings += poses.notes
+    if damaged := [frame.name for frame in lines.frames if frame.damaged and frame.status == "ok"]:
+        warnings.append(
+            f"{counted(len(damaged), 'damaged frame')} ({some(damaged)}) may hide targets, and "
+            "no ground counts as searched by one."
+        )
+    return warnings
+
+
 def _problems(survey: Survey, unlocated: Ints) -> list[str]:
     """Each cause once, for these frames."""
     poses, terrain = survey.poses, survey.terrain
-    spread = [pose for pose in poses[:: len(poses) // _TERRAIN_CHECKS + 1] if pose]
-    datum = (
-        next(filter(None, (advice.against_terrain(pose, terrain) for pose in spread)), None)
-        if terrain
-        else None
-    )
     causes = (
         advice.lacking(poses[at], terrain) or advice.unmet(poses[at], terrain) for at in unlocated.tolist()
     )
-    return [*filter(None, [datum]), *dict.fromkeys(causes)]
+    return list(dict.fromkeys(causes))

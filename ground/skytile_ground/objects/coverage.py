@@ -1,4 +1,4 @@
-"""The ground that the frames showed, and how finely."""
+"""The ground that the detector saw, and how finely."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import shapely
 
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Floats
 from skytile_ground.alignment.survey import Survey
 from skytile_ground.geometry.earth import Plane
 
 _BANDS_CM = 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100
 _COLUMNS, _ROWS, _STEP_WIDTHS, _SMOOTH_PX, _PATH_M = 9, 13, 0.1, 4.0, 0.5
+_WINDOWS_AT_ONCE, _PLACES = 2000, 16
+_MARGIN, _WIDEST_MARGIN = 0.025, 0.3  # of the camera's height
 _GRID = np.array([(x, y) for y in np.linspace(0, 1, _ROWS) for x in np.linspace(0, 1, _COLUMNS)])
 _NODES = np.arange(len(_GRID)).reshape(_ROWS, _COLUMNS)
 _BORDER = np.concatenate([_NODES[0], _NODES[1:, -1], _NODES[-1, -2::-1], _NODES[-2::-1, 0]])
@@ -27,14 +29,16 @@ class Coverage:
     """A shapely geometry, in longitude and latitude."""
 
 
-def coverage(survey: Survey, frames: Ints) -> list[Coverage]:
-    """Of these frames, finest first. It does not know of trees, or of ground behind a ridge."""
-    frames = frames[np.isfinite(survey.footprints[frames, 0])]
-    if not len(frames):
+def coverage(survey: Survey, windows: Floats) -> list[Coverage]:
+    """Of these windows, finest first. It does not know of trees, or of ground behind a ridge.
+
+    Each row is a frame, the corners of a part of it that the network saw, and that part's magnification.
+    """
+    windows = _distinct(survey, windows[np.isfinite(survey.footprints[windows[:, 0].astype(int), 0])])
+    if not len(windows):
         return []
-    starts = np.diff(survey.moments(frames, np.zeros(len(survey.poses)), _STEP_WIDTHS, 1), prepend=-1) > 0
-    is_kept = starts | np.roll(starts & (np.append(1, survey.steps(frames)) > _STEP_WIDTHS), -1)
-    xy, pixel_m = survey.grid(frames[is_kept], _GRID)
+    parts = np.array_split(windows, -(-len(windows) // _WINDOWS_AT_ONCE))
+    xy, pixel_m = map(np.concatenate, zip(*(_on_the_ground(survey, part) for part in parts), strict=True))
     cm, bands, covered, finer_cm = np.nan_to_num(pixel_m * 100, nan=np.inf), [], shapely.Polygon(), 0.0
     for limit_cm in _BANDS_CM:
         is_fine = cm <= limit_cm
@@ -57,6 +61,33 @@ def coverage(survey: Survey, frames: Ints) -> list[Coverage]:
                 Coverage(round(coarsest_cm, 2), round(band.area), _areas(on_earth(band, survey.plane)))
             )
     return bands
+
+
+def _distinct(survey: Survey, windows: Floats) -> Floats:
+    """A video shows the same ground many times. Of each moment, each window is kept once."""
+    frame = windows[:, 0].astype(int)
+    frames, which = np.unique(frame, return_inverse=True)
+    if len(frames) < 2:
+        return windows
+    moment = survey.moments(frames, np.zeros(len(survey.poses)), _STEP_WIDTHS, 1)
+    ends = np.append(survey.steps(frames) > _STEP_WIDTHS, True)
+    places = (windows[:, 1:5] / np.tile(survey.sizes[frame], 2) * _PLACES).round()
+    keys = np.column_stack([(2 * moment + ends)[which], places, windows[:, 5]])
+    return windows[np.unique(keys, axis=0, return_index=True)[1]]
+
+
+def _on_the_ground(survey: Survey, windows: Floats) -> tuple[Floats, Floats]:
+    """A grid over each window, and the size of the network's pixel at each node.
+
+    Higher ground would be less ground, so it is taken to be as much higher as it well may be.
+    """
+    pixels = windows[:, None, 1:3] + (windows[:, 3:5] - windows[:, 1:3])[:, None] * _GRID
+    hits = survey.cast(windows[:, 0].astype(int).repeat(len(_GRID)), pixels.reshape(-1, 2))
+    higher_m = _MARGIN * hits.drop_m
+    if survey.terrain or survey.surface:
+        higher_m = np.minimum(np.hypot(higher_m, hits.doubt_m), _WIDEST_MARGIN * hits.drop_m)
+    xy = survey.plane.to_xy(hits.lat, hits.lon) - hits.slope * higher_m[:, None]
+    return xy.reshape(pixels.shape), hits.pixel_m.reshape(len(windows), -1) / np.minimum(windows[:, 5:], 1)
 
 
 def flight_path(survey: Survey) -> Any:

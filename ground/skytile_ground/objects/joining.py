@@ -53,7 +53,10 @@ class Tracks:
 
         owner: Ints = len(self._marks) + np.arange(len(self._frames))
         owner[self._track_of_mark[still]] = clusters.label
-        found = dict(enumerate(places.standing(clusters, self._spell[still], adjustment.excess, plane)))
+        standing = places.standing(
+            clusters, self._spell[still], adjustment.excess, plane, self._t is not None
+        )
+        found = dict(enumerate(standing))
         if self._t is None or not self._is_moving.any():
             return owner, found, adjustment
         sightings, t = adjustment.applied(self._sightings), self._t

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from skytile_edge.boxes import Floats, Ints
-from skytile_ground.alignment.marks import OWN, Marks, mahalanobis, numbered, outer, sums
+from skytile_ground.alignment.marks import OWN, Marks, mahalanobis, numbered, outer, parallax, sums
 from skytile_scoring.boxes.bands import Bools
 
 _PARTS, _PART_S, _GATE = 4, 10.0, 16.0
@@ -67,7 +67,7 @@ def _shake(misses: Floats) -> float:
 def _seeming_motion(a: Marks, b: Marks, apart_s: Floats, shake: float = 1.0) -> Floats:
     """The covariance between two marks of an object that stands."""
     change, drift = a.effects - b.effects, (1 - _JITTER) * (1 - np.exp(-np.abs(apart_s) / _DRIFT_S))
-    covariance = change @ change.swapaxes(1, 2) + outer((a.slope - b.slope) * a.relief_m[:, None])
+    covariance = change @ change.swapaxes(1, 2) + outer(parallax(a, b))
     covariance += (drift + shake * _JITTER)[:, None, None] * (a.covariance(OWN) + b.covariance(OWN))
     return covariance + (shake * _CUT_BOX * (a.noise_m**2 + b.noise_m**2))[:, None, None] * np.eye(2)
 

@@ -1,21 +1,23 @@
 """Every object once, and its place: takes a run's frames as views, and its boxes as marks on the map."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
-from skytile_ground.alignment import disagreement, features
+from skytile_ground.alignment import disagreement, features, levels, parallax
 from skytile_ground.alignment.adjustment import adjust
-from skytile_ground.alignment.marks import Marks, members
+from skytile_ground.alignment.marks import Marks, members, numbered
 from skytile_ground.alignment.survey import Survey
 from skytile_ground.objects.joining import Tracks
 from skytile_ground.objects.movers import jumps
 from skytile_ground.objects.places import Place
 from skytile_scoring.boxes.bands import Bools
+from skytile_scoring.boxes.matching import Boxes
 from skytile_scoring.boxes.predictions import Predictions
 
-_VIEW_WIDTHS, _VIEW_S, _SPOT_CHECKS = 0.25, 4.0, 20
+_VIEW_WIDTHS, _VIEW_S = 0.25, 4.0
+_GROUND_ROUNDS, _BASELINE_RADII = 3, 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,7 @@ class Placed:
     is_located: Bools
     """For each box."""
     survey: Survey
-    """With any photos that were upside down turned back."""
+    """With the ground that the frames showed, and any photos that were upside down turned back."""
     matches: features.FrameMatches
     warnings: list[str]
 
@@ -35,24 +37,23 @@ def place(
     run: Predictions, survey: Survey, t: Floats | None, images: features.Images, known: features.FrameMatches
 ) -> Placed:
     """Video has each frame's time, `t`, and its tracks' ids. In photos, each box has an id of its own."""
+    flight, levels_m = levels.flights_of(survey.poses)
+    survey = levels.on_one_level(survey, flight, levels_m)
     boxes, (view_of, frames), warnings = run.boxes, _views(survey, t), []
     assert boxes.track_id is not None
-    # Images are slow to match, so most views that show nothing are passed over.
-    pairs, is_wanted = survey.overlaps(frames), np.zeros(len(frames), bool)
-    is_wanted[view_of[boxes.frame]] = is_wanted[:: -(-len(frames) // _SPOT_CHECKS)] = True
-    matches = features.matches(survey, frames, run.frames, pairs[is_wanted[pairs].any(axis=1)], images)
-    matches = features.with_known(matches, frames, pairs, known)
+    pairs = _overlaps(survey, frames, flight[frames])
+    by_frames = features.matches(frames[pairs].tolist(), run.frames, run.sizes, images, known)
+    matches = features.between_views(by_frames, frames)
     if t is None and (turned := frames[features.turned_views(survey, frames, matches)].tolist()):
         survey = features.turned_back(survey, turned)
         warnings.append(disagreement.turned([run.frames[frame] for frame in turned]))
-    ties, matched = features.ties_of(survey, frames, matches), {tuple(sorted(each.views)) for each in matches}
-    pairs = pairs[np.array([tuple(pair) not in matched for pair in pairs.tolist()], bool)]
+    for _ in range(_GROUND_ROUNDS):
+        survey = _with_ground(survey, flight, boxes, t, (view_of, frames), matches)
+    pairs = _unmatched(_overlaps(survey, frames, flight[frames]), matches)
 
-    hits = survey.cast(boxes.frame, (boxes.xyxy[:, :2] + boxes.xyxy[:, 2:]) / 2)
-    is_located, ids, places = np.isfinite(hits.lat), boxes.track_id.copy(), {}
+    ties, (sightings, is_located) = features.ties_of(survey, frames, matches), _marks(survey, boxes, view_of)
+    ids, places = boxes.track_id.copy(), {}
     if len(located := boxes[is_located]):
-        size_px = (located.xyxy[:, 2:] - located.xyxy[:, :2]).max(axis=1)
-        sightings = Marks.of(hits[is_located], view_of[located.frame], survey.plane, size_px)
         if t is not None:
             ids = _split(ids, is_located, sightings, t[located.frame], survey.leaps()[located.frame])
         names, track = np.unique(ids[is_located], return_inverse=True)
@@ -69,8 +70,56 @@ def place(
     else:
         adjustment = adjust(ties, len(frames))
     warnings += disagreement.disagreements(adjustment, survey, frames, run.frames)
-    by_frames = {features.frames_of(each.views, frames): each.pixels for each in matches}
     return Placed(ids, places, is_located, survey, by_frames, warnings)
+
+
+def _overlaps(survey: Survey, frames: Ints, flight: Ints, *apart: float) -> Ints:
+    """Each flight's own pairs too, since only those show the ground if the flights' levels are wrong."""
+    groups = [np.arange(len(frames)), *(members(flight, flight.max() + 1) if flight.any() else ())]
+    pairs = [own[survey.overlaps(frames[own], radii)] for own in groups for radii in (0, *apart)]
+    return np.unique(np.concatenate(pairs), axis=0)
+
+
+def _unmatched(pairs: Ints, matches: list[features.Match]) -> Ints:
+    matched = {tuple(sorted(each.views)) for each in matches}
+    return pairs[np.array([tuple(pair) not in matched for pair in pairs.tolist()], bool)]
+
+
+def _with_ground(
+    survey: Survey,
+    flight: Ints,
+    boxes: Boxes,
+    t: Floats | None,
+    views: tuple[Ints, Ints],
+    matches: list[features.Match],
+) -> Survey:
+    """By the images' features, and where those give nothing, by the boxes."""
+    view_of, frames = views
+    own, top_m = flight[frames], survey.top_m[frames]
+    matches = [each for each in matches if own[each.views[0]] == own[each.views[1]]]
+    measured = [parallax.from_ties(features.ties_of(survey, frames, matches), top_m)]
+    marks, is_located = _marks(survey, boxes, view_of)
+    is_unshown = ~np.isin(marks.view, [each.views for each in matches])
+    marks, boxes = marks[is_unshown], boxes[is_located][is_unshown]
+    if t is None:
+        pairs = _overlaps(survey, frames, own, _BASELINE_RADII)
+        pairs = pairs[own[pairs[:, 0]] == own[pairs[:, 1]]]
+        measured.append(parallax.from_boxes(marks, boxes.class_id, pairs, top_m))
+    else:
+        track = numbered(np.asarray(boxes.track_id), survey.leaps()[boxes.frame], flight[boxes.frame])
+        at_frames = replace(marks, view=boxes.frame)  # within a view of video, the height may change
+        heights, frame = parallax.from_tracks(at_frames, track, t[boxes.frame], survey.top_m)
+        measured.append(parallax.Measured(heights, view_of[frame]))
+    heights, view = parallax.joined(measured)
+    return levels.with_ground(survey, flight, heights, frames[view])
+
+
+def _marks(survey: Survey, boxes: Boxes, view_of: Ints) -> tuple[Marks, Bools]:
+    """Of the boxes that have a position, and which those are."""
+    hits = survey.cast(boxes.frame, (boxes.xyxy[:, :2] + boxes.xyxy[:, 2:]) / 2)
+    located = boxes[is_located := np.isfinite(hits.lat)]
+    size_px = (located.xyxy[:, 2:] - located.xyxy[:, :2]).max(axis=1)
+    return Marks.of(hits[is_located], view_of[located.frame], survey.plane, size_px), is_located
 
 
 def _split(ids: Ints, is_located: Bools, sightings: Marks, t: Floats, leaps: Ints) -> Ints:

@@ -1,97 +1,115 @@
 """A run's poses once more: as it logged them, or from a file, under the options that are given now."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
-from itertools import islice
+from dataclasses import dataclass
 from os.path import exists
 from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.pose_record import pose_from_json, pose_to_json
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
-from skytile_edge.pose_options import AUTO_POSE, NO_POSE, RIVALS, PoseOptions
+from skytile_edge.pose_options import AUTO_POSE, NO_POSE, PoseOptions
 from skytile_edge.sources.identity import is_another_source
-from skytile_edge.sources.images import is_stills
+from skytile_ground.geometry.terrain import NO_TERRAIN
+from skytile_ground.objects.options import OF_THE_SOURCE, known_options, without_replaced
 from skytile_ground.pose.choice import is_address, open_poses
 from skytile_ground.pose.corrections import Corrections
 
-_OF_THE_SOURCE = {"pose", "pose_offset_s", "camera_delay_ms", "follow_course"}
+
+class Reading(BaseModel):
+    """Poses as a count read them from a file. It keeps them, since that file may be on the card."""
+
+    options: dict[str, Any]
+    poses: list[dict[str, Any] | None]
+    notes: list[str]
 
 
 @dataclass(frozen=True)
 class Poses:
     each: list[Pose | None]
-    terrain: Path | None
-    notes: list[str]
+    options: PoseOptions
+    """The run's, and the count's over them."""
+    reading: Reading | None = None
+    """None where they are the log's own."""
+    notes: Sequence[str] = ()
+
+    @property
+    def terrain(self) -> Path | None:
+        path = self.options.terrain
+        if not path or str(path) == NO_TERRAIN or self.options.pose == NO_POSE:
+            return None
+        if not Path(path).is_file():
+            raise InputError(
+                f"The terrain, {path}, is not there. Give --terrain with its new place, or --terrain "
+                f"{NO_TERRAIN} to count without one."
+            )
+        return Path(path)
 
 
-def poses_of(log: RunLog, count: int, given: PoseOptions, source: Path | None) -> Poses:
-    """Of the first `count` lines. An option that is not given again is the run's."""
-    applied, notes = _applied(log), list[str]()
-    options = _merged(applied, given)
+def poses_of(
+    log: RunLog,
+    frames: list[Frame],
+    given: dict[str, Any],
+    source: Path | None,
+    is_stills: bool,
+    earlier: Reading | None,
+) -> Poses:
+    """An option that is not `given` is the run's."""
+    applied = _applied(log)
+    options = PoseOptions(**without_replaced(applied.pose_settings, given) | given)
     if options.pose == NO_POSE:
-        return Poses([None] * count, None, [])
-    frames = [
-        Frame(
-            line.index,
-            line.frame,
-            line.t,
-            None,
-            size=line.size,
-            utc=line.utc,
-            taken=line.taken,
-            pose=line.pose,
-        )
-        for line in islice(log, count)
-    ]
-    has_fix = any(frame.pose and frame.pose.lat is not None for frame in frames)
-    is_asked = bool(_OF_THE_SOURCE & given.pose_settings.keys())
+        return Poses([None] * len(frames), options)
+    poses, reading = [frame.pose for frame in frames], None
+    is_asked = bool(OF_THE_SOURCE & given.keys())
     if is_asked and is_address(options.pose):
         raise InputError(f"{options.pose} is a live link, and the flight is over. Give --pose its .tlog.")
-    at_hand = source if source and exists(source) else None  # noqa: PTH110
-    if at_hand and is_another_source(log, at_hand):
-        at_hand = None
-    poses = [frame.pose for frame in frames]
-    if is_asked or (not has_fix and options.pose == AUTO_POSE):
-        if opened := open_poses(options, at_hand, bool(at_hand and is_stills(at_hand))):
-            poses, applied = (
-                [_with_lens(opened.pose_of(frame), frame.pose) for frame in frames],
-                PoseOptions(),
-            )
-            notes = opened.notes
-        elif is_asked:
+    if is_asked or (options.pose == AUTO_POSE and not any(pose and pose.lat is not None for pose in poses)):
+        reading = _read(log, frames, options, source, is_stills, earlier)
+        if is_asked and not reading:
             raise InputError(
                 "These options need the run's own video or photos. Give --source, or --pose FILE."
             )
+    notes = list(reading.notes) if reading else []
+    if reading:
+        if applied.fov_deg or applied.calibration:  # a lens that is not marked as the camera's own was given
+            poses = [pose if pose and pose.supplied is not None else None for pose in poses]
+        read = zip(map(pose_from_json, reading.poses), poses, strict=True)
+        poses, applied = [pose and pose.with_camera_of(logged) for pose, logged in read], PoseOptions()
     if options.pose_settings != applied.pose_settings:
         correct = Corrections(options, applied)
         poses = [pose and correct(pose, frame.size) for pose, frame in zip(poses, frames, strict=True)]
-    terrain = Path(options.terrain) if options.terrain else None
-    if terrain and not given.terrain and not terrain.is_file():
-        notes.append(
-            f"The run's terrain, {terrain}, is not here, so the ground is taken as flat. Give --terrain."
-        )
-        terrain = None
-    return Poses(poses, terrain, notes)
+        notes += correct.unused()
+    return Poses(poses, options, reading, notes)
+
+
+def _read(
+    log: RunLog,
+    frames: list[Frame],
+    options: PoseOptions,
+    source: Path | None,
+    is_stills: bool,
+    earlier: Reading | None,
+) -> Reading | None:
+    if source and (not exists(source) or is_another_source(log, source)):  # noqa: PTH110
+        source = None
+    settings = {name: value for name, value in options.pose_settings.items() if name in OF_THE_SOURCE}
+    has_files = source and (options.pose == AUTO_POSE or exists(options.pose))  # noqa: PTH110
+    if not has_files and earlier and (earlier.options, len(earlier.poses)) == (settings, len(frames)):
+        return earlier
+    if not (opened := open_poses(options, source, is_stills, frames)):
+        return None
+    read = (None if frame.time_unknown else opened.pose_of(frame) for frame in frames)
+    poses = [pose_to_json(pose) if pose else None for pose in read]
+    return Reading(options=settings, poses=poses, notes=opened.notes)
 
 
 def _applied(log: RunLog) -> PoseOptions:
-    """A later release may have logged options that this one lacks."""
-    names = {each.name for each in fields(PoseOptions)}
     with suppress(InputError, TypeError):
-        return PoseOptions(**{name: value for name, value in log.info.settings.pose.items() if name in names})
+        return PoseOptions(**known_options(log.info.settings.pose))
     return PoseOptions()
-
-
-def _merged(applied: PoseOptions, given: PoseOptions) -> PoseOptions:
-    new = given.pose_settings
-    replaced = {name for rivals in RIVALS if new.keys() & set(rivals) for name in rivals}
-    replaced |= _OF_THE_SOURCE - {"follow_course"} if "pose" in new else set()
-    return PoseOptions(
-        **{name: value for name, value in applied.pose_settings.items() if name not in replaced} | new
-    )
-
-
-def _with_lens(pose: Pose | None, logged: Pose | None) -> Pose | None:
-    return replace(pose, lens=logged.lens) if pose and logged and not pose.lens else pose

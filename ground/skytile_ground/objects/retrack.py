@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from os.path import isdir
 
 import numpy as np
 
@@ -23,7 +22,9 @@ def with_ids(run: Predictions) -> Predictions:
     rows, ids = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id]), np.full(len(boxes), -1)
     tracker = Tracker(len(run.info.classes), run.conf - _ROUNDING)
     spans = pairwise(np.searchsorted(boxes.frame, np.arange(len(run.frames) + 1)).tolist())
-    for t, status, size, (start, end) in zip(seconds(run), run.statuses, _sizes(run), spans, strict=True):
+    for t, status, size, (start, end) in zip(
+        seconds(run, False), run.statuses, _sizes(run), spans, strict=True
+    ):
         if status == "ok":
             tracker.predict(t, size)
             track_of = tracker.update(rows[start:end])
@@ -31,10 +32,10 @@ def with_ids(run: Predictions) -> Predictions:
     return replace(run, boxes=replace(boxes, track_id=ids)[ids >= 0])
 
 
-def seconds(run: Predictions) -> Floats:
+def seconds(run: Predictions, are_stills: bool) -> Floats:
     """A folder's times are only when its images were read, so those are taken as evenly spaced."""
     assert run.t is not None and run.indices is not None
-    if np.ptp(run.t) > 0 and not isdir(run.info.source_now):  # noqa: PTH112 - Path raises on a long pipeline
+    if np.ptp(run.t) > 0 and not are_stills:
         return run.t
     steps = np.diff(run.t) / np.maximum(np.diff(run.indices), 1)
     return run.indices * float(np.clip(np.median(steps), *_STILLS_STEP_S) if steps.any() else USUAL_FRAME_S)

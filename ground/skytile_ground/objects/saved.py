@@ -1,5 +1,6 @@
-"""What a count leaves in the run's folder. With that, the next one needs no images: the card may be out."""
+"""What a count leaves in the run's folder. With that, the next one needs no card."""
 
+import gzip
 import io
 import zipfile
 from collections.abc import Iterator
@@ -10,74 +11,96 @@ from pathlib import Path
 import numpy as np
 
 from skytile_edge.formats.output import Output
-from skytile_edge.formats.ownership import is_file_within
+from skytile_edge.formats.runlog import RunLog
 from skytile_ground.alignment.features import FrameMatches, Images
-from skytile_ground.objects.census import Census, log_state, saved_census
-from skytile_ground.objects.count import Count
+from skytile_ground.objects.census import Census, log_state, saved_facts
+from skytile_ground.objects.count import Count, Earlier, count_objects
+from skytile_ground.objects.kept_crops import KeptCrops
+from skytile_ground.objects.options import CountOptions
+from skytile_ground.objects.poses import Reading
 from skytile_ground.objects.summary import TrackedObject
-from skytile_ground.outputs import CENSUS, FOLDER, MAP, MATCHES, TABLE, crop_name, spare_crop_name
+from skytile_ground.outputs import (
+    CENSUS,
+    FOLDER,
+    MAP,
+    MATCHES,
+    OPTIONS,
+    POSES,
+    SPARE,
+    TABLE,
+    crop_name,
+    left_out_crop_name,
+)
 from skytile_ground.outputs.crops import crops
 from skytile_ground.outputs.maps import Map, geojson
 from skytile_ground.outputs.tables import objects_csv
+from skytile_scoring.boxes.predictions import Predictions
 
 
 class SavedCount:
-    """`census` and `matches` are the last count's, if that was of the log as it is now.
-
-    Open it before the log is read, since that may grow.
-    """
+    """Open it before the log is read, since that may grow."""
 
     def __init__(self, run: Path) -> None:
-        self._folder, self.census = run / FOLDER, saved_census(run)
-        self._log_state = log_state(run)
-        self.matches: FrameMatches = {}
-        if self.census:
-            with suppress(OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
-                self.matches = _read_matches(self._folder / MATCHES)
+        self._folder, self._log_state = run / FOLDER, log_state(run)
+        self.earlier = earlier_count(run)
 
     def replace(
-        self, count: Count, census: Census, found: list[TrackedObject], chart: Map, images: Images
-    ) -> list[TrackedObject]:
-        """Returns `found`, with the crops that there are."""
-        cropped = dict[int, str]()
+        self, count: Count, options: CountOptions, found: list[TrackedObject], chart: Map, images: Images
+    ) -> dict[int, Path]:
+        """`found` are those that the table lists. Returns each object's crop, where there is one."""
+        census, listed, cropped = Census.of(count), {each.id for each in found}, dict[int, str]()
 
-        def within(parent: Path) -> list[TrackedObject]:
-            return [
-                replace(each, crop=parent / cropped[each.id]) if each.id in cropped else each
-                for each in found
-            ]
+        def name_of(object_id: int) -> str:
+            return crop_name(object_id) if object_id in listed else left_out_crop_name(object_id)
 
         def files() -> Iterator[tuple[str, bytes]]:
-            for object_id, jpeg in crops(count.seen, found, images):
-                yield cropped.setdefault(object_id, crop_name(object_id)), jpeg
-            listed = {each.id for each in found}
-            for object_id, path in self._crops_of(census):
-                if object_id not in listed:
-                    yield spare_crop_name(object_id), path.read_bytes()
-                elif object_id not in cropped:
-                    yield cropped.setdefault(object_id, crop_name(object_id)), path.read_bytes()
+            kept, views = KeptCrops(self._folder.parent), census.view_keys
+            uncut = (each for each in count.objects if views[each.id] not in kept.paths)
+            for object_id, jpeg in crops(count.seen, uncut, images):
+                cropped[object_id] = views[object_id]
+                yield name_of(object_id), jpeg
+            for object_id, key in kept.best(census).items():
+                if object_id not in cropped:
+                    cropped[object_id] = key
+                    yield name_of(object_id), kept.paths[key].read_bytes()
+            for key in kept.paths.keys() - set(cropped.values()):
+                if kept.paths[key].is_relative_to(self._folder):
+                    yield f"{SPARE}/{key}.jpg", kept.paths[key].read_bytes()
             if not count.unmapped:
                 yield MAP, geojson(chart)
-            if matches := self.matches | count.matches:
+            if matches := self.earlier.matches | count.learnt.matches:
                 yield MATCHES, _matches_bytes(matches)
-            yield CENSUS, census.to_bytes(self._log_state)
-            yield TABLE, objects_csv(within(Path()))
+            if reading := count.learnt.reading or self.earlier.reading:
+                yield POSES, gzip.compress(reading.model_dump_json().encode(), 1)
+            yield OPTIONS, options.to_bytes(str(self._log_state[0]))
+            yield CENSUS, census.to_bytes(self._log_state, {name_of(at): key for at, key in cropped.items()})
+            yield (
+                TABLE,
+                objects_csv(
+                    replace(each, crop=Path(name_of(each.id))) if each.id in cropped else each
+                    for each in found
+                ),
+            )
 
         with Output(self._folder, "objects") as output:
             output.replace(files(), force=True, sync=False)
-        return within(self._folder)
-
-    def _crops_of(self, census: Census) -> Iterator[tuple[int, Path]]:
-        """The last count's, for those of the new one's objects whose best view is the same."""
-        last = dict(zip(self.census.views, self.census.objects, strict=True)) if self.census else {}
-        for view, each in zip(census.views, census.objects, strict=True):
-            if view in last and (path := saved_crop(self._folder.parent, last[view].id)):
-                yield each.id, path
+        return {object_id: self._folder / name_of(object_id) for object_id in cropped}
 
 
-def saved_crop(run: Path, object_id: int) -> Path | None:
-    paths = (run / FOLDER / name(object_id) for name in (crop_name, spare_crop_name))
-    return next((path for path in paths if is_file_within(run, path)), None)
+def count_as_kept(log: RunLog, source: Path | None, images: Images, run: Predictions | None = None) -> Count:
+    """With the options of the last count, and what it learnt from the card. Nothing is saved."""
+    return count_objects(log, CountOptions.kept(log), source, images, earlier_count(log.folder), run)
+
+
+def earlier_count(run: Path) -> Earlier:
+    """It still holds for a log that has grown."""
+    matches, reading = FrameMatches(), None
+    if saved_facts(run):
+        with suppress(OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
+            matches = _read_matches(run / FOLDER / MATCHES)
+        with suppress(OSError, EOFError, ValueError):
+            reading = Reading.model_validate_json(gzip.decompress((run / FOLDER / POSES).read_bytes()))
+    return Earlier(matches, reading)
 
 
 def _matches_bytes(matches: FrameMatches) -> bytes:

@@ -41,6 +41,9 @@ class Sightings:
         lines = {line: self.in_line(line) for line in {each[0] for each in sightings}}
         return [lines[each[0]].get(each) for each in sightings]
 
+    def ids_in(self, line: int) -> list[int]:
+        return self.object_id[self._span(line)].tolist()
+
     def _span(self, line: int) -> slice:
         return slice(*np.searchsorted(self.line, (line, line + 1)))
 

@@ -50,18 +50,24 @@ class Objects:
     """What `skytile.objects` found. Iterate over it for each `TrackedObject`."""
 
     objects: tuple[TrackedObject, ...]
-    flickers: int
-    """Objects that were left out for having too few sightings."""
+    unconfirmed: tuple[TrackedObject, ...]
+    """Finds that were left out for having too few sightings. The gallery of `view` has them."""
     written: tuple[Path, ...]
     warnings: tuple[str, ...]
     coverage: tuple[Coverage, ...] = ()
-    """The ground that the frames showed, from the finest band to the coarsest."""
+    """The ground that the detector saw, from the finest band to the coarsest."""
     rejected: int = 0
     """Objects that were left out because a review rejected them."""
     unreviewed: int = 0
     """Objects that were left out because only accepted ones were asked for."""
     is_tracked: bool = True
     """False for photos, whose boxes are joined by their places alone."""
+    min_sightings: int = 1
+    """What it took to confirm an object."""
+
+    @property
+    def flickers(self) -> int:
+        return len(self.unconfirmed)
 
     def __iter__(self) -> Iterator[TrackedObject]:
         return iter(self.objects)
@@ -83,6 +89,7 @@ class Objects:
             "rejected": self.rejected,
             "unreviewed": self.unreviewed,
             "objects": [each.to_dict() for each in self.objects],
+            "unconfirmed": [each.to_dict() for each in self.unconfirmed],
             "covered_m2": sum(band.area_m2 for band in self.coverage),
             "coverage": [{"cm_per_px": band.cm_per_px, "area_m2": band.area_m2} for band in self.coverage],
             "written": list(map(str, self.written)),

@@ -1,5 +1,6 @@
 """Objects, their paths, the flight and the coverage, as GeoJSON, KML and GPX. None gives a height."""
 
+import html
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,10 +16,7 @@ from skytile_ground.objects.coverage import Coverage, line_through
 from skytile_ground.objects.summary import TrackedObject
 from skytile_ground.outputs.markup import xml_text
 
-RADIUS_MEANS = (
-    "An object is within its radius 19 times in 20. A steady error of the aircraft's GPS, often 1 to 3 m, "
-    "comes on top, unless an autopilot, RTK or --gps-error-m stated it."
-)
+RADIUS_MEANS = "An object is within its radius 19 times in 20."
 _DECIMALS = 7
 _STYLES = {
     "path": ("ff0080ff", "00000000"),
@@ -33,6 +31,7 @@ class Map:
     """Each has a position."""
     coverage: Sequence[Coverage]
     flight: Any
+    warnings: Sequence[str] = ()
 
     @property
     def paths(self) -> Iterable[tuple[TrackedObject, Any]]:
@@ -51,13 +50,16 @@ def geojson(chart: Map) -> bytes:
     for band in chart.coverage:
         outline = shapely.MultiPolygon([orient(part) for part in band.outline.geoms])
         features.append(_feature(outline, "coverage", {"cm_per_px": band.cm_per_px, "area_m2": band.area_m2}))
-    return ('{"type": "FeatureCollection", "features": [\n' + ",\n".join(features) + "\n]}\n").encode()
+    start = json.dumps({"type": "FeatureCollection", "warnings": list(chart.warnings)})[:-1]
+    return (start + ', "features": [\n' + ",\n".join(features) + "\n]}\n").encode()
 
 
 def kml(chart: Map) -> bytes:
-    """A description is read as HTML, so users' text goes only into names and data."""
+    """A description is read as HTML, so users' text is escaped there."""
     root = Element("kml", xmlns="http://www.opengis.net/kml/2.2")
     document = SubElement(root, "Document")
+    if chart.warnings:
+        _text(document, "description", "<br>".join(map(html.escape, chart.warnings)))
     for name, (line, fill) in _STYLES.items():
         style = SubElement(document, "Style", id=name)
         _text(SubElement(style, "LineStyle"), "color", line)
@@ -84,6 +86,8 @@ def kml(chart: Map) -> bytes:
 
 def gpx(chart: Map) -> bytes:
     root = Element("gpx", version="1.1", creator="skytile", xmlns="http://www.topografix.com/GPX/1/1")
+    if chart.warnings:
+        _text(SubElement(root, "metadata"), "desc", html.escape("\n".join(chart.warnings), quote=False))
     for each in chart.objects:
         point = SubElement(root, "wpt", lat=f"{each.lat:.7f}", lon=f"{each.lon:.7f}")
         for tag, text in (("name", _name(each)), ("desc", _summary(each)), ("type", each.class_name)):

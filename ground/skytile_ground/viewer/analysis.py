@@ -16,10 +16,9 @@ from typing import Any
 
 from skytile_edge.errors import InputError, SkytileError, explain, gist
 from skytile_edge.formats.runlog import RunLog
-from skytile_edge.pose_options import PoseOptions
 from skytile_ground.alignment.features import Images
 from skytile_ground.objects.census import Census
-from skytile_ground.objects.count import count_objects
+from skytile_ground.objects.saved import count_as_kept
 from skytile_ground.viewer.timeline import Timeline
 from skytile_scoring.boxes.alignment import align
 from skytile_scoring.boxes.predictions import read_predictions
@@ -80,9 +79,7 @@ def _results(task: Task) -> Iterator[Result]:
         yield Timeline(run, aligned)
         if task.counts:
             whole = None if hasattr(run.info.settings, "deadline_ms") else run  # or some boxes were carried
-            yield Census.of(
-                count_objects(RunLog(task.folder), PoseOptions(), task.source, task.images, whole)
-            )
+            yield Census.of(count_as_kept(RunLog(task.folder), task.source, task.images, whole))
     except Exception as error:  # a log may hold anything, and its frames can still be shown
         text, code = explain(error) or (f"The log could not be read whole ({gist(error)}).", 1)
         yield (InputError if code == InputError.exit_code else SkytileError)(text)

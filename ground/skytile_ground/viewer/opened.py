@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -14,11 +15,11 @@ from skytile_edge.errors import InputError, SkytileError
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.log_index import LogIndex, fingerprint
 from skytile_edge.formats.runlog import PREDICTIONS, RunLog
+from skytile_edge.sinks.finds import around
 from skytile_ground.objects.census import Census, saved_census
-from skytile_ground.objects.saved import saved_crop
+from skytile_ground.objects.kept_crops import KeptCrops
 from skytile_ground.objects.sightings import Sighting, sighting_of
 from skytile_ground.outputs import CENSUS, FOLDER
-from skytile_ground.outputs.crops import around
 from skytile_ground.review.reviewer import Reviewer
 from skytile_ground.viewer.analysis import Analysis, Result, Task
 from skytile_ground.viewer.payloads import data_url, frame_payload, is_filmed, jpeg, mask_url, run_payload
@@ -44,8 +45,8 @@ class OpenedRun:
         self._has_result, self._lock = threading.Event(), threading.Lock()
         self._count_lock = threading.RLock()
         self._stamp_seen: object = None
-        self._stamp_used: object = None
-        """Of the saved count: when it was last looked at, and when the page's count was taken from it."""
+        """Of the saved count, when it was last looked at."""
+        self._kept: tuple[object, dict[int, Path]] = None, {}
         self._version = self._counts = self._counted_bytes = 0
         self._analysis: Analysis | None = None
         self._analysed_bytes, self._started, self._due, self._grew = 0, 0.0, 0.0, time.monotonic() - _SILENT_S
@@ -67,7 +68,7 @@ class OpenedRun:
         reviewer, lines = self.reviewer, len(self.index)
         ends = [each for step in (1, -1) for each in islice(self.index.records(lines * (step < 0), step), 1)]
         warnings = [
-            *self._log.info.warnings,
+            *(() if reviewer else self._log.info.warnings),  # a count has those that still hold
             *(self.timeline.warnings if self.timeline else ()),
             *([*reviewer.census.warnings, *reviewer.reviewed.warnings] if reviewer else ()),
             *([str(self._problem)] if self._problem else ()),
@@ -133,14 +134,18 @@ class OpenedRun:
         self.index.close()
 
     def _saved_crop(self, view: Sighting) -> bytes | None:
-        """Those files are named by id, so they serve only the count that was saved with them."""
+        """The next count gives its files' names to other crops, so the list of them holds only until then."""
         with self._count_lock, suppress(OSError):
             self._follow_saved_count()
-            if self.reviewer and self.reviewer.census.is_saved:
-                (object_id,) = self.reviewer.census.sightings.ids_of([view])
-                path = None if object_id is None else saved_crop(self.folder, object_id)
-                content = path.read_bytes() if path else None
-                return content if self._saved_stamp() == self._stamp_used else None
+            if not self.reviewer:
+                return None
+            census, stamp = self.reviewer.census, self._saved_stamp()
+            if self._kept[0] != (census, stamp):
+                self._kept = (census, stamp), KeptCrops(self.folder).best_paths(census)
+            (object_id,) = census.sightings.ids_of([view])
+            path = None if object_id is None else self._kept[1].get(object_id)
+            content = path.read_bytes() if path else None
+            return content if self._saved_stamp() == stamp else None
         return None
 
     def _ids(self, line: int, record: FrameRecord, sightings: list[Sighting]) -> list[int | None]:
@@ -192,7 +197,7 @@ class OpenedRun:
             if saved := saved_census(self.folder):
                 self.index.refresh()
                 if self._count(saved, self.index.size):
-                    self._stamp_used, self._version = stamp, self._version + 1
+                    self._version += 1
 
     def _saved_stamp(self) -> object:
         with suppress(OSError):

@@ -12,10 +12,10 @@ from skytile_edge.boxes import Floats, Image, at_edge
 from skytile_edge.detections import Detections
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
+from skytile_edge.sinks.finds import around
 from skytile_edge.sinks.sink import Finished
 from skytile_edge.tracking.tracker import Tracker
 from skytile_ground.alerts.finds import Finds, Seen, is_photo
-from skytile_ground.outputs.crops import around
 from skytile_ground.viewer.payloads import data_url, fitted, jpeg
 
 T = TypeVar("T")

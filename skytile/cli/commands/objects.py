@@ -11,8 +11,8 @@ def objects(
     context: Context,
     run: Annotated[Path, Argument(metavar="RUN", help="A run log of photos or a video.")],
     min_sightings: Annotated[
-        int, Option(metavar="N", help="Leave out objects that were seen in fewer frames.")
-    ] = 1,
+        int | None, Option(metavar="N", help="What confirms an object. Default: 3 in video, 1 in photos.")
+    ] = None,
     out: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A .geojson, .kml, .gpx or .csv. Repeatable.")
     ] = None,
@@ -43,6 +43,7 @@ def objects(
     terrain: pose_options.Terrain = None,
     altitude_offset_m: pose_options.AltitudeOffsetM = None,
     takeoff_altitude_m: pose_options.TakeoffAltitudeM = None,
+    reset: Annotated[bool, Option("--reset", help="Forget the options of earlier counts.")] = False,
     force: options.Force = False,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
@@ -61,6 +62,7 @@ def objects(
             yolo_out=yolo_out,
             accepted=accepted,
             source=source,
+            reset=reset,
             force=force,
             **pose_options.typed(context),
         )
@@ -69,4 +71,4 @@ def objects(
     if as_json:
         show_json(found.to_dict())
     else:
-        show_objects(found, min_sightings)
+        show_objects(found)

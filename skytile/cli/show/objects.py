@@ -5,11 +5,11 @@ from skytile_ground.objects.summary import Objects, TrackedObject
 from skytile_ground.outputs.maps import RADIUS_MEANS
 from skytile_scoring.phrases import counted
 
-_ROWS_SHOWN, _FLICKER = 30, 3
+_ROWS_SHOWN = 30
 _TIMES, _PLACE = ("first s", "last s"), ("latitude", "longitude", "within m")
 
 
-def show_objects(found: Objects, min_sightings: int) -> None:
+def show_objects(found: Objects) -> None:
     shown = sorted(sorted(found, key=lambda each: -each.sightings)[:_ROWS_SHOWN], key=lambda each: each.id)
     if shown:
         is_mapped = any(each.lat is not None for each in found)
@@ -35,9 +35,10 @@ def show_objects(found: Objects, min_sightings: int) -> None:
     if found.unreviewed:
         say(f"Left out {found.unreviewed} that nobody has reviewed")
     if found.flickers:
-        say(f"Left out {found.flickers} with fewer than {min_sightings} sightings")
-    elif found.is_tracked and 0 < (brief := sum(each.sightings < _FLICKER for each in found)) < len(found):
-        say(f"Of them, {brief} had under {_FLICKER} sightings. --min-sightings {_FLICKER} leaves those out.")
+        say(
+            f"Left out {found.flickers} with fewer than {found.min_sightings} sightings. "
+            "`skytile view` shows them, marked as unconfirmed"
+        )
     if any(each.lat is not None for each in found):
         say(RADIUS_MEANS)
     if found.coverage:

@@ -2,25 +2,22 @@
 
 import json
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from shapely.geometry import shape
+from shapely.geometry import MultiLineString, shape
 
 from skytile_capture.recording.run_images import logged_source, run_images
 from skytile_edge.errors import InputError
-from skytile_edge.formats.output import Output
-from skytile_edge.formats.runlog import PREDICTIONS, RunLog
-from skytile_edge.pose_options import PoseOptions
+from skytile_edge.formats.runlog import RunLog
 from skytile_ground.geometry.earth import Plane
-from skytile_ground.objects.census import saved_census
-from skytile_ground.objects.count import count_objects
-from skytile_ground.objects.sightings import Sightings
-from skytile_ground.outputs import FOLDER, MAP, crop_name
+from skytile_ground.objects.census import Census, saved_census
+from skytile_ground.objects.kept_crops import KeptCrops
+from skytile_ground.objects.options import CountOptions
+from skytile_ground.objects.saved import count_as_kept
 from skytile_ground.outputs.crops import crops
 from skytile_ground.outputs.maps import RADIUS_MEANS, Map, geojson
-from skytile_ground.review.reviews import REVIEWS, read_reviews
+from skytile_ground.review.reviews import read_reviews
 from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.phrases import counted
 from skytile_study.report import plots
@@ -33,17 +30,11 @@ Features = list[dict[str, Any]]
 
 
 def map_section(name: str, run: Predictions) -> Section | None:
-    """As `objects` last left it, with the options that it was given; or else made now."""
+    """Of the saved count, or else of one made now; with the reviews as they are now."""
     if run.info.task != "detect":
         return None
-    section, saved = Section(f"Map: {name}"), Output(run.folder / FOLDER, "objects")
-    if saved.owns(MAP) and (saved.folder / MAP).stat().st_mtime >= (run.folder / PREDICTIONS).stat().st_mtime:
-        features = json.loads((saved.folder / MAP).read_bytes())["features"]
-        paths = {each["id"]: saved.folder / crop_name(each["id"]) for each in _best(features)}
-        jpegs = {number: path.read_bytes() for number, path in paths.items() if path.is_file()}
-        section.notes += _notes_on_saved(run.folder, features)
-    else:
-        features, jpegs = _made_now(run, section.notes)
+    section = Section(f"Map: {name}")
+    features, jpegs = _mapped(RunLog(run.folder), section.notes)
     if not features:
         return section if section.notes else None
     best, count = _best(features), sum(each["properties"]["kind"] == "object" for each in features)
@@ -70,38 +61,38 @@ def map_section(name: str, run: Predictions) -> Section | None:
     return section
 
 
-def _notes_on_saved(folder: Path, features: Features) -> list[str]:
-    if not (census := saved_census(folder)):
-        return []
-    notes, reviews = list(census.warnings), folder / REVIEWS
-    if left := len(census.objects) - sum(each["properties"]["kind"] == "object" for each in features):
-        notes.append(
-            f"`skytile objects` left {left} more off the map: by a review, --accepted or --min-sightings, or "
-            "for lack of a position."
-        )
-    if reviews.is_file() and reviews.stat().st_mtime > (folder / FOLDER / MAP).stat().st_mtime:
-        notes.append(
-            "There are newer reviews than this map. Give `skytile objects` again, and then `report`."
-        )
-    return notes
-
-
-def _made_now(run: Predictions, notes: list[str]) -> tuple[Features, dict[int, bytes]]:
-    source = logged_source(log := RunLog(run.folder))
-    images = partial(run_images, run.folder, source)
-    if not any((pose := line.pose) and pose.lat is not None for line in log):
+def _mapped(log: RunLog, notes: list[str]) -> tuple[Features, dict[int, bytes]]:
+    census, count, options = saved_census(log.folder), None, CountOptions.kept(log)
+    source = options.source_of(log) or logged_source(log)
+    images = partial(run_images, log.folder, source)
+    if not census:
+        if not options.pose and not any((pose := line.pose) and pose.lat is not None for line in log):
+            return [], {}
+        try:
+            census = Census.of(count := count_as_kept(log, source, images))
+        except InputError as error:
+            notes.append(f"There is no map. {error}")
+            return [], {}
+    if census.unmapped:
         return [], {}
-    try:
-        count = count_objects(log, PoseOptions(), source, images)
-    except InputError as error:
-        notes.append(f"There is no map. {error}")
-        return [], {}
-    reviewed = read_reviews(run.folder, Sightings.of(count.seen))(count.objects)
-    placed = [each for each in reviewed if each.lat is not None and each.review != "rejected"]
-    features = json.loads(geojson(Map(placed, count.coverage, count.flight)))["features"]
-    shown = {each["id"] for each in _best(features)}
-    notes += count.warnings
-    return features, dict(crops(count.seen, (each for each in placed if each.id in shown), images))
+    reviewed = read_reviews(log.folder, census.sightings)
+    judged = list(reviewed(census.objects))
+    kept = [each for each in judged if each.review != "rejected"]
+    placed = [each for each in kept if each.confirmed and each.lat is not None]
+    left_out = {
+        "that a review rejected": len(judged) - len(kept),
+        "seen too briefly to be confirmed": sum(not each.confirmed for each in kept),
+        "with no position": sum(each.confirmed and each.lat is None for each in kept),
+    }
+    notes += [*census.warnings, *reviewed.warnings]
+    notes += [f"The map leaves out {number} {why}." for why, number in left_out.items() if number]
+    features = json.loads(geojson(Map(placed, (), MultiLineString())))["features"] + census.ground["features"]
+    shown, paths = {each["id"] for each in _best(features)}, KeptCrops(log.folder).best_paths(census)
+    jpegs = {each: paths[each].read_bytes() for each in shown & paths.keys()}
+    if count:
+        uncut = [each for each in placed if each.id in shown and each.id not in jpegs]
+        jpegs |= crops(count.seen, uncut, images)
+    return features, jpegs
 
 
 def _best(features: Features) -> list[dict[str, Any]]:

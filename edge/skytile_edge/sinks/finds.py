@@ -1,0 +1,92 @@
+"""Keeps a few crops of each find of a live run, whose frames cannot be read again."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skytile_edge.boxes import Image, Ints
+from skytile_edge.detections import Detections
+from skytile_edge.formats.output import Output
+from skytile_edge.sinks.pictures import PictureSink
+from skytile_edge.sinks.sink import Finished
+
+FINDS = "finds"
+_AROUND, _LEAST_PX = 0.5, 24  # ground on each side: a share of the box, and pixels
+_BETTER, _FORGOTTEN_S = 1.2, 15.0
+
+
+class _Track(NamedTuple):
+    sightings: int
+    kept_score: float
+    t: float
+
+
+def crop_key(line: int, xyxy: Sequence[float]) -> str:
+    """Names a box of the log, by its line from 0 and its corners."""
+    return "_".join(str(round(each)) for each in (line, *xyxy[:4]))
+
+
+def around(xyxy: ArrayLike, size: Sequence[int]) -> list[int] | None:
+    """The corners of a box's crop. None for one that lies outside the frame."""
+    box = np.array(xyxy)
+    margin = max(_LEAST_PX, _AROUND * (box[2:] - box[:2]).max())
+    window = (box + margin * np.array([-1, -1, 1, 1])).round().clip(0, [*size, *size]).astype(int)
+    return window.tolist() if (window[:2] < window[2:]).all() else None
+
+
+def crop_jpeg(image: Image, xyxy: ArrayLike) -> bytes | None:
+    if not (window := around(xyxy, image.shape[1::-1])):
+        return None
+    x1, y1, x2, y2 = window
+    return cv2.imencode(".jpg", image[y1:y2, x1:x2])[1].tobytes()
+
+
+class FindCrops(PictureSink):
+    """A track is cut out at its 1st, 2nd, 4th, 8th... sighting, and whenever it scores clearly better."""
+
+    activity = "Keeping crops"
+
+    def __init__(self, output: Output, conf: float, classes: int) -> None:
+        from skytile_edge.tracking.tracker import Tracker  # it loads scipy
+
+        super().__init__(output, None)
+        self._tracker, self._tracks, self._line = Tracker(classes, conf), dict[int, _Track](), -1
+        self._due: dict[int, dict[str, list[float]]] = {}
+
+    def select(self, finished: Finished) -> Finished | None:
+        (frame, found, _), self._line = finished, self._line + 1
+        if not isinstance(found, Detections) or not frame.size or self.stopped:
+            return None
+        rows, due = found.rows.astype(float), {}
+        is_seen = np.ones(len(rows), bool) if found.carried is None else ~found.carried
+        ids = self._ids(found, frame.tracking_t, frame.size)
+        for track_id, box, score in zip(
+            ids[is_seen].tolist(), rows[is_seen, :4].round(2).tolist(), rows[is_seen, 4].tolist(), strict=True
+        ):
+            count, kept_score, _ = self._tracks.get(track_id, (0, 0.0, 0.0))
+            if track_id >= 0 and (count & (count + 1) == 0 or score > _BETTER * kept_score):
+                due[crop_key(self._line, box)], kept_score = box, max(score, kept_score)
+            self._tracks[track_id] = _Track(count + 1, kept_score, frame.t)
+        self._tracks = {key: each for key, each in self._tracks.items() if each.t > frame.t - _FORGOTTEN_S}
+        if not due:
+            return None
+        self._due[frame.index] = due
+        return finished
+
+    def save(self, item: Finished, image: Image) -> None:
+        for key, box in self._due.pop(item.frame.index).items():
+            if jpeg := crop_jpeg(image, box):
+                self._output.add([f"{FINDS}/{key}.jpg"], jpeg, sync=False)
+
+    def _ids(self, found: Detections, t: float, size: tuple[int, int]) -> Ints:
+        """For a run that does not track, they are those that a count will give it."""
+        if found.track_id is not None:
+            return found.track_id
+        order, ids = np.argsort(-found.score, kind="stable"), np.full(len(found), -1)
+        self._tracker.predict(t, size)
+        track_of = self._tracker.update(found.rows[order, :6].astype(float))
+        ids[order[track_of >= 0]] = self._tracker.tracks["id"][track_of[track_of >= 0]]
+        return ids
