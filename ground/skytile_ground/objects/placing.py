@@ -17,7 +17,7 @@ from skytile_scoring.boxes.matching import Boxes
 from skytile_scoring.boxes.predictions import Predictions
 
 _VIEW_WIDTHS, _VIEW_S = 0.25, 4.0
-_GROUND_ROUNDS, _BASELINE_RADII = 3, 0.35
+_BASELINE_RADII = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +47,9 @@ def place(
     if t is None and (turned := frames[features.turned_views(survey, frames, matches)].tolist()):
         survey = features.turned_back(survey, turned)
         warnings.append(disagreement.turned([run.frames[frame] for frame in turned]))
-    for _ in range(_GROUND_ROUNDS):
-        survey = _with_ground(survey, flight, boxes, t, (view_of, frames), matches)
+    # Each round starts from the last one's ground. By the third, the flights' levels agree.
+    for group in (flight, flight, flight if survey.terrain else 0 * flight):
+        survey = _with_ground(survey, group, boxes, t, (view_of, frames), matches)
     pairs = _unmatched(_overlaps(survey, frames, flight[frames]), matches)
 
     ties, (sightings, is_located) = features.ties_of(survey, frames, matches), _marks(survey, boxes, view_of)
