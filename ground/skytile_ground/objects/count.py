@@ -148,6 +148,8 @@ def _unmapped(run: Predictions, survey: Survey, poses: Poses, images: Images, kn
         why = next((each for each in warnings if each != advice.GAP), advice.GAP)
     elif poses.reading and poses.reading.notes:
         why = poses.reading.notes[-1]
+    elif not poses.reading and run.info.pose_warnings:
+        why = run.info.pose_warnings[0]
     elif poses.options.pose_settings.keys() - {"pose"}:
         warnings = [why]
     if _are_stills(run) and run.boxes.track_id is None:

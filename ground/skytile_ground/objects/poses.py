@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from os.path import exists
+from os.path import exists, isfile
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,14 @@ from skytile_edge.formats.pose_record import pose_from_json, pose_to_json
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
-from skytile_edge.pose_options import AUTO_POSE, NO_POSE, PoseOptions
+from skytile_edge.pose_options import AUTO_POSE, BY_CAMERA, NO_POSE, PoseOptions
 from skytile_edge.sources.identity import is_another_source
 from skytile_ground.geometry.terrain import NO_TERRAIN
 from skytile_ground.objects.options import OF_THE_SOURCE, known_options, without_replaced
 from skytile_ground.pose.choice import is_address, open_poses
 from skytile_ground.pose.corrections import Corrections
+
+_OF_THE_CAMERA = {*BY_CAMERA, "stabilised", "yaw_offset_deg"}
 
 
 class Reading(BaseModel):
@@ -69,7 +71,10 @@ def poses_of(
     is_asked = bool(OF_THE_SOURCE & given.keys())
     if is_asked and is_address(options.pose):
         raise InputError(f"{options.pose} is a live link, and the flight is over. Give --pose its .tlog.")
-    if is_asked or (options.pose == AUTO_POSE and not any(pose and pose.lat is not None for pose in poses)):
+    has_fix = any(pose and pose.lat is not None for pose in poses)
+    # How a flight log is read rests on the camera too: its offset on the lens, a gimbal's part on the pitch.
+    is_file = options.pose != AUTO_POSE and bool(earlier or isfile(options.pose))  # noqa: PTH113
+    if is_asked or (options.pose == AUTO_POSE and not has_fix) or (is_file and given.keys() & _OF_THE_CAMERA):
         reading = _read(log, frames, options, source, is_stills, earlier)
         if is_asked and not reading:
             raise InputError(
@@ -102,7 +107,9 @@ def _read(
     has_files = source and (options.pose == AUTO_POSE or exists(options.pose))  # noqa: PTH110
     if not has_files and earlier and (earlier.options, len(earlier.poses)) == (settings, len(frames)):
         return earlier
-    if not (opened := open_poses(options, source, is_stills, frames)):
+    logged = _applied(log).pose
+    are_own = logged == AUTO_POSE or is_address(logged)
+    if not (opened := open_poses(options, source, is_stills, frames, are_logged_own=are_own)):
         return None
     read = (None if frame.time_unknown else opened.pose_of(frame) for frame in frames)
     poses = [pose_to_json(pose) if pose else None for pose in read]

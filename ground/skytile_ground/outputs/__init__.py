@@ -1,7 +1,10 @@
 """The files that objects are written to."""
 
-FOLDER, TABLE, MAP, CENSUS, MATCHES = "objects", "objects.csv", "map.geojson", "census.npz", "matches.npz"
-OPTIONS, POSES, SPARE = "options.json", "poses.json.gz", "spare"
+from skytile_edge.sinks.destination import COUNT_OPTIONS, OBJECTS
+
+FOLDER, OPTIONS = OBJECTS, COUNT_OPTIONS
+TABLE, MAP, CENSUS, MATCHES = "objects.csv", "map.geojson", "census.npz", "matches.npz"
+POSES, SPARE = "poses.json.gz", "spare"
 """Within a run's folder."""
 
 
