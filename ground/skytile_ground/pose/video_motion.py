@@ -63,7 +63,7 @@ class VideoMotion:
     def starts(self) -> Floats:
         """Where a move can be measured. With no index, time may start again, so it is read from the top."""
         if self._container.format.name.startswith(_INDEXED):
-            return np.arange(0, self.duration_s - SPAN_S, SPAN_S)
+            return np.arange(0, self.duration_s - SPAN_S, SPAN_S / 2)
         self._moves, count = [], min(_UNINDEXED_FRAMES, _BUDGET_PX // max(self.size[0] * self.size[1], 1))
         with closing(open_video(self._path)) as source, suppress(DamagedSourceError):
             self._moves.extend(filter(None, _moves(islice(source.frames, count))))
