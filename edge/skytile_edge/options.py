@@ -26,7 +26,7 @@ TELLO_FOV_DEG, TELLO_PITCH_DEG = 54.6, 11.0
 class ModelOptions:
     """How a bundle is run. A setting that is left as None is the bundle's own."""
 
-    conf: float | None = USUAL_CONF
+    conf: float | None = None
     tiles: str | None = None
     overlap: float | None = None
     merge: str = "seam"

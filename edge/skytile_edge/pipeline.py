@@ -91,7 +91,8 @@ class Pipeline:
         in_flight: deque[tuple[Frame, Inference[Found] | None]] = deque()
         for frame in self._frames:
             if self.scheduler:  # it chooses this frame's windows by the last frame's boxes
-                yield frame, self.scheduler.on_frame(frame, self.source.is_live) if frame.picture else None
+                kind = self.source.is_live, self.source.is_stills
+                yield frame, self.scheduler.on_frame(frame, *kind) if frame.picture else None
                 continue
             in_flight.append((frame, self._searching.submit(frame.picture) if frame.picture else None))
             while in_flight:

@@ -117,7 +117,7 @@ def test_a_bundle_carries_its_own_threshold(cli, toy_bundle, scenes, tmp_path, s
     path = shutil.copytree(toy_bundle, tmp_path / "b") / "bundle.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | stored))
     assert_same(skytile.load(path.parent)(scene()), skytile.load(toy_bundle, conf=0.1)(scene()))
-    assert skytile.load(path.parent, conf=0.3).conf == 0.3
+    assert skytile.load(path.parent, conf=0.25).conf == 0.25
     assert cli("run", path.parent, scenes, "--out", tmp_path / "run").code == 0
     assert skytile.RunLog(tmp_path / "run").info.settings.conf == 0.1
 

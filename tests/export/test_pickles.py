@@ -39,6 +39,15 @@ def test_code_in_a_checkpoint_runs_only_on_trust(cli, tmp_path, kind):
     assert marker.exists()
 
 
+def test_training_runs_no_code_of_its_first_weights(cli, tmp_path):
+    marker, data = tmp_path / "marker", tmp_path / "data.yaml"
+    library("torch").save({"model": Call(Path.touch, marker)}, tmp_path / "start.pt")
+    (tmp_path / "images").mkdir()
+    data.write_text("{train: images, val: images, names: [a]}")
+    done = cli("train", data, "--out", tmp_path / "runs", "--weights", tmp_path / "start.pt", "--seeds", 1)
+    assert (done.code, "--trust" in done.err, marker.exists()) == (2, True, False)
+
+
 def test_an_architecture_is_not_evaluated(tmp_path):
     offline_ultralytics()
     marker, path, torch = tmp_path / "marker", tmp_path / "best.pt", library("torch")

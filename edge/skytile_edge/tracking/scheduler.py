@@ -107,10 +107,14 @@ class Scheduler:
         self._after_ms += (track_ms / 2 - self._after_ms) / 4  # about half of it comes after the last pass
         return replace(shown, ms={**steps, "track": track_ms, "total": spent_ms()})
 
-    def on_frame(self, frame: Frame, is_live: bool) -> Detections:
+    def on_frame(self, frame: Frame, is_live: bool, is_still: bool = False) -> Detections:
         """By the frame's own pose. While a gimbal does not tell its pitch, every tile runs."""
         assert frame.picture
         height_m = frame.pose.height_m if frame.pose else None
+        if self._given and height_m is None and is_still and not self._frames:
+            raise InputError(
+                f"--target-cm needs the camera's height, and {frame.name} has none. Give a --pose."
+            )
         if self._given and height_m is not None:
             optics = self._given.of(frame)
             if optics.fov_deg and optics.pitch_deg is None and (is_live or self._optics is not self._given):
