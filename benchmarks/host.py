@@ -54,7 +54,7 @@ def write_clip(path: Path) -> list[av.VideoFrame]:
     """And give its frames, decoded."""
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", 30, {"preset": "ultrafast"})
-        stream.width, stream.height = _FRAME
+        stream.codec_context.width, stream.codec_context.height = _FRAME
         frame = av.VideoFrame.from_ndarray(pattern_frame(_FRAME), format="bgr24")
         for each in (*[frame] * 8, None):
             container.mux(stream.encode(each))

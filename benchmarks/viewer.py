@@ -34,7 +34,7 @@ def write_video(path: Path, images: str, frames: int) -> None:
         stream = container.add_stream(
             "libx264", _FPS, {"preset": "veryfast", "g": "250", "sc_threshold": "0"}
         )
-        stream.width, stream.height = _SIZE
+        stream.codec_context.width, stream.codec_context.height = _SIZE
         for index in range(_KEY_EVERY):
             moved = np.roll(ground, index * _SIZE[1] // _SEEN_IN, axis=0).astype(np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(moved, format="bgr24")))

@@ -43,7 +43,7 @@ def fly(
     room_cm: float | None = None,
     prefix: str = "",
     detect: StrPath | None = None,
-    conf: float = RunOptions.conf,
+    conf: float | None = RunOptions.conf,
     tiles: str | None = None,
     deadline_ms: float | None = None,
     target_cm: float | None = None,

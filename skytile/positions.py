@@ -48,5 +48,5 @@ class Positions:
             )
         poses = self._link or open_poses(options, Path(frames.name) if is_file else None, frames.is_stills)
         locator = self._owned.enter_context(closing(Locator(poses, options, self._tells_finds)))
-        has_height = frames.has_pose or bool(poses and options.fov_deg and options.pitch_deg)
+        has_height = frames.has_pose or poses is not None
         return replace(locator.posed(frames), has_pose=has_height), locator

@@ -38,7 +38,7 @@ def _checked(after: Any, before: Found, stage: str) -> Found:
             f"The stage {stage} returned {type(after).__name__}. Return skytile's {type(before).__name__}, "
             "changed or not."
         )
-    after = replace(after, class_names=before.class_names, ms=before.ms)
+    after = replace(after, class_names=before.class_names, ms=before.ms, magnification=before.magnification)
     if not isinstance(before, Detections) or not isinstance(after, Detections):
         return after
     count, classes = len(after), len(before.class_names)
@@ -51,5 +51,5 @@ def _checked(after: Any, before: Found, stage: str) -> Found:
             f"{classes - 1}."
         )
     saturated, tiles = before.saturated or after.saturated, after.tiles or before.tiles
-    after = replace(after, saturated=saturated, tiles=tiles, zoom=before.zoom)
+    after = replace(after, saturated=saturated, tiles=tiles, zoom=before.zoom, scout=before.scout)
     return after.with_columns(**after.columns)

@@ -97,6 +97,14 @@ def test_an_earlier_bundles_2x2_was_only_the_default_unless_tune_chose_it(toy_bu
     assert skytile.load(tmp_path / "b").plan((500, 380)).grid == grid
 
 
+def test_a_stage_cannot_hide_that_a_frame_was_shrunk(toy_bundle, tmp_path):
+    def anew(frame, found):
+        return skytile.Detections(found.xyxy, found.score, found.class_id)
+
+    (line,) = skytile.run(toy_bundle, [scene(0, (768, 576))], tmp_path / "run", stages=[anew])
+    assert line.magnification == pytest.approx(0.29, abs=0.005)
+
+
 def test_a_deadlines_windows_shrink_nothing_unasked(unasked, toy_bundle):
     for bundle, size, magnification in ((unasked, (124, 94), None), (toy_bundle, (287, 218), 0.44)):
         line = logged(skytile.Scheduler(skytile.load(bundle), 0.001)(scene(0, (500, 380))))

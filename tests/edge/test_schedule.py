@@ -15,6 +15,7 @@ from skytile_edge.tiling.merge import merge_seams
 from skytile_edge.tiling.plan import grid_windows, parse_grid, plan_tiles
 from skytile_edge.tracking.latency import LatencyModel
 from skytile_edge.tracking.selector import TileSelector
+from tests.paths import SHARED
 from tests.videos import write_video
 
 FRAME = (480, 360)
@@ -148,6 +149,17 @@ def test_only_a_tellos_frames_get_a_tellos_optics():
         with pytest.raises(skytile.InputError, match=lacks):
             skytile.Scheduler(Oracle(), None, optics=skytile.Optics(500)).on_frame(frame, is_live=False)
     assert len(scheduler.on_frame(posed(telemetry=object()), is_live=False).tiles) == 1
+
+
+@pytest.mark.shared
+@pytest.mark.ground
+def test_photos_need_no_option_for_their_camera(cli, toy_bundle, scenes, tmp_path):
+    photo = min((SHARED / "data" / "geo" / "brighton").rglob("*.[jJ][pP][gG]"))
+    for name, target_cm, tiles in (("large", 10_000, 1), ("small", 10, 4)):
+        log = skytile.run(toy_bundle, photo, tmp_path / name, target_cm=target_cm)
+        assert [len(line.extra["tiles"]) for line in log] == [tiles]
+    done = cli("run", toy_bundle, scenes, "--out", tmp_path / "run", "--target-cm", 20)
+    assert (done.code, "height" in done.err) == (2, True)
 
 
 def test_a_run_logs_windows_and_tracks_and_warns_of_a_deadline_out_of_reach(cli, toy_bundle, tmp_path):

@@ -76,7 +76,7 @@ def _add_members(kind, path, found, within):
 
 
 def _declared(kind):
-    names = {*vars(kind), *vars(kind).get("__annotations__", ())}
+    names = {*vars(kind), *inspect.get_annotations(kind)}
     if inspect.isfunction(init := vars(kind).get("__init__")) and init.__code__.co_filename.endswith(".py"):
         assigned = re.findall(r"^\s*(self\.[^=(\n]*) = ", inspect.getsource(init), re.MULTILINE)
         names |= set(re.findall(r"self\.(\w+)", " ".join(assigned)))

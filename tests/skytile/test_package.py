@@ -46,12 +46,13 @@ def test_every_public_name_exists_and_is_documented(name):
 @pytest.mark.parametrize(
     ("release", "installed"), [("5.15.148-tegra", False), ("6.8.0-45-generic", True), ("23.6.0", True)]
 )
-def test_a_jetson_keeps_its_own_opencv_and_onnxruntime(release, installed):
+def test_a_jetson_keeps_its_own_opencv_and_gets_onnxruntime(release, installed):
     needs = [Requirement(line) for line in requires("skytile")]
     chosen = {
         need.name
         for need in needs
         if not need.marker or need.marker.evaluate({"platform_release": release, "extra": ""})
     }
-    own = {"opencv-python", "onnxruntime", "djitellopy"}
+    own = {"opencv-python", "djitellopy"}
     assert chosen & own == (own if installed else set())
+    assert "onnxruntime" in chosen

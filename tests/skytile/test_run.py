@@ -61,6 +61,12 @@ def test_a_folder_is_logged_with_the_boxes_of_the_api(cli, toy_bundle, scenes, t
     assert len(os.listdir(tmp_path / "run" / "annotated")) == 4
 
 
+@pytest.mark.parametrize(("frames", "ended"), [(2, "stopped"), (3, "complete"), (4, "complete")])
+def test_a_run_that_frames_cut_short_is_not_complete(cli, toy_bundle, scenes, tmp_path, frames, ended):
+    assert cli("run", toy_bundle, scenes, "--out", tmp_path / "run", "--frames", frames).code == 0
+    assert skytile.RunLog(tmp_path / "run").info.ended == ended
+
+
 def test_a_cut_video_keeps_its_frames_and_exits_1(cli, toy_bundle, tmp_path):
     video = cut(write_video(tmp_path / "a.mkv"), 0.6)
     done = cli("run", toy_bundle, video, "--out", tmp_path / "run", "--annotate")

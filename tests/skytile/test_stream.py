@@ -11,7 +11,6 @@ import typer
 
 import skytile
 from skytile.cli import app
-from skytile_edge.options import TELLO_FOV_DEG, TELLO_PITCH_DEG
 from tests.toys import scene
 from tests.videos import write_video
 
@@ -46,9 +45,7 @@ def no_thread_is_left():
 
 def test_every_option_of_the_command_is_an_argument_with_the_same_default():
     defaults = {field.name: field.default for field in dataclasses.fields(skytile.RunOptions)}
-    # The command still declares a Tello's camera, as released, but passes on only what was typed.
     assert (defaults["fov_deg"], defaults["pitch_deg"]) == (None, None)
-    defaults |= {"fov_deg": TELLO_FOV_DEG, "pitch_deg": TELLO_PITCH_DEG}
     for option in typer.main.get_command(app).commands["run"].params:
         if option.param_type_name == "option" and option.name != "out":
             assert defaults[option.name] == option.default, option.name

@@ -49,7 +49,7 @@ def test_any_frame_of_a_video_is_the_one_that_was_run(tmp_path, suffix):
     path, is_timed = tmp_path / f"clip.{suffix}", suffix in ("mp4", "mkv", "ts")
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 30, {"g": "25", "bf": "2", "sc_threshold": "0"})
-        stream.width, stream.height = 192, 144
+        stream.codec_context.width, stream.codec_context.height = 192, 144
         for index in range(110):
             picture = av.VideoFrame.from_ndarray(scene(index), format="bgr24")
             picture.pts, picture.time_base = index + is_timed * (90 + index // 7 * 2), Fraction(1, 30)

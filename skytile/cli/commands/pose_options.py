@@ -47,6 +47,6 @@ TakeoffAltitudeM = Annotated[
 
 
 def typed(context: Context) -> dict[str, Any]:
-    """Only those that the user gave: `run` declares a Tello's camera, which must not pass for another's."""
+    """Only those that the user gave."""
     sources = ((each.name, context.get_parameter_source(each.name)) for each in fields(PoseOptions))
     return {name: context.params[name] for name, source in sources if source and source.name != "DEFAULT"}

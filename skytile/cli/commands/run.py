@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from skytile.cli.commands import options, pose_options
-from skytile_edge.options import TELLO_FOV_DEG, TELLO_PITCH_DEG, RunOptions
-from skytile_edge.pose_options import AUTO_POSE, OPTICS
+from skytile_edge.options import RunOptions
+from skytile_edge.pose_options import AUTO_POSE
 
 
 def run(
@@ -42,9 +42,9 @@ def run(
     pose: pose_options.Pose = AUTO_POSE,
     pose_offset_s: pose_options.PoseOffsetS = None,
     camera_delay_ms: pose_options.CameraDelayMs = None,
-    fov_deg: pose_options.FovDeg = TELLO_FOV_DEG,
+    fov_deg: pose_options.FovDeg = None,
     calibration: pose_options.Calibration = None,
-    pitch_deg: pose_options.PitchDeg = TELLO_PITCH_DEG,
+    pitch_deg: pose_options.PitchDeg = None,
     stabilised: pose_options.Stabilised = False,
     heading_deg: pose_options.HeadingDeg = None,
     follow_course: pose_options.FollowCourse = False,
@@ -99,7 +99,5 @@ def run(
     from skytile.cli.running import run_at_terminal
 
     # Each option is a field of RunOptions, by the same name.
-    apart = "bundle", "source", *OPTICS
-    given = {name: value for name, value in context.params.items() if name not in apart}
-    given.update(pose_options.typed(context))
+    given = {name: value for name, value in context.params.items() if name not in ("bundle", "source")}
     run_at_terminal(bundle, source, RunOptions(**given))
