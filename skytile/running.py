@@ -58,7 +58,7 @@ def build_pipeline(model: StrPath | Bundle | Model, source: Source, options: Run
         output = owned.enter_context(claim_folder(options, path))
         if output:
             keep_reviews(output.folder)
-        positions, size = Positions(options, owned), None
+        positions, size, track_asked = Positions(options, owned), None, options.track
         options, live = positions.options, None
         if options.serve is not None:
             live = live_view(options, positions.link, owned)
@@ -76,6 +76,7 @@ def build_pipeline(model: StrPath | Bundle | Model, source: Source, options: Run
         frames = on_failure.enter_context(closing(opened(source)))
         frames, locator = positions.join(in_real_time(frames) if options.realtime else frames)
         pipeline = Pipeline(frames, loaded, options, output, owned, locator)
+        pipeline.info.settings.track_asked = track_asked
         if live:
             live.info, pipeline.urls = pipeline.info, live.address.urls
         on_failure.pop_all()

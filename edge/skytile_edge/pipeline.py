@@ -72,9 +72,7 @@ class Pipeline:
     def __iter__(self) -> Results:
         """Each frame that the model saw, with what it found. The others are only logged."""
         with self._owned, self._publisher.open() as publish, closing(self._frames):
-            count = 0
             for frame, seen in self._inferred():
-                count += 1
                 if frame.size and self.model.grid_name(frame.size) == "auto":
                     self.info.settings.tiles = "auto"
                 if self._tracking and isinstance(seen, Detections):
@@ -85,8 +83,7 @@ class Pipeline:
                 publish(frame, found)
                 if found is not None:
                     yield frame, found
-            is_cut = count == self.options.frames and count != self.source.count
-            self.info.ended = "stopped" if self.stop.is_set() or is_cut else "complete"
+            self.info.ended = "stopped" if self.stop.is_set() or self._frames.is_cut else "complete"
 
     def _inferred(self) -> Iterator[tuple[Frame, Found | None]]:
         """A GPU has two frames in flight, and runs one while the CPU packs or merges the other."""
@@ -125,7 +122,7 @@ class Pipeline:
             **(self.scheduler.settings if self.scheduler else {}),
             "track": bool(self.scheduler or self._tracking),
             "stretch": parse_range(self.options.stretch),
-            "pose": self.options.pose_settings,
+            "pose": self.options.lasting_settings,
         }
         return RunInfo(
             version=version("skytile"),

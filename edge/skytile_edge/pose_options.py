@@ -103,6 +103,18 @@ class PoseOptions:
         return values.get(ALL_CAMERAS, values.get(ANY_CAMERA))
 
     @property
+    def lasting_settings(self) -> dict[str, Any]:
+        """As `pose_settings`, with paths that hold from any folder."""
+        settings = self.pose_settings
+        for name in ("pose", "terrain", "calibration"):
+            if name in settings and os.path.isfile(settings[name]):  # noqa: PTH113
+                settings[name] = os.path.abspath(settings[name])  # noqa: PTH100
+        if (files := self.by_camera("calibration")).keys() - {ANY_CAMERA}:
+            pairs = (f"{camera}={os.path.abspath(path)}" for camera, path in files.items())  # noqa: PTH100
+            settings["calibration"] = ",".join(pairs)
+        return settings
+
+    @property
     def pose_settings(self) -> dict[str, Any]:
         """Those that are not at their defaults, as JSON holds them."""
         values = ((each, getattr(self, each.name)) for each in fields(PoseOptions))

@@ -19,6 +19,9 @@ from skytile_edge.formats.files import cache_folder, remove
 from skytile_edge.options import ModelOptions
 from skytile_edge.tiling.plan import format_grid, parse_grid
 
+_REVISION = 2
+"""Raise it when an export comes out differently, so that no earlier one is taken from the cache."""
+
 
 def is_bare_model(model: object) -> bool:
     path = Path(model) if isinstance(model, str | os.PathLike) else None
@@ -34,7 +37,7 @@ def cached_export(model: Path, options: ModelOptions, frame: str | None) -> Bund
         "precision": options.precision,
     }
     shape = json.dumps({name: value for name, value in given.items() if value is not None})
-    key = hashlib.sha256(f"{version('skytile')} {shape}".encode())
+    key = hashlib.sha256(f"{version('skytile')} {_REVISION} {shape}".encode())
     with model.open("rb") as file:
         while block := file.read(1 << 20):
             key.update(block)

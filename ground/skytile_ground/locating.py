@@ -66,7 +66,9 @@ class Locator:
             return found
         ground = np.full((len(found), 3), np.nan)
         if frame.time_unknown and self._poses:
-            if frame.t >= _WARM_UP_S:
+            if frame.arrived is None:
+                warn(advice.NO_RATE)
+            elif frame.t >= _WARM_UP_S:
                 warn(advice.LATE)
         elif problem := advice.lacking(pose, self.terrain):
             is_told = bool(self._notes_told) or (is_live and frame.t < _WARM_UP_S)

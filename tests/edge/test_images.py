@@ -11,6 +11,7 @@ import skytile
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.sources import open_source, sample_frames
 from skytile_edge.sources.image_files import read_image, upright_size
+from skytile_edge.sources.photo_folder import list_photos
 from tests.toys import scene
 
 COLOUR = scene() // 64 * 64  # few enough colours for a palette
@@ -255,3 +256,12 @@ def test_a_mosaic_is_held_to_our_limit_and_not_to_pillows(tmp_path):
     PIL.Image.new("1", (30000, 30000)).save(tmp_path / "a.png", compress_level=1)
     with pytest.raises(InputError, match="limit of 16384 px"):
         read_image(tmp_path / "a.png")
+
+
+def test_a_place_name_makes_no_mask_and_every_raw_file_is_named(tmp_path):
+    photos = ["Hutt/DJI_0001.TIF", "segment2/DJI_0001.TIF", "Wellington/DJI_0001.TIF"]
+    for name in (*photos, "gtFine/DJI_0001.TIF", "a.ARW", "b.MTS"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    folder = list_photos(tmp_path)
+    assert (folder.photos, folder.other_media) == (photos, ["a.ARW", "b.MTS"])

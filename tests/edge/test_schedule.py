@@ -156,7 +156,7 @@ def test_only_a_tellos_frames_get_a_tellos_optics():
 def test_photos_need_no_option_for_their_camera(cli, toy_bundle, scenes, tmp_path):
     photo = min((SHARED / "data" / "geo" / "brighton").rglob("*.[jJ][pP][gG]"))
     for name, target_cm, tiles in (("large", 10_000, 1), ("small", 10, 4)):
-        log = skytile.run(toy_bundle, photo, tmp_path / name, target_cm=target_cm)
+        log = skytile.run(toy_bundle, photo, tmp_path / name, target_cm=target_cm, fov_deg="XT2=32")
         assert [len(line.extra["tiles"]) for line in log] == [tiles]
     done = cli("run", toy_bundle, scenes, "--out", tmp_path / "run", "--target-cm", 20)
     assert (done.code, "height" in done.err) == (2, True)

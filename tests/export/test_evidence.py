@@ -9,7 +9,7 @@ from skytile.demo import MODEL
 from skytile_capture.sim.scene import climbing_views
 from skytile_edge.formats.bundle import Gate, GateRow
 from skytile_export.verify.gates import on_its_evidence
-from skytile_export.zoom.search import shows_enough
+from skytile_export.zoom.search import loses_little
 
 
 def gate(n, found):
@@ -25,10 +25,10 @@ def test_few_boxes_excuse_no_loss(n, found, passes):
 
 
 @pytest.mark.parametrize(
-    ("n", "found", "shows"), [(25, 21, False), (60, 60, False), (120, 108, False), (120, 114, True)]
+    ("n", "found", "shows"), [(25, 21, False), (60, 60, True), (120, 108, False), (120, 114, True)]
 )
-def test_zoom_leaves_the_careful_setting_only_on_many_boxes(n, found, shows):
-    assert shows_enough(gate(n, found), 0.02) == shows
+def test_a_loss_that_chance_might_explain_is_still_a_loss(n, found, shows):
+    assert loses_little(gate(n, found), 0.02) == shows
 
 
 def test_a_precision_that_was_judged_on_empty_ground_is_not_written(cli, tmp_path):
@@ -48,3 +48,8 @@ def test_zoom_on_few_boxes_takes_the_careful_setting(tmp_path):
         MODEL, tmp_path / "b", imgsz=640, zoom=True, calib=tmp_path, screen=False
     ).manifest.zoom
     assert (zoom.hint_conf, zoom.margin_px) == (0.002, 64)
+
+
+def test_zoom_on_no_frames_takes_the_careful_setting(toy_onnx, tmp_path):
+    made = skytile.export(toy_onnx, tmp_path / "b", frame="640x512", tiles="3x3", imgsz=256, zoom=True)
+    assert (made.manifest.zoom.hint_conf, made.manifest.zoom.margin_px) == (0.002, 64)

@@ -1,7 +1,9 @@
 """A crew counts, reviews and counts again, while the card is taken out or another takes its place."""
 
+import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,6 +16,7 @@ from skytile_edge.sources.arrays import open_arrays
 from skytile_ground.objects.census import saved_census
 from skytile_ground.review.reviewer import Reviewer
 from tests.paths import SHARED
+from tests.photos import write_photo
 from tests.toys import scene
 from tests.videos import write_video
 from tests.viewer.runs import Client, judge, write_run
@@ -184,3 +187,14 @@ def test_the_table_keeps_its_figures_whole_in_a_pipe(cli, tmp_path):
     assert any(
         f"{first.lat:.6f}" in line and first.frame in line for line in cli("objects", run).out.split("\n")
     )
+
+
+def test_paths_that_were_typed_hold_from_another_folder(toy_bundle, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_photo(tmp_path / "card/a.jpg", pixels=scene())
+    lens = {"image_width": 192, "image_height": 144, "camera_matrix": [300, 0, 96, 0, 300, 72, 0, 0, 1]}
+    Path("lens.json").write_text(json.dumps(lens))
+    skytile.run(toy_bundle, "card", "run")
+    first = places(skytile.objects("run", calibration="192x144=lens.json"))
+    monkeypatch.chdir(tmp_path / "card")
+    assert places(skytile.objects("../run")) == first != places(skytile.objects("../run", reset=True))

@@ -7,8 +7,10 @@ import pytest
 import skytile
 from skytile_ground.objects.census import saved_census
 from skytile_ground.review.reviewer import Reviewer
+from tests.autopilots import free_port
 from tests.paths import HIT_UAV
 from tests.photos import write_photo
+from tests.toys import scene
 
 
 def land(seed):
@@ -70,3 +72,13 @@ def test_a_renamed_folder_of_real_photos_has_the_same_objects_and_verdicts(toy_b
     first = skytile.objects(log)
     card.rename(tmp_path / "renamed")
     assert (skytile.objects(log, source=tmp_path / "renamed").objects, first.rejected) == (first.objects, 1)
+
+
+def test_ids_that_another_option_needs_do_not_make_photos_a_video(toy_bundle, tmp_path):
+    for at in range(6):
+        write_photo(tmp_path / "card" / f"{at}.jpg", "", None, scene(at))
+    plain, sent = (
+        skytile.objects(skytile.run(toy_bundle, tmp_path / "card", tmp_path / name, send=url))
+        for name, url in (("plain", None), ("sent", f"cot://127.0.0.1:{free_port()}"))
+    )
+    assert (len(sent), sent.unconfirmed) == (pytest.approx(len(plain), rel=0.1), ())

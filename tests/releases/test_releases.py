@@ -97,7 +97,10 @@ def test_run_logs_open_whole_and_score_the_same(release):
     for path, then in release["runs"].items():
         assert_holds(contents.run_log(path), then, path)
     for path, then in release["scores"].items():
-        assert_holds(contents.score(path), then, path)
+        now = contents.score(path)
+        for each in (now, then):  # what a warning advises may change, and what it tells of may not
+            each["warnings"] = [text.partition(". ")[0].rstrip(".") for text in each["warnings"]]
+        assert_holds(now, then, path)
     assert skytile.score_masks("runs/masks", "runs/masks/masks").pixel_accuracy == 1
 
 

@@ -46,6 +46,8 @@ class RunSettings(BaseModel):
     zoom: bool = False
     track: bool = False
     """Each box has an id, and its track's class so far. One under `conf` continues a track."""
+    track_asked: bool = True
+    """False where the ids are only there for another option's sake. They do not make photos a video."""
     batch: int = 1
     stretch: tuple[float, float] | None = None
     """The range that 16-bit frames were held to, if one was given."""

@@ -1,5 +1,6 @@
 """Keeps a few crops of each find of a live run, whose frames cannot be read again."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -54,7 +55,7 @@ class FindCrops(PictureSink):
 
         super().__init__(output, None)
         self._tracker, self._tracks, self._line = Tracker(classes, conf), dict[int, _Track](), -1
-        self._due: dict[int, dict[str, list[float]]] = {}
+        self._due = deque[tuple[int, dict[str, list[float]]]]()
 
     def select(self, finished: Finished) -> Finished | None:
         (frame, found, _), self._line = finished, self._line + 1
@@ -73,11 +74,13 @@ class FindCrops(PictureSink):
         self._tracks = {key: each for key, each in self._tracks.items() if each.t > frame.t - _FORGOTTEN_S}
         if not due:
             return None
-        self._due[frame.index] = due
+        self._due.append((frame.index, due))
         return finished
 
     def save(self, item: Finished, image: Image) -> None:
-        for key, box in self._due.pop(item.frame.index).items():
+        while self._due[0][0] < item.frame.index:  # those frames were dropped
+            self._due.popleft()
+        for key, box in self._due.popleft()[1].items():
             if jpeg := crop_jpeg(image, box):
                 self._output.add([f"{FINDS}/{key}.jpg"], jpeg, sync=False)
 

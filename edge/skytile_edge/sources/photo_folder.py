@@ -12,7 +12,36 @@ from skytile_edge.formats.runlog import MANIFEST
 
 _JPEG = (".jpg", ".jpeg", ".jpe", ".jfif")
 SUFFIXES = frozenset((*_JPEG, ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm", ".jp2"))
-_OTHER_MEDIA = (".heic", ".heif", ".dng", ".raw", ".mp4", ".mov", ".avi", ".mkv", ".h264")
+_RAW = (
+    ".heic",
+    ".heif",
+    ".avif",
+    ".dng",
+    ".raw",
+    ".arw",
+    ".cr2",
+    ".cr3",
+    ".nef",
+    ".raf",
+    ".rw2",
+    ".orf",
+    ".iiq",
+)
+_VIDEO = (
+    ".mp4",
+    ".m4v",
+    ".mov",
+    ".avi",
+    ".mkv",
+    ".webm",
+    ".mpg",
+    ".ts",
+    ".mts",
+    ".m2ts",
+    ".h264",
+    ".h265",
+    ".hevc",
+)
 _NAMED = 3
 
 # These are held against names in lower case.
@@ -23,7 +52,9 @@ _THUMBNAIL = re.compile(r"(^|/)_?(thumbs?|thumbnails?|thmbnl|thm|previews?)/")
 _MASK_FOLDER = re.compile(
     r"(^|/)(labels?|masks?|annotations?|ann_dir|gt|ground_?truth|semantic|segment(ation\w*)?|depth)/"
 )
-_MAYBE_MASK_FOLDER = re.compile(r"(label|mask|seg|annot|visualizations|gt)[^/]*/")
+_MAYBE_MASK_FOLDER = re.compile(
+    r"(^|[/_ -])(label\w*|masks?|seg|segmentation\w*|annot\w*|visualizations|gt(fine|coarse)?)([_ -][^/]*)?/"
+)
 _SIDECAR = re.compile(r"[._-](mask|labels?|gt|seg|semseg|depth|thumb|thumbnail|thm|preview)$")
 _UNSTAMPED_RUN = ("annotated/", "frames/", "masks/", "objects/")
 
@@ -59,7 +90,7 @@ def list_photos(root: Path) -> PhotoFolder:
     for name, is_own in _walk(folder, "", (), set()):
         if is_image(name):
             (folder.own if is_own else images).append(name)
-        elif not is_own and name.lower().endswith(_OTHER_MEDIA):
+        elif not is_own and name.lower().endswith(_RAW + _VIDEO):
             folder.other_media.append(name)
     stems = {_stem(name) for name in images if not _may_be_mask(name.lower())}
     for name in images:

@@ -49,6 +49,7 @@ def with_sink(pipeline: str) -> tuple[str, PixelFormat]:
     if re.search(r"colorimetry\s*=\s*(?:\(string\))?\W*1:3:", pipeline):
         caps, form = "BGR", "bgr"  # BT.709 at full range, which videoconvert changes for no other YUV
     end = sink[0] if sink and not reads_a_file(pipeline) else _SINK  # a user's own may drop frames
+    end = re.sub(r"\sname\s*=\s*\S+", "", end)  # OpenCV finds the sink only by its default name
     return f"{before} ! videoconvert ! video/x-raw,format={caps}{end}{after}", form
 
 

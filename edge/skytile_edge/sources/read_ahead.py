@@ -33,6 +33,8 @@ class ReadAhead:
         """The reader's already: no newer frame displaces these."""
         self._changed = threading.Condition()
         self._finished = self._abandoned = False
+        self.is_cut = False
+        """`max_frames` ended it, and the source may have more."""
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._read, name="read-ahead", daemon=True)
 
@@ -88,6 +90,7 @@ class ReadAhead:
                         count += 1
                     if frame.picture:
                         self._on_decoded(frame.picture)
+                    self.is_cut = count == self._max_frames and count != self._source.count
                     if not self._offer(frame) or count == self._max_frames:
                         break
         except BaseException as error:

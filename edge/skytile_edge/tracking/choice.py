@@ -25,7 +25,7 @@ def scheduler_for(model: Model, options: RunOptions) -> "Scheduler | None":
         raise InputError("--deadline-ms and --target-cm follow boxes, and this is a segmenter.")
     from skytile_edge.tracking.scheduler import Scheduler
 
-    camera = {name: value for name, value in options.pose_settings.items() if name in OPTICS}
+    camera = {name: options.for_any_camera(name) for name in OPTICS}
     optics = None if options.target_cm is None else Optics(options.target_cm, **camera)
     return Scheduler(model, options.deadline_ms, revisit=options.revisit, optics=optics)
 

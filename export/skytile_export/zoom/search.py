@@ -46,27 +46,34 @@ class ZoomSearch:
     judging: BoxGate | None
     """On frames that took no part in the choice."""
     notes: list[str] = field(default_factory=list)
+    _tried: dict[Setting, Gate] = field(default_factory=dict)
 
     def run(self) -> Manifest:
         """The manifest with zoom, whose graphs are then in `files`."""
         ladder = affordable(self.manifest, self.maker.stride)
         first = self._choose(ladder, self.choosing) if self.choosing else DEFAULT
         if self.judging is None:
-            self.notes.append(
-                "Zoom went in unchecked, with its default setting. An export with --calib checks it."
-            )
-            return self._with_zoom(ladder[first], dict.fromkeys(self.recipes))
+            self.notes.append("No frames were given to judge zoom on, so it has its careful, slower setting.")
+            return self._with_zoom(ladder[first].careful, dict.fromkeys(self.recipes))
         tolerance = self.judging.tolerance
         for setting in ladder[first:]:
-            gates = self._gates(setting, self.judging, lambda gate: shows_enough(gate, tolerance))
-            if all(shows_enough(gate, tolerance) for name, gate in gates.items() if name in self._needed()):
+            gates = self._gates(setting, self.judging, lambda gate: loses_little(gate, tolerance))
+            if not all(
+                loses_little(gate, tolerance) for name, gate in gates.items() if name in self._needed()
+            ):
+                continue
+            judged = next(iter(gates.values())).slices["all"].reference
+            if judged < _FEWEST_JUDGED and self.choosing:  # then the calibration frames must bear it out
+                if not loses_little(gate := self._on_calibration(setting, self.choosing), tolerance):
+                    continue
+                judged += gate.slices["all"].reference
+            if judged >= _FEWEST_JUDGED:
                 return self._with_zoom(setting, gates)
-            if (judged := next(iter(gates.values())).slices["all"].reference) < _FEWEST_JUDGED:
-                self.notes.append(
-                    f"The frames gave {judged} boxes to judge zoom on, and {_FEWEST_JUDGED} are needed, so "
-                    "it has its careful setting, which is slower."
-                )
-                break
+            self.notes.append(
+                f"The frames gave {judged} boxes to judge zoom on, and {_FEWEST_JUDGED} are needed, so it "
+                "has its careful setting, which is slower."
+            )
+            break
         for setting in dict.fromkeys(each.careful for each in ladder[max(first, DEFAULT) :]):
             gates = self._gates(setting, self.judging, lambda gate: gate.passed)
             if not (
@@ -87,7 +94,6 @@ class ZoomSearch:
 
         A few frames cannot show a small loss, so the targets' size sets the least scale.
         """
-        name = "fp32-screened" if "fp32-screened" in self.recipes else EXACT
 
         def is_spotless(gate: Gate) -> bool:
             row = gate.slices["all"]
@@ -98,14 +104,20 @@ class ZoomSearch:
         least = min(self._least_scale(frames), ladder[-1].scale)
         cheapest = next(index for index, setting in enumerate(ladder) if setting.scale >= least)
         index = max(DEFAULT, cheapest)
-        gate = self._try(name, ladder[index], frames)
+        gate = self._on_calibration(ladder[index], frames)
         if is_spotless(gate):
-            while index > cheapest and is_spotless(self._try(name, ladder[index - 1], frames)):
+            while index > cheapest and is_spotless(self._on_calibration(ladder[index - 1], frames)):
                 index -= 1
         while not gate.passed and index + 1 < len(ladder):
             index += 1
-            gate = self._try(name, ladder[index], frames)
+            gate = self._on_calibration(ladder[index], frames)
         return index
+
+    def _on_calibration(self, setting: Setting, frames: BoxGate) -> Gate:
+        if setting not in self._tried:
+            name = "fp32-screened" if "fp32-screened" in self.recipes else EXACT
+            self._tried[setting] = self._try(name, setting, frames)
+        return self._tried[setting]
 
     def _least_scale(self, frames: BoxGate) -> float:
         sizes = size_px(frames.exact.boxes.xyxy) * self.maker.tiles_for(frames.frames.size).magnification
@@ -151,7 +163,7 @@ class ZoomSearch:
         return self.manifest.model_copy(update={"zoom": zoom, "variants": variants, "notes": notes})
 
 
-def shows_enough(gate: Gate, tolerance: float) -> bool:
+def loses_little(gate: Gate, tolerance: float) -> bool:
     """It passed on its evidence, and not for want of it."""
     row, allowed = gate.slices["all"], tolerance if gate.labelled else tolerance + FALSE_SHARE
-    return gate.passed and row.reference >= _FEWEST_JUDGED and row.reference - row.found <= allowed * row.n
+    return gate.passed and row.reference - row.found <= allowed * row.n

@@ -39,8 +39,8 @@ def disagreements(adjustment: Adjustment, survey: Survey, frames: Ints, names: S
     twist = complex(1 + np.median(growth), np.median(change[:, errors.YAW]))
     if abs(yaw_deg := np.degrees(np.angle(twist))) > _ODD_YAW_DEG:
         warnings.append(
-            f"The frames disagree with their headings: they overlap best turned by {yaw_deg:+.0f}°. Check "
-            "the compass, the camera's mount and --yaw-offset-deg."
+            f"The frames disagree with their headings: they overlap best turned by {yaw_deg:+.0f}°. The "
+            "objects allow for that. Check the compass and the camera's mount."
         )
     if abs(abs(twist) - 1) > _ODD_SCALE:
         warnings.append(

@@ -74,6 +74,8 @@ def count_objects(
 ) -> Count:
     """`run` is the log's boxes without the carried ones, if they have been read already."""
     run = run or read_predictions(log.folder, carried=False)
+    if _are_stills(run) and run.boxes.track_id is not None and not run.info.settings.track_asked:
+        run = replace(run, boxes=replace(run.boxes, track_id=None)[run.boxes.score >= run.conf])
     lines = Lines.of(log, len(run.frames))
     poses = poses_of(log, lines.frames, options.pose, source, _are_stills(run), earlier.reading)
     with ExitStack() as stack:

@@ -18,7 +18,6 @@ from skytile_ground.outputs import FOLDER, OPTIONS
 OF_THE_SOURCE = {"pose", "pose_offset_s", "camera_delay_ms", "follow_course"}
 """The pose options that need the poses to be read again."""
 _FORMAT = 1
-_PATHS = "pose", "calibration", "terrain"
 
 
 @dataclass(frozen=True)
@@ -30,12 +29,7 @@ class CountOptions:
 
     @classmethod
     def of(cls, pose: PoseOptions, min_sightings: int | None, source: Path | None) -> "CountOptions":
-        """With paths that hold from any folder."""
-        settings = pose.pose_settings
-        for name in _PATHS:
-            if isinstance(settings.get(name), str) and os.path.isfile(settings[name]):  # noqa: PTH113
-                settings[name] = str(Path(settings[name]).absolute())
-        return cls(settings, min_sightings, str(source.absolute()) if source else None)
+        return cls(pose.lasting_settings, min_sightings, str(source.absolute()) if source else None)
 
     @classmethod
     def kept(cls, log: RunLog) -> "CountOptions":

@@ -13,6 +13,10 @@ NO_POSE = (
     "subtitles, or --pose with a .tlog, a .csv or an autopilot's address."
 )
 GAP = "Some frames have no pose, or no GPS fix. Their boxes have no position."
+NO_RATE = (
+    "The video states no frame rate, so its boxes have no position. Put it in a container at its true rate, "
+    "as with `ffmpeg -r 25 -i a.h264 -c copy a.mp4`."
+)
 LATE = "Some frames came late, and nothing tells when they were taken. Their boxes have no position."
 
 

@@ -198,6 +198,6 @@ def _warnings(log: RunLog, frames: int, saturated: list[str]) -> list[str]:
     if saturated:
         warnings.append(
             f"The run saturated on {counted(len(saturated), 'frame')} ({some(saturated)}), so boxes may be "
-            "missing. Export with more --candidates."
+            "missing."
         )
     return warnings

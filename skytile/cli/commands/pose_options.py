@@ -30,7 +30,7 @@ FovDeg = Annotated[
 ]
 Calibration = Annotated[Path | None, Option(metavar="[CAMERA=]FILE", help="The lens, from OpenCV or ROS.")]
 PitchDeg = Annotated[str | None, _number("[CAMERA=]N", "How far down the camera looks: 90 is straight down.")]
-Stabilised = Annotated[bool, Option("--stabilised", help="The camera is on a gimbal that does not report.")]
+Stabilised = Annotated[bool, Option("--stabilised", help="A gimbal keeps the camera to the horizon.")]
 HeadingDeg = Annotated[
     str | None, _number("[CAMERA=]N", "Where the camera points, clockwise from true north.")
 ]
@@ -39,7 +39,9 @@ YawOffsetDeg = Annotated[float | None, _number("N", "Added to the camera's headi
 HeightM = Annotated[str | None, _number("[CAMERA=]M", "The camera's height above take-off.")]
 HeightOffsetM = Annotated[float | None, _number("M", "How far flat ground lies below the take-off point.")]
 GpsErrorM = Annotated[float | None, _number("M", "The standard deviation of the aircraft's position.")]
-Terrain = Annotated[Path | None, Option(metavar="DEM.tif", help="A GeoTIFF of heights. Default: flat.")]
+Terrain = Annotated[
+    Path | None, Option(metavar="DEM.tif", help="A GeoTIFF of heights, or none. Default: by overlap.")
+]
 AltitudeOffsetM = Annotated[float | None, _number("M", "Added to the altitude, to give the terrain's datum.")]
 TakeoffAltitudeM = Annotated[
     float | None, _number("M", "The take-off point's altitude, as the terrain has it.")

@@ -37,7 +37,7 @@ def show_objects(found: Objects) -> None:
     if found.flickers:
         say(
             f"Left out {found.flickers} with fewer than {found.min_sightings} sightings. "
-            "`skytile view` shows them, marked as unconfirmed"
+            "`skytile view` shows them, marked as brief"
         )
     if any(each.lat is not None for each in found):
         say(RADIUS_MEANS)
