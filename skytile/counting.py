@@ -76,7 +76,10 @@ def objects(
         crops = saved.replace(count, options, found, chart, images)
         kept = [replace(each, crop=crops.get(each.id)) for each in kept]
         found = [each for each in kept if each.confirmed]
-        written += [log.folder / FOLDER / name for name in ((TABLE,) if count.unmapped else (TABLE, MAP))]
+        names = (TABLE,) if count.unmapped else (TABLE, MAP)
+        written += [log.folder / FOLDER / name for name in names if name not in saved.edited]
+        for path in (log.folder / FOLDER / name for name in saved.edited):
+            warnings.append(f"{path} was edited, so it was kept, and is not of this count. Move it away.")
         if missing := sum(each.crop is None for each in kept):
             warnings.append(f"There is no crop of {counted(missing, 'object')}: {_why_no_crops(log, origin)}")
     except (OSError, InputError) as error:

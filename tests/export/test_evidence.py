@@ -50,6 +50,6 @@ def test_zoom_on_few_boxes_takes_the_careful_setting(tmp_path):
     assert (zoom.hint_conf, zoom.margin_px) == (0.002, 64)
 
 
-def test_zoom_on_no_frames_takes_the_careful_setting(toy_onnx, tmp_path):
-    made = skytile.export(toy_onnx, tmp_path / "b", frame="640x512", tiles="3x3", imgsz=256, zoom=True)
-    assert (made.manifest.zoom.hint_conf, made.manifest.zoom.margin_px) == (0.002, 64)
+def test_zoom_on_no_frames_takes_the_careful_setting(tmp_path):
+    zoom = skytile.export(MODEL, tmp_path / "b", imgsz=640, zoom=True).manifest.zoom
+    assert (zoom.hint_conf, zoom.margin_px) == (0.002, 64)

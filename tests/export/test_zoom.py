@@ -1,6 +1,7 @@
 """Zoom from `export` to the log, on the bundled detector and simulated frames."""
 
 import json
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from skytile_edge.boxes import class_iou
 from skytile_edge.tiling.crowding import scattered_hints
 from skytile_export.verify.stand_in import write_stand_in
 from skytile_export.zoom import search
+from skytile_export.zoom.settings import Setting
 from tests.paths import SHARED_ONNX
 from tests.toys import position_embedding, scene, toy_segmenter, toy_yolo
 from tests.videos import write_video
@@ -37,7 +39,9 @@ def calibration(views, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
-    return skytile.export(MODEL, tmp_path_factory.mktemp("zoom") / "b", **SETTINGS)
+    """With the usual setting, which an export takes only after it has judged many frames."""
+    with mock.patch.object(Setting, "careful", property(lambda setting: setting)):
+        return skytile.export(MODEL, tmp_path_factory.mktemp("zoom") / "b", **SETTINGS)
 
 
 def share_kept(zoomed, tiled, images):
@@ -52,7 +56,7 @@ def share_kept(zoomed, tiled, images):
 def test_zoom_finds_what_the_tiles_find(bundle, views, backend):
     zoomed, tiled = (skytile.load(bundle, backend=backend, zoom=zoom) for zoom in (True, False))
     assert share_kept(zoomed, tiled, views[3::6]) >= 0.9
-    assert "unchecked" in bundle.manifest.notes[0]
+    assert "No frames were given" in bundle.manifest.notes[0]
 
 
 @pytest.mark.slow

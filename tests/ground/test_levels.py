@@ -1,5 +1,6 @@
 """Ground that is not at the take-off point's level, with a terrain file and without."""
 
+import re
 import shutil
 
 import numpy as np
@@ -140,6 +141,8 @@ def test_a_terrain_that_has_gone_is_an_error(cli, over_hills, tmp_path):
     run, _ = over_hills([Shot(0, 40, 100)])
     skytile.objects(run, terrain=(path := write_hills(tmp_path / "a.tif", "EPSG:32632", 700, 50, base_m=400)))
     before = (run / "objects/map.geojson").read_bytes()
+    other = write_hills(tmp_path / "b.tif", "EPSG:32632", 50, 30, origin=(47.2, 8))
+    assert "no heights under this flight" in cli("objects", run, "--terrain", other).err
     path.unlink()
     done = cli("objects", run)
     assert (done.code, "a.tif, is not there" in done.err) == (2, True)
@@ -153,3 +156,45 @@ def test_a_video_over_a_valley_has_no_movers(tmp_path, random):
     write_run(tmp_path / "run", shots, pose_errors(random, 150, 0.99), targets, random, fps=5)
     found = skytile.objects(tmp_path / "run")
     assert ([each.path for each in found], errors_of(found, targets)[0].inside) == ([()] * len(targets), 1)
+
+
+@pytest.mark.parametrize("height_m", [8, -10])
+def test_a_video_from_a_ridge(tmp_path, random, height_m):
+    shots = lanes(2, 100, 2, 30, up=height_m)
+    targets = on_land(
+        scattered(random, 17, (-20, 0), (50, 100), 8), lambda east, north: 0 * east + height_m - 40
+    )
+    write_run(tmp_path / "run", shots, pose_errors(random, 100, 0.99), targets, random, fps=5)
+    found = skytile.objects(tmp_path / "run")
+    assert ([each.path for each in found], errors_of(found, targets)[0].inside) == ([()] * len(targets), 1)
+
+
+@pytest.mark.shared
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("photos", "height"), [("*", b"+08."), ("DJI_003*", b"-05.")], ids=["all", "a strip"]
+)
+def test_real_photos_from_a_ridge(toy_bundle, tmp_path, photos, height):
+    card = shutil.copytree(BRIGHTON, tmp_path / "card", copy_function=shutil.copyfile)
+    for path in card.glob(f"{photos}.JPG"):
+        path.write_bytes(re.sub(rb'(RelativeAltitude=")\+\d\d\.', rb"\1" + height, path.read_bytes()))
+    run_on_points(toy_bundle, card, points := read_points(BRIGHTON / "points.csv"), tmp_path / "run")
+    errors, found = object_errors(tmp_path / "run", points)
+    assert (len(found), errors.inside) == (pytest.approx(93, rel=0.05), 1)
+
+
+def test_a_barometers_drift_that_nothing_shows_is_inside_the_radius(tmp_path, random):
+    def drifted(line):
+        line["pose"]["altitude_m"] += 30 * (line["index"] >= 2)
+        return line
+
+    shots, targets = [Shot(0, 0), Shot(100, 0)] * 2, np.array([[25, 5, 0], [80, -8, 0]])
+    write_run(tmp_path / "run", shots, pose_errors(random, 4), targets, random)
+    assert errors_of(skytile.objects(rewrite(tmp_path / "run", drifted)), targets)[0].inside == 1
+
+
+def test_a_hover_does_not_raise_what_the_rest_of_a_slow_video_must_show(tmp_path, random):
+    shots = [Shot(0, 0, 30)] * 40 + lanes(1, 300, 13, 30, up=30)
+    targets = scattered(random, 17, (-20, 30), (20, 280), 10)
+    write_run(tmp_path / "run", shots, pose_errors(random, len(shots), 0.99), targets, random, fps=1)
+    assert errors_of(skytile.objects(tmp_path / "run"), targets)[1] == len(targets)

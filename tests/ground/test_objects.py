@@ -118,9 +118,10 @@ def test_the_crop_is_the_best_view_wherever_the_video_now_is(run, tmp_path):
 def test_a_table_that_was_edited_is_kept(run):
     skytile.objects(run)
     (run / "objects/objects.csv").write_text("my notes")
+    skytile.objects(run, min_sightings=1)
     found = skytile.objects(run)
-    assert (len(found), "not saved" in found.warnings[0], (run / "objects/objects.csv").read_text()) == (
-        2,
+    assert (len(found), "was edited" in found.warnings[0], (run / "objects/objects.csv").read_text()) == (
+        3,
         True,
         "my notes",
     )

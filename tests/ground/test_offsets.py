@@ -173,6 +173,12 @@ def test_a_video_whose_time_is_in_doubt_has_no_positions(tmp_path, path, start, 
     assert (pose, words in notes, "Give --pose-offset-s" in notes) == (None, True, True)
 
 
+@pytest.mark.parametrize("start", [0, 17.33])
+def test_plain_seconds_count_from_the_videos_start_unless_its_motion_disagrees(tmp_path, start):
+    pose, notes = posed(film(tmp_path / "a.mp4", WINDING, start), write_log(tmp_path, dated=False))
+    assert (miss_m(pose, *place(WINDING, start + 3)) < 1, notes) == (True, "")
+
+
 def test_a_video_of_another_flight_has_no_positions(tmp_path):
     pose, notes = posed(film(tmp_path / "a.mp4", route([(3, -170)]), 1, date_s=18), write_log(tmp_path))
     assert (pose, "motion fits no" in notes) == (None, True)

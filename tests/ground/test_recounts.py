@@ -138,6 +138,9 @@ def test_a_pose_file_on_the_card_is_not_needed_again(card, tmp_path):
     assert first.objects[0].lat - plain.objects[0].lat == pytest.approx(2e-5, abs=5e-6)
     card.rename(tmp_path / "out")
     assert skytile.objects(run).objects == first.objects
+    card.mkdir()
+    (card / "poses.csv").write_text("".join(",".join(map(str, row)) + "\n" for row in rows[:2]))
+    assert "lacks 4 frames" in "".join(skytile.objects(run).warnings), "a file that has changed is read again"
 
 
 @pytest.mark.shared
@@ -150,6 +153,10 @@ def test_a_crop_outlasts_a_count_that_has_no_use_for_it(card, tmp_path):
         skytile.objects(run, **options)
         assert crops <= {path.read_bytes() for path in (run / "objects").rglob("*.jpg")}
     assert skytile.objects(run).objects == apart.objects
+    (run / "objects/census.npz").unlink()
+    for _ in range(2):
+        skytile.objects(run)
+        assert crops <= {path.read_bytes() for path in (run / "objects").rglob("*.jpg")}
 
 
 def test_a_stopped_search_says_so_unless_it_was_a_cameras(tmp_path):

@@ -13,6 +13,8 @@ from skytile_ground.geometry.datum import SAME_TAKEOFF_M, takeoff_level, weighte
 from skytile_ground.geometry.surface import Heights, Surface
 
 _CELL_DROPS, _LEAST_CELL_M = 0.5, 5.0
+_LOW_M, _USUAL_M = 25.0, 45.0
+_WEATHER_SHARE = 0.7  # of two take-offs' difference, what may be only a barometer's drift
 _FRAMES_A_FLIGHT, _SIGNIFICANT, _LEAST_ERROR_M = 8, 3.0, 0.5
 
 
@@ -33,11 +35,22 @@ def on_one_level(survey: Survey, flight: Ints, levels_m: Floats) -> Survey:
     """Flights over the same ground get their heights above the lowest of their take-off points."""
     if len(levels_m) < 2 or survey.terrain:
         return survey
-    circles = [survey.footprints[flight == each] for each in range(len(levels_m))]
-    circles = [each[np.isfinite(each[:, 0])] for each in circles]
+    cameras = survey.cameras  # one that is below its own take-off point has no footprint yet
+    under = np.column_stack([survey.plane.to_xy(cameras.lat, cameras.lon), np.full(len(flight), _USUAL_M)])
+    every = np.where(np.isfinite(survey.footprints), survey.footprints, under)
+    circles = [every[(flight == each) & np.isfinite(every[:, 0])] for each in range(len(levels_m))]
     site = connected_components(np.array([[_overlap(a, b) for a in circles] for b in circles]))[1]
     lowest_m = levels_m[np.unique(site, return_index=True)[1]]
-    return survey.raised((levels_m - lowest_m[site])[flight])
+    lift_m = (levels_m - lowest_m[site])[flight]
+    return replace(survey.raised(lift_m), datum_m=_WEATHER_SHARE * lift_m)
+
+
+def with_lower_ground(survey: Survey) -> Survey | None:
+    """What a flight that stays low by its own account may be: one from a ridge, out over the valley."""
+    heights_m = survey.cameras.height_m[np.isfinite(survey.cameras.height_m)]
+    if survey.terrain or not len(heights_m) or np.percentile(heights_m, 90) >= _LOW_M:
+        return None
+    return survey.raised(np.full(len(survey.poses), _USUAL_M - np.median(heights_m)))
 
 
 def with_ground(survey: Survey, flight: Ints, heights: Heights, frame: Ints) -> Survey:
@@ -49,14 +62,19 @@ def with_ground(survey: Survey, flight: Ints, heights: Heights, frame: Ints) -> 
         return _tied_to_terrain(survey, flight, by_flight)
     cell_m = max(_CELL_DROPS * float(np.median(survey.cameras.height_m[frame] - heights.z_m)), _LEAST_CELL_M)
     joined, lift_m = list[Heights](), np.zeros(len(flight))
+    # The first flight that shows the ground sets the level. One that shows none is in doubt against it.
+    datum_m = np.full(len(flight), np.max(survey.datum_m))
     for each, own in by_flight.items():
-        if joined:  # a barometer's altitude changes with the weather, from one flight to the next
-            ground_m, error_m = Surface(Heights.joined(joined), survey.plane, cell_m).at(own.xy)
-            gap_m, gap_error_m = _gap(ground_m - own.z_m, own.variance + error_m**2)
-            if abs(gap_m) > _SIGNIFICANT * np.hypot(gap_error_m, error_m.min()):
-                own, lift_m[flight == each] = replace(own, z_m=own.z_m + gap_m), gap_m
-        joined.append(own)
-    return replace(survey.raised(lift_m), surface=Surface(Heights.joined(joined), survey.plane, cell_m))
+        gap_m, error_m = 0.0, 0.0
+        if joined:
+            ground_m, ground_error_m = Surface(Heights.joined(joined), survey.plane, cell_m).at(own.xy)
+            gap_m, error_m = _gap(ground_m - own.z_m, own.variance + ground_error_m**2)
+            before_m = float(np.max(survey.datum_m))
+            gap_m, error_m = _weighed(gap_m, np.hypot(error_m, ground_error_m.min()), before_m)
+        lift_m[flight == each], datum_m[flight == each] = gap_m, error_m
+        joined.append(replace(own, z_m=own.z_m + gap_m))
+    surface = Surface(Heights.joined(joined), survey.plane, cell_m)
+    return replace(survey.raised(lift_m), surface=surface, datum_m=datum_m)
 
 
 def _tied_to_terrain(survey: Survey, flight: Ints, by_flight: dict[int, Heights]) -> Survey:
@@ -64,14 +82,17 @@ def _tied_to_terrain(survey: Survey, flight: Ints, by_flight: dict[int, Heights]
     lift_m, datum_m = np.zeros(len(flight)), survey.datum_m + np.zeros(len(flight))
     for each, own in by_flight.items():
         gaps = survey.terrain.heights_at(*survey.plane.to_lat_lon(own.xy).T) - own.z_m
-        if not (is_known := np.isfinite(gaps)).any():
-            continue
-        gap_m, error_m = _gap(gaps[is_known], own.variance[is_known])
-        before_m = float(datum_m[flight == each].max())
-        is_refuted = abs(gap_m) > _SIGNIFICANT * np.hypot(error_m, max(before_m, SAME_TAKEOFF_M / 2))
-        share = 1.0 if is_refuted else before_m**2 / (before_m**2 + error_m**2)
-        lift_m[flight == each], datum_m[flight == each] = share * gap_m, np.sqrt(share) * error_m
+        if (is_known := np.isfinite(gaps)).any():
+            gap = _gap(gaps[is_known], own.variance[is_known])
+            lift_m[flight == each], datum_m[flight == each] = _weighed(*gap, datum_m[flight == each].max())
     return replace(survey.raised(lift_m), datum_m=datum_m)
+
+
+def _weighed(gap_m: float, error_m: float, before_m: float) -> tuple[float, float]:
+    """How far to move a flight whose level had the error `before_m`, and its error then."""
+    is_refuted = abs(gap_m) > _SIGNIFICANT * np.hypot(error_m, max(before_m, SAME_TAKEOFF_M / 2))
+    share = 1.0 if is_refuted else before_m**2 / (before_m**2 + error_m**2)
+    return share * gap_m, np.sqrt(share) * error_m
 
 
 def _gap(gaps: Floats, variance: Floats) -> tuple[float, float]:

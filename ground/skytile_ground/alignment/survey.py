@@ -27,7 +27,7 @@ class Survey:
     sizes: Ints
     terrain: Terrain | None
     datum_m: Floats | float = 0.0
-    """The error of each frame's altitude against the terrain."""
+    """The error of each frame's level: against the terrain, or against the other flights."""
     surface: Surface | None = None
     """With no terrain: the ground, where overlapping frames have shown it."""
 
@@ -81,10 +81,10 @@ class Survey:
         spread = np.sqrt(_mean(((self.probes - centre[:, None]) ** 2).sum(axis=2)))
         return np.column_stack([centre, _PROBES_TO_EDGE * np.maximum(spread, 0.1)])
 
-    def steps(self, frames: Ints) -> Floats:
+    def steps(self, frames: Ints, unknown: float = 1.0) -> Floats:
         """How far the picture moves from each of these frames to the next, in its footprint's widths."""
         moved = _mean(np.linalg.norm(np.diff(self.probes[frames], axis=0), axis=2))
-        return np.nan_to_num(moved / (2 * self.footprints[frames[1:], 2]), nan=1.0)
+        return np.nan_to_num(moved / (2 * self.footprints[frames[1:], 2]), nan=unknown)
 
     def leaps(self) -> Ints:
         """For each frame: how often, up to it, the picture has moved too far at once for a tracker."""

@@ -54,7 +54,7 @@ def cast(
     ground: "Terrain | Surface | None",
     datum_m: Floats | float = 0.0,
 ) -> Hits:
-    """With no `ground`, it is level with the take-off point. `datum_m` is the error of a terrain's datum."""
+    """With no `ground`, it is level with the take-off point. `datum_m` is each camera's error against it."""
     rays = cameras.rays(frame, pixels)
     down = np.where(rays[:, 2] > 0, rays[:, 2], np.nan)
     slope = rays[:, 1::-1] / down[:, None]
@@ -64,7 +64,7 @@ def cast(
     drop, cell_m = cameras.height_m[frame], None
     if isinstance(ground, Terrain):
         drop, closing = ground.meet(lat, lon, cameras.altitude_m[frame], slope)
-        doubt_m, cell_m = datum_m / closing, ground.cell_m
+        doubt_m, datum_m, cell_m = np.zeros(len(drop)), datum_m / closing, ground.cell_m
     elif ground:
         drop, closing, doubt_m = ground.meet(lat, lon, drop, slope, REACH_M)
     else:
@@ -83,7 +83,7 @@ def cast(
         slope,
         effects,
         errors.relief_m(drop, cell_m),
-        doubt_m,
+        np.hypot(doubt_m, datum_m),
         drop / down**1.5 / cameras.lens[frame, 0],
     )
 

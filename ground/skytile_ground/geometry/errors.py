@@ -44,7 +44,7 @@ def unseen_ground_m(drop_m: Floats, slope: Floats) -> Floats:
     Pilots fly higher over rougher country, and ground differs more the farther off it is.
     """
     range_m = drop_m * np.hypot(slope[:, 0], slope[:, 1])
-    return np.hypot(np.minimum(np.hypot(10.0, 0.3 * drop_m), 0.6 * drop_m), 0.05 * range_m)
+    return np.sqrt(10.0**2 + (0.3 * drop_m) ** 2 + (0.05 * range_m) ** 2)
 
 
 def radius_m(covariance: Floats) -> Floats:

@@ -10,10 +10,12 @@ import numpy as np
 import shapely
 
 from skytile_edge.boxes import Floats, Ints
+from skytile_edge.errors import InputError
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.sources.images import is_stills
 from skytile_edge.tracking.tracker import LOST_S
 from skytile_ground.alignment.features import FrameMatches, Images
+from skytile_ground.alignment.levels import with_lower_ground
 from skytile_ground.alignment.survey import Survey
 from skytile_ground.geometry.datum import Anchors
 from skytile_ground.geometry.terrain import Terrain
@@ -31,7 +33,7 @@ from skytile_scoring.boxes.predictions import Predictions, read_predictions
 from skytile_scoring.phrases import counted, some
 
 CONFIRMED = 3
-_VIDEO_WIDTHS = 0.1
+_VIDEO_WIDTHS, _CROSSING_WIDTHS = 0.1, 0.7
 _LEVEL = (
     "No overlap between frames showed how high the ground lies. The radii allow for that. The coverage is "
     "drawn at the take-off point's level, and is smaller where the ground is higher."
@@ -56,12 +58,12 @@ class Count:
     learnt: Earlier
     is_tracked: bool
     """False for photos, whose boxes are joined by their places alone."""
-    min_sightings: int
-    """What confirms an object."""
     unmapped: str | None = None
     """Why there is no map."""
     coverage: list[Coverage] = field(default_factory=list)
     flight: Any = field(default_factory=shapely.MultiLineString)
+    min_sightings: int = CONFIRMED
+    """What is enough to confirm any object."""
 
 
 def count_objects(
@@ -81,31 +83,39 @@ def count_objects(
     with ExitStack() as stack:
         terrain = stack.enter_context(closing(Terrain(path))) if (path := poses.terrain) else None
         survey = _survey(poses, run.sizes, terrain)
-        if survey.is_aimed and np.isfinite(survey.footprints).any():
-            count = _mapped(run, survey, lines.windows, images, earlier.matches)
-        else:
-            count = _unmapped(run, survey, poses, images, earlier.matches)
-    needed = options.min_sightings or count.min_sightings
+        count = _mapped(run, survey, lines.windows, images, earlier.matches) if survey.is_aimed else None
+        count = count or _unmapped(run, survey, poses, images, earlier.matches)
+    if needed := options.min_sightings:
+        objects = [replace(each, confirmed=each.sightings >= needed) for each in count.objects]
+        count = replace(count, objects=objects, min_sightings=needed)
     return replace(
         count,
-        objects=[replace(each, confirmed=each.sightings >= needed) for each in count.objects],
         warnings=list(dict.fromkeys([*_before(run, lines, poses, bool(options.pose)), *count.warnings])),
         learnt=count.learnt._replace(reading=poses.reading),
-        min_sightings=needed,
     )
 
 
 def _survey(poses: Poses, sizes: Ints, terrain: Terrain | None) -> Survey:
     if not terrain:
         return Survey(poses.each, sizes, None)
+    places = np.array([(pose.lat, pose.lon) for pose in poses.each if pose], float).reshape(-1, 2)
+    if np.isfinite(places).any() and np.isnan(terrain.heights_at(*places.T)).all():
+        raise InputError(
+            f"{terrain.path} has no heights under this flight. Give another --terrain, or --terrain none."
+        )
     anchors = Anchors(terrain, poses.options)
     tied = [anchors.tied(pose) if pose else (None, 0.0) for pose in poses.each]
     return Survey([pose for pose, _ in tied], sizes, terrain, np.array([error_m for _, error_m in tied]))
 
 
-def _mapped(run: Predictions, survey: Survey, windows: Floats, images: Images, known: FrameMatches) -> Count:
-    (ran,) = np.nonzero(np.array(run.statuses) == "ok")
-    steps = survey.steps(ran[np.isfinite(survey.footprints[ran, 0])])
+def _mapped(
+    run: Predictions, survey: Survey, windows: Floats, images: Images, known: FrameMatches
+) -> Count | None:
+    """None if no frame shows the ground."""
+    (ran,), widest = np.nonzero(np.array(run.statuses) == "ok"), with_lower_ground(survey) or survey
+    if not np.isfinite(widest.footprints).any():
+        return None
+    steps = widest.steps(ran[np.isfinite(widest.footprints[ran, 0])])
     step = float(np.median(steps)) if len(steps) else 1.0
     # It takes two of three signs: photos that lie close are still photos, and far leaps cannot be tracked.
     is_video = sum([not _are_stills(run), step < _VIDEO_WIDTHS, run.boxes.track_id is not None]) >= 2
@@ -113,6 +123,8 @@ def _mapped(run: Predictions, survey: Survey, windows: Floats, images: Images, k
     seen, owners = _tracked(run) if is_video else (alone, {})
     assert seen.boxes.track_id is not None
     placed = place(seen, survey, seconds(run, _are_stills(run)) if is_video else None, images, known)
+    if not np.isfinite(placed.survey.footprints).any():
+        return None
     if is_video:
         joined = dict(zip(seen.boxes.track_id.tolist(), placed.ids.tolist(), strict=True))
         owners = joined | {piece: joined.get(owner, owner) for piece, owner in owners.items()}
@@ -123,6 +135,9 @@ def _mapped(run: Predictions, survey: Survey, windows: Floats, images: Images, k
         replace(each, **vars(placed.places[each.id])) if each.id in placed.places else each
         for each in summarise(seen, has_voted=False)
     ]
+    if is_video:
+        travel = np.append(0, placed.survey.steps(ran, unknown=0).cumsum())
+        objects = _with_confirmed(objects, run, ran, travel / _CROSSING_WIDTHS)
     (unplaced,) = np.nonzero(np.isnan(placed.survey.footprints[ran, 0]))
     warnings = _problems(survey, np.union1d(seen.boxes.frame[~placed.is_located], ran[unplaced]))
     if len(unplaced):
@@ -137,7 +152,6 @@ def _mapped(run: Predictions, survey: Survey, windows: Floats, images: Images, k
         owners,
         Earlier(placed.matches, None),
         is_video,
-        _confirming(min(len(ran), 1 / max(step, 1e-6))) if is_video else 1,
         coverage=coverage(placed.survey, windows),
         flight=flight_path(survey),
     )
@@ -156,17 +170,27 @@ def _unmapped(run: Predictions, survey: Survey, poses: Poses, images: Images, kn
         warnings = [why]
     if _are_stills(run) and run.boxes.track_id is None:
         seen, matches = with_shared_boxes_joined(run, poses.each, images, known)
-        return Count(seen, summarise(seen, False), warnings, {}, Earlier(matches, None), False, 1, why)
+        return Count(seen, summarise(seen, False), warnings, {}, Earlier(matches, None), False, why)
     seen, owners = _tracked(run)
-    t = seconds(run, _are_stills(run))[np.array(run.statuses) == "ok"]
-    needed = _confirming(min(len(t), LOST_S / max(np.median(np.diff(t)), 1e-6))) if len(t) > 1 else 1
-    objects = summarise(seen, run.info.settings.track)
-    return Count(seen, objects, warnings, owners, Earlier({}, None), True, needed, why)
+    (ran,) = np.nonzero(np.array(run.statuses) == "ok")
+    crossings = np.maximum.accumulate(seconds(run, _are_stills(run))[ran]) / LOST_S
+    objects = _with_confirmed(summarise(seen, run.info.settings.track), run, ran, crossings)
+    return Count(seen, objects, warnings, owners, Earlier({}, None), True, why)
 
 
-def _confirming(looks: float) -> int:
-    """Where a thing is in so few frames, one that is real cannot be asked to show in three."""
-    return int(np.clip(round(looks) // 2, 1, CONFIRMED))
+def _with_confirmed(
+    objects: list[TrackedObject], run: Predictions, ran: Ints, crossings: Floats
+) -> list[TrackedObject]:
+    """One that was in few frames cannot be asked to show in three, so half of its looks are enough.
+
+    `crossings` says for each frame that `ran` how many times the picture has been renewed until then.
+    """
+    assert run.indices is not None
+    around = np.searchsorted(crossings, crossings + 0.5, "right") - np.searchsorted(
+        crossings, crossings - 0.5
+    )
+    needed = dict(zip(run.indices[ran].tolist(), (around // 2).clip(1, CONFIRMED).tolist(), strict=True))
+    return [replace(each, confirmed=each.sightings >= needed[each.index]) for each in objects]
 
 
 def _are_stills(run: Predictions) -> bool:

@@ -13,6 +13,7 @@ from skytile_ground.geometry.earth import Plane
 _BANDS_CM = 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100
 _COLUMNS, _ROWS, _STEP_WIDTHS, _SMOOTH_PX, _PATH_M = 9, 13, 0.1, 4.0, 0.5
 _WINDOWS_AT_ONCE, _PLACES = 2000, 16
+_ELSEWHERE_M = 500.0  # so long a step was not flown: it leads to another flight
 _MARGIN, _WIDEST_MARGIN = 0.025, 0.3  # of the camera's height
 _GRID = np.array([(x, y) for y in np.linspace(0, 1, _ROWS) for x in np.linspace(0, 1, _COLUMNS)])
 _NODES = np.arange(len(_GRID)).reshape(_ROWS, _COLUMNS)
@@ -93,7 +94,10 @@ def _on_the_ground(survey: Survey, windows: Floats) -> tuple[Floats, Floats]:
 def flight_path(survey: Survey) -> Any:
     """A shapely geometry, in longitude and latitude."""
     places = [(pose.lat, pose.lon) for pose in survey.poses if pose and None not in (pose.lat, pose.lon)]
-    return line_through(np.array(places, float).reshape(-1, 2))
+    lat_lon = np.array(places, float).reshape(-1, 2)
+    steps_m = np.hypot(*np.diff(survey.plane.to_xy(*lat_lon.T), axis=0).T)
+    sorties = np.split(lat_lon, np.flatnonzero(steps_m > _ELSEWHERE_M) + 1)
+    return shapely.MultiLineString([part for each in sorties for part in line_through(each).geoms])
 
 
 def line_through(lat_lon: Floats) -> Any:

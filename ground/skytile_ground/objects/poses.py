@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.ownership import crc32_of
 from skytile_edge.formats.pose_record import pose_from_json, pose_to_json
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.frame import Frame
@@ -28,6 +29,8 @@ class Reading(BaseModel):
     """Poses as a count read them from a file. It keeps them, since that file may be on the card."""
 
     options: dict[str, Any]
+    crc32: int | None
+    """Of the file that `--pose` names."""
     poses: list[dict[str, Any] | None]
     notes: list[str]
 
@@ -103,17 +106,25 @@ def _read(
 ) -> Reading | None:
     if source and (not exists(source) or is_another_source(log, source)):  # noqa: PTH110
         source = None
+    if (
+        source
+        and source.is_dir()
+        and not all((source / frame.name).is_file() for frame in frames if frame.size)
+    ):
+        source = None  # a card that is out may leave its folder behind
     settings = {name: value for name, value in options.pose_settings.items() if name in OF_THE_SOURCE}
-    has_files = source and (options.pose == AUTO_POSE or exists(options.pose))  # noqa: PTH110
-    if not has_files and earlier and (earlier.options, len(earlier.poses)) == (settings, len(frames)):
-        return earlier
+    crc32 = crc32_of(options.pose) if options.pose != AUTO_POSE and isfile(options.pose) else None  # noqa: PTH113
+    if earlier and (earlier.options, len(earlier.poses)) == (settings, len(frames)):
+        has_gone = options.pose != AUTO_POSE and crc32 is None
+        if has_gone or (not source and crc32 == earlier.crc32):
+            return earlier
     logged = _applied(log).pose
     are_own = logged == AUTO_POSE or is_address(logged)
     if not (opened := open_poses(options, source, is_stills, frames, are_logged_own=are_own)):
         return None
     read = (None if frame.time_unknown else opened.pose_of(frame) for frame in frames)
     poses = [pose_to_json(pose) if pose else None for pose in read]
-    return Reading(options=settings, poses=poses, notes=opened.notes)
+    return Reading(options=settings, crc32=crc32, poses=poses, notes=opened.notes)
 
 
 def _applied(log: RunLog) -> PoseOptions:

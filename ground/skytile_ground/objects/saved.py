@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,8 @@ class SavedCount:
     def __init__(self, run: Path) -> None:
         self._folder, self._log_state = run / FOLDER, log_state(run)
         self.earlier = earlier_count(run)
+        self.edited: list[str] = []
+        """The files that `replace` left as they were, since the user has changed them."""
 
     def replace(
         self, count: Count, options: CountOptions, found: list[TrackedObject], chart: Map, images: Images
@@ -63,9 +66,14 @@ class SavedCount:
                 if object_id not in cropped:
                     cropped[object_id] = key
                     yield name_of(object_id), kept.paths[key].read_bytes()
-            for key in kept.paths.keys() - set(cropped.values()):
-                if kept.paths[key].is_relative_to(self._folder):
-                    yield f"{SPARE}/{key}.jpg", kept.paths[key].read_bytes()
+            used = set(cropped.values())
+            for key, path in kept.paths.items():
+                if key not in used and path.is_relative_to(self._folder):
+                    yield f"{SPARE}/{key}.jpg", path.read_bytes()
+            # Without its census, nothing says which box a crop shows. It still cannot be made again.
+            strays = {self._folder / name for name in output.earlier() if name.endswith(".jpg")}
+            contents = {path.read_bytes() for path in strays - set(kept.paths.values())}
+            yield from ((f"{SPARE}/unknown-{sha256(each).hexdigest()[:16]}.jpg", each) for each in contents)
             if not count.unmapped:
                 yield MAP, geojson(chart)
             if matches := self.earlier.matches | count.learnt.matches:
@@ -83,7 +91,8 @@ class SavedCount:
             )
 
         with Output(self._folder, "objects") as output:
-            output.replace(files(), force=True, sync=False)
+            self.edited = [name for name in (TABLE, MAP, OPTIONS) if output.is_foreign(name)]
+            output.replace((each for each in files() if each[0] not in self.edited), force=True, sync=False)
         return {object_id: self._folder / name_of(object_id) for object_id in cropped}
 
 

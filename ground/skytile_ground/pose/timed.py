@@ -11,6 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
+from skytile_edge.boxes import Floats
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
 from skytile_edge.pose_options import PoseOptions
@@ -53,10 +54,15 @@ class TimedPoses(PoseSource):
         self._live: tuple[float, float] | None = None
         """A live frame's own time, and the log's."""
         self._found: list[Offset] = []
+        self._fitting: Floats | None = None
+        """The offsets that the picture's motion allows, if it shows any."""
+        self._began_together = not self._is_dated
         # A live run's poses have its own delay in them, so another one is counted from its frames' dates.
         is_given = self._given_s is not None or (footage.was_live and options.camera_delay_ms is not None)
         if not is_given and (self._is_dated or footage.is_stills):
             self._found = self._find()
+        elif not is_given and footage.video:
+            self._check_start(footage.video)
 
     def pose_of(self, frame: Frame) -> Pose | None:
         own, times = self._footage.own_pose(frame), self._times(frame)
@@ -100,12 +106,13 @@ class TimedPoses(PoseSource):
             return []
         if frame.utc and self._is_dated and not self._footage.is_stills:
             return self._live_times(frame.t, frame.utc.timestamp())
-        if given_s is not None or not self._is_dated:
+        if given_s is not None or self._began_together:
             is_from_start = self._is_dated and not self._footage.is_stills and (given_s or 0) < UNIX_FROM_S
             return [Offset(t + (start if is_from_start else 0) + (given_s or 0) - self._delay_s)]
+        began = _date(start) if self._is_dated else "its 0"
         self.note(
             f"The frames have no position, since their time in {self._path} cannot be found: "
-            f"{self._why_not}. Give --pose-offset-s, the seconds from its start, {_date(start)}, to the "
+            f"{self._why_not}. Give --pose-offset-s, the seconds from its start, {began}, to the "
             f"first frame. It ends {end - start:.0f} s later."
         )
         return []
@@ -131,6 +138,15 @@ class TimedPoses(PoseSource):
         """A date that is by the same computer's clock as the log; and one that is right, if they differ."""
         to_utc_s = self._log.to_utc_s or 0.0
         return [utc, utc - to_utc_s] if abs(to_utc_s) > _DATE_ERROR_S else [utc]
+
+    def _check_start(self, path: Path) -> None:
+        """Plain seconds count from the video's start, unless they outlast it and its motion disagrees."""
+        with closing(VideoMotion(path)) as video:
+            if self._log.span[1] < video.duration_s + _DATE_REACH_S or not self._track.poses:
+                return
+            found = self._by_video(video)
+        if self._fitting is not None and len(self._fitting) and np.abs(self._fitting).min() > _DATE_ERROR_S:
+            self._found, self._began_together = found, False
 
     def _find(self) -> list[Offset]:
         if not self._track.poses:
@@ -161,7 +177,7 @@ class TimedPoses(PoseSource):
         whole = (correct(pose.with_camera_of(own), video.size) for pose in poses if pose)
         if lens := next((pose.lens for pose in whole if is_aimed(pose) and pose.height_m is not None), None):
             match = MotionMatch(self._track, video, lens)
-        fitting = match.offsets if match else None
+        fitting = self._fitting = match.offsets if match else None
         if not match:
             self._why_not = (
                 "the picture's motion needs the camera's lens (--fov-deg), pitch, heading and height"

@@ -17,6 +17,7 @@ from skytile_ground.objects.options import CountOptions
 from skytile_ground.objects.saved import count_as_kept
 from skytile_ground.outputs.crops import crops
 from skytile_ground.outputs.maps import RADIUS_MEANS, Map, geojson
+from skytile_ground.pose.advice import NO_POSE
 from skytile_ground.review.reviews import read_reviews
 from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.phrases import counted
@@ -74,6 +75,8 @@ def _mapped(log: RunLog, notes: list[str]) -> tuple[Features, dict[int, bytes]]:
             notes.append(f"There is no map. {error}")
             return [], {}
     if census.unmapped:
+        if census.unmapped != NO_POSE:
+            notes.append(f"There is no map. {census.unmapped}")
         return [], {}
     reviewed = read_reviews(log.folder, census.sightings)
     judged = list(reviewed(census.objects))
