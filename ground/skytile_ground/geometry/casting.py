@@ -64,7 +64,7 @@ def cast(
     drop, cell_m = cameras.height_m[frame], None
     if isinstance(ground, Terrain):
         drop, closing = ground.meet(lat, lon, cameras.altitude_m[frame], slope)
-        doubt_m, datum_m, cell_m = np.zeros(len(drop)), datum_m / closing, ground.cell_m
+        doubt_m, datum_m, cell_m = np.zeros_like(drop), datum_m / closing, ground.cell_m
     elif ground:
         drop, closing, doubt_m = ground.meet(lat, lon, drop, slope, REACH_M)
     else:

@@ -113,7 +113,7 @@ def _read(
     ):
         source = None  # a card that is out may leave its folder behind
     settings = {name: value for name, value in options.pose_settings.items() if name in OF_THE_SOURCE}
-    crc32 = crc32_of(options.pose) if options.pose != AUTO_POSE and isfile(options.pose) else None  # noqa: PTH113
+    crc32 = crc32_of(Path(options.pose)) if options.pose != AUTO_POSE and isfile(options.pose) else None  # noqa: PTH113
     if earlier and (earlier.options, len(earlier.poses)) == (settings, len(frames)):
         has_gone = options.pose != AUTO_POSE and crc32 is None
         if has_gone or (not source and crc32 == earlier.crc32):
