@@ -62,7 +62,7 @@ def objects(
     if count.unmapped and (path := next((path for path in named if path.suffix.lower() in WRITERS), None)):
         raise InputError(f"There is no map to write to {path}. {count.unmapped}")
     reviewed = read_reviews(log.folder, Sightings.of(count.seen))
-    judged, warnings = list(reviewed(count.objects)), [*count.warnings, *reviewed.warnings]
+    judged, warnings = list(reviewed(count.objects)), [*reviewed.warnings, *count.warnings]
     labelled, remarks = reviewed_frames(count.seen, judged) if coco_out or yolo_out else (None, [])
     kept = [each for each in judged if each.review == "accepted" or not (each.review or accepted)]
     found = [each for each in kept if each.confirmed]

@@ -1,6 +1,7 @@
 """Each maker's tags, and the options that name a camera. The places and pixels are made up."""
 
 import math
+from dataclasses import replace
 from datetime import datetime, timezone
 
 import numpy as np
@@ -39,9 +40,9 @@ def tagged(tmp_path):
 
 
 def middle(pose):
-    """Metres east and north to the ground in the middle of the frame, and the radius."""
+    """Metres east and north to the ground in the middle of the frame, and the radius over level ground."""
     hits = cast(Cameras.of([pose]), np.zeros(1, int), np.array([SIZE]) / 2, None)
-    return (*Plane(47, 8).to_xy(hits.lat, hits.lon)[0], hits.radius_m[0])
+    return (*Plane(47, 8).to_xy(hits.lat, hits.lon)[0], replace(hits, doubt_m=np.zeros(1)).radius_m[0])
 
 
 def pix4d(yaw, pitch, roll, height=50, prefix="Camera"):

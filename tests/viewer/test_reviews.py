@@ -55,7 +55,7 @@ def test_an_acceptance_outranks_the_filters_and_can_be_taken_back(run):
     assert kept(run, min_sightings=FRAMES) == [("car", None), ("dog", "accepted")]
     assert kept(run, accepted=True) == [("dog", "accepted")]
     judge(run, (3, None), (1, None))
-    assert kept(run) == [("person", None), ("car", None), (SCRIPT, None)]
+    assert kept(run, reset=True) == [("person", None), ("car", None), (SCRIPT, None)]
 
 
 def test_a_review_follows_its_object_into_another_count(tmp_path):
@@ -65,10 +65,11 @@ def test_a_review_follows_its_object_into_another_count(tmp_path):
     for line in lines:
         line["boxes"].reverse()
     run = write_run(tmp_path, lines, settings={})
-    ids = {each.class_name: each.id for each in skytile.objects(run)}
-    judge(run, (ids["person"], "rejected"))
-    assert {each.class_name: each.id for each in skytile.objects(run, pose="none")} == {"car": 2, SCRIPT: 3}
-    assert ids["car"] != 2
+    (person,) = (each for each in skytile.objects(run) if each.class_name == "person")
+    judge(run, (person.id, "rejected"))
+    apart = skytile.objects(run, pose="none")  # with no poses, each photo's box is an object
+    assert (apart.counts, apart.rejected) == ({"car": 3, "person": 2, SCRIPT: 2}, 1)
+    assert person.box not in [each.box for each in apart]
 
 
 def test_a_rejection_does_not_cover_a_better_view_or_another_run(run, toy_bundle, scenes):

@@ -115,7 +115,8 @@ class Backend(ABC):
             if selection is None:
                 found += list(outputs[0])
                 continue
-            cutoffs += outputs[1].tolist()
+            # OpenVINO 2025.1 may give several for an input, of which the best is the one.
+            cutoffs += outputs[1].reshape(len(group), -1).max(axis=1).tolist()
             for rows, jobs in zip(outputs[0], group, strict=True):
                 found += select(rows, jobs, selection)
             watch.lap("merge")
