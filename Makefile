@@ -4,7 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet
 MARKS ?= not slow
-# Flights keep real deadlines, so they get the machine to themselves. The other tests share it.
+# Flights keep real deadlines, so they get the machine to themselves. The other tests share it,
+# in their folders' order: xdist's own would start the longest files last.
 FLIGHTS := tests/capture tests/ground/test_orbit.py tests/ground/test_survey.py \
   tests/study/test_protocol.py tests/skytile/test_demo.py
 PYTEST := $(BIN)/python -m pytest -m "$(MARKS)" $(ARGS)
@@ -16,7 +17,7 @@ demo: install  ## The whole loop in the simulator.
 
 test: install  ## The everyday tests. Those that need an extra or ../shared skip without it.
 	$(PYTEST) $(FLIGHTS)
-	$(PYTEST) -n 2 --dist loadfile $(addprefix --ignore=,$(FLIGHTS))
+	$(PYTEST) -n 2 --dist loadfile --no-loadscope-reorder $(addprefix --ignore=,$(FLIGHTS))
 
 test-all: install-all models  ## Every test, the slow ones included.
 	$(MAKE) test MARKS=

@@ -41,13 +41,16 @@ def test_a_precision_that_was_judged_on_empty_ground_is_not_written(cli, tmp_pat
 
 
 @pytest.mark.slow
-def test_zoom_on_few_boxes_takes_the_careful_setting(tmp_path):
+@pytest.mark.parametrize(("with_targets", "is_careful"), [(8, True), (16, False)])
+def test_zoom_on_few_boxes_takes_the_careful_setting(tmp_path, with_targets, is_careful):
+    """The held-out quarter alone has too few either way."""
     for index, view in enumerate(climbing_views(16)):
-        cv2.imwrite(str(tmp_path / f"{index}.jpg"), view)
+        empty = np.full_like(view, 10 * index)
+        cv2.imwrite(str(tmp_path / f"{index}.jpg"), view if index < with_targets else empty)
     zoom = skytile.export(
         MODEL, tmp_path / "b", imgsz=640, zoom=True, calib=tmp_path, screen=False
     ).manifest.zoom
-    assert (zoom.hint_conf, zoom.margin_px) == (0.002, 64)
+    assert ((zoom.hint_conf, zoom.margin_px) == (0.002, 64)) == is_careful
 
 
 def test_zoom_on_no_frames_takes_the_careful_setting(tmp_path):

@@ -26,7 +26,8 @@ def agreed_both_ways(ours, theirs):
 
 
 def assert_like_the_recipe(bundle, model, frames, conf=0.25, **predict):
-    detector, (width, height) = skytile.load(bundle, merge="nms", conf=conf), bundle.manifest.input_size
+    detector = skytile.load(bundle, tiles="2x2", merge="nms", conf=conf)
+    width, height = bundle.manifest.input_size
     pairs = [
         agreed_both_ways(
             detector(frame).rows,
@@ -149,7 +150,9 @@ def test_an_untrained_architecture(untrained, photos):
     model, frame = ultralytics.RTDETR(checkpoint), cv2.resize(photos[0], (480, 360))
     model.add_callback("on_predict_postprocess_end", keep_each_querys_best_class)
     theirs = recipe(model, frame, imgsz=(320, 320), rect=False, conf=1e-6)
-    assert_agreement([(skytile.load(bundle, merge="nms", conf=1e-6)(frame).rows, theirs)])
+    detector = skytile.load(bundle, tiles="2x2", merge="nms", conf=1e-6)
+    with detector.single_passes():  # as its maker's code, which stops at its last query
+        assert_agreement([(detector(frame).rows, theirs)])
 
 
 def test_a_broken_checkpoint_gets_one_line(cli, tmp_path):

@@ -319,6 +319,7 @@ def test_ultralytics_other_files_run_as_detectors(tmp_path, build_engine, archit
     )
     theirs = as_rows(frame, found[0].boxes.xyxy.numpy(), found[0].boxes.conf, found[0].boxes.cls)
     how = {} if architecture else {"conf": 0.25, "fewest": 8}
-    assert_agreement([(skytile.load(bundle, conf=1e-6)(frame).rows, theirs)], **how)
+    with (detector := skytile.load(bundle, conf=1e-6)).single_passes():
+        assert_agreement([(detector(frame).rows, theirs)], **how)
     for precision in ("fp32", "fp16") if architecture else ():
         assert len(build_engine(bundle, precision)) > 2e6

@@ -25,7 +25,9 @@ def photos():
 
 
 def rows(bundle, frames, backend="onnxruntime", **options):
-    with skytile.load(bundle, backend=backend, tiles="1x1", **{"conf": 1e-4} | options) as detector:
+    """In one pass, as the makers' code has it: at so low a threshold, every tile overflows."""
+    detector = skytile.load(bundle, backend=backend, tiles="1x1", **{"conf": 1e-4} | options)
+    with detector, detector.single_passes():
         return [detector(frame).rows for frame in frames]
 
 

@@ -253,7 +253,7 @@ def test_the_page_follows_a_new_count(tab, tmp_path):
         cv2.imwrite(str(tmp_path / "images" / line["frame"]), image)
     before = {each.class_name: each.id for each in skytile.objects(run, pose="none")}
     with skytile.view(run, serve=0) as viewer, tab(viewer.url) as page:
-        page.locator("#gallery button", has_text="car").click()
+        page.click(f"#gallery button[title^='car {before['car']} ']")
         says(page, "#facts", "no position")
         assert waypoints(viewer.url) == []
 
