@@ -28,7 +28,7 @@ def test_few_boxes_excuse_no_loss(n, found, passes):
     ("n", "found", "shows"), [(25, 21, False), (60, 60, True), (120, 108, False), (120, 114, True)]
 )
 def test_a_loss_that_chance_might_explain_is_still_a_loss(n, found, shows):
-    assert loses_little(gate(n, found), 0.02) == shows
+    assert loses_little([gate(n, found)], 0.02) == shows
 
 
 def test_a_precision_that_was_judged_on_empty_ground_is_not_written(cli, tmp_path):

@@ -1,6 +1,6 @@
 """Chooses zoom's setting on the calibration frames, and holds each variant's zoom to the accuracy gate."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -57,16 +57,17 @@ class ZoomSearch:
             return self._with_zoom(ladder[first].careful, dict.fromkeys(self.recipes))
         tolerance = self.judging.tolerance
         for setting in ladder[first:]:
-            gates = self._gates(setting, self.judging, lambda gate: loses_little(gate, tolerance))
+            gates = self._gates(setting, self.judging, lambda gate: loses_little([gate], tolerance))
             if not all(
-                loses_little(gate, tolerance) for name, gate in gates.items() if name in self._needed()
+                loses_little([gate], tolerance) for name, gate in gates.items() if name in self._needed()
             ):
                 continue
-            judged = next(iter(gates.values())).slices["all"].reference
-            if judged < _FEWEST_JUDGED and self.choosing:  # then the calibration frames must bear it out
-                if not loses_little(gate := self._on_calibration(setting, self.choosing), tolerance):
-                    continue
-                judged += gate.slices["all"].reference
+            evidence = [next(iter(gates.values()))]
+            if evidence[0].slices["all"].reference < _FEWEST_JUDGED and self.choosing:
+                evidence.append(self._on_calibration(setting, self.choosing))
+            if not loses_little(evidence, tolerance):
+                continue
+            judged = sum(gate.slices["all"].reference for gate in evidence)
             if judged >= _FEWEST_JUDGED:
                 return self._with_zoom(setting, gates)
             self.notes.append(
@@ -163,7 +164,11 @@ class ZoomSearch:
         return self.manifest.model_copy(update={"zoom": zoom, "variants": variants, "notes": notes})
 
 
-def loses_little(gate: Gate, tolerance: float) -> bool:
-    """It passed on its evidence, and not for want of it."""
-    row, allowed = gate.slices["all"], tolerance if gate.labelled else tolerance + FALSE_SHARE
-    return gate.passed and row.reference - row.found <= allowed * row.n
+def loses_little(gates: Sequence[Gate], tolerance: float) -> bool:
+    """Taken together, they passed on their evidence, and not for want of it."""
+    lost, allowed = 0, 0.0
+    for gate in gates:
+        row = gate.slices["all"]
+        lost += row.reference - row.found
+        allowed += row.n * (tolerance if gate.labelled else tolerance + FALSE_SHARE)
+    return all(gate.passed for gate in gates) and lost <= allowed
