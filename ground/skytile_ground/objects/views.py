@@ -12,6 +12,7 @@ from skytile_scoring.boxes.bands import Bools
 from skytile_scoring.boxes.predictions import Predictions
 
 _VIEW_WIDTHS, _VIEW_S = 0.25, 4.0
+_SETTLED_RADII = 0.04
 _BASELINE_RADII, _FEWEST_HEIGHTS, _AGREED_M = 0.35, 5, 4.0
 
 
@@ -62,9 +63,19 @@ def views_of(
         warning = disagreement.turned([run.frames[frame] for frame in turned])
         views = replace(views, survey=features.turned_back(views.survey, turned), warnings=(warning,))
     # Each round starts from the last one's ground. Flights whose levels agree by the third share theirs.
-    views = _with_ground(_with_ground(views, flight), flight)
+    start, views = views.survey, _with_ground(views, flight)
+    if not flight.any() and _is_settled(start, views.survey):
+        return views
+    views = _with_ground(views, flight)
     do_agree = not survey.terrain and np.max(views.survey.datum_m) < _AGREED_M
     return _with_ground(views, 0 * flight if do_agree else flight)
+
+
+def _is_settled(before: Survey, after: Survey) -> bool:
+    """The ground turned out so near to what was assumed that another round would find the same."""
+    moved = np.linalg.norm(after.probes - before.probes, axis=2) / before.footprints[:, 2:]
+    moved = moved[np.isfinite(moved)]
+    return not len(moved) or bool(np.percentile(moved, 90) < _SETTLED_RADII)
 
 
 def _matched(
