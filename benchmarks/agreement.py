@@ -10,11 +10,10 @@ import cv2
 import numpy as np
 
 import skytile
-from skytile_edge.boxes import Floats, Image, area, class_iou
+from skytile_edge.boxes import Bools, Floats, Image, area, class_iou
 from skytile_edge.libraries import offline_ultralytics
 from skytile_edge.sources import sample_frames
 from skytile_edge.tiling.plan import format_size
-from skytile_scoring.boxes.bands import Bools
 
 _FRAME, _CROP, _IMAGES = (640, 512), 0.75, 20
 

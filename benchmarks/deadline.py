@@ -17,11 +17,12 @@ import skytile
 from benchmarks.sequences import WINDOW, Shot, moving_windows
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.detections import Detections
+from skytile_edge.detectors.detector import Detector
+from skytile_edge.planning.scheduler import Scheduler
+from skytile_edge.run_boxes import Boxes, overlaps
 from skytile_edge.sensors.device import describe_device
-from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.plan import format_size
-from skytile_edge.tracking.scheduler import Scheduler
-from skytile_scoring.boxes.matching import EVERY_CLASS, Boxes, match, overlaps
+from skytile_scoring.boxes.matching import EVERY_CLASS, match
 
 _DEADLINE_IN_TILES = 1.5
 _FULL = "Full tiling"

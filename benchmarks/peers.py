@@ -13,10 +13,10 @@ from benchmarks.contenders import PUBLISHED, Contender, ours, peers
 from benchmarks.race import RECALL_HEADER, race, recall_cells
 from benchmarks.untrained import untrained_checkpoint
 from skytile_edge.boxes import Image
+from skytile_edge.detectors.detector import Detector
 from skytile_edge.percentiles import spread
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.sources import sample_frames
-from skytile_edge.tiling.detector import Detector
 from skytile_export.samples import read_sample
 from skytile_export.verify.trial import predict
 from skytile_scoring.labels import read_labels

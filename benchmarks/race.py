@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks.contenders import Contender
 from skytile_edge.boxes import Image
+from skytile_edge.formats.predictions import Predictions
 from skytile_scoring.boxes.alignment import align
-from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.boxes.score import score_aligned
 from skytile_scoring.labels.labelset import LabelSet
 

@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.command import measure
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.runlog import RunInfo, RunWriter
-from skytile_edge.formats.sheets import write_sheet
+from skytile_edge.formats.spreadsheets import write_sheet
 from skytile_edge.sinks.destination import run_output
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_scoring.boxes.exports import write_coco_labels

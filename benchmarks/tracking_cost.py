@@ -13,13 +13,12 @@ import numpy as np
 import psutil
 
 import skytile
-from skytile_edge.boxes import Image
+from skytile_edge.boxes import Image, Size
 from skytile_edge.detections import Detections
 from skytile_edge.frame import Frame
 from skytile_edge.picture import Picture
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.sources import sample_frames
-from skytile_edge.tiling.plan import Size
 from skytile_edge.tracking.stage import TrackingStage
 
 _FPS, _CLASSES, _SWAY_PX = 30, 4, 96

@@ -13,12 +13,11 @@ import numpy as np
 
 import skytile
 from skytile_capture.control.mission import LABELS
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Floats, Ints, Size
 from skytile_edge.libraries import library
-from skytile_edge.tiling.plan import Size
+from skytile_edge.run_boxes import Boxes
 from skytile_edge.tracking.tracker import Tracker
 from skytile_flightcards.camera import FRAME_SIZE
-from skytile_scoring.boxes.matching import Boxes
 from skytile_scoring.labels import read_labels
 from skytile_scoring.tracks.metrics import score_tracks
 

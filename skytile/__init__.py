@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from skytile_capture.recording.reader import Recording as Recording
     from skytile_edge.detections import Detections as Detections
     from skytile_edge.detections import Segmentation as Segmentation
+    from skytile_edge.detectors.detector import Detector as Detector
+    from skytile_edge.detectors.segmenter import Segmenter as Segmenter
     from skytile_edge.errors import CheckFailedError as CheckFailedError
     from skytile_edge.errors import DamagedSourceError as DamagedSourceError
     from skytile_edge.errors import InputError as InputError
@@ -30,14 +32,12 @@ if TYPE_CHECKING:
     from skytile_edge.formats.runlog import RunLog as RunLog
     from skytile_edge.frame import Frame as Frame
     from skytile_edge.options import RunOptions as RunOptions
+    from skytile_edge.planning.altitude import Optics as Optics
+    from skytile_edge.planning.scheduler import Scheduler as Scheduler
     from skytile_edge.pose import Lens as Lens
     from skytile_edge.pose import Pose as Pose
     from skytile_edge.sinks.sink import Sink as Sink
     from skytile_edge.stream import Stream as Stream
-    from skytile_edge.tiling.detector import Detector as Detector
-    from skytile_edge.tiling.segmenter import Segmenter as Segmenter
-    from skytile_edge.tracking.altitude import Optics as Optics
-    from skytile_edge.tracking.scheduler import Scheduler as Scheduler
     from skytile_export.build import export as export
     from skytile_export.tune.search import tune as tune
     from skytile_ground.objects.summary import Objects as Objects
@@ -89,10 +89,10 @@ _PUBLIC = {
     "Recording": "skytile_capture.recording.reader:Recording",
     "Bundle": "skytile_edge.formats.bundle:Bundle",
     "Detections": "skytile_edge.detections:Detections",
-    "Detector": "skytile_edge.tiling.detector:Detector",
-    "Scheduler": "skytile_edge.tracking.scheduler:Scheduler",
-    "Optics": "skytile_edge.tracking.altitude:Optics",
-    "Segmenter": "skytile_edge.tiling.segmenter:Segmenter",
+    "Detector": "skytile_edge.detectors.detector:Detector",
+    "Scheduler": "skytile_edge.planning.scheduler:Scheduler",
+    "Optics": "skytile_edge.planning.altitude:Optics",
+    "Segmenter": "skytile_edge.detectors.segmenter:Segmenter",
     "Segmentation": "skytile_edge.detections:Segmentation",
     "FrameRecord": "skytile_edge.formats.frame_record:FrameRecord",
     "RunLog": "skytile_edge.formats.runlog:RunLog",

@@ -6,12 +6,13 @@ from typing import Any
 
 from skytile.loading import load_model
 from skytile.sources import Source, open_frames
+from skytile_edge.boxes import Size
+from skytile_edge.detectors.tasks import Model, check_unchanged
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.formats.files import StrPath
 from skytile_edge.options import ModelOptions
 from skytile_edge.sources import sample_frames
-from skytile_edge.tiling.plan import Size, format_size
-from skytile_edge.tiling.tasks import Model, check_unchanged
+from skytile_edge.tiling.plan import format_size
 from skytile_edge.timing import IMAGES_HELD, frames_to_time, run_benchmark
 
 

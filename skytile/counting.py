@@ -10,7 +10,9 @@ from typing import Any
 from skytile_capture.recording.run_images import check_source, logged_source, run_images
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath, refuse_overwrite, write_atomic
+from skytile_edge.formats.predictions import Predictions, read_predictions
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunLog
+from skytile_edge.phrases import counted
 from skytile_edge.pose_options import PoseOptions
 from skytile_edge.sources.identity import is_another_source
 from skytile_ground.objects.count import Count, count_objects
@@ -26,8 +28,6 @@ from skytile_ground.outputs.tables import mot_text, objects_csv
 from skytile_ground.review.labels import DATA, reviewed_frames, write_yolo_dataset, yolo_output
 from skytile_ground.review.reviews import REVIEWS, read_reviews
 from skytile_scoring.boxes.exports import write_coco
-from skytile_scoring.boxes.predictions import Predictions, read_predictions
-from skytile_scoring.phrases import counted
 
 
 def objects(

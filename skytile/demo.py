@@ -22,21 +22,21 @@ from skytile_capture.recording.reader import Recording
 from skytile_capture.recording.writer import VIDEO, part
 from skytile_capture.sim import lawnmower, rehearsal
 from skytile_capture.sim.drift import poses_csv
+from skytile_edge.detectors.detector import Detector
 from skytile_edge.errors import LOG, SkytileError
 from skytile_edge.formats.bundle import Bundle, check_destination
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.ownership import not_edited_since
+from skytile_edge.formats.predictions import read_predictions
 from skytile_edge.formats.runlog import MANIFEST, RunLog
 from skytile_edge.sinks.destination import check_run_folder, run_output
 from skytile_edge.sinks.drawing import side_by_side
-from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.plan import SHRINKS
 from skytile_export.build import export
 from skytile_ground.geometry.earth import Plane
 from skytile_ground.objects.summary import Objects
 from skytile_scoring.boxes.alignment import Alignment, align
 from skytile_scoring.boxes.bands import size_px
-from skytile_scoring.boxes.predictions import read_predictions
 from skytile_scoring.boxes.result import Score
 from skytile_scoring.boxes.score import score_aligned
 from skytile_scoring.labels import read_labels

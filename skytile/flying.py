@@ -22,9 +22,9 @@ from skytile_capture.sim.truth import true_boxes
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath
 from skytile_edge.options import RunOptions
+from skytile_edge.planning.choice import scheduler_for
 from skytile_edge.pose_options import flag
 from skytile_edge.tiling.plan import format_size
-from skytile_edge.tracking.choice import scheduler_for
 from skytile_flightcards.camera import FRAME_SIZE
 from skytile_scoring.boxes.exports import write_coco_labels
 

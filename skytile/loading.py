@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from skytile_edge.detectors.detector import Detector
+from skytile_edge.detectors.tasks import Model, open_bundle
 from skytile_edge.errors import LOG, PROGRESS, InputError, NoEngineError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.formats.files import StrPath
 from skytile_edge.options import ModelOptions
-from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.tasks import Model, open_bundle
 from skytile_export.cache import cached_export, is_bare_model
 
 

@@ -11,6 +11,7 @@ from skytile.loading import load_model
 from skytile.positions import Positions
 from skytile.sources import Source, open_frames
 from skytile.viewing import keep_reviews, live_view
+from skytile_edge.detectors.tasks import Model, check_unchanged
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.formats.files import StrPath
@@ -23,7 +24,6 @@ from skytile_edge.sources.replay import in_real_time
 from skytile_edge.stream import Stream
 from skytile_edge.tiling.plan import format_size
 from skytile_edge.tiling.stretch import parse_range
-from skytile_edge.tiling.tasks import Model, check_unchanged
 from skytile_export.cache import is_bare_model
 
 

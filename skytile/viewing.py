@@ -13,12 +13,12 @@ from skytile_edge.formats.runlog import RunLog
 from skytile_edge.libraries import library
 from skytile_edge.options import RunOptions
 from skytile_ground.mavlink.link import Link
-from skytile_ground.viewer.access import Address
+from skytile_viewer.access import Address
 
 if TYPE_CHECKING:
-    from skytile_ground.viewer.live import LiveView
-    from skytile_ground.viewer.viewer import Viewer
     from skytile_scoring.boxes.classes import ClassMap
+    from skytile_viewer.live import LiveView
+    from skytile_viewer.viewer import Viewer
 
 USUAL_PORT = 8750
 
@@ -44,8 +44,8 @@ def view(
     check_source(log, source)
     address = _usual_address() if serve is None else reserve(serve)
     from skytile_ground.objects.options import CountOptions
-    from skytile_ground.viewer.analysis import Task
-    from skytile_ground.viewer.viewer import Viewer
+    from skytile_viewer.analysis import Task
+    from skytile_viewer.viewer import Viewer
 
     matching = {
         "class_map": class_map,
@@ -64,7 +64,7 @@ def view(
 
 def live_view(options: RunOptions, link: Link | None, owned: ExitStack) -> "LiveView":
     library("aiohttp")
-    from skytile_ground.viewer.live import LiveView
+    from skytile_viewer.live import LiveView
 
     live = LiveView(options.serve, options.basemap, link)
     owned.callback(live.shut_down)

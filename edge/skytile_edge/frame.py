@@ -4,12 +4,13 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
-from skytile_edge.boxes import Image
+from skytile_edge.boxes import Image, Size
 from skytile_edge.picture import Picture
 from skytile_edge.pose import Pose
-from skytile_edge.tiling.plan import Size
 
 Status = Literal["ok", "dropped", "unreadable"]
+READ_AHEAD = 2
+"""The frames that are decoded while the detector works."""
 USUAL_FRAME_S = 0.1
 """From one frame to the next, where they have no clock."""
 

@@ -8,22 +8,22 @@ from contextlib import ExitStack, closing
 from importlib.metadata import version
 
 from skytile_edge.detections import Detections, Found
+from skytile_edge.detectors.detector import Detector
+from skytile_edge.detectors.inference import Inference
+from skytile_edge.detectors.tasks import Model
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.frame import Frame
 from skytile_edge.options import RunOptions
+from skytile_edge.planning.choice import scheduler_for, tracking_for
 from skytile_edge.sensors.device import boot_id
 from skytile_edge.sinks.destination import sinks_for
 from skytile_edge.sinks.publisher import Publisher
 from skytile_edge.sources.read_ahead import ReadAhead
 from skytile_edge.sources.source import FrameSource
 from skytile_edge.stages import apply_stages
-from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.inference import Inference
 from skytile_edge.tiling.stretch import parse_range
-from skytile_edge.tiling.tasks import Model
-from skytile_edge.tracking.choice import scheduler_for, tracking_for
 
 Results = Generator[tuple[Frame, Found], None, None]
 Locator = Callable[[Frame, Found | None, Callable[[str], None]], Found | None]

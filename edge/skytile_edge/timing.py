@@ -10,8 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from skytile_edge.boxes import Image
+from skytile_edge.boxes import Image, Size
 from skytile_edge.detections import Detections, Found
+from skytile_edge.detectors.crowding import time_crowding
+from skytile_edge.detectors.detector import Detector
+from skytile_edge.detectors.tasks import Model
 from skytile_edge.errors import LOG, InputError
 from skytile_edge.options import BENCH_FRAMES
 from skytile_edge.percentiles import spread
@@ -20,10 +23,7 @@ from skytile_edge.sensors.monitor import Monitor, summarise
 from skytile_edge.sensors.reading import Reading
 from skytile_edge.sinks.totals import saturation_warnings
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_edge.tiling.crowding import time_crowding
-from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.plan import SHRINKS, Size, TilePlan, format_size
-from skytile_edge.tiling.tasks import Model
+from skytile_edge.tiling.plan import SHRINKS, TilePlan, format_size
 
 WARM_UP_FRAMES = 3
 IMAGES_HELD = 8  # they count towards the peak memory

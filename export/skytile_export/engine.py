@@ -15,12 +15,12 @@ from typing import Any
 import onnx
 
 from skytile_edge.backends.base import BackendConfig
+from skytile_edge.backends.engine_cache import CacheEntry, timing_cache_file
 from skytile_edge.backends.tensor_rt import TensorRt
 from skytile_edge.errors import GpuError, NoEngineError, gist
 from skytile_edge.formats.bundle import CLASS_MASK, TILES
 from skytile_edge.formats.files import write_atomic
 from skytile_edge.gpu import kernels
-from skytile_edge.gpu.cache import CacheEntry, timing_cache_file
 from skytile_edge.gpu.context import Gpu
 from skytile_edge.gpu.engine import failure, logger, tensorrt
 from skytile_edge.gpu.nvcc import find_nvcc

@@ -10,14 +10,14 @@ import cv2
 import numpy as np
 
 from skytile_edge.backends.base import BackendConfig
+from skytile_edge.backends.engine_cache import read_race, write_race
 from skytile_edge.backends.tensor_rt import TensorRt
 from skytile_edge.boxes import Image
+from skytile_edge.detectors.detector import Detector
+from skytile_edge.detectors.model import check_batch
 from skytile_edge.errors import LOG, CheckFailedError, GpuError, InputError
 from skytile_edge.formats.bundle import Bundle
-from skytile_edge.gpu.cache import read_race, write_race
 from skytile_edge.gpu.context import Gpu
-from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.model import check_batch
 from skytile_edge.tiling.pixels import PAD_LEVEL
 from skytile_export.engine import BuiltEngine, Report, ensure_engine
 from skytile_export.verify.reference import reference_tiles

@@ -11,12 +11,12 @@ from pathlib import Path
 from skytile.cli.console import progress, say, warn
 from skytile.cli.show.plan import show_plan
 from skytile.running import build_pipeline
+from skytile_edge.boxes import Size
 from skytile_edge.options import RunOptions
+from skytile_edge.phrases import counted
 from skytile_edge.pipeline import Pipeline
 from skytile_edge.sinks.record import FRAMES
 from skytile_edge.sinks.sink import BaseSink, Finished
-from skytile_edge.tiling.plan import Size
-from skytile_scoring.phrases import counted
 
 _PLANS_SHOWN = 5
 _INTERRUPTED = 130

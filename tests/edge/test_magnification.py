@@ -11,9 +11,9 @@ import pytest
 import skytile
 from skytile.demo import MODEL
 from skytile_capture.sim.scene import climbing_views
+from skytile_edge.detectors.segmenter import blend
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.frame import Frame
-from skytile_edge.tiling.segmenter import blend
 from tests.toys import scene, toy_segmenter
 
 PHOTOS = [(3840, 2160), (4000, 3000), (3000, 4000), (8000, 6000), (16384, 300)]

@@ -5,12 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skytile_edge.boxes import intersection
+from skytile_edge.detectors.zoom import Scouted, ZoomPlan
 from skytile_edge.formats.bundle import Zoom
 from skytile_edge.tiling.packing import pack
 from skytile_edge.tiling.pixels import write_slot
 from skytile_edge.tiling.plan import Window, plan_scout, plan_tiles
 from skytile_edge.tiling.selection import Selection, select
-from skytile_edge.tiling.zoom import Scouted, ZoomPlan
 
 SHEET = 384, 256
 

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 import skytile
 from skytile_edge.boxes import area, iou
 from skytile_edge.detections import Detections
+from skytile_edge.planning.latency import LatencyModel
+from skytile_edge.planning.selector import TileSelector
 from skytile_edge.pose import Lens, Pose
 from skytile_edge.tiling.merge import merge_seams
 from skytile_edge.tiling.plan import grid_windows, parse_grid, plan_tiles
-from skytile_edge.tracking.latency import LatencyModel
-from skytile_edge.tracking.selector import TileSelector
 from tests.paths import SHARED
 from tests.videos import write_video
 

@@ -8,9 +8,9 @@ import pytest
 
 import skytile
 from benchmarks.untrained import untrained_checkpoint
+from skytile_edge.detectors.crowding import time_crowding
 from skytile_edge.libraries import offline_ultralytics, onnxruntime
 from skytile_edge.polygons import hulls
-from skytile_edge.tiling.crowding import time_crowding
 from tests.export.makers import assert_agreement
 from tests.oriented import corners, rectangle, row_iou
 from tests.paths import HIT_UAV, fetched, slow_but

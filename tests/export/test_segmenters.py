@@ -8,8 +8,8 @@ import onnxruntime
 import pytest
 
 import skytile
+from skytile_edge.detectors.segmenter import blend
 from skytile_edge.tiling.plan import Window
-from skytile_edge.tiling.segmenter import blend
 from tests.toys import NAMES, scene, toy_segmenter
 
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])

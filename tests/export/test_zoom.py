@@ -12,7 +12,7 @@ import skytile
 from skytile.demo import MODEL
 from skytile_capture.sim.scene import climbing_views
 from skytile_edge.boxes import class_iou
-from skytile_edge.tiling.crowding import scattered_hints
+from skytile_edge.detectors.crowding import scattered_hints
 from skytile_export.verify.stand_in import write_stand_in
 from skytile_export.zoom import search
 from skytile_export.zoom.settings import Setting

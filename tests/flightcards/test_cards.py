@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from skytile_edge.formats.sheets import read_flight_log
+from skytile_edge.formats.spreadsheets import read_flight_log
 from skytile_flightcards.card import read_card, shipped_cards
 from skytile_flightcards.errors import CardError
 from skytile_flightcards.occluder import Occluder

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from skytile_edge.formats.predictions import predictions_of
 from skytile_edge.formats.runlog import RunInfo
 from skytile_scoring.boxes.gate import judge, verdict
-from skytile_scoring.boxes.predictions import predictions_of
 
 
 def run_of(small, large, extra=0):

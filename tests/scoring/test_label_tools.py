@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import skytile
 from skytile_edge.boxes import area, intersection, iou
-from skytile_edge.formats.sheets import read_sheet
-from skytile_scoring.boxes.matching import Boxes, overlaps
+from skytile_edge.formats.spreadsheets import read_sheet
+from skytile_edge.run_boxes import Boxes, overlaps
 from skytile_scoring.labels import read_labels
 from tests.scoring.scenes import BOX, HIT, LINE, write_files, write_run
 

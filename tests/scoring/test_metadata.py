@@ -3,7 +3,7 @@
 import pytest
 
 import skytile
-from skytile_edge.formats.sheets import read_sheet, write_sheet
+from skytile_edge.formats.spreadsheets import read_sheet, write_sheet
 from skytile_scoring.compare.ledger import read_ledger
 from skytile_scoring.labels.metadata import read_assignment, read_manifest, read_metadata
 from skytile_scoring.labels.yolo_dataset import read_yaml

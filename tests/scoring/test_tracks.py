@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import skytile
-from skytile_scoring.boxes.matching import Boxes
+from skytile_edge.run_boxes import Boxes
 from skytile_scoring.labels import read_labels
 from skytile_scoring.tracks.metrics import score_tracks
 from tests.scoring.scenes import write_files

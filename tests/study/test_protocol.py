@@ -11,7 +11,7 @@ from skytile.demo import MODEL
 from skytile_capture.control.mission import TRUTH
 from skytile_capture.recording.writer import part
 from skytile_capture.sim.truth import true_boxes
-from skytile_edge.formats.sheets import read_sheet
+from skytile_edge.formats.spreadsheets import read_sheet
 from skytile_scoring.labels.metadata import read_manifest
 from tests.flights import write_card
 from tests.study.plans import TINY_MODEL

@@ -6,7 +6,7 @@ import cv2
 import pytest
 
 import skytile
-from skytile_edge.formats.sheets import read_sheet
+from skytile_edge.formats.spreadsheets import read_sheet
 from skytile_edge.libraries import offline_ultralytics
 from tests.scoring.scenes import LINE, write_files
 from tests.study.plans import TINY_MODEL

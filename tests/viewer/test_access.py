@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 import skytile
-from skytile_ground.viewer.access import Address
+from skytile_viewer.access import Address
 from tests.flights import wait_until
 from tests.viewer.runs import Client, line_of, write_run
 

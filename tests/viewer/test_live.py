@@ -9,7 +9,7 @@ import pytest
 import skytile
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.sinks.sink import Finished
-from skytile_ground.viewer.progress import CROPS_AN_ANSWER, Progress
+from skytile_viewer.progress import CROPS_AN_ANSWER, Progress
 from tests.flights import wait_until
 from tests.toys import scene
 from tests.viewer.cameras import camera, frame_of
@@ -75,7 +75,7 @@ def test_a_client_that_never_reads_holds_nothing_up_and_the_log_is_the_same(toy_
 
 
 def test_a_fault_of_the_page_does_not_end_the_run(toy_bundle, scenes, tmp_path, monkeypatch):
-    monkeypatch.setattr("skytile_ground.viewer.progress.Progress.add", lambda *given: 1 / 0)
+    monkeypatch.setattr("skytile_viewer.progress.Progress.add", lambda *given: 1 / 0)
     log = skytile.run(toy_bundle, scenes, tmp_path / "run", serve=0)
     assert (log.info.ended, len(list(log))) == ("complete", 3)
     assert any("may lack some finds" in warning for warning in log.info.warnings)

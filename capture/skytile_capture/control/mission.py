@@ -16,7 +16,7 @@ from skytile_capture.recording import writer
 from skytile_capture.recording.reader import as_input_error
 from skytile_edge.errors import CheckFailedError, InputError
 from skytile_edge.formats.files import remove
-from skytile_edge.formats.sheets import read_flight_log
+from skytile_edge.formats.spreadsheets import read_flight_log
 from skytile_edge.sensors.device import describe_device
 from skytile_flightcards.card import read_card
 from skytile_flightcards.plan import Plan, plan_flight

@@ -16,7 +16,7 @@ from skytile_capture.recording.writer import FORMAT, HEADERS, JOURNAL, MANIFEST,
 from skytile_capture.tello.state import HeightFilter
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import read_manifest
-from skytile_edge.formats.sheets import read_flight_log
+from skytile_edge.formats.spreadsheets import read_flight_log
 from skytile_flightcards.errors import CardError
 
 Row = dict[str, Any]

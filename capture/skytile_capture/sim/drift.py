@@ -12,7 +12,7 @@ from skytile_capture.sim.lawnmower import (
     degrees,
     true_pose,
 )
-from skytile_edge.formats.sheets import to_csv
+from skytile_edge.formats.spreadsheets import to_csv
 
 _ERRORS = (
     # The standard deviation of each, and the seconds in which it forgets itself.

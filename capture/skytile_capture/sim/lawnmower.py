@@ -9,7 +9,7 @@ from typing import NamedTuple
 import av
 
 from skytile_capture.sim import scene
-from skytile_edge.formats.sheets import to_csv
+from skytile_edge.formats.spreadsheets import to_csv
 from skytile_flightcards.camera import FOCAL_PX, FRAME_SIZE
 from skytile_flightcards.sticks import LocalPose
 

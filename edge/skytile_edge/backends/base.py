@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from skytile_edge.backends.stopwatch import Stopwatch
-from skytile_edge.boxes import Floats, Image
+from skytile_edge.boxes import Floats, Image, Size
 from skytile_edge.formats.bundle import CLASS_MASK, TILES, Bundle, Role
 from skytile_edge.picture import Picture
 from skytile_edge.tiling.pixels import write_slot
-from skytile_edge.tiling.plan import Size, Slots
+from skytile_edge.tiling.plan import Slots
 from skytile_edge.tiling.selection import Selection, select
 
 

@@ -16,6 +16,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_serializer
 
+from skytile_edge.boxes import Size
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.output import Output
@@ -25,7 +26,6 @@ from skytile_edge.tiling.plan import (
     MAX_OVERLAP,
     USUAL_GRID,
     Resize,
-    Size,
     TilePlan,
     format_grid,
     parse_grid,

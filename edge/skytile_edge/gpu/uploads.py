@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from skytile_edge.boxes import Image, Ints
+from skytile_edge.frame import READ_AHEAD
 from skytile_edge.gpu.context import Buffer, Gpu
 from skytile_edge.gpu.page_locks import PageLocks
 from skytile_edge.picture import Colorimetry, Picture
-from skytile_edge.sources.read_ahead import READ_AHEAD
 
 DESCRIPTION_INTS = 18
 _HELD = READ_AHEAD + 3  # with the two frames in flight, and the one that waits to be queued

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from skytile_edge.detectors.tasks import Model
 from skytile_edge.errors import InputError
 from skytile_edge.formats import runlog
 from skytile_edge.formats.output import Output
@@ -18,7 +19,6 @@ from skytile_edge.sinks.finds import FindCrops
 from skytile_edge.sinks.sink import BaseSink, as_sink
 from skytile_edge.sources.identity import is_same_source
 from skytile_edge.sources.source import FrameSource
-from skytile_edge.tiling.tasks import Model
 
 OBJECTS, COUNT_OPTIONS = "objects", "options.json"
 """The folder of a run's count, and the file in it that has the count's options."""

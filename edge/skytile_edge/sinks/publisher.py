@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from skytile_edge.boxes import Size
 from skytile_edge.detections import Found, Segmentation
 from skytile_edge.errors import LOG, InputError
 from skytile_edge.formats.frame_record import FrameRecord
@@ -16,7 +17,7 @@ from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_edge.sinks.totals import Totals
 from skytile_edge.sinks.worker import SinkWorker
 from skytile_edge.sources.source import FrameSource
-from skytile_edge.tiling.plan import SHRINKS, Size, TilePlan
+from skytile_edge.tiling.plan import SHRINKS, TilePlan
 
 _STRETCHED = (
     "The 16-bit frames use a narrow range of counts, so it was stretched to 8 bits. Each line of the log "

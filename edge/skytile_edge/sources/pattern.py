@@ -3,8 +3,7 @@
 import cv2
 import numpy as np
 
-from skytile_edge.boxes import Image
-from skytile_edge.tiling.plan import Size
+from skytile_edge.boxes import Image, Size
 
 
 def pattern_frame(size: Size) -> Image:

@@ -5,11 +5,10 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
-from skytile_edge.frame import Frame
+from skytile_edge.frame import READ_AHEAD, Frame
 from skytile_edge.picture import Picture
 from skytile_edge.sources.source import FrameSource
 
-READ_AHEAD = 2
 _POLL_S = 0.1
 _LAST_READ_S = 1.0
 

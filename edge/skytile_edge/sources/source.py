@@ -5,9 +5,9 @@ from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
+from skytile_edge.boxes import Size
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.frame import Frame
-from skytile_edge.tiling.plan import Size
 
 Frames = Generator[Frame, None, None]
 

@@ -4,8 +4,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from skytile_edge.boxes import Floats
-from skytile_edge.tiling.plan import Job, Placement, Size, Window
+from skytile_edge.boxes import Floats, Size
+from skytile_edge.tiling.plan import Job, Placement, Window
 
 Scale = tuple[float, float]
 """From the frame's pixels to a sheet's, across and down."""

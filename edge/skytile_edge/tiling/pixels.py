@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from skytile_edge.boxes import Floats, Image, area
+from skytile_edge.boxes import Floats, Image, Size, area
 from skytile_edge.errors import InputError
 from skytile_edge.picture import Picture
 from skytile_edge.polygons import CORNERS, is_oriented
-from skytile_edge.tiling.plan import MAX_FRAME_PX, Job, Placement, Size, TilePlan, Window, format_size
+from skytile_edge.tiling.plan import MAX_FRAME_PX, Job, Placement, TilePlan, Window, format_size
 from skytile_edge.tiling.stretch import Range, Stretch
 
 PAD_LEVEL = 114

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
+from skytile_edge.boxes import Size
 from skytile_edge.errors import InputError
 
-Size = tuple[int, int]
 Resize = Literal["letterbox", "corner", "stretch"]
 """The first two keep a tile's shape and pad it: on both sides, or at the right and the bottom."""
 

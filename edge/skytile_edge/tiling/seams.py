@@ -8,9 +8,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from skytile_edge.boxes import Floats, Ints, overlapping_spans
+from skytile_edge.boxes import Bools, Floats, Ints, overlapping_spans
 from skytile_edge.polygons import (
     CORNERS,
     ROW,
@@ -35,8 +34,6 @@ _CLEAR = 0.15
 _SAME_DEPTH, _WITHIN, _BOTH_CUT = 0.5, 0.8, 0.1
 _BY_SCORE = 0.25
 """Where two boxes fit a piece about as well, the surer one takes it."""
-
-Bools = NDArray[np.bool_]
 
 
 class _Seams(NamedTuple):

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Bools, Floats, Ints
 
 Tracks = NDArray[Any]
-Bools = NDArray[np.bool_]
 
 _JITTER_PX, _JITTER_SHARE = 0.7, 0.025
 _SPEED, _STEP = 1.5, 0.3  # of a new target, in its own size: a second, and at least a frame

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Bools, Floats, Ints
 from skytile_edge.polygons import Polygons, corners_of, polygons_of
-from skytile_edge.tracking.kalman import Bools
 
 
 class Outlines:

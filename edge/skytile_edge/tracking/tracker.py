@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from skytile_edge.boxes import Floats, Ints, area, intersection, overlapping_pairs
+from skytile_edge.boxes import Bools, Floats, Ints, Size, area, intersection, overlapping_pairs
 from skytile_edge.frame import USUAL_FRAME_S
-from skytile_edge.tiling.plan import Size, Window
+from skytile_edge.tiling.plan import Window
 from skytile_edge.tiling.seams import TOUCH_PX
 from skytile_edge.tracking import consensus, kalman
 from skytile_edge.tracking.association import Links, Noise, associate
-from skytile_edge.tracking.kalman import Bools, Sightings, Tracks
+from skytile_edge.tracking.kalman import Sightings, Tracks
 from skytile_edge.tracking.motion import Motion
 
 LOST_S, _LOST_FRAMES = 3.0, 3

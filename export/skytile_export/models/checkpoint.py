@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from skytile_edge.boxes import Size
 from skytile_edge.errors import InputError, gist
 from skytile_edge.libraries import library, offline_ultralytics
-from skytile_edge.tiling.plan import Size
 from skytile_export.models.families.ultralytics_rtdetr import HEAD as RTDETR_HEAD
 from skytile_export.models.folders.clip import embed_texts
 from skytile_export.models.onnx_file import open_onnx

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from skytile_edge.tiling.plan import Size
+from skytile_edge.boxes import Size
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import onnx
 
-from skytile_edge.boxes import Image
+from skytile_edge.boxes import Image, Size
 from skytile_edge.errors import InputError, gist
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_edge.tiling.plan import Size
 from skytile_export.models.names import given_names, stated_names
 from skytile_export.models.onnx_file import OnnxFile
 from skytile_export.models.options import InputRule, SizeFor, SourceOptions

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import onnx
 
-from skytile_edge.boxes import Floats, Image
+from skytile_edge.boxes import Floats, Image, Size
 from skytile_edge.errors import InputError, gist
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_edge.tiling.plan import Size
 from skytile_export.models.adapter import TIED_CLASS, Adapter, Probe
 from skytile_export.models.families import FAMILIES, yolo
 from skytile_export.models.names import COCO, COCO_SLOTS, given_names, stated_names

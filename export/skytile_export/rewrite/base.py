@@ -9,12 +9,12 @@ from typing import Any
 
 import onnx
 
-from skytile_edge.boxes import Image
+from skytile_edge.boxes import Image, Size
 from skytile_edge.errors import InputError
 from skytile_edge.formats import bundle
 from skytile_edge.formats.bundle import GraphFile, Manifest, Origin, Tiling, Variant
 from skytile_edge.tiling.pixels import tile_images
-from skytile_edge.tiling.plan import Resize, Size, grid_windows, input_for, parse_grid
+from skytile_edge.tiling.plan import Resize, grid_windows, input_for, parse_grid
 from skytile_export.models.opening import open_detector, open_segmenter, weights_hash
 from skytile_export.models.options import InputRule, SourceOptions
 from skytile_export.rewrite.assemble import BodyStyle, TopK

@@ -8,11 +8,11 @@ from onnx import TensorProto
 from onnx.helper import make_tensor_value_info as tensor
 
 from skytile_edge.boxes import Image
+from skytile_edge.detectors.segmenter import blend
 from skytile_edge.errors import CheckFailedError
 from skytile_edge.formats.bundle import BATCH, SCORES, TILES
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.plan import Window
-from skytile_edge.tiling.segmenter import blend
 from skytile_export.models.segmenter import SegmenterSource
 from skytile_export.rewrite.graph import open_session
 

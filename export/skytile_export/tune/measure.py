@@ -7,17 +7,17 @@ import numpy as np
 
 from skytile_edge.backends import BACKENDS
 from skytile_edge.backends.base import BackendConfig
+from skytile_edge.detectors.detector import Detector
 from skytile_edge.errors import NoEngineError, UnavailableError
 from skytile_edge.formats.bundle import Bundle
+from skytile_edge.formats.predictions import predictions_of
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.percentiles import spread
-from skytile_edge.tiling.detector import Detector
 from skytile_edge.timing import WARM_UP_FRAMES
 from skytile_export.engine_race import ensure_engines
 from skytile_export.samples import Sample
 from skytile_export.tune.record import Counts, Trial
 from skytile_scoring.boxes.alignment import align
-from skytile_scoring.boxes.predictions import predictions_of
 from skytile_scoring.boxes.result import Slice
 from skytile_scoring.boxes.score import score_aligned
 from skytile_scoring.labels.labelset import LabelSet

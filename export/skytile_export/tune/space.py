@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from skytile_edge.tiling.plan import Size, format_size, grid_windows
+from skytile_edge.boxes import Size
+from skytile_edge.tiling.plan import format_size, grid_windows
 from skytile_export.rewrite.base import MAX_INPUT_PX
 
 OVERLAP = 0.15

@@ -9,6 +9,9 @@ import numpy as np
 
 from skytile_edge.backends.base import BackendConfig
 from skytile_edge.backends.tensor_rt import TensorRt
+from skytile_edge.detectors.crowding import scattered_hints
+from skytile_edge.detectors.detector import Detector
+from skytile_edge.detectors.zoom import ZoomPlan
 from skytile_edge.formats.bundle import EXACT, Bundle, Tiling, Variant
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.frame import Frame
@@ -18,9 +21,6 @@ from skytile_edge.pipeline import Pipeline
 from skytile_edge.sinks.destination import run_output
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.sources.source import Frames, FrameSource
-from skytile_edge.tiling.crowding import scattered_hints
-from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.zoom import ZoomPlan
 from skytile_export.engine import ensure_engine
 from skytile_export.precision.recipes import GraphFactory, Recipe
 from skytile_export.precision.variants import graph_file

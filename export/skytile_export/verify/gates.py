@@ -10,14 +10,14 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, class_iou
 from skytile_edge.detections import Mask
+from skytile_edge.detectors.detector import Detector
+from skytile_edge.detectors.segmenter import Segmenter
 from skytile_edge.formats.bundle import EXACT, Gate, Manifest, Variant
+from skytile_edge.formats.predictions import Predictions
 from skytile_edge.options import USUAL_CONF
-from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.segmenter import Segmenter
 from skytile_export.samples import Sample
 from skytile_export.verify.trial import Files, open_variant, predict
 from skytile_scoring.boxes.gate import judge, judge_masks
-from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.labels.labelset import LabelSet
 
 FEWEST_BOXES = 10

@@ -13,11 +13,11 @@ import numpy as np
 
 from skytile_edge.backends.tensor_rt import TensorRt
 from skytile_edge.boxes import Image, class_iou
+from skytile_edge.detectors.detector import Detector
 from skytile_edge.doctor import Finding, attempt
 from skytile_edge.errors import CheckFailedError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.picture import BufferPool, Picture
-from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.pixels import tile_images
 from skytile_edge.timing import time_detector
 from skytile_export.build import export

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from skytile_edge.backends import BACKENDS
 from skytile_edge.backends.base import Backend, BackendConfig
+from skytile_edge.detectors.detector import Detector
+from skytile_edge.detectors.model import T
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle, Manifest, Role, Variant
+from skytile_edge.formats.predictions import Predictions, predictions_of
 from skytile_edge.formats.runlog import RunInfo
-from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.model import T
 from skytile_export.samples import Sample
-from skytile_scoring.boxes.predictions import Predictions, predictions_of
 
 Files = Mapping[str, bytes]
 

@@ -7,15 +7,15 @@ from functools import cache, cached_property
 import cv2
 import numpy as np
 
-from skytile_edge.boxes import Floats, Image, area
+from skytile_edge.boxes import Floats, Image, Size, area
+from skytile_edge.detectors.zoom import ZoomPlan
 from skytile_edge.formats.bundle import TILES, Manifest, Role, Variant, Zoom, ZoomGraphs
 from skytile_edge.polygons import ROW
 from skytile_edge.tiling.merge import PUBLISHED_IOU, suppress
 from skytile_edge.tiling.pixels import write_slot
-from skytile_edge.tiling.plan import Job, Size, TilePlan
+from skytile_edge.tiling.plan import Job, TilePlan
 from skytile_edge.tiling.seams import merge_seams
 from skytile_edge.tiling.selection import Selection, select
-from skytile_edge.tiling.zoom import ZoomPlan
 from skytile_export.precision.recipes import GraphFactory, Recipe
 from skytile_export.precision.variants import graph_file
 from skytile_export.rewrite.exact import ExactGraph

@@ -3,9 +3,10 @@
 import math
 from typing import NamedTuple
 
+from skytile_edge.boxes import Size
+from skytile_edge.detectors.zoom import ZoomPlan
 from skytile_edge.formats.bundle import Manifest, Zoom
-from skytile_edge.tiling.plan import Size, TilePlan, grid_windows, scout_grid
-from skytile_edge.tiling.zoom import ZoomPlan
+from skytile_edge.tiling.plan import TilePlan, grid_windows, scout_grid
 
 
 class Setting(NamedTuple):

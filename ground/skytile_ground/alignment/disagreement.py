@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from skytile_edge.boxes import Ints
+from skytile_edge.phrases import counted, some
 from skytile_ground.alignment.adjustment import Adjustment
 from skytile_ground.alignment.survey import Survey
 from skytile_ground.geometry import errors
-from skytile_scoring.phrases import counted, some
 
 _ODD_SIGMAS, _ODD_YAW_DEG, _ODD_SCALE = 6.0, 8.0, 0.15
 

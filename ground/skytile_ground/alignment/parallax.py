@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Bools, Floats, Ints
 from skytile_ground.alignment.marks import OWN, Marks, Ties, has_baseline, members, numbered
 from skytile_ground.alignment.patterns import pattern_ties
 from skytile_ground.geometry import errors
 from skytile_ground.geometry.surface import Heights
-from skytile_scoring.boxes.bands import Bools
 
 _GATE, _LOOSEST, _FARTHEST = 10.0, 0.3, 4.0
 _FEW, _LONGEST_BASE = 10, 0.7

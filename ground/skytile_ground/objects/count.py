@@ -11,7 +11,9 @@ import shapely
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.errors import InputError
+from skytile_edge.formats.predictions import Predictions, read_predictions
 from skytile_edge.formats.runlog import RunLog
+from skytile_edge.phrases import counted, some
 from skytile_edge.sources.images import is_stills
 from skytile_edge.tracking.tracker import LOST_S
 from skytile_ground.alignment.features import FrameMatches, Images
@@ -29,8 +31,6 @@ from skytile_ground.objects.retrack import seconds, with_ids
 from skytile_ground.objects.stills import with_shared_boxes_joined
 from skytile_ground.objects.summary import TrackedObject, summarise
 from skytile_ground.pose import advice
-from skytile_scoring.boxes.predictions import Predictions, read_predictions
-from skytile_scoring.phrases import counted, some
 
 CONFIRMED = 3
 _VIDEO_WIDTHS, _CROSSING_WIDTHS = 0.1, 0.7

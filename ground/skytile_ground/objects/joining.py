@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
+from skytile_edge.garbage import gc_paused
 from skytile_ground.alignment.adjustment import Adjustment, adjust
 from skytile_ground.alignment.marks import Marks, Ties, members, numbered, sums
 from skytile_ground.alignment.patterns import pattern_ties
@@ -12,7 +13,6 @@ from skytile_ground.geometry.earth import Plane
 from skytile_ground.objects import places
 from skytile_ground.objects.clusters import Clusters
 from skytile_ground.objects.movers import Ends, are_moving, mended, spans
-from skytile_scoring.garbage import gc_paused
 
 _SPELL_S = 15.0  # for about this long, a GPS and a compass keep their errors
 _ALIGNED = 0.25  # of a pose's error, what is left between aligned views

@@ -8,7 +8,7 @@ import numpy as np
 from skytile_edge.boxes import Floats
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.frame import Frame
-from skytile_scoring.garbage import gc_paused
+from skytile_edge.garbage import gc_paused
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Bools, Floats, Ints
 from skytile_ground.alignment.marks import OWN, Marks, mahalanobis, numbered, outer, parallax, sums
-from skytile_scoring.boxes.bands import Bools
 
 _PARTS, _PART_S, _GATE = 4, 10.0, 16.0
 _JITTER, _DRIFT_S, _CUT_BOX = 0.15, 30.0, 2.5

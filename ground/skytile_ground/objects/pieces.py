@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 
 from skytile_edge.boxes import Ints
-from skytile_scoring.boxes.matching import Boxes, overlaps
-from skytile_scoring.boxes.predictions import Predictions
+from skytile_edge.formats.predictions import Predictions
+from skytile_edge.run_boxes import Boxes, overlaps
 
 _INSIDE = 0.8
 _OFTEN, _BRIEF = 1 / 3, 1 / 5

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Bools, Floats, Ints
+from skytile_edge.formats.predictions import Predictions
 from skytile_ground.alignment import disagreement, features
 from skytile_ground.alignment.adjustment import adjust
 from skytile_ground.alignment.marks import Marks, members
@@ -13,8 +14,6 @@ from skytile_ground.objects.joining import Tracks
 from skytile_ground.objects.movers import jumps
 from skytile_ground.objects.places import Place
 from skytile_ground.objects.views import views_of
-from skytile_scoring.boxes.bands import Bools
-from skytile_scoring.boxes.predictions import Predictions
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from skytile_edge.boxes import Floats
+from skytile_edge.formats.predictions import Predictions
 from skytile_edge.frame import USUAL_FRAME_S
 from skytile_edge.tracking.tracker import Tracker
-from skytile_scoring.boxes.predictions import Predictions
 
 _ROUNDING = 1e-5  # of a logged score
 _STILLS_STEP_S = 1 / 30, 0.5

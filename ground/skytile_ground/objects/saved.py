@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from skytile_edge.formats.output import Output
+from skytile_edge.formats.predictions import Predictions
 from skytile_edge.formats.runlog import RunLog
 from skytile_ground.alignment.features import FrameMatches, Images
 from skytile_ground.objects.census import Census, log_state, saved_facts
@@ -35,7 +36,6 @@ from skytile_ground.outputs import (
 from skytile_ground.outputs.crops import crops
 from skytile_ground.outputs.maps import Map, geojson
 from skytile_ground.outputs.tables import objects_csv
-from skytile_scoring.boxes.predictions import Predictions
 
 
 class SavedCount:

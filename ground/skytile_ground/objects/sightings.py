@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from skytile_edge.boxes import Floats, Ints
-from skytile_scoring.boxes.predictions import Predictions
+from skytile_edge.formats.predictions import Predictions
 
 Sighting = tuple[Annotated[int, Field(ge=0, lt=1 << 40)], float, float, float, float, int]
 """A line of the log, from 0; and the corners and the class id of one of its boxes."""

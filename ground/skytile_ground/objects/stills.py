@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
+from skytile_edge.formats.predictions import Predictions
 from skytile_edge.pose import Pose
+from skytile_edge.run_boxes import Boxes
 from skytile_ground.alignment.features import FrameMatches, Images, matches
 from skytile_ground.alignment.marks import members
 from skytile_ground.geometry.earth import Plane
-from skytile_scoring.boxes.matching import Boxes
-from skytile_scoring.boxes.predictions import Predictions
 
 _NEXT, _FARTHEST_M = 2, 100.0
 _NEAR_SIZES = 0.6

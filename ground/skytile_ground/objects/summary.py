@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from skytile_edge.boxes import Ints, at_edge
+from skytile_edge.formats.predictions import Predictions
 from skytile_ground.objects.coverage import Coverage
-from skytile_scoring.boxes.predictions import Predictions
 
 
 @dataclass(frozen=True)

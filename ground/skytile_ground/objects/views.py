@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Bools, Floats, Ints
+from skytile_edge.formats.predictions import Predictions
 from skytile_ground.alignment import disagreement, features, levels, parallax
 from skytile_ground.alignment.marks import Marks, members, numbered
 from skytile_ground.alignment.survey import Survey
-from skytile_scoring.boxes.bands import Bools
-from skytile_scoring.boxes.predictions import Predictions
 
 _VIEW_WIDTHS, _VIEW_S = 0.25, 4.0
 _SETTLED_RADII = 0.04

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from skytile_edge.formats.predictions import Predictions
 from skytile_edge.sinks.finds import crop_jpeg
 from skytile_ground.alignment.features import Images
 from skytile_ground.objects.summary import TrackedObject
-from skytile_scoring.boxes.predictions import Predictions
 
 
 def crops(run: Predictions, objects: Iterable[TrackedObject], images: Images) -> Iterator[tuple[int, bytes]]:

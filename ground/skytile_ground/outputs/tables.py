@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from skytile_edge.formats.sheets import to_csv
+from skytile_edge.formats.predictions import Predictions
+from skytile_edge.formats.spreadsheets import to_csv
 from skytile_ground.objects.summary import TrackedObject
-from skytile_scoring.boxes.predictions import Predictions
 
 _BOX = "x1", "y1", "x2", "y2"
 _COLUMNS = "id", "class", "first_t", "last_t", "sightings", "score", "frame", "index", *_BOX, "crop"

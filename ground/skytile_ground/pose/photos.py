@@ -8,9 +8,9 @@ from typing import Any
 
 from PIL.ExifTags import GPS, Base
 
+from skytile_edge.boxes import Size
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Lens, Pose
-from skytile_edge.tiling.plan import Size
 from skytile_ground.geometry.earth import wrapped
 from skytile_ground.geometry.errors import GPS_M
 from skytile_ground.pose.makers import HEIGHTS

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import av
 
 from skytile_edge.errors import InputError
-from skytile_edge.formats.sheets import read_lines
+from skytile_edge.formats.spreadsheets import read_lines
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
 from skytile_edge.sources.containers import open_container

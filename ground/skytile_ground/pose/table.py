@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from statistics import median
 
 from skytile_edge.errors import InputError
-from skytile_edge.formats.sheets import MAX_LOG_BYTES, Row, Sheet, read_lines
+from skytile_edge.formats.spreadsheets import MAX_LOG_BYTES, Row, Sheet, read_lines
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
 from skytile_edge.pose_options import PoseOptions

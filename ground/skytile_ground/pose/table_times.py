@@ -12,7 +12,7 @@ from statistics import harmonic_mean
 import numpy as np
 
 from skytile_edge.errors import InputError
-from skytile_edge.formats.sheets import Row
+from skytile_edge.formats.spreadsheets import Row
 from skytile_ground.pose.series import MAX_GAP_S, STEP_S, Fix, travel_s, way_m
 
 _DATE_AND_TIME = re.compile(

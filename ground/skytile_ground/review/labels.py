@@ -11,13 +11,13 @@ import numpy as np
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
+from skytile_edge.formats.predictions import Predictions
+from skytile_edge.phrases import counted
 from skytile_ground.alignment.features import Images
 from skytile_ground.objects.summary import TrackedObject
 from skytile_ground.review.sides import split_frames
 from skytile_scoring.boxes.exports import yolo_texts
-from skytile_scoring.boxes.predictions import Predictions
 from skytile_scoring.labels.pairing import without_extension
-from skytile_scoring.phrases import counted
 
 DATA = "data.yaml"
 

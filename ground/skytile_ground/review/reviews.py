@@ -20,10 +20,10 @@ from skytile_edge.boxes import Floats, iou
 from skytile_edge.errors import InputError
 from skytile_edge.formats.log_index import LogIndex
 from skytile_edge.formats.runlog import RunLog
+from skytile_edge.phrases import counted, some
 from skytile_ground.objects.sightings import Sighting, Sightings, sighting_of
 from skytile_ground.objects.summary import TrackedObject
 from skytile_ground.review.pictures import LoggedPictures, Picture
-from skytile_scoring.phrases import counted, some
 
 REVIEWS, FORMAT, MAX_BYTES = "reviews.jsonl", 2, 256 << 20
 _SAME_BOX_IOU, _SAME_CLASS = 0.3, 0.01  # the class only tells apart two boxes in one place

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skytile_edge.boxes import Ints
-from skytile_scoring.boxes.predictions import Predictions
+from skytile_edge.formats.predictions import Predictions
 
 _VAL_SHARE = 0.2
 _NEIGHBOURS_S = 2.0

@@ -7,18 +7,18 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints, area
+from skytile_edge.boxes import Bools, Floats, Ints, area
 from skytile_edge.errors import InputError
-from skytile_scoring.boxes.bands import Bools
+from skytile_edge.formats.predictions import Predictions
+from skytile_edge.formats.shortfalls import is_cut_short
+from skytile_edge.phrases import counted, some
+from skytile_edge.run_boxes import Boxes, overlaps
 from skytile_scoring.boxes.classes import ClassMap, ClassMatch, match_classes, translate
 from skytile_scoring.boxes.diagnosis import diagnose
-from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED, Boxes, Matcher, overlaps
-from skytile_scoring.boxes.predictions import Predictions
+from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED, Matcher
 from skytile_scoring.boxes.result import Coverage
 from skytile_scoring.labels.labelset import LabelSet, pixels_from_fractions
 from skytile_scoring.labels.pairing import frame_numbers, pair_by_number, pair_frames
-from skytile_scoring.phrases import counted, some
-from skytile_scoring.shortfalls import is_cut_short
 
 _CLEARLY_BETTER = 1.03
 

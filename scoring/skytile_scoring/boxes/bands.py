@@ -1,17 +1,14 @@
 """The SOCC-Bench rules for size and recall, as functions over arrays."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from skytile_edge.boxes import Floats, Ints, area, class_iou, iou
-
-Bools = NDArray[np.bool_]
+from skytile_edge.boxes import Bools, Floats, Ints, area, class_iou, iou
+from skytile_edge.run_boxes import MIN_IOU
 
 BANDS = ("<12", "12-20", "20-32", "32+")
 EDGES_PX = (12.0, 20.0, 32.0)
-# Both limits are inclusive, and a subtraction such as 22.3 - 10.3 must not decide the side.
+# An edge is inclusive, and a subtraction such as 22.3 - 10.3 must not decide the side.
 _NOISE = 1e-9
-MIN_IOU = 0.5 - _NOISE
 
 
 def size_px(xyxy: Floats) -> Floats:

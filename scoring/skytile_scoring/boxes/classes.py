@@ -11,10 +11,11 @@ import numpy as np
 from skytile_edge.boxes import Ints
 from skytile_edge.errors import InputError
 from skytile_edge.formats.runlog import RunInfo
-from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED, Boxes, overlaps
+from skytile_edge.phrases import counted, some
+from skytile_edge.run_boxes import Boxes, overlaps
+from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.pairing import fold
-from skytile_scoring.phrases import counted, some
 
 ClassMap = Mapping[str, str] | Iterable[str]
 """Model class to label class, as a mapping or as `MODEL=LABEL` texts."""

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from skytile_edge.boxes import Ints
-from skytile_scoring.boxes.bands import MIN_IOU
-from skytile_scoring.boxes.matching import Boxes, Matcher
+from skytile_edge.run_boxes import MIN_IOU, Boxes
+from skytile_scoring.boxes.matching import Matcher
 
 
 def confusion_matrix(matcher: Matcher, classes: int) -> Ints:

@@ -7,8 +7,9 @@ import numpy as np
 
 from skytile_edge.boxes import Floats
 from skytile_edge.errors import InputError
+from skytile_edge.run_boxes import MIN_IOU
 from skytile_scoring.boxes.alignment import Alignment
-from skytile_scoring.boxes.bands import BANDS, MIN_IOU, band_of
+from skytile_scoring.boxes.bands import BANDS, band_of
 from skytile_scoring.boxes.matching import Matcher
 from skytile_scoring.boxes.mean_ap import precision_curves
 from skytile_scoring.boxes.result import OperatingPoint

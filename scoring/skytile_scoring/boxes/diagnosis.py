@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from skytile_edge.boxes import Floats
-from skytile_scoring.boxes.matching import Boxes, overlaps
-from skytile_scoring.phrases import counted
+from skytile_edge.phrases import counted
+from skytile_edge.run_boxes import Boxes, overlaps
 
 _FEW = 0.1
 _MISREADINGS: dict[str, Callable[[Floats, Floats], tuple[Floats, Floats]]] = {

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skytile_scoring.boxes.matching import Boxes, overlaps
+from skytile_edge.run_boxes import Boxes, overlaps
 from skytile_scoring.boxes.mean_ap import precisions_at
 from skytile_scoring.boxes.result import OrientedScore
 

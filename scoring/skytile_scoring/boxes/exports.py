@@ -13,9 +13,9 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath, refuse_overwrite, write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.ownership import is_inside, not_edited_since
+from skytile_edge.formats.predictions import Predictions, read_predictions
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS
 from skytile_scoring.boxes.alignment import Alignment
-from skytile_scoring.boxes.predictions import Predictions, read_predictions
 from skytile_scoring.labels.pairing import fold, without_extension
 
 _CLASSES = "classes.txt"

@@ -6,12 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from skytile_edge.boxes import Ints, area, intersection
+from skytile_edge.boxes import Bools, Ints, area, intersection
 from skytile_edge.formats.bundle import Gate, GateRow
+from skytile_edge.formats.predictions import Predictions
+from skytile_edge.run_boxes import Boxes
 from skytile_scoring.boxes.alignment import align
-from skytile_scoring.boxes.bands import BANDS, EDGES_PX, Bools, band_of, size_px
-from skytile_scoring.boxes.matching import Boxes, match
-from skytile_scoring.boxes.predictions import Predictions
+from skytile_scoring.boxes.bands import BANDS, EDGES_PX, band_of, size_px
+from skytile_scoring.boxes.matching import match
 from skytile_scoring.labels.labelset import LabelSet
 
 TOLERANCE = 0.02

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints
-from skytile_scoring.boxes.bands import MIN_IOU, Bools
-from skytile_scoring.boxes.matching import Boxes, Matcher
+from skytile_edge.boxes import Bools, Floats, Ints
+from skytile_edge.run_boxes import MIN_IOU, Boxes
+from skytile_scoring.boxes.matching import Matcher
 
 RECALLS = np.linspace(0, 1, 101)
 _IOUS = MIN_IOU, *np.linspace(0.5, 0.95, 10)[1:].tolist()

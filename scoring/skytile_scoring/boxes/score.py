@@ -6,26 +6,26 @@ from typing import Any
 
 import numpy as np
 
+from skytile_edge.boxes import Bools
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath
+from skytile_edge.formats.predictions import Predictions, read_predictions
+from skytile_edge.garbage import gc_paused
+from skytile_edge.phrases import counted
+from skytile_edge.run_boxes import Boxes
 from skytile_scoring.boxes.alignment import Alignment, align
-from skytile_scoring.boxes.bands import Bools
 from skytile_scoring.boxes.classes import ClassMap
 from skytile_scoring.boxes.curves import operating_point, precision_by_class
 from skytile_scoring.boxes.dota_ap import dota_ap
 from skytile_scoring.boxes.exports import Exports
-from skytile_scoring.boxes.matching import Boxes
 from skytile_scoring.boxes.mean_ap import mean_ap
-from skytile_scoring.boxes.predictions import Predictions, read_predictions
 from skytile_scoring.boxes.result import Score, Slice, TrackScore, Ungrounded
 from skytile_scoring.boxes.slices import slices_of
 from skytile_scoring.compare.cost import cost_of_run
 from skytile_scoring.compare.ledger import append_score, check_tag
-from skytile_scoring.garbage import gc_paused
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.metadata import FrameMetadata, StrPaths, frames_of_split, listed_as, read_metadata
-from skytile_scoring.phrases import counted
 
 
 @gc_paused()

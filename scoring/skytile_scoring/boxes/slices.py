@@ -4,12 +4,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from skytile_edge.boxes import Bools
 from skytile_edge.errors import InputError
+from skytile_edge.phrases import some
 from skytile_scoring.boxes.alignment import Alignment
-from skytile_scoring.boxes.bands import BANDS, Bools, band_of
+from skytile_scoring.boxes.bands import BANDS, band_of
 from skytile_scoring.labels.metadata import VERDICTS, FrameMetadata, listed_as
 from skytile_scoring.labels.pairing import fold
-from skytile_scoring.phrases import some
 
 _HEIGHTS_M = (0, 1, 2, 3, 5, 10, 30, 100)
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from statistics import mean
 
 from skytile_edge.errors import LOG, InputError
+from skytile_edge.phrases import some
 from skytile_scoring.compare.cost import Cost, mean_cost
 from skytile_scoring.compare.intervals import FEWEST_PAIRS, Verdict, decide, interval
 from skytile_scoring.compare.ledger import LedgerRow, read_ledger
 from skytile_scoring.compare.trainings import STATUS, Trainings, read_trainings, trainings_beside
 from skytile_scoring.labels.metadata import StrPaths, as_paths
-from skytile_scoring.phrases import some
 
 PRIMARY = "size:<12"
 _SEED = re.compile(r"_s(\d+)(?=_|$)")

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from skytile_edge.formats.predictions import Predictions
 from skytile_edge.percentiles import spread
-from skytile_scoring.boxes.predictions import Predictions
-from skytile_scoring.phrases import counted
+from skytile_edge.phrases import counted
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import write_atomic
-from skytile_edge.formats.sheets import BLANKS, Row, Sheet, read_lines, to_cell
+from skytile_edge.formats.spreadsheets import BLANKS, Row, Sheet, read_lines, to_cell
 from skytile_edge.formats.text import read_encoded
 from skytile_scoring.boxes.result import Score
 from skytile_scoring.compare.cost import Cost

@@ -6,10 +6,11 @@ import numpy as np
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath
+from skytile_edge.formats.predictions import Predictions, read_predictions
+from skytile_edge.phrases import some
 from skytile_scoring.boxes.alignment import Alignment, align
 from skytile_scoring.boxes.bands import BANDS, band_of
 from skytile_scoring.boxes.matching import match
-from skytile_scoring.boxes.predictions import Predictions, read_predictions
 from skytile_scoring.boxes.result import Score
 from skytile_scoring.boxes.score import score_aligned
 from skytile_scoring.boxes.slices import slices_of
@@ -19,7 +20,6 @@ from skytile_scoring.compare.intervals import FEWEST_PAIRS, Verdict, decide, int
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.metadata import FrameMetadata, flight_of
 from skytile_scoring.labels.pairing import fold, pair_frames
-from skytile_scoring.phrases import some
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from skytile_edge.formats.sheets import read_sheet
+from skytile_edge.formats.spreadsheets import read_sheet
 
 STATUS = "RUN_STATUS.csv"
 _SOCC_STUDY = re.compile(r"M\d*_")

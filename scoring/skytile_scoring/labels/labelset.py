@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Bools, Floats, Ints
 from skytile_edge.polygons import corners_of, polygons_of
-from skytile_scoring.boxes.bands import Bools
-from skytile_scoring.boxes.matching import EVERY_CLASS, Boxes
+from skytile_edge.run_boxes import Boxes
+from skytile_scoring.boxes.matching import EVERY_CLASS
 
 MAX_CLASS_ID = 2**31
 MAX_COORDINATE_PX = 1e6

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from skytile_edge.errors import InputError
-from skytile_edge.formats.sheets import Row, read_sheet
+from skytile_edge.formats.spreadsheets import Row, read_sheet
+from skytile_edge.phrases import some
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.pairing import SPLITS, fold, pair_frames, place_key, without_extension
-from skytile_scoring.phrases import some
 
 StrPaths = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
 

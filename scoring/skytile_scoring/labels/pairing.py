@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from functools import lru_cache
 
 from skytile_edge.errors import InputError
-from skytile_scoring.phrases import some
+from skytile_edge.phrases import some
 
 Folders = tuple[str, ...]
 

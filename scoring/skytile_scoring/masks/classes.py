@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from skytile_edge.errors import InputError
+from skytile_edge.phrases import some
 from skytile_scoring.masks.vocabulary import VOID, Merge, Vocabulary, plain
-from skytile_scoring.phrases import some
 
 
 def class_tables(

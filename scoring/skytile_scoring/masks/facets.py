@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from skytile_edge.errors import InputError
-from skytile_edge.formats.sheets import read_sheet
+from skytile_edge.formats.spreadsheets import read_sheet
+from skytile_edge.phrases import some
 from skytile_scoring.labels.metadata import StrPaths, as_paths, frame_key
 from skytile_scoring.masks.layouts import FACETS, MaskFile
 from skytile_scoring.masks.predicted import PredictedMasks
 from skytile_scoring.masks.vocabulary import plain
-from skytile_scoring.phrases import some
 
 
 def facets_of(

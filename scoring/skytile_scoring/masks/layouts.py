@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from skytile_edge.errors import InputError
+from skytile_edge.phrases import some
 from skytile_scoring.labels.pairing import SPLITS, fold
 from skytile_scoring.labels.textfiles import read_text, walk
-from skytile_scoring.phrases import some
 
 MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp")
 FACETS = ("height", "pitch", "weather", "town")

@@ -6,9 +6,9 @@ from pathlib import Path
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import natural
 from skytile_edge.formats.runlog import MANIFEST, RunLog
+from skytile_edge.formats.shortfalls import shortfalls
 from skytile_scoring.masks.layouts import MaskFile, find_masks
 from skytile_scoring.masks.vocabulary import NAMES, Vocabulary, load_vocabulary
-from skytile_scoring.shortfalls import shortfalls
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import numpy as np
 from skytile_edge.boxes import Ints
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath, natural
+from skytile_edge.phrases import counted, some
 from skytile_scoring.labels.metadata import StrPaths
 from skytile_scoring.masks.classes import class_tables
 from skytile_scoring.masks.confusion import IouScore, confusion, count_pairs, iou_score
@@ -20,7 +21,6 @@ from skytile_scoring.masks.facets import facets_of, keep_only
 from skytile_scoring.masks.layouts import MaskFile, find_masks, pair_masks
 from skytile_scoring.masks.predicted import PredictedMasks, read_predicted, vocabulary_beside
 from skytile_scoring.masks.vocabulary import VOID, Vocabulary, load_merge, load_vocabulary
-from skytile_scoring.phrases import counted, some
 
 _ALL = ""
 _SAME_SHAPE = 0.02

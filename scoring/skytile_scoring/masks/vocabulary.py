@@ -9,10 +9,10 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from skytile_edge.errors import InputError, first_problem
+from skytile_edge.phrases import some
 from skytile_scoring.labels.pairing import fold
 from skytile_scoring.labels.textfiles import read_text
 from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_yaml
-from skytile_scoring.phrases import some
 
 VOID = 255
 """The class of a pixel that is not scored."""

@@ -11,9 +11,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
-from skytile_edge.boxes import Floats, Ints, iou
-from skytile_scoring.boxes.bands import MIN_IOU, Bools
-from skytile_scoring.boxes.matching import Boxes
+from skytile_edge.boxes import Bools, Floats, Ints, iou
+from skytile_edge.run_boxes import MIN_IOU, Boxes
 from skytile_scoring.boxes.result import TrackScore
 
 _THRESHOLDS = np.arange(0.05, 0.99, 0.05)

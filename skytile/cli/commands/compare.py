@@ -23,9 +23,9 @@ def compare(
     from skytile.cli.console import show_json, warn
     from skytile.cli.show.comparison import show_arms, show_runs
     from skytile_edge.errors import InputError
+    from skytile_edge.phrases import some
     from skytile_scoring.compare.arms import compare_arms, read_arms
     from skytile_scoring.compare.runs import compare_runs
-    from skytile_scoring.phrases import some
 
     if any(path.is_dir() for path in inputs):
         if len(inputs) != 2 or arm or baseline or runs:

@@ -32,7 +32,7 @@ def study(
     from skytile.cli.console import say, show_json, warn
     from skytile.cli.show.study import show_study, show_work
     from skytile_edge.errors import SkytileError
-    from skytile_scoring.phrases import some
+    from skytile_edge.phrases import some
     from skytile_study.runner.schedule import is_named
 
     result = studying.study(plan, out, dry_run=dry_run, only=only or (), report=lambda text: say(text, True))

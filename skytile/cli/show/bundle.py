@@ -2,10 +2,10 @@
 
 from skytile.cli.console import say, show_table, warn
 from skytile.cli.show.plan import show_plan
+from skytile_edge.detectors.zoom import ZoomPlan
 from skytile_edge.formats.bundle import EXACT, Gate, Manifest, Parity, Variant
+from skytile_edge.phrases import counted
 from skytile_edge.tiling.plan import SHRINKS, format_size
-from skytile_edge.tiling.zoom import ZoomPlan
-from skytile_scoring.phrases import counted
 
 _ZOOMED = ", zoomed"
 

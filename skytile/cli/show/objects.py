@@ -1,9 +1,9 @@
 """What `objects` prints."""
 
 from skytile.cli.console import say, show_table
+from skytile_edge.phrases import counted
 from skytile_ground.objects.summary import Objects, TrackedObject
 from skytile_ground.outputs.maps import RADIUS_MEANS
-from skytile_scoring.phrases import counted
 
 _ROWS_SHOWN = 30
 _TIMES, _PLACE = ("first s", "last s"), ("latitude", "longitude", "within m")

@@ -4,7 +4,7 @@ from collections import Counter
 
 from skytile.cli.console import say, show_table
 from skytile.cli.show.comparison import show_arms
-from skytile_scoring.phrases import counted, some
+from skytile_edge.phrases import counted, some
 from skytile_study.runner.results import Study
 from skytile_study.runner.tables import budget_table, cells_table
 

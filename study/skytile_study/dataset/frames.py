@@ -12,9 +12,9 @@ import numpy as np
 from skytile_capture.control.mission import LABELS
 from skytile_capture.recording.writer import part
 from skytile_edge.boxes import Floats
+from skytile_edge.detectors.detector import Detector
 from skytile_edge.errors import InputError
 from skytile_edge.frame import Frame
-from skytile_edge.tiling.detector import Detector
 from skytile_flightcards.occluder import Occluder
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.metadata import NO_TOF_CM

@@ -8,7 +8,7 @@ from typing import Any
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
-from skytile_edge.formats.sheets import to_csv
+from skytile_edge.formats.spreadsheets import to_csv
 from skytile_scoring.labels.metadata import frame_key, read_manifest
 from skytile_scoring.labels.pairing import fold
 from skytile_scoring.labels.textfiles import read_text, walk

@@ -8,19 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Floats, Ints, Size
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath
-from skytile_edge.formats.sheets import Row
+from skytile_edge.formats.spreadsheets import Row
+from skytile_edge.garbage import gc_paused
+from skytile_edge.phrases import some
 from skytile_edge.sources.image_files import upright_size
 from skytile_edge.sources.images import SUFFIXES
-from skytile_edge.tiling.plan import Size
-from skytile_scoring.garbage import gc_paused
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import pixels_from_fractions
 from skytile_scoring.labels.metadata import StrPaths, as_paths, frame_key, read_manifest
 from skytile_scoring.labels.textfiles import walk
-from skytile_scoring.phrases import some
 from skytile_study.dataset.frames import ON_GROUND_CM
 from skytile_study.dataset.frames_folder import IMAGES, MANIFEST, PROPOSED, TRUE_LABELS
 

@@ -15,11 +15,11 @@ from skytile_edge.formats.bundle import class_ids
 from skytile_edge.formats.files import StrPath
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.ownership import not_edited_since
-from skytile_edge.formats.sheets import to_csv
+from skytile_edge.formats.spreadsheets import to_csv
+from skytile_edge.phrases import some
 from skytile_edge.sources.image_files import read_image
 from skytile_scoring.labels.metadata import StrPaths
 from skytile_scoring.labels.pairing import fold
-from skytile_scoring.phrases import some
 from skytile_study.dataset.manifest import Dataset, DatasetImage
 
 PARTITION, HIDDEN = "occlusion_partition.csv", "FULLY_OCCLUDED.csv"

@@ -10,8 +10,9 @@ import numpy as np
 from skytile_edge.boxes import Ints
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import StrPath
+from skytile_edge.garbage import gc_paused
+from skytile_edge.phrases import counted, some
 from skytile_scoring.boxes.bands import BANDS, count_by_band
-from skytile_scoring.garbage import gc_paused
 from skytile_scoring.labels.metadata import (
     StrPaths,
     as_paths,
@@ -19,7 +20,6 @@ from skytile_scoring.labels.metadata import (
     read_assignment,
 )
 from skytile_scoring.labels.pairing import fold
-from skytile_scoring.phrases import counted, some
 from skytile_study.dataset.frames_folder import MANIFEST
 from skytile_study.dataset.low_shot import LISTS, lists_output, training_masks, write_subsets
 from skytile_study.dataset.manifest import Dataset, DatasetImage, all_xyxy

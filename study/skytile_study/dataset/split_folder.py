@@ -11,11 +11,11 @@ import numpy as np
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.ownership import not_edited_since
-from skytile_edge.formats.sheets import to_csv
+from skytile_edge.formats.spreadsheets import to_csv
+from skytile_edge.phrases import counted, some
 from skytile_edge.sources.photo_folder import is_image
 from skytile_scoring.labels.metadata import ASSIGNMENT, ASSIGNMENT_COLUMNS, read_assignment
 from skytile_scoring.labels.textfiles import walk
-from skytile_scoring.phrases import counted, some
 from skytile_study.dataset.low_shot import lists_output
 from skytile_study.dataset.manifest import Dataset, DatasetImage, all_xyxy
 from skytile_study.dataset.yolo_folder import data_yaml, label_text

@@ -8,8 +8,8 @@ from typing import Any
 
 from skytile_capture.recording.reader import Recording, recording_of, recordings_in
 from skytile_edge.errors import InputError
+from skytile_edge.formats.predictions import Predictions, read_predictions
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS
-from skytile_scoring.boxes.predictions import Predictions, read_predictions
 from skytile_scoring.labels.textfiles import read_text
 
 _JSON_KINDS = {"latency_ms": "benchmarks", "miou": "mask_scores", "vss": "stabilities"}

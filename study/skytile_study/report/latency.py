@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skytile_edge.boxes import Floats
-from skytile_scoring.boxes.predictions import Predictions
+from skytile_edge.formats.predictions import Predictions
 from skytile_scoring.boxes.result import Score
 from skytile_scoring.compare.cost import device_name, latency_of
 from skytile_scoring.compare.runs import describe_settings

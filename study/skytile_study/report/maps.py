@@ -9,7 +9,9 @@ from shapely.geometry import MultiLineString, shape
 
 from skytile_capture.recording.run_images import logged_source, run_images
 from skytile_edge.errors import InputError
+from skytile_edge.formats.predictions import Predictions
 from skytile_edge.formats.runlog import RunLog
+from skytile_edge.phrases import counted
 from skytile_ground.geometry.earth import Plane
 from skytile_ground.objects.census import Census, saved_census
 from skytile_ground.objects.kept_crops import KeptCrops
@@ -19,8 +21,6 @@ from skytile_ground.outputs.crops import crops
 from skytile_ground.outputs.maps import RADIUS_MEANS, Map, geojson
 from skytile_ground.pose.advice import NO_POSE
 from skytile_ground.review.reviews import read_reviews
-from skytile_scoring.boxes.predictions import Predictions
-from skytile_scoring.phrases import counted
 from skytile_study.report import plots
 from skytile_study.report.figures import Plot
 from skytile_study.report.parts import Chart, Section, embedded

@@ -8,9 +8,9 @@ import numpy as np
 from skytile_capture.recording.run_images import logged_source, run_images
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.formats.runlog import RunLog
+from skytile_edge.phrases import counted
 from skytile_scoring.boxes.alignment import Alignment
 from skytile_scoring.boxes.bands import EDGES_PX, size_px
-from skytile_scoring.phrases import counted
 from skytile_study.report.parts import Section, embedded
 
 _CROPS, _AROUND_PX, _ZOOM = 16, 48, 3

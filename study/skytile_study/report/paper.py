@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
-from skytile_edge.formats.sheets import to_cell
+from skytile_edge.formats.spreadsheets import to_cell
 from skytile_scoring.tables import Table
 from skytile_study.report.figures import to_bytes
 from skytile_study.report.parts import Section

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from skytile_capture.recording.reader import Recording
-from skytile_scoring.boxes.predictions import Predictions
+from skytile_edge.formats.predictions import Predictions
 from skytile_scoring.tables import Json, iou_table, persistence_table, slices_table
 from skytile_study.report import plots
 from skytile_study.report.parts import Chart, Section

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
+from skytile_edge.formats.predictions import read_predictions
 from skytile_scoring.boxes.alignment import align
-from skytile_scoring.boxes.predictions import read_predictions
 from skytile_scoring.compare.arms import arms_of
 from skytile_scoring.compare.ledger import LedgerRow
 from skytile_scoring.labels.metadata import read_metadata

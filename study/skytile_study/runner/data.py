@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from skytile_edge.boxes import Size
 from skytile_edge.errors import InputError
+from skytile_edge.phrases import counted, some
 from skytile_edge.sources import open_source
-from skytile_edge.tiling.plan import Size
 from skytile_scoring.boxes.bands import BANDS, band_of
 from skytile_scoring.compare.cost import cost_of_bench
 from skytile_scoring.labels import read_labels
@@ -19,7 +20,6 @@ from skytile_scoring.labels.metadata import read_metadata
 from skytile_scoring.labels.pairing import fold, pair_frames
 from skytile_scoring.labels.textfiles import read_text
 from skytile_scoring.labels.yolo_dataset import read_splits
-from skytile_scoring.phrases import counted, some
 from skytile_scoring.tables import Json
 from skytile_study.runner.digests import Digests, frames_of
 from skytile_study.runner.entries import Entry

@@ -7,10 +7,10 @@ from inspect import Parameter, signature
 from typing import Any, get_args, get_origin
 
 from skytile_edge.backends import check_backend
+from skytile_edge.detectors.detector import check_conf, check_merge
 from skytile_edge.errors import InputError
 from skytile_edge.options import RunOptions
 from skytile_edge.pose_options import AUTO_POSE, NO_POSE
-from skytile_edge.tiling.detector import check_conf, check_merge
 from skytile_edge.tiling.plan import check_overlap, format_grid, format_size, parse_frame, parse_grid
 from skytile_edge.tiling.stretch import parse_range
 from skytile_export import build

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from skytile_edge.backends import BACKENDS
 from skytile_edge.errors import InputError, UnavailableError
 from skytile_edge.libraries import install_line
+from skytile_edge.phrases import some
 from skytile_flightcards.document import as_name
-from skytile_scoring.phrases import some
 from skytile_study.runner.plan import Plan
 from skytile_study.runner.steps import Cell, Step
 from skytile_study.runner.store import Store

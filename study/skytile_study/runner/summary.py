@@ -12,7 +12,7 @@ from typing import Any
 from skytile_edge.formats.bundle import sha256
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.ownership import is_inside
-from skytile_edge.formats.sheets import to_csv
+from skytile_edge.formats.spreadsheets import to_csv
 from skytile_scoring.compare.arms import Comparison
 from skytile_scoring.compare.ledger import LedgerRow, ledger_with_costs
 from skytile_scoring.tables import Json

@@ -11,7 +11,7 @@ from pathlib import Path
 from skytile_edge.errors import LOG, InputError, SkytileError, gist
 from skytile_edge.formats.files import StrPath, write_atomic
 from skytile_edge.formats.output import Output
-from skytile_edge.formats.sheets import read_sheet, write_sheet
+from skytile_edge.formats.spreadsheets import read_sheet, write_sheet
 from skytile_edge.libraries import offline_ultralytics
 from skytile_export.models.pickles import safe_checkpoints
 from skytile_scoring.compare.ledger import locked

@@ -15,9 +15,10 @@ from torchvision.ops import FrozenBatchNorm2d
 from skytile_edge.boxes import area
 from skytile_edge.errors import LOG, InputError, gist
 from skytile_edge.formats.files import write_atomic
-from skytile_edge.formats.sheets import write_sheet
+from skytile_edge.formats.spreadsheets import write_sheet
+from skytile_edge.run_boxes import Boxes
 from skytile_edge.sources.image_files import read_image
-from skytile_scoring.boxes.matching import Boxes, Matcher
+from skytile_scoring.boxes.matching import Matcher
 from skytile_scoring.boxes.mean_ap import mean_ap
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet

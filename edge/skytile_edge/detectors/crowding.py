@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from skytile_edge.boxes import Floats, Image
-from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.zoom import ZoomPlan
+from skytile_edge.detectors.detector import Detector
+from skytile_edge.detectors.zoom import ZoomPlan
 
 _TARGET_PX = 16  # of the network's input
 _MAX_HINTS = 16384

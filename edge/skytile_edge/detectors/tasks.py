@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from skytile_edge.detectors.detector import Detector
+from skytile_edge.detectors.segmenter import Segmenter
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.options import ModelOptions
-from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.segmenter import Segmenter
 
 Model = Detector | Segmenter
 

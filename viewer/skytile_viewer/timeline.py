@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
+from skytile_edge.formats.predictions import Predictions
+from skytile_edge.run_boxes import Boxes
 from skytile_ground.objects.sightings import Sighting, sighting_of
 from skytile_scoring.boxes.alignment import Alignment
-from skytile_scoring.boxes.matching import Boxes
-from skytile_scoring.boxes.predictions import Predictions
 
 Kind = Literal["boxes", "false", "missed"]
 

@@ -19,13 +19,13 @@ from skytile_ground.objects.sightings import Sighting
 from skytile_ground.outputs.maps import RADIUS_MEANS, Map, gpx
 from skytile_ground.review.reviewer import Reviewer
 from skytile_ground.review.reviews import ClassName, Verdict
-from skytile_ground.viewer.access import Address
-from skytile_ground.viewer.analysis import Task
-from skytile_ground.viewer.basemap import Basemap
-from skytile_ground.viewer.opened import OpenedRun
-from skytile_ground.viewer.pictures import OpenSeeker
-from skytile_ground.viewer.server import Server, json_response
-from skytile_ground.viewer.timeline import Kind
+from skytile_viewer.access import Address
+from skytile_viewer.analysis import Task
+from skytile_viewer.basemap import Basemap
+from skytile_viewer.opened import OpenedRun
+from skytile_viewer.pictures import OpenSeeker
+from skytile_viewer.server import Server, json_response
+from skytile_viewer.timeline import Kind
 
 Q = TypeVar("Q", bound=BaseModel)
 _Line = Annotated[int, Field(ge=0, lt=1 << 40)]

@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skytile_edge.boxes import Ints
+from skytile_edge.boxes import Ints, Size
 from skytile_edge.detections import Detections
+from skytile_edge.detectors.detector import Detector
 from skytile_edge.errors import InputError
 from skytile_edge.frame import USUAL_FRAME_S, Frame
 from skytile_edge.picture import Picture
-from skytile_edge.tiling.detector import Detector
+from skytile_edge.planning.altitude import Optics, coarsest
+from skytile_edge.planning.sheets import SheetSearch
+from skytile_edge.planning.windows import WindowSearch
 from skytile_edge.tiling.pixels import as_picture
-from skytile_edge.tiling.plan import MAX_GRID, Size, TilePlan, format_size
-from skytile_edge.tracking.altitude import Optics, coarsest
+from skytile_edge.tiling.plan import MAX_GRID, TilePlan, format_size
 from skytile_edge.tracking.kalman import boxes_of
 from skytile_edge.tracking.motion import CameraMotion
 from skytile_edge.tracking.outlines import Outlines
-from skytile_edge.tracking.sheets import SheetSearch
 from skytile_edge.tracking.tracker import Tracker, cut_sides, in_frame
-from skytile_edge.tracking.windows import WindowSearch
 
 MAX_REVISIT = 10_000
 

@@ -5,15 +5,15 @@ Both need SciPy, which is slow to import, so they are imported only when asked f
 
 from typing import TYPE_CHECKING
 
+from skytile_edge.detectors.detector import Detector
+from skytile_edge.detectors.tasks import Model
 from skytile_edge.errors import InputError
 from skytile_edge.options import RunOptions
+from skytile_edge.planning.altitude import Optics
 from skytile_edge.pose_options import OPTICS
-from skytile_edge.tiling.detector import Detector
-from skytile_edge.tiling.tasks import Model
-from skytile_edge.tracking.altitude import Optics
 
 if TYPE_CHECKING:
-    from skytile_edge.tracking.scheduler import Scheduler
+    from skytile_edge.planning.scheduler import Scheduler
     from skytile_edge.tracking.stage import TrackingStage
 
 
@@ -23,7 +23,7 @@ def scheduler_for(model: Model, options: RunOptions) -> "Scheduler | None":
         return None
     if not isinstance(model, Detector):
         raise InputError("--deadline-ms and --target-cm follow boxes, and this is a segmenter.")
-    from skytile_edge.tracking.scheduler import Scheduler
+    from skytile_edge.planning.scheduler import Scheduler
 
     camera = {name: options.for_any_camera(name) for name in OPTICS}
     optics = None if options.target_cm is None else Optics(options.target_cm, **camera)

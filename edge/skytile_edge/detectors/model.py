@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 from skytile_edge.backends import open_backend
 from skytile_edge.backends.base import Backend
+from skytile_edge.boxes import Size
+from skytile_edge.detectors.inference import F, Inference, Passes
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.formats.runlog import RunSettings
 from skytile_edge.picture import Picture
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.sensors.monitor import power_mode
-from skytile_edge.tiling.inference import F, Inference, Passes
-from skytile_edge.tiling.plan import Size, TilePlan, check_overlap, format_size
+from skytile_edge.tiling.plan import TilePlan, check_overlap, format_size
 
 MAX_BATCH = 64
 

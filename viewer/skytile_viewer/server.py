@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from skytile_edge.errors import LOG, explain, first_problem, gist
-from skytile_ground.viewer.access import Address
+from skytile_viewer.access import Address
 
 MAX_CONNECTIONS, MAX_REQUEST_BYTES, IDLE_S = 64, 8190, 30
 _LAST_ANSWERS_S = 1.0

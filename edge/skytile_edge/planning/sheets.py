@@ -9,14 +9,14 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Ints, area, intersection, iou
 from skytile_edge.detections import Detections
+from skytile_edge.detectors.detector import FAINT_SHARE, Detector
+from skytile_edge.detectors.zoom import Scouted, ZoomPlan
 from skytile_edge.picture import Picture
+from skytile_edge.planning.latency import LatencyModel
 from skytile_edge.polygons import CORNERS, ROW
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_edge.tiling.detector import FAINT_SHARE, Detector
 from skytile_edge.tiling.plan import Slots
-from skytile_edge.tiling.zoom import Scouted, ZoomPlan
 from skytile_edge.tracking.kalman import boxes_of, warped
-from skytile_edge.tracking.latency import LatencyModel
 from skytile_edge.tracking.motion import move_boxes
 from skytile_edge.tracking.tracker import Tracker, in_any, in_frame, urgency
 

@@ -15,14 +15,14 @@ from pathlib import Path
 from typing import Any
 
 from skytile_edge.errors import InputError, SkytileError, explain, gist
+from skytile_edge.formats.predictions import read_predictions
 from skytile_edge.formats.runlog import RunLog
 from skytile_ground.alignment.features import Images
 from skytile_ground.objects.census import Census
 from skytile_ground.objects.saved import count_as_kept
-from skytile_ground.viewer.timeline import Timeline
 from skytile_scoring.boxes.alignment import align
-from skytile_scoring.boxes.predictions import read_predictions
 from skytile_scoring.labels import read_labels
+from skytile_viewer.timeline import Timeline
 
 Result = Timeline | Census | SkytileError
 

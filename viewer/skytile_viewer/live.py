@@ -19,11 +19,11 @@ from skytile_edge.errors import gist
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_ground.mavlink.link import Link
-from skytile_ground.viewer.access import Address
-from skytile_ground.viewer.basemap import Basemap
-from skytile_ground.viewer.payloads import data_url, fitted, frame_payload, jpeg, mask_url, run_payload
-from skytile_ground.viewer.progress import Progress
-from skytile_ground.viewer.server import Server, json_response, to_body
+from skytile_viewer.access import Address
+from skytile_viewer.basemap import Basemap
+from skytile_viewer.payloads import data_url, fitted, frame_payload, jpeg, mask_url, run_payload
+from skytile_viewer.progress import Progress
+from skytile_viewer.server import Server, json_response, to_body
 
 SIDE_PX, MOST_FPS, CPU_SHARE = 1280, 10, 0.01
 """Pictures are made no oftener than keeps them to this share of the machine."""

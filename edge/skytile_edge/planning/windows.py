@@ -7,13 +7,13 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.detections import Detections
+from skytile_edge.detectors.detector import Detector
 from skytile_edge.picture import Picture
+from skytile_edge.planning.latency import LatencyModel
+from skytile_edge.planning.selector import TileSelector
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_edge.tiling.detector import Detector
 from skytile_edge.tiling.plan import TilePlan
 from skytile_edge.tracking.kalman import boxes_of
-from skytile_edge.tracking.latency import LatencyModel
-from skytile_edge.tracking.selector import TileSelector
 from skytile_edge.tracking.tracker import Tracker, holds, urgency
 
 

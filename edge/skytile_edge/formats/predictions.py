@@ -9,17 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Floats, Ints, Size
 from skytile_edge.errors import InputError
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunInfo, RunLog
+from skytile_edge.formats.shortfalls import failure, shortfalls
 from skytile_edge.frame import Status
+from skytile_edge.garbage import gc_paused
+from skytile_edge.phrases import counted, some
 from skytile_edge.polygons import CORNERS, is_oriented, upright_corners
-from skytile_edge.tiling.plan import Size
-from skytile_scoring.boxes.matching import Boxes
-from skytile_scoring.garbage import gc_paused
-from skytile_scoring.phrases import counted, some
-from skytile_scoring.shortfalls import failure, shortfalls
+from skytile_edge.run_boxes import Boxes
 
 MAX_LOG_BYTES = 4 << 30
 

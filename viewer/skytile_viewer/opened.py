@@ -21,10 +21,10 @@ from skytile_ground.objects.kept_crops import KeptCrops
 from skytile_ground.objects.sightings import Sighting, sighting_of
 from skytile_ground.outputs import CENSUS, FOLDER
 from skytile_ground.review.reviewer import Reviewer
-from skytile_ground.viewer.analysis import Analysis, Result, Task
-from skytile_ground.viewer.payloads import data_url, frame_payload, is_filmed, jpeg, mask_url, run_payload
-from skytile_ground.viewer.pictures import NoPictureError, OpenSeeker, Pictures, read_mask
-from skytile_ground.viewer.timeline import Timeline
+from skytile_viewer.analysis import Analysis, Result, Task
+from skytile_viewer.payloads import data_url, frame_payload, is_filmed, jpeg, mask_url, run_payload
+from skytile_viewer.pictures import NoPictureError, OpenSeeker, Pictures, read_mask
+from skytile_viewer.timeline import Timeline
 
 _QUALITY = 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
 _REST_S, _REST_SHARE, _MOST_DROPPED, _SILENT_S = 2.0, 3, 10_000, 10.0

@@ -16,7 +16,7 @@ from skytile_edge.sinks.finds import around
 from skytile_edge.sinks.sink import Finished
 from skytile_edge.tracking.tracker import Tracker
 from skytile_ground.alerts.finds import Finds, Seen, is_photo
-from skytile_ground.viewer.payloads import data_url, fitted, jpeg
+from skytile_viewer.payloads import data_url, fitted, jpeg
 
 T = TypeVar("T")
 MAX_OBJECTS, MAX_PATH, CROPS_AN_ANSWER = 5000, 2000, 200

@@ -10,22 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytile_edge.backends.base import Backend, Request, TileOutputs
-from skytile_edge.boxes import Floats, Image
+from skytile_edge.boxes import Floats, Image, Size
 from skytile_edge.detections import Detections, ScoutView, ZoomCounts
+from skytile_edge.detectors.inference import Pass, Passes
+from skytile_edge.detectors.model import TiledModel
+from skytile_edge.detectors.overflow import Overflow
+from skytile_edge.detectors.zoom import CONFIRMING_SHARE, SHEETS_SHARE, Scouted, ZoomPlan
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle, class_ids
 from skytile_edge.options import ModelOptions
 from skytile_edge.picture import Picture
 from skytile_edge.polygons import upright_corners
-from skytile_edge.tiling.inference import Pass, Passes
 from skytile_edge.tiling.merge import MERGES, TILE_PROBIOU
-from skytile_edge.tiling.model import TiledModel
-from skytile_edge.tiling.overflow import Overflow
 from skytile_edge.tiling.pixels import as_picture
-from skytile_edge.tiling.plan import Size, Slots, Window, least_magnification, place
+from skytile_edge.tiling.plan import Slots, Window, least_magnification, place
 from skytile_edge.tiling.seams import merge_seams
 from skytile_edge.tiling.selection import Selection
-from skytile_edge.tiling.zoom import CONFIRMING_SHARE, SHEETS_SHARE, Scouted, ZoomPlan
 
 FAINT_SHARE = 0.4
 

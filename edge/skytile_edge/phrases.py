@@ -1,4 +1,4 @@
-"""Pieces of the messages that scoring shows."""
+"""Pieces of messages."""
 
 from collections.abc import Iterable
 

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytile_edge.backends.base import Backend, Request
-from skytile_edge.boxes import Floats
+from skytile_edge.boxes import Floats, Size
 from skytile_edge.detections import Mask, Segmentation
+from skytile_edge.detectors.inference import Pass, Passes
+from skytile_edge.detectors.model import TiledModel
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.options import ModelOptions
 from skytile_edge.picture import Picture
-from skytile_edge.tiling.inference import Pass, Passes
-from skytile_edge.tiling.model import TiledModel
 from skytile_edge.tiling.pixels import as_picture
-from skytile_edge.tiling.plan import Size, Window
+from skytile_edge.tiling.plan import Window
 
 _HELD_TILES = 16
 

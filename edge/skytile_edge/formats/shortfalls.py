@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from skytile_edge.formats.runlog import RunInfo
-from skytile_scoring.phrases import counted
+from skytile_edge.phrases import counted
 
 
 def is_cut_short(info: RunInfo) -> bool:

@@ -1,0 +1,1 @@
+"""From a picture to boxes or a mask, through a back end."""
