@@ -12,8 +12,8 @@ import numpy as np
 import skytile
 from skytile_edge.boxes import Bools, Floats, Image, area, class_iou
 from skytile_edge.libraries import offline_ultralytics
+from skytile_edge.sizes import format_size
 from skytile_edge.sources import sample_frames
-from skytile_edge.tiling.plan import format_size
 
 _FRAME, _CROP, _IMAGES = (640, 512), 0.75, 20
 

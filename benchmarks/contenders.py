@@ -18,9 +18,10 @@ import yaml
 
 import skytile
 from benchmarks.recipe import recipe
-from skytile_edge.boxes import Image, Size
+from skytile_edge.boxes import Image
 from skytile_edge.libraries import library, offline_ultralytics
 from skytile_edge.sensors.device import usable_cores
+from skytile_edge.sizes import Size
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.plan import grid_windows, input_for
 

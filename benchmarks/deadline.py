@@ -21,7 +21,7 @@ from skytile_edge.detectors.detector import Detector
 from skytile_edge.planning.scheduler import Scheduler
 from skytile_edge.run_boxes import Boxes, overlaps
 from skytile_edge.sensors.device import describe_device
-from skytile_edge.tiling.plan import format_size
+from skytile_edge.sizes import format_size
 from skytile_scoring.boxes.matching import EVERY_CLASS, match
 
 _DEADLINE_IN_TILES = 1.5

@@ -16,8 +16,9 @@ from benchmarks.race import race
 from skytile_edge.boxes import Image
 from skytile_edge.libraries import library, offline_ultralytics, onnxruntime
 from skytile_edge.sensors.device import describe_device, usable_cores
+from skytile_edge.sizes import format_size
 from skytile_edge.sources import sample_frames
-from skytile_edge.tiling.plan import format_size, grid_windows, input_for
+from skytile_edge.tiling.plan import grid_windows, input_for
 from skytile_export.models.pixels import IMAGENET
 
 _FRAME, _IMGSZ, _CONF = (640, 512), 640, 0.25

@@ -65,7 +65,7 @@ def write_clip(path: Path) -> list[av.VideoFrame]:
 def run_now(folder: Path, tiles: Sequence[Floats]) -> Callable[[], Path]:
     bundle = skytile.Bundle.open(folder / "bundle")
     backend = tensor_rt.TensorRt(BackendConfig(bundle, "fp32"), (b"", b""))
-    detector = skytile.Detector(bundle, backend=backend)
+    detector = skytile.Detector(bundle, backend)
     summary = [(len(rows), 0) for rows in tiles]
     boxes = np.vstack([np.insert(rows, 6, job, axis=1) for job, rows in enumerate(tiles)])
     for launch in backend._launches:

@@ -11,9 +11,9 @@ import numpy as np
 import skytile
 from benchmarks.surveys import Shot, lanes, pose_errors, scattered, write_hills, write_run
 from skytile_edge.formats.pose_record import pose_from_json
-from skytile_edge.pose_options import PoseOptions
 from skytile_edge.sources import sample_frames
 from skytile_ground.locating import Locator
+from skytile_ground.pose_options import PoseOptions
 
 _BOXES, _REPEATS = 200, 3
 _RTK_LENS = 2570, 2570, 1920, 1080, -0.27, 0.11, 0.001, -0.0003, -0.033
@@ -52,7 +52,7 @@ def time_locating(bundle: Path, images: Path, scratch: Path) -> None:
             took[""].append(detector(image).ms["total"])
             for name, (locator, lens) in cases.items():
                 pose = pose_from_json(Shot(index, 0, 100, down=60, lens=lens).pose())
-                located = locator(skytile.Frame(index, "", 0, None, pose=pose), found, print)
+                located = locator(skytile.Frame(index, "", 0, None, pose=pose), found)
                 assert located is not None
                 took[name].append(located.ms["locate"])
     print(f"\n| {_BOXES} boxes | ms | Of a frame's {median(took['']):.0f} ms |\n|---|---|---|")

@@ -14,9 +14,9 @@ import numpy as np
 import skytile
 from skytile.demo import MODEL
 from skytile_edge.boxes import Floats
-from skytile_edge.pose_options import PoseOptions
 from skytile_ground.geometry.earth import Plane
 from skytile_ground.locating import Locator
+from skytile_ground.pose_options import PoseOptions
 
 _BOX_PX = 10
 
@@ -74,7 +74,7 @@ def run_on_points(
             [centres - _BOX_PX / 2, centres + _BOX_PX / 2, np.tile((0.9, 0), (len(own), 1))]
         )
         truth.extend((each.lat, each.lon) for each in own)
-        return locator(frame, skytile.Detections.from_rows(rows, (), False, {}), lambda warning: None)
+        return locator(frame, skytile.Detections.from_rows(rows, (), False, {}))
 
     log = skytile.run(model, photos, out, stages=[reference], **{"tiles": "auto", **options})
     return Errors.of([row for line in log for row in line.detections["ground"]], truth)

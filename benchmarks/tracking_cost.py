@@ -13,13 +13,14 @@ import numpy as np
 import psutil
 
 import skytile
-from skytile_edge.boxes import Image, Size
+from skytile_edge.boxes import Image
 from skytile_edge.detections import Detections
 from skytile_edge.frame import Frame
 from skytile_edge.picture import Picture
 from skytile_edge.sensors.device import describe_device
+from skytile_edge.sizes import Size
 from skytile_edge.sources import sample_frames
-from skytile_edge.tracking.stage import TrackingStage
+from skytile_edge.tracking.tracking import Tracking
 
 _FPS, _CLASSES, _SWAY_PX = 30, 4, 96
 _FRAMES, _WARM_UP, _HOUR = 160, 100, 3600 * 30
@@ -54,24 +55,22 @@ def main() -> None:
         detector = skytile.load(
             skytile.export(given.model, Path(scratch, "b"), frame="640x512", tiles="1x1", imgsz=640)
         )
-    videos = {
-        boxes: (video(ground, (3840, 2160), boxes), TrackingStage(_CLASSES, 0.25)) for boxes in (200, 2000)
-    }
+    videos = {boxes: (video(ground, (3840, 2160), boxes), Tracking(_CLASSES, 0.25)) for boxes in (200, 2000)}
     took: dict[int, list[float]] = {boxes: [] for boxes in (0, *videos)}
     for _ in range(_FRAMES):
         took[0].append(detector(ground).ms["total"])
         for boxes, (frames, stage) in videos.items():
             frame, found = next(frames)
             start = time.perf_counter()
-            stage(frame, found)
+            stage.update(frame, found)
             took[boxes].append((time.perf_counter() - start) * 1000)
     one_pass, few, many = (mean(ms[_WARM_UP:]) for ms in took.values())
     print(f"One pass on {detector.backend.name}: {one_pass:.1f} ms")
     print(f"200 boxes at 4K: {few:.1f} ms, {few / one_pass:.3f} of a pass")
     print(f"2,000: {many:.1f} ms, {many / few:.1f} times that")
-    stage = TrackingStage(_CLASSES, 0.25)
+    stage = Tracking(_CLASSES, 0.25)
     for frame, found in islice(video(ground, (640, 512), 20), _HOUR * given.hour + 1):
-        stage(frame, found)
+        stage.update(frame, found)
         if frame.index and frame.index % (_HOUR // 6) == 0:
             print(f"After {frame.t / 60:.0f} min: {psutil.Process().memory_info().rss >> 20} MB", flush=True)
 

@@ -13,9 +13,10 @@ import numpy as np
 
 import skytile
 from skytile_capture.control.mission import LABELS
-from skytile_edge.boxes import Floats, Ints, Size
+from skytile_edge.boxes import Floats, Ints
 from skytile_edge.libraries import library
 from skytile_edge.run_boxes import Boxes
+from skytile_edge.sizes import Size
 from skytile_edge.tracking.tracker import Tracker
 from skytile_flightcards.camera import FRAME_SIZE
 from skytile_scoring.labels import read_labels

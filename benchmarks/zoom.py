@@ -14,7 +14,7 @@ from benchmarks.contenders import PUBLISHED, Contender, ours, peers
 from benchmarks.layers import gmac
 from benchmarks.mosaics import FRAME, Mosaics
 from benchmarks.race import RECALL_HEADER, Turns, race, recall_cells
-from skytile_edge.boxes import Image, Size
+from skytile_edge.boxes import Image
 from skytile_edge.detections import Detections
 from skytile_edge.detectors.crowding import time_crowding
 from skytile_edge.detectors.detector import Detector
@@ -22,7 +22,7 @@ from skytile_edge.formats.bundle import Role
 from skytile_edge.formats.predictions import predictions_of
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.sensors.device import describe_device
-from skytile_edge.tiling.plan import format_size
+from skytile_edge.sizes import Size, format_size
 from skytile_export.samples import read_sample
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet

@@ -1,28 +1,27 @@
 """`bench`: joins a model and some frames to the timer."""
 
 from collections.abc import Callable
-from contextlib import closing, nullcontext
 from typing import Any
 
 from skytile.loading import load_model
 from skytile.sources import Source, open_frames
-from skytile_edge.boxes import Size
-from skytile_edge.detectors.tasks import Model, check_unchanged
+from skytile_edge.declaration import StrPath
+from skytile_edge.detectors.tasks import check_unchanged
+from skytile_edge.detectors.tiled import TiledModel
 from skytile_edge.formats.bundle import Bundle
-from skytile_edge.formats.files import StrPath
 from skytile_edge.options import ModelOptions
+from skytile_edge.sizes import Size, format_size
 from skytile_edge.sources import sample_frames
-from skytile_edge.tiling.plan import format_size
 from skytile_edge.timing import IMAGES_HELD, frames_to_time, run_benchmark
 
 
 def bench(
-    model: StrPath | Bundle | Model,
+    model: StrPath | Bundle | TiledModel[Any],
     source: Source | None = None,
     *,
     frames: int | None = None,
     seconds: float | None = None,
-    on_start: Callable[[Model, Size], None] = lambda model, size: None,
+    on_start: Callable[[TiledModel[Any], Size], None] = lambda model, size: None,
     on_frame: Callable[[], None] = lambda: None,
     **options: Any,
 ) -> dict[str, Any]:
@@ -33,9 +32,8 @@ def bench(
     frames, settings = frames_to_time(frames, seconds), ModelOptions(**options)
     images = [] if source is None else sample_frames(open_frames(source, IMAGES_HELD), IMAGES_HELD)
     size = format_size((images[0].shape[1], images[0].shape[0])) if images else None
-    with (
-        nullcontext(check_unchanged(model, settings))
-        if isinstance(model, Model)
-        else closing(load_model(model, settings, size))
-    ) as loaded:
+    if isinstance(model, TiledModel):
+        check_unchanged(settings)
+        return run_benchmark(model, images, frames, seconds, on_start, on_frame)
+    with load_model(model, settings, size) as loaded:
         return run_benchmark(loaded, images, frames, seconds, on_start, on_frame)

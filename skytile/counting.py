@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from skytile_capture.recording.run_images import check_source, logged_source, run_images
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath, refuse_overwrite, write_atomic
+from skytile_edge.formats.files import refuse_overwrite, write_atomic
 from skytile_edge.formats.predictions import Predictions, read_predictions
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunLog
 from skytile_edge.phrases import counted
-from skytile_edge.pose_options import PoseOptions
 from skytile_edge.sources.identity import is_another_source
 from skytile_ground.objects.count import Count, count_objects
 from skytile_ground.objects.options import CountOptions
@@ -25,6 +25,7 @@ from skytile_ground.objects.summary import Objects
 from skytile_ground.outputs import FOLDER, MAP, TABLE
 from skytile_ground.outputs.maps import WRITERS, Map
 from skytile_ground.outputs.tables import mot_text, objects_csv
+from skytile_ground.pose_options import PoseOptions
 from skytile_ground.review.labels import DATA, reviewed_frames, write_yolo_dataset, yolo_output
 from skytile_ground.review.reviews import REVIEWS, read_reviews
 from skytile_scoring.boxes.exports import write_coco

@@ -5,8 +5,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from skytile.loading import load_detector
+from skytile_edge.declaration import StrPath
 from skytile_edge.formats.bundle import Bundle
-from skytile_edge.formats.files import StrPath
 from skytile_edge.options import ModelOptions
 from skytile_scoring.labels.metadata import StrPaths, as_paths
 from skytile_study.dataset.frames import Extraction, extract_frames

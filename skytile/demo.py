@@ -142,7 +142,7 @@ class Demo:
         for way in ways:
             record = next(each for each in way.log if each.index == frame.index)
             if way.log.info.settings.tiles != "1x1":
-                record.extra.setdefault("tiles", grid)
+                record.tiles = record.tiles or grid
             recall = way.score.slices["all"].recall
             panels[f"{way.title}: recall {recall:.2f}, {way.mean_ms:.0f} ms (simulated)"] = record
         truth, frames = ways[0].aligned.truth, ways[0].aligned.run.frames

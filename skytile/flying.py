@@ -19,13 +19,12 @@ from skytile_capture.recording.reader import Recording
 from skytile_capture.recording.writer import part
 from skytile_capture.sim import scene
 from skytile_capture.sim.truth import true_boxes
+from skytile_edge.declaration import StrPath, flag
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath
-from skytile_edge.options import RunOptions
-from skytile_edge.planning.choice import scheduler_for
-from skytile_edge.pose_options import flag
-from skytile_edge.tiling.plan import format_size
+from skytile_edge.planning.choice import planner_for
+from skytile_edge.sizes import format_size
 from skytile_flightcards.camera import FRAME_SIZE
+from skytile_ground.run_options import RunOptions
 from skytile_scoring.boxes.exports import write_coco_labels
 
 
@@ -103,16 +102,13 @@ def _live_detection(model: StrPath | None, options: RunOptions) -> tuple[LiveDet
             if getattr(options, name) is not getattr(RunOptions, name):
                 raise InputError(f"{flag(name)} is for the live detector. Add --detect BUNDLE.")
         return None, []
-    notes = []
+    notes: list[str] = []
     if options.serve is not None:
         options = replace(options, serve=reserve(options.serve))
         notes += [f"Live page: {url}" for url in options.serve.urls]
     with load_detector(model, options, format_size(FRAME_SIZE)) as detector:
-        scheduler, build = (
-            scheduler_for(detector, options),
-            partial(build_pipeline, detector.bundle.folder.absolute()),
-        )
-    return LiveDetection(build, options), [*notes, *(scheduler.notes if scheduler else ())]
+        notes += planner_for(detector, options).warnings
+        return LiveDetection(partial(build_pipeline, detector.bundle.folder.absolute()), options), notes
 
 
 def _write_labels(recording: Recording) -> None:

@@ -1,58 +1,31 @@
 """`load`: joins a bundle or a bare model to a back end."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from skytile_edge.declaration import StrPath
 from skytile_edge.detectors.detector import Detector
-from skytile_edge.detectors.tasks import Model, open_bundle
+from skytile_edge.detectors.segmenter import Segmenter
+from skytile_edge.detectors.tasks import open_bundle
 from skytile_edge.errors import LOG, PROGRESS, InputError, NoEngineError
 from skytile_edge.formats.bundle import Bundle
-from skytile_edge.formats.files import StrPath
 from skytile_edge.options import ModelOptions
 from skytile_export.cache import cached_export, is_bare_model
 
 
-def load(
-    model: StrPath | Bundle,
-    *,
-    conf: float | None = ModelOptions.conf,
-    tiles: str | None = None,
-    overlap: float | None = None,
-    merge: str = ModelOptions.merge,
-    classes: str | Iterable[str | int] | None = None,
-    backend: str = ModelOptions.backend,
-    precision: str | None = None,
-    batch: int | None = None,
-    frame: str | None = None,
-    imgsz: int | None = None,
-    screen: bool = ModelOptions.screen,
-    soft: bool = ModelOptions.soft,
-    zoom: bool = ModelOptions.zoom,
-) -> Model:
-    """Open a bundle as a `Detector`, or a `Segmenter`. The arguments are `skytile run`'s options.
+def load(model: StrPath | Bundle, *, frame: str | None = None, **options: Any) -> Detector | Segmenter:
+    """Open a bundle as a `Detector`, or a `Segmenter`. `options` are `run`'s for the model and its tiles.
 
     A bare `.onnx` or `.pt` is exported first, once, for frames of size `frame` and a long side of `imgsz`.
     A TensorRT engine that is missing or stale is built first, which takes minutes.
     """
-    options = ModelOptions(
-        conf=conf,
-        tiles=tiles,
-        overlap=overlap,
-        merge=merge,
-        classes=classes,
-        backend=backend,
-        precision=precision,
-        batch=batch,
-        imgsz=imgsz,
-        screen=screen,
-        soft=soft,
-        zoom=zoom,
-    )
-    return load_model(model, options, frame)
+    return load_model(model, ModelOptions(**options), frame)
 
 
-def load_model(model: StrPath | Bundle, options: ModelOptions, frame: str | None = None) -> Model:
+def load_model(
+    model: StrPath | Bundle, options: ModelOptions, frame: str | None = None
+) -> Detector | Segmenter:
     if isinstance(model, Bundle):
         bundle, name = model, str(model.folder)
     elif is_bare_model(model):

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from skytile_edge.errors import InputError
-from skytile_edge.options import RunOptions
-from skytile_edge.pose_options import NO_POSE
 from skytile_edge.sources.source import FrameSource
 from skytile_ground.alerts.notify import Notifier
 from skytile_ground.alerts.send import CotSender, sender_for
 from skytile_ground.locating import Locator
 from skytile_ground.mavlink.link import Link
 from skytile_ground.pose.choice import is_address, open_poses
+from skytile_ground.pose_options import NO_POSE
+from skytile_ground.run_options import RunOptions
 
 
 class Positions:
@@ -24,12 +24,12 @@ class Positions:
         if options.notify and not is_address(options.pose):
             raise InputError("--notify sends over the autopilot's link. Add --pose with its address.")
         self._options, self._owned = options, owned
-        urls = [options.send] if isinstance(options.send, str) else options.send or ()
-        self._sinks = list(map(sender_for, urls))
+        self._sinks = list(map(sender_for, options.send))
         self._link = open_poses(options, None, False) if is_address(options.pose) else None
         if isinstance(self._link, Link):
             owned.callback(self._link.close)
-            self._sinks += [Notifier(self._link)] * options.notify
+            if options.notify:
+                self._sinks.append(Notifier(self._link))
         self.link = self._link if isinstance(self._link, Link) else None
         self._tells_finds = any(isinstance(sink, Notifier | CotSender) for sink in self._sinks)
         self.options = replace(

@@ -11,23 +11,24 @@ from skytile.loading import load_model
 from skytile.positions import Positions
 from skytile.sources import Source, open_frames
 from skytile.viewing import keep_reviews, live_view
-from skytile_edge.detectors.tasks import Model, check_unchanged
+from skytile_edge.declaration import StrPath
+from skytile_edge.detectors.model import Model
+from skytile_edge.detectors.tasks import check_unchanged
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle
-from skytile_edge.formats.files import StrPath
 from skytile_edge.formats.runlog import RunLog
-from skytile_edge.options import RunOptions
 from skytile_edge.pipeline import Pipeline
+from skytile_edge.planning.choice import planner_for
 from skytile_edge.sinks.destination import claim_folder
+from skytile_edge.sizes import format_size, parse_range
 from skytile_edge.sources.draining import drained
 from skytile_edge.sources.replay import in_real_time
 from skytile_edge.stream import Stream
-from skytile_edge.tiling.plan import format_size
-from skytile_edge.tiling.stretch import parse_range
 from skytile_export.cache import is_bare_model
+from skytile_ground.run_options import RunOptions
 
 
-def run(model: StrPath | Bundle | Model, source: Source, out: StrPath, **options: Any) -> RunLog:
+def run(model: StrPath | Bundle | Model[Any], source: Source, out: StrPath, **options: Any) -> RunLog:
     """Detect in every frame of a source, write the run log in the folder `out`, and return it.
 
     `model` is a bundle, a bare `.onnx` or `.pt`, or what `load` returned. `source` is anything that
@@ -42,7 +43,7 @@ def run(model: StrPath | Bundle | Model, source: Source, out: StrPath, **options
     return RunLog(pipeline.out or out)
 
 
-def stream(model: StrPath | Bundle | Model, source: Source, **options: Any) -> Stream:
+def stream(model: StrPath | Bundle | Model[Any], source: Source, **options: Any) -> Stream:
     """As `run`, but gives each `(Frame, Detections)` as it is ready. It keeps a log only if given `out`.
 
     Frames that were dropped or unreadable are passed over, which shows as a gap in `frame.index`.
@@ -50,7 +51,7 @@ def stream(model: StrPath | Bundle | Model, source: Source, **options: Any) -> S
     return Stream(build_pipeline(model, source, RunOptions(**options)))
 
 
-def build_pipeline(model: StrPath | Bundle | Model, source: Source, options: RunOptions) -> Pipeline:
+def build_pipeline(model: StrPath | Bundle | Model[Any], source: Source, options: RunOptions) -> Pipeline:
     """For `run`, `stream`, `fly --detect` and `demo` alike. A model that came loaded is left open."""
     opened = partial(open_frames, reconnect_s=options.reconnect_s, stretch=parse_range(options.stretch))
     with ExitStack() as owned, ExitStack() as on_failure:
@@ -58,7 +59,8 @@ def build_pipeline(model: StrPath | Bundle | Model, source: Source, options: Run
         output = owned.enter_context(claim_folder(options, path))
         if output:
             keep_reviews(output.folder)
-        positions, size, track_asked = Positions(options, owned), None, options.track
+        positions, size = Positions(options, owned), None
+        settings = {"pose": options.lasting_settings, "track_asked": options.track}
         options, live = positions.options, None
         if options.serve is not None:
             live = live_view(options, positions.link, owned)
@@ -70,13 +72,17 @@ def build_pipeline(model: StrPath | Bundle | Model, source: Source, options: Run
             if source.is_live:
                 source = on_failure.enter_context(closing(drained(source)))
         if isinstance(model, Model):
-            loaded = check_unchanged(model, options)
+            check_unchanged(options)
+            loaded = model
         else:
-            loaded = owned.enter_context(closing(load_model(model, options, size)))
+            loaded = load_model(model, options, size)
+            owned.callback(loaded.close)
         frames = on_failure.enter_context(closing(opened(source)))
         frames, locator = positions.join(in_real_time(frames) if options.realtime else frames)
-        pipeline = Pipeline(frames, loaded, options, output, owned, locator)
-        pipeline.info.settings.track_asked = track_asked
+        planner = planner_for(
+            loaded, options, options.for_any_camera("fov_deg"), options.for_any_camera("pitch_deg")
+        )
+        pipeline = Pipeline(frames, planner, options, output, owned, locator, settings)
         if live:
             live.info, pipeline.urls = pipeline.info, live.address.urls
         on_failure.pop_all()

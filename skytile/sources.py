@@ -4,11 +4,11 @@ import os
 
 from skytile_capture.recording.playback import open_recording
 from skytile_capture.recording.reader import Recording, recording_of
-from skytile_edge.formats.files import StrPath
+from skytile_edge.declaration import StrPath
+from skytile_edge.sizes import Range
 from skytile_edge.sources import open_source
 from skytile_edge.sources.arrays import Arrays, open_arrays
 from skytile_edge.sources.source import FrameSource
-from skytile_edge.tiling.stretch import Range
 
 Source = StrPath | int | Arrays | FrameSource
 

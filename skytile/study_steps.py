@@ -11,13 +11,13 @@ from skytile.sources import open_frames
 from skytile_edge.errors import LOG, PROGRESS, InputError, SkytileError
 from skytile_edge.formats import bundle, runlog
 from skytile_edge.formats.predictions import read_predictions
-from skytile_edge.options import BENCH_FRAMES, ModelOptions, RunOptions
+from skytile_edge.options import BENCH_FRAMES, ModelOptions
 from skytile_edge.sensors.device import OtherLoad
+from skytile_edge.sizes import format_size, parse_range
 from skytile_edge.sources import sample_frames
-from skytile_edge.tiling.plan import format_size
-from skytile_edge.tiling.stretch import parse_range
 from skytile_edge.timing import time_detector
 from skytile_export import build
+from skytile_ground.run_options import RunOptions
 from skytile_scoring.boxes.score import score_run
 from skytile_scoring.compare.cost import cost_of_run
 from skytile_scoring.compare.ledger import ledger_rows

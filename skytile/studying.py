@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from skytile.study_steps import WORK
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import LOG, InputError, NotInstalledError
-from skytile_edge.formats.files import StrPath
 from skytile_study.report.page import require_libraries
 from skytile_study.report.study import report_files
 from skytile_study.runner.data import Data

@@ -1,22 +1,21 @@
 """`view` and `--serve`: joins the page to a run. The web framework is loaded only when one is asked for."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from skytile_capture.recording.run_images import check_source, logged_source, open_seeker, run_images
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.libraries import library
-from skytile_edge.options import RunOptions
 from skytile_ground.mavlink.link import Link
+from skytile_ground.run_options import RunOptions
+from skytile_scoring.options import LabelOptions
 from skytile_viewer.access import Address
 
 if TYPE_CHECKING:
-    from skytile_scoring.boxes.classes import ClassMap
     from skytile_viewer.live import LiveView
     from skytile_viewer.viewer import Viewer
 
@@ -30,11 +29,7 @@ def view(
     source: StrPath | None = None,
     basemap: StrPath | None = None,
     labels: StrPath | None = None,
-    class_map: "ClassMap" = (),
-    ignore: Sequence[str] = (),
-    missing_as_negative: bool = False,
-    rescale_labels: bool = False,
-    first_frame: int | None = None,
+    **matching: Any,
 ) -> "Viewer":
     """Serve a run's page, until what this returns is closed. Its `url` is the address to open.
 
@@ -47,13 +42,7 @@ def view(
     from skytile_viewer.analysis import Task
     from skytile_viewer.viewer import Viewer
 
-    matching = {
-        "class_map": class_map,
-        "ignore": [ignore] if isinstance(ignore, str) else ignore,
-        "missing_as_negative": missing_as_negative,
-        "rescale_labels": rescale_labels,
-        "first_frame": first_frame,
-    }
+    LabelOptions(**matching)
     if labels and log.info.task != "detect":
         raise InputError(f"{log.folder} holds masks, and --labels shows the errors of boxes. Use `score`.")
     origin = Path(source) if source else CountOptions.kept(log).source_of(log) or logged_source(log)

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
-Size = tuple[int, int]
-"""Width and height."""
 Image = NDArray[np.uint8]
 """Height × width × 3, BGR: the one colour order inside skytile."""
 

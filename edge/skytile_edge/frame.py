@@ -4,9 +4,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
-from skytile_edge.boxes import Image, Size
+from skytile_edge.boxes import Image
 from skytile_edge.picture import Picture
 from skytile_edge.pose import Pose
+from skytile_edge.sizes import Size
 
 Status = Literal["ok", "dropped", "unreadable"]
 READ_AHEAD = 2

@@ -1,97 +1,136 @@
-"""The settings of a run. Each default is written here, and nowhere else.
+"""The options of a model, and of the pipeline that runs it."""
 
-`--help` reads this module, so it imports nothing heavy.
-"""
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
-
+from skytile_edge.declaration import Options, StrPath, option
 from skytile_edge.errors import InputError
-from skytile_edge.pose_options import PoseOptions
-
-if TYPE_CHECKING:
-    from skytile_edge.sinks.sink import AnySink
-    from skytile_edge.stages import Stage
-else:
-    AnySink = Stage = Any
+from skytile_edge.sizes import MAX_INPUT_PX, MAX_OVERLAP, format_grid, parse_grid, parse_range
 
 BENCH_FRAMES = 30
 USUAL_CONF = 0.25
-TELLO_FOV_DEG, TELLO_PITCH_DEG = 54.6, 11.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelOptions:
+class TileOptions(Options):
+    """`export` keeps these in the bundle, and `run` may set others."""
+
+    HEADING = "Tiles"
+
+    tiles: str | None = option(
+        None,
+        "Columns x rows. Default: the bundle's; or 2x2, and more where that would shrink a frame.",
+        "NxM|auto",
+        canonical=lambda text: format_grid(parse_grid(text)),
+    )
+    overlap: float | None = option(
+        None,
+        "How far a tile reaches into each neighbour. Default: the bundle's, or 0.15.",
+        ge=0,
+        le=MAX_OVERLAP,
+    )
+    imgsz: int | None = option(
+        None,
+        "The long side of the network's input, when it is exported. Default: the model's own.",
+        "PX",
+        ge=32,
+        le=MAX_INPUT_PX,
+    )
+    classes: str | Iterable[str | int] | None = option(
+        None, "Keep only these classes, by name or id.", "A,B", everyday=True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions(TileOptions):
     """How a bundle is run. A setting that is left as None is the bundle's own."""
 
-    conf: float | None = None
-    tiles: str | None = None
-    overlap: float | None = None
-    merge: str = "seam"
-    classes: str | Iterable[str | int] | None = None
-    backend: str = "auto"
-    precision: str | None = None
-    batch: int | None = None
-    screen: bool = True
-    zoom: bool = True
-    imgsz: int | None = None
-    soft: bool = False
+    HEADING = "Model"
 
-    @property
-    def changed(self) -> dict[str, Any]:
-        """The model's settings that are not at their defaults."""
-        values = ((each, getattr(self, each.name)) for each in fields(ModelOptions))
-        return {each.name: value for each, value in values if value != each.default}
+    conf: float | None = option(
+        None,
+        "Keep boxes that score above this. Default: the bundle's, usually 0.25.",
+        gt=0,
+        le=1,
+        everyday=True,
+    )
+    merge: str = option("seam", "seam joins cut objects; nms is SOCC-Bench's merge.", choices=("seam", "nms"))
+    backend: str = option(
+        "auto",
+        "tensorrt, onnxruntime-cuda, openvino or onnxruntime. auto takes the first that works.",
+        "NAME",
+        choices=("auto", "tensorrt", "onnxruntime-cuda", "openvino", "onnxruntime"),
+    )
+    precision: str | None = option(
+        None, "One that the bundle holds.", "fp32|bf16|fp16|int8", canonical=str.lower
+    )
+    batch: int | None = option(None, "Tiles in one call of the network.", "N", ge=1, le=64)
+    screen: bool = option(True, "Do without the screened head.")
+    zoom: bool = option(True, "Run every tile of a bundle that has zoom.")
+    soft: bool = option(False, "For a segmenter: also save each class's scores.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(ModelOptions, PoseOptions):
-    """The options of `skytile run`, and the stages and sinks of a program's own."""
+class PlanningOptions(Options):
+    HEADING = "Keeping up with a camera"
 
-    track: bool = False
-    deadline_ms: float | None = None
-    revisit: int | None = None
-    target_cm: float | None = None
-
-    frames: int | None = None
-    realtime: bool = False
-    reconnect_s: float = 30.0
-    stretch: str | tuple[int, int] | None = None
-
-    out: str | os.PathLike[str] | None = None
-    numbered: bool = False
-    force: bool = False
-    annotate: bool = False
-    record: bool = False
-    emit: str | None = None
-    notify: bool = False
-    send: str | Sequence[str] | None = None
-    serve: Any = None
-    """A port, or `HOST:PORT`."""
-    basemap: str | os.PathLike[str] | None = None
-
-    stages: Sequence[Stage] = ()
-    sinks: Sequence[AnySink] = ()
+    track: bool = option(False, "Give each object one id over the frames.", everyday=True)
+    deadline_ms: float | None = option(
+        None, "Run only the tiles that fit in this time, and track through the rest.", "MS", gt=0
+    )
+    revisit: int | None = option(
+        None, "Under a deadline, look everywhere within N frames. Default: 2 x tiles.", "N", ge=1, le=10_000
+    )
+    target_cm: float | None = option(
+        None, "The targets' size: the grid then follows the height.", "CM", gt=0, le=100_000
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.emit not in (None, "-"):
-            raise InputError(
-                f"--emit is {self.emit!r}. Give `-` for standard output, and pipe or redirect that."
-            )
         if self.revisit is not None and self.deadline_ms is None:
             raise InputError("--revisit is for a run with a deadline. Add --deadline-ms.")
-        if self.basemap and self.serve is None:
-            raise InputError("--basemap lies under the live page's map. Add --serve with a port.")
-        if self.frames is not None and self.frames < 1:
-            raise InputError(f"--frames is {self.frames}. Give 1 or more, or leave it out for every frame.")
-        if not self.reconnect_s >= 0:
-            raise InputError(f"--reconnect-s is {self.reconnect_s:g}. Give a time from 0 up, such as 30.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceOptions(Options):
+    HEADING = "Source"
+
+    frames: int | None = option(None, "Stop after this many frames.", "N", ge=1)
+    realtime: bool = option(False, "Replay at the frames' own times, dropping as live.")
+    reconnect_s: float = option(30.0, "How long to keep trying a live source that went silent.", "S", ge=0)
+    stretch: str | tuple[int, int] | None = option(
+        None, "The 16-bit counts of black and white. Default: each frame's.", "LOW,HIGH", check=parse_range
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions(Options):
+    HEADING = "Run folder"
+
+    out: StrPath | None = None
+    annotate: bool = option(
+        False, "Also save the frames with their boxes: a video, or images.", everyday=True
+    )
+    record: bool = option(False, "Also save the clean frames, to label later.")
+    numbered: bool = option(False, "Write to the next free number inside --out, such as 0007.")
+    emit: str | None = option(None, "Also stream each frame's line to standard output.", choices=("-",))
+    force: bool = option(False, "Replace an earlier run.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         for name in ("numbered", "annotate", "record"):
             if getattr(self, name) and self.out is None:
                 raise InputError(f"{name} writes into the run's folder, and there is none. Give `out`.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PipelineOptions(ModelOptions, PlanningOptions, SourceOptions, OutputOptions):
+    stages: Sequence[Callable[..., Any]] = ()
+    sinks: Sequence[Any] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         for name in ("stages", "sinks"):
             if not isinstance(given := getattr(self, name), Sequence):
                 raise InputError(f"{name} is a {type(given).__name__}. Give a list, as in {name}=[mine].")

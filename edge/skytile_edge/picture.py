@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
-from skytile_edge.boxes import Floats, Image, Size
+from skytile_edge.boxes import Floats, Image
+from skytile_edge.sizes import Size
 
 PixelFormat = Literal["bgr", "bgrx", "nv12", "i420"]
 _TO_BGR = {"bgrx": cv2.COLOR_BGRA2BGR, "nv12": cv2.COLOR_YUV2BGR_NV12, "i420": cv2.COLOR_YUV2BGR_I420}

@@ -1,33 +1,37 @@
-"""The onboard loop: a source, a model, stages and sinks."""
+"""The onboard loop: plan, infer, track, locate, and publish."""
 
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, closing
 from importlib.metadata import version
+from typing import Any, Protocol
 
 from skytile_edge.detections import Detections, Found
-from skytile_edge.detectors.detector import Detector
-from skytile_edge.detectors.inference import Inference
-from skytile_edge.detectors.tasks import Model
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.frame import Frame
-from skytile_edge.options import RunOptions
-from skytile_edge.planning.choice import scheduler_for, tracking_for
+from skytile_edge.options import PipelineOptions
+from skytile_edge.planning.planner import Look, Planner
 from skytile_edge.sensors.device import boot_id
 from skytile_edge.sinks.destination import sinks_for
 from skytile_edge.sinks.publisher import Publisher
+from skytile_edge.sizes import parse_range
 from skytile_edge.sources.read_ahead import ReadAhead
 from skytile_edge.sources.source import FrameSource
 from skytile_edge.stages import apply_stages
-from skytile_edge.tiling.stretch import parse_range
 
 Results = Generator[tuple[Frame, Found], None, None]
-Locator = Callable[[Frame, Found | None, Callable[[str], None]], Found | None]
-"""Gives boxes their positions on the ground. Its last argument takes warnings."""
+
+
+class Locator(Protocol):
+    """Gives boxes their positions on the ground."""
+
+    warnings: list[str]
+
+    def __call__(self, frame: Frame, found: Found | None) -> Found | None: ...
 
 
 class Pipeline:
@@ -36,73 +40,66 @@ class Pipeline:
     def __init__(
         self,
         source: FrameSource,
-        model: Model,
-        options: RunOptions,
+        planner: Planner,
+        options: PipelineOptions,
         output: Output | None,
         owned: ExitStack,
         locator: Locator | None = None,
+        settings: Mapping[str, Any] | None = None,
     ) -> None:
-        """It takes over `owned`, which closes what was opened for it."""
+        """It takes over `owned`, which closes what was opened for it. `settings` are more for the log."""
         if options.target_cm is not None and not source.has_pose:
             raise InputError(
                 "--target-cm needs the aircraft's height, and the frames have none. Give a --pose."
             )
+        self.source, self.planner, self.model, self.options = source, planner, planner.model, options
         self._locator = locator
-        self.source, self.model, self.options = source, model, options
         self.out = output.folder if output else None
-        self.scheduler = scheduler_for(model, options)
-        self._tracking = None if self.scheduler else tracking_for(model, options)
-        self._searching = model.with_faint() if self._tracking and isinstance(model, Detector) else model
-        self.sinks = sinks_for(options, source, output, model)
+        self.sinks = sinks_for(options, source, output, self.model)
         self.urls: list[str] = []
         """Of the live page, if one is served."""
         self.stop = threading.Event()
         """Once it is set, from any thread or a signal, the frame in hand is the last."""
-        self._frames = ReadAhead(source, self.stop, options.frames, on_decoded=model.backend.prefetch)
-        self._publisher = Publisher(self._describe(), source, model.plan, output, self.sinks)
-        self.info, self.totals = self._publisher.info, self._publisher.totals
+        self._frames = ReadAhead(source, self.stop, options.frames, on_decoded=self.model.prefetch)
+        self.info = self._describe(settings or {})
+        self._publisher = Publisher(self.info, source, self.model, output, self.sinks)
+        self.totals = self._publisher.totals
         self._owned = owned.pop_all()
         for part in (*options.stages, self._frames):
             if hasattr(part, "close"):
                 self._owned.callback(part.close)
-        scheduler_notes = self.scheduler.notes if self.scheduler else ()
-        for note in (*source.notes, *model.bundle.manifest.notes, *model.backend.notes, *scheduler_notes):
-            self._publisher.warn(note)
+        self.info.warn("source", *source.warnings)
+        self.info.warn("model", *self.model.warnings, *planner.warnings)
 
     def __iter__(self) -> Results:
         """Each frame that the model saw, with what it found. The others are only logged."""
         with self._owned, self._publisher.open() as publish, closing(self._frames):
-            for frame, seen in self._inferred():
-                if frame.size and self.model.grid_name(frame.size) == "auto":
-                    self.info.settings.tiles = "auto"
-                if self._tracking and isinstance(seen, Detections):
-                    seen = self._tracking(frame, seen)
+            for frame, look in self._looks():
+                found = look.pending.result() if look else None
+                if look and self.planner.tracking and isinstance(found, Detections):
+                    found = self.planner.tracking.update(frame, found, look.searched)
                 if self._locator:
-                    seen = self._locator(frame, seen, self._publisher.warn_of_pose)
-                found = None if seen is None else apply_stages(self.options.stages, frame, seen)
+                    found = self._locator(frame, found)
+                    self.info.warn("pose", *self._locator.warnings)
+                if found is not None:
+                    found = apply_stages(self.options.stages, frame, found)
                 publish(frame, found)
                 if found is not None:
                     yield frame, found
             self.info.ended = "stopped" if self.stop.is_set() or self._frames.is_cut else "complete"
 
-    def _inferred(self) -> Iterator[tuple[Frame, Found | None]]:
+    def _looks(self) -> Iterator[tuple[Frame, Look | None]]:
         """A GPU has two frames in flight, and runs one while the CPU packs or merges the other."""
-        depth = 2 if self.model.backend.is_asynchronous else 1
-        in_flight: deque[tuple[Frame, Inference[Found] | None]] = deque()
+        in_flight: deque[tuple[Frame, Look | None]] = deque()
         for frame in self._frames:
-            if self.scheduler:  # it chooses this frame's windows by the last frame's boxes
-                kind = self.source.is_live, self.source.is_stills
-                yield frame, self.scheduler.on_frame(frame, *kind) if frame.picture else None
-                continue
-            in_flight.append((frame, self._searching.submit(frame.picture) if frame.picture else None))
+            in_flight.append((frame, self.planner.look(frame, self.source) if frame.picture else None))
             while in_flight:
-                started = [inference for _, inference in in_flight if inference]
-                if in_flight[0][1] and len(started) < depth and self._frames.has_next():
+                started = [look.pending for _, look in in_flight if look]
+                if in_flight[0][1] and len(started) < self.planner.max_in_flight and self._frames.has_next():
                     break
                 # The second frame's sheets are packed behind the first one's, and never with the GPU idle.
-                all(inference.advance() for inference in started)
-                frame, inference = in_flight.popleft()
-                yield frame, inference.result() if inference else None
+                all(pending.advance() for pending in started)
+                yield in_flight.popleft()
 
     def run(self) -> None:
         """To the end."""
@@ -117,16 +114,11 @@ class Pipeline:
         """For a pipeline that is never run."""
         self._owned.close()
 
-    def _describe(self) -> RunInfo:
-        settings = {
-            **(self.scheduler.settings if self.scheduler else {}),
-            "track": bool(self.scheduler or self._tracking),
-            "stretch": parse_range(self.options.stretch),
-            "pose": self.options.lasting_settings,
-        }
+    def _describe(self, more: Mapping[str, Any]) -> RunInfo:
+        settings = {**self.planner.settings, "stretch": parse_range(self.options.stretch), **more}
         return RunInfo(
             version=version("skytile"),
-            bundle_hash=self.model.bundle.hash,
+            bundle_hash=self.model.hash,
             task=self.model.task,
             classes=list(self.model.class_names),
             source=self.source.name,

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from skytile_edge.boxes import Image, Size
+from skytile_edge.boxes import Image
 from skytile_edge.detections import Detections, Found
 from skytile_edge.detectors.crowding import time_crowding
 from skytile_edge.detectors.detector import Detector
-from skytile_edge.detectors.tasks import Model
+from skytile_edge.detectors.tiled import TiledModel
 from skytile_edge.errors import LOG, InputError
 from skytile_edge.options import BENCH_FRAMES
 from skytile_edge.percentiles import spread
@@ -22,8 +22,9 @@ from skytile_edge.sensors.device import peak_memory_mb
 from skytile_edge.sensors.monitor import Monitor, summarise
 from skytile_edge.sensors.reading import Reading
 from skytile_edge.sinks.totals import saturation_warnings
+from skytile_edge.sizes import Size, format_size
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_edge.tiling.plan import SHRINKS, TilePlan, format_size
+from skytile_edge.tiling.plan import SHRINKS, TilePlan
 
 WARM_UP_FRAMES = 3
 IMAGES_HELD = 8  # they count towards the peak memory
@@ -45,17 +46,19 @@ def frames_to_time(frames: int | None, seconds: float | None) -> int | None:
 
 
 def run_benchmark(
-    model: Model,
+    model: TiledModel[Any],
     images: Sequence[Image],
     frames: int | None,
     seconds: float | None,
-    on_start: Callable[[Model, Size], None],
+    on_start: Callable[[TiledModel[Any], Size], None],
     on_frame: Callable[[], None],
 ) -> dict[str, Any]:
     """`time_detector`, on a drawn pattern where there are no images, with what the user should know."""
     timed = images or [pattern_frame(model.bundle.manifest.tiling.frame)]
     size = timed[0].shape[1], timed[0].shape[0]
-    notes = [*model.bundle.manifest.notes, *model.backend.notes, *[SHRINKS] * model.plan(size).shrinks]
+    notes = list(model.warnings)
+    if model.plan(size).shrinks:
+        notes.append(SHRINKS)
     for note in notes:
         LOG.warning(note)
     on_start(model, size)
@@ -70,7 +73,7 @@ def run_benchmark(
 
 
 def time_detector(
-    detector: Model,
+    detector: TiledModel[Any],
     images: Sequence[Image],
     frames: int | None,
     seconds: float | None,
@@ -115,7 +118,7 @@ def time_detector(
 
 
 def _warmed_up(
-    detector: Model, images: Sequence[Image], tiles: str | None, monitor: Monitor
+    detector: TiledModel[Any], images: Sequence[Image], tiles: str | None, monitor: Monitor
 ) -> Iterator[Found]:
     for image in islice(cycle(images), WARM_UP_FRAMES):
         detector(image, tiles)

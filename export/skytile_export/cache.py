@@ -17,7 +17,7 @@ from skytile_edge.errors import CheckFailedError, InputError, SkytileError, expl
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.formats.files import cache_folder, remove
 from skytile_edge.options import ModelOptions
-from skytile_edge.tiling.plan import format_grid, parse_grid
+from skytile_edge.sizes import format_grid, parse_grid
 
 _REVISION = 2
 """Raise it when an export comes out differently, so that no earlier one is taken from the cache."""

@@ -14,7 +14,7 @@ from skytile_edge.backends.engine_cache import read_race, write_race
 from skytile_edge.backends.tensor_rt import TensorRt
 from skytile_edge.boxes import Image
 from skytile_edge.detectors.detector import Detector
-from skytile_edge.detectors.model import check_batch
+from skytile_edge.detectors.tiled import check_batch
 from skytile_edge.errors import LOG, CheckFailedError, GpuError, InputError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.gpu.context import Gpu
@@ -98,7 +98,7 @@ def _time(bundle: Bundle, variants: list[str], batch: int | None) -> dict[str, f
     frame, samples = _test_frame(bundle), {name: list[float]() for name in variants}
     for name in variants * _ROUNDS:
         with (
-            Detector(bundle, backend=TensorRt(BackendConfig(bundle, name, batch))) as detector,
+            Detector(bundle, TensorRt(BackendConfig(bundle, name, batch))) as detector,
             detector.single_passes(),
         ):
             took = [detector(frame).ms["total"] for _ in range(_WARM_UP_FRAMES + _TIMED_FRAMES)]

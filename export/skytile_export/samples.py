@@ -8,10 +8,11 @@ from itertools import islice
 
 import numpy as np
 
-from skytile_edge.boxes import Image, Size
+from skytile_edge.boxes import Image
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import DamagedSourceError, InputError
-from skytile_edge.formats.files import StrPath
 from skytile_edge.frame import Frame
+from skytile_edge.sizes import Size
 from skytile_edge.sources import open_source
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.pairing import could_pair

@@ -1,10 +1,8 @@
 """The pipeline's part: a pose for each frame, and a position for each box."""
 
 import time
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -12,15 +10,15 @@ from skytile_edge.boxes import Floats
 from skytile_edge.detections import Detections, Found
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
-from skytile_edge.pose_options import OPTICS, PoseOptions
 from skytile_edge.sources.source import Frames, FrameSource
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import cast
 from skytile_ground.geometry.datum import Anchors
-from skytile_ground.geometry.terrain import NO_TERRAIN, Terrain
+from skytile_ground.geometry.terrain import Terrain
 from skytile_ground.pose import advice
 from skytile_ground.pose.corrections import Corrections
 from skytile_ground.pose.source import PoseSource
+from skytile_ground.pose_options import OPTICS, PoseOptions
 
 _WARM_UP_S = 3.0
 
@@ -29,11 +27,11 @@ class Locator:
     def __init__(self, poses: PoseSource | None, options: PoseOptions, is_asked_for: bool = False) -> None:
         """With no `poses`, frames bring their own. A lack of them is remarked on if `is_asked_for`."""
         self._poses, self._correct = poses, Corrections(options)
-        has_terrain = options.terrain and str(options.terrain) != NO_TERRAIN
-        self.terrain = Terrain(Path(options.terrain or "")) if has_terrain else None
+        self.terrain = Terrain(options.terrain_file) if options.terrain_file else None
         self._anchors = Anchors(self.terrain, options) if self.terrain else None
         self._is_asked_for = is_asked_for or bool(options.pose_settings.keys() - OPTICS)
-        self._has_had_fix, self._notes_told, self._last_index = False, 0, -1
+        self._has_had_fix, self._last_index = False, -1
+        self.warnings: list[str] = []
 
     def posed(self, source: FrameSource) -> FrameSource:
         """Each frame gets its pose as it is read, so that dropped ones have it too."""
@@ -48,16 +46,14 @@ class Locator:
 
         return replace(source, frames=frames())
 
-    def __call__(self, frame: Frame, found: Found | None, warn: Callable[[str], None]) -> Found | None:
+    def __call__(self, frame: Frame, found: Found | None) -> Found | None:
         start, is_live = time.perf_counter(), bool(self._poses and self._poses.is_live)
         if is_live:  # the autopilot has since told of the time after the frame
             self._place(frame)
-        notes = self._poses.notes[self._notes_told :] if self._poses else []
-        self._notes_told += len(notes)
-        for note in notes:
-            warn(note)
-        for note in self._correct.unused() if frame.index == self._last_index else ():
-            warn(note)
+        told = self._poses.warnings if self._poses else []
+        self._warn(*told)
+        if frame.index == self._last_index:
+            self._warn(*self._correct.unused())
         pose, datum_m = frame.pose, 0.0
         if pose and self._anchors:
             pose, datum_m = self._anchors.tied(pose)
@@ -67,15 +63,15 @@ class Locator:
         ground = np.full((len(found), 3), np.nan)
         if frame.time_unknown and self._poses:
             if frame.arrived is None:
-                warn(advice.NO_RATE)
+                self._warn(advice.NO_RATE)
             elif frame.t >= _WARM_UP_S:
-                warn(advice.LATE)
+                self._warn(advice.LATE)
         elif problem := advice.lacking(pose, self.terrain):
-            is_told = bool(self._notes_told) or (is_live and frame.t < _WARM_UP_S)
+            is_told = bool(told) or (is_live and frame.t < _WARM_UP_S)
             if problem != advice.GAP or not is_told:
-                warn(advice.NO_POSE if not (self._poses or self._has_had_fix) else problem)
+                self._warn(advice.NO_POSE if not (self._poses or self._has_had_fix) else problem)
         elif pose and len(found):
-            ground = self._positions(pose, datum_m, found.xyxy, warn)
+            ground = self._positions(pose, datum_m, found.xyxy)
         ms = {step: took for step, took in found.ms.items() if step != "total"}
         ms["locate"] = (time.perf_counter() - start) * 1000
         return replace(found, ground=ground, ms=ms | {"total": found.ms.get("total", 0.0) + ms["locate"]})
@@ -83,6 +79,9 @@ class Locator:
     def close(self) -> None:
         if self.terrain:
             self.terrain.close()
+
+    def _warn(self, *texts: str) -> None:
+        self.warnings += [text for text in texts if text not in self.warnings]
 
     def _place(self, frame: Frame) -> None:
         if self._poses:
@@ -92,10 +91,10 @@ class Locator:
         ):  # a Tello knows no place, whatever the options add
             frame.pose = self._correct(frame.pose, frame.size)
 
-    def _positions(self, pose: Pose, datum_m: float, xyxy: Floats, warn: Callable[[str], None]) -> Floats:
+    def _positions(self, pose: Pose, datum_m: float, xyxy: Floats) -> Floats:
         centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2
         hits = cast(Cameras.of([pose]), np.zeros(len(xyxy), int), centres, self.terrain, datum_m)
         ground = np.column_stack([hits.lat, hits.lon, hits.radius_m.round(2)])
         if np.isnan(hits.lat).any():
-            warn(advice.unmet(pose, self.terrain))
+            self._warn(advice.unmet(pose, self.terrain))
         return ground

@@ -26,6 +26,7 @@ from skytile.cli.commands import (
     tune,
     view,
 )
+from skytile.cli.flags import GroupedCommand
 from skytile.cli.warnings import printing_warnings
 from skytile_edge.errors import explain
 
@@ -56,7 +57,7 @@ for command in (
     study.study,
     doctor.doctor,
 ):
-    app.command()(command)
+    app.command(cls=GroupedCommand)(command)
 app.add_typer(dataset.app, name="dataset")
 
 

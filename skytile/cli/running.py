@@ -11,12 +11,14 @@ from pathlib import Path
 from skytile.cli.console import progress, say, warn
 from skytile.cli.show.plan import show_plan
 from skytile.running import build_pipeline
-from skytile_edge.boxes import Size
-from skytile_edge.options import RunOptions
+from skytile_edge.detectors.tiled import TiledModel
 from skytile_edge.phrases import counted
 from skytile_edge.pipeline import Pipeline
+from skytile_edge.planning.planner import Planner
 from skytile_edge.sinks.record import FRAMES
 from skytile_edge.sinks.sink import BaseSink, Finished
+from skytile_edge.sizes import Size
+from skytile_ground.run_options import RunOptions
 
 _PLANS_SHOWN = 5
 _INTERRUPTED = 130
@@ -44,7 +46,7 @@ class _Terminal(BaseSink[Size]):
     policy, backlog = "newest-wins", 10_000
 
     def __init__(self, pipeline: Pipeline, advance: Callable[[], None], stderr: bool) -> None:
-        self._model, self._scheduler = pipeline.model, pipeline.scheduler
+        self._planner, self._options = pipeline.planner, pipeline.options
         self._advance, self._stderr = advance, stderr
         self._shown: set[Size] = set()
 
@@ -57,15 +59,19 @@ class _Terminal(BaseSink[Size]):
 
     def consume(self, item: Size) -> None:
         self._advance()
-        if all(item) and item not in self._shown and len(self._shown) < _PLANS_SHOWN:
+        model = self._planner.model
+        if (
+            isinstance(model, TiledModel)
+            and all(item)
+            and item not in self._shown
+            and len(self._shown) < _PLANS_SHOWN
+        ):
             self._shown.add(item)
-            plan = self._model.plan(item)
-            show_plan(item, plan, self._model.bundle.manifest.input_size, self._stderr)
-            if self._scheduler and self._scheduler.deadline_ms:
-                say(
-                    f"All of the frame is searched at least once in {self._scheduler.revisit(plan)} frames",
-                    self._stderr,
-                )
+            plan = model.plan(item)
+            show_plan(item, plan, model.bundle.manifest.input_size, self._stderr)
+            if self._options.deadline_ms:
+                frames = self._planner.revisit(plan)
+                say(f"All of the frame is searched at least once in {frames} frames", self._stderr)
 
 
 @contextmanager
@@ -94,7 +100,7 @@ def _summarise(pipeline: Pipeline, stderr: bool) -> None:
     if detected:
         ran = f"{info.settings.backend}, {info.settings.precision}{', screened' * info.settings.screened}"
         say(f"{totals.detect_ms / detected:.1f} ms a frame on {ran}", stderr)
-    if detected and info.settings.zoom and not pipeline.scheduler:
+    if detected and info.settings.zoom and type(pipeline.planner) is Planner:
         sheets = f", with {totals.sheets / totals.zoomed:.1f} sheets each" if totals.zoomed else ""
         say(f"{totals.zoomed} frames were zoomed{sheets}; {detected - totals.zoomed} got their tiles", stderr)
     elif totals.tiles:

@@ -71,7 +71,7 @@ def test_a_folder_as_people_keep_it(tmp_path):
         (tmp_path / name).write_text("not an image")
     (tmp_path / "folder.jpg").mkdir()
     assert names(tmp_path) == wanted
-    assert open_source(tmp_path).notes == []
+    assert open_source(tmp_path).warnings == []
 
 
 def keep(folder, *names):
@@ -86,7 +86,7 @@ def test_a_folder_is_read_to_any_depth(tmp_path):
     keep(tmp_path, "__MACOSX/a.png", ".Trashes/a.jpg", "DCIM/@eaDir/a.jpg", "$RECYCLE.BIN/a.jpg")
     (tmp_path / "DCIM" / "loop").symlink_to(tmp_path)
     (tmp_path / "DCIM" / "above").symlink_to(tmp_path.parent)
-    assert (names(tmp_path), open_source(tmp_path).notes) == (wanted, [])
+    assert (names(tmp_path), open_source(tmp_path).warnings) == (wanted, [])
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_a_folder_is_read_to_any_depth(tmp_path):
 def test_thumbnails_and_label_masks_are_named_and_not_searched(tmp_path, derived):
     keep(tmp_path, "images/a.jpg", derived)
     assert names(tmp_path) == ["images/a.jpg"]
-    assert [note.partition("Left out: ")[2] for note in open_source(tmp_path).notes] == [derived]
+    assert [note.partition("Left out: ")[2] for note in open_source(tmp_path).warnings] == [derived]
 
 
 def test_photos_are_searched_whatever_their_folder_is_called(tmp_path):
@@ -143,7 +143,7 @@ def test_a_video_on_a_card_is_named(tmp_path):
     with pytest.raises(InputError, match=r"by its own name, such as .*DJI_0002.MP4"):
         open_source(tmp_path)
     keep(media, "DJI_0001.JPG")
-    assert open_source(tmp_path).notes[-1].endswith("Left out: DCIM/100MEDIA/DJI_0002.MP4")
+    assert open_source(tmp_path).warnings[-1].endswith("Left out: DCIM/100MEDIA/DJI_0002.MP4")
 
 
 def test_an_unreadable_subfolder_spoils_the_run(cli, toy_bundle, scenes, tmp_path, monkeypatch):

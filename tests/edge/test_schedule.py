@@ -13,8 +13,10 @@ from skytile_edge.detections import Detections
 from skytile_edge.planning.latency import LatencyModel
 from skytile_edge.planning.selector import TileSelector
 from skytile_edge.pose import Lens, Pose
+from skytile_edge.sizes import parse_grid
+from skytile_edge.sources.source import FrameSource
 from skytile_edge.tiling.merge import merge_seams
-from skytile_edge.tiling.plan import grid_windows, parse_grid, plan_tiles
+from skytile_edge.tiling.plan import grid_windows, plan_tiles
 from tests.paths import SHARED
 from tests.videos import write_video
 
@@ -26,7 +28,7 @@ class Oracle:
     """A perfect detector of `targets`, each of whose tiles claims to take 100 ms."""
 
     bundle = SimpleNamespace(manifest=SimpleNamespace(tiling=SimpleNamespace(frame=FRAME)))
-    class_names, conf, single_passes = ("a",), 0.25, nullcontext
+    class_names, conf, single_passes, max_in_flight = ("a",), 0.25, nullcontext, 1
 
     def __init__(self, *targets):
         self.targets, self.tile_ms = np.array(targets, float).reshape(-1, 4), 100
@@ -129,6 +131,10 @@ def test_the_grid_follows_the_height_and_does_not_flip_in_a_hover():
     assert [len(scheduler(view(), height).tiles) for height in heights_cm] == [1, 1, 4, 4, 1, 4]
 
 
+def searched(scheduler, frame):
+    return scheduler.look(frame, FrameSource("a video", iter(()))).pending.result()
+
+
 def posed(telemetry=None, **pose):
     return skytile.Frame(0, "a", 0.0, view(), pose=Pose(height_m=10, **pose), telemetry=telemetry)
 
@@ -139,16 +145,16 @@ def posed(telemetry=None, **pose):
 def test_the_grid_follows_the_poses_own_lens_and_pitch(fx, pitch_deg, tiles):
     scheduler = skytile.Scheduler(Oracle(), None, optics=skytile.Optics(100))
     frame = posed(lens=Lens(fx, fx, 240, 180), pitch_deg=pitch_deg)
-    assert len(scheduler.on_frame(frame, is_live=False).tiles) == tiles
-    assert len(scheduler.on_frame(posed(lens=frame.pose.lens), is_live=False).tiles) == 4
+    assert len(searched(scheduler, frame).tiles) == tiles
+    assert len(searched(scheduler, posed(lens=frame.pose.lens)).tiles) == 4
 
 
 def test_only_a_tellos_frames_get_a_tellos_optics():
     scheduler = skytile.Scheduler(Oracle(), None, optics=skytile.Optics(500))
     for frame, lacks in ((posed(), "--fov-deg"), (posed(lens=Lens(500, 500, 240, 180)), "--pitch-deg")):
         with pytest.raises(skytile.InputError, match=lacks):
-            skytile.Scheduler(Oracle(), None, optics=skytile.Optics(500)).on_frame(frame, is_live=False)
-    assert len(scheduler.on_frame(posed(telemetry=object()), is_live=False).tiles) == 1
+            searched(skytile.Scheduler(Oracle(), None, optics=skytile.Optics(500)), frame)
+    assert len(searched(scheduler, posed(telemetry=object())).tiles) == 1
 
 
 @pytest.mark.shared

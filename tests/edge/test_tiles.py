@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from benchmarks.recipe import recipe_tiles
 from skytile_edge.errors import InputError
+from skytile_edge.sizes import parse_grid
 from skytile_edge.tiling.pixels import PAD_LEVEL, to_frame, write_tile
-from skytile_edge.tiling.plan import Window, grid_windows, input_for, parse_grid, place, plan_tiles, spans
+from skytile_edge.tiling.plan import Window, grid_windows, input_for, place, plan_tiles, spans
 
 
 def test_the_published_grid():

@@ -9,8 +9,8 @@ from skytile_edge.detections import Detections
 from skytile_edge.frame import Frame
 from skytile_edge.picture import Picture
 from skytile_edge.tracking.motion import CameraMotion, move_boxes
-from skytile_edge.tracking.stage import TrackingStage
 from skytile_edge.tracking.tracker import Tracker
+from skytile_edge.tracking.tracking import Tracking
 from tests.paths import SHARED
 
 FRAME = (960, 720)
@@ -94,12 +94,12 @@ def test_a_box_under_two_classes_is_one_object():
 
 
 def test_the_class_is_a_vote():
-    stage, classes = TrackingStage(3, 0.25), []
+    stage, classes = Tracking(3, 0.25), []
     for index, class_id in enumerate([2, 1, 1, 1, 2, 1, 0]):
         found = Detections.from_rows(
             rows_at([(99, 99)], score=0.5 + index / 100, class_id=class_id), (), False, {}
         )
-        tracked = stage(Frame(index, "", index / 30, GROUND), found)
+        tracked = stage.update(Frame(index, "", index / 30, GROUND), found)
         classes += [(*tracked.track_id, *tracked.class_id)]
     assert classes == [(1, 2), *[(1, 1)] * 6]
 
@@ -115,12 +115,12 @@ JOLTS = [
 
 
 def test_with_no_texture_the_boxes_show_the_cameras_motion():
-    random, stage = np.random.default_rng(1), TrackingStage(1, 0.25)
+    random, stage = np.random.default_rng(1), Tracking(1, 0.25)
     still = rows_at(random.uniform(150, (800, 570), (25, 2)), random.uniform(10, 20, (25, 2)))
     for index, warp in enumerate(JOLTS):
         rows = np.hstack([move_boxes(still[:, :4], warp), still[:, 4:]])
         night = random.normal(40, 3, GROUND.shape).astype(np.uint8)
-        found = stage(Frame(index, "", index / 2, night), Detections.from_rows(rows, (), False, {}))
+        found = stage.update(Frame(index, "", index / 2, night), Detections.from_rows(rows, (), False, {}))
         assert found.track_id.tolist() == list(range(1, 26))
 
 
@@ -146,12 +146,12 @@ def test_noise_or_a_lone_boat_is_not_taken_for_the_ground():
 
 
 def test_a_cut_ends_every_track():
-    random, stage = np.random.default_rng(2), TrackingStage(1, 0.25)
+    random, stage = np.random.default_rng(2), Tracking(1, 0.25)
     before, after = (rows_at(random.uniform(0, 700, (20, 2))) for _ in range(2))
     for index, (image, rows) in enumerate(
         [(GROUND, before), (GROUND, before), (np.sort(GROUND, axis=0), after)]
     ):
-        found = stage(Frame(index, "", index / 2, image), Detections.from_rows(rows, (), False, {}))
+        found = stage.update(Frame(index, "", index / 2, image), Detections.from_rows(rows, (), False, {}))
     assert found.track_id.min() == 21
 
 

@@ -100,7 +100,7 @@ def test_a_full_disk_leaves_no_bundle(cli, toy_onnx, tmp_path, monkeypatch):
     [
         (["--imgsz", 1000], "such as 992"),
         (["--imgsz", 0], "--imgsz is 0"),
-        (["--imgsz", 32000], "up to 4096"),
+        (["--imgsz", 32000], "from 32 to 4096"),
         (["--frame", "960"], "--frame is '960'"),
         (["--overlap", 15], "--overlap is 15"),
         (["--overlap", "nan"], "--overlap is nan"),

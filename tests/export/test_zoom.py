@@ -12,7 +12,7 @@ import skytile
 from skytile.demo import MODEL
 from skytile_capture.sim.scene import climbing_views
 from skytile_edge.boxes import class_iou
-from skytile_edge.detectors.crowding import scattered_hints
+from skytile_edge.detectors.crowding import Crowded, scattered_hints
 from skytile_export.verify.stand_in import write_stand_in
 from skytile_export.zoom import search
 from skytile_export.zoom.settings import Setting
@@ -121,7 +121,7 @@ def test_empty_ground_costs_the_scout_alone_and_a_crowd_gets_the_tiles(bundle, v
     detector = skytile.load(bundle)
     empty = detector(np.full((720, 960, 3), 90, np.uint8))
     assert (len(empty), empty.zoom, empty.tiles, "infer" in empty.ms) == (0, (0, 0), (), False)
-    detector.planted_hints = scattered_hints(detector.zoom_plan((960, 720)), 500)
+    detector = Crowded(detector, scattered_hints(detector.zoom_plan((960, 720)), 500))
     crowded, tiled = detector(views[9]), detector(views[9], "2x2")
     assert (crowded.zoom, crowded.tiles) == ((500, None), bundle.manifest.plan.windows)
     assert crowded.rows.tolist() == tiled.rows.tolist()
@@ -140,7 +140,7 @@ def test_a_graph_of_fixed_size_uses_that_size_for_the_scout_and_the_sheets(tmp_p
     made = skytile.export(model, tmp_path / "b", frame="480x480", tiles="4x4", zoom=True)
     assert made.manifest.zoom.scout_size == made.manifest.zoom.sheet_size == made.manifest.input_size
     detector = skytile.load(made)
-    detector.planted_hints = np.array([[200, 200, 220, 220, 0.1, 0]])
+    detector = Crowded(detector, np.array([[200, 200, 220, 220, 0.1, 0]]))
     found = detector(scene(0, (480, 480)))
     assert (found.zoom, len(found) > 0) == ((1, 1), True)
 

@@ -291,6 +291,6 @@ def test_onnxruntimes_cuda_provider_runs_or_says_why_not(monkeypatch, toy_bundle
     assert_like_the_cpu(detector(scene()), expected)
     assert (detector.backend.name == "onnxruntime-cuda") == starts
     if not starts:
-        assert "CUDA provider did not start" in detector.backend.notes[0]
+        assert "CUDA provider did not start" in detector.warnings[0]
         with pytest.raises(skytile.InputError, match="CUDA provider did not start"):
             skytile.load(toy_bundle, backend="onnxruntime-cuda")

@@ -10,13 +10,13 @@ import pytest
 
 import skytile
 from skytile_edge.formats.pose_record import pose_from_json, pose_to_json
-from skytile_edge.pose_options import PoseOptions
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import cast
 from skytile_ground.geometry.earth import Plane
 from skytile_ground.pose.corrections import Corrections
 from skytile_ground.pose.photos import PhotoPoses
 from skytile_ground.pose.subtitles import SubtitlePoses, read_cues
+from skytile_ground.pose_options import PoseOptions
 from tests.photos import DJI, attributes, with_segments, write_photo
 from tests.toys import scene
 
@@ -27,7 +27,7 @@ HEAD = b"http://ns.adobe.com/xap/1.0/\0"
 
 def read(path, size=SIZE):
     poses = PhotoPoses(path)
-    return poses.pose_of(skytile.Frame(0, path.name, 0, None, size=size)), poses.notes
+    return poses.pose_of(skytile.Frame(0, path.name, 0, None, size=size)), poses.warnings
 
 
 @pytest.fixture
@@ -300,7 +300,7 @@ def test_a_calibration_refines_its_own_camera_and_leaves_the_others(tmp_path):
     assert (plain(WIDE, (640, 512)).lens.fx, named(tele, SIZE).lens.fx) == (500, 520)
 
 
-@pytest.mark.parametrize("text", ["XT2", "XT2=", "32,5", "XT2=32,5", "XT2=200", ""])
+@pytest.mark.parametrize("text", ["XT2", "XT2=", "32,5,1", "XT2=32,5", "XT2=200", ""])
 def test_a_mistaken_value_is_refused(text):
     with pytest.raises(skytile.InputError, match="--fov-deg is"):
         PoseOptions(fov_deg=text)

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import skytile
-from skytile_edge.pose_options import PoseOptions
 from skytile_ground.mavlink.state import AutopilotState
 from skytile_ground.pose.choice import open_poses
+from skytile_ground.pose_options import PoseOptions
 from tests.autopilots import DATE, Script, quaternion, write_tlog
 
 pytestmark = pytest.mark.ground

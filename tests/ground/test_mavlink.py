@@ -14,11 +14,11 @@ import numpy as np
 import pytest
 
 import skytile
-from skytile_edge.pose_options import PoseOptions
 from skytile_ground.mavlink import sending
 from skytile_ground.mavlink.link import Link
 from skytile_ground.mavlink.state import dialect
 from skytile_ground.pose.choice import open_poses
+from skytile_ground.pose_options import PoseOptions
 from tests.autopilots import DATE, Script, free_port, quaternion, write_tlog
 from tests.flights import wait_until
 from tests.paths import ROOT, SHARED, lacking

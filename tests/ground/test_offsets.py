@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import skytile
-from skytile_edge.pose_options import PoseOptions
 from skytile_ground.pose.choice import open_poses
+from skytile_ground.pose_options import PoseOptions
 from tests.photos import write_photo
 
 START = datetime(2025, 6, 30, 14, tzinfo=timezone.utc)
@@ -66,7 +66,7 @@ def assert_found(poses, frames, shots=SHOTS):
         pose = poses.pose_of(frame)
         assert miss_m(pose, *place(WINDING, t)) < 0.5
         assert pose.yaw_deg == pytest.approx(WINDING(t)[2], abs=1.5)
-    assert poses.notes == []
+    assert poses.warnings == []
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_with_the_card_out_the_logged_frames_show_it(tmp_path):
 def test_photos_whose_time_is_in_doubt_have_no_position(tmp_path, has_gps, east_m, offset_s, words):
     frames, log = shoot(tmp_path, lambda t: t, has_gps), write_log(tmp_path, sorties=[(0, east_m)])
     poses = open_poses(PoseOptions(pose=log, pose_offset_s=offset_s), tmp_path / "card", True)
-    assert (any(map(poses.pose_of, frames)), words in poses.notes[0]) == (False, True)
+    assert (any(map(poses.pose_of, frames)), words in poses.warnings[0]) == (False, True)
 
 
 def film(file, path, start, seconds=6, date_s=None, is_sea=False):
@@ -146,7 +146,7 @@ def film(file, path, start, seconds=6, date_s=None, is_sea=False):
 
 def posed(video, log, t=3):
     poses = open_poses(PoseOptions(pose=log, fov_deg=FOV), video, False)
-    return poses.pose_of(skytile.Frame(0, "a", t, None, size=SIZE)), " ".join(poses.notes)
+    return poses.pose_of(skytile.Frame(0, "a", t, None, size=SIZE)), " ".join(poses.warnings)
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import skytile
-from skytile_edge.pose_options import PoseOptions
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import cast
 from skytile_ground.pose.choice import open_poses
 from skytile_ground.pose.corrections import Corrections
 from skytile_ground.pose.lenses import read_calibration
+from skytile_ground.pose_options import PoseOptions
 from tests.paths import SHARED
 from tests.photos import DJI, attributes, write_photo
 from tests.toys import scene
@@ -238,7 +238,7 @@ def test_a_table_is_read_between_its_rows_and_not_across_a_gap(tmp_path, text):
     (tmp_path / "a.csv").write_text(text)
     poses = of_file(tmp_path / "a.csv", pose_offset_s=0.3, camera_delay_ms=50)
     assert six(at(poses, 0.25)) == pytest.approx((47.0001, -179.9999, 41, 0, 60, None), abs=1e-6)
-    assert (at(poses, 4), at(poses, 20), poses.notes) == (None, None, [])
+    assert (at(poses, 4), at(poses, 20), poses.warnings) == (None, None, [])
 
 
 @pytest.mark.parametrize(
@@ -267,7 +267,7 @@ def test_photos_are_found_in_a_table_by_name_or_by_their_time(tmp_path):
     assert (named.lon, bool(named.lens)) == (6, True)
     assert of_photo(photo, pose=tmp_path / "times.csv", pose_offset_s=-7200).lon == 6.5
     poses = open_poses(PoseOptions(pose=tmp_path / "times.csv"), photo, True)
-    assert (poses.pose_of(skytile.Frame(0, photo.name, 0, None)), "time zone" in poses.notes[0]) == (
+    assert (poses.pose_of(skytile.Frame(0, photo.name, 0, None)), "time zone" in poses.warnings[0]) == (
         None,
         True,
     )

@@ -6,9 +6,9 @@ import random
 import pytest
 
 import skytile
-from skytile_edge.pose_options import PoseOptions
 from skytile_ground.pose.choice import open_poses
 from skytile_ground.pose.corrections import Corrections
+from skytile_ground.pose_options import PoseOptions
 from tests.photos import write_photo
 
 

@@ -99,7 +99,7 @@ def _hints(value):
     if inspect.isclass(value) and issubclass(value, pydantic.BaseModel):
         return {name: field.annotation for name, field in value.model_fields.items()}
     if value is skytile.view:  # whose types are loaded late, to keep the onboard path light
-        from skytile_scoring.boxes.classes import ClassMap
+        from skytile_scoring.options import ClassMap
         from skytile_viewer.viewer import Viewer
 
         return typing.get_type_hints(value, localns={"Viewer": Viewer, "ClassMap": ClassMap})

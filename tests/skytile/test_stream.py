@@ -7,10 +7,8 @@ import threading
 
 import numpy as np
 import pytest
-import typer
 
 import skytile
-from skytile.cli import app
 from tests.toys import scene
 from tests.videos import write_video
 
@@ -41,14 +39,6 @@ def no_thread_is_left():
     before = set(threading.enumerate())
     yield
     assert set(threading.enumerate()) <= before
-
-
-def test_every_option_of_the_command_is_an_argument_with_the_same_default():
-    defaults = {field.name: field.default for field in dataclasses.fields(skytile.RunOptions)}
-    assert (defaults["fov_deg"], defaults["pitch_deg"]) == (None, None)
-    for option in typer.main.get_command(app).commands["run"].params:
-        if option.param_type_name == "option" and option.name != "out":
-            assert defaults[option.name] == option.default, option.name
 
 
 def test_run_writes_the_log_of_the_command_and_prints_nothing(cli, capfd, toy_bundle, tmp_path):

@@ -100,7 +100,7 @@ def work(desk, monkeypatch):
         ("images/test", "images/train", "line 1, test.labels: no image of"),
         ("recipe: p2", "recipe: p3", "line 12, arms.mine.recipe: recipe is 'p3'"),
         ("from_scratch: true", "epochs: 3", "line 12, arms.mine.recipe: under `train`, give either"),
-        ("true}", "true, epochs: 0}", "line 13, arms.mine.train.epochs: it is '0'"),
+        ("true}", "true, epochs: 0}", "line 13, arms.mine.train.epochs: epochs is 0"),
         ("data: data.yaml", "", "line 12, arms.mine.recipe: there is nothing to train on"),
         ("data: data.yaml", "data: data.yaml\nseeds: [1, 1]", "line 15, seeds: give 1 to 30 different"),
         ("data: data.yaml", "data: data.yaml\nslice: tiny", "line 15, slice: it is 'tiny'"),

@@ -69,7 +69,7 @@ class LiveView(BaseSink[Finished]):
 
     def select(self, finished: Finished) -> Finished | None:
         now = time.monotonic()
-        if readings := finished.record.extra.get("readings"):
+        if readings := finished.record.readings:
             self._readings = readings, now
         if finished.found is None:
             return None
@@ -134,7 +134,7 @@ class LiveView(BaseSink[Finished]):
         is_due, newest = now >= self._due or self._has_ended, self._newest
         if is_due and self.info and newest and newest[1] > self._shown[1]:
             with self._lock:
-                ids = self._progress.ids_of(newest[0].record.extra.get("track_id", []))
+                ids = self._progress.ids_of(list(newest[0].record.track_id))
             self._shown = self._shown[0] + 1, newest[1], _payload(*newest, self.info, ids)
             self._due = now + max(1 / MOST_FPS, (time.thread_time() - cpu_s) / (CPU_SHARE * self._cores))
         return self._shown[0]

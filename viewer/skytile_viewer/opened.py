@@ -109,7 +109,7 @@ class OpenedRun:
             payload["picture"] = data_url("jpeg", jpeg(self._pictures.of(record), *_QUALITY))
         except NoPictureError as error:
             payload["problem"] = str(error)
-        if "mask" in record.extra:
+        if record.mask_file:
             mask = read_mask(self.folder, record)
             payload |= {"problem": "Its mask is missing."} if mask is None else {"mask": mask_url(mask)}
         if self.timeline and (judged := self.timeline.judged(line)):
@@ -152,7 +152,7 @@ class OpenedRun:
         """A carried box, or a second piece of an object, is no sighting, and goes by its track."""
         if not self.reviewer:
             return [None] * len(sightings)
-        census, tracks = self.reviewer.census, record.extra.get("track_id")
+        census, tracks = self.reviewer.census, record.track_id
         ids = list(map(census.sightings.in_line(line).get, sightings))
         if census.owners is None or not isinstance(tracks, list) or len(tracks) != len(ids):
             return ids

@@ -8,12 +8,13 @@ from typing import Any
 import cv2
 import numpy as np
 
-from skytile_edge.boxes import Image, Size
+from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.runlog import RunInfo
+from skytile_edge.sizes import Size, parse_grid
 from skytile_edge.sources.source import frame_name
-from skytile_edge.tiling.plan import grid_windows, parse_grid
+from skytile_edge.tiling.plan import grid_windows
 
 _MASK_PX = 2048
 _SHOWN = "track_id", "carried", "ground", "tiles", "pose", "error", "damaged", "saturated", "age_ms"

@@ -45,10 +45,10 @@ class Pictures:
 
     def of(self, record: FrameRecord) -> Image:
         if record.status == "unreadable":
-            raise NoPictureError(f"This frame could not be read: {record.extra.get('error')}")
+            raise NoPictureError(f"This frame could not be read: {record.error}")
         try:
             if (pixels := self._pixels(record)) is not None:
-                image = stretched_bgr(pixels, Stretch(record.extra.get("stretch")))[0]
+                image = stretched_bgr(pixels, Stretch(record.stretch))[0]
         except NoPictureError:
             raise
         except Exception as error:  # the decoders raise many kinds on a damaged file

@@ -13,11 +13,11 @@ from skytile_capture.recording.playback import follow_recording
 from skytile_edge.detections import Detections
 from skytile_edge.errors import DamagedSourceError
 from skytile_edge.frame import Frame
-from skytile_edge.options import RunOptions
+from skytile_edge.options import PipelineOptions
 from skytile_edge.pipeline import Pipeline
 from skytile_edge.sinks.sink import Sink
 from skytile_edge.sources.read_ahead import ReadAhead
-from skytile_edge.sources.source import Frames, FrameSource
+from skytile_edge.sources.source import Frames
 
 COMPLETE = "the card was flown to its end"
 _WINDOW = "skytile"
@@ -27,8 +27,9 @@ _WINDOW = "skytile"
 class LiveDetection:
     """It is pickled, and the detector's process builds the pipeline from it."""
 
-    build: Callable[[FrameSource, RunOptions], Pipeline]
-    options: RunOptions
+    build: Callable[..., Pipeline]
+    """Of a source and the options."""
+    options: PipelineOptions
 
 
 def run_detector(

@@ -9,8 +9,8 @@ from skytile_capture.recording.playback import open_recording
 from skytile_capture.recording.reader import Recording, recording_of
 from skytile_capture.recording.seeking import RecordingSeeker
 from skytile_edge.boxes import Image
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError, SkytileError
-from skytile_edge.formats.files import StrPath
 from skytile_edge.formats.ownership import is_inside
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.sinks import record

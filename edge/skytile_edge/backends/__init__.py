@@ -1,4 +1,4 @@
-"""A back end runs a bundle's graph on tiles. To add one, write its class and list it in `BACKENDS`."""
+"""A back end runs a graph on tiles. To add one, list its class here, and its name in the option."""
 
 from skytile_edge.backends.base import Backend, BackendConfig
 from skytile_edge.backends.onnx_cuda import OnnxCuda
@@ -7,6 +7,7 @@ from skytile_edge.backends.open_vino import OpenVino
 from skytile_edge.backends.tensor_rt import TensorRt
 from skytile_edge.errors import InputError, NotInstalledError, UnavailableError
 from skytile_edge.formats.bundle import Bundle
+from skytile_edge.options import ModelOptions
 from skytile_edge.sensors.device import describe_device
 
 BACKENDS: dict[str, type[Backend]] = {kind.name: kind for kind in (TensorRt, OnnxCuda, OpenVino, OnnxRuntime)}
@@ -19,17 +20,10 @@ def _best_first(bundle: Bundle, precision: str | None) -> list[type[Backend]]:
     return sorted(BACKENDS.values(), key=lambda kind: not (tuned and applies and kind.name == tuned.backend))
 
 
-def check_backend(name: str) -> None:
-    if name != "auto" and name not in BACKENDS:
-        raise InputError(f"--backend is {name!r}. Give one of: auto, {', '.join(BACKENDS)}.")
-
-
-def open_backend(
-    name: str, bundle: Bundle, precision: str | None, batch: int | None, screen: bool
-) -> Backend:
+def open_backend(bundle: Bundle, options: ModelOptions) -> Backend:
     """A back end or a precision that was named is what runs, or else an error. Defaults may give way."""
-    check_backend(name)
-    wanted, notes = precision or bundle.manifest.precision, []
+    name, precision, batch, screen = options.backend, options.precision, options.batch, options.screen
+    wanted, warnings = precision or bundle.manifest.precision, []
     unscreened = "" if screen else " without the screen"
     for kind in _best_first(bundle, precision) if name == "auto" else [BACKENDS[name]]:
         is_last = name != "auto" or kind is OnnxRuntime
@@ -47,12 +41,11 @@ def open_backend(
             if is_last:
                 raise
             if not isinstance(error, NotInstalledError):
-                notes.append(f"Not using {kind.name}: {error}")
+                warnings.append(f"Not using {kind.name}: {error}")
             continue
-        notes += [
-            f"The bundle has no {wanted} variant for {kind.name}{unscreened}, so fp32 runs."
-        ] * gives_way
-        backend.notes[:0] = notes
+        if gives_way:
+            warnings.append(f"The bundle has no {wanted} variant for {kind.name}{unscreened}, so fp32 runs.")
+        backend.warnings[:0] = warnings
         return backend
     raise InputError(
         f"--precision is {wanted!r}, and {bundle.folder} holds no such variant for this back end"

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from skytile_edge.backends.stopwatch import Stopwatch
-from skytile_edge.boxes import Floats, Image, Size
+from skytile_edge.boxes import Floats, Image
 from skytile_edge.formats.bundle import CLASS_MASK, TILES, Bundle, Role
 from skytile_edge.picture import Picture
+from skytile_edge.sizes import Size
 from skytile_edge.tiling.pixels import write_slot
 from skytile_edge.tiling.plan import Slots
 from skytile_edge.tiling.selection import Selection, select
@@ -73,7 +74,7 @@ class Backend(ABC):
         self.config, self.bundle, self.variant = config, config.bundle, config.variant
         self.precision = config.bundle.manifest.variants[config.variant].precision
         """The precision that really runs."""
-        self.notes: list[str] = []
+        self.warnings: list[str] = []
         """What the user should be told of how it runs."""
         self.device: dict[str, str] = {}
         """What it adds to the device's description."""

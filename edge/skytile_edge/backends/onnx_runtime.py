@@ -39,7 +39,7 @@ class OnnxRuntime(Backend):
         self.batch = bundle.manifest.batch or config.batch or 1
         self._is_foreign = self.name not in (bundle.manifest.variants[config.variant].backends or [self.name])
         if self.precision == "fp16":
-            self.notes.append("onnxruntime emulates fp16 on most CPUs, so it is no faster than fp32 here.")
+            self.warnings.append("onnxruntime emulates fp16 on most CPUs, so it is no faster than fp32 here.")
         model, cores = config.model(), usable_cores()
         pairs = self.batch == 1 and cores > 1
         try:

@@ -47,7 +47,7 @@ class OpenVino(Backend):
             ) from None
         assert alone
         if self.precision in _HINTS and alone.get_property("INFERENCE_PRECISION_HINT").to_string() == "f32":
-            self.notes.append(f"This CPU has no {self.precision}, so OpenVINO computes in fp32.")
+            self.warnings.append(f"This CPU has no {self.precision}, so OpenVINO computes in fp32.")
             self.precision = "fp32"
         self._alone = alone.create_infer_request()
         self._together = [together.create_infer_request() for _ in range(self.capacity)] if together else []

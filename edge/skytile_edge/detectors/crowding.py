@@ -7,12 +7,26 @@ from typing import Any
 import numpy as np
 
 from skytile_edge.boxes import Floats, Image
+from skytile_edge.detections import Detections
 from skytile_edge.detectors.detector import Detector
-from skytile_edge.detectors.zoom import ZoomPlan
+from skytile_edge.detectors.zoom import Scouted, ZoomPlan
+from skytile_edge.polygons import upright_corners
 
 _TARGET_PX = 16  # of the network's input
 _MAX_HINTS = 16384
 _ROUNDS = 3
+
+
+class Crowded(Detector):
+    """A detector whose scout runs as usual, and is then taken to have given these hints."""
+
+    def __init__(self, detector: Detector, hints: Floats) -> None:
+        vars(self).update(vars(detector), _original=detector)
+        self._hints = np.hstack([hints, upright_corners(hints)])
+
+    def _sorted(self, seen: Detections, plan: ZoomPlan) -> Scouted:
+        large, hints = super()._sorted(seen, plan)
+        return Scouted(large, self._hints[:, : hints.shape[1]])
 
 
 def scattered_hints(plan: ZoomPlan, count: int) -> Floats:
@@ -28,14 +42,13 @@ def time_crowding(detector: Detector, image: Image, plan: ZoomPlan) -> dict[str,
     counts = sorted({0, full // 16, full // 8, full // 4, full // 2, full - 1, full} - {-1})
     took: dict[int | None, list[float]] = {count: [] for count in (*counts, None)}
     sheets, tiles = {}, detector.grid_name((image.shape[1], image.shape[0]))
-    try:
-        for count in list(took) * (1 + _ROUNDS):
-            detector.planted_hints = None if count is None else scattered_hints(plan, count)
-            found = detector(image, tiles if count is None else None)
-            took[count].append(found.ms["total"])
-            sheets[count] = found.zoom and found.zoom.sheets
-    finally:
-        detector.planted_hints = None
+    for count in list(took) * (1 + _ROUNDS):
+        if count is None:
+            found = detector(image, tiles)
+        else:
+            found = Crowded(detector, scattered_hints(plan, count))(image)
+        took[count].append(found.ms["total"])
+        sheets[count] = found.zoom and found.zoom.sheets
     ms = {count: round(median(samples[1:]), 3) for count, samples in took.items()}
     return {
         "by_hints": [{"hints": count, "sheets": sheets[count], "ms": ms[count]} for count in counts],

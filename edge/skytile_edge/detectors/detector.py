@@ -1,6 +1,6 @@
 """A frame in, merged boxes out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from copy import copy
 from dataclasses import replace
@@ -10,17 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytile_edge.backends.base import Backend, Request, TileOutputs
-from skytile_edge.boxes import Floats, Image, Size
+from skytile_edge.boxes import Floats, Image
 from skytile_edge.detections import Detections, ScoutView, ZoomCounts
 from skytile_edge.detectors.inference import Pass, Passes
-from skytile_edge.detectors.model import TiledModel
 from skytile_edge.detectors.overflow import Overflow
+from skytile_edge.detectors.tiled import TiledModel
 from skytile_edge.detectors.zoom import CONFIRMING_SHARE, SHEETS_SHARE, Scouted, ZoomPlan
-from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle, class_ids
 from skytile_edge.options import ModelOptions
 from skytile_edge.picture import Picture
-from skytile_edge.polygons import upright_corners
+from skytile_edge.sizes import Size
 from skytile_edge.tiling.merge import MERGES, TILE_PROBIOU
 from skytile_edge.tiling.pixels import as_picture
 from skytile_edge.tiling.plan import Slots, Window, least_magnification, place
@@ -34,50 +33,29 @@ class Detector(TiledModel[Detections]):
     """A bundle, ready to be called on BGR arrays of any size. Settings left as None are the bundle's."""
 
     task, _JOINING = "detect", "merge"
-    planted_hints: Floats | None = None
-    """For timing a crowd: rows that take the place of the scout's hints."""
     max_sheets_share = SHEETS_SHARE
     """Of the tiles' pixels. Past it, a frame gets the tiles."""
     _original: "Detector | None" = None
     """The back ends are closed when that one is collected."""
 
-    def __init__(
-        self,
-        bundle: Bundle,
-        *,
-        conf: float | None = None,
-        tiles: str | None = None,
-        overlap: float | None = None,
-        merge: str = ModelOptions.merge,
-        classes: str | Iterable[str | int] | None = None,
-        backend: str | Backend = ModelOptions.backend,
-        precision: str | None = None,
-        batch: int | None = None,
-        screen: bool = ModelOptions.screen,
-        zoom: bool = ModelOptions.zoom,
-    ) -> None:
-        manifest, names = bundle.manifest, bundle.manifest.classes
-        conf = manifest.default_conf if conf is None else conf
-        check_conf(conf)
-        check_merge(merge)
-        self.conf, self._merge = conf, MERGES[merge]
-        classes = manifest.default_classes if classes is None else classes
+    def __init__(self, bundle: Bundle, opened: Backend | None = None, **settings: Any) -> None:
+        """`settings` are those of `ModelOptions`."""
+        options, manifest, names = ModelOptions(**settings), bundle.manifest, bundle.manifest.classes
+        conf = manifest.default_conf if options.conf is None else options.conf
+        self.conf, self._merge = conf, MERGES[options.merge]
+        classes = manifest.default_classes if options.classes is None else options.classes
         wanted = None if classes is None else class_ids(classes, names)
         mask = np.zeros(len(names), np.float32)
         mask[slice(None) if wanted is None else wanted] = 1
         tile_iou = TILE_PROBIOU if manifest.oriented else self._merge.tile_iou
         self._selection = Selection(conf, mask, None if manifest.nms_free else tile_iou)
 
-        super().__init__(bundle, tiles, overlap, backend, precision, batch, screen)
+        super().__init__(bundle, options, opened)
         self._overflow: Overflow | None = Overflow(self.backend, conf, self._owned)
         kept = None if wanted is None else [names[index] for index in wanted]
-        self._scout, self._sheets = self._open_zoom() if zoom and manifest.zoom else (None, None)
-        settings = {"conf": conf, "merge": merge, "classes": kept, "zoom": self._scout is not None}
+        self._scout, self._sheets = self._open_zoom() if options.zoom and manifest.zoom else (None, None)
+        settings = {"conf": conf, "merge": options.merge, "classes": kept, "zoom": self._scout is not None}
         self.settings = self.settings.model_copy(update=settings)
-
-    def __call__(self, image: NDArray[Any], tiles: str | None = None) -> Detections:
-        """Detect in one frame. `tiles` runs that grid's tiles instead, with no zoom, for this call alone."""
-        return self.submit(image, tiles).result()
 
     def zoom_plan(self, frame: Size) -> ZoomPlan | None:
         """None where a frame of this size gets its tiles, and no scout."""
@@ -89,7 +67,6 @@ class Detector(TiledModel[Detections]):
         return plan if plan and plan.can_pay else None
 
     def with_faint(self) -> "Detector":
-        """The same detector, which also gives faint boxes, under its threshold, for tracks to go on with."""
         faint = copy(self)
         faint._selection, faint._original = replace(self._selection, conf=FAINT_SHARE * self.conf), self
         return faint
@@ -127,9 +104,7 @@ class Detector(TiledModel[Detections]):
 
     def _zoomed(self, picture: Picture, plan: ZoomPlan) -> Passes[Detections]:
         seen = yield from self._scouting(picture, plan, plan.scout.slots)
-        large, hints = plan.sort(seen.rows_with_corners, self.conf)
-        if (planted := self.planted_hints) is not None:
-            hints = np.hstack([planted, upright_corners(planted)])[:, : hints.shape[1]]
+        large, hints = self._sorted(seen, plan)
         if (sheets := plan.sheets(hints)) is None:
             found = yield from self._tiled(picture, plan.tiles.slots)
             return replace(
@@ -137,6 +112,9 @@ class Detector(TiledModel[Detections]):
             )
         found = yield from self._looking(picture, plan, sheets, Scouted(large, hints))
         return replace(found, saturated=found.saturated or seen.saturated, scout=seen.scout)
+
+    def _sorted(self, seen: Detections, plan: ZoomPlan) -> Scouted:
+        return plan.sort(seen.rows_with_corners, self.conf)
 
     def _scouting(self, picture: Picture, plan: ZoomPlan, slots: Slots) -> Passes[Detections]:
         assert self._scout
@@ -161,7 +139,7 @@ class Detector(TiledModel[Detections]):
 
     def _open_zoom(self) -> tuple[Backend | None, Backend | None]:
         if self.bundle.manifest.variants[self.backend.variant].zoom is None:
-            self.backend.notes.append(f"{self.backend.variant} has no zoom, so every tile runs.")
+            self.warnings = [*self.warnings, f"{self.backend.variant} has no zoom, so every tile runs."]
             return None, None
         try:
             scout = self._owned.enter_context(closing(self.backend.beside("scout")))
@@ -183,13 +161,3 @@ class Detector(TiledModel[Detections]):
     def _found(self, rows: Floats, outputs: TileOutputs, slots: Slots) -> Detections:
         found = Detections.from_rows(rows, self.class_names, max(outputs.cutoffs, default=0) > self.conf, {})
         return replace(found, magnification=least_magnification(slots)) if slots else found
-
-
-def check_conf(conf: float) -> None:
-    if not 0 < conf <= 1:
-        raise InputError(f"--conf is {conf}. Give a score above 0 and up to 1, such as 0.25.")
-
-
-def check_merge(merge: str) -> None:
-    if merge not in MERGES:
-        raise InputError(f"--merge is {merge!r}. Give one of: {', '.join(MERGES)}.")

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Generator
 from dataclasses import replace
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -22,7 +23,28 @@ Passes = Generator[Pass, TileOutputs, R]
 """Gives each pass, is sent its outputs, and returns what was found."""
 
 
-class Inference(Generic[F]):
+class Pending(ABC, Generic[F]):
+    """A frame that has been submitted."""
+
+    def advance(self) -> bool:
+        """Start its next pass, if it has one that another frame's should not overtake."""
+        return False
+
+    @abstractmethod
+    def result(self) -> F: ...
+
+
+class Done(Pending[F]):
+    """For work that was all done at once."""
+
+    def __init__(self, found: F) -> None:
+        self._found = found
+
+    def result(self) -> F:
+        return self._found
+
+
+class Inference(Pending[F]):
     """A GPU works between the calls. The times are this frame's own, whatever the caller did meanwhile."""
 
     def __init__(self, passes: Passes[F], turn: threading.Lock, joining: str) -> None:

@@ -1,116 +1,68 @@
-"""What a detector and a segmenter share: a bundle, its tile plan, and the back end that runs it."""
+"""What the loop asks of anything that finds things in a picture, whether or not it has a network."""
 
-import threading
-import weakref
 from abc import ABC, abstractmethod
-from contextlib import ExitStack
+from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 from numpy.typing import NDArray
 
-from skytile_edge.backends import open_backend
-from skytile_edge.backends.base import Backend
-from skytile_edge.boxes import Size
-from skytile_edge.detectors.inference import F, Inference, Passes
-from skytile_edge.errors import InputError
-from skytile_edge.formats.bundle import Bundle
+from skytile_edge.detectors.inference import F, Pending
 from skytile_edge.formats.runlog import RunSettings
 from skytile_edge.picture import Picture
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.sensors.monitor import power_mode
-from skytile_edge.tiling.plan import TilePlan, check_overlap, format_size
+from skytile_edge.sizes import Size
+from skytile_edge.tiling.plan import TilePlan, plan_tiles
 
-MAX_BATCH = 64
-
-T = TypeVar("T", bound="TiledModel[Any]")
+M = TypeVar("M", bound="Model[Any]")
 
 
-class TiledModel(ABC, Generic[F]):
-    """Calls from several threads take turns, since they share one input buffer. `close`, or the end of a
-    `with` block, gives a GPU's memory back at once.
-    """
+class Model(ABC, Generic[F]):
+    """A subclass needs only `class_names`, `settings` and `submit`. It then sees each frame whole."""
 
-    task: str
-    _JOINING: str
-    """What the step that joins the tiles is called in a result's `ms`."""
+    task = "detect"
+    class_names: tuple[str, ...]
+    settings: RunSettings
+    """What it really runs with, for the log."""
+    hash = ""
+    """Tells its weights from any other's."""
+    warnings: Sequence[str] = ()
+    max_in_flight = 1
+    """The frames that it can work on at once."""
 
-    def __init__(
-        self,
-        bundle: Bundle,
-        tiles: str | None,
-        overlap: float | None,
-        backend: str | Backend,
-        precision: str | None,
-        batch: int | None,
-        screen: bool,
-    ) -> None:
-        manifest = bundle.manifest
-        if manifest.task != self.task:
-            raise InputError(
-                f"{bundle.folder} is a bundle for the task {manifest.task}, and this needs {self.task}."
-            )
-        self.bundle, self.class_names = bundle, tuple(manifest.classes)
-        overlap = manifest.tiling.overlap if overlap is None else overlap
-        check_overlap(overlap)
-        self._tiling = manifest.run_tiling.with_grid(tiles).model_copy(update={"overlap": overlap})
-        check_batch(batch, bundle)
-        self.backend = (
-            open_backend(backend, bundle, precision, batch, screen) if isinstance(backend, str) else backend
-        )
-        self._owned = ExitStack()
-        self._owned.callback(self.backend.close)
-        self._release = weakref.finalize(self, self._owned.close)
-        self._turn = threading.Lock()
-        self.settings = RunSettings(
-            tiles=self.grid_name(manifest.tiling.frame),
-            overlap=overlap,
-            backend=self.backend.name,
-            precision=self.backend.precision,
-            variant=self.backend.variant,
-            screened=manifest.variants[self.backend.variant].screened,
-            batch=self.backend.batch,
-        )
+    @abstractmethod
+    def submit(self, image: Picture | NDArray[Any], tiles: str | None = None) -> Pending[F]:
+        """Start on one frame."""
+
+    def __call__(self, image: Picture | NDArray[Any], tiles: str | None = None) -> F:
+        """Search one frame. `tiles` runs that grid's tiles instead, with no zoom, for this call alone."""
+        return self.submit(image, tiles).result()
+
+    def plan(self, frame: Size, tiles: str | None = None) -> TilePlan:
+        """The tiles that a frame of this width and height gets."""
+        return plan_tiles(frame, (1, 1), 0.0, frame, "stretch")
+
+    def grid_name(self, frame: Size) -> str:
+        """The `--tiles` that gives a frame of this size its plan."""
+        return "1x1"
+
+    def with_faint(self: M) -> M:
+        """The same model, which also gives faint boxes, under its threshold, for tracks to go on with."""
+        return self
+
+    def prefetch(self, picture: Picture) -> None:
+        """Called on the decoder's thread, with a picture that will soon be submitted."""
 
     @property
     def device(self) -> dict[str, Any]:
         mode = power_mode()
-        return describe_device() | self.backend.device | ({"power_mode": mode} if mode else {})
-
-    def plan(self, frame: Size, tiles: str | None = None) -> TilePlan:
-        """The tiles that a frame of this width and height gets."""
-        manifest = self.bundle.manifest
-        return self._tiling.with_grid(tiles).plan(frame, manifest.input_size, manifest.resize)
-
-    def grid_name(self, frame: Size) -> str:
-        """The `--tiles` that gives a frame of this size its plan."""
-        return self._tiling.tiles if format_size(self.plan(frame).grid) == self._tiling.tiles else "auto"
-
-    def submit(self, image: Picture | NDArray[Any], tiles: str | None = None) -> Inference[F]:
-        """Start on one frame. `tiles` runs that grid's tiles instead, for this frame alone."""
-        return self._start(self._passes(image, tiles))
-
-    @abstractmethod
-    def _passes(self, image: Picture | NDArray[Any], tiles: str | None) -> Passes[F]:
-        """The result that it returns has no times yet."""
-
-    def _start(self, passes: Passes[F]) -> Inference[F]:
-        return Inference(passes, self._turn, self._JOINING)
+        return describe_device() | ({"power_mode": mode} if mode else {})
 
     def close(self) -> None:
-        with self._turn:
-            self._release()
+        pass
 
-    def __enter__(self: T) -> T:
+    def __enter__(self: M) -> M:
         return self
 
     def __exit__(self, *failure: object) -> None:
         self.close()
-
-
-def check_batch(batch: int | None, bundle: Bundle) -> None:
-    if batch is not None and not 1 <= batch <= MAX_BATCH:
-        raise InputError(f"--batch is {batch}. Give a number of tiles from 1 to {MAX_BATCH}.")
-    if batch is not None and bundle.manifest.batch not in (None, batch):
-        raise InputError(
-            f"--batch is {batch}, and this model's graph is fixed at {bundle.manifest.batch}. Leave it out."
-        )

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytile_edge.backends.base import Backend, Request
-from skytile_edge.boxes import Floats, Size
+from skytile_edge.boxes import Floats
 from skytile_edge.detections import Mask, Segmentation
 from skytile_edge.detectors.inference import Pass, Passes
-from skytile_edge.detectors.model import TiledModel
+from skytile_edge.detectors.tiled import TiledModel
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.options import ModelOptions
 from skytile_edge.picture import Picture
+from skytile_edge.sizes import Size
 from skytile_edge.tiling.pixels import as_picture
 from skytile_edge.tiling.plan import Window
 
@@ -27,23 +28,12 @@ class Segmenter(TiledModel[Segmentation]):
 
     task, _JOINING = "segment", "blend"
 
-    def __init__(
-        self,
-        bundle: Bundle,
-        *,
-        tiles: str | None = None,
-        overlap: float | None = None,
-        backend: str | Backend = ModelOptions.backend,
-        precision: str | None = None,
-        batch: int | None = None,
-        soft: bool = ModelOptions.soft,
-    ) -> None:
-        super().__init__(bundle, tiles, overlap, backend, precision, batch, screen=True)
-        self._soft = soft
+    def __init__(self, bundle: Bundle, opened: Backend | None = None, **settings: Any) -> None:
+        """`settings` are those of `ModelOptions`."""
+        options = ModelOptions(**settings)
+        super().__init__(bundle, options, opened)
+        self._soft = options.soft
         self.settings = self.settings.model_copy(update={"conf": 0.0, "merge": "blend"})
-
-    def __call__(self, image: NDArray[Any], tiles: str | None = None) -> Segmentation:
-        return self.submit(image, tiles).result()
 
     def _passes(self, image: Picture | NDArray[Any], tiles: str | None) -> Passes[Segmentation]:
         picture = as_picture(image)

@@ -1,19 +1,15 @@
 """Opens a bundle as the kind of model that its task asks for."""
 
-from typing import Any
-
 from skytile_edge.detectors.detector import Detector
 from skytile_edge.detectors.segmenter import Segmenter
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.options import ModelOptions
 
-Model = Detector | Segmenter
 
-
-def open_bundle(bundle: Bundle, options: ModelOptions, name: str) -> Model:
+def open_bundle(bundle: Bundle, options: ModelOptions, name: str) -> Detector | Segmenter:
     """`name` is what messages call it. Raises NoEngineError where TensorRT must build one first."""
-    given: dict[str, Any] = options.changed
+    given = options.changed(ModelOptions)
     long_side = max(bundle.manifest.input_size)
     if given.pop("imgsz", long_side) != long_side:
         raise InputError(
@@ -26,16 +22,13 @@ def open_bundle(bundle: Bundle, options: ModelOptions, name: str) -> Model:
         return Detector(bundle, **given)
     if given.keys() & {"classes", "merge"}:
         raise InputError(f"--classes and --merge are for boxes, and {name} is a segmenter.")
-    return Segmenter(
-        bundle, **{key: value for key, value in given.items() if key not in ("conf", "screen", "zoom")}
-    )
+    return Segmenter(bundle, **given)
 
 
-def check_unchanged(model: Model, options: ModelOptions) -> Model:
+def check_unchanged(options: ModelOptions) -> None:
     """A model that is open already cannot take other settings."""
-    if options.changed:
+    if changed := options.changed(ModelOptions):
         raise InputError(
-            f"The model is loaded already, so {', '.join(options.changed)} cannot be set here. Give that to "
+            f"The model is loaded already, so {', '.join(changed)} cannot be set here. Give that to "
             "`skytile.load`, or give the bundle's path."
         )
-    return model

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skytile_edge.boxes import Floats, Size, area
+from skytile_edge.boxes import Floats, area
 from skytile_edge.formats.bundle import Manifest, Zoom
 from skytile_edge.polygons import meeting_pairs, own_area
+from skytile_edge.sizes import Size
 from skytile_edge.tiling.merge import suppress_sparse
 from skytile_edge.tiling.packing import Scale, pack
 from skytile_edge.tiling.plan import Slots, TilePlan, Window, plan_scout

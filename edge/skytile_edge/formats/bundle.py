@@ -16,22 +16,13 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_serializer
 
-from skytile_edge.boxes import Size
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.output import Output
 from skytile_edge.options import USUAL_CONF
 from skytile_edge.polygons import ORIENTED_ROW, ROW
-from skytile_edge.tiling.plan import (
-    MAX_OVERLAP,
-    USUAL_GRID,
-    Resize,
-    TilePlan,
-    format_grid,
-    parse_grid,
-    plan_scout,
-    plan_tiles,
-)
+from skytile_edge.sizes import MAX_OVERLAP, Size, format_grid, parse_grid
+from skytile_edge.tiling.plan import USUAL_GRID, Resize, TilePlan, plan_scout, plan_tiles
 
 FORMAT = 1
 MANIFEST = "bundle.json"

@@ -12,7 +12,6 @@ from pydantic import BaseModel, ValidationError
 
 from skytile_edge.errors import InputError, first_problem
 
-StrPath = str | os.PathLike[str]
 M = TypeVar("M", bound=BaseModel)
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timezone
-from typing import Any, get_args
+from typing import Any, Generic, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,25 @@ from skytile_edge.formats.pose_record import pose_from_json, pose_to_json, utc_f
 from skytile_edge.frame import Frame, Status
 from skytile_edge.polygons import upright_corners
 from skytile_edge.pose import Pose
+from skytile_edge.sizes import Range
 from skytile_edge.tiling.plan import Window, is_shrunk
 
 _STATUSES = frozenset(get_args(Status))
 _DATA = "data"
+T = TypeVar("T")
+
+
+class _Key(Generic[T]):
+    """A key that only some lines have."""
+
+    def __init__(self, key: str, absent: T) -> None:
+        self._key, self._absent = key, absent
+
+    def __get__(self, record: "FrameRecord", kind: object = None) -> T:
+        return self._absent if record is None else record.extra.get(self._key, self._absent)
+
+    def __set__(self, record: "FrameRecord", value: T) -> None:
+        record.extra[self._key] = value
 
 
 @dataclass(slots=True, eq=False)
@@ -35,12 +50,25 @@ class FrameRecord:
     boxes: Floats = field(default_factory=lambda: np.empty((0, 6)))
     ms: dict[str, float] = field(default_factory=dict)
     extra: dict[str, Any] = field(default_factory=dict)
-    """The line's other keys, as they stand in the file."""
+    """The line's other keys, as they stand in the file. Only this module knows their names."""
     mask: NDArray[np.uint8] | None = None
-    """A segmenter's, while the frame is in hand. In a log, `extra["mask"]` names its file."""
+    """A segmenter's, while the frame is in hand. In a log, `mask_file` names it."""
     class_names: tuple[str, ...] = ()
     signature: Sequence[int] | None = None
     """Of an image file, or a video's first frame."""
+
+    error = _Key[str | None]("error", None)
+    damaged = _Key("damaged", False)
+    time_unknown = _Key("time_unknown", False)
+    stretch = _Key[Range | None]("stretch", None)
+    saturated = _Key("saturated", False)
+    tiles = _Key[Sequence[Sequence[int]]]("tiles", ())
+    track_id = _Key[Sequence[int]]("track_id", ())
+    carried = _Key[Sequence[bool]]("carried", ())
+    ground = _Key[Sequence[Sequence[float] | None]]("ground", ())
+    mask_file = _Key[str | None]("mask", None)
+    age_ms = _Key[int | None]("age_ms", None)
+    readings = _Key[dict[str, float] | None]("readings", None)
 
     @classmethod
     def of(cls, frame: Frame, found: Found | None) -> "FrameRecord":
@@ -59,7 +87,7 @@ class FrameRecord:
     @property
     def detections(self) -> Detections:
         """The line's boxes, with every column that was logged beside them."""
-        found = Detections.from_rows(self.boxes, self.class_names, "saturated" in self.extra, self.ms)
+        found = Detections.from_rows(self.boxes, self.class_names, self.saturated, self.ms)
         found = replace(found, magnification=self.magnification, scout=self._scout)
         if "tiles" in self.extra:
             found = replace(found, tiles=tuple(map(tuple, self.extra["tiles"])))
@@ -108,6 +136,18 @@ class FrameRecord:
             return None
         tiles = tuple(map(tuple, self.extra.get("scout_tiles", ())))
         return ScoutView(self.extra["scout_magnification"], tiles or None)
+
+    @property
+    def sheets(self) -> int | None:
+        """None unless the frame was zoomed."""
+        return self.extra.get("zoom", {}).get("sheets")
+
+    @property
+    def height_cm(self) -> float | None:
+        """From a Tello's telemetry."""
+        telemetry = self.extra.get("telemetry")
+        height = telemetry.get("fused_height_cm") if isinstance(telemetry, dict) else None
+        return height if isinstance(height, int | float) else None
 
     @property
     def pose(self) -> Pose | None:

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints, Size
+from skytile_edge.boxes import Floats, Ints
 from skytile_edge.errors import InputError
 from skytile_edge.formats.frame_record import FrameRecord
-from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunInfo, RunLog
-from skytile_edge.formats.shortfalls import failure, shortfalls
+from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, Caveat, RunInfo, RunLog
+from skytile_edge.formats.shortfalls import caveats_of
 from skytile_edge.frame import Status
 from skytile_edge.garbage import gc_paused
-from skytile_edge.phrases import counted, some
 from skytile_edge.polygons import CORNERS, is_oriented, upright_corners
 from skytile_edge.run_boxes import Boxes
+from skytile_edge.sizes import Size
 
 MAX_LOG_BYTES = 4 << 30
 
@@ -35,7 +35,8 @@ class Predictions:
     """Each frame's width and height; zeros where it has none."""
     boxes: Boxes
     """In frame order."""
-    warnings: list[str]
+    caveats: list[Caveat]
+    """All that went wrong in the run, and in reading its log."""
     t: Floats | None = None
     height_cm: Floats | None = None
     """This and each stage of `ms` have one value a frame, NaN where the log has none."""
@@ -44,13 +45,10 @@ class Predictions:
     """Each frame's index in its source."""
     lines: Ints | None = None
     """And its line in the log, from 0."""
-    shortfalls: Sequence[str] = ()
-    """Of the whole run."""
 
     @property
-    def caveats(self) -> list[str]:
-        """All that went wrong in the run, and in reading its log."""
-        return list(dict.fromkeys([*self.warnings, *self.shortfalls]))
+    def warnings(self) -> list[str]:
+        return [each.text for each in self.caveats]
 
     def above(self, conf: float) -> "Predictions":
         return replace(self, conf=conf, boxes=self.boxes[self.boxes.score >= conf])
@@ -98,14 +96,14 @@ def read_predictions(
         lines.append(line)
         indices.append(record.index)
         times.append(record.t)
-        heights.append(_height_cm(record.extra.get("telemetry")))
+        heights.append(np.nan if record.height_cm is None else record.height_cm)
         for stage, ms in record.ms.items():
             stages[stage][len(frames)] = ms
         frames.append(record.frame)
         statuses.append(record.status)
         sizes.append(record.size or (0, 0))
         own_ids, own_corners = _ids(record), record.corners
-        if not carried and len(marks := record.extra.get("carried", ())) == len(record.boxes):
+        if not carried and len(marks := record.carried) == len(record.boxes):
             record.boxes = record.boxes[~np.array(marks, bool)]
             own_corners = None if own_corners is None else own_corners[~np.array(marks, bool)]
             own_ids = [each for each, mark in zip(own_ids, marks, strict=False) if not mark]
@@ -115,7 +113,7 @@ def read_predictions(
         if counts[-1]:
             values.frombytes(record.boxes.tobytes())
             ids.extend(own_ids)
-        if record.extra.get("saturated"):
+        if record.saturated:
             saturated.append(record.frame)
     if not frames:
         raise InputError(f"{path} holds no frame: the run ended before its first one. Run it again.")
@@ -143,8 +141,7 @@ def read_predictions(
         statuses=statuses,
         sizes=np.array(sizes),
         boxes=boxes if conf is None else boxes[boxes.score >= conf],
-        warnings=_warnings(log, len(frames), saturated),
-        shortfalls=shortfalls(log.info, statuses),
+        caveats=list(caveats_of(log, statuses, saturated)),
         t=np.array(times),
         indices=np.array(indices),
         lines=np.array(lines),
@@ -164,15 +161,10 @@ def predictions_of(info: RunInfo, frames: Sequence[tuple[str, Size]], rows: Sequ
     )
 
 
-def _ids(record: FrameRecord) -> list[int]:
-    ids = record.extra.get("track_id")
+def _ids(record: FrameRecord) -> Sequence[int]:
+    ids = record.track_id
     is_whole = isinstance(ids, list) and len(ids) == len(record.boxes)
     return ids if ids and is_whole and all(type(each) is int and abs(each) < 2**63 for each in ids) else []
-
-
-def _height_cm(telemetry: object) -> float:
-    height = telemetry.get("fused_height_cm") if isinstance(telemetry, dict) else None
-    return height if isinstance(height, int | float) else np.nan
 
 
 def _check_conf(conf: float | None, log: RunLog) -> None:
@@ -185,18 +177,3 @@ def _check_conf(conf: float | None, log: RunLog) -> None:
             f"--conf {conf:g} is lower than the {log.info.settings.conf:g} that {log.folder} was logged at, "
             f"so the boxes in between are not in the log. Run again with --conf {conf:g}."
         )
-
-
-def _warnings(log: RunLog, frames: int, saturated: list[str]) -> list[str]:
-    warnings = failure(log.info, frames)
-    if log.damaged_lines:
-        warnings.append(
-            f"Passed over {counted(len(log.damaged_lines), 'damaged line')} of "
-            f"{log.folder / PREDICTIONS} (line {some(log.damaged_lines)})."
-        )
-    if saturated:
-        warnings.append(
-            f"The run saturated on {counted(len(saturated), 'frame')} ({some(saturated)}), so boxes may be "
-            "missing."
-        )
-    return warnings

@@ -6,16 +6,17 @@ import os
 import threading
 from collections.abc import Iterator
 from datetime import datetime, timezone
+from itertools import chain, repeat
 from pathlib import Path, PurePosixPath
 from types import TracebackType
-from typing import Any
+from typing import Any, Literal, NamedTuple, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from skytile_edge.errors import InputError, SkytileError
+from skytile_edge.errors import LOG, InputError, SkytileError
 from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.output import Output
@@ -26,6 +27,16 @@ MANIFEST = "run.json"
 PREDICTIONS = "predictions.jsonl"
 MASKS = "masks"
 SYNC_EVERY_S = 1.0
+Topic = Literal["source", "model", "pose", "output", "ending", "log", "run"]
+"""What a warning is about. `run` is for one of an earlier release, which did not say."""
+_WARNING = threading.Lock()
+
+
+class Caveat(NamedTuple):
+    """A warning, on its way from the part that raised it, through the log, to every result."""
+
+    topic: Topic
+    text: str
 
 
 class RunSettings(BaseModel):
@@ -81,10 +92,24 @@ class RunInfo(BaseModel):
     sinks: list[dict[str, Any]] = []
     """Each sink's `name` and `policy`, the `frames` that it took, and those that were `dropped` for it."""
     warnings: list[str] = []
-    pose_warnings: list[str] = []
-    """Those of them that are about the poses, which a count with other options does not repeat."""
+    warning_topics: list[str] = []
+    """One for each of `warnings`."""
     ended: str | None = None
     """Why the run stopped: "complete", "stopped" or an error's text. None after a kill or a power cut."""
+
+    def warn(self, topic: Topic, *texts: str) -> None:
+        """The one way into the log, from any thread. Each text is kept, and told to the user, once."""
+        with _WARNING:
+            for text in texts:
+                if text not in self.warnings:
+                    self.warnings.append(text)
+                    self.warning_topics.append(topic)
+                    LOG.warning(text)
+
+    @property
+    def caveats(self) -> list[Caveat]:
+        topics = chain(self.warning_topics, repeat("run"))
+        return [Caveat(cast(Topic, topic), text) for text, topic in zip(self.warnings, topics, strict=False)]
 
     @property
     def source_now(self) -> str:

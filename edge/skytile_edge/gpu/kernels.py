@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from skytile_edge.boxes import Size
 from skytile_edge.gpu.context import Buffer, Gpu
 from skytile_edge.gpu.lane import Lane
 from skytile_edge.polygons import ROW
+from skytile_edge.sizes import Size
 from skytile_edge.tiling.selection import Selection
 
 SOURCE = Path(__file__).with_suffix(".cu")

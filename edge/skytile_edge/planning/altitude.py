@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from skytile_edge.errors import InputError
 from skytile_edge.frame import Frame
-from skytile_edge.options import TELLO_FOV_DEG, TELLO_PITCH_DEG
 from skytile_edge.tiling.plan import TilePlan
 
 ENOUGH_PX = 42.0
 """In the network's input. SOCC-Bench's detector finds 98% of targets from 32 px up, magnified 1.33 times."""
+TELLO_FOV_DEG, TELLO_PITCH_DEG = 54.6, 11.0
 _HYSTERESIS = 1.15
 _LEVEL_DEG = 1e-3
 

@@ -1,40 +1,32 @@
-"""What a run's options ask for: a scheduler, the tracking stage, or neither.
+"""The planner that a run's options ask for. Tracking needs SciPy, which is imported only when it is used."""
 
-Both need SciPy, which is slow to import, so they are imported only when asked for.
-"""
-
-from typing import TYPE_CHECKING
+from typing import Any
 
 from skytile_edge.detectors.detector import Detector
-from skytile_edge.detectors.tasks import Model
+from skytile_edge.detectors.model import Model
 from skytile_edge.errors import InputError
-from skytile_edge.options import RunOptions
+from skytile_edge.options import PlanningOptions
 from skytile_edge.planning.altitude import Optics
-from skytile_edge.pose_options import OPTICS
-
-if TYPE_CHECKING:
-    from skytile_edge.planning.scheduler import Scheduler
-    from skytile_edge.tracking.stage import TrackingStage
+from skytile_edge.planning.planner import Planner
 
 
-def scheduler_for(model: Model, options: RunOptions) -> "Scheduler | None":
-    """None where the options ask for every tile of every frame."""
-    if options.deadline_ms is None and options.target_cm is None:
-        return None
-    if not isinstance(model, Detector):
-        raise InputError("--deadline-ms and --target-cm follow boxes, and this is a segmenter.")
-    from skytile_edge.planning.scheduler import Scheduler
+def planner_for(
+    model: Model[Any], options: PlanningOptions, fov_deg: float | None = None, pitch_deg: float | None = None
+) -> Planner:
+    """The camera's lens and pitch are for `target_cm`, on frames whose poses lack them."""
+    if options.deadline_ms is not None or options.target_cm is not None:
+        if not isinstance(model, Detector):
+            raise InputError(
+                "--deadline-ms and --target-cm choose a detector's tiles, and this is a segmenter."
+            )
+        from skytile_edge.planning.scheduler import Scheduler
 
-    camera = {name: options.for_any_camera(name) for name in OPTICS}
-    optics = None if options.target_cm is None else Optics(options.target_cm, **camera)
-    return Scheduler(model, options.deadline_ms, revisit=options.revisit, optics=optics)
-
-
-def tracking_for(model: Model, options: RunOptions) -> "TrackingStage | None":
+        optics = None if options.target_cm is None else Optics(options.target_cm, fov_deg, pitch_deg)
+        return Scheduler(model, options.deadline_ms, revisit=options.revisit, optics=optics)
     if not options.track:
-        return None
-    if not isinstance(model, Detector):
+        return Planner(model)
+    if model.task != "detect":
         raise InputError("--track follows boxes, and this is a segmenter.")
-    from skytile_edge.tracking.stage import TrackingStage
+    from skytile_edge.tracking.tracking import Tracking
 
-    return TrackingStage(len(model.class_names), model.conf)
+    return Planner(model, Tracking(len(model.class_names), model.settings.conf))

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from skytile_edge.boxes import Floats, Size
+from skytile_edge.boxes import Floats
+from skytile_edge.sizes import Size
 from skytile_edge.tiling.plan import Window
 
 _CELLS = 32

@@ -7,18 +7,19 @@ from functools import cache
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints, area, intersection, iou
+from skytile_edge.boxes import Floats, area, intersection, iou
 from skytile_edge.detections import Detections
 from skytile_edge.detectors.detector import FAINT_SHARE, Detector
 from skytile_edge.detectors.zoom import Scouted, ZoomPlan
 from skytile_edge.picture import Picture
 from skytile_edge.planning.latency import LatencyModel
-from skytile_edge.polygons import CORNERS, ROW
+from skytile_edge.polygons import CORNERS
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.plan import Slots
 from skytile_edge.tracking.kalman import boxes_of, warped
 from skytile_edge.tracking.motion import move_boxes
 from skytile_edge.tracking.tracker import Tracker, in_any, in_frame, urgency
+from skytile_edge.tracking.tracking import Searched
 
 _SCOUT_EVERY = 4
 """Frames, where the known targets would leave no time for it."""
@@ -57,8 +58,7 @@ class SheetSearch:
         revisit: int,
         warp: Floats | None,
         left_ms: Callable[[], float],
-    ) -> tuple[Detections, Ints]:
-        """What was found, and each box's track."""
+    ) -> tuple[Detections, Searched]:
         if len(self._waited) != len(plan.scout.windows):
             self._waited, self._hints = np.full(len(plan.scout.windows), float(revisit)), self._no_rows
         self._waited += 1
@@ -109,7 +109,7 @@ class SheetSearch:
         both = replace(
             both, tiles=found.tiles, zoom=found.zoom, magnification=found.magnification, scout=scout
         )
-        return both, self._tracker.update(rows[:, :ROW], searched=searched)
+        return both, Searched(tracks=searched)
 
     def _scout_windows(self, plan: ZoomPlan, known: Floats, revisit: int, left_ms: float) -> list[int]:
         """Those that have waited longest: as many as fit beside the known targets' sheets, or are due."""

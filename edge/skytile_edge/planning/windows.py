@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Floats
 from skytile_edge.detections import Detections
 from skytile_edge.detectors.detector import Detector
 from skytile_edge.picture import Picture
@@ -15,6 +15,7 @@ from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.plan import TilePlan
 from skytile_edge.tracking.kalman import boxes_of
 from skytile_edge.tracking.tracker import Tracker, holds, urgency
+from skytile_edge.tracking.tracking import Searched
 
 
 class WindowSearch:
@@ -30,8 +31,7 @@ class WindowSearch:
         revisit: int,
         warp: Floats | None,
         left_ms: Callable[[], float],
-    ) -> tuple[Detections, Ints]:
-        """What was found, and each box's track."""
+    ) -> tuple[Detections, Searched]:
         if self._selector is None or self._selector.tiles != plan.windows:
             self._selector = TileSelector(picture.size, plan.windows, revisit)
         tracks, count = self._tracker.tracks, len(plan.windows)
@@ -44,7 +44,7 @@ class WindowSearch:
         found = self._detector.in_windows(picture, windows)
         if self.latency:
             self.latency.observe(count, found.ms["total"])
-        return replace(found, tiles=tuple(windows)), self._tracker.update(found.rows, windows)
+        return replace(found, tiles=tuple(windows)), Searched(windows)
 
     def _measure(self, deadline_ms: float) -> LatencyModel:
         frame = pattern_frame(size := self._detector.bundle.manifest.tiling.frame)

@@ -7,12 +7,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from skytile_edge.detectors.tasks import Model
+from skytile_edge.detectors.model import Model
 from skytile_edge.errors import InputError
 from skytile_edge.formats import runlog
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.ownership import not_edited_since
-from skytile_edge.options import RunOptions
+from skytile_edge.options import PipelineOptions
 from skytile_edge.sinks import annotate, record
 from skytile_edge.sinks.emit import Emitter
 from skytile_edge.sinks.finds import FindCrops
@@ -25,7 +25,7 @@ OBJECTS, COUNT_OPTIONS = "objects", "options.json"
 
 
 @contextmanager
-def claim_folder(options: RunOptions, source: Path | None) -> Iterator[Output | None]:
+def claim_folder(options: PipelineOptions, source: Path | None) -> Iterator[Output | None]:
     """Raises before any slow work if the run could not be written. None for a run that keeps no log."""
     if options.out is None:
         yield None
@@ -74,7 +74,7 @@ def _count_output(run: Path) -> Output | None:
 
 
 def sinks_for(
-    options: RunOptions, source: FrameSource, output: Output | None, model: Model
+    options: PipelineOptions, source: FrameSource, output: Output | None, model: Model[Any]
 ) -> list[BaseSink[Any]]:
     sinks: list[BaseSink[Any]] = [Emitter(sys.stdout.fileno())] if options.emit else []
     if output and options.record:
@@ -108,7 +108,7 @@ def _released(folder: Path) -> list[str]:
             annotate.image_names(line.index, line.frame)[0],
             record.frame_names(line.index, line.frame)[0],
         ]
-        if mask := line.extra.get("mask"):
+        if mask := line.mask_file:
             names += [mask, f"{mask.removesuffix('.png')}.npy"]
     last_written = runlog.MANIFEST if log.info.ended else runlog.PREDICTIONS
     started = datetime.fromisoformat(log.info.started_utc).timestamp() - 2  # FAT keeps even seconds

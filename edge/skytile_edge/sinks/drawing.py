@@ -53,7 +53,7 @@ def draw_record(image: Image, record: FrameRecord, trails: Sequence[Ints] = ()) 
     class_names = record.class_names
     if record.mask is None:
         rows = record.boxes if record.corners is None else np.hstack([record.boxes, record.corners])
-        return draw(image, rows, class_names, record.extra.get("track_id", ()), trails)
+        return draw(image, rows, class_names, record.track_id, trails)
     colours = np.array([_colour(class_id) for class_id in range(len(class_names))], np.uint8)
     return np.asarray(cv2.addWeighted(image, 0.5, colours[record.mask], 0.5, 0), np.uint8)
 
@@ -65,7 +65,7 @@ def side_by_side(image: Image, panels: Mapping[str, FrameRecord], middle: Sequen
     (x1, y1), (x2, y2) = (middle - size // 2).clip(0, (width, height) - size) + size * [[0], [1]]
     for title, record in panels.items():
         whole = image.copy()
-        for window in record.extra.get("tiles", ()):
+        for window in record.tiles:
             cv2.rectangle(whole, window[:2], window[2:], (255, 255, 255), 2)
         cv2.rectangle(whole, (x1, y1), (x2, y2), (0, 200, 255), 2)
         inset = cv2.resize(image[y1:y2, x1:x2], None, None, _INSET_ZOOM, _INSET_ZOOM, cv2.INTER_NEAREST)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from skytile_edge.boxes import Size
 from skytile_edge.detections import Found, Segmentation
-from skytile_edge.errors import LOG, InputError
+from skytile_edge.detectors.model import Model
+from skytile_edge.errors import InputError
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import RunInfo, RunWriter
@@ -14,10 +14,10 @@ from skytile_edge.frame import Frame
 from skytile_edge.sensors.monitor import Monitor
 from skytile_edge.sinks.destination import clear_run_folder
 from skytile_edge.sinks.sink import BaseSink, Finished
-from skytile_edge.sinks.totals import Totals
+from skytile_edge.sinks.totals import Totals, saturation_warnings
 from skytile_edge.sinks.worker import SinkWorker
 from skytile_edge.sources.source import FrameSource
-from skytile_edge.tiling.plan import SHRINKS, TilePlan
+from skytile_edge.tiling.plan import SHRINKS
 
 _STRETCHED = (
     "The 16-bit frames use a narrow range of counts, so it was stretched to 8 bits. Each line of the log "
@@ -34,27 +34,17 @@ class Publisher(BaseSink[Finished]):
         self,
         info: RunInfo,
         source: FrameSource,
-        plan: Callable[[Size], TilePlan],
+        model: Model[Any],
         output: Output | None,
         sinks: Sequence[BaseSink[Any]],
     ) -> None:
         self.info, self.totals = info, Totals(getattr(info.settings, "deadline_ms", None))
-        self._source, self._plan, self._output, self._sinks = source, plan, output, sinks
+        self._source, self._model, self._output, self._sinks = source, model, output, sinks
         self._monitor = Monitor()
         self._log: RunWriter | None = None
         self._held: list[bytes] = []
         self._closers = ExitStack()
         self._workers: list[SinkWorker[Any]] = []
-
-    def warn(self, text: str) -> None:
-        if text not in self.info.warnings:
-            self.info.warnings.append(text)
-            LOG.warning(text)
-
-    def warn_of_pose(self, text: str) -> None:
-        if text not in self.info.pose_warnings:
-            self.info.pose_warnings.append(text)
-        self.warn(text)
 
     @contextmanager
     def open(self) -> Iterator[Callable[[Frame, Found | None], None]]:
@@ -88,22 +78,24 @@ class Publisher(BaseSink[Finished]):
     def consume(self, item: Finished) -> None:
         frame, found, record = item
         if self._source.now and record.status == "ok":
-            record.extra["age_ms"] = round((self._source.now() - record.t) * 1000)
+            record.age_ms = round((self._source.now() - record.t) * 1000)
         if readings := self._monitor.take():
-            record.extra["readings"] = readings[-1]
+            record.readings = readings[-1]
+        if frame.size and self._model.grid_name(frame.size) == "auto":
+            self.info.settings.tiles = "auto"
         if self._output and not self._log and found is not None:
             self._begin_log(self._output)
         if self._log:
             if isinstance(found, Segmentation):
-                record.extra["mask"] = self._log.write_mask(record, found.soft)
+                record.mask_file = self._log.write_mask(record, found.soft)
             self._log.write(record.to_line())
         elif self._output:
             self._held.append(record.to_line())
         self.totals.add(record)
-        if frame.size and self._plan(frame.size).shrinks:
-            self.warn(SHRINKS)
+        if frame.size and self._model.plan(frame.size).shrinks:
+            self.info.warn("model", SHRINKS)
         if frame.stretch and not self.info.settings.stretch:
-            self.warn(_STRETCHED)
+            self.info.warn("source", _STRETCHED)
         for worker in self._workers:
             worker.put(item)
 
@@ -115,7 +107,9 @@ class Publisher(BaseSink[Finished]):
 
     def _report(self) -> None:
         if self._output and not self._log:
-            self.warn(f"No frame was detected, so the earlier run in {self._output.folder} was kept.")
+            self.info.warn(
+                "output", f"No frame was detected, so the earlier run in {self._output.folder} was kept."
+            )
         for worker in self._workers:
             sink = worker.sink
             counts = {
@@ -125,10 +119,16 @@ class Publisher(BaseSink[Finished]):
                 "dropped": sink.dropped,
             }
             self.info.sinks.append(counts)
-            for text in [] if worker.error else sink.report(self.info):
-                self.warn(text)
-        for text in self.totals.warnings(self.info.settings):
-            self.warn(text)
+            if not worker.error:
+                self.info.warn("output", *sink.report(self.info))
+        totals = self.totals
+        if totals.first_unreadable and totals.frames["ok"]:
+            self.info.warn(
+                "source", f"{totals.frames['unreadable']} unreadable, starting with {totals.first_unreadable}"
+            )
+        self.info.warn(
+            "model", *saturation_warnings(totals.saturated, totals.frames["ok"], self.info.settings)
+        )
 
 
 def _started(stack: ExitStack, sink: BaseSink[Any], may_wait: bool) -> SinkWorker[Any]:

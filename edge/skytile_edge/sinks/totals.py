@@ -29,23 +29,16 @@ class Totals:
     def add(self, record: FrameRecord) -> None:
         self.frames[record.status] += 1
         self.boxes += len(record.boxes)
-        self.saturated += "saturated" in record.extra
+        self.saturated += record.saturated
         self.detect_ms += record.ms.get("total", 0.0)
         self.late += self.deadline_ms is not None and record.ms.get("total", 0.0) > self.deadline_ms
-        self.tiles += len(record.extra.get("tiles", ()))
-        self.carried += sum(record.extra.get("carried", ()))
-        self.placed += sum(map(bool, record.extra.get("ground", ())))
-        if (sheets := record.extra.get("zoom", {}).get("sheets")) is not None:
+        self.tiles += len(record.tiles)
+        self.carried += sum(record.carried)
+        self.placed += sum(map(bool, record.ground))
+        if (sheets := record.sheets) is not None:
             self.zoomed, self.sheets = self.zoomed + 1, self.sheets + sheets
         if record.status == "unreadable" and not self.first_unreadable:
-            self.first_unreadable = f"{record.frame}: {record.extra.get('error')}"
-
-    def warnings(self, settings: RunSettings) -> list[str]:
-        unreadable = f"{self.frames['unreadable']} unreadable, starting with {self.first_unreadable}"
-        return [
-            *[unreadable] * bool(self.first_unreadable and self.frames["ok"]),
-            *saturation_warnings(self.saturated, self.frames["ok"], settings),
-        ]
+            self.first_unreadable = f"{record.frame}: {record.error}"
 
 
 def saturation_warnings(count: int, frames: int, settings: RunSettings) -> list[str]:

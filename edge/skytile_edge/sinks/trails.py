@@ -16,7 +16,7 @@ class Trails:
 
     def follow(self, record: FrameRecord) -> list[Ints]:
         """The trail of each of this line's boxes, in pixels. None has one in a run with no ids."""
-        ids, centres = record.extra.get("track_id", []), (record.boxes[:, :2] + record.boxes[:, 2:4]) / 2
+        ids, centres = record.track_id, (record.boxes[:, :2] + record.boxes[:, 2:4]) / 2
         self._frames.append((record.t, dict(zip(ids, centres.tolist(), strict=False))))
         while len(self._frames) > _FEWEST_POINTS and self._frames[0][0] < record.t - _TRAIL_S:
             self._frames.popleft()

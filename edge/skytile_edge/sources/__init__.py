@@ -8,10 +8,10 @@ from pathlib import Path
 
 from skytile_edge.boxes import Image
 from skytile_edge.errors import DamagedSourceError, InputError
+from skytile_edge.sizes import Range
 from skytile_edge.sources import images, live, video
 from skytile_edge.sources.captures import CameraMode
 from skytile_edge.sources.source import FrameSource
-from skytile_edge.tiling.stretch import Range
 
 _LONGEST_SAMPLE = 3000  # frames of a video that are decoded to draw a sample
 

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from skytile_edge.errors import InputError
 from skytile_edge.frame import Frame
+from skytile_edge.sizes import Range
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
 from skytile_edge.tiling.pixels import stretched_bgr
-from skytile_edge.tiling.stretch import Range, Stretch
+from skytile_edge.tiling.stretch import Stretch
 
 Arrays = Iterable[NDArray[Any] | Frame]
 _NAME = "arrays"

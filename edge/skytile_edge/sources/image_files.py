@@ -14,11 +14,11 @@ import PIL.ImageFile
 import PIL.ImageOps
 from numpy.typing import NDArray
 
-from skytile_edge.boxes import Image, Size
+from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.libraries import library
+from skytile_edge.sizes import MAX_FRAME_PX, Size
 from skytile_edge.tiling.pixels import as_bgr, check_frame_size
-from skytile_edge.tiling.plan import MAX_FRAME_PX
 
 _GREY, _RGB, _YCBCR, _JPEG = 1, 2, 6, 7  # TIFF's photometric interpretations, and a compression
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")

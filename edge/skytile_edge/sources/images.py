@@ -11,13 +11,14 @@ import numpy as np
 
 from skytile_edge.errors import DamagedSourceError, InputError, gist
 from skytile_edge.frame import Frame
+from skytile_edge.sizes import Range
 from skytile_edge.sources.image_files import read_pixels
 from skytile_edge.sources.photo_folder import SUFFIXES as SUFFIXES
 from skytile_edge.sources.photo_folder import PhotoFolder, first_few, is_image, list_photos
 from skytile_edge.sources.signature import signature
 from skytile_edge.sources.source import Frames, FrameSource
 from skytile_edge.tiling.pixels import stretched_bgr
-from skytile_edge.tiling.stretch import Range, Stretch
+from skytile_edge.tiling.stretch import Stretch
 
 
 def open_images(path: Path, max_images: int | None = None, stretch: Range | None = None) -> FrameSource:
@@ -29,7 +30,7 @@ def open_images(path: Path, max_images: int | None = None, stretch: Range | None
     names = folder.photos
     if max_images is not None and max_images < len(names):
         names = [names[index] for index in np.linspace(0, len(names) - 1, max_images).round().astype(int)]
-    return stills(_read_all(folder, names, Stretch(stretch)), count=len(names), notes=folder.notes)
+    return stills(_read_all(folder, names, Stretch(stretch)), count=len(names), warnings=folder.warnings)
 
 
 def list_images(path: Path) -> PhotoFolder:

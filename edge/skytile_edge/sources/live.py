@@ -16,6 +16,7 @@ from av.video.stream import VideoStream
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.frame import Frame
 from skytile_edge.sensors.device import l4t_release
+from skytile_edge.sizes import Range
 from skytile_edge.sources import pipelines
 from skytile_edge.sources.captures import CameraMode, connect_camera, connect_pipeline
 from skytile_edge.sources.clocks import TICK_S, ArrivalClock, StreamClock
@@ -25,7 +26,7 @@ from skytile_edge.sources.decoded import DecodedPictures
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
 from skytile_edge.sources.video import DEFAULT_FPS, decode, main_stream, stamp_of
 from skytile_edge.tiling.pixels import stretched
-from skytile_edge.tiling.stretch import Range, Stretch
+from skytile_edge.tiling.stretch import Stretch
 
 _RETRY_S = 0.5
 _SAME_LENGTH_S = 0.5
@@ -110,7 +111,7 @@ def _source(
         frames(),
         fps=first.fps,
         is_live=True,
-        notes=[first.note] if first.note else [],
+        warnings=[first.note] if first.note else [],
         release=first.release,
         cancelled=cancelled,
     )

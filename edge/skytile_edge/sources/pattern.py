@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from skytile_edge.boxes import Image, Size
+from skytile_edge.boxes import Image
+from skytile_edge.sizes import Size
 
 
 def pattern_frame(size: Size) -> Image:

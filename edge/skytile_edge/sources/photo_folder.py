@@ -74,7 +74,7 @@ class PhotoFolder:
     """Folders, each with the reason."""
 
     @property
-    def notes(self) -> list[str]:
+    def warnings(self) -> list[str]:
         left_out = {
             "Some folders are unreadable.": self.unreadable,
             "Thumbnails and label masks are not searched.": self.derived,

@@ -5,9 +5,9 @@ from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
-from skytile_edge.boxes import Size
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.frame import Frame
+from skytile_edge.sizes import Size
 
 Frames = Generator[Frame, None, None]
 
@@ -26,7 +26,7 @@ class FrameSource:
     is_on_disk: bool = False
     """`name` is then its path."""
     has_pose: bool = False
-    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     now: Callable[[], float] | None = None
     """Reads the clock of the frames' `t`. With it, the log says how old each frame was at its result."""
     release: Callable[[], None] = lambda: None

@@ -11,6 +11,7 @@ from av.video.stream import VideoStream
 
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.frame import Frame
+from skytile_edge.sizes import Range
 from skytile_edge.sources.clocks import Timeline
 from skytile_edge.sources.containers import open_container
 from skytile_edge.sources.decoded import DecodedPictures, thumbnail
@@ -18,7 +19,7 @@ from skytile_edge.sources.signature import signature
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
 from skytile_edge.sources.truncation import is_cut_short
 from skytile_edge.tiling.pixels import stretched
-from skytile_edge.tiling.stretch import Range, Stretch
+from skytile_edge.tiling.stretch import Stretch
 
 DEFAULT_FPS = 30.0  # raw H.264 has no clock, and a Tello sends 30 frames a second
 _RAW_FORMATS = ("h264", "hevc")

@@ -4,7 +4,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Size
+from skytile_edge.boxes import Floats
+from skytile_edge.sizes import Size
 from skytile_edge.tiling.plan import Job, Placement, Window
 
 Scale = tuple[float, float]

@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from skytile_edge.boxes import Floats, Image, Size, area
+from skytile_edge.boxes import Floats, Image, area
 from skytile_edge.errors import InputError
 from skytile_edge.picture import Picture
 from skytile_edge.polygons import CORNERS, is_oriented
-from skytile_edge.tiling.plan import MAX_FRAME_PX, Job, Placement, TilePlan, Window, format_size
-from skytile_edge.tiling.stretch import Range, Stretch
+from skytile_edge.sizes import MAX_FRAME_PX, Range, Size, format_size
+from skytile_edge.tiling.plan import Job, Placement, TilePlan, Window
+from skytile_edge.tiling.stretch import Stretch
 
 PAD_LEVEL = 114
 

@@ -1,24 +1,18 @@
 """Where the tiles of a frame lie, and how each is placed in the network's input. A size is (w, h)."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
-from skytile_edge.boxes import Size
-from skytile_edge.errors import InputError
+from skytile_edge.sizes import MAX_OVERLAP, Size
 
 Resize = Literal["letterbox", "corner", "stretch"]
 """The first two keep a tile's shape and pad it: on both sides, or at the right and the bottom."""
 
 USUAL_GRID = "2x2"
 """SOCC-Bench's. Where no grid was chosen, it runs on each frame that it does not shrink."""
-MAX_GRID = 32
-"""That a user may give. A frame gets as many tiles as it needs."""
-MAX_OVERLAP = 0.5
-MAX_FRAME_PX = 16384
 _SCOUT_STRIP_PX = 24
 _SCOUT_SLACK = 0.9  # a little less magnification is better than another row of tiles
 SHRINKS = "With the grid that was chosen the magnification is under 1, so small targets shrink."
@@ -80,38 +74,6 @@ def least_magnification(slots: Slots) -> float:
 
 def is_shrunk(magnification: float) -> bool:
     return round(magnification, 2) < 1
-
-
-def parse_size(text: str, name: str, example: str, limit: int) -> Size:
-    """Read `960x720`, or a grid's `2x2`: columns, then rows."""
-    match = re.fullmatch(r"\s*(\d{1,9})\s*[x×*,]\s*(\d{1,9})\s*", text.lower())
-    if not match or not all(1 <= int(part) <= limit for part in match.groups()):
-        raise InputError(f"{name} is {text!r}. Give two whole numbers from 1 to {limit}, such as {example}.")
-    return int(match[1]), int(match[2])
-
-
-def parse_grid(text: str) -> Size | None:
-    """A grid, or None for `auto`."""
-    return None if text.strip().lower() == "auto" else parse_size(text, "--tiles", "2x2, or auto", MAX_GRID)
-
-
-def parse_frame(text: str) -> Size:
-    return parse_size(text, "--frame", "960x720", MAX_FRAME_PX)
-
-
-def format_size(size: Size) -> str:
-    return f"{size[0]}x{size[1]}"
-
-
-def format_grid(grid: Size | None) -> str:
-    return format_size(grid) if grid else "auto"
-
-
-def check_overlap(overlap: float) -> None:
-    if not 0 <= overlap <= MAX_OVERLAP:
-        raise InputError(
-            f"--overlap is {overlap}. Give a share of a tile from 0 to {MAX_OVERLAP}, such as 0.15."
-        )
 
 
 def spans(length: int, count: int, overlap: float) -> list[tuple[int, int]]:

@@ -20,8 +20,9 @@ from skytile_edge.polygons import (
     is_oriented,
     polygons_of,
 )
+from skytile_edge.sizes import MAX_FRAME_PX
 from skytile_edge.tiling import oriented_seams
-from skytile_edge.tiling.plan import MAX_FRAME_PX, Window
+from skytile_edge.tiling.plan import Window
 
 SAME_OBJECT_IOU = 0.4
 """Two tiles saw one object if their boxes agree this well inside the area that both saw."""

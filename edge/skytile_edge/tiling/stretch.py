@@ -1,7 +1,5 @@
 """From 16-bit counts to 8 bits. A radiometric thermal image uses only a few hundred of its counts."""
 
-import re
-from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -9,11 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytile_edge.boxes import Image
-from skytile_edge.errors import InputError
+from skytile_edge.sizes import Range
 
 Counts = NDArray[np.uint16]
-Range = tuple[float, float]
-"""The counts that become black and white."""
 
 _FULL: Range = (0, 65535)
 _LOW_BYTE: Range = (0, 255)
@@ -24,16 +20,6 @@ _DRIFT = 0.01
 """Of the span: the most that an end moves in one frame of a video."""
 _LOST = 0.25
 """With this share of a video's frame out of range, the scene has changed."""
-
-
-def parse_range(given: str | Sequence[float] | None) -> Range | None:
-    if given is None:
-        return None
-    text = given if isinstance(given, str) else ",".join(f"{value:g}" for value in given)
-    ends = re.fullmatch(r"\s*(\d{1,5})\s*[-,:; ]\s*(\d{1,5})\s*", text)
-    if not ends or not int(ends[1]) < int(ends[2]) <= _FULL[1]:
-        raise InputError(f"--stretch is {given!r}. Give the counts of black and of white, such as 6700,7100.")
-    return int(ends[1]), int(ends[2])
 
 
 class Stretch:

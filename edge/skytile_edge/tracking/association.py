@@ -13,7 +13,8 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 from scipy.special import ndtr
 
-from skytile_edge.boxes import Floats, Ints, Size
+from skytile_edge.boxes import Floats, Ints
+from skytile_edge.sizes import Size
 from skytile_edge.tracking.kalman import Sightings, Tracks, jitter_var, residuals, scale_of
 
 _NEIGHBOURS, _DORMANT = 8, 5

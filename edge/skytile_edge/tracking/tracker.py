@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from skytile_edge.boxes import Bools, Floats, Ints, Size, area, intersection, overlapping_pairs
+from skytile_edge.boxes import Bools, Floats, Ints, area, intersection, overlapping_pairs
 from skytile_edge.frame import USUAL_FRAME_S
+from skytile_edge.sizes import Size
 from skytile_edge.tiling.plan import Window
 from skytile_edge.tiling.seams import TOUCH_PX
 from skytile_edge.tracking import consensus, kalman

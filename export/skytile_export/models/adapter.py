@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Size
+from skytile_edge.boxes import Floats
 from skytile_edge.polygons import corners_of, hulls
+from skytile_edge.sizes import Size
 from skytile_edge.tiling.plan import Resize
 from skytile_export.models.onnx_file import OnnxFile
 from skytile_export.models.pixels import UNIT, Pixels

@@ -7,21 +7,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skytile_edge.boxes import Size
 from skytile_edge.errors import InputError, gist
 from skytile_edge.libraries import library, offline_ultralytics
+from skytile_edge.sizes import Size
 from skytile_export.models.families.ultralytics_rtdetr import HEAD as RTDETR_HEAD
 from skytile_export.models.folders.clip import embed_texts
+from skytile_export.models.input_rule import InputRule, SizeFor
 from skytile_export.models.onnx_file import open_onnx
-from skytile_export.models.options import InputRule, SizeFor, SourceOptions
 from skytile_export.models.pickles import UntrustedError, safe_checkpoints
 from skytile_export.models.prompts import Prompts, parse_prompts, refuse_prompts
 from skytile_export.models.source import Source, check_task, read_detector
 from skytile_export.models.tracing import torch_runner
+from skytile_export.options import ModelFacts
 from skytile_export.rewrite.graph import MIN_OPSET
 
 
-def read_checkpoint(path: Path, size_for: SizeFor, options: SourceOptions) -> Source:
+def read_checkpoint(path: Path, size_for: SizeFor, options: ModelFacts) -> Source:
     """The source's own predictions come from torch, so a check covers the export to ONNX too."""
     offline_ultralytics()
     from ultralytics.nn.tasks import load_checkpoint
@@ -40,7 +41,11 @@ def read_checkpoint(path: Path, size_for: SizeFor, options: SourceOptions) -> So
     check_task(network.task, path.name)
     head, prompts = type(network.model[-1]).__name__, None
     if head == "WorldDetect" and options.prompts is not None:
-        _set_prompts(network, prompts := parse_prompts(options.prompts, path.name), options.text_encoder)
+        _set_prompts(
+            network,
+            prompts := parse_prompts(options.prompts, path.name),
+            Path(options.text_encoder) if options.text_encoder else None,
+        )
     else:
         refuse_prompts(options.prompts, path.name)
     trained = dict(network.args).get("imgsz") or 640
@@ -77,7 +82,7 @@ def _set_prompts(network: Any, prompts: Prompts, encoder: Path | None) -> None:
     network.model[-1].nc = len(prompts.texts)
 
 
-def _export(network: Any, name: str, size: Size, options: SourceOptions) -> Source:
+def _export(network: Any, name: str, size: Size, options: ModelFacts) -> Source:
     overrides = {
         "format": "onnx",
         "imgsz": [size[1], size[0]],

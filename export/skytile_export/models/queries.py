@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from onnx import TensorProto
 
-from skytile_edge.boxes import Floats, Size
+from skytile_edge.boxes import Floats
+from skytile_edge.sizes import Size
 from skytile_export.models.adapter import Adapter, best_class, rows_of
 from skytile_export.rewrite.candidates import corners
 from skytile_export.rewrite.graph import Array, Graph

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import onnx
 
-from skytile_edge.boxes import Image, Size
+from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError, gist
+from skytile_edge.sizes import Size
 from skytile_edge.sources.pattern import pattern_frame
+from skytile_export.models.input_rule import InputRule, SizeFor
 from skytile_export.models.names import given_names, stated_names
 from skytile_export.models.onnx_file import OnnxFile
-from skytile_export.models.options import InputRule, SizeFor, SourceOptions
 from skytile_export.models.pixels import IMAGENET, Pixels, choose_pixels, stated_pixels
+from skytile_export.options import ModelFacts
 from skytile_export.rewrite.graph import Array, Graph, attribute
 
 MAX_CLASSES = 255
@@ -61,7 +63,7 @@ def gives_scores(file: OnnxFile) -> bool:
     return not (len(sides) == 4 and shapes[0][2]) or sides[2] <= _COARSEST * shapes[0][2]
 
 
-def read_segmenter(file: OnnxFile, size_for: SizeFor, options: SourceOptions) -> SegmenterSource:
+def read_segmenter(file: OnnxFile, size_for: SizeFor, options: ModelFacts) -> SegmenterSource:
     file, image = file.with_configs(), next(iter(file.inputs), "")
     if (
         len(file.inputs) != 1

@@ -6,15 +6,17 @@ from dataclasses import dataclass, field
 import numpy as np
 import onnx
 
-from skytile_edge.boxes import Floats, Image, Size
+from skytile_edge.boxes import Floats, Image
 from skytile_edge.errors import InputError, gist
+from skytile_edge.sizes import Size
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_export.models.adapter import TIED_CLASS, Adapter, Probe
 from skytile_export.models.families import FAMILIES, yolo
+from skytile_export.models.input_rule import InputRule
 from skytile_export.models.names import COCO, COCO_SLOTS, given_names, stated_names
 from skytile_export.models.onnx_file import OnnxFile
-from skytile_export.models.options import InputRule, SourceOptions
 from skytile_export.models.pixels import UNIT, Pixels, choose_pixels
+from skytile_export.options import ModelFacts
 from skytile_export.rewrite.graph import Array, Graph
 from skytile_export.rewrite.heads import Head
 
@@ -61,7 +63,7 @@ class Source:
         return rows
 
 
-def read_detector(file: OnnxFile, options: SourceOptions) -> Source:
+def read_detector(file: OnnxFile, options: ModelFacts) -> Source:
     image = _image_input(file)
     batch, channels, height, width = file.shape(image)
     size = (width, height) if width and height else (_PROBE_PX, _PROBE_PX)

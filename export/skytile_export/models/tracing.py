@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skytile_edge.boxes import Size
 from skytile_edge.errors import InputError, gist
 from skytile_edge.libraries import library
+from skytile_edge.sizes import Size
 from skytile_export.models.onnx_file import OnnxFile, open_onnx
 from skytile_export.rewrite.graph import MIN_OPSET, Array
 

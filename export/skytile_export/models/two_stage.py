@@ -9,10 +9,11 @@ from typing import Any
 from skytile_edge.errors import InputError, gist
 from skytile_edge.libraries import library
 from skytile_export.models.families.faster_rcnn import HEAD
-from skytile_export.models.options import InputRule, SizeFor, SourceOptions
+from skytile_export.models.input_rule import InputRule, SizeFor
 from skytile_export.models.pickles import UntrustedError, safe_checkpoints
 from skytile_export.models.source import Source, read_detector
 from skytile_export.models.tracing import trace
+from skytile_export.options import ModelFacts
 
 _ROWS = 100
 
@@ -25,7 +26,7 @@ def is_two_stage(path: Path) -> bool:
     return False
 
 
-def read_two_stage(path: Path, size_for: SizeFor, options: SourceOptions) -> Source:
+def read_two_stage(path: Path, size_for: SizeFor, options: ModelFacts) -> Source:
     torch = library("torch")
     try:
         with safe_checkpoints(options.trust):

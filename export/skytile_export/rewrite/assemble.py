@@ -10,9 +10,9 @@ import onnx
 from onnx import TensorProto
 from onnx.helper import make_tensor_value_info as tensor
 
-from skytile_edge.boxes import Size
 from skytile_edge.formats.bundle import BATCH, CANDIDATES, CLASS_MASK, CUTOFF, TILES
 from skytile_edge.polygons import ORIENTED_ROW, ROW
+from skytile_edge.sizes import Size
 from skytile_export.models.source import Source
 from skytile_export.precision.network import OUTPUTS
 from skytile_export.rewrite import speedups

@@ -9,21 +9,22 @@ from typing import Any
 
 import onnx
 
-from skytile_edge.boxes import Image, Size
+from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.formats import bundle
 from skytile_edge.formats.bundle import GraphFile, Manifest, Origin, Tiling, Variant
+from skytile_edge.sizes import MAX_INPUT_PX, Size, parse_grid
 from skytile_edge.tiling.pixels import tile_images
-from skytile_edge.tiling.plan import Resize, grid_windows, input_for, parse_grid
+from skytile_edge.tiling.plan import Resize, grid_windows, input_for
+from skytile_export.models.input_rule import InputRule
 from skytile_export.models.opening import open_detector, open_segmenter, weights_hash
-from skytile_export.models.options import InputRule, SourceOptions
+from skytile_export.options import ModelFacts
 from skytile_export.rewrite.assemble import BodyStyle, TopK
 from skytile_export.rewrite.exact import ExactGraph, exact_graph
 from skytile_export.rewrite.heads import Screen
 from skytile_export.rewrite.segmenter import bundle_graph, check_pixels
 from skytile_export.verify.pixel_check import with_best_pixels
 
-MAX_INPUT_PX = 4096
 _CHECKED_TILES = 4
 _UNLIMITED = "model.fp32-unlimited.onnx"
 
@@ -32,7 +33,7 @@ Rebuild = Callable[[BodyStyle, Mapping[int, Screen], bool], onnx.ModelProto]
 
 
 @dataclass(frozen=True)
-class ExportOptions:
+class GraphShape:
     """What shapes the exact graph, and the frames that it is checked on."""
 
     path: Path
@@ -40,7 +41,7 @@ class ExportOptions:
     imgsz: int | None
     checked: Sequence[Image]
     are_real: bool
-    source: SourceOptions = field(default_factory=SourceOptions)
+    source: ModelFacts = field(default_factory=ModelFacts)
     is_frame_known: bool = True
 
     def input_size(self, rule: InputRule) -> Size:
@@ -84,7 +85,7 @@ class BaseGraph:
     detector: ExactGraph | None = None
 
 
-def detector_base(options: ExportOptions, keep: TopK, classes: str | Iterable[str | int] | None) -> BaseGraph:
+def detector_base(options: GraphShape, keep: TopK, classes: str | Iterable[str | int] | None) -> BaseGraph:
     source = open_detector(options.path, options.input_size, options.source)
     wanted = (
         None if classes is None else [source.classes[i] for i in bundle.class_ids(classes, source.classes)]
@@ -125,7 +126,7 @@ def detector_base(options: ExportOptions, keep: TopK, classes: str | Iterable[st
     return BaseGraph(manifest, files, exact.rebuild, exact)
 
 
-def segmenter_base(options: ExportOptions) -> BaseGraph:
+def segmenter_base(options: GraphShape) -> BaseGraph:
     source = open_segmenter(options.path, options.input_size, options.source)
     if options.are_real:
         source = with_best_pixels(

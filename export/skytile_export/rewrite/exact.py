@@ -6,10 +6,10 @@ from itertools import islice
 
 import onnx
 
-from skytile_edge.boxes import Image, Size
+from skytile_edge.boxes import Image
 from skytile_edge.errors import CheckFailedError, InputError
+from skytile_edge.sizes import Size, format_size
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_edge.tiling.plan import format_size
 from skytile_export.models.source import Source
 from skytile_export.rewrite.assemble import (
     BodyStyle,

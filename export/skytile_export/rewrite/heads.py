@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from onnx import NodeProto
 
-from skytile_edge.boxes import Size
+from skytile_edge.sizes import Size
 from skytile_export.rewrite.candidates import Level, oriented_boxes, turned
 from skytile_export.rewrite.graph import Array, Graph
 from skytile_export.rewrite.layers import Layer, layer_making

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skytile_edge.boxes import Size
+from skytile_edge.sizes import Size
 from skytile_export.models.source import Source
 from skytile_export.rewrite.graph import Array, Graph
 

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from skytile_edge.boxes import Size
+from skytile_edge.sizes import Size
 from skytile_export.rewrite.graph import Array, Graph
 from skytile_export.rewrite.layers import Layer
 

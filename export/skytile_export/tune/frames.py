@@ -6,9 +6,10 @@ from pathlib import Path
 
 import cv2
 
-from skytile_edge.boxes import Size
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath, write_atomic
+from skytile_edge.formats.files import write_atomic
+from skytile_edge.sizes import Size
 from skytile_export.samples import FEWEST_CALIBRATION_FRAMES, Sample, read_sample
 from skytile_scoring.labels.labelset import LabelSet
 

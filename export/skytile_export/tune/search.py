@@ -8,16 +8,17 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import CheckFailedError, InputError
 from skytile_edge.formats import bundle as bundles
 from skytile_edge.formats.bundle import TUNING, Bundle, Tuned
-from skytile_edge.formats.files import StrPath, remove
+from skytile_edge.formats.files import remove
 from skytile_edge.formats.output import Output
 from skytile_edge.sensors.device import describe_device
-from skytile_edge.tiling.plan import format_size
+from skytile_edge.sizes import format_size
 from skytile_export.build import check_paths, export
 from skytile_export.models.opening import is_segmenter, weights_hash
-from skytile_export.models.options import SourceOptions
+from skytile_export.options import ModelFacts
 from skytile_export.tune import frames as tuning_frames
 from skytile_export.tune.measure import Report, lower_precisions, open_detector, run_trial, usable_backends
 from skytile_export.tune.record import Trial, Tuning
@@ -44,14 +45,9 @@ def tune(
     budget_ms: float,
     labels: StrPath | None = None,
     calib: StrPath | None = None,
-    normalise: str | None = None,
-    bgr: bool | None = None,
-    names: str | None = None,
-    prompts: str | None = None,
-    text_encoder: StrPath | None = None,
-    trust: bool = False,
     force: bool = False,
     report: Report = lambda text: None,
+    **facts: Any,
 ) -> Tuning:
     """Write at `out` the bundle that finds most small targets with a p90 latency within `budget_ms`.
 
@@ -67,9 +63,7 @@ def tune(
     label_set = None if labels is None else read_labels(labels)
     split = tuning_frames.split_frames(frames, calib, label_set)
     boxes = label_set and label_set.boxes.xyxy.tobytes() + label_set.boxes.class_id.tobytes()
-    told = SourceOptions(
-        normalise, bgr, names, prompts, None if text_encoder is None else Path(text_encoder), trust
-    )
+    told = ModelFacts(**facts)
     key = split.digest, describe_device(), usable_backends(), weights_hash(path), told
     inputs = bundles.sha256(repr(key).encode() + (boxes or b""))
     work, state = folder / WORK, Tuning(inputs=inputs, labelled=labels is not None, budget_ms=budget_ms)
@@ -93,7 +87,7 @@ def tune(
 @dataclass
 class _Search:
     model: Path
-    told: SourceOptions
+    told: ModelFacts
     work: Path
     split: tuning_frames.DataSplit
     state: Tuning

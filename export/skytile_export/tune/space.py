@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from skytile_edge.boxes import Size
-from skytile_edge.tiling.plan import format_size, grid_windows
-from skytile_export.rewrite.base import MAX_INPUT_PX
+from skytile_edge.sizes import MAX_INPUT_PX, Size, format_size
+from skytile_edge.tiling.plan import grid_windows
 
 OVERLAP = 0.15
 _STEP_PX = 64  # a multiple of every model's stride

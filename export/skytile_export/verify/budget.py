@@ -9,22 +9,23 @@ import numpy as np
 
 from skytile_edge.backends.base import BackendConfig
 from skytile_edge.backends.tensor_rt import TensorRt
-from skytile_edge.detectors.crowding import scattered_hints
+from skytile_edge.detectors.crowding import Crowded, scattered_hints
 from skytile_edge.detectors.detector import Detector
 from skytile_edge.detectors.zoom import ZoomPlan
 from skytile_edge.formats.bundle import EXACT, Bundle, Tiling, Variant
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.frame import Frame
-from skytile_edge.options import RunOptions
+from skytile_edge.options import PipelineOptions
 from skytile_edge.picture import BufferPool, Picture
 from skytile_edge.pipeline import Pipeline
+from skytile_edge.planning.planner import Planner
 from skytile_edge.sinks.destination import run_output
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.sources.source import Frames, FrameSource
 from skytile_export.engine import ensure_engine
 from skytile_export.precision.recipes import GraphFactory, Recipe
 from skytile_export.precision.variants import graph_file
-from skytile_export.rewrite.base import ExportOptions, detector_base
+from skytile_export.rewrite.base import GraphShape, detector_base
 from skytile_export.rewrite.heads import FreeLevel
 from skytile_export.samples import Sample
 from skytile_export.verify.stand_in import write_stand_in
@@ -41,9 +42,7 @@ _WARM_UP_FRAMES, _TIMED_S = 6, 3.0
 def budget_bundle(folder: Path, recipe: Recipe) -> Bundle:
     """Shaped as `export --calib --zoom` shapes one. It finds nothing, so no gate or reference applies."""
     picture, tiling = pattern_frame((IMGSZ, IMGSZ)), Tiling(frame=FRAME, tiles="auto", overlap=0.15)
-    options = ExportOptions(
-        write_stand_in(folder / "stand-in.onnx"), tiling, IMGSZ, [picture], are_real=False
-    )
+    options = GraphShape(write_stand_in(folder / "stand-in.onnx"), tiling, IMGSZ, [picture], are_real=False)
     base = detector_base(options, None, None)
     assert base.detector
     screens = {
@@ -69,17 +68,19 @@ def measure_budget(folder: Path, on_gpu: bool, report: Callable[[str], None]) ->
     for role in bundle.manifest.variants[EXACT].graphs if on_gpu else ():
         ensure_engine(BackendConfig(bundle, EXACT, role=role), False, report, has_reference=False)
     with Detector(bundle, backend="tensorrt" if on_gpu else "onnxruntime") as detector:
-        detector.planted_hints = scattered_hints(ZoomPlan.of(bundle.manifest, bundle.manifest.plan), HINTS)
-        _run(detector, folder / "warm-up", _WARM_UP_FRAMES if on_gpu else 1, 0)
+        crowded = Crowded(
+            detector, scattered_hints(ZoomPlan.of(bundle.manifest, bundle.manifest.plan), HINTS)
+        )
+        _run(crowded, folder / "warm-up", _WARM_UP_FRAMES if on_gpu else 1, 0)
         start, start_cpu = time.perf_counter(), time.process_time()
-        lines = list(_run(detector, folder / "timed", 2, _TIMED_S))
+        lines = list(_run(crowded, folder / "timed", 2, _TIMED_S))
         took_s, cpu_s = time.perf_counter() - start, time.process_time() - start_cpu
         backend = detector.backend
         launches = ", replayed as CUDA graphs" * (isinstance(backend, TensorRt) and backend.is_replaying)
     steps = ", ".join(f"{step} {np.median([line.ms[step] for line in lines]):.1f}" for step in lines[-1].ms)
     return (
         f"{len(lines) / took_s:.1f} frames/s in {backend.precision} on {backend.name}{launches}, "
-        f"with {HINTS} hints in {lines[-1].extra['zoom']['sheets']} sheets; "
+        f"with {HINTS} hints in {lines[-1].sheets} sheets; "
         f"ms a frame: {steps}, of CPU {cpu_s * 1000 / len(lines):.1f}"
     )
 
@@ -93,5 +94,11 @@ def _run(detector: Detector, folder: Path, min_frames: int, seconds: float) -> R
                 index += 1
 
     with run_output(folder) as output:
-        Pipeline(FrameSource("a grey 4K frame", frames()), detector, RunOptions(), output, ExitStack()).run()
+        Pipeline(
+            FrameSource("a grey 4K frame", frames()),
+            Planner(detector),
+            PipelineOptions(),
+            output,
+            ExitStack(),
+        ).run()
     return RunLog(folder)

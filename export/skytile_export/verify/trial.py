@@ -8,7 +8,7 @@ from pathlib import Path
 from skytile_edge.backends import BACKENDS
 from skytile_edge.backends.base import Backend, BackendConfig
 from skytile_edge.detectors.detector import Detector
-from skytile_edge.detectors.model import T
+from skytile_edge.detectors.model import M
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle, Manifest, Role, Variant
 from skytile_edge.formats.predictions import Predictions, predictions_of
@@ -35,7 +35,7 @@ def open_graph(manifest: Manifest, variant: Variant, files: Files, role: Role = 
 
 
 @contextmanager
-def open_variant(kind: Callable[..., T], manifest: Manifest, variant: Variant, files: Files) -> Iterator[T]:
+def open_variant(kind: Callable[..., M], manifest: Manifest, variant: Variant, files: Files) -> Iterator[M]:
     with open_graph(manifest, variant, files) as backend, kind(backend.bundle, backend=backend) as model:
         yield model
 

@@ -7,10 +7,11 @@ from functools import cache, cached_property
 import cv2
 import numpy as np
 
-from skytile_edge.boxes import Floats, Image, Size, area
+from skytile_edge.boxes import Floats, Image, area
 from skytile_edge.detectors.zoom import ZoomPlan
 from skytile_edge.formats.bundle import TILES, Manifest, Role, Variant, Zoom, ZoomGraphs
 from skytile_edge.polygons import ROW
+from skytile_edge.sizes import Size
 from skytile_edge.tiling.merge import PUBLISHED_IOU, suppress
 from skytile_edge.tiling.pixels import write_slot
 from skytile_edge.tiling.plan import Job, TilePlan

@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from skytile_edge.backends import BACKENDS
-from skytile_edge.boxes import Size
 from skytile_edge.detectors.zoom import ZoomPlan
 from skytile_edge.errors import CheckFailedError, InputError
 from skytile_edge.formats.bundle import EXACT, Bundle, Gate, Manifest, Variant, Zoom
-from skytile_edge.tiling.plan import format_size
+from skytile_edge.sizes import Size, format_size
 from skytile_export.precision.recipes import Recipe
 from skytile_export.verify.gates import BoxGate
 from skytile_export.zoom.graphs import ZoomGraphMaker

@@ -9,9 +9,9 @@ import numpy as np
 
 from skytile_edge.boxes import Floats
 from skytile_edge.pose import Pose
-from skytile_edge.pose_options import PoseOptions
 from skytile_ground.geometry.earth import Plane
 from skytile_ground.geometry.terrain import Terrain
+from skytile_ground.pose_options import PoseOptions
 
 SAME_TAKEOFF_M = 4.0
 _LANDED_M, _PAD_M = 0.5, 0.5

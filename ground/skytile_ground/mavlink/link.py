@@ -11,12 +11,12 @@ from typing import Any
 from skytile_edge.errors import InputError, gist
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
-from skytile_edge.pose_options import PoseOptions
 from skytile_ground.mavlink import gimbal, state
 from skytile_ground.mavlink.sending import SET_MESSAGE_INTERVAL, send
 from skytile_ground.mavlink.state import AutopilotState, dialect, is_autopilots_heartbeat, sender
 from skytile_ground.mavlink.transports import POLL_S, Transport, opener
 from skytile_ground.pose.source import PoseSource
+from skytile_ground.pose_options import PoseOptions
 
 TEXT_BYTES = 50
 _COMPONENT, _ONBOARD_COMPUTER, _NO_AUTOPILOT, _ACTIVE = 191, 18, 8, 4
@@ -72,8 +72,8 @@ class Link(PoseSource):
             if (to_utc_s := self._state.clock.to_utc_s) is not None:
                 frame.utc = datetime.fromtimestamp(t + to_utc_s, timezone.utc)
             pose = self._state.pose_at(t - self._delay_s)
-            for note in self._state.notes:
-                self.note(note)
+            for note in self._state.warnings:
+                self.warn(note)
             return pose
 
     def say(self, text: str) -> bool:
@@ -100,7 +100,7 @@ class Link(PoseSource):
                     transport = None
                     self._talk(opened)
             except OSError as error:
-                self.note(f"{self.address} failed ({gist(error)}). skytile keeps trying it.")
+                self.warn(f"{self.address} failed ({gist(error)}). skytile keeps trying it.")
                 self._closing.wait(0.5)
 
     def _talk(self, transport: Transport) -> None:
@@ -168,11 +168,11 @@ class Link(PoseSource):
             with self._lock:
                 self._state.forget_before(now - _KEPT_S)
             if not self.is_up:
-                self.note(
+                self.warn(
                     f"The autopilot on {self.address} went silent. Frames have no pose until it is back."
                 )
         elif now - self._started > _ASK_AGAIN_S:
-            self.note(
+            self.warn(
                 f"No autopilot has been heard on {self.address}, so the frames have no pose. Check the port, "
                 "its rate, and that the autopilot sends MAVLink there."
             )

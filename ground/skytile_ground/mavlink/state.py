@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from skytile_edge.libraries import library
 from skytile_edge.pose import Pose
-from skytile_edge.pose_options import PoseOptions
 from skytile_ground.geometry import rotations
 from skytile_ground.geometry.earth import wrapped
 from skytile_ground.geometry.errors import GPS_M
@@ -15,6 +14,7 @@ from skytile_ground.mavlink.clock import Clock
 from skytile_ground.mavlink.gimbal import Gimbal
 from skytile_ground.pose.series import Series, course_deg, is_place
 from skytile_ground.pose.source import COURSE_ERROR_DEG
+from skytile_ground.pose_options import PoseOptions
 
 HEARTBEAT, SYSTEM_TIME, TIMESYNC = 0, 2, 111
 GPS_RAW_INT, GPS2_RAW = _GPS = 24, 124
@@ -55,7 +55,7 @@ class AutopilotState:
         self.gimbal = Gimbal(heartbeat.autopilot, reach_s, options.stabilised)
         self._timed = self._heard = -math.inf
         self._receivers: dict[int, _Receiver] = {}
-        self.notes: list[str] = []
+        self.warnings: list[str] = []
 
     @property
     def times(self) -> list[float]:
@@ -116,7 +116,7 @@ class AutopilotState:
             if gimbal.agree(readings):
                 names = "yaw_deg", "pitch_deg", "roll_deg"
                 return angles | dict(zip(names, rotations.angles(readings[0]), strict=True))
-            self.notes[:] = [gimbal.UNTOLD]
+            self.warnings[:] = [gimbal.UNTOLD]
         if attitude:
             return angles | {"yaw_deg": attitude[0] % 360, "airframe_deg": (attitude[0] % 360, *attitude[1:])}
         return None if self._attitudes.times and not self._options.follow_course else angles

@@ -10,10 +10,10 @@ from typing import Any
 from skytile_edge.errors import InputError
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
-from skytile_edge.pose_options import PoseOptions
 from skytile_ground.mavlink import state
 from skytile_ground.mavlink.state import AutopilotState, dialect, is_autopilots_heartbeat
 from skytile_ground.pose.series import MAX_GAP_S
+from skytile_ground.pose_options import PoseOptions
 
 MAX_BYTES = 1 << 30
 _RECORD = re.compile(rb"\x00[\x00-\x0f].{6}[\xfd\xfe].{7}", re.S)  # microseconds, then a packet's start
@@ -30,7 +30,7 @@ class TelemetryLog:
             raise InputError(f"{path} is not a telemetry log, or holds no autopilot's heartbeat.")
         options = replace(options or PoseOptions(), follow_course=follow_course)
         self._state, start, latest = AutopilotState(heartbeat, options, False), None, -math.inf
-        self.notes = self._state.notes
+        self.warnings = self._state.warnings
         for t, message in _messages(content):
             if self._state.take(message, t) and t < latest - MAX_GAP_S:
                 raise InputError(

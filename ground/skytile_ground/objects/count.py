@@ -164,8 +164,8 @@ def _unmapped(run: Predictions, survey: Survey, poses: Poses, images: Images, kn
         why = next((each for each in warnings if each != advice.GAP), advice.GAP)
     elif poses.reading and poses.reading.notes:
         why = poses.reading.notes[-1]
-    elif not poses.reading and run.info.pose_warnings:
-        why = run.info.pose_warnings[0]
+    elif not poses.reading and (logged := [each.text for each in run.caveats if each.topic == "pose"]):
+        why = logged[0]
     elif poses.options.pose_settings.keys() - {"pose"}:
         warnings = [why]
     if _are_stills(run) and run.boxes.track_id is None:
@@ -219,9 +219,8 @@ def _renumbered(placed: Placed) -> Placed:
 
 def _before(run: Predictions, lines: Lines, poses: Poses, has_options: bool) -> list[str]:
     """What went wrong before the count. What the run said of its poses goes when those are changed."""
-    warnings = run.caveats
-    if has_options or poses.reading:
-        warnings = [each for each in warnings if each not in run.info.pose_warnings]
+    are_poses_new = has_options or poses.reading
+    warnings = [each.text for each in run.caveats if not (are_poses_new and each.topic == "pose")]
     warnings += poses.notes
     if damaged := [frame.name for frame in lines.frames if frame.damaged and frame.status == "ok"]:
         warnings.append(

@@ -24,8 +24,8 @@ class Lines:
         frames, windows = list[Frame](), list[tuple[float, ...]]()
         for at, line in enumerate(islice(log, count)):
             frame = Frame(line.index, line.frame, line.t, None, line.status, line.size, pose=line.pose)
-            frame.utc, frame.taken, frame.damaged = line.utc, line.taken, "damaged" in line.extra
-            frame.time_unknown = "time_unknown" in line.extra
+            frame.utc, frame.taken, frame.damaged = line.utc, line.taken, line.damaged
+            frame.time_unknown = line.time_unknown
             frames.append(frame)
             if not frame.damaged:
                 windows += [(at, *window, magnification) for window, magnification in line.views]

@@ -11,9 +11,9 @@ from pydantic import BaseModel
 from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.log_index import fingerprint
 from skytile_edge.formats.runlog import RunLog
-from skytile_edge.pose_options import RIVALS, PoseOptions
 from skytile_ground.objects.census import saved_facts
 from skytile_ground.outputs import FOLDER, OPTIONS
+from skytile_ground.pose_options import PoseOptions, with_rivals
 
 OF_THE_SOURCE = {"pose", "pose_offset_s", "camera_delay_ms", "follow_course"}
 """The pose options that need the poses to be read again."""
@@ -74,7 +74,7 @@ def known_options(settings: dict[str, Any]) -> dict[str, Any]:
 
 def without_replaced(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     """An option replaces itself and its rivals; and another file of poses, the last one's offsets."""
-    replaced = {*new, *(name for rivals in RIVALS if new.keys() & set(rivals) for name in rivals)}
+    replaced = with_rivals(new)
     if "pose" in new and new["pose"] != old.get("pose"):
         replaced |= OF_THE_SOURCE - {"follow_course"}
     return {name: value for name, value in old.items() if name not in replaced}

@@ -15,12 +15,12 @@ from skytile_edge.formats.pose_record import pose_from_json, pose_to_json
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
-from skytile_edge.pose_options import AUTO_POSE, BY_CAMERA, NO_POSE, PoseOptions
 from skytile_edge.sources.identity import is_another_source
 from skytile_ground.geometry.terrain import NO_TERRAIN
 from skytile_ground.objects.options import OF_THE_SOURCE, known_options, without_replaced
 from skytile_ground.pose.choice import is_address, open_poses
 from skytile_ground.pose.corrections import Corrections
+from skytile_ground.pose_options import AUTO_POSE, BY_CAMERA, NO_POSE, PoseOptions
 
 _OF_THE_CAMERA = {*BY_CAMERA, "stabilised", "yaw_offset_deg"}
 
@@ -124,7 +124,7 @@ def _read(
         return None
     read = (None if frame.time_unknown else opened.pose_of(frame) for frame in frames)
     poses = [pose_to_json(pose) if pose else None for pose in read]
-    return Reading(options=settings, crc32=crc32, poses=poses, notes=opened.notes)
+    return Reading(options=settings, crc32=crc32, poses=poses, notes=opened.warnings)
 
 
 def _applied(log: RunLog) -> PoseOptions:

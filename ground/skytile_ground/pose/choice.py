@@ -7,7 +7,6 @@ from pathlib import Path
 
 from skytile_edge.errors import InputError
 from skytile_edge.frame import Frame
-from skytile_edge.pose_options import AUTO_POSE, NO_POSE, PoseOptions
 from skytile_ground.mavlink.link import Link
 from skytile_ground.mavlink.tlog import TelemetryLog
 from skytile_ground.pose import subtitles
@@ -16,6 +15,7 @@ from skytile_ground.pose.photos import PhotoPoses
 from skytile_ground.pose.source import PoseSource
 from skytile_ground.pose.table import NamedPoses, read_table
 from skytile_ground.pose.timed import TimedPoses
+from skytile_ground.pose_options import AUTO_POSE, NO_POSE, PoseOptions
 
 
 def is_address(pose: str | os.PathLike[str]) -> bool:
@@ -90,7 +90,7 @@ def _subtitles(path: Path, cues: list[subtitles.Cue], options: PoseOptions) -> P
 class _Unreadable(PoseSource):
     def __init__(self, problem: str) -> None:
         super().__init__()
-        self.note(problem)
+        self.warn(problem)
 
     def pose_of(self, frame: object) -> None:
         return None

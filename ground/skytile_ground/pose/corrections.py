@@ -4,11 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skytile_edge.boxes import Size
+from skytile_edge.declaration import flag
 from skytile_edge.pose import Lens, Pose
-from skytile_edge.pose_options import ALL_CAMERAS, ANY_CAMERA, BY_CAMERA, PoseOptions, flag
+from skytile_edge.sizes import Size
 from skytile_ground.geometry import rotations
 from skytile_ground.pose.lenses import agrees, of_fov, read_calibration, zoomed
+from skytile_ground.pose_options import ALL_CAMERAS, ANY_CAMERA, BY_CAMERA, PoseOptions
 
 
 class Corrections:

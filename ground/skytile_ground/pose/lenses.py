@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skytile_edge.boxes import Size
 from skytile_edge.errors import InputError, gist
 from skytile_edge.formats.spreadsheets import read_lines
 from skytile_edge.pose import Lens
+from skytile_edge.sizes import Size
 from skytile_ground.pose.makers import PRIMES_35MM
 
 _FULL_FRAME_MM = 43.27

@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterator
 
-from skytile_edge.boxes import Size
 from skytile_edge.pose import Lens
+from skytile_edge.sizes import Size
 from skytile_ground.pose import makers
 from skytile_ground.pose.lenses import agrees, focal_px, is_prime, pinhole, scaled, zoomed
 from skytile_ground.pose.tags import Tags, text

@@ -8,9 +8,9 @@ from typing import Any
 
 from PIL.ExifTags import GPS, Base
 
-from skytile_edge.boxes import Size
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Lens, Pose
+from skytile_edge.sizes import Size
 from skytile_ground.geometry.earth import wrapped
 from skytile_ground.geometry.errors import GPS_M
 from skytile_ground.pose.makers import HEIGHTS
@@ -44,14 +44,14 @@ class PhotoPoses(PoseSource):
         camera = tags.model or tags.make or None
         photos = f"photos of {camera}" if camera else "photos"
         if tags.is_damaged:
-            self.note(f"Some {photos} have damaged XMP tags. What follows the damage is not read.")
+            self.warn(f"Some {photos} have damaged XMP tags. What follows the damage is not read.")
         turns = _QUARTER_TURNS.get(tags.exif.get(Base.Orientation) or 1)
         if turns is None or not is_pinhole(tags):
-            self.note(f"Some {photos} are fisheye pictures, panoramas or mirrored. They give no direction.")
+            self.warn(f"Some {photos} are fisheye pictures, panoramas or mirrored. They give no direction.")
             return _placed(Pose(camera=camera), tags), frame.taken
         aim = aim_of(tags)
         if aim is None and any("pitch" in name for name in tags.xmp):
-            self.note(
+            self.warn(
                 f"The {photos} state angles in a convention that skytile does not know, so those are not "
                 "used. docs/cameras.md says how to add a camera."
             )

@@ -14,7 +14,7 @@ class PoseSource(ABC):
     """Asked again a little later, it may know better."""
 
     def __init__(self) -> None:
-        self.notes: list[str] = []
+        self.warnings: list[str] = []
         """What the user should be told. It may grow during a run."""
 
     @abstractmethod
@@ -24,6 +24,6 @@ class PoseSource(ABC):
     def close(self) -> None:  # noqa: B027 - few have anything to close
         pass
 
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)

@@ -66,9 +66,9 @@ class SubtitlePoses(PoseSource):
         # Some aircraft write three zeros whatever the gimbal does.
         self._has_gimbal = any(known(angle) for row in self._rest.rows for angle in row[2:5])
         if all(math.isnan(lat) for lat, _ in self._places.rows):
-            self.note(f"The subtitles of {name} hold no position, so no box gets one. Give another --pose.")
+            self.warn(f"The subtitles of {name} hold no position, so no box gets one. Give another --pose.")
         if not has_datum:
-            self.note(
+            self.warn(
                 f"The subtitles of {name} do not say what their altitude is above. --takeoff-altitude-m "
                 "gives its value on the ground at take-off, which is 0 if it counts from there."
             )

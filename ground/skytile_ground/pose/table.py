@@ -11,13 +11,13 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.spreadsheets import MAX_LOG_BYTES, Row, Sheet, read_lines
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
-from skytile_edge.pose_options import PoseOptions
 from skytile_ground.geometry.earth import wrapped
 from skytile_ground.pose.footage import Footage, apart_m, tolerance_m
 from skytile_ground.pose.lenses import of_fov
 from skytile_ground.pose.series import MAX_GAP_S, Series, course_deg, is_place, known
 from skytile_ground.pose.source import COURSE_ERROR_DEG, PoseSource
 from skytile_ground.pose.table_times import read_times
+from skytile_ground.pose_options import PoseOptions
 
 _TIMES, _NAMES = ("t", "time", "time_s", "utc", "timestamp"), ("image", "frame")
 _COLUMNS = (
@@ -83,7 +83,7 @@ class TimedTable:
         for t, values in samples:
             self._series.add(t, *values)
         self.times, self.span = self._series.times, (samples[0][0], samples[-1][0])
-        self.notes: list[str] = []
+        self.warnings: list[str] = []
         self._table, self._follows_course = table, follow_course
 
     def pose_at(self, t: float, frame: Frame) -> Pose | None:
@@ -112,14 +112,14 @@ class NamedPoses(PoseSource):
         if not names:
             return None
         if self._footage.is_namesake(frame) and names[0] != str(path):
-            self.note(
+            self.warn(
                 f"Photos in several folders have one name, and {self._path} does not say which it means. "
                 f"They have no position. Give each with its folder, as {frame.name}."
             )
             return None
         pose = self._table.pose(self._rows[names[0]], frame)
         if own and apart_m(pose, own) > tolerance_m(own):
-            self.note(f"Some frames' own GPS is far from their row of {self._path}. They have no position.")
+            self.warn(f"Some frames' own GPS is far from their row of {self._path}. They have no position.")
             return None
         return pose.with_camera_of(own)
 

@@ -14,7 +14,6 @@ import numpy as np
 from skytile_edge.boxes import Floats
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
-from skytile_edge.pose_options import PoseOptions
 from skytile_ground.geometry.cameras import is_aimed
 from skytile_ground.geometry.earth import wrapped
 from skytile_ground.geometry.errors import GPS_M
@@ -25,6 +24,7 @@ from skytile_ground.pose.motion_offset import MotionMatch
 from skytile_ground.pose.source import PoseSource
 from skytile_ground.pose.track import Offset, Track
 from skytile_ground.pose.video_motion import VideoMotion
+from skytile_ground.pose_options import PoseOptions
 
 UNIX_FROM_S = 1e8
 """A later time is a date."""
@@ -39,7 +39,7 @@ class FlightLog(Protocol):
     """Of its positions."""
     to_utc_s: float | None
     """From its own dates to those of the aircraft's GPS, if it holds both."""
-    notes: list[str]
+    warnings: list[str]
 
     def pose_at(self, t: float, frame: Frame) -> Pose | None: ...
 
@@ -78,7 +78,7 @@ class TimedPoses(PoseSource):
         miss_m = apart_m(pose, own)
         if own and miss_m > tolerance_m(own):
             advice = "" if self._given_s is None else " Leave --pose-offset-s out, and it is found from them."
-            self.note(
+            self.warn(
                 f"Some frames' own GPS is far from where {self._path} has the aircraft at their time. They "
                 f"have no position.{advice}"
             )
@@ -90,7 +90,7 @@ class TimedPoses(PoseSource):
         t, given_s, (start, end) = self._footage.time_of(frame), self._given_s, self._log.span
         if t is None or (self._footage.is_stills and given_s is not None and not self._is_dated):
             problem = "they have no time in their tags" if t is None else "its times are not dates"
-            self.note(
+            self.warn(
                 f"The photos cannot be found in {self._path}, since {problem}. Give a CSV with an `image` "
                 "column that names each one."
             )
@@ -98,7 +98,7 @@ class TimedPoses(PoseSource):
         if self._found:
             return [Offset(t + offset.s, offset.error_s) for offset in self._found]
         if self._footage.is_stills and given_s is None:
-            self.note(
+            self.warn(
                 f"The photos have no position, since their clock cannot be set against {self._path}: "
                 f"{self._why_not}. Give --pose-offset-s, which is added to each photo's time: 0 if the "
                 "camera's clock was right and in UTC, or -7200 in the time zone UTC+2."
@@ -110,7 +110,7 @@ class TimedPoses(PoseSource):
             is_from_start = self._is_dated and not self._footage.is_stills and (given_s or 0) < UNIX_FROM_S
             return [Offset(t + (start if is_from_start else 0) + (given_s or 0) - self._delay_s)]
         began = _date(start) if self._is_dated else "its 0"
-        self.note(
+        self.warn(
             f"The frames have no position, since their time in {self._path} cannot be found: "
             f"{self._why_not}. Give --pose-offset-s, the seconds from its start, {began}, to the "
             f"first frame. It ends {end - start:.0f} s later."
@@ -125,7 +125,7 @@ class TimedPoses(PoseSource):
             if not (within := [each for each in dates if start <= each <= end]):
                 return [Offset(dates[0] - self._delay_s)]
             if len(within) > 1:
-                self.note(
+                self.warn(
                     f"The frames have no position, since the dates of {self._path} are off its GPS's, and "
                     "the frames' may be by either clock. Give --pose-offset-s: 0 if one computer made both, "
                     f"or {dates[1] - dates[0]:.1f} if the camera's computer had the right time."
@@ -204,7 +204,7 @@ class TimedPoses(PoseSource):
             near = fitting[np.abs(fitting - date) < _DATE_REACH_S]
             if offset := match.settle(near):
                 return [offset]
-        self.note(
+        self.warn(
             f"The video is placed in {self._path} by its date alone, since {self._why_not}. Each radius "
             "allows for a camera's clock that is within 2 s."
         )
@@ -245,13 +245,13 @@ class TimedPoses(PoseSource):
         start, end = self._log.span
         if self._is_first and not start - 2 <= t <= end:
             ours, first, last = (_date(each) if self._is_dated else f"{each:g} s" for each in (t, start, end))
-            self.note(
+            self.warn(
                 f"The first frame is at {ours}, and {self._path} runs from {first} to {last}. Frames outside "
                 "it have no position."
             )
         self._is_first = False
-        for note in self._log.notes:
-            self.note(note)
+        for note in self._log.warnings:
+            self.warn(note)
 
 
 def _date(t: float) -> str:

@@ -1,9 +1,9 @@
 """Brings a run and its labels onto the same frames, pixels and classes."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +13,13 @@ from skytile_edge.formats.predictions import Predictions
 from skytile_edge.formats.shortfalls import is_cut_short
 from skytile_edge.phrases import counted, some
 from skytile_edge.run_boxes import Boxes, overlaps
-from skytile_scoring.boxes.classes import ClassMap, ClassMatch, match_classes, translate
+from skytile_scoring.boxes.classes import ClassMatch, match_classes, translate
 from skytile_scoring.boxes.diagnosis import diagnose
 from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED, Matcher
 from skytile_scoring.boxes.result import Coverage
 from skytile_scoring.labels.labelset import LabelSet, pixels_from_fractions
 from skytile_scoring.labels.pairing import frame_numbers, pair_by_number, pair_frames
+from skytile_scoring.options import LabelOptions
 
 _CLEARLY_BETTER = 1.03
 
@@ -50,19 +51,10 @@ class Alignment:
         return Matcher(self.predictions, self.truth, self.regions)
 
 
-def align(
-    run: Predictions,
-    labels: LabelSet,
-    *,
-    class_map: ClassMap = (),
-    ignore: Sequence[str] = (),
-    missing_as_negative: bool = False,
-    rescale_labels: bool = False,
-    first_frame: int | None = None,
-) -> Alignment:
-    if first_frame not in (None, 0, 1):
-        raise InputError(f"--first-frame is {first_frame}. Give 0 or 1.")
-    aligned_by = partial(_align, run, labels, class_map, ignore, missing_as_negative, rescale_labels)
+def align(run: Predictions, labels: LabelSet, **options: Any) -> Alignment:
+    """`options` are those of `LabelOptions`."""
+    asked = LabelOptions(**options)
+    first_frame, aligned_by = asked.first_frame, partial(_align, run, labels, asked)
     aligned = aligned_by(first_frame or 0)
     if first_frame is None and min(numbers := frame_numbers(labels.frames), default=0) > 0:
         try:
@@ -86,20 +78,12 @@ def _refuse_shifted_frames(from_0: Alignment, from_1: Alignment, last_number: in
         )
 
 
-def _align(
-    run: Predictions,
-    labels: LabelSet,
-    class_map: ClassMap,
-    ignore: Sequence[str],
-    missing_as_negative: bool,
-    rescale_labels: bool,
-    first_frame: int,
-) -> Alignment:
+def _align(run: Predictions, labels: LabelSet, options: LabelOptions, first_frame: int) -> Alignment:
     warnings = list(run.warnings)
     pairs = _pairs(run, labels, first_frame)
     frame_of = np.full(len(labels.frames), -1)
     frame_of[list(pairs)] = list(pairs.values())
-    scored = np.full(len(run.frames), missing_as_negative)
+    scored = np.full(len(run.frames), options.missing_as_negative)
     scored[list(pairs.values())] = True
 
     held = frame_of[labels.boxes.frame] >= 0
@@ -109,7 +93,7 @@ def _align(
         xyxy = pixels_from_fractions(boxes.xyxy, sizes)
         boxes = replace(boxes, corners=None if boxes.corners is None else boxes.corners * np.tile(sizes, 4))
     else:
-        xyxy = _in_run_pixels(run, labels, frame_of, boxes, rescale_labels, warnings)
+        xyxy = _in_run_pixels(run, labels, frame_of, boxes, options.rescale_labels, warnings)
     boxes = replace(boxes, frame=frame_of[boxes.frame], xyxy=xyxy)
     if (empty := area(xyxy) <= 0).any():
         where = some(dict.fromkeys(run.frames[i] for i in boxes.frame[empty]))
@@ -120,7 +104,7 @@ def _align(
     if len(predictions) and len(boxes) and (predictions.corners is None) != (boxes.corners is None):
         side = "labels" if predictions.corners is None else "run's boxes"
         warnings.append(f"Only the {side} are read as oriented, so their upright hulls are scored.")
-    classes = match_classes(run.info, predictions, labels, boxes[~ignored], class_map, ignore)
+    classes = match_classes(run.info, predictions, labels, boxes[~ignored], options.class_map, options.ignore)
     predictions = replace(predictions, class_id=translate(predictions.class_id, classes.of_model))
     boxes = replace(boxes, class_id=translate(boxes.class_id, classes.of_labels))
     ignored = ignored | (boxes.class_id == EVERY_CLASS)
@@ -141,7 +125,7 @@ def _align(
             "score as misses."
         )
     truth, regions = boxes[known & ~ignored], boxes[known & ignored]
-    warnings = list(dict.fromkeys([*warnings, *classes.warnings, *run.shortfalls]))
+    warnings = [*warnings, *classes.warnings]
     return Alignment(run, labels, pairs, classes, predictions, truth, regions, coverage, warnings, scored)
 
 

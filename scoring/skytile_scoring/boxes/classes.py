@@ -16,9 +16,8 @@ from skytile_edge.run_boxes import Boxes, overlaps
 from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.pairing import fold
+from skytile_scoring.options import ClassMap
 
-ClassMap = Mapping[str, str] | Iterable[str]
-"""Model class to label class, as a mapping or as `MODEL=LABEL` texts."""
 _REGION_NAMES = re.compile(r"don'?t.?care|ignored?(.?regions?)?")
 _LISTED = 100
 _ENOUGH_OVERLAPS = 5

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from skytile_edge.boxes import Floats
-from skytile_edge.errors import InputError
 from skytile_edge.run_boxes import MIN_IOU
 from skytile_scoring.boxes.alignment import Alignment
 from skytile_scoring.boxes.bands import BANDS, band_of
@@ -52,14 +51,8 @@ def by_confidence(aligned: Alignment) -> tuple[Floats, dict[str, Floats], Floats
     return thresholds, recalls, false / aligned.coverage.frames_scored
 
 
-def check_budget(false_per_frame: float) -> None:
-    if not 0 <= false_per_frame < math.inf:
-        raise InputError(f"--false-per-frame is {false_per_frame:g}. Give a number from 0 up, such as 0.5.")
-
-
 def operating_point(aligned: Alignment, budget: float) -> OperatingPoint:
     """At the lowest threshold that gives at most `budget` false boxes a frame."""
-    check_budget(budget)
     matcher = aligned.matcher
     false = np.sort(matcher.predictions.score[matcher.matches().false])[::-1]
     frames, conf = aligned.coverage.frames_scored, aligned.run.conf

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath, refuse_overwrite, write_atomic
+from skytile_edge.formats.files import refuse_overwrite, write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.ownership import is_inside, not_edited_since
 from skytile_edge.formats.predictions import Predictions, read_predictions
@@ -33,7 +34,7 @@ def export_predictions(
     """With no labels. Returns the warnings about the run."""
     predictions = read_predictions(run, conf, carried)
     Exports(predictions, coco_out, yolo_out, [], force).write(predictions)
-    return predictions.caveats
+    return predictions.warnings
 
 
 class Exports:

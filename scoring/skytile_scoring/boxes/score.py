@@ -1,20 +1,19 @@
 """Scores a run log against labels by the SOCC-Bench protocol."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from skytile_edge.boxes import Bools
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath
 from skytile_edge.formats.predictions import Predictions, read_predictions
 from skytile_edge.garbage import gc_paused
 from skytile_edge.phrases import counted
 from skytile_edge.run_boxes import Boxes
 from skytile_scoring.boxes.alignment import Alignment, align
-from skytile_scoring.boxes.classes import ClassMap
 from skytile_scoring.boxes.curves import operating_point, precision_by_class
 from skytile_scoring.boxes.dota_ap import dota_ap
 from skytile_scoring.boxes.exports import Exports
@@ -25,55 +24,27 @@ from skytile_scoring.compare.cost import cost_of_run
 from skytile_scoring.compare.ledger import append_score, check_tag
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet
-from skytile_scoring.labels.metadata import FrameMetadata, StrPaths, frames_of_split, listed_as, read_metadata
+from skytile_scoring.labels.metadata import FrameMetadata, frames_of_split, listed_as, read_metadata
+from skytile_scoring.options import LabelOptions, ScoreOptions
 
 
 @gc_paused()
-def score_run(
-    run: StrPath,
-    labels: StrPath,
-    *,
-    conf: float | None = None,
-    carried: bool = True,
-    class_map: ClassMap = (),
-    ignore: Sequence[str] = (),
-    missing_as_negative: bool = False,
-    rescale_labels: bool = False,
-    first_frame: int | None = None,
-    split: str | None = None,
-    assignment: StrPath | None = None,
-    occlusion: StrPaths = (),
-    manifest: StrPaths = (),
-    false_per_frame: float | None = None,
-    ledger: StrPath | None = None,
-    tag: str | None = None,
-    coco_out: StrPath | None = None,
-    yolo_out: StrPath | None = None,
-    force: bool = False,
-) -> Score:
+def score_run(run: StrPath, labels: StrPath, **options: Any) -> Score:
     """Score the run log in the folder `run` against YOLO, COCO, VisDrone, DOTA, VOC, CVAT or MOT labels.
 
     `conf` raises the run's threshold. `class_map` pairs model classes with label classes, as in
     `{"van": "car"}`, and `ignore` names label classes whose boxes are ignored regions. The other
-    arguments are the command's options.
+    `options` are the command's.
     """
-    if (ledger is None) != (tag is None):
-        raise InputError("--ledger and --tag go together, as in --ledger BANDS.csv --tag v8n_s42.")
+    asked = ScoreOptions(**options)
+    ledger, tag, force = asked.ledger, asked.tag, asked.force
     if ledger and tag is not None:
         check_tag(Path(ledger), tag, force)
-    predictions, label_set = read_predictions(run, conf, carried), read_labels(labels)
+    predictions, label_set = read_predictions(run, asked.conf, asked.carried), read_labels(labels)
     inputs = [label_set.path, *label_set.folders(), *([Path(ledger)] if ledger else [])]
-    exports = Exports(predictions, coco_out, yolo_out, inputs, force)
+    exports = Exports(predictions, asked.coco_out, asked.yolo_out, inputs, force)
     aligned = align_split(
-        predictions,
-        label_set,
-        split=split,
-        assignment=assignment,
-        class_map=class_map,
-        ignore=[ignore] if isinstance(ignore, str) else ignore,
-        missing_as_negative=missing_as_negative,
-        rescale_labels=rescale_labels,
-        first_frame=first_frame,
+        predictions, label_set, asked.split, asked.assignment, **asked.changed(LabelOptions)
     )
     if ledger and aligned.is_partial:
         raise InputError(
@@ -81,7 +52,7 @@ def score_run(
             f"{counted(aligned.coverage.labelled_not_run, 'labelled frame')}. In a ledger it would pass for "
             "a whole run. Run it to the end, or score it without --ledger."
         )
-    score = score_aligned(aligned, read_metadata(occlusion, manifest), false_per_frame)
+    score = score_aligned(aligned, read_metadata(asked.occlusion, asked.manifest), asked.false_per_frame)
     exports.write(aligned.run, aligned)
     if ledger and tag:
         append_score(ledger, score, tag, force, cost_of_run(aligned.run))

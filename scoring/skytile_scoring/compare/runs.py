@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath
 from skytile_edge.formats.predictions import Predictions, read_predictions
 from skytile_edge.phrases import some
 from skytile_scoring.boxes.alignment import Alignment, align
@@ -54,7 +54,7 @@ def compare_runs(
 ) -> RunComparison:
     """Without `labels` there is no recall, and the two are held against each other's boxes."""
     a, b = read_predictions(first), read_predictions(second)
-    warnings = [f"{run.folder}: {warning}" for run in (a, b) for warning in run.caveats]
+    warnings = [f"{run.folder}: {warning}" for run in (a, b) for warning in run.warnings]
     if a.conf != b.conf:
         warnings.append(
             f"The runs were logged at different thresholds; both are cut at {max(a.conf, b.conf):g}."

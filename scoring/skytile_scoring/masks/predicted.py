@@ -6,7 +6,7 @@ from pathlib import Path
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import natural
 from skytile_edge.formats.runlog import MANIFEST, RunLog
-from skytile_edge.formats.shortfalls import shortfalls
+from skytile_edge.formats.shortfalls import caveats_of
 from skytile_scoring.masks.layouts import MaskFile, find_masks
 from skytile_scoring.masks.vocabulary import NAMES, Vocabulary, load_vocabulary
 
@@ -20,7 +20,7 @@ class PredictedMasks:
     vocabulary: Vocabulary | None
     height_m: dict[str, float]
     """By `where`, from a run's telemetry."""
-    shortfalls: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def gives_masks(path: Path) -> bool:
@@ -45,11 +45,11 @@ def read_predicted(folder: Path, vocabulary: str | None = None) -> PredictedMask
     statuses = []
     for line in log:
         statuses.append(line.status)
-        located = MaskFile(folder / str(line.extra.get("mask", "")), f"/{source}/{line.frame}")
-        (result.masks if "mask" in line.extra else result.missed).append(located)
-        if (height_cm := line.extra.get("telemetry", {}).get("fused_height_cm")) is not None:
+        located = MaskFile(folder / str(line.mask_file or ""), f"/{source}/{line.frame}")
+        (result.masks if line.mask_file else result.missed).append(located)
+        if (height_cm := line.height_cm) is not None:
             result.height_m[located.where] = height_cm / 100
-    result.shortfalls.extend(shortfalls(log.info, statuses))
+    result.warnings.extend(each.text for each in caveats_of(log, statuses))
     return result
 
 

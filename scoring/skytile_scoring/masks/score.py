@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 
 from skytile_edge.boxes import Ints
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath, natural
+from skytile_edge.formats.files import natural
 from skytile_edge.phrases import counted, some
 from skytile_scoring.labels.metadata import StrPaths
 from skytile_scoring.masks.classes import class_tables
@@ -56,7 +57,7 @@ def score_masks(
 ) -> MaskScore:
     """IoU by class and mIoU of a run log or a folder of masks. The arguments are the command's options."""
     predicted = read_predicted(Path(masks), predicted_vocabulary)
-    warnings = list(predicted.shortfalls)
+    warnings = list(predicted.warnings)
     truths, implied = find_masks(Path(labels), split)
     pairs = _paired(predicted, truths, implied, warnings)
     facets = facets_of(pairs, predicted, manifest)

@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 
 from skytile_edge.boxes import Bools
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath, natural
+from skytile_edge.formats.files import natural
 from skytile_edge.formats.runlog import MANIFEST
 from skytile_scoring.labels.metadata import StrPaths, as_paths
 from skytile_scoring.masks.predicted import read_predicted, vocabulary_beside

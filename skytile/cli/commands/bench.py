@@ -1,11 +1,13 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from skytile.cli.commands import options
-from skytile_edge.options import BENCH_FRAMES, RunOptions
+from skytile.cli.flags import with_flags
+from skytile_edge.options import BENCH_FRAMES, ModelOptions
 
 
+@with_flags(ModelOptions.declared())
 def bench(
     bundle: options.BundlePath,
     source: Annotated[
@@ -16,17 +18,8 @@ def bench(
         typer.Option(metavar="N", min=1, help=f"Time this many frames. Default: {BENCH_FRAMES}."),
     ] = None,
     seconds: Annotated[float | None, typer.Option(metavar="N", help="Time for this long instead.")] = None,
-    conf: options.Conf = RunOptions.conf,
-    tiles: options.Tiles = None,
-    overlap: options.Overlap = None,
-    merge: options.Merge = RunOptions.merge,
-    backend: options.Backend = RunOptions.backend,
-    precision: options.Precision = None,
-    batch: options.Batch = None,
-    screen: options.Screen = RunOptions.screen,
-    zoom: options.Zoom = RunOptions.zoom,
-    imgsz: options.BareImgsz = None,
     json: options.Json = False,
+    **given: Any,
 ) -> None:
     """Time each stage and the whole, tiled beside whole-frame."""
     from skytile import benchmarking
@@ -44,15 +37,6 @@ def bench(
                 size, model.plan(size), model.bundle.manifest.input_size, json
             ),
             on_frame=advance,
-            conf=conf,
-            tiles=tiles,
-            overlap=overlap,
-            merge=merge,
-            backend=backend,
-            precision=precision,
-            batch=batch,
-            screen=screen,
-            zoom=zoom,
-            imgsz=imgsz,
+            **given,
         )
     (show_json if json else show_timing)(report)

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from skytile.cli.commands import options
-from skytile_edge.options import RunOptions
+from skytile_ground.run_options import RunOptions
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Turn flights into a data set.")
 
@@ -68,7 +68,7 @@ def occlusion(
     ] = None,
     max_distance: Annotated[
         float,
-        typer.Option("--max-distance", "--most-distance", min=0, help="The worst match that is trusted."),
+        typer.Option(min=0, help="The worst match that is trusted."),
     ] = 14.0,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: the data set.")] = None,
     force: options.Force = False,

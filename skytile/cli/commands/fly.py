@@ -5,7 +5,7 @@ import typer
 
 from skytile.cli.commands import options
 from skytile_capture.control.heat import HeatLimits
-from skytile_edge.options import RunOptions
+from skytile_ground.run_options import RunOptions
 
 if TYPE_CHECKING:
     from skytile_capture.control.mission import FlightResult

@@ -1,11 +1,14 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from skytile.cli.commands import options
+from skytile.cli.flags import with_flags
+from skytile_export.options import ModelFacts
 
 
+@with_flags(ModelFacts.declared())
 def tune(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .pt, a .onnx or a transformers folder.")],
     frames: Annotated[str, typer.Argument(metavar="SOURCE", help="Images or a video; 100 frames or more.")],
@@ -18,14 +21,9 @@ def tune(
     calib: Annotated[
         str | None, typer.Option(metavar="SOURCE", help="Frames to calibrate on. Default: some of SOURCE.")
     ] = None,
-    normalise: options.Normalise = None,
-    bgr: options.Bgr = None,
-    names: options.Names = None,
-    prompts: options.Prompts = None,
-    text_encoder: options.TextEncoder = None,
-    trust: options.Trust = False,
     force: options.Force = False,
     json: options.Json = False,
+    **facts: Any,
 ) -> None:
     """Find the bundle that sees most small targets within a time budget, on this device."""
     from skytile.cli.console import say, show_json, status, warn
@@ -47,14 +45,9 @@ def tune(
             budget_ms=1000 / fps if fps else budget_ms or 0,
             labels=labels,
             calib=calib,
-            normalise=normalise,
-            bgr=bgr,
-            names=names,
-            prompts=prompts,
-            text_encoder=text_encoder,
-            trust=trust,
             force=force,
             report=report,
+            **facts,
         )
     for note in result.notes:
         warn(note)

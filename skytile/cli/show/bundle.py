@@ -5,7 +5,8 @@ from skytile.cli.show.plan import show_plan
 from skytile_edge.detectors.zoom import ZoomPlan
 from skytile_edge.formats.bundle import EXACT, Gate, Manifest, Parity, Variant
 from skytile_edge.phrases import counted
-from skytile_edge.tiling.plan import SHRINKS, format_size
+from skytile_edge.sizes import format_size
+from skytile_edge.tiling.plan import SHRINKS
 
 _ZOOMED = ", zoomed"
 

@@ -1,8 +1,8 @@
 """The line that `export`, `run` and `bench` all print about a bundle and its tiles."""
 
 from skytile.cli.console import say
-from skytile_edge.boxes import Size
-from skytile_edge.tiling.plan import TilePlan, format_size
+from skytile_edge.sizes import Size, format_size
+from skytile_edge.tiling.plan import TilePlan
 
 
 def show_plan(frame: Size, plan: TilePlan, input_size: Size, stderr: bool = False) -> None:

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints, Size
+from skytile_edge.boxes import Floats, Ints
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath
 from skytile_edge.formats.spreadsheets import Row
 from skytile_edge.garbage import gc_paused
 from skytile_edge.phrases import some
+from skytile_edge.sizes import Size
 from skytile_edge.sources.image_files import upright_size
 from skytile_edge.sources.images import SUFFIXES
 from skytile_scoring.labels import read_labels

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 from skytile_edge.boxes import Floats, area
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import class_ids
-from skytile_edge.formats.files import StrPath
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.ownership import not_edited_since
 from skytile_edge.formats.spreadsheets import to_csv

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from skytile_edge.boxes import Ints
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath
 from skytile_edge.garbage import gc_paused
 from skytile_edge.phrases import counted, some
 from skytile_scoring.boxes.bands import BANDS, count_by_band

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
-from skytile_edge.formats.files import StrPath, refuse_overwrite, write_atomic
+from skytile_edge.formats.files import refuse_overwrite, write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.libraries import library
 from skytile_scoring.boxes.score import align_split

@@ -12,7 +12,7 @@ from skytile_study.report.parts import Chart, Section
 
 
 def warnings(runs: Mapping[str, Predictions]) -> Section | None:
-    notes = [f"{name}: {warning}" for name, run in runs.items() for warning in run.caveats]
+    notes = [f"{name}: {warning}" for name, run in runs.items() for warning in run.warnings]
     return Section("Warnings of the runs", notes=notes, is_warning=True) if notes else None
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from skytile_edge.boxes import Size
 from skytile_edge.errors import InputError
 from skytile_edge.phrases import counted, some
+from skytile_edge.sizes import Size
 from skytile_edge.sources import open_source
 from skytile_scoring.boxes.bands import BANDS, band_of
 from skytile_scoring.compare.cost import cost_of_bench

@@ -85,21 +85,6 @@ class Entry:
             raise self.fault("expected one value. Put it in quotes if it has a brace, a bracket or a colon.")
         return self.value
 
-    def number(self) -> float:
-        if not re.fullmatch(r"[+-]?(\d{1,12}[.,]?\d*|[.,]\d+)([eE][+-]?\d)?", self.text()):
-            raise self.fault(f"it is {self.value[:40]!r}. Give a number.")
-        return float(self.value.replace(",", "."))
-
-    def whole(self, least: int = 0, most: int = 2**32 - 1) -> int:
-        if not re.fullmatch(r"[0-9]{1,12}(\.0)?", self.text()) or not least <= float(self.value) <= most:
-            raise self.fault(f"it is {self.value[:40]!r}. Give a whole number from {least} to {most}.")
-        return int(float(self.value))
-
-    def flag(self) -> bool:
-        if (word := str(self.value).lower()) not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
-            raise self.fault(f"it is {word[:40]!r}. Give true or false.")
-        return word in ("true", "yes", "on", "1")
-
     def place(self, seed: int | None = None) -> Path:
         """From the plan's own folder, wherever the command is given."""
         text = self.text().replace("\\", "/")

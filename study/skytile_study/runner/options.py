@@ -1,23 +1,18 @@
-"""A plan's `train`, `export`, `run` and `score`: those commands' options, by their signatures."""
+"""A plan's `train`, `export`, `run` and `score`: the options that those commands declare."""
 
-import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
-from inspect import Parameter, signature
-from typing import Any, get_args, get_origin
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
-from skytile_edge.backends import check_backend
-from skytile_edge.detectors.detector import check_conf, check_merge
+from skytile_edge import declaration
+from skytile_edge.declaration import Option, StrPath, option
 from skytile_edge.errors import InputError
-from skytile_edge.options import RunOptions
-from skytile_edge.pose_options import AUTO_POSE, NO_POSE
-from skytile_edge.tiling.plan import check_overlap, format_grid, format_size, parse_frame, parse_grid
-from skytile_edge.tiling.stretch import parse_range
-from skytile_export import build
-from skytile_export.rewrite.base import MAX_INPUT_PX
-from skytile_scoring.boxes.score import score_run
+from skytile_export.options import USUAL_OVERLAP, ExportOptions
+from skytile_ground.pose_options import AUTO_POSE, NO_POSE, NO_TERRAIN
+from skytile_ground.run_options import RunOptions
+from skytile_scoring.options import ScoreOptions
 from skytile_study.runner.entries import Entry
-from skytile_study.training.driver import train
+from skytile_study.training.options import TrainOptions
 
 Options = dict[str, Entry]
 """Each entry holds its value as the function takes it."""
@@ -26,65 +21,54 @@ SPLIT_NAMES = ("train", "val", "test")
 """`calib` and `check` may name a split."""
 
 
-def _keywords(function: Callable[..., Any], *left_out: str) -> dict[str, Parameter]:
-    parameters = signature(function).parameters.items()
-    return {
-        name: each for name, each in parameters if each.kind is each.KEYWORD_ONLY and name not in left_out
-    }
+@dataclass(frozen=True, kw_only=True)
+class _Training(TrainOptions):
+    weights: StrPath | None = option(None, "COCO weights to start from.")
+    from_scratch: bool = option(False, "Start from random weights.")
+    resume: bool = option(False, "Go on with a training that was stopped.")
 
 
-def _keyword(name: str, kind: type, default: object) -> Parameter:
-    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+def _without(group: type[declaration.Options], *names: str) -> dict[str, Option]:
+    return {name: each for name, each in group.declared().items() if name not in names}
 
 
 COMMANDS = {
-    "train": _keywords(train, "arm", "seeds", "study", "force")
-    | {name: _keyword(name, bool, False) for name in ("from_scratch", "resume")},
-    "export": _keywords(build.export, "force", "report") | {"frame": _keyword("frame", str, None)},
-    "run": _keywords(
-        RunOptions,
-        *("out", "numbered", "force", "emit", "notify", "send", "stages", "sinks", "soft", "imgsz"),
-    ),
-    "score": _keywords(
-        score_run,
-        *("split", "assignment", "false_per_frame", "ledger", "tag", "coco_out", "yolo_out", "force"),
+    "train": _Training.declared(),
+    "export": _without(ExportOptions, "force"),
+    "run": _without(RunOptions, "numbered", "force", "emit", "notify", "send", "soft", "imgsz"),
+    "score": _without(
+        ScoreOptions,
+        "split",
+        "assignment",
+        "false_per_frame",
+        "ledger",
+        "tag",
+        "coco_out",
+        "yolo_out",
+        "force",
     ),
 }
+"""The study itself decides what is left out."""
+_IMPLIED = {("export", "overlap"): USUAL_OVERLAP, ("export", "precision"): "fp32"}
+"""What a default of None stands for."""
 _OTHER_NAMES = {"map": "class_map", "normalize": "normalise"}
-_OPPOSITES = {"rgb": "bgr", "no_screen": "screen", "no_zoom": "zoom", "no_carried": "carried"}
-_CHOICES = ("precision", "merge", "backend", "preset", "target", "task")
-_RANGES = {"workers": (0,), "first_frame": (0, 1), "imgsz": (32, MAX_INPUT_PX)}
-_WORDS = {"calib": SPLIT_NAMES, "check": SPLIT_NAMES, "pose": (AUTO_POSE, NO_POSE)}
-_CANONICAL: dict[str, Callable[[str], str]] = {
-    "frame": lambda text: format_size(parse_frame(text)),
-    "tiles": lambda text: format_grid(parse_grid(text)),
-}
-_CHECKS: dict[str, Callable[[Any], object]] = {
-    "backend": check_backend,
-    "candidates": build.parse_keep,
-    "conf": check_conf,
-    "merge": check_merge,
-    "overlap": check_overlap,
-    "stretch": parse_range,
-    "target": build.check_target,
-    "task": build.check_task,
-    "tolerance": build.check_tolerance,
-}
+_WORDS = {"calib": SPLIT_NAMES, "check": SPLIT_NAMES, "pose": (AUTO_POSE, NO_POSE), "terrain": (NO_TERRAIN,)}
 
 
 def read_options(command: str, section: Entry | None) -> Options:
     known, options = COMMANDS[command], Options()
+    opposites = {f"no_{name}": name for name, each in known.items() if each.default is True}
+    opposites |= {"no_zoom": "zoom", "rgb": "bgr"}
     for typed, entry in section.fields().items() if section else ():
         typed = typed.lstrip("_")
-        name = _OTHER_NAMES.get(typed) or _OPPOSITES.get(typed) or typed
+        name = _OTHER_NAMES.get(typed) or opposites.get(typed) or typed
         if name not in known:
             raise misplaced(entry, name, known)
         if name in options:
             raise entry.fault(f"line {options[name].line} sets {name} too. Keep one.")
         with entry.blamed():
-            value = not entry.flag() if typed in _OPPOSITES else _value(entry, known[name])
-            if value is not None and name in _CHECKS:
-                _CHECKS[name](value)
+            value = _value(entry, known[name])
+            value = not value if typed in opposites else known[name].checked(value)
         options[name] = replace(entry, value=value)
     return options
 
@@ -97,33 +81,26 @@ def misplaced(entry: Entry, name: str, known: Collection[str]) -> InputError:
 
 def changed(command: str, options: Options) -> dict[str, Any]:
     """An option at its default is left out, so that typing it changes no step's key."""
-    values = ((name, entry.value) for name, entry in options.items())
-    return {name: value for name, value in values if value not in (None, COMMANDS[command][name].default)}
+    defaults = {name: _IMPLIED.get((command, name), COMMANDS[command][name].default) for name in options}
+    return {name: entry.value for name, entry in options.items() if entry.value not in (None, defaults[name])}
 
 
-def _value(entry: Entry, parameter: Parameter) -> Any:
-    name, kinds = parameter.name, get_args(parameter.annotation) or (parameter.annotation,)
-    takes_many = any(get_origin(kind) in (Iterable, Sequence) for kind in (parameter.annotation, *kinds))
-    if bool in kinds:
-        return entry.flag()
+def _value(entry: Entry, option: Option) -> Any:
+    if option.kind is bool:
+        return option.read(str(entry.value))
     if entry.is_empty:
         return None
-    if os.PathLike[str] in kinds:
-        if str(entry.value).lower() in _WORDS.get(name, ()):
-            return entry.value.lower()
-        return [item.existing() for item in entry.items()] if takes_many else entry.existing()
-    if isinstance(entry.value, Mapping) and name == "class_map":
+    is_word = str(entry.value).lower() in _WORDS.get(option.name, ())
+    if is_word:
+        return entry.value.lower()
+    if option.name == "names":  # a file, or the names themselves
+        if isinstance(entry.value, str) and "," not in entry.value and entry.place().is_file():
+            return entry.place()
+    elif option.is_path:
+        return [item.existing() for item in entry.items()] if option.repeats else entry.existing()
+    if option.repeats and isinstance(entry.value, Mapping):
         return [f"{each.spelling}={each.text()}" for each in entry.fields().values()]
-    if (
-        name == "names"
-        and isinstance(entry.value, str)
-        and "," not in entry.value
-        and entry.place().is_file()
-    ):
-        return entry.place()
-    if takes_many and (name in ("class_map", "ignore") or isinstance(entry.value, list)):
-        return [item.text() for item in entry.items()]
-    if str in kinds:
-        text = ",".join(item.text() for item in entry.items())
-        return text.lower().replace(" ", "") if name in _CHOICES else _CANONICAL.get(name, str)(text)
-    return entry.number() if float in kinds else entry.whole(*_RANGES.get(name, (1,)))
+    texts = [item.text() for item in entry.items()]
+    if option.repeats or (option.takes_list and isinstance(entry.value, list)):
+        return texts
+    return option.read(",".join(texts) if option.kind is str else entry.text())

@@ -4,16 +4,18 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from skytile_edge.declaration import read_number, read_whole
 from skytile_edge.formats.bundle import MANIFEST, Bundle, class_ids
-from skytile_edge.options import USUAL_CONF, RunOptions
+from skytile_edge.options import USUAL_CONF
 from skytile_export.build import check_model_path
 from skytile_export.precision.variants import parse_precisions
 from skytile_flightcards.document import as_name, nearest
+from skytile_ground.run_options import RunOptions
 from skytile_scoring.boxes.bands import BANDS
-from skytile_scoring.boxes.curves import check_budget
 from skytile_scoring.compare.arms import PRIMARY
 from skytile_scoring.labels.metadata import VERDICTS
 from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_names, read_splits
+from skytile_scoring.options import ScoreOptions
 from skytile_study.runner.entries import Entry
 from skytile_study.runner.options import COMMANDS, Options, changed, misplaced, read_options
 from skytile_study.training.driver import check_data
@@ -78,7 +80,7 @@ def read_plan(path: Path) -> Plan:
     budget = None
     if entry := top.get("false_per_frame"):
         with entry.blamed():
-            check_budget(budget := entry.number())
+            budget = ScoreOptions(false_per_frame=read_number(entry.text())).false_per_frame
         if val is None:
             raise entry.fault("a threshold is never chosen on the test split. Add `val: {images, labels}`.")
     title = top["title"].text() if "title" in top else path.stem
@@ -94,11 +96,9 @@ def _given(entry: Entry, known: tuple[str, ...]) -> dict[str, Entry]:
 
 
 def _seeds(entry: Entry) -> list[int]:
-    parts = [
-        replace(item, value=part) for item in entry.items() for part in re.split(r"[\s,;]+", item.text())
-    ]
-    seeds = [part.whole() for part in parts]
-    if not 1 <= len(set(seeds)) == len(seeds) <= MAX_SEEDS:
+    with entry.blamed():
+        seeds = [read_whole(part) for item in entry.items() for part in re.split(r"[\s,;]+", item.text())]
+    if not 1 <= len(set(seeds)) == len(seeds) <= MAX_SEEDS or not all(0 <= seed < 2**32 for seed in seeds):
         raise entry.fault(f"give 1 to {MAX_SEEDS} different whole numbers, such as [42, 123, 456].")
     return seeds
 

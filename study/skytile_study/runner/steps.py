@@ -1,13 +1,13 @@
 """Turns a plan into steps. A step's key is a digest of its inputs, so equal work is one step."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from skytile_edge.formats.bundle import MANIFEST
 from skytile_edge.options import USUAL_CONF, ModelOptions
-from skytile_edge.tiling.plan import format_size
+from skytile_edge.sizes import format_size
 from skytile_scoring.tables import Json
 from skytile_study.runner.data import Data, check_tables, read_bench
 from skytile_study.runner.digests import digest_of
@@ -16,7 +16,7 @@ from skytile_study.runner.plan import Arm, Split
 
 _KEY_LENGTH = 12
 _NOT_IN_A_KEY = ("workers", "device", "resume")  # they differ from machine to machine
-_MODEL_OPTIONS = {each.name for each in fields(ModelOptions)}
+_MODEL_OPTIONS = ModelOptions.declared()
 _NOT_BENCHED = ("track", "deadline_ms", "target_cm")
 _ONLY_OF_THE_TEST = ("conf", "occlusion", "manifest")
 

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import LOG, InputError, SkytileError, gist
-from skytile_edge.formats.files import StrPath, write_atomic
+from skytile_edge.formats.files import write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.spreadsheets import read_sheet, write_sheet
 from skytile_edge.libraries import offline_ultralytics
@@ -19,6 +21,7 @@ from skytile_scoring.compare.trainings import STATUS as STATUS
 from skytile_scoring.labels.metadata import ASSIGNMENT, read_assignment
 from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_splits, read_yaml
 from skytile_study.training import with_ultralytics
+from skytile_study.training.options import TrainOptions
 from skytile_study.training.recipe import (
     ARCHITECTURE,
     ARMS,
@@ -59,18 +62,11 @@ def train(
     out: StrPath,
     *,
     arm: StrPath = "yolov8n",
-    preset: str = "baseline",
     weights: StrPath | None,
     seeds: Sequence[int] = SEEDS,
     study: str = "",
-    imgsz: int = Recipe.imgsz,
-    batch: int = Recipe.batch,
-    epochs: int = Recipe.epochs,
-    patience: int = Recipe.patience,
-    workers: int = Recipe.workers,
-    device: str | None = None,
-    trust: bool = False,
     force: bool = False,
+    **options: Any,
 ) -> dict[str, str]:
     """Train an arm on each seed, and return each run's status. `weights` of None trains from scratch.
 
@@ -80,20 +76,9 @@ def train(
     model = Path(arm).absolute() if Path(arm).suffix.lower() in YAML_SUFFIXES else None
     arm = model.stem if model else known_arm(str(arm))
     start = None if weights is None else Path(weights).resolve()
-    recipe = Recipe(
-        Path(data).resolve(),
-        arm,
-        preset.lower(),
-        0,
-        start,
-        imgsz,
-        batch,
-        epochs,
-        patience,
-        workers,
-        device,
-        model,
-    )
+    settings = vars(TrainOptions(**options)).copy()
+    trust = settings.pop("trust")
+    recipe = Recipe(Path(data).resolve(), arm, seed=0, weights=start, model=model, **settings)
     _check(recipe, study)
     name = "_".join(filter(None, (study, arm, recipe.preset * (recipe.preset != "baseline"))))
     runs = {Path(out).resolve() / f"{name}_s{seed}": replace(recipe, seed=seed) for seed in seeds}

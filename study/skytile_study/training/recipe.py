@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skytile_edge.errors import InputError
+from skytile_study.training.options import TrainOptions
 
 FASTER_RCNN = "faster-rcnn"
 ARMS = ("yolov8n", "yolov8n-p2", "yolov8n-cbam", "yolov8n-p2-cbam", "yolov8s", "rtdetr-l", FASTER_RCNN)
@@ -34,11 +35,11 @@ class Recipe:
     seed: int
     weights: Path | None
     """COCO weights, loaded where name and shape match."""
-    imgsz: int = 1280
-    batch: int = 24
-    epochs: int = 100
-    patience: int = 30
-    workers: int = 8
+    imgsz: int = TrainOptions.imgsz
+    batch: int = TrainOptions.batch
+    epochs: int = TrainOptions.epochs
+    patience: int = TrainOptions.patience
+    workers: int = TrainOptions.workers
     device: str | None = None
     model: Path | None = None
     """The user's own architecture, as Ultralytics' YAML. `arm` is then its name."""
@@ -51,8 +52,6 @@ def known_arm(name: str, option: str = "--arm") -> str:
 
 
 def check_preset(preset: str, arm: str) -> None:
-    if preset not in PRESETS:
-        raise InputError(f"--preset is {preset!r}. Give one of: {', '.join(PRESETS)}.")
     if arm == FASTER_RCNN and PRESETS[preset]:
         raise InputError("Faster R-CNN trains with flips alone, so it has no preset but baseline.")
 

@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Size
+from skytile_edge.boxes import Floats
 from skytile_edge.errors import InputError
+from skytile_edge.sizes import Size
 from skytile_export.models.adapter import Adapter, Probe
 from skytile_export.models.names import for_slots
 from skytile_export.models.queries import in_pixels, without_repeats, write_without_repeats

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Size
+from skytile_edge.boxes import Floats
+from skytile_edge.sizes import Size
 from skytile_export.models.adapter import Adapter, Probe, best_class, first_six, rows_of, write_first_six
 from skytile_export.rewrite.candidates import corners, oriented_boxes, write_row
 from skytile_export.rewrite.graph import Array, Graph

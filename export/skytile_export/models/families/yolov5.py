@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Size
+from skytile_edge.boxes import Floats
+from skytile_edge.sizes import Size
 from skytile_export.models.adapter import Adapter, Probe, best_class, rows_of
 from skytile_export.rewrite.candidates import Level, corners
 from skytile_export.rewrite.graph import END, Array, Graph

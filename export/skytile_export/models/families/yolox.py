@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Size
+from skytile_edge.boxes import Floats
+from skytile_edge.sizes import Size
 from skytile_export.models.adapter import Adapter, Probe
 from skytile_export.models.families import yolov5
 from skytile_export.models.pixels import PRESETS

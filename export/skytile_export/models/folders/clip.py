@@ -12,11 +12,12 @@ from typing import Any
 
 from skytile_edge.libraries import library
 from skytile_export.models.folders.loading import load_network, stated_by, tokenise
-from skytile_export.models.options import InputRule, SizeFor, SourceOptions
+from skytile_export.models.input_rule import InputRule, SizeFor
 from skytile_export.models.pixels import PRESETS
 from skytile_export.models.prompts import Prompts, parse_prompts
 from skytile_export.models.segmenter import SegmenterSource, read_segmenter
 from skytile_export.models.tracing import trace
+from skytile_export.options import ModelFacts
 
 BACKGROUND = "background"
 TEMPLATES = (
@@ -28,7 +29,7 @@ TEMPLATES = (
 LOGIT_SCALE, LEAST_PROBABILITY, CLASS_TOKEN_SHARE = 50, 0.1, 0.3
 
 
-def read(folder: Path, size_for: SizeFor, options: SourceOptions) -> SegmenterSource:
+def read(folder: Path, size_for: SizeFor, options: ModelFacts) -> SegmenterSource:
     name = folder.resolve().name
     prompts = _background_first(parse_prompts(options.prompts, name))
     torch, network = library("torch"), load_network(folder, "CLIPModel", "CLIP")

@@ -6,14 +6,15 @@ from typing import Any
 
 from skytile_export.models.families.transformers_detr import BOXES, LOGITS, STRETCHED_TYPES
 from skytile_export.models.folders.loading import load_network, stated_by
-from skytile_export.models.options import InputRule, SizeFor, SourceOptions
+from skytile_export.models.input_rule import InputRule, SizeFor
 from skytile_export.models.source import Source, read_detector
 from skytile_export.models.tracing import trace
+from skytile_export.options import ModelFacts
 
 _STRETCHED, _BY_SHORT_SIDE = {"height": 640, "width": 640}, {"shortest_edge": 800, "longest_edge": 1333}
 
 
-def read(folder: Path, size_for: SizeFor, options: SourceOptions) -> Source:
+def read(folder: Path, size_for: SizeFor, options: ModelFacts) -> Source:
     network = load_network(folder, "AutoModelForObjectDetection", "detector")
     config = network.config
     usual = _STRETCHED if config.model_type in STRETCHED_TYPES else _BY_SHORT_SIDE

@@ -7,17 +7,18 @@ from typing import Any
 from skytile_edge.libraries import library
 from skytile_export.models.families.transformers_detr import BOXES, LOGITS
 from skytile_export.models.folders.loading import load_network, stated_by, tokenise
-from skytile_export.models.options import InputRule, SizeFor, SourceOptions
+from skytile_export.models.input_rule import InputRule, SizeFor
 from skytile_export.models.pixels import PRESETS
 from skytile_export.models.prompts import parse_prompts
 from skytile_export.models.source import Source, read_detector
 from skytile_export.models.tracing import trace
+from skytile_export.options import ModelFacts
 
 _CONF = 0.1
 """It scores a true object from about here."""
 
 
-def read(folder: Path, size_for: SizeFor, options: SourceOptions) -> Source:
+def read(folder: Path, size_for: SizeFor, options: ModelFacts) -> Source:
     name = folder.resolve().name
     prompts = parse_prompts(options.prompts, name)
     network = load_network(folder, "OwlViTForObjectDetection", "OWL-ViT")

@@ -4,13 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from skytile_export.models.folders.loading import load_network, stated_by
+from skytile_export.models.input_rule import InputRule, SizeFor
 from skytile_export.models.onnx_file import read_processor
-from skytile_export.models.options import InputRule, SizeFor, SourceOptions
 from skytile_export.models.segmenter import SegmenterSource, read_segmenter, trained_px
 from skytile_export.models.tracing import trace
+from skytile_export.options import ModelFacts
 
 
-def read(folder: Path, size_for: SizeFor, options: SourceOptions) -> SegmenterSource:
+def read(folder: Path, size_for: SizeFor, options: ModelFacts) -> SegmenterSource:
     network = load_network(folder, "SegformerForSemanticSegmentation", "SegFormer")
     size, stated = (
         size_for(InputRule(trained_px(read_processor(folder)))),

@@ -1,0 +1,48 @@
+"""A planner decides what the model looks at in each frame. This one looks at all of every frame."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from skytile_edge.detections import Found
+from skytile_edge.detectors.inference import Pending
+from skytile_edge.detectors.model import Model
+from skytile_edge.frame import Frame
+from skytile_edge.sources.source import FrameSource
+from skytile_edge.tiling.plan import TilePlan
+
+if TYPE_CHECKING:  # it loads SciPy, which is slow
+    from skytile_edge.tracking.tracking import Searched, Tracking
+
+
+class Look(NamedTuple):
+    """The work that was started on one frame."""
+
+    pending: Pending[Found]
+    searched: "Searched | None" = None
+    """None where that is the whole frame."""
+
+
+class Planner:
+    """A subclass overrides `look`. From `tracking.predict` it has the camera's motion and the tracks."""
+
+    warnings: Sequence[str] = ()
+
+    def __init__(self, model: Model[Any], tracking: "Tracking | None" = None) -> None:
+        self.model, self.tracking = model, tracking
+        self.max_in_flight = model.max_in_flight
+        """1 for a planner that chooses by the last frame's boxes."""
+        self._searching = model.with_faint() if tracking else model
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """For the log."""
+        return {"track": self.tracking is not None}
+
+    def revisit(self, plan: TilePlan) -> int:
+        """All of a frame that has these tiles is searched at least once in this many frames."""
+        return 1
+
+    def look(self, frame: Frame, source: FrameSource) -> Look | None:
+        """Start on a frame that has a picture. None passes it over."""
+        assert frame.picture
+        return Look(self._searching.submit(frame.picture))

@@ -1,0 +1,95 @@
+"""The loop's tracking: one tracker and one estimate of the camera's motion, whichever planner chose."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from skytile_edge.boxes import Bools, Ints
+from skytile_edge.detections import Detections
+from skytile_edge.frame import Frame
+from skytile_edge.sizes import Size
+from skytile_edge.tiling.plan import Window
+from skytile_edge.tracking.kalman import boxes_of
+from skytile_edge.tracking.motion import CameraMotion, Motion
+from skytile_edge.tracking.outlines import Outlines
+from skytile_edge.tracking.tracker import Tracker, cut_sides, in_frame
+
+
+class Searched(NamedTuple):
+    """A part of a frame: some windows, whose edges may have cut boxes; or else the places of some tracks."""
+
+    windows: Sequence[Window] | None = None
+    tracks: Bools | None = None
+
+
+class Tracking:
+    def __init__(self, classes: int, conf: float) -> None:
+        """Boxes that score `conf` or less are kept only where they continue a track."""
+        self.tracker, self._camera, self._outlines = Tracker(classes, conf), CameraMotion(), Outlines()
+        self._motion: Motion | None = None
+        """Of the frame in hand, once it is known."""
+        self.last_ms = 0.0
+        """What the last frame spent on planning and tracking."""
+
+    def predict(self, frame: Frame) -> Motion:
+        """Move the tracks on to this frame. A planner that needs them calls it before `update` does."""
+        assert frame.picture
+        if self._motion is None:
+            self._motion = self._camera.since_last(frame.picture)
+            self.tracker.predict(frame.tracking_t, frame.picture.size, self._motion)
+            self._outlines.follow_camera(self._motion.warp)
+        return self._motion
+
+    def update(self, frame: Frame, found: Detections, searched: Searched | None = None) -> Detections:
+        """Give each box its id. Where only a part was searched, the other tracks are carried along."""
+        assert frame.picture
+        start, ms = time.perf_counter(), dict(found.ms)
+        self.predict(frame)
+        self._motion = None
+        track_of = self.tracker.update(found.rows, *(searched or ()))
+        if searched:
+            tracked = self._with_carried(found, track_of, frame.picture.size)
+        else:
+            tracks = self.tracker.tracks.take(track_of[track_of >= 0])
+            class_id = tracks["votes"].argmax(axis=1)
+            tracked = replace(found[track_of >= 0], class_id=class_id, track_id=tracks["id"].copy())
+        took_ms, total_ms = (time.perf_counter() - start) * 1000, ms.pop("total", 0.0)
+        self.last_ms = ms.get("track", 0.0) + took_ms
+        return replace(tracked, ms=ms | {"track": self.last_ms, "total": total_ms + took_ms})
+
+    def _with_carried(self, found: Detections, track_of: Ints, size: Size) -> Detections:
+        """A track is carried only while its place is known: not before it has shown its speed."""
+        tracks, is_tracked = self.tracker.tracks, track_of >= 0
+        rows = boxes_of(tracks)
+        is_shown = (
+            (tracks["hits"] > 1)
+            & (tracks["misses"] == 0)
+            & (tracks["unseen"] <= self.tracker.min_lost_frames)
+        )
+        is_shown &= in_frame(rows, size)
+        # Where a window's edge cut a box, its track knows the rest.
+        seen, own = track_of[is_tracked], found.rows[is_tracked, :4]
+        is_cut = cut_sides(own, np.array(found.tiles, float).reshape(-1, 4)) & ~cut_sides(
+            own, np.array([(0, 0, *size)])
+        )
+        is_cut &= found.zoom is None
+        hull = np.hstack([np.minimum(own, rows[seen, :4])[:, :2], np.maximum(own, rows[seen, :4])[:, 2:]])
+        rows[seen, :4], is_shown[seen] = np.where(is_cut, hull, own), True
+        if found.corners is not None:
+            corners = found.corners[is_tracked]
+            rows = np.hstack([rows, self._outlines.place(tracks["id"], rows, seen, corners, is_cut)])
+        rows[:, :4] = rows[:, :4].clip(0, size * 2)
+        order = np.flatnonzero(is_shown)[np.argsort(-rows[is_shown, 4], kind="stable")]
+        boxes = Detections.from_rows(rows[order], found.class_names, found.saturated, {})
+        return replace(
+            boxes,
+            track_id=tracks["id"][order],
+            carried=tracks["unseen"][order] > 0,
+            tiles=found.tiles,
+            zoom=found.zoom,
+            magnification=found.magnification,
+            scout=found.scout,
+        )

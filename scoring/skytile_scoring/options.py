@@ -1,0 +1,80 @@
+"""The options of `score`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from skytile_edge.declaration import Options, StrPath, option
+from skytile_edge.errors import InputError
+
+ClassMap = Mapping[str, str] | Iterable[str]
+"""Model class to label class, as a mapping or as `MODEL=LABEL` texts."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions(Options):
+    """How labels are paired with a run's frames and classes."""
+
+    HEADING = "Pairing the labels with the run"
+
+    class_map: ClassMap = option(
+        (), "Pair two classes.", "MODEL_CLASS=LABEL_CLASS", spelling="--map", repeats=True
+    )
+    ignore: Sequence[str] = option((), "This label class marks ignored regions.", "CLASS", repeats=True)
+    missing_as_negative: bool = option(False, "Score frames that have no labels as holding nothing.")
+    rescale_labels: bool = option(False, "Scale COCO labels made at another image size.")
+    first_frame: int | None = option(
+        None, "The number that labels such as frame_0001 give a video's first frame.", "0|1", ge=0, le=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SliceOptions(Options):
+    HEADING = "Splits and slices"
+
+    split: str | None = option(None, "Score only this split.", "train|val|test")
+    assignment: StrPath | None = option(
+        None, "The assignment.csv for --split. Default: the labels' folders.", "CSV"
+    )
+    occlusion: Sequence[StrPath] = option(
+        (), "An occlusion partition, or a list of fully hidden frames.", "CSV", repeats=True
+    )
+    manifest: Sequence[StrPath] = option((), "A frames manifest, to slice by height.", "CSV", repeats=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions(LabelOptions, SliceOptions):
+    HEADING = "Thresholds and files"
+
+    conf: float | None = option(
+        None, "Raise the threshold that the run was logged at.", ge=0, le=1, everyday=True
+    )
+    carried: bool = option(True, "Leave out boxes that were carried, not seen.")
+    false_per_frame: float | None = option(
+        None, "Find the lowest threshold with at most N false boxes a frame.", "N", ge=0
+    )
+    ledger: StrPath | None = option(None, "Append the result to this ledger, under --tag.", "CSV")
+    tag: str | None = option(None, "The run's name in the ledger, such as v8n_s42.", "NAME")
+    coco_out: StrPath | None = option(None, "Write the predictions as COCO JSON.", "FILE")
+    yolo_out: StrPath | None = option(None, "Write the predictions as YOLO text.", "DIR")
+    force: bool = option(False, "Replace earlier exports, or the tag's rows.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.ledger is None) != (self.tag is None):
+            raise InputError("--ledger and --tag go together, as in --ledger BANDS.csv --tag v8n_s42.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskOptions(Options):
+    HEADING = "Masks"
+
+    vocabulary: str | None = option(
+        None, "The labels' classes, such as uavid. Default: recognised.", "NAME|FILE"
+    )
+    predicted_vocabulary: str | None = option(None, "The same for the masks that are scored.", "NAME|FILE")
+    merge_classes: str | None = option(
+        None, "Merge classes: syndrone-shared, tess-uav, or a YAML file.", "NAME|FILE"
+    )
+    only: Iterable[str] = option(
+        (), "Keep masks of one viewpoint, as in height=35.", "FACET=VALUE", repeats=True
+    )
