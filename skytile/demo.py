@@ -26,9 +26,8 @@ from skytile_edge.detectors.detector import Detector
 from skytile_edge.errors import LOG, SkytileError
 from skytile_edge.formats.bundle import Bundle, check_destination
 from skytile_edge.formats.output import Output
-from skytile_edge.formats.ownership import not_edited_since
 from skytile_edge.formats.predictions import read_predictions
-from skytile_edge.formats.runlog import MANIFEST, RunLog
+from skytile_edge.formats.runlog import RunLog
 from skytile_edge.sinks.destination import check_run_folder, run_output
 from skytile_edge.sinks.drawing import side_by_side
 from skytile_edge.tiling.plan import SHRINKS
@@ -78,7 +77,7 @@ class Demo:
 
     def __init__(self, out: Path, force: bool, on_step: Callable[[str], None], progress: Progress) -> None:
         self._out, self._force, self._on_step, self._progress = out, force, on_step, progress
-        self._output, self.picture = Output(out, "demo", _released), out / _PICTURE
+        self._output, self.picture = Output(out, "demo"), out / _PICTURE
 
     def __enter__(self) -> "Demo":
         check_destination(self._out / "bundle", self._force)
@@ -118,9 +117,9 @@ class Demo:
     def survey(self) -> Survey:
         self._on_step("4. Flying a simulated search pattern, with ordinary errors of GPS and compass")
         with self._progress("Rendering", lawnmower.FRAMES) as advance:
-            self._output.write(rehearsal.VIDEO, lawnmower.video(advance))
-        self._output.write(_POSES, poses_csv())
-        self._output.write(rehearsal.TARGETS, lawnmower.targets_csv())
+            self._output.append(rehearsal.VIDEO, lawnmower.video(advance))
+        self._output.append(_POSES, poses_csv())
+        self._output.append(rehearsal.TARGETS, lawnmower.targets_csv())
         video, poses = self._out / rehearsal.VIDEO, self._out / _POSES
         log = self._run("Detecting", lawnmower.FRAMES, video, _SURVEY, track=True, pose=poses, screen=False)
         found, plane = objects(log, min_sightings=MIN_SIGHTINGS), Plane(*lawnmower.HOME[:2])
@@ -148,7 +147,7 @@ class Demo:
         truth, frames = ways[0].aligned.truth, ways[0].aligned.run.frames
         corners = truth.xyxy[truth.frame == frames.index(frame.name)].reshape(-1, 2)
         middle = (corners.mean(axis=0) if len(corners) else np.array(frame.size) / 2).astype(int)
-        self._output.write(
+        self._output.append(
             _PICTURE, cv2.imencode(".jpg", side_by_side(frame.image, panels, middle))[1].tobytes()
         )
 
@@ -177,9 +176,3 @@ def _without_advice_to_tile() -> Iterator[None]:
         yield
     finally:
         LOG.removeFilter(is_news)
-
-
-def _released(folder: Path) -> list[str]:
-    return [
-        name.removeprefix("../") for name in not_edited_since(folder / "tiled" / MANIFEST, [f"../{_PICTURE}"])
-    ]

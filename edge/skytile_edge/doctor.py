@@ -1,15 +1,16 @@
 """Looks at what a device has. It imports little, since any library may be the broken one."""
 
 import re
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Literal
 
+from skytile_edge.child import Child, ChildDiedError
 from skytile_edge.errors import NotInstalledError, SkytileError, UnavailableError
 from skytile_edge.gpu.context import Gpu
 from skytile_edge.gpu.nvcc import find_nvcc
@@ -82,15 +83,16 @@ def _try_apart(name: str) -> None:
     """A native library can end its process as it loads, so another process goes first."""
     if name in sys.modules:
         return
-    program = (
-        "import sys; sys.path[:] = sys.argv[2:]; import skytile_edge.libraries as l; l.library(sys.argv[1])"
-    )
-    command = [sys.executable, "-c", program, name, *sys.path]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-    if done.returncode not in (0, 1):  # 1 is an exception, which is safe to meet here too
-        said = f": {done.stderr.strip().splitlines()[-1][:200]}" if done.stderr.strip() else ""
+    try:
+        Child(_try_import, name).result()
+    except ChildDiedError as death:
         advice = _OFFLINE_CORES if name == "onnxruntime" else ""
-        raise UnavailableError(f"{name} aborts as it is imported (code {done.returncode}{said}).{advice}")
+        raise UnavailableError(f"{name} aborts as it is imported. {death}{advice}") from None
+
+
+def _try_import(name: str) -> None:
+    with suppress(Exception):  # it is safe to meet in the parent too
+        library(name)
 
 
 def _loaded(name: str) -> str:

@@ -6,19 +6,19 @@ That keeps torch, and the export's memory, out of the process that flies. So thi
 import hashlib
 import json
 import os
-import subprocess
-import sys
 import tempfile
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
-from skytile_edge.errors import CheckFailedError, InputError, SkytileError, explain
+from skytile_edge.child import Child, ChildDiedError
+from skytile_edge.errors import CheckFailedError, SkytileError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.formats.files import cache_folder, remove
 from skytile_edge.options import ModelOptions
-from skytile_edge.sizes import format_grid, parse_grid
 
+_SHAPING = ("tiles", "overlap", "imgsz", "precision")
 _REVISION = 2
 """Raise it when an export comes out differently, so that no earlier one is taken from the cache."""
 
@@ -29,15 +29,9 @@ def is_bare_model(model: object) -> bool:
 
 
 def cached_export(model: Path, options: ModelOptions, frame: str | None) -> Bundle:
-    given = {
-        "frame": frame,
-        "tiles": None if options.tiles is None else format_grid(parse_grid(options.tiles)),
-        "overlap": options.overlap,
-        "imgsz": options.imgsz,
-        "precision": options.precision,
-    }
-    shape = json.dumps({name: value for name, value in given.items() if value is not None})
-    key = hashlib.sha256(f"{version('skytile')} {_REVISION} {shape}".encode())
+    given = {"frame": frame} | {name: getattr(options, name) for name in _SHAPING}
+    shape = {name: value for name, value in given.items() if value is not None}
+    key = hashlib.sha256(f"{version('skytile')} {_REVISION} {json.dumps(shape)}".encode())
     with model.open("rb") as file:
         while block := file.read(1 << 20):
             key.update(block)
@@ -51,33 +45,18 @@ def cached_export(model: Path, options: ModelOptions, frame: str | None) -> Bund
         remove(folder)  # it is damaged
 
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as empty:  # -m imports from the folder it starts in
-        made = Path(empty, "bundle")
-        command = [sys.executable, "-m", __name__, str(model.absolute()), str(made), shape]
-        done = subprocess.run(
-            command, cwd=empty, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
-        )
-        with suppress(OSError):  # the export failed, or another run of this model was first
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        made = Path(scratch, "bundle")
+        try:
+            Child(_export, model.absolute(), made, shape, cwd=Path(scratch)).result()
+        except ChildDiedError as death:
+            raise CheckFailedError(f"{model} could not be exported. {death}") from None
+        with suppress(OSError):  # another run of this model was first
             made.rename(folder)
-    if done.returncode:
-        message = done.stderr.rpartition("error: ")[2].strip()
-        kind = InputError if done.returncode == InputError.exit_code else CheckFailedError
-        raise kind(message or f"Exporting {model} ended with code {done.returncode}.")
     return Bundle.open(folder)
 
 
-def _export(model: str, folder: str, shape: str) -> int:
-    try:
-        from skytile_export.build import export
+def _export(model: Path, folder: Path, shape: dict[str, Any]) -> None:
+    from skytile_export.build import export
 
-        export(model, folder, **json.loads(shape))
-    except Exception as error:
-        if not (explained := explain(error)):
-            raise
-        sys.stderr.write(f"error: {explained[0]}")
-        return explained[1]
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(_export(*sys.argv[1:]))
+    export(model, folder, **shape)

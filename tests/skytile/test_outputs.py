@@ -197,22 +197,32 @@ def test_one_file_of_the_same_name_is_refused_by_name(cli, desk, tmp_path, monke
         pytest.param("sim --scene", marks=pytest.mark.slow),
     ],
 )
-def test_force_replaces_an_output_that_has_only_its_manifest_and_a_copy(
-    cli, desk, tmp_path, monkeypatch, arguments
-):
-    """Release 0.1.0 wrote these same files, with no stamps."""
+def test_force_replaces_a_copy_but_without_its_stamps_only_a_run(cli, desk, tmp_path, monkeypatch, arguments):
     monkeypatch.chdir(desk)
     assert cli(*arguments.split(), tmp_path / "a").code == 0
-    names = contents(tmp_path / "a").keys()
+    before = contents(tmp_path / "a")
     if "split" not in arguments:  # its images are known by their times
         shutil.copytree(tmp_path / "a", tmp_path / "copy", copy_function=shutil.copyfile)
         assert cli(*arguments.split(), tmp_path / "copy", "--force").code == 0
     for stamps in (tmp_path / "a").glob(".skytile-*"):
         stamps.unlink()
     assert cli(*arguments.split(), tmp_path / "a").code == 2
-    assert cli(*arguments.split(), tmp_path / "a", "--force").code == 0
-    # With no stamp, a frames manifest may have been edited, so it is also kept as a copy.
-    assert {path for path in contents(tmp_path / "a") if path.suffix != ".bak"} == names
+    forced = cli(*arguments.split(), tmp_path / "a", "--force")
+    if arguments.startswith("run"):
+        assert (forced.code, contents(tmp_path / "a").keys()) == (0, before.keys())
+    else:
+        assert (forced.code, "Move it away" in forced.err, contents(tmp_path / "a")) == (2, True, before)
+
+
+def test_an_appended_file_is_ours_though_its_stamp_is_not_held_in_memory(tmp_path):
+    with Output(tmp_path, "run") as output:
+        for index in range(100):
+            output.append(f"frames/{index}.jpg", b"first", sync=False)
+        assert not output._stamps
+        output.append("frames/7.jpg", b"second")
+        (tmp_path / "frames/8.jpg").write_bytes(b"the user's")
+        output.clear()
+    assert contents(tmp_path) == {tmp_path / "frames/8.jpg": b"the user's"}
 
 
 def test_force_replaces_the_releases_own_bundle_and_run(cli, desk, tmp_path):
@@ -286,8 +296,8 @@ def counted_run(desk, source, run):
     skytile.run(desk / "bundle", source, run)
     skytile.objects(run)
     with Output(run / "objects", "objects") as count, run_output(run) as output:
-        count.write("options.json", b"{}")
-        output.add(["finds/1.jpg"], b"a crop")
+        count.append("options.json", b"{}")
+        output.append("finds/1.jpg", b"a crop")
     assert list(run.glob("objects/crops/*.jpg"))
     return plant([run / "reviews.jsonl", run / "mine.gpx"])
 

@@ -342,7 +342,7 @@ def refuse_engine(path: Path) -> None:
 
 
 def bundle_output(folder: Path) -> Output:
-    return Output(folder, "bundle", _released)
+    return Output(folder, "bundle", _listed)
 
 
 def check_destination(folder: Path, force: bool) -> None:
@@ -350,7 +350,7 @@ def check_destination(folder: Path, force: bool) -> None:
     bundle_output(folder).check((MANIFEST, MODEL, REFERENCE), force)
 
 
-def _released(folder: Path) -> list[str]:
+def _listed(folder: Path) -> list[str]:
     manifest = Bundle.open(folder).manifest
     models = [
         each.file

@@ -45,11 +45,12 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def write_synced(path: Path, data: bytes) -> None:
-    with path.open("wb") as file:
+def write_file(path: Path | str, data: bytes, sync: bool) -> None:
+    with open(path, "wb") as file:  # noqa: PTH123 - Path is slow
         file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def write_atomic(
@@ -58,7 +59,7 @@ def write_atomic(
     """After a power cut or a full disk, `path` holds the old content or the new, never a part."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        (write_synced if sync else Path.write_bytes)(partial, data)
+        write_file(partial, data, sync)
         when_ready(partial)
         partial.replace(path)
     except OSError as error:

@@ -5,14 +5,15 @@ import shutil
 import tempfile
 import time
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import LOG, InputError
-from skytile_edge.formats.files import write_atomic, write_synced
+from skytile_edge.formats.files import write_atomic, write_file
 from skytile_edge.formats.ownership import (
     Stamp,
     crc32_of,
@@ -25,8 +26,8 @@ from skytile_edge.formats.ownership import (
 
 _RETRY_S = 0.2
 
-Released = Callable[[Path], Iterable[str]]
-"""The files of an output that has no stamps, by its own manifest. It may raise if there is no such output."""
+Listed = Callable[[Path], Iterable[str]]
+"""The files that an output's own manifest names. It may raise if there is no such output."""
 
 
 class Output:
@@ -34,19 +35,23 @@ class Output:
 
     A `with` block claims the folder against other commands, and is needed to change it. Each file's stamp
     goes into the hidden `.skytile-<kind>` before the file gets its name. One that `waits` takes its turn
-    after another command, where the rest refuse.
+    after another command, where the rest refuse. `listed` stands in for stamps that were lost.
+
+    There are two ways to write: `replace` a whole result, or `append` one file. A file that other code
+    writes lies between `begin` and `seal`.
     """
 
     def __init__(
-        self, folder: Path, kind: str, released: Released = lambda folder: (), waits: bool = False
+        self, folder: Path, kind: str, listed: Listed = lambda folder: (), waits: bool = False
     ) -> None:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file, and this command writes a folder. Choose another name.")
-        self.folder, self._released, self._waits = folder, released, waits
+        self.folder, self._listed, self._waits = folder, listed, waits
         self._path = folder / f".skytile-{kind}"
         self._file: BinaryIO | None = None
         self._made: list[Path] = []
         self._adopted: list[Stamp] = []
+        self._has_unread_stamps = False
 
     def __enter__(self) -> "Output":
         self._made = [path for path in (self.folder, *self.folder.parents) if not path.exists()]
@@ -76,6 +81,8 @@ class Output:
                 folder.rmdir()
 
     def owns(self, name: str) -> bool:
+        if name not in self._stamps and os.path.lexists(self._at(name)):
+            self._read_new_stamps()
         return name in self._stamps and self._stamps[name].matches(self._at(name))
 
     def is_foreign(self, name: str) -> bool:
@@ -83,6 +90,7 @@ class Output:
         return os.path.lexists(self._at(name)) and not self.owns(name)
 
     def earlier(self) -> list[str]:
+        self._read_new_stamps()
         return [name for name in self._stamps if self.owns(name)]
 
     def check(self, names: Iterable[str], force: bool) -> None:
@@ -103,12 +111,14 @@ class Output:
 
     def clear(self, keep: Collection[str] = ()) -> None:
         """Delete the earlier result, but for `keep`."""
+        self._read_new_stamps()
         names = [name for name in self._stamps if name not in keep]
         self.remove(names)
         if changed := [name for name in names if os.path.lexists(self._at(name))]:
+            more = f" and {len(changed) - 1} more" if len(changed) > 1 else ""
             LOG.warning(
-                f"Kept {self.folder / changed[0]}{f' and {len(changed) - 1} more' * (len(changed) > 1)}, "
-                "changed since skytile wrote it. It is no part of the new result."
+                f"Kept {self.folder / changed[0]}{more}, changed since skytile wrote it. "
+                "It is no part of the new result."
             )
         assert self._file
         self._stamps = {name: self._stamps[name] for name in keep if name in self._stamps}
@@ -127,50 +137,38 @@ class Output:
             with suppress(OSError):
                 (self.folder / folder).rmdir()
 
-    def write(self, name: str, data: bytes) -> None:
-        """Whole or not at all."""
-        self.check([name], force=True)
-        self._stamps[name] = self._write(name, data)
-
-    def add(self, names: Sequence[str], data: bytes, sync: bool = True) -> str:
-        """Write under the first of `names` that is free, and return it. A long run's memory does not grow."""
+    def first_free(self, names: Sequence[str]) -> str:
         name = next((name for name in names if not os.path.lexists(self._at(name))), names[-1])
         self.check([name], force=False)
-        return self._write(name, data, sync).name
+        return name
 
-    def replace(self, files: Iterable[tuple[str, bytes]], force: bool, sync: bool = True) -> None:
-        """Put these in the earlier result's place, once every one of them is on the disk."""
+    def append(self, name: str, data: bytes, sync: bool = True) -> None:
+        """Add one file to the result, or write one of its own again: whole, or not at all."""
+
+        def record(partial: Path) -> None:
+            stamp = stamp_of(name, partial, zlib.crc32(data))
+            if name in self._stamps:
+                self._stamps[name] = stamp
+            self._record([stamp])
+            self._has_unread_stamps = True  # a long run's memory must not grow
+
+        self.check([name], force=True)
+        self._make_folders([name])
+        write_atomic(self.folder / name, data, record, sync)
+
+    def replace(self, files: Iterable[tuple[str, bytes | StrPath]], force: bool, sync: bool = True) -> None:
+        """Put these in the earlier result's place, once every one is on the disk. A path is linked to."""
         with self._staging() as staging:
-            stamps = []
-            for index, (name, data) in enumerate(files):
-                (write_synced if sync else Path.write_bytes)(staging / str(index), data)
-                stamps.append(stamp_of(name, staging / str(index), zlib.crc32(data)))
+            stamps = [
+                _staged(name, content, f"{staging}/{index}", sync)
+                for index, (name, content) in enumerate(files)
+            ]
             self.check((stamp.name for stamp in stamps), force)
             self._make_folders(stamp.name for stamp in stamps)
             self._remember(stamps)
             for index, stamp in enumerate(stamps):
-                (staging / str(index)).replace(self._at(stamp.name))
+                os.replace(f"{staging}/{index}", self._at(stamp.name))  # noqa: PTH105 - Path is slow
         self.clear(keep={stamp.name for stamp in stamps})
-
-    def write_new(self, files: Mapping[str, bytes]) -> None:
-        """Very many small files, quickly. Each name must be free."""
-        self._make_folders(files)
-        self._record(Stamp(name, len(data), None, zlib.crc32(data)) for name, data in files.items())
-        for name, data in files.items():
-            with open(self._at(name), "xb") as file:  # noqa: PTH123
-                file.write(data)
-
-    def link_new(self, sources: Mapping[str, str]) -> None:
-        """As `write_new`, with hard links to other files."""
-        self._make_folders(sources)
-        self._record(stamp_of(name, source, None) for name, source in sources.items())
-        for name, source in sources.items():
-            try:
-                os.link(os.path.realpath(source) if os.path.islink(source) else source, self._at(name))  # noqa: PTH114
-            except FileExistsError:
-                raise
-            except OSError:  # another disk, or a card formatted as exFAT
-                self._write(name, Path(source).read_bytes(), sync=False)
 
     def begin(self, name: str) -> Path:
         """For a file that other code writes. It is skytile's whatever it holds, until it is sealed."""
@@ -182,29 +180,13 @@ class Output:
         paths = {name: self.folder / name for name in names}
         self._remember([stamp_of(name, at, crc32_of(at)) for name, at in paths.items() if at.is_file()])
 
-    @contextmanager
-    def set_aside(self, has_started: Callable[[], bool]) -> Iterator[None]:
-        """Hide the earlier result while a new one is tried. It comes back if that could not start."""
-        stamps = [self._stamps[name] for name in self.earlier()]
-        with self._staging() as staging:
-            for stamp in stamps:
-                os.renames(self._at(stamp.name), staging / stamp.name)
-            try:
-                yield
-            finally:
-                if stamps and not has_started():
-                    self.clear()
-                    self._remember(stamps)
-                    for stamp in stamps:
-                        os.renames(staging / stamp.name, self._at(stamp.name))
-
     @cached_property
     def _stamps(self) -> dict[str, Stamp]:
         """After a power cut, the last stamps may be missing, and the manifest knows those files too."""
         stamps, self._adopted = read_stamps(self._path), []
         if not stamps or any(stamp.size is None for stamp in stamps.values()):
             with suppress(InputError, OSError, ValueError):
-                for name in self._released(self.folder):
+                for name in self._listed(self.folder):
                     if name not in stamps and is_inside(name) and (self.folder / name).is_file():
                         self._adopted.append(stamp_of(name, self._at(name), None))
         return stamps | {stamp.name: stamp for stamp in self._adopted}
@@ -212,16 +194,10 @@ class Output:
     def _at(self, name: str) -> str:
         return f"{self.folder}/{name}"
 
-    def _write(self, name: str, data: bytes, sync: bool = True) -> Stamp:
-        stamps = []
-
-        def record(partial: Path) -> None:
-            stamps.append(stamp_of(name, partial, zlib.crc32(data)))
-            self._record(stamps)
-
-        self._make_folders([name])
-        write_atomic(self.folder / name, data, record, sync)
-        return stamps[0]
+    def _read_new_stamps(self) -> None:
+        if self._has_unread_stamps:
+            self._stamps |= read_stamps(self._path)
+            self._has_unread_stamps = False
 
     def _remember(self, stamps: Sequence[Stamp]) -> None:
         self._stamps.update((stamp.name, stamp) for stamp in stamps)
@@ -248,3 +224,13 @@ class Output:
             raise
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+
+
+def _staged(name: str, content: bytes | StrPath, path: str, sync: bool) -> Stamp:
+    if not isinstance(content, bytes):
+        with suppress(OSError):  # another disk, or a card formatted as exFAT, gets a copy
+            os.link(os.path.realpath(content), path)
+            return stamp_of(name, path, None)
+        content = Path(content).read_bytes()
+    write_file(path, content, sync)
+    return stamp_of(name, path, zlib.crc32(content))

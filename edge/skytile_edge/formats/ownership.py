@@ -9,8 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-_EDIT_S = 60.0  # copying a folder scatters its files' times by less, and a person's edit comes later
-
 
 class Stamp(NamedTuple):
     """A file as it was written. One with no size is still being written, and matches any content."""
@@ -67,16 +65,6 @@ def is_inside(name: str) -> bool:
 def is_file_within(folder: Path, path: Path) -> bool:
     """It is a file in the folder, and no link to one elsewhere."""
     return path.is_file() and path.resolve().is_relative_to(folder.resolve())
-
-
-def not_edited_since(manifest: Path, names: Iterable[str]) -> list[str]:
-    """For release 0.1.0, which kept no stamps: those files beside a manifest that are no newer than it."""
-    latest, kept = manifest.stat().st_mtime + _EDIT_S, []
-    for name in names:
-        with suppress(OSError):
-            if (manifest.parent / name).stat().st_mtime <= latest:
-                kept.append(name)
-    return kept
 
 
 def try_lock(file: BinaryIO) -> bool:

@@ -149,11 +149,12 @@ class RunWriter:
             f"{MASKS}/{record.frame}.png",
             f"{stem}~{record.index}.png",
         )  # a.jpg beside a.png
-        name = self._output.add(names, cv2.imencode(".png", record.mask)[1].tobytes())
+        name = self._output.first_free(names)
+        self._output.append(name, cv2.imencode(".png", record.mask)[1].tobytes())
         if soft is not None:
             content = io.BytesIO()
             np.save(content, soft)
-            self._output.add([f"{name.removesuffix('.png')}.npy"], content.getvalue())
+            self._output.append(f"{name.removesuffix('.png')}.npy", content.getvalue())
         return name
 
     def __enter__(self) -> "RunWriter":
@@ -181,7 +182,7 @@ class RunWriter:
                 raise
 
     def _write_manifest(self) -> None:
-        self._output.write(MANIFEST, json.dumps(self.info.model_dump(), indent=2).encode() + b"\n")
+        self._output.append(MANIFEST, json.dumps(self.info.model_dump(), indent=2).encode() + b"\n")
 
     def _sync_until_closed(self) -> None:
         closing = False

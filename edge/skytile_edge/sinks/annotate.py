@@ -46,7 +46,7 @@ class AnnotatedImages(_Annotator):
 
     def save(self, item: Finished, image: Image) -> None:
         picture = cv2.imencode(".jpg", self._draw(image, item.record))[1].tobytes()
-        self._output.add(image_names(item.frame.index, item.frame.name), picture)
+        self._output.append(self._output.first_free(image_names(item.frame.index, item.frame.name)), picture)
 
 
 class AnnotatedVideo(_Annotator):

@@ -11,7 +11,6 @@ from skytile_edge.detectors.model import Model
 from skytile_edge.errors import InputError
 from skytile_edge.formats import runlog
 from skytile_edge.formats.output import Output
-from skytile_edge.formats.ownership import not_edited_since
 from skytile_edge.options import PipelineOptions
 from skytile_edge.sinks import annotate, record
 from skytile_edge.sinks.emit import Emitter
@@ -20,6 +19,7 @@ from skytile_edge.sinks.sink import BaseSink, as_sink
 from skytile_edge.sources.identity import is_same_source
 from skytile_edge.sources.source import FrameSource
 
+_EDIT_S = 60.0  # copying a folder scatters its files' times by less, and a person's edit comes later
 OBJECTS, COUNT_OPTIONS = "objects", "options.json"
 """The folder of a run's count, and the file in it that has the count's options."""
 
@@ -47,7 +47,7 @@ def claim_folder(options: PipelineOptions, source: Path | None) -> Iterator[Outp
 
 
 def run_output(folder: Path) -> Output:
-    return Output(folder, "run", _released)
+    return Output(folder, "run", _listed)
 
 
 def check_run_folder(output: Output, force: bool) -> None:
@@ -101,7 +101,7 @@ def _take_number(out: Path) -> Path:
             return out / f"{number:04d}"
 
 
-def _released(folder: Path) -> list[str]:
+def _listed(folder: Path) -> list[str]:
     log, names = runlog.RunLog(folder), [annotate.VIDEO]
     for line in log:
         names += [
@@ -110,12 +110,9 @@ def _released(folder: Path) -> list[str]:
         ]
         if mask := line.mask_file:
             names += [mask, f"{mask.removesuffix('.png')}.npy"]
-    last_written = runlog.MANIFEST if log.info.ended else runlog.PREDICTIONS
+    # A file of the user's may have a frame's name, and then it is older than the run, or newer than its log.
     started = datetime.fromisoformat(log.info.started_utc).timestamp() - 2  # FAT keeps even seconds
-    # A file of the user's may have a frame's name, and then it is older than the run.
-    names = [
-        name
-        for name in not_edited_since(folder / last_written, names)
-        if (folder / name).stat().st_mtime >= started
-    ]
+    ended = (folder / (runlog.MANIFEST if log.info.ended else runlog.PREDICTIONS)).stat().st_mtime + _EDIT_S
+    there = (name for name in names if (folder / name).is_file())
+    names = [name for name in there if started <= (folder / name).stat().st_mtime <= ended]
     return [runlog.MANIFEST, runlog.PREDICTIONS, *names]

@@ -82,7 +82,7 @@ class FindCrops(PictureSink):
             self._due.popleft()
         for key, box in self._due.popleft()[1].items():
             if jpeg := crop_jpeg(image, box):
-                self._output.add([f"{FINDS}/{key}.jpg"], jpeg, sync=False)
+                self._output.append(f"{FINDS}/{key}.jpg", jpeg, sync=False)
 
     def _ids(self, found: Detections, t: float, size: tuple[int, int]) -> Ints:
         """For a run that does not track, they are those that a count will give it."""

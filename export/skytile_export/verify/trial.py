@@ -36,7 +36,7 @@ def open_graph(manifest: Manifest, variant: Variant, files: Files, role: Role = 
 
 @contextmanager
 def open_variant(kind: Callable[..., M], manifest: Manifest, variant: Variant, files: Files) -> Iterator[M]:
-    with open_graph(manifest, variant, files) as backend, kind(backend.bundle, backend=backend) as model:
+    with open_graph(manifest, variant, files) as backend, kind(backend.bundle, backend) as model:
         yield model
 
 

@@ -13,7 +13,7 @@ from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import refuse_overwrite, write_atomic
 from skytile_edge.formats.output import Output
-from skytile_edge.formats.ownership import is_inside, not_edited_since
+from skytile_edge.formats.ownership import is_inside
 from skytile_edge.formats.predictions import Predictions, read_predictions
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS
 from skytile_scoring.boxes.alignment import Alignment
@@ -71,7 +71,7 @@ def _check_outputs(coco: Path | None, yolo: Path | None, keep: Iterable[Path], f
     if coco:
         refuse_overwrite(coco, force)
     if yolo:
-        Output(yolo, "yolo", _released_yolo).check([_CLASSES], force)
+        Output(yolo, "yolo").check([_CLASSES], force)
 
 
 def _frames(run: Predictions) -> Iterator[tuple[int, list[list[float]]]]:
@@ -163,7 +163,7 @@ def write_coco(
 
 def write_yolo(folder: Path, run: Predictions, force: bool) -> None:
     """`classes.txt`, and a file of `class cx cy w h score` lines for each frame, or of corners."""
-    with Output(folder, "yolo", _released_yolo) as output:
+    with Output(folder, "yolo") as output:
         classes = "".join(f"{name}\n" for name in run.info.classes).encode()
         output.replace(chain([(_CLASSES, classes)], yolo_texts(run)), force, sync=False)
 
@@ -185,17 +185,6 @@ def yolo_texts(run: Predictions, has_scores: bool = True) -> Iterator[tuple[str,
             )
         taken.add(fold(name))
         yield name, "".join(_yolo_line(row, width, height, has_scores) for row in rows).encode()
-
-
-def _released_yolo(folder: Path) -> list[str]:
-    """It has no manifest. Its lines end in a score, and a folder that has any other is the user's labels."""
-    names = [path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*.txt")]
-    texts = {name: (folder / name).read_bytes() for name in names if name != _CLASSES}
-    ours = [name for name, text in texts.items() if _YOLO_LINES.fullmatch(text)]
-    has_labels = any(text[:1].isdigit() and not _YOLO_LINES.fullmatch(text) for text in texts.values())
-    if has_labels or not any(texts[name] for name in ours):
-        return []
-    return not_edited_since(folder / _CLASSES, [_CLASSES, *ours])
 
 
 def _yolo_line(row: list[float], width: int, height: int, has_score: bool) -> str:

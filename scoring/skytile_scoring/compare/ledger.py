@@ -4,14 +4,13 @@ import csv
 import io
 import math
 import os
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import write_atomic
+from skytile_edge.formats.output import Output
 from skytile_edge.formats.spreadsheets import BLANKS, Row, Sheet, read_lines, to_cell
 from skytile_edge.formats.text import read_encoded
 from skytile_scoring.boxes.result import Score
@@ -87,7 +86,8 @@ def append_score(
     file = Path(path).resolve()  # replacing a link would leave the real ledger behind
     tag = tag.strip()
     file.parent.mkdir(parents=True, exist_ok=True)
-    with locked(file.parent):
+    # Seeds are scored side by side, and each would write back the ledger without the others' rows.
+    with Output(file.parent, "ledger", waits=True):
         saved = _read(file)
         _refuse(saved, file, tag, force)
         kept = "".join(text for text, row in saved.pieces if not row or row.tag != tag) or ",".join(COLUMNS)
@@ -100,22 +100,6 @@ def append_score(
                 f"{file} is saved in {saved.encoding}, which has no {text[error.start]!r}. "
                 "Save it from the spreadsheet as CSV UTF-8."
             ) from None
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Seeds are scored side by side, and each would write back the ledger without the others' rows."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
-
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(handle)
 
 
 def _refuse(saved: _Ledger, path: Path, tag: str, force: bool) -> None:

@@ -1,6 +1,6 @@
 """A scene's voxels as a PLY point cloud, and as a picture from above."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -8,7 +8,6 @@ import numpy as np
 
 from skytile_edge.boxes import Ints
 from skytile_edge.formats.output import Output
-from skytile_edge.formats.ownership import not_edited_since
 from skytile_scoring.stability.fusion import RECURRENT, Voxels
 
 KINDS = {
@@ -24,7 +23,7 @@ _SIDE_PX, _LEGEND_PX = 900, 28
 
 def pictures_output(out: Path, scenes: int, force: bool) -> Output:
     """Raises before any slow work if the files could not be written."""
-    output = Output(out, "stability", _released)
+    output = Output(out, "stability")
     output.check((f"{stem}.{suffix}" for stem in picture_stems(scenes) for suffix in ("ply", "png")), force)
     return output
 
@@ -41,13 +40,6 @@ def write_pictures(output: Output, scenes: Sequence[Voxels], voxel_m: float, for
 
 def picture_stems(scenes: int) -> list[str]:
     return [f"voxels{f'-{index + 1}' * (scenes > 1)}" for index in range(scenes)]
-
-
-def _released(folder: Path) -> Iterator[str]:
-    for path in folder.glob("voxels*.ply"):
-        with path.open("rb") as file:
-            if b"property float vss\nproperty float sbd\n" in file.read(500):
-                yield from not_edited_since(path, [path.name, f"{path.stem}.png"])
 
 
 def kinds_of(voxels: Voxels) -> Ints:

@@ -18,7 +18,6 @@ MANIFEST, IMAGES, TRUE_LABELS, PROPOSED = "frames_manifest.csv", "images", "labe
 PROPOSALS = f"{PROPOSED}/labels/train"
 _PROPOSAL_INDEX = (f"{PROPOSED}/train.txt", f"{PROPOSED}/data.yaml")
 _CLASSES = "classes.txt"
-_PROPOSING_S = 60
 
 Record = dict[str, Any]
 
@@ -43,13 +42,13 @@ class FramesFolder:
     def offer(self, name: str, data: bytes) -> bool:
         """Write it, unless the user's own version is there."""
         if is_free := not self.output.is_foreign(name):
-            self.output.write(name, data)
+            self.output.append(name, data)
         return is_free
 
     def name_classes(self, folder: str, names: Sequence[str]) -> None:
         path = self.folder / folder / _CLASSES
         if not path.exists():
-            self.output.write(f"{folder}/{_CLASSES}", "".join(f"{name}\n" for name in names).encode())
+            self.output.append(f"{folder}/{_CLASSES}", "".join(f"{name}\n" for name in names).encode())
         elif read_text(path).split("\n")[: len(names)] != list(names):
             raise InputError(f"{path} names other classes than {', '.join(names)}. Choose another --out.")
 
@@ -77,8 +76,8 @@ class FramesFolder:
     def index_proposals(self, class_names: Sequence[str], comment: str) -> None:
         stems = sorted(path.stem for path in (self.folder / PROPOSALS).glob("*_f[0-9]*.txt"))
         listed, described = _PROPOSAL_INDEX
-        self.output.write(listed, "".join(f"data/images/train/{stem}.jpg\n" for stem in stems).encode())
-        self.output.write(described, data_yaml({"train": "train.txt"}, class_names, comment))
+        self.output.append(listed, "".join(f"data/images/train/{stem}.jpg\n" for stem in stems).encode())
+        self.output.append(described, data_yaml({"train": "train.txt"}, class_names, comment))
 
     def _worked_on(self, flight: str) -> set[str]:
         """The frames that a file of the user's is named after, or that their COCO or CVAT labels name."""
@@ -100,27 +99,14 @@ class FramesFolder:
                 f"{MANIFEST} may hold your edits. Its rows carry over, and it is kept as {copy}."
             )
         columns = dict.fromkeys([*self._columns, *(column for row in self._rows for column in row)])
-        self.output.write(MANIFEST, to_csv(list(columns), self._rows))
+        self.output.append(MANIFEST, to_csv(list(columns), self._rows))
 
 
 def frames_output(folder: Path) -> Output:
-    return Output(folder, "frames", _released)
+    return Output(folder, "frames")
 
 
 def _files_of(image: str) -> tuple[str, str, str]:
     """The image, its proposal and its simulated labels."""
     name = Path(image)
     return f"{IMAGES}/{name.name}", f"{PROPOSALS}/{name.stem}.txt", f"{TRUE_LABELS}/{name.stem}.txt"
-
-
-def _released(folder: Path) -> list[str]:
-    """A label was written just after its image and before the manifest. A later one was corrected."""
-    rows, last = read_manifest(folder / MANIFEST), (folder / MANIFEST).stat().st_mtime
-    names = list(_PROPOSAL_INDEX)
-    for row in rows:
-        image, proposal, truth = _files_of(row["image"])
-        if "review_provenance" in row.cells and (folder / image).is_file():
-            until = min(last, (folder / image).stat().st_mtime + _PROPOSING_S)
-            files = [image, proposal, *[truth] * (row["review_provenance"] == "simulated")]
-            names += [n for n in files if (folder / n).is_file() and (folder / n).stat().st_mtime <= until]
-    return names

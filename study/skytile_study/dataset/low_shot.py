@@ -31,7 +31,7 @@ def training_masks(root: Path) -> list[str]:
 
 
 def lists_output(out: Path) -> Output:
-    return Output(out, "low-shot", _released)
+    return Output(out, "low-shot")
 
 
 def write_subsets(names: Sequence[str], out: Path, force: bool) -> dict[Path, int]:
@@ -45,9 +45,3 @@ def write_subsets(names: Sequence[str], out: Path, force: bool) -> dict[Path, in
 def _lists(names: Sequence[str]) -> dict[str, bytes]:
     texts = ("".join(f"{name}\n" for name in chosen).encode() for chosen in subsets(names).values())
     return dict(zip(LISTS, texts, strict=True))
-
-
-def _released(folder: Path) -> list[str]:
-    """The whole list gives the others again."""
-    lists = _lists((folder / LISTS[-1]).read_text(encoding="utf-8").splitlines())
-    return list(lists) * all((folder / name).read_bytes() == text for name, text in lists.items())

@@ -14,7 +14,6 @@ from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import class_ids
 from skytile_edge.formats.output import Output
-from skytile_edge.formats.ownership import not_edited_since
 from skytile_edge.formats.spreadsheets import to_csv
 from skytile_edge.phrases import some
 from skytile_edge.sources.image_files import read_image
@@ -87,7 +86,7 @@ def measure_occlusion(
     """
     dataset, occluded = Dataset(datasets, labels), [occluded] if isinstance(occluded, str) else occluded
     out = Path(out) if out else dataset.folder
-    output = Output(out, "occlusion", _released)
+    output = Output(out, "occlusion")
     output.check([PARTITION, HIDDEN], force)
     class_id = class_ids([target or 0], dataset.class_names, "--target")[0]
     cleans = [_view(item, class_id) for item in _named(dataset, [clean], "--clean")]
@@ -204,14 +203,6 @@ def _verdict(view: View, clean: View, is_frontal: bool, floor: float) -> tuple[s
     if realised > floor:
         return "OCCLUDED", "above floor p75", realised
     return "LIGHT", "frontal, below the floor", realised
-
-
-def _released(folder: Path) -> list[str]:
-    """The two were written together, so one that is much newer than the other was edited."""
-    for name, columns in ((PARTITION, _PARTITION_COLUMNS), (HIDDEN, _HIDDEN_COLUMNS)):
-        if not (folder / name).read_bytes().startswith(to_csv(columns, [])):
-            return []
-    return not_edited_since(folder / HIDDEN, [PARTITION]) + not_edited_since(folder / PARTITION, [HIDDEN])
 
 
 def _tables(result: Occlusion) -> Iterator[tuple[str, bytes]]:

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Iterator
-from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -12,7 +11,6 @@ from skytile_capture.sim.scene import LENS
 from skytile_capture.sim.survey import CLASSES, survey
 from skytile_edge.boxes import Floats
 from skytile_edge.formats.output import Output
-from skytile_edge.formats.ownership import not_edited_since
 from skytile_scoring.masks.vocabulary import NAMES
 from skytile_scoring.stability.scene import DEPTH, INTRINSICS, POSE
 
@@ -21,7 +19,7 @@ _NAMES = f"masks/{NAMES}"
 
 
 def write_scene(out: Path, force: bool, on_frame: Callable[[], None]) -> None:
-    with Output(out, "scene", _released) as output:
+    with Output(out, "scene") as output:
         output.check(_all_names(), force)
         output.replace(_files(on_frame), force)
 
@@ -51,10 +49,3 @@ def _matrix(values: Floats, form: str) -> bytes:
     text = io.BytesIO()
     np.savetxt(text, values, form)
     return text.getvalue()
-
-
-def _released(folder: Path) -> list[str]:
-    """It is known by the simulator's own lens and classes."""
-    known = islice(_files(lambda: None), 2)
-    is_ours = all((folder / name).read_bytes().split() == text.split() for name, text in known)
-    return not_edited_since(folder / INTRINSICS, _all_names()) if is_ours else []

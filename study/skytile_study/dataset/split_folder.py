@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
@@ -10,11 +9,10 @@ import numpy as np
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
-from skytile_edge.formats.ownership import not_edited_since
 from skytile_edge.formats.spreadsheets import to_csv
 from skytile_edge.phrases import counted, some
 from skytile_edge.sources.photo_folder import is_image
-from skytile_scoring.labels.metadata import ASSIGNMENT, ASSIGNMENT_COLUMNS, read_assignment
+from skytile_scoring.labels.metadata import ASSIGNMENT, ASSIGNMENT_COLUMNS
 from skytile_scoring.labels.textfiles import walk
 from skytile_study.dataset.low_shot import lists_output
 from skytile_study.dataset.manifest import Dataset, DatasetImage, all_xyxy
@@ -30,7 +28,7 @@ def split_output(dataset: Dataset, out: Path, force: bool) -> Output:
     places = [(out / name).resolve() for name in (ASSIGNMENT, DATA, "images", "labels")]
     if any(path.resolve().is_relative_to(place) for path in sources for place in places):
         raise InputError(f"A split in {out} would replace its own images or labels. Choose another --out.")
-    output = Output(out, "split", _released)
+    output = Output(out, "split")
     output.check([ASSIGNMENT, DATA], force)
     subsets = lists_output(out)
     subsets.check(subsets.earlier(), force)
@@ -53,13 +51,7 @@ def write_split(sides: Sides, class_names: Sequence[str], output: Output, force:
         output.check([*tables, *(name for name in present if name in images or name in labels)], force)
         with lists_output(output.folder) as subsets:  # they list the earlier split's training images
             subsets.clear()
-        output.clear()
-        with ThreadPoolExecutor(1) as linker:  # most of the time is the system's, so two threads overlap
-            linked = linker.submit(output.link_new, images)
-            output.write_new(labels)
-            linked.result()
-        for name, text in tables.items():
-            output.write(name, text)
+        output.replace([*images.items(), *labels.items(), *tables.items()], force, sync=False)
     if not strays:
         return []
     return [
@@ -96,14 +88,6 @@ def _labels(side: str, items: Sequence[DatasetImage]) -> dict[str, bytes]:
     text = label_text(fractions, np.concatenate([item.class_id for item in items]).tolist())
     lines = iter(text.encode().splitlines(keepends=True))
     return {_label_name(side, item.name): b"".join(islice(lines, len(item.class_id))) for item in items}
-
-
-def _released(folder: Path) -> list[str]:
-    names = [ASSIGNMENT, DATA]
-    for row in read_assignment(folder / ASSIGNMENT) if (folder / DATA).is_file() else ():
-        image = row["image"].replace("\\", "/").rpartition("/")[2]
-        names += [f"images/{row['split']}/{image}", _label_name(row["split"], image)]
-    return not_edited_since(folder / ASSIGNMENT, names) if len(names) > 2 else []
 
 
 def _assignment_row(side: str, item: DatasetImage) -> dict[str, object]:

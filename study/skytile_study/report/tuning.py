@@ -15,4 +15,4 @@ def plot_tuning(result: Tuning, bundle: Path) -> None:
     y = f"recall of targets {small_targets(best[0].counts)}"
     figure = cost_against_recall(points, "p90 ms a frame", y, result.budget_ms).figure
     with bundle_output(bundle) as output:
-        output.write(TUNING_PLOT, to_bytes(figure, "png"))
+        output.append(TUNING_PLOT, to_bytes(figure, "png"))

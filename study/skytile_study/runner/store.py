@@ -13,8 +13,8 @@ from pydantic import BaseModel
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.output import Output
-from skytile_study.runner import child
 from skytile_study.runner.digests import file_digest
+from skytile_study.runner.isolation import call_apart
 from skytile_study.runner.steps import Step
 
 RECORD, STEP_LOG, FORMAT = "step.json", "log.txt", 1
@@ -70,7 +70,7 @@ class Store:
             task, start = dict(step.task), time.monotonic()
             if step.needs and (needed := self.finished(step.needs)):
                 task["source"] = str(self.folder / step.needs.place / needed.product)
-            answer = child.call(work[step.kind], task, output.begin(STEP_LOG))
+            answer = call_apart(work[step.kind], task, output.begin(STEP_LOG))
             output.seal([STEP_LOG])
             paths = {name: output.folder / name for name in answer.pop("files", ())}
             record = Record(
@@ -80,5 +80,5 @@ class Store:
                 files={name: (path.stat().st_size, file_digest(path)) for name, path in paths.items()},
                 **answer,
             )
-            output.write(RECORD, json.dumps(record.model_dump(), indent=2).encode() + b"\n")
+            output.append(RECORD, json.dumps(record.model_dump(), indent=2).encode() + b"\n")
             return record

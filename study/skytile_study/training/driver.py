@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import os
 import re
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from skytile_edge.declaration import StrPath
@@ -16,7 +18,6 @@ from skytile_edge.formats.output import Output
 from skytile_edge.formats.spreadsheets import read_sheet, write_sheet
 from skytile_edge.libraries import offline_ultralytics
 from skytile_export.models.pickles import safe_checkpoints
-from skytile_scoring.compare.ledger import locked
 from skytile_scoring.compare.trainings import STATUS as STATUS
 from skytile_scoring.labels.metadata import ASSIGNMENT, read_assignment
 from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_splits, read_yaml
@@ -88,7 +89,7 @@ def train(
         for folder, each in runs.items():
             _check_folder(outputs[folder], each, force)
         for output in outputs.values() if force else ():
-            stack.enter_context(output.set_aside(lambda: any((at / _RESULTS).exists() for at in runs)))
+            stack.enter_context(_set_aside(output, lambda: any((at / _RESULTS).exists() for at in runs)))
         return {folder.name: _run(outputs[folder], each) for folder, each in runs.items()}
 
 
@@ -149,6 +150,20 @@ def _check_folder(output: Output, recipe: Recipe, force: bool) -> None:
         output.check(_named_as_ours(folder), force=True)
 
 
+@contextmanager
+def _set_aside(output: Output, has_started: Callable[[], bool]) -> Iterator[None]:
+    """Hide the earlier training while a new one is tried. It comes back if that could not start."""
+    names = output.earlier()
+    with TemporaryDirectory(prefix=".skytile-partial-", dir=output.folder) as hidden:
+        for name in names:
+            os.renames(output.folder / name, Path(hidden, name))
+        try:
+            yield
+        finally:
+            if names and not has_started():
+                output.replace(((name, Path(hidden, name).read_bytes()) for name in names), force=True)
+
+
 def _run(output: Output, recipe: Recipe) -> str:
     if (output.folder / DONE).exists():
         return _record(output.folder, recipe, COMPLETED, 0)
@@ -200,7 +215,7 @@ def _record(folder: Path, recipe: Recipe, status: str, exit_code: int | None) ->
         "status": status,
     }
     path = folder.parent / STATUS
-    with locked(folder.parent):
+    with Output(folder.parent, "status", waits=True):
         earlier = read_sheet(path, f"a {STATUS}", ("run", "status")) if path.exists() else []
         rows: dict[str, dict[str, object]] = {each["run"]: dict(each.cells) for each in earlier}
         rows[folder.name] = rows.get(folder.name, {"scored": 0}) | row
