@@ -52,7 +52,7 @@ def test_a_picture_that_cannot_be_written_does_not_stop_the_detector(toy_bundle,
     def over_quota(*_):
         raise OSError(errno.EDQUOT, "Disk quota exceeded")
 
-    monkeypatch.setattr(Output, "append", over_quota)
+    monkeypatch.setattr(Output, "first_free", over_quota)
     log = skytile.run(toy_bundle, scenes, scenes / "run", annotate=True, record=True)
     assert (log.info.ended, len(list(log))) == ("complete", 3)
     assert sum("Disk quota exceeded" in text for text in log.info.warnings) == 2
