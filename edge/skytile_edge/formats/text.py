@@ -8,7 +8,13 @@ from charset_normalizer import CharsetMatch, from_bytes
 
 from skytile_edge.errors import InputError
 
+MAX_TEXT_BYTES = 64 << 20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def read_text(path: Path | str, max_bytes: int = MAX_TEXT_BYTES) -> str:
+    """The file's text, with one kind of newline."""
+    return str(read_encoded(path, max_bytes)).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_encoded(path: Path | str, max_bytes: int) -> CharsetMatch:
