@@ -4,23 +4,27 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet
 MARKS ?= not slow
-# Flights keep real deadlines, so they get the machine to themselves. The other tests share it,
-# in their folders' order: xdist's own would start the longest files last.
-FLIGHTS := tests/capture tests/ground/test_orbit.py tests/ground/test_survey.py \
-  tests/study/test_protocol.py tests/skytile/test_demo.py
-PYTEST := $(BIN)/python -m pytest -m "$(MARKS)" $(ARGS)
+PYTEST := $(BIN)/python -m pytest $(ARGS)
 
-.PHONY: demo test test-all lint models install install-all
+.PHONY: demo test test-realtime test-rest test-all lint models install install-all
 
 demo: install  ## The whole loop in the simulator.
 	$(BIN)/skytile demo $(ARGS)
 
 test: install  ## The everyday tests. Those that need an extra or ../shared skip without it.
-	$(PYTEST) $(FLIGHTS)
-	$(PYTEST) -n 2 --dist loadfile --no-loadscope-reorder $(addprefix --ignore=,$(FLIGHTS))
+	$(MAKE) --jobs 2 --keep-going --no-print-directory test-realtime test-rest
+
+# Flights keep real deadlines, so they run one at a time, and the other tests get only the CPU that they leave.
+test-realtime:
+	$(PYTEST) -m "realtime and ($(MARKS))"
+
+# One thread each, and in their folders' order: xdist's own would start the longest files last.
+test-rest:
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 nice -n 19 \
+	  $(PYTEST) -m "not realtime and ($(MARKS))" -n 2 --dist loadfile --no-loadscope-reorder
 
 test-all: install-all models  ## Every test, the slow ones included.
-	$(MAKE) test MARKS=
+	$(MAKE) test MARKS="slow or not slow"
 
 lint: install
 	$(PIP) install --group lint --group dockerfiles
