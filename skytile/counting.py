@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from skytile.labelling import DATA, write_yolo_dataset, yolo_output
 from skytile_capture.recording.run_images import check_source, logged_source, run_images
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
@@ -26,7 +27,7 @@ from skytile_ground.outputs import FOLDER, MAP, TABLE
 from skytile_ground.outputs.maps import WRITERS, Map
 from skytile_ground.outputs.tables import mot_text, objects_csv
 from skytile_ground.pose_options import PoseOptions
-from skytile_ground.review.labels import DATA, reviewed_frames, write_yolo_dataset, yolo_output
+from skytile_ground.review.labels import reviewed_frames
 from skytile_ground.review.reviews import REVIEWS, read_reviews
 from skytile_scoring.boxes.exports import write_coco
 

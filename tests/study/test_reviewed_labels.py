@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 
+from skytile.labelling import write_yolo_dataset
 from skytile_edge.errors import InputError
 from skytile_edge.formats.predictions import read_predictions
-from skytile_ground.review.labels import write_yolo_dataset
 from skytile_study.training.driver import check_data
 from skytile_study.training.images import training_images
 from tests.scoring.scenes import HIT, SIZE, write_files
