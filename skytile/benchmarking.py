@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from skytile.loading import load_model
+from skytile.loading import check_unchanged, load_model
 from skytile.sources import Source, open_frames
 from skytile_edge.declaration import StrPath
-from skytile_edge.detectors.tasks import check_unchanged
 from skytile_edge.detectors.tiled import TiledModel
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.options import ModelOptions

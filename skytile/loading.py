@@ -7,7 +7,6 @@ from typing import Any
 from skytile_edge.declaration import StrPath
 from skytile_edge.detectors.detector import Detector
 from skytile_edge.detectors.segmenter import Segmenter
-from skytile_edge.detectors.tasks import open_bundle
 from skytile_edge.errors import LOG, PROGRESS, InputError, NoEngineError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.options import ModelOptions
@@ -34,13 +33,13 @@ def load_model(
     else:
         bundle, name = Bundle.open(model), str(model)
     try:
-        return open_bundle(bundle, options, name)
+        return _open_bundle(bundle, options, name)
     except NoEngineError as missing:
         from skytile_export.engine_race import ensure_engines  # it imports onnx
 
         LOG.warning(f"{missing} Building one, which takes minutes.")
         ensure_engines(bundle, missing.variants, options.batch, report=PROGRESS.info)
-    return open_bundle(bundle, options, name)
+    return _open_bundle(bundle, options, name)
 
 
 def load_detector(model: StrPath | Bundle, options: ModelOptions, frame: str | None = None) -> Detector:
@@ -50,3 +49,30 @@ def load_detector(model: StrPath | Bundle, options: ModelOptions, frame: str | N
         loaded.close()
         raise InputError(f"{loaded.bundle.folder} is a segmenter, and this needs a detector's boxes.")
     return loaded
+
+
+def check_unchanged(options: ModelOptions) -> None:
+    """A model that is open already cannot take other settings."""
+    if changed := options.changed(ModelOptions):
+        raise InputError(
+            f"The model is loaded already, so {', '.join(changed)} cannot be set here. Give that to "
+            "`skytile.load`, or give the bundle's path."
+        )
+
+
+def _open_bundle(bundle: Bundle, options: ModelOptions, name: str) -> Detector | Segmenter:
+    """`name` is what messages call it. Raises NoEngineError where TensorRT must build one first."""
+    given = options.changed(ModelOptions)
+    long_side = max(bundle.manifest.input_size)
+    if given.pop("imgsz", long_side) != long_side:
+        raise InputError(
+            f"--imgsz is {options.imgsz}, and this bundle was exported at {long_side}. Export it again to "
+            "change it."
+        )
+    if bundle.manifest.task == "detect":
+        if options.soft:
+            raise InputError(f"--soft is for a segmenter's scores, and {name} is a detector.")
+        return Detector(bundle, **given)
+    if given.keys() & {"classes", "merge"}:
+        raise InputError(f"--classes and --merge are for boxes, and {name} is a segmenter.")
+    return Segmenter(bundle, **given)

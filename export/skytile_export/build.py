@@ -11,7 +11,8 @@ from skytile_edge.boxes import Image
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
 from skytile_edge.formats import bundle
-from skytile_edge.formats.bundle import Bundle, Tiling
+from skytile_edge.formats.bundle import Bundle
+from skytile_edge.formats.manifest import EXACT, Role, Tiling
 from skytile_edge.frame import Frame
 from skytile_edge.sizes import parse_frame
 from skytile_edge.sources.pattern import pattern_frame
@@ -62,7 +63,7 @@ def export(
     else:
         base = detector_base(shape, parse_keep(asked.candidates), asked.classes)
     manifest, files = base.manifest.model_copy(update={"precision": precisions[0]}), base.files
-    if manifest.variants[bundle.EXACT].backends and (list(precisions), asked.target) != (["fp32"], "onnx"):
+    if manifest.variants[EXACT].backends and (list(precisions), asked.target) != (["fp32"], "onnx"):
         raise InputError("Faster R-CNN has NMS and RoiAlign inside it, so it runs in fp32, on onnxruntime.")
 
     cut_input = partial(shape.cut, manifest.input_size, manifest.resize)
@@ -80,9 +81,7 @@ def export(
     accuracy_gate = MaskGate(*terms) if is_segmenter else BoxGate(*terms, label_set)
     variants = Variants(manifest, files, factory, accuracy_gate, report)
     manifest = variants.add_all(precisions, bool(screens), for_tensorrt=asked.target == "tensorrt")
-    references: dict[bundle.Role, Iterable[Image]] = {
-        "tile": tiles_of(judged_on, cut_input, _REFERENCE_TILES)
-    }
+    references: dict[Role, Iterable[Image]] = {"tile": tiles_of(judged_on, cut_input, _REFERENCE_TILES)}
     if zoom_maker and isinstance(accuracy_gate, BoxGate):
         choosing = None
         if calibration:

@@ -18,8 +18,8 @@ from skytile_edge.backends.base import BackendConfig
 from skytile_edge.backends.engine_cache import CacheEntry, timing_cache_file
 from skytile_edge.backends.tensor_rt import TensorRt
 from skytile_edge.errors import GpuError, NoEngineError, gist
-from skytile_edge.formats.bundle import CLASS_MASK, TILES
 from skytile_edge.formats.files import write_atomic
+from skytile_edge.formats.manifest import CLASS_MASK, TILES
 from skytile_edge.gpu import kernels
 from skytile_edge.gpu.context import Gpu
 from skytile_edge.gpu.engine import failure, logger, tensorrt

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from skytile_edge.boxes import intersection
 from skytile_edge.detectors.zoom import Scouted, ZoomPlan
-from skytile_edge.formats.bundle import Zoom
+from skytile_edge.formats.manifest import Zoom
 from skytile_edge.tiling.packing import pack
 from skytile_edge.tiling.pixels import write_slot
 from skytile_edge.tiling.plan import Window, plan_scout, plan_tiles

@@ -7,7 +7,7 @@ import pytest
 import skytile
 from skytile.demo import MODEL
 from skytile_capture.sim.scene import climbing_views
-from skytile_edge.formats.bundle import Gate, GateRow
+from skytile_edge.formats.manifest import Gate, GateRow
 from skytile_export.verify.gates import on_its_evidence
 from skytile_export.zoom.search import loses_little
 

@@ -13,7 +13,7 @@ from skytile.demo import MODEL
 from skytile_capture.sim.scene import climbing_views
 from skytile_edge.boxes import class_iou
 from skytile_edge.detectors.crowding import Crowded, scattered_hints
-from skytile_export.verify.stand_in import write_stand_in
+from skytile_export.self_test.stand_in import write_stand_in
 from skytile_export.zoom import search
 from skytile_export.zoom.settings import Setting
 from tests.paths import SHARED_ONNX

@@ -8,7 +8,8 @@ import numpy as np
 
 from skytile_edge.backends.stopwatch import Stopwatch
 from skytile_edge.boxes import Floats, Image
-from skytile_edge.formats.bundle import CLASS_MASK, TILES, Bundle, Role
+from skytile_edge.formats.bundle import Bundle
+from skytile_edge.formats.manifest import CLASS_MASK, TILES, Role
 from skytile_edge.picture import Picture
 from skytile_edge.sizes import Size
 from skytile_edge.tiling.pixels import write_slot

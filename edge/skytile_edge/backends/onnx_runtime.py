@@ -16,7 +16,7 @@ import numpy as np
 from skytile_edge.backends.base import Backend, BackendConfig, feed, padded
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.errors import InputError, gist
-from skytile_edge.formats.bundle import BATCH
+from skytile_edge.formats.manifest import BATCH
 from skytile_edge.libraries import onnxruntime
 from skytile_edge.sensors.device import usable_cores
 

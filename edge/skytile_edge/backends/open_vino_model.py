@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from skytile_edge.formats.bundle import CLASS_MASK, TILES
+from skytile_edge.formats.manifest import CLASS_MASK, TILES
 from skytile_edge.libraries import library
 
 

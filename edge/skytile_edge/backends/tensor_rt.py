@@ -14,7 +14,8 @@ from skytile_edge.backends.engine_cache import CacheEntry, describe_platform, re
 from skytile_edge.backends.stopwatch import Stopwatch
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.errors import GpuError, NoEngineError
-from skytile_edge.formats.bundle import Bundle, Role
+from skytile_edge.formats.bundle import Bundle
+from skytile_edge.formats.manifest import Role
 from skytile_edge.gpu.context import Gpu, first_gpu
 from skytile_edge.gpu.engine import Engine, tensorrt
 from skytile_edge.gpu.kernels import Kernels

@@ -11,7 +11,7 @@ from skytile_edge.backends.base import Backend, Request, TileOutputs
 from skytile_edge.boxes import Floats, class_iou
 from skytile_edge.detectors.inference import Pass, Passes
 from skytile_edge.errors import SkytileError
-from skytile_edge.formats.bundle import EXACT
+from skytile_edge.formats.manifest import EXACT
 from skytile_edge.tiling.merge import PUBLISHED_IOU
 from skytile_edge.tiling.plan import Job, Placement, Window, grid_windows
 from skytile_edge.tiling.seams import merge_seams

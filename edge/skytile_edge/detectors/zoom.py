@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytile_edge.boxes import Floats, area
-from skytile_edge.formats.bundle import Manifest, Zoom
+from skytile_edge.formats.manifest import Manifest, Zoom
 from skytile_edge.polygons import meeting_pairs, own_area
 from skytile_edge.sizes import Size
 from skytile_edge.tiling.merge import suppress_sparse

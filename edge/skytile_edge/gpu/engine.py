@@ -11,7 +11,7 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.errors import GpuError, NoEngineError, UnavailableError
-from skytile_edge.formats.bundle import CLASS_MASK, TILES, Manifest
+from skytile_edge.formats.manifest import CLASS_MASK, TILES, Manifest
 from skytile_edge.gpu.context import OUT_OF_MEMORY, Gpu
 from skytile_edge.libraries import library
 from skytile_edge.sizes import Size

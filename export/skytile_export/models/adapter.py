@@ -14,10 +14,10 @@ from skytile_edge.boxes import Floats
 from skytile_edge.polygons import corners_of, hulls
 from skytile_edge.sizes import Size
 from skytile_edge.tiling.plan import Resize
+from skytile_export.graphs.graph import Array, Graph
+from skytile_export.graphs.heads import Head, HeadMaps, head_maps
 from skytile_export.models.onnx_file import OnnxFile
 from skytile_export.models.pixels import UNIT, Pixels
-from skytile_export.rewrite.graph import Array, Graph
-from skytile_export.rewrite.heads import Head, HeadMaps, head_maps
 
 TIED_CLASS = -1
 """The class of a row whose best two scores are so close that rounding picks the winner."""

@@ -10,16 +10,16 @@ from typing import Any
 from skytile_edge.errors import InputError, gist
 from skytile_edge.libraries import library, offline_ultralytics
 from skytile_edge.sizes import Size
+from skytile_export.graphs.graph import MIN_OPSET
+from skytile_export.models.base import InputRule, SizeFor
 from skytile_export.models.families.ultralytics_rtdetr import HEAD as RTDETR_HEAD
 from skytile_export.models.folders.clip import embed_texts
-from skytile_export.models.input_rule import InputRule, SizeFor
 from skytile_export.models.onnx_file import open_onnx
 from skytile_export.models.pickles import UntrustedError, safe_checkpoints
 from skytile_export.models.prompts import Prompts, parse_prompts, refuse_prompts
 from skytile_export.models.source import Source, check_task, read_detector
 from skytile_export.models.tracing import torch_runner
 from skytile_export.options import ModelFacts
-from skytile_export.rewrite.graph import MIN_OPSET
 
 
 def read_checkpoint(path: Path, size_for: SizeFor, options: ModelFacts) -> Source:

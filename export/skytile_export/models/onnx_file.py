@@ -11,7 +11,7 @@ import onnx
 from onnx import TensorProto, numpy_helper
 
 from skytile_edge.errors import InputError, gist
-from skytile_export.rewrite.graph import Graph
+from skytile_export.graphs.graph import Graph
 from skytile_scoring.labels.textfiles import read_text
 
 MAX_MODEL_BYTES = 2**31 - 1  # what one ONNX file can hold

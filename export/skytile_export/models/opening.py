@@ -5,9 +5,9 @@ from pathlib import Path
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import sha256
+from skytile_export.models.base import SizeFor
 from skytile_export.models.checkpoint import read_checkpoint
 from skytile_export.models.folders import clip, detr, owl_vit, segformer
-from skytile_export.models.input_rule import SizeFor
 from skytile_export.models.onnx_file import CONFIG, open_onnx, read_config
 from skytile_export.models.prompts import refuse_prompts
 from skytile_export.models.segmenter import SegmenterSource, gives_scores, read_segmenter

@@ -8,7 +8,7 @@ import numpy as np
 
 from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
-from skytile_export.rewrite.graph import Array, Graph
+from skytile_export.graphs.graph import Array, Graph
 
 Colours = Literal["rgb", "bgr", "grey"]
 _GREY = 0.114, 0.587, 0.299  # OpenCV's, from BGR

@@ -9,9 +9,9 @@ from onnx import TensorProto
 
 from skytile_edge.boxes import Floats
 from skytile_edge.sizes import Size
+from skytile_export.graphs.candidates import corners
+from skytile_export.graphs.graph import Array, Graph
 from skytile_export.models.adapter import Adapter, best_class, rows_of
-from skytile_export.rewrite.candidates import corners
-from skytile_export.rewrite.graph import Array, Graph
 
 Activation = Literal["Sigmoid", "Softmax"]
 

@@ -11,12 +11,12 @@ from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError, gist
 from skytile_edge.sizes import Size
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_export.models.input_rule import InputRule, SizeFor
+from skytile_export.graphs.graph import Array, Graph, attribute
+from skytile_export.models.base import InputRule, SizeFor
 from skytile_export.models.names import given_names, stated_names
 from skytile_export.models.onnx_file import OnnxFile
 from skytile_export.models.pixels import IMAGENET, Pixels, choose_pixels, stated_pixels
 from skytile_export.options import ModelFacts
-from skytile_export.rewrite.graph import Array, Graph, attribute
 
 MAX_CLASSES = 255
 DEFAULT_PX = 512

@@ -10,15 +10,15 @@ from skytile_edge.boxes import Floats, Image
 from skytile_edge.errors import InputError, gist
 from skytile_edge.sizes import Size
 from skytile_edge.sources.pattern import pattern_frame
+from skytile_export.graphs.graph import Array, Graph
+from skytile_export.graphs.heads import Head
 from skytile_export.models.adapter import TIED_CLASS, Adapter, Probe
+from skytile_export.models.base import InputRule
 from skytile_export.models.families import FAMILIES, yolo
-from skytile_export.models.input_rule import InputRule
 from skytile_export.models.names import COCO, COCO_SLOTS, given_names, stated_names
 from skytile_export.models.onnx_file import OnnxFile
 from skytile_export.models.pixels import UNIT, Pixels, choose_pixels
 from skytile_export.options import ModelFacts
-from skytile_export.rewrite.graph import Array, Graph
-from skytile_export.rewrite.heads import Head
 
 _PROBE_PX = 640
 _MASK_PX = 64

@@ -10,8 +10,8 @@ from typing import Any
 from skytile_edge.errors import InputError, gist
 from skytile_edge.libraries import library
 from skytile_edge.sizes import Size
+from skytile_export.graphs.graph import MIN_OPSET, Array
 from skytile_export.models.onnx_file import OnnxFile, open_onnx
-from skytile_export.rewrite.graph import MIN_OPSET, Array
 
 Runner = Callable[[Array], list[Array]]
 

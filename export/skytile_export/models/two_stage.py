@@ -8,8 +8,8 @@ from typing import Any
 
 from skytile_edge.errors import InputError, gist
 from skytile_edge.libraries import library
+from skytile_export.models.base import InputRule, SizeFor
 from skytile_export.models.families.faster_rcnn import HEAD
-from skytile_export.models.input_rule import InputRule, SizeFor
 from skytile_export.models.pickles import UntrustedError, safe_checkpoints
 from skytile_export.models.source import Source, read_detector
 from skytile_export.models.tracing import trace

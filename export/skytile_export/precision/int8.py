@@ -12,9 +12,9 @@ import onnx
 from onnx import NodeProto
 
 from skytile_edge.boxes import Image
-from skytile_edge.formats.bundle import TILES
+from skytile_edge.formats.manifest import TILES
+from skytile_export.graphs.graph import Array, Graph
 from skytile_export.precision.network import MOVES, Network, Ranges
-from skytile_export.rewrite.graph import Array, Graph
 
 _SILU_FLOOR = -7.0  # below this SiLU is zero to within 0.007, so no step is spent there
 _EIGHT_BITS, _SEVEN_BITS = 127, 63

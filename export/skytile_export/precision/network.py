@@ -7,12 +7,11 @@ import onnx
 from onnx import NodeProto, helper
 
 from skytile_edge.boxes import Image
-from skytile_edge.formats.bundle import CANDIDATES, CUTOFF, TILES
-from skytile_export.rewrite.graph import OURS, Graph, open_session
+from skytile_edge.formats.manifest import TILES
+from skytile_export.graphs.graph import OURS, Graph, open_session
 
 Ranges = Mapping[str, tuple[float, float]]
 _NARROW = 16  # a linear layer with fewer inputs or outputs than this works on boxes
-OUTPUTS = (CANDIDATES, CUTOFF)
 MOVES = ("Concat", "Split", "Resize", "MaxPool", "Identity")
 """Operators that only move a map's values about."""
 _ACTIVATIONS = (["Mul", "Sigmoid"], ["Relu"], ["LeakyRelu"], ["HardSwish"], ["Mish"])

@@ -8,12 +8,12 @@ from typing import Literal
 import onnx
 
 from skytile_edge.boxes import Image
+from skytile_export.graphs.heads import Screen
 from skytile_export.precision import int8
 from skytile_export.precision.half import to_half
 from skytile_export.precision.transformer import too_large_for_half
 from skytile_export.rewrite.assemble import BodyStyle
 from skytile_export.rewrite.base import Rebuild
-from skytile_export.rewrite.heads import Screen
 
 HeadKind = Literal["screened", "sparse", "dense"]
 """Sparse is the exact graph's own head, which for some models is dense too."""

@@ -11,7 +11,7 @@ import onnx
 from onnx import NodeProto
 
 from skytile_edge.boxes import Image
-from skytile_edge.formats.bundle import TILES
+from skytile_edge.formats.manifest import TILES
 from skytile_export.precision.network import Network
 
 _BETWEEN = (

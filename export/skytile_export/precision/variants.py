@@ -7,7 +7,8 @@ import numpy as np
 
 from skytile_edge.backends.open_vino import OpenVino
 from skytile_edge.errors import CheckFailedError, InputError, UnavailableError
-from skytile_edge.formats.bundle import EXACT, Gate, GraphFile, Manifest, Variant, sha256
+from skytile_edge.formats.bundle import sha256
+from skytile_edge.formats.manifest import EXACT, Gate, GraphFile, Manifest, Variant
 from skytile_export.precision import int8
 from skytile_export.precision.network import Network
 from skytile_export.precision.recipes import GraphFactory, HeadKind, Recipe

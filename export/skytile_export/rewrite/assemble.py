@@ -10,23 +10,23 @@ import onnx
 from onnx import TensorProto
 from onnx.helper import make_tensor_value_info as tensor
 
-from skytile_edge.formats.bundle import BATCH, CANDIDATES, CLASS_MASK, CUTOFF, TILES
+from skytile_edge.formats.manifest import BATCH, CANDIDATES, CLASS_MASK, CUTOFF, TILES
 from skytile_edge.polygons import ORIENTED_ROW, ROW
 from skytile_edge.sizes import Size
-from skytile_export.models.source import Source
-from skytile_export.precision.network import OUTPUTS
-from skytile_export.rewrite import speedups
-from skytile_export.rewrite.candidates import (
+from skytile_export.graphs.candidates import (
     Level,
     default_keep,
     default_screened_keep,
     write_candidates,
     write_chosen,
 )
-from skytile_export.rewrite.graph import Graph
-from skytile_export.rewrite.heads import FreeLevel, Screen
-from skytile_export.rewrite.sparse import gather_cells
+from skytile_export.graphs.graph import Graph
+from skytile_export.graphs.heads import FreeLevel, Screen
+from skytile_export.graphs.sparse import gather_cells
+from skytile_export.models.source import Source
+from skytile_export.rewrite import speedups
 
+OUTPUTS = (CANDIDATES, CUTOFF)
 TopK = int | Literal["all"] | None
 """Candidates for each level of the head. None lets them follow the input's size."""
 

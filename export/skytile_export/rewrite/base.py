@@ -12,18 +12,18 @@ import onnx
 from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.formats import bundle
-from skytile_edge.formats.bundle import GraphFile, Manifest, Origin, Tiling, Variant
+from skytile_edge.formats.manifest import EXACT, GraphFile, Manifest, Origin, Tiling, Variant
 from skytile_edge.sizes import MAX_INPUT_PX, Size, parse_grid
 from skytile_edge.tiling.pixels import tile_images
 from skytile_edge.tiling.plan import Resize, grid_windows, input_for
-from skytile_export.models.input_rule import InputRule
+from skytile_export.graphs.heads import Screen
+from skytile_export.models.base import InputRule
 from skytile_export.models.opening import open_detector, open_segmenter, weights_hash
+from skytile_export.models.pixel_check import with_best_pixels
 from skytile_export.options import ModelFacts
 from skytile_export.rewrite.assemble import BodyStyle, TopK
 from skytile_export.rewrite.exact import ExactGraph, exact_graph
-from skytile_export.rewrite.heads import Screen
 from skytile_export.rewrite.segmenter import bundle_graph, check_pixels
-from skytile_export.verify.pixel_check import with_best_pixels
 
 _CHECKED_TILES = 4
 _UNLIMITED = "model.fp32-unlimited.onnx"
@@ -155,9 +155,7 @@ def segmenter_base(options: GraphShape) -> BaseGraph:
 
 
 def _exact_variant(content: bytes, **fields: Any) -> dict[str, Variant]:
-    return {
-        bundle.EXACT: Variant(file=bundle.MODEL, sha256=bundle.sha256(content), precision="fp32", **fields)
-    }
+    return {EXACT: Variant(file=bundle.MODEL, sha256=bundle.sha256(content), precision="fp32", **fields)}
 
 
 def _origin(path: Path, name: str, licence: str, layout: str) -> Origin:

@@ -10,7 +10,10 @@ from skytile_edge.boxes import Image
 from skytile_edge.errors import CheckFailedError, InputError
 from skytile_edge.sizes import Size, format_size
 from skytile_edge.sources.pattern import pattern_frame
+from skytile_export.graphs.graph import Graph
+from skytile_export.graphs.heads import FreeLevel, Screen
 from skytile_export.models.source import Source
+from skytile_export.rewrite import parity
 from skytile_export.rewrite.assemble import (
     BodyStyle,
     Rewritten,
@@ -19,11 +22,8 @@ from skytile_export.rewrite.assemble import (
     with_new_head,
     with_own_head,
 )
-from skytile_export.rewrite.graph import Graph
-from skytile_export.rewrite.heads import FreeLevel, Screen
 from skytile_export.rewrite.resize import resized_body
 from skytile_export.rewrite.screen import fit_screens
-from skytile_export.verify import parity
 
 Inputs = Callable[[Size], Iterator[Image]]
 """The check frames' tiles, as network inputs of a given size."""

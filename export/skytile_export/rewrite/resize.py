@@ -3,8 +3,8 @@
 import numpy as np
 
 from skytile_edge.sizes import Size
+from skytile_export.graphs.graph import Array, Graph
 from skytile_export.models.source import Source
-from skytile_export.rewrite.graph import Array, Graph
 
 
 def resized_body(source: Source, size: Size) -> Graph | None:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from skytile_edge.boxes import Image
+from skytile_export.graphs.graph import Array, Graph
+from skytile_export.graphs.heads import FreeLevel, Screen
 from skytile_export.models.source import Source
-from skytile_export.rewrite.graph import Array, Graph
-from skytile_export.rewrite.heads import FreeLevel, Screen
 
 _NEAR_MISS, _FIRES = -6.0, -3.0  # logits; the second is a score of 0.05
 _FEWEST_FIRING = 50

@@ -10,11 +10,11 @@ from onnx.helper import make_tensor_value_info as tensor
 from skytile_edge.boxes import Image
 from skytile_edge.detectors.segmenter import blend
 from skytile_edge.errors import CheckFailedError
-from skytile_edge.formats.bundle import BATCH, SCORES, TILES
+from skytile_edge.formats.manifest import BATCH, SCORES, TILES
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.plan import Window
+from skytile_export.graphs.graph import open_session
 from skytile_export.models.segmenter import SegmenterSource
-from skytile_export.rewrite.graph import open_session
 
 REQUIRED_AGREEMENT = 0.995
 _LEAST_SHARE = 1e-12

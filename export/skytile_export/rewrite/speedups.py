@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import NodeProto, TensorProto
 
-from skytile_edge.formats.bundle import TILES
+from skytile_edge.formats.manifest import TILES
+from skytile_export.graphs.graph import Graph, attribute, attributes
+from skytile_export.graphs.layers import layer_making
 from skytile_export.models.pixels import Pixels
-from skytile_export.rewrite.graph import Graph, attribute, attributes
-from skytile_export.rewrite.layers import layer_making
 
 
 def take_uint8_tiles(

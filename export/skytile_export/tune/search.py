@@ -11,8 +11,9 @@ from typing import Any
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import CheckFailedError, InputError
 from skytile_edge.formats import bundle as bundles
-from skytile_edge.formats.bundle import TUNING, Bundle, Tuned
+from skytile_edge.formats.bundle import TUNING, Bundle
 from skytile_edge.formats.files import remove
+from skytile_edge.formats.manifest import EXACT, Tuned
 from skytile_edge.formats.output import Output
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.sizes import format_size
@@ -213,7 +214,7 @@ class _Search:
         """The exact variant of a lowered bundle, or a size that a model with a fixed input gave before."""
         plan = bundle.manifest.tiling.tiles, max(bundle.manifest.input_size)
         earlier = (trial for trial in self.state.trials if trial.bundle != bundle.folder.name)
-        return variant == bundles.EXACT and any((trial.tiles, trial.imgsz) == plan for trial in earlier)
+        return variant == EXACT and any((trial.tiles, trial.imgsz) == plan for trial in earlier)
 
     def _exact(self, geometry: Geometry) -> Bundle:
         return self._export(geometry, geometry.name)

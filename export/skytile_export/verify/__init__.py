@@ -1,1 +1,1 @@
-"""Checks an export against its source, and a variant or an engine against the exact graph."""
+"""Checks a variant or an engine against the exact graph."""

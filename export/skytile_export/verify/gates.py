@@ -12,7 +12,7 @@ from skytile_edge.boxes import Floats, class_iou
 from skytile_edge.detections import Mask
 from skytile_edge.detectors.detector import Detector
 from skytile_edge.detectors.segmenter import Segmenter
-from skytile_edge.formats.bundle import EXACT, Gate, Manifest, Variant
+from skytile_edge.formats.manifest import EXACT, Gate, Manifest, Variant
 from skytile_edge.formats.predictions import Predictions
 from skytile_edge.options import USUAL_CONF
 from skytile_export.samples import Sample

@@ -10,7 +10,8 @@ from skytile_edge.backends.base import Backend
 from skytile_edge.boxes import Floats, Image, class_iou, iou
 from skytile_edge.detectors.segmenter import Segmenter
 from skytile_edge.errors import CheckFailedError, InputError
-from skytile_edge.formats.bundle import EXACT, REFERENCE, Bundle, Manifest, Role
+from skytile_edge.formats.bundle import REFERENCE, Bundle
+from skytile_edge.formats.manifest import EXACT, Manifest, Role
 from skytile_export.verify.trial import open_graph, open_variant
 
 _TILES, _ROWS = 2, 1000

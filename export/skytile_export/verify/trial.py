@@ -10,7 +10,8 @@ from skytile_edge.backends.base import Backend, BackendConfig
 from skytile_edge.detectors.detector import Detector
 from skytile_edge.detectors.model import M
 from skytile_edge.errors import InputError
-from skytile_edge.formats.bundle import Bundle, Manifest, Role, Variant
+from skytile_edge.formats.bundle import Bundle
+from skytile_edge.formats.manifest import Manifest, Role, Variant
 from skytile_edge.formats.predictions import Predictions, predictions_of
 from skytile_edge.formats.runlog import RunInfo
 from skytile_export.samples import Sample

@@ -9,7 +9,7 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Image, area
 from skytile_edge.detectors.zoom import ZoomPlan
-from skytile_edge.formats.bundle import TILES, Manifest, Role, Variant, Zoom, ZoomGraphs
+from skytile_edge.formats.manifest import TILES, Manifest, Role, Variant, Zoom, ZoomGraphs
 from skytile_edge.polygons import ROW
 from skytile_edge.sizes import Size
 from skytile_edge.tiling.merge import PUBLISHED_IOU, suppress
@@ -17,11 +17,11 @@ from skytile_edge.tiling.pixels import write_slot
 from skytile_edge.tiling.plan import Job, TilePlan
 from skytile_edge.tiling.seams import merge_seams
 from skytile_edge.tiling.selection import Selection, select
+from skytile_export.graphs.graph import open_session
+from skytile_export.graphs.heads import Screen
 from skytile_export.precision.recipes import GraphFactory, Recipe
 from skytile_export.precision.variants import graph_file
 from skytile_export.rewrite.exact import ExactGraph
-from skytile_export.rewrite.graph import open_session
-from skytile_export.rewrite.heads import Screen
 from skytile_export.rewrite.resize import resized_body
 from skytile_export.samples import Sample
 from skytile_export.zoom.settings import LARGE_PX

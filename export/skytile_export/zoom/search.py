@@ -9,7 +9,8 @@ import numpy as np
 from skytile_edge.backends import BACKENDS
 from skytile_edge.detectors.zoom import ZoomPlan
 from skytile_edge.errors import CheckFailedError, InputError
-from skytile_edge.formats.bundle import EXACT, Bundle, Gate, Manifest, Variant, Zoom
+from skytile_edge.formats.bundle import Bundle
+from skytile_edge.formats.manifest import EXACT, Gate, Manifest, Variant, Zoom
 from skytile_edge.sizes import Size, format_size
 from skytile_export.precision.recipes import Recipe
 from skytile_export.verify.gates import BoxGate

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from skytile_edge.detectors.zoom import ZoomPlan
-from skytile_edge.formats.bundle import Manifest, Zoom
+from skytile_edge.formats.manifest import Manifest, Zoom
 from skytile_edge.sizes import Size
 from skytile_edge.tiling.plan import TilePlan, grid_windows, scout_grid
 

@@ -3,7 +3,7 @@
 from skytile.cli.console import say, show_table, warn
 from skytile.cli.show.plan import show_plan
 from skytile_edge.detectors.zoom import ZoomPlan
-from skytile_edge.formats.bundle import EXACT, Gate, Manifest, Parity, Variant
+from skytile_edge.formats.manifest import EXACT, Gate, Manifest, Parity, Variant
 from skytile_edge.phrases import counted
 from skytile_edge.sizes import format_size
 from skytile_edge.tiling.plan import SHRINKS

@@ -8,11 +8,11 @@ import numpy as np
 from skytile_edge.boxes import Floats
 from skytile_edge.errors import InputError
 from skytile_edge.sizes import Size
+from skytile_export.graphs.candidates import as_column
+from skytile_export.graphs.graph import Array, Graph
 from skytile_export.models.adapter import Adapter, Probe
 from skytile_export.models.names import for_slots
 from skytile_export.models.queries import in_pixels, without_repeats, write_without_repeats
-from skytile_export.rewrite.candidates import as_column
-from skytile_export.rewrite.graph import Array, Graph
 
 SIZES = "orig_target_sizes"
 """It only scales the boxes, so with ones they are fractions."""

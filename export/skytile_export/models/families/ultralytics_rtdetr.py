@@ -5,10 +5,10 @@ from functools import partial
 
 from skytile_edge.boxes import Floats
 from skytile_edge.sizes import Size
+from skytile_export.graphs.candidates import corners
+from skytile_export.graphs.graph import END, Array, Graph
 from skytile_export.models.adapter import Adapter, Probe, best_class, rows_of
 from skytile_export.models.queries import in_pixels, without_repeats, write_without_repeats
-from skytile_export.rewrite.candidates import corners
-from skytile_export.rewrite.graph import END, Array, Graph
 
 HEAD = "RTDETRDecoder"
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from skytile_edge.boxes import Floats
 from skytile_edge.sizes import Size
+from skytile_export.graphs.candidates import corners, oriented_boxes, write_row
+from skytile_export.graphs.graph import Array, Graph
+from skytile_export.graphs.heads import FreeLevel, free_levels, head_maps
+from skytile_export.graphs.world import fold_prompts
 from skytile_export.models.adapter import Adapter, Probe, best_class, first_six, rows_of, write_first_six
-from skytile_export.rewrite.candidates import corners, oriented_boxes, write_row
-from skytile_export.rewrite.graph import Array, Graph
-from skytile_export.rewrite.heads import FreeLevel, free_levels, head_maps
-from skytile_export.rewrite.world import fold_prompts
 
 TASKS = {"detect": "", "obb": "", "segment": "masks", "pose": "keypoints"}
 """With what each gives beside its boxes."""

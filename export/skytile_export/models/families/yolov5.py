@@ -8,11 +8,11 @@ import numpy as np
 
 from skytile_edge.boxes import Floats
 from skytile_edge.sizes import Size
+from skytile_export.graphs.candidates import Level, corners
+from skytile_export.graphs.graph import END, Array, Graph
+from skytile_export.graphs.heads import HeadMaps, cell_count, grid_of, rows_at
+from skytile_export.graphs.sparse import gather_cells
 from skytile_export.models.adapter import Adapter, Probe, best_class, rows_of
-from skytile_export.rewrite.candidates import Level, corners
-from skytile_export.rewrite.graph import END, Array, Graph
-from skytile_export.rewrite.heads import HeadMaps, cell_count, grid_of, rows_at
-from skytile_export.rewrite.sparse import gather_cells
 
 _ANCHORS = 3
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from skytile_edge.boxes import Floats
 from skytile_edge.sizes import Size
+from skytile_export.graphs.candidates import Level, corners
+from skytile_export.graphs.graph import Array, Graph
+from skytile_export.graphs.heads import cell_count, decoding, grid_of, rows_at
+from skytile_export.graphs.sparse import by_cell, gather_cells
 from skytile_export.models.adapter import Adapter, Probe
 from skytile_export.models.families import yolov5
 from skytile_export.models.pixels import PRESETS
-from skytile_export.rewrite.candidates import Level, corners
-from skytile_export.rewrite.graph import Array, Graph
-from skytile_export.rewrite.heads import cell_count, decoding, grid_of, rows_at
-from skytile_export.rewrite.sparse import by_cell, gather_cells
 
 _STRIDES = 8, 16, 32
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from skytile_edge.libraries import library
+from skytile_export.models.base import InputRule, SizeFor
 from skytile_export.models.folders.loading import load_network, stated_by, tokenise
-from skytile_export.models.input_rule import InputRule, SizeFor
 from skytile_export.models.pixels import PRESETS
 from skytile_export.models.prompts import Prompts, parse_prompts
 from skytile_export.models.segmenter import SegmenterSource, read_segmenter

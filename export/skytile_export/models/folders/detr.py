@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from skytile_export.models.base import InputRule, SizeFor
 from skytile_export.models.families.transformers_detr import BOXES, LOGITS, STRETCHED_TYPES
 from skytile_export.models.folders.loading import load_network, stated_by
-from skytile_export.models.input_rule import InputRule, SizeFor
 from skytile_export.models.source import Source, read_detector
 from skytile_export.models.tracing import trace
 from skytile_export.options import ModelFacts

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from skytile_edge.libraries import library
+from skytile_export.models.base import InputRule, SizeFor
 from skytile_export.models.families.transformers_detr import BOXES, LOGITS
 from skytile_export.models.folders.loading import load_network, stated_by, tokenise
-from skytile_export.models.input_rule import InputRule, SizeFor
 from skytile_export.models.pixels import PRESETS
 from skytile_export.models.prompts import parse_prompts
 from skytile_export.models.source import Source, read_detector

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from skytile_export.models.base import InputRule, SizeFor
 from skytile_export.models.folders.loading import load_network, stated_by
-from skytile_export.models.input_rule import InputRule, SizeFor
 from skytile_export.models.onnx_file import read_processor
 from skytile_export.models.segmenter import SegmenterSource, read_segmenter, trained_px
 from skytile_export.models.tracing import trace

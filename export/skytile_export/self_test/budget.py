@@ -12,7 +12,8 @@ from skytile_edge.backends.tensor_rt import TensorRt
 from skytile_edge.detectors.crowding import Crowded, scattered_hints
 from skytile_edge.detectors.detector import Detector
 from skytile_edge.detectors.zoom import ZoomPlan
-from skytile_edge.formats.bundle import EXACT, Bundle, Tiling, Variant
+from skytile_edge.formats.bundle import Bundle
+from skytile_edge.formats.manifest import EXACT, Tiling, Variant
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.frame import Frame
 from skytile_edge.options import PipelineOptions
@@ -23,12 +24,12 @@ from skytile_edge.sinks.destination import run_output
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.sources.source import Frames, FrameSource
 from skytile_export.engine import ensure_engine
+from skytile_export.graphs.heads import FreeLevel
 from skytile_export.precision.recipes import GraphFactory, Recipe
 from skytile_export.precision.variants import graph_file
 from skytile_export.rewrite.base import GraphShape, detector_base
-from skytile_export.rewrite.heads import FreeLevel
 from skytile_export.samples import Sample
-from skytile_export.verify.stand_in import write_stand_in
+from skytile_export.self_test.stand_in import write_stand_in
 from skytile_export.zoom.graphs import ZoomGraphMaker
 from skytile_export.zoom.settings import DEFAULT, LADDER, zoom_for
 

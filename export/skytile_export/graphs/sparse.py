@@ -10,8 +10,8 @@ from functools import cache
 import numpy as np
 
 from skytile_edge.sizes import Size
-from skytile_export.rewrite.graph import Array, Graph
-from skytile_export.rewrite.layers import Layer
+from skytile_export.graphs.graph import Array, Graph
+from skytile_export.graphs.layers import Layer
 
 
 def reach(branch: Sequence[Layer]) -> int:

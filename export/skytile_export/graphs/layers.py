@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import NodeProto
 
-from skytile_export.rewrite.graph import Array, Graph, attribute, attributes
+from skytile_export.graphs.graph import Array, Graph, attribute, attributes
 
 _POINTWISE = ("Relu", "LeakyRelu", "HardSwish", "Mish")
 

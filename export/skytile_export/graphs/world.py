@@ -3,9 +3,9 @@
 import numpy as np
 from onnx import NodeProto
 
-from skytile_export.rewrite.graph import Array, Graph, attribute
-from skytile_export.rewrite.heads import decoding
-from skytile_export.rewrite.layers import layer_making
+from skytile_export.graphs.graph import Array, Graph, attribute
+from skytile_export.graphs.heads import decoding
+from skytile_export.graphs.layers import layer_making
 
 
 def fold_prompts(graph: Graph, output: str, feed: dict[str, Array]) -> bool:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from skytile_edge.boxes import Floats, Image
-from skytile_edge.formats.bundle import TILES, Parity
+from skytile_edge.formats.manifest import TILES, Parity
+from skytile_export.graphs.graph import open_session
 from skytile_export.models.adapter import TIED_CLASS
 from skytile_export.models.source import Source
 from skytile_export.rewrite.assemble import Rewritten
-from skytile_export.rewrite.graph import open_session
 
 REQUIRED_AGREEMENT = 0.99
 BOX_TOLERANCE_PX = 0.5

@@ -9,10 +9,10 @@ import numpy as np
 from onnx import NodeProto
 
 from skytile_edge.sizes import Size
-from skytile_export.rewrite.candidates import Level, oriented_boxes, turned
-from skytile_export.rewrite.graph import Array, Graph
-from skytile_export.rewrite.layers import Layer, layer_making
-from skytile_export.rewrite.sparse import Patches, by_cell, dense_cost, gather_cells, patch_cost
+from skytile_export.graphs.candidates import Level, oriented_boxes, turned
+from skytile_export.graphs.graph import Array, Graph
+from skytile_export.graphs.layers import Layer, layer_making
+from skytile_export.graphs.sparse import Patches, by_cell, dense_cost, gather_cells, patch_cost
 
 _GATHER_OVERHEAD = 1.25  # patches must win by this much in multiply-adds to win in time
 _SCREEN_TAIL = 8

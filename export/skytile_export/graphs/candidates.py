@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import TensorProto
 
-from skytile_edge.formats.bundle import CANDIDATES, CLASS_MASK, CUTOFF
-from skytile_export.rewrite.graph import END, Graph
-from skytile_export.rewrite.sparse import gather_cells
+from skytile_edge.formats.manifest import CANDIDATES, CLASS_MASK, CUTOFF
+from skytile_export.graphs.graph import END, Graph
+from skytile_export.graphs.sparse import gather_cells
 
 _NEVER = -1e4  # below any logit, and within FP16's range
 

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from skytile_export.rewrite.graph import MIN_OPSET, Graph
+from skytile_export.graphs.graph import MIN_OPSET, Graph
 
 _SIDE_PX, _CLASSES, _BINS = 128, 4, 16
 _STRIDES = 4, 8, 16, 32
