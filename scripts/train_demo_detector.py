@@ -9,6 +9,7 @@ other ground than the simulator flies over.
 
 import argparse
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -81,7 +82,7 @@ def random_view(random: np.random.Generator) -> tuple[Image, Floats]:
         spot = pose.moved(0, distance, distance * random.uniform(-0.5, 0.5))
         solids.append(vehicle(int(random.integers(3)), spot.x_cm, spot.y_cm, random.uniform(0, 360)))
     card = strip(Occluder(percent=random.uniform(25, 75)), solids[0].x_cm)
-    solids.append(type(card)(card.x_cm, solids[0].y_cm, 0, card.blocks))
+    solids.append(replace(card, y_cm=solids[0].y_cm))
     image, boxes = render(pose, tuple(solids), ground_seed=int(random.integers(1, 8)))
     squeezed = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(50, 95))])[1]
     return np.asarray(cv2.imdecode(squeezed, cv2.IMREAD_COLOR)), np.array([box[:5] for box in boxes]).reshape(

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import mean
@@ -104,8 +103,9 @@ class Demo:
         bundle = export(MODEL, self._out / "bundle", zoom=True, calib=video, force=self._force)
 
         self._on_step(f"3. Running it on {frames} frames in three ways, and scoring against the true boxes")
-        labels, ways = read_labels(part(recording.stem, LABELS)), []
+        labels = read_labels(part(recording.stem, LABELS))
         mean_ms = _mean_ms(bundle, recording)
+        ways = []
         for name, (title, tiles) in _WAYS.items():
             with _without_advice_to_tile():
                 log = self._run(title, frames, recording.stem, name, tiles=tiles, zoom=tiles is None)
@@ -122,7 +122,8 @@ class Demo:
         self._output.append(rehearsal.TARGETS, lawnmower.targets_csv())
         video, poses = self._out / rehearsal.VIDEO, self._out / _POSES
         log = self._run("Detecting", lawnmower.FRAMES, video, _SURVEY, track=True, pose=poses, screen=False)
-        found, plane = objects(log, min_sightings=MIN_SIGHTINGS), Plane(*lawnmower.HOME[:2])
+        found = objects(log, min_sightings=MIN_SIGHTINGS)
+        plane = Plane(*lawnmower.HOME[:2])
         placed = [plane.to_xy(each.lat, each.lon) for each in found if each.lat and each.lon]
         apart = [
             [np.hypot(*(plane.to_xy(*true) - xy)) for xy in placed] for true in lawnmower.target_places()
@@ -131,8 +132,8 @@ class Demo:
 
     def _run(self, title: str, frames: int, source: Path, name: str, **options: Any) -> RunLog:
         with self._progress(title, frames) as advance:
-            start = partial(run, self._out / "bundle", source, self._out / name, force=self._force)
-            return start(sinks=[lambda *_: advance()], **options)
+            options |= {"force": self._force, "sinks": [lambda *_: advance()]}
+            return run(self._out / "bundle", source, self._out / name, **options)
 
     def _draw(self, bundle: Bundle, recording: Recording, ways: list[Way]) -> None:
         frame, panels = frame_at_highest_hold(recording), {}

@@ -1,6 +1,6 @@
 """`fly`: joins a card, an aircraft or the simulator, a pipeline and the simulator's labels."""
 
-from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,13 +8,14 @@ from typing import Any
 
 from skytile.loading import load_detector
 from skytile.running import build_pipeline
+from skytile.terminal.cockpit import cockpit
 from skytile.viewing import reserve
-from skytile_capture.control.flight import Unattended
-from skytile_capture.control.heat import HeatLimits
-from skytile_capture.control.mission import LABELS, TRUTH, FlightResult, fly_mission
-from skytile_capture.control.request import FlightRequest
+from skytile_capture.control.flight import Operator, fly_mission
+from skytile_capture.control.mission import LABELS, TRUTH, FlightResult, Mission, check_request, new_stem
+from skytile_capture.control.watchers import LiveDetection
+from skytile_capture.options import LIVE_OPTIONS, FlightOptions
+from skytile_capture.processes.clock import Clock
 from skytile_capture.processes.system import has_keyboard
-from skytile_capture.processes.watchers import LiveDetection
 from skytile_capture.recording.reader import Recording
 from skytile_capture.recording.writer import part
 from skytile_capture.sim import scene
@@ -28,70 +29,24 @@ from skytile_ground.run_options import RunOptions
 from skytile_scoring.boxes.exports import write_coco_labels
 
 
-def fly(
-    card: StrPath,
-    out: StrPath = "flights",
-    *,
-    sim: bool = False,
-    host: str | None = None,
-    port: int | None = None,
-    state_port: int | None = None,
-    video_port: int | None = None,
-    settings: Mapping[str, Any] | None = None,
-    gains: StrPath | None = None,
-    room_cm: float | None = None,
-    prefix: str = "",
-    detect: StrPath | None = None,
-    conf: float | None = RunOptions.conf,
-    tiles: str | None = None,
-    deadline_ms: float | None = None,
-    target_cm: float | None = None,
-    track: bool = False,
-    serve: str | int | None = None,
-    window: bool = False,
-    yes: bool = False,
-    faults: Iterable[str] = (),
-    moving: bool = False,
-    time_scale: float = 1.0,
-    max_takeoff_c: int = HeatLimits.takeoff_c,
-    max_flight_c: int = HeatLimits.landing_c,
-    quiet: bool = False,
-) -> FlightResult:
-    """Fly a card and record it. The arguments are the command's options; `settings` is `--set`.
+def fly(card: StrPath, out: StrPath = "flights", *, quiet: bool = False, **options: Any) -> FlightResult:
+    """Fly a card and record it. `options` are the command's; `--set` is `settings`, and `--fault` `faults`.
 
     Call it from the main thread, since it takes over Ctrl-C. With neither `sim` nor `host`, it flies the
     real Tello whose Wi-Fi this machine has joined. Unless it is `quiet`, the terminal is its cockpit.
     """
-    request = FlightRequest(
-        card=Path(card),
-        sim=sim,
-        host=host,
-        ports=(port, state_port, video_port),
-        settings=settings,
-        gains=Path(gains) if gains else None,
-        room_cm=room_cm,
-        window=window,
-        yes=yes,
-        faults=tuple(faults),
-        moving=moving,
-        time_scale=time_scale,
-        heat=HeatLimits(max_takeoff_c, max_flight_c),
-        is_attended=has_keyboard() and not quiet,
-    )
-    options = RunOptions(
-        conf=conf, tiles=tiles, deadline_ms=deadline_ms, target_cm=target_cm, track=track, serve=serve
-    )
-    detection, notes = _live_detection(detect, options)
-    mission = request.mission(Path(out), prefix, detection)
-    if quiet:
-        result = fly_mission(mission, Unattended())
-    else:
-        from skytile.cli.cockpit import cockpit
-
-        with cockpit(mission.plan, notes) as operator:
-            result = fly_mission(mission, operator)
-    if sim:
-        _write_labels(Recording(mission.stem))
+    live = RunOptions(**{name: options.pop(name) for name in LIVE_OPTIONS if name in options})
+    asked = FlightOptions(**options)
+    is_attended = has_keyboard() and not quiet
+    plan, endpoint = check_request(Path(card), asked, is_attended)
+    detection, notes = _live_detection(asked.detect, live)
+    # The recording's name and clock date from here, after any slow export.
+    stem = new_stem(Path(out), asked.prefix, plan)
+    mission = Mission(asked, plan, endpoint, Clock(asked.time_scale), stem, is_attended, detection)
+    with nullcontext(Operator()) if quiet else cockpit(plan, notes) as operator:
+        result = fly_mission(mission, operator)
+    if asked.sim:
+        _write_labels(Recording(stem))
     return result
 
 

@@ -1,21 +1,40 @@
 """Flights against a simulator in the test's own process, which can be asked what really happened."""
 
+import math
 import subprocess
 import sys
+import threading
 import time
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cache, cached_property, wraps
+from inspect import Parameter, Signature, signature
+from itertools import cycle, pairwise
 from pathlib import Path
 
 import psutil
+import pytest
 
 import skytile
+from skytile_capture.control.failsafe import Failsafe
+from skytile_capture.control.mission import load_plan
+from skytile_capture.control.pilot import Pilot
+from skytile_capture.options import FlightOptions
 from skytile_capture.processes.clock import Clock
+from skytile_capture.sim import scene
+from skytile_capture.sim.airframe import Airframe
+from skytile_capture.sim.camera import Encoder
+from skytile_capture.sim.faults import Faults
+from skytile_capture.sim.firmware import Firmware
 from skytile_capture.sim.server import Simulator, World
-from skytile_capture.tello.endpoint import LOOPBACK, Endpoint
+from skytile_capture.tello.endpoint import LOOPBACK, Endpoint, free_ports
+from skytile_flightcards.sticks import Gains, LocalPose, Sticks
 
 HOVER = "steps: [takeoff, {climb: 150}, {hover: 20}, land]"
 LONG_HOVER = "steps: [takeoff, {climb: 120}, {hover: 100}, {hover: 100}, land]"
+_AT_ONCE = 4
+_STARTING = threading.Lock()
 
 
 def write_card(folder, text=HOVER):
@@ -28,6 +47,81 @@ def wait_until(is_met, seconds=60):
     while not is_met():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.005)
+
+
+def side_by_side(test):
+    """For a real-time test that mostly waits, and needs neither the main thread nor a patch.
+
+    The first such test of a file runs them all, a few at a time. Each then gives its own outcome.
+    """
+
+    def start(pool, item, request):
+        given = dict(item.callspec.params) if hasattr(item, "callspec") else {}
+        given["tmp_path"] = request.getfixturevalue("tmp_path_factory").mktemp("flight")
+        function = item.function.__wrapped__
+        names = signature(function).parameters
+        return pool.submit(function, *(given[n] if n in given else request.getfixturevalue(n) for n in names))
+
+    @wraps(test)
+    def run(request, **_):
+        if not hasattr(request.node, "outcome"):
+            with ThreadPoolExecutor(_AT_ONCE) as pool:
+                for item in request.session.items:
+                    if item.path == request.path and hasattr(item.function, "is_side_by_side"):
+                        item.outcome = start(pool, item, request)
+        request.node.outcome.result()
+
+    names = ("request", *signature(test).parameters)
+    run.__signature__ = Signature([Parameter(name, Parameter.KEYWORD_ONLY) for name in names])
+    run.is_side_by_side = True
+    return pytest.mark.realtime(run)
+
+
+class Bench:
+    """A pilot wired straight to the simulated aircraft, with time stepped by hand."""
+
+    def __init__(self, folder, steps, faults=(), unattended=True):
+        plan = load_plan(write_card(folder, f"ceiling_cm: 800\nsteps: [takeoff, {steps}, land]"))
+        faults = Faults(faults)
+        self.aircraft = Airframe(faults, Gains(), 100)
+        self.firmware = Firmware(self.aircraft, faults, auto_land=False)
+        self.failsafe = Failsafe(plan, Clock(), FlightOptions())
+        self.pilot, self.t, self.path = Pilot(plan, lambda *_, **__: None, unattended), 0.0, []
+        for command in ("command", "takeoff"):
+            self.firmware.obey(command)
+        self.failsafe.take_off(0)
+
+    def tick(self, seconds, keys=Sticks()):  # noqa: B008
+        self.t += seconds
+        self.firmware.advance(self.t)
+        self.failsafe.state_packet(self.t, self.aircraft.state_packet())
+        sticks = self.pilot.tick(self.failsafe.estimate(self.t, self.failsafe.monitor.latest), keys)
+        assert max(map(abs, sticks)) <= 60
+        self.firmware.obey("rc {} {} {} {}".format(*sticks))
+        self.path.append((str(self.pilot.step), self.aircraft.pose))
+
+    def fly(self, seconds=math.inf, keys=Sticks()):  # noqa: B008
+        end = self.t + seconds
+        while self.t < end and not self.pilot.is_finished:
+            self.tick(0.1, keys)
+        return self.aircraft.pose
+
+
+@cache
+def _a_second_of_video():
+    encoder, solids = Encoder(), scene.line_up(3, 300)
+    return [encoder.datagrams(scene.render(LocalPose(0, x_cm, 0, 100), solids)[0]) for x_cm in range(30)]
+
+
+class _LoopingSimulator(Simulator):
+    """Sends one second of video over and over, since drawing each frame takes half a core."""
+
+    @cached_property
+    def _frames(self):
+        return cycle(_a_second_of_video())
+
+    def _film(self, encoder):
+        return next(self._frames)
 
 
 @dataclass
@@ -73,6 +167,12 @@ class Airfield:
             [sys.executable, "-m", "skytile", *self.arguments(card, *options)], **streams | popen
         )
 
+    def fly(self, card, *options):
+        """Unattended, to its end. Gives the exit code, and what it said on stdout and on stderr."""
+        with self.start(card, "--yes", *options, stderr=subprocess.PIPE) as process:
+            out, err = process.communicate()
+        return process.returncode, out, err
+
     def recording(self):
         return skytile.Recording(self.folder / "flights")
 
@@ -91,19 +191,26 @@ class Airfield:
         assert [entry.index for entry in recording.index] == list(range(len(recording.frames)))
         for rows in (recording.telemetry, recording.frames, recording.replay):
             times = [takeoff_t, *(row["t_rel"] for row in rows if takeoff_t < row["t_rel"] < end_t), end_t]
-            longest = max(after - before for before, after in zip(times, times[1:], strict=False))  # noqa: RUF007
+            longest = max(after - before for before, after in pairwise(times))
             assert longest <= hole_s * self.clock.scale
 
 
 @contextmanager
 def airfield(folder, scale=10, **world):
     """The aircraft's own auto-land is off, so any landing is skytile's doing."""
-    place = Airfield(folder, Endpoint.with_defaults(LOOPBACK, [None] * 3, any_free=True), Clock(scale))
-    world = World(auto_land=False, **world)
-    with Simulator(
-        place.endpoint, place.clock, world, lambda *command: place.heard.append(command)
-    ) as place.simulator:
-        yield place
+    _a_second_of_video()
+    kind = Simulator if "truth" in world else _LoopingSimulator
+    with ExitStack() as starting:
+        # Until its first command, a flight has ports that it has chosen and another could still take.
+        starting.enter_context(_STARTING)
+        place = Airfield(folder, Endpoint(LOOPBACK, *free_ports(3)), Clock(scale))
+
+        def hear(t, command):
+            place.heard.append((t, command))
+            starting.close()
+
+        with kind(place.endpoint, place.clock, World(auto_land=False, **world), hear) as place.simulator:
+            yield place
 
 
 def children(process):

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, Field
 
 from skytile_flightcards import limits
-from skytile_flightcards.document import Lines, as_name, nearest, read_document, validated
+from skytile_flightcards.document import Lines, as_name, nearest, read_document, read_text, validated
 from skytile_flightcards.errors import CardError
 from skytile_flightcards.occluder import Occluder
 from skytile_flightcards.quantities import Centimetres, centimetres
@@ -32,7 +32,7 @@ def _sides(size: Any) -> list[float]:
     if not isinstance(parts, list) or len(parts) not in (1, 3) or not all(isinstance(p, str) for p in parts):
         raise ValueError("give a length, or length x width x height, such as 21.6 x 9 x 6")
     unit = parts[-1].strip().lstrip("0123456789., ")
-    sides = [centimetres(part + unit * part.strip()[-1:].isdigit()) for part in parts]
+    sides = [centimetres(part + unit if part.strip()[-1:].isdigit() else part) for part in parts]
     return sides if len(sides) == 3 else [sides[0] * side / CAR_CM[0] for side in CAR_CM]
 
 
@@ -64,6 +64,10 @@ class Card:
     occluder: Occluder | None
     parameters: dict[str, Any]
     lines: tuple[StepLine, ...]
+
+    @property
+    def text(self) -> str:
+        return read_text(self.path)
 
 
 def shipped_cards() -> list[str]:
@@ -127,7 +131,8 @@ def _filled(value: Any, names: Mapping[str, Any], where: str) -> Any:
         nonlocal letters
         if (name := reference[1].lower()) not in names:
             raise CardError(f"{where}: {reference[0]} is not a parameter. {nearest(name, names)}")
-        if (letters := letters + len(str(names[name]))) > _MAX_FILLED:  # loops can multiply it without end
+        letters += len(str(names[name]))
+        if letters > _MAX_FILLED:  # loops can multiply it without end
             raise CardError(f"{where}: its parameters come to over {_MAX_FILLED} letters. Shorten them.")
         return names[name]
 

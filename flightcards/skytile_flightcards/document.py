@@ -15,6 +15,7 @@ from skytile_flightcards.errors import CardError
 
 MAX_BYTES = 64 * 1024
 _MAX_VALUES = 20_000  # aliases can make a short file endless
+_MAX_LETTERS = 4 * MAX_BYTES
 _MAX_DEPTH = 20
 
 M = TypeVar("M", bound=BaseModel)
@@ -33,14 +34,19 @@ class Fields(dict[str, Any]):
         self.keys_at: dict[str, tuple[int, str]] = {}
 
 
-def read_document(path: Path) -> Fields:
+def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise CardError(f"{path} is over {MAX_BYTES // 1024} kB, the limit for a card, gains or a plan.")
     try:
-        text = path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ").expandtabs(4)
-        root = yaml.compose(text, yaml.BaseLoader)
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise CardError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_document(path: Path) -> Fields:
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ").expandtabs(4)
+    try:
+        root = yaml.compose(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{path}, line {mark.line + 1}" if mark else f"{path}"
@@ -50,28 +56,29 @@ def read_document(path: Path) -> Fields:
         ) from None
     if not isinstance(root, yaml.MappingNode):
         raise CardError(f"{path} should hold lines of `name: value`.")
-    budget, letters = iter(range(_MAX_VALUES)), 0
+    values = letters = 0
 
     def plain(node: yaml.Node, depth: int) -> Any:
-        nonlocal letters
-        if next(budget, None) is None or depth > _MAX_DEPTH:
+        nonlocal values, letters
+        values += 1
+        if values > _MAX_VALUES or depth > _MAX_DEPTH:
             raise CardError(f"{path} has over {_MAX_VALUES} values, or is nested over {_MAX_DEPTH} deep.")
         if isinstance(node, yaml.SequenceNode):
             items = Lines(plain(item, depth + 1) for item in node.value)
             items.lines = [item.start_mark.line + 1 for item in node.value]
             return items
         if not isinstance(node, yaml.MappingNode):
-            if (letters := letters + len(node.value)) > 4 * MAX_BYTES:
-                raise CardError(
-                    f"{path} repeats over {4 * MAX_BYTES // 1024} kB of text through its aliases."
-                )
+            letters += len(node.value)
+            if letters > _MAX_LETTERS:
+                raise CardError(f"{path} repeats over {_MAX_LETTERS // 1024} kB of text through its aliases.")
             return node.value.strip()
         fields = Fields()
         for key, value in node.value:
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
                 raise CardError(f"{path}, line {line}: a name is a list or a mapping. Give a word.")
-            if (name := as_name(spelling := plain(key, depth + 1))) in fields:
+            spelling = plain(key, depth + 1)
+            if (name := as_name(spelling)) in fields:
                 raise CardError(f"{path}, line {line}: {name} is given twice. Keep one.")
             fields[name], fields.keys_at[name] = plain(value, depth + 1), (line, spelling)
         if isinstance(merged := fields.get("<<"), Fields):

@@ -49,8 +49,10 @@ def target_px(card: Card, pose: LocalPose) -> float | None:
 
 def forecast(plan: Plan) -> list[StepForecast]:
     """For each of the plan's steps; nothing for a card with no target."""
+    if not plan.card.setup.targets:
+        return []
     results = []
-    for step, _, poses in plan.legs() if plan.card.setup.targets else ():
+    for step, _, poses in plan.legs():
         samples = list(_samples(plan.card, poses))
         unseen_s = sum(seconds for seconds, px in samples if px is None)
         sizes = [round(px, 1) for _, px in samples if px]
@@ -67,6 +69,29 @@ def seconds_by_size(plan: Plan) -> dict[str, float] | None:
         if px:
             totals[BANDS[bisect_right(EDGES_PX, px)]] += seconds
     return {band: round(seconds, 1) for band, seconds in totals.items()}
+
+
+def briefing(plan: Plan) -> Iterator[str]:
+    """What the operator must know and set up before it is flown."""
+    setup, occluder = plan.card.setup, plan.card.occluder
+    yield (
+        f"{setup.name}: about {plan.seconds:.0f} s, needs {plan.battery_pct}% of a battery, "
+        f"ceiling {plan.ceiling_cm:.0f} cm, reach {plan.reach_cm:.0f} cm."
+    )
+    if setup.targets:
+        targets = "targets" if setup.targets > 1 else "target"
+        yield f"Put the {targets} {setup.target_cm:g} cm ahead of the aircraft."
+    if plan.past_usual_limits:
+        yield (
+            f"It is past the usual limits, and needs room: {plan.needed_room_cm} cm of clear ground all "
+            "round the takeoff point. `fly` must be told so, with --room-cm."
+        )
+    if occluder:
+        yield (
+            f"The occluder is {occluder.width_mm:g} mm wide and {occluder.height_mm:g} mm tall, "
+            f"{occluder.gap_mm:g} mm from the target's middle. "
+            f"Minimum standoff at {plan.top_cm:.0f} cm up: {occluder.min_standoff_cm(plan.top_cm):.0f} cm."
+        )
 
 
 def warnings_of(plan: Plan) -> Iterator[str]:

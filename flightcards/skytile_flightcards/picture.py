@@ -1,7 +1,7 @@
 """A plan's path in characters, from above and in height, so that it shows in any terminal."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 from skytile_flightcards.plan import Plan
@@ -15,13 +15,11 @@ Point = tuple[float, float]
 
 def draw_plan(plan: Plan) -> str:
     above, cm_per_row = _from_above(plan)
-    heights = _grid()
-    _trace(
-        heights,
+    heights = _traced(
         [
             ((_COLUMNS - 1) * p.t / plan.seconds, (_ROWS - 1) * (1 - p.height_cm / plan.top_cm))
             for p in plan.path
-        ],
+        ]
     )
     scale = {0: f"{plan.top_cm:.0f} cm", _ROWS - 1: "0"}
     lines = [f"{f'From above, {cm_per_row:.0f} cm a row':<{_COLUMNS + 12}}Height over {plan.seconds:.0f} s"]
@@ -34,7 +32,9 @@ def draw_plan(plan: Plan) -> str:
 
 def _from_above(plan: Plan) -> tuple[list[list[str]], float]:
     setup, end = plan.card.setup, plan.path[-1]
-    marks = [("L", end.x_cm, end.y_cm), ("S", 0.0, 0.0), *[("T", setup.target_cm, 0.0)] * bool(setup.targets)]
+    marks = [("L", end.x_cm, end.y_cm), ("S", 0.0, 0.0)]
+    if setup.targets:
+        marks.append(("T", setup.target_cm, 0.0))
     xs = [pose.x_cm for pose in plan.path] + [x for _, x, _ in marks]
     ys = [pose.y_cm for pose in plan.path]
     cm_per_row = max(
@@ -43,29 +43,21 @@ def _from_above(plan: Plan) -> tuple[list[list[str]], float]:
     middle_x, middle_y = (max(xs) + min(xs)) / 2, (max(ys) + min(ys)) / 2
 
     def point(x: float, y: float) -> Point:
-        return (_COLUMNS - 1) / 2 + (y - middle_y) / cm_per_row * _CELL_ASPECT, (_ROWS - 1) / 2 - (
-            x - middle_x
-        ) / cm_per_row
+        right, ahead = (y - middle_y) / cm_per_row * _CELL_ASPECT, (x - middle_x) / cm_per_row
+        return (_COLUMNS - 1) / 2 + right, (_ROWS - 1) / 2 - ahead
 
-    grid = _grid()
-    _trace(grid, [point(pose.x_cm, pose.y_cm) for pose in plan.path])
+    grid = _traced([point(pose.x_cm, pose.y_cm) for pose in plan.path])
     for letter, x, y in marks:
         column, row = point(x, y)
         grid[round(row)][round(column)] = letter
     return grid, cm_per_row
 
 
-def _grid() -> list[list[str]]:
-    return [[" "] * _COLUMNS for _ in range(_ROWS)]
-
-
-def _trace(grid: list[list[str]], points: Sequence[Point]) -> None:
-    for start, end in pairwise(points):
-        for column, row in _between(start, end):
-            grid[round(row)][round(column)] = "*"
-
-
-def _between(start: Point, end: Point) -> Iterator[Point]:
-    count = max(1, math.ceil(max(abs(end[0] - start[0]), abs(end[1] - start[1]))))
-    for index in range(count + 1):
-        yield start[0] + (end[0] - start[0]) * index / count, start[1] + (end[1] - start[1]) * index / count
+def _traced(points: Sequence[Point]) -> list[list[str]]:
+    grid = [[" "] * _COLUMNS for _ in range(_ROWS)]
+    for (column, row), (end_column, end_row) in pairwise(points):
+        across, down = end_column - column, end_row - row
+        count = max(1, math.ceil(max(abs(across), abs(down))))
+        for index in range(count + 1):
+            grid[round(row + down * index / count)][round(column + across * index / count)] = "*"
+    return grid

@@ -81,9 +81,11 @@ class Plan:
 
     @property
     def past_the_battery(self) -> str | None:
+        if self.battery_pct <= 100:
+            return None
         longest_s = (100 - limits.RESERVE_BATTERY_PCT) * limits.SECONDS_PER_BATTERY_PCT
         too_long = f"{self.card.path} takes about {self.seconds:.0f} s, and a battery gives {longest_s:.0f}."
-        return f"{too_long} Shorten or split it." if self.battery_pct > 100 else None
+        return f"{too_long} Shorten or split it."
 
     def legs(self) -> Iterator[tuple[Step, StepLine, tuple[LocalPose, ...]]]:
         """Each step with its line, and its poses from the one that it starts at."""
@@ -162,10 +164,8 @@ def _poses(step: steps.Step, pose: LocalPose, gains: Gains) -> Iterator[LocalPos
             up = step.height_cm - pose.height_cm
             yield pose.moved(abs(up) / (limits.CLIMB_STICK * gains.climb_cm_s) + 2 * SETTLE_S, up_cm=up)
         case steps.Turn():
-            yield pose.moved(
-                abs(step.degrees) / (limits.TURN_STICK * gains.yaw_deg_s) + 2 * SETTLE_S,
-                turn_deg=step.degrees,
-            )
+            seconds = abs(step.degrees) / (limits.TURN_STICK * gains.yaw_deg_s)
+            yield pose.moved(seconds + 2 * SETTLE_S, turn_deg=step.degrees)
         case steps.Move():
             seconds = math.hypot(step.forward_cm, step.right_cm) / cruise_cm_s(gains)
             yield pose.moved(seconds + SETTLE_S, step.forward_cm, step.right_cm)
@@ -175,19 +175,22 @@ def _poses(step: steps.Step, pose: LocalPose, gains: Gains) -> Iterator[LocalPos
             seconds = angle * step.radius_cm / orbit_cm_s(step, gains) + SETTLE_S / legs
             forward, right = step.radius_cm * (1 - math.cos(angle)), side * step.radius_cm * math.sin(angle)
             for _ in range(legs):
-                yield (pose := pose.moved(seconds, forward, right, turn_deg=-side * math.degrees(angle)))
+                pose = pose.moved(seconds, forward, right, turn_deg=-side * math.degrees(angle))
+                yield pose
         case steps.Hover() | steps.Manual():
             yield pose.moved(step.seconds)
         case steps.Wait():
             yield pose.moved(min(step.seconds, _USUAL_WAIT_S))
         case steps.Gauge():
             for sticks in GAUGE_STICKS:
-                yield (pose := pose.flown(step.seconds, sticks, gains).moved(2 * SETTLE_S))
+                pose = pose.flown(step.seconds, sticks, gains).moved(2 * SETTLE_S)
+                yield pose
         case StickRuns():
             for seconds, sticks in step.runs:
                 parts = math.ceil(4 * seconds)  # sticks that turn and move at once fly a curve
                 for _ in range(parts):
-                    yield (pose := pose.flown(seconds / parts, sticks, gains))
+                    pose = pose.flown(seconds / parts, sticks, gains)
+                    yield pose
 
 
 def _check(line: StepLine, card: Card, pose: LocalPose) -> None:

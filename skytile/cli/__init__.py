@@ -87,7 +87,7 @@ def main(arguments: list[str] | None = None) -> None:
         explained = explain(error)
         if explained is None:
             raise
-        from skytile.cli.console import printable
+        from skytile.terminal.screen import printable
 
         print(f"error: {printable(explained[0])}", file=sys.stderr)
         sys.exit(explained[1])

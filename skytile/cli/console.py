@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from rich import box
-from rich.console import Console
 from rich.progress import (
     BarColumn,
     MofNCompleteColumn,
@@ -21,19 +20,10 @@ from rich.progress import (
 from rich.table import Table
 from rich.text import Text
 
+from skytile.terminal.screen import console, printable
+
 _PROGRESS_EVERY_S, _UNFOLDED = 30.0, 1000
 _FIGURE = re.compile(r"[-+]?[\d.]+")
-# All but tab and newline; and the marks that reverse text, and a file name's bytes that are not UTF-8.
-_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """A name from a file must not be able to move the cursor, or retitle the window."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def console(stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def say(text: str, stderr: bool = False) -> None:

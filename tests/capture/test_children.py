@@ -27,6 +27,7 @@ def test_a_child_waits_for_its_release_on_another_file_than_standard_input(tmp_p
 
 
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_the_window_shows_the_video_though_av_is_loaded_beside_it(cli, tmp_path, monkeypatch):
     if not shutil.which("Xvfb") or "GUI:                           NONE" in cv2.getBuildInformation():
         lacking("Xvfb is not installed, or OpenCV is headless")

@@ -12,16 +12,18 @@ import pytest
 
 import skytile
 from skytile_capture.control.pilot import Pilot
+from skytile_capture.recording.summary import summarise
 from skytile_capture.sim.faults import FAULTS
 from skytile_capture.tello.endpoint import free_ports
 from skytile_flightcards.card import shipped_cards
 from skytile_flightcards.sticks import Gains
-from tests.flights import airfield, wait_until, write_card
+from tests.flights import airfield, side_by_side, wait_until, write_card
 from tests.paths import slow_but
 from tests.viewer.runs import Client, served
 
 
 @pytest.mark.parametrize("card", slow_but(shipped_cards(), "hover-pairs"))
+@pytest.mark.realtime
 def test_a_shipped_card_flies_to_its_end_and_holds_its_heights(tmp_path, card):
     room_cm = 1400 if card == "far-orbit" else None
     result = skytile.fly(card, tmp_path, sim=True, yes=True, time_scale=12, prefix="S5_park", room_cm=room_cm)
@@ -69,18 +71,29 @@ OUTCOMES = {
 }
 
 
+@pytest.mark.slow
+@pytest.mark.realtime
+def test_the_command_saves_a_simulated_calibration_beside_its_recording(cli, tmp_path):
+    card = write_card(tmp_path, "steps: [takeoff, {gauge: 3}, land]")
+    done = cli("fly", card, "--sim", "--yes", "--time-scale", 12, "--out", tmp_path)
+    (saved,) = tmp_path.glob("*.gains.yaml")
+    assert (done.code, done.out.endswith(f"Saved in {saved}\n")) == (0, True)
+    assert Gains.read(saved).forward_cm_s == pytest.approx(1, rel=0.15)
+
+
 def test_every_fault_has_a_test():
     assert set(FAULTS) == {*OUTCOMES, "frozen-state", "lost-link", "no-video", "video-stall", "lost-video"}
 
 
 @pytest.mark.parametrize("fault", slow_but(OUTCOMES, "ignored-land", "draining-battery"))
-def test_the_aircraft_ends_on_the_ground(cli, tmp_path, fault):
+@side_by_side
+def test_the_aircraft_ends_on_the_ground(tmp_path, fault):
     reason = OUTCOMES[fault]
     with airfield(tmp_path, 6 if fault == "link-gap" else 12, faults=(fault,)) as place:
-        done = cli(*place.arguments(write_card(tmp_path), "--yes"))
-        assert reason in done.out + done.err
-        assert "The aircraft is down" in done.out + done.err
-        assert done.code == (reason != "flown to its end")
+        code, out, err = place.fly(write_card(tmp_path))
+        assert reason in out + err
+        assert "The aircraft is down" in out + err
+        assert code == (reason != "flown to its end")
         place.assert_landed_properly()
         place.assert_recorded_to_the_end(hole_s=2.5 if fault == "link-gap" else 1)
 
@@ -89,23 +102,25 @@ def test_the_aircraft_ends_on_the_ground(cli, tmp_path, fault):
     ("fault", "phase", "reason"), [("lost-link", "flying", "stale"), ("frozen-state", "ground", "frozen")]
 )
 @pytest.mark.slow
-def test_a_landing_that_cannot_be_seen_is_called_unconfirmed(cli, tmp_path, fault, phase, reason):
+@side_by_side
+def test_a_landing_that_cannot_be_seen_is_called_unconfirmed(tmp_path, fault, phase, reason):
     with airfield(tmp_path, 12, faults=(f"{fault}@6",)) as place:
-        done = cli(*place.arguments(write_card(tmp_path), "--yes"))
+        code, _, err = place.fly(write_card(tmp_path))
         assert place.aircraft.phase == phase
-    assert (done.code, "landing unconfirmed" in done.err, reason in done.err) == (1, True, True)
+    assert (code, "landing unconfirmed" in err, reason in err) == (1, True, True)
     recording = place.recording()
     assert recording.telemetry[-1]["t_rel"] > recording.events[0]["t_rel"] + 5
-    assert cli("recording", recording.stem, "--json").json["landing"] == "unconfirmed"
+    assert summarise(recording)["landing"] == "unconfirmed"
 
 
 @pytest.mark.slow
-def test_a_stalled_video_is_asked_for_within_three_seconds_and_the_flight_goes_on(cli, tmp_path):
+@side_by_side
+def test_a_stalled_video_is_asked_for_within_three_seconds_and_the_flight_goes_on(tmp_path):
     with airfield(tmp_path, 1, faults=("video-stall@2",)) as place:
-        done = cli(*place.arguments(write_card(tmp_path, "steps: [takeoff, {hover: 2}, land]"), "--yes"))
+        code, _, err = place.fly(write_card(tmp_path, "steps: [takeoff, {hover: 2}, land]"))
     stalled_t = place.first("takeoff") + 2
     assert next(t for t, text in place.heard if text == "streamon" and t > stalled_t) - stalled_t < 3
-    assert done.code == 0, done.err
+    assert code == 0, err
 
 
 @pytest.mark.parametrize(
@@ -115,27 +130,28 @@ def test_a_stalled_video_is_asked_for_within_three_seconds_and_the_flight_goes_o
         pytest.param("land", "The video stopped before the card's end", marks=pytest.mark.slow),
     ],
 )
-def test_a_flight_that_loses_its_video_lands_counts_the_loss_and_fails(cli, tmp_path, steps, message):
+@side_by_side
+def test_a_flight_that_loses_its_video_lands_counts_the_loss_and_fails(tmp_path, steps, message):
     with airfield(tmp_path, 5, faults=("lost-video@4",)) as place:
-        done = cli(*place.arguments(write_card(tmp_path, f"steps: [takeoff, {steps}]"), "--yes"))
+        code, _, err = place.fly(write_card(tmp_path, f"steps: [takeoff, {steps}]"))
         place.assert_landed_properly()
-    assert (done.code, message in done.err) == (1, True), done.err
-    summary, silent_s = (
-        cli("recording", place.recording().stem, "--json").json,
-        place.first("streamoff") - place.first("takeoff") - 4,
-    )
+    assert (code, message in err) == (1, True), err
+    summary = summarise(place.recording())
+    silent_s = place.first("streamoff") - place.first("takeoff") - 4
     assert summary["video_stopped_s"] == pytest.approx(silent_s, abs=1.5)
     assert summary["frames_lost"] >= (silent_s - 1.5) * 30 / 5
 
 
 @pytest.mark.slow
-def test_an_aircraft_as_hot_as_real_ones_get_flies_with_a_warning(cli, tmp_path):
+@side_by_side
+def test_an_aircraft_as_hot_as_real_ones_get_flies_with_a_warning(tmp_path):
     with airfield(tmp_path) as place:
         place.aircraft.temperature_c = 96
-        done = cli(*place.arguments(write_card(tmp_path, "steps: [takeoff, land]"), "--yes"))
-    assert (done.code, "warning: The aircraft is at 96 °C" in done.err) == (0, True)
+        code, _, err = place.fly(write_card(tmp_path, "steps: [takeoff, land]"))
+    assert (code, "warning: The aircraft is at 96 °C" in err) == (0, True)
 
 
+@pytest.mark.realtime
 def test_a_fault_in_the_pilot_lands_and_is_then_raised(tmp_path, monkeypatch):
     monkeypatch.setattr(Pilot, "_hover", lambda *_: 1 / 0)
     with airfield(tmp_path) as place:
@@ -149,10 +165,11 @@ def test_a_fault_in_the_pilot_lands_and_is_then_raised(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("world", "message"),
     [
-        ({"battery_pct": 25}, "The battery is at 25%, and this card needs 33%"),
+        ({"battery": 25}, "The battery is at 25%, and this card needs 33%"),
         ({"faults": ("no-video",)}, "No video arrives. Allow incoming UDP"),
     ],
 )
+@pytest.mark.realtime
 def test_preflight_refuses_and_leaves_no_files(cli, tmp_path, world, message):
     with airfield(tmp_path, **world) as place:
         done = cli(*place.arguments(write_card(tmp_path), "--yes"))
@@ -162,6 +179,7 @@ def test_preflight_refuses_and_leaves_no_files(cli, tmp_path, world, message):
 
 
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_preflight_tells_a_hot_aircraft_a_firewall_and_no_aircraft_apart(cli, tmp_path):
     card = write_card(tmp_path)
     with airfield(tmp_path) as place:
@@ -177,6 +195,7 @@ def test_preflight_tells_a_hot_aircraft_a_firewall_and_no_aircraft_apart(cli, tm
     assert "takeoff" not in place.commands
 
 
+@pytest.mark.realtime
 def test_an_aircraft_found_flying_is_landed(cli, tmp_path):
     with airfield(tmp_path) as place:
         place.aircraft.enter("takeoff")
@@ -193,6 +212,11 @@ def test_nothing_is_sent_if_the_laptop_or_the_request_is_not_ready(cli, tmp_path
             (["--yes", "--set", "laps=2"], "no parameter 'laps'"),
             (["--yes", "--fault", "wind"], "--fault is for the simulator"),
             (["--yes", "--sim"], "not both"),
+            (["--yes", "--set", "laps"], "Give NAME=VALUE"),
+            (["--yes", "--time-scale", 21], "--time-scale is 21"),
+            (["--yes", "--max-flight-c", 151], "--max-flight-c is 151"),
+            (["--yes", "--port", 0], "--port is 0"),
+            (["--yes", "--track"], "--track is for the live detector"),
             (["--yes", "--detect", tmp_path / "none"], "does not exist"),
         ):
             done = cli(*place.arguments(card, *options))
@@ -206,16 +230,18 @@ def test_nothing_is_sent_if_the_laptop_or_the_request_is_not_ready(cli, tmp_path
 
 
 @pytest.mark.slow
+@side_by_side
 def test_calibration_takes_the_operators_distances_and_finds_the_true_gains(tmp_path):
     true = Gains(forward_cm_s=0.8, right_cm_s=1.25, climb_cm_s=0.9, yaw_deg_s=0.5)
     script = """
 import sys, skytile
-from skytile.cli.commands.fly import save_calibration
+from skytile.cli.console import ask_line
 from skytile.cli.warnings import printing_warnings
+from skytile_capture.control.calibration import finish_calibration
 ports = dict(zip(("port", "state_port", "video_port"), map(int, sys.argv[2:])))
 result = skytile.fly("calibrate", sys.argv[1], host="127.0.0.1", yes=True, time_scale=5, **ports)
 with printing_warnings():
-    save_calibration(result, ask=True)
+    finish_calibration(result, ask_line)
 """
     with airfield(tmp_path, 5, gains=true) as place:
         ports = [
@@ -238,6 +264,7 @@ with printing_warnings():
 
 @pytest.mark.view
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_a_flight_is_watched_in_the_page_and_then_viewed_where_it_has_moved(toy_bundle, tmp_path):
     options = "--sim", "--yes", "--time-scale", 4, "--detect", toy_bundle, "--track", "--serve", 0
     with served("fly", write_card(tmp_path), "--out", tmp_path / "f", *options) as (process, url):
@@ -255,6 +282,7 @@ def test_a_flight_is_watched_in_the_page_and_then_viewed_where_it_has_moved(toy_
         assert "picture" in Client(viewer.url).get("frame", line=40, step=1)
 
 
+@pytest.mark.realtime
 def test_live_detection_logs_telemetry_and_a_recording_replays(cli, toy_bundle, tmp_path):
     done = cli(
         "fly",

@@ -5,50 +5,15 @@ from dataclasses import replace
 
 import pytest
 
-from skytile_capture.control.failsafe import Failsafe
-from skytile_capture.control.heat import HeatLimits
 from skytile_capture.control.keys import KeyBindings
 from skytile_capture.control.link import TICK_S, Link
-from skytile_capture.control.mission import load_plan
-from skytile_capture.control.pilot import AbortError, Pilot
+from skytile_capture.control.pilot import AbortError
 from skytile_capture.processes.clock import Clock
 from skytile_capture.sim.airframe import Airframe
 from skytile_capture.sim.faults import Faults
-from skytile_capture.sim.firmware import Firmware
 from skytile_capture.tello.state import parse_state
 from skytile_flightcards.sticks import Gains, Sticks
-from tests.flights import write_card
-
-
-class Bench:
-    """A pilot wired straight to the simulated aircraft."""
-
-    def __init__(self, folder, steps, faults=(), unattended=True):
-        plan, faults = (
-            load_plan(write_card(folder, f"ceiling_cm: 800\nsteps: [takeoff, {steps}, land]")),
-            Faults(faults),
-        )
-        self.aircraft = Airframe(faults, Gains(), 100)
-        self.firmware, self.failsafe = (
-            Firmware(self.aircraft, faults, auto_land=False),
-            Failsafe(plan, Clock(), HeatLimits()),
-        )
-        self.pilot, self.t, self.path = Pilot(plan, lambda *_, **__: None, unattended), 0.0, []
-        for command in ("command", "takeoff"):
-            self.firmware.obey(command)
-        self.failsafe.take_off(0)
-
-    def fly(self, seconds=math.inf, keys=Sticks()):  # noqa: B008
-        end = self.t + seconds
-        while self.t < end and not self.pilot.is_finished:
-            self.t += 0.1
-            self.firmware.advance(self.t)
-            self.failsafe.state_packet(self.t, self.aircraft.state_packet())
-            sticks = self.pilot.tick(self.failsafe.estimate(self.t, self.failsafe.monitor.latest), keys)
-            assert max(map(abs, sticks)) <= 60
-            self.firmware.obey("rc {} {} {} {}".format(*sticks))
-            self.path.append((str(self.pilot.step), self.aircraft.pose))
-        return self.aircraft.pose
+from tests.flights import Bench
 
 
 @pytest.mark.parametrize("faults", [(), ("wind",), ("tof-dropouts",), ("wind", "tof-dropouts")])

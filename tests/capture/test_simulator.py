@@ -38,6 +38,7 @@ print(json.dumps(seen | {"frame": video.frame.shape, "sky": video.frame[20, 20].
 
 
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_an_ordinary_djitellopy_script_flies_it_and_gets_video(tmp_path):
     ports = [str(port) for port in free_ports(3)]
     options = ["--port", ports[0], "--state-port", ports[1], "--video-port", ports[2], "--time-scale", "4"]

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import skytile
-from tests.flights import LONG_HOVER, airfield, children, wait_gone, wait_until, write_card
+from tests.flights import LONG_HOVER, airfield, children, side_by_side, wait_gone, wait_until, write_card
 from tests.paths import slow_but
 from tests.toys import toy_yolo
 
@@ -32,6 +32,7 @@ def airborne(place):
         ),
     ],
 )
+@side_by_side
 def test_a_signal_to_fly_puts_land_on_the_wire_in_time(tmp_path, kind, scale):
     with (
         airfield(tmp_path, scale) as place,
@@ -52,6 +53,7 @@ def test_a_signal_to_fly_puts_land_on_the_wire_in_time(tmp_path, kind, scale):
 
 
 @pytest.mark.parametrize("kind", slow_but([signal.SIGINT, signal.SIGTSTP], signal.SIGINT))
+@side_by_side
 def test_ctrl_c_or_ctrl_z_during_takeoff_again_and_again(tmp_path, kind):
     with airfield(tmp_path, 4) as place, place.start(write_card(tmp_path), "--yes") as process:
         wait_until(lambda: "takeoff" in place.commands)
@@ -66,8 +68,9 @@ def test_ctrl_c_or_ctrl_z_during_takeoff_again_and_again(tmp_path, kind):
 
 @pytest.mark.parametrize("kind", slow_but([signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM], signal.SIGKILL))
 @pytest.mark.parametrize("role", slow_but(["link", "recorder", "detector"], "link", "recorder"))
+@side_by_side
 def test_a_child_that_is_killed_or_suspended_ends_in_a_landing(toy_bundle, tmp_path, role, kind):
-    options = ["--yes", *["--detect", toy_bundle] * (role == "detector")]
+    options = ["--yes", "--detect", toy_bundle] if role == "detector" else ["--yes"]
     with airfield(tmp_path, 6) as place, place.start(write_card(tmp_path, LONG_HOVER), *options) as process:
         airborne(place)
         supervisor = children(process)
@@ -77,13 +80,14 @@ def test_a_child_that_is_killed_or_suspended_ends_in_a_landing(toy_bundle, tmp_p
         wait_gone(supervisor.values())
     assert (process.returncode, "is down" in output) == (1, True), output
     # A suspended link also stops the telemetry, and either may be noticed first.
-    causes = [role, *["telemetry"] * ((role, kind) == ("link", signal.SIGSTOP))]
+    causes = [role, "telemetry"] if (role, kind) == ("link", signal.SIGSTOP) else [role]
     assert any(f"early because the {cause} " in output for cause in causes), output
     place.assert_recorded_to_the_end(hole_s=3)  # a new process takes a moment to start
     if role == "detector":
         assert any(record.status == "ok" for record in skytile.RunLog(f"{place.recording().stem}.run"))
 
 
+@side_by_side
 def test_a_full_disk_ends_in_a_landing_and_the_recording_opens(tmp_path):
     with airfield(tmp_path, 6) as place, place.start(write_card(tmp_path, LONG_HOVER), "--yes") as process:
         airborne(place)
@@ -97,6 +101,7 @@ def test_a_full_disk_ends_in_a_landing_and_the_recording_opens(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_a_killed_fly_sim_leaves_no_process_behind(tmp_path):
     command = [
         sys.executable,
@@ -145,6 +150,7 @@ class Terminal:
         os.close(self._master)
 
 
+@side_by_side
 def test_the_operator_confirms_marks_takes_over_and_lands(tmp_path):
     card = write_card(tmp_path, "steps: [takeoff, {wait: 'Place [red]it'}, {hover: 120}, land]")
     with airfield(tmp_path, 4) as place:
@@ -169,6 +175,7 @@ def test_the_operator_confirms_marks_takes_over_and_lands(tmp_path):
 
 
 @pytest.mark.parametrize("how", slow_but(["close", "cut"], "cut"))
+@side_by_side
 def test_a_closed_terminal_lands_and_two_keys_cut_the_motors(tmp_path, how):
     with airfield(tmp_path, 6) as place:
         terminal = Terminal(place, write_card(tmp_path, LONG_HOVER))
@@ -186,6 +193,7 @@ def test_a_closed_terminal_lands_and_two_keys_cut_the_motors(tmp_path, how):
 
 
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_a_slow_detector_disturbs_neither_the_sticks_nor_the_recording(tmp_path):
     bundle = skytile.export(
         toy_yolo(tmp_path / "toy.onnx", names="abcdefghij"), tmp_path / "bundle", imgsz=960
@@ -222,6 +230,7 @@ def test_a_slow_detector_disturbs_neither_the_sticks_nor_the_recording(tmp_path)
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("fault", "why"), [(None, "`fly` was killed"), ("motor-stop@12", "motors stopped")])
+@side_by_side
 def test_the_run_log_of_a_flight_that_ended_early_says_why(toy_bundle, tmp_path, fault, why):
     with (
         airfield(tmp_path, 6, faults=(fault,) if fault else ()) as place,

@@ -66,6 +66,13 @@ def test_a_card_as_people_type_it(tmp_path, text):
     assert plan(tmp_path, text).steps == plan(tmp_path, CLEAN).steps
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_card_in_one_of_notepads_other_encodings_is_refused_with_the_cause(tmp_path, encoding):
+    (tmp_path / "a.yaml").write_text(CLEAN.replace("-90", "-90°"), encoding)
+    with pytest.raises(CardError, match="is not UTF-8 text"):
+        read_card(tmp_path / "a.yaml")
+
+
 def test_parameters_and_loops():
     flight = plan_flight(
         read_card("Size_Sweep", {"heights-cm": "100, 300", "hold_s": 2}), Gains(), read_flight_log

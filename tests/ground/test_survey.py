@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager, suppress
 
 import numpy as np
+import onnx
 import pytest
 
 import skytile
@@ -14,6 +15,7 @@ from benchmarks.positions import Errors
 from skytile.demo import MODEL
 from skytile_capture.sim import lawnmower, rehearsal
 from tests.autopilots import free_port
+from tests.flights import side_by_side
 
 pytestmark = [pytest.mark.ground, pytest.mark.slow]
 
@@ -41,6 +43,7 @@ def mapped(run, **options):
     return [(each.class_name, each.lat, each.lon, each.radius_m) for each in found if each.lat]
 
 
+@side_by_side
 def test_over_a_link_that_is_cut_and_rebooted(survey, tmp_path):
     port, texts = free_port(), []
     flight = rehearsal.Rehearsal(survey, port, 0, ["link-gap", "reboot"], texts.append)
@@ -83,8 +86,11 @@ def relay(address, from_s, held_s):
 
 
 @pytest.mark.parametrize("from_s", [0, 12])
-def test_from_an_empty_cache_and_through_a_relay_that_holds_the_video(survey, tmp_path, monkeypatch, from_s):
-    monkeypatch.setenv("SKYTILE_CACHE", str(tmp_path / "cache"))
+@side_by_side
+def test_from_a_model_yet_to_be_exported_and_through_a_relay_that_holds_the_video(survey, tmp_path, from_s):
+    model = onnx.load(survey / "detector.onnx")
+    model.doc_string = str(tmp_path)  # so that the cache does not know it
+    onnx.save(model, tmp_path / "detector.onnx")
     port = free_port()
     flight = rehearsal.Rehearsal(survey, port, 0, [], lambda text: None)
     threading.Thread(target=flight.play, daemon=True).start()
@@ -92,7 +98,7 @@ def test_from_an_empty_cache_and_through_a_relay_that_holds_the_video(survey, tm
     try:
         with relay(flight.video_address, from_s, 4) as address:
             for frame, _ in skytile.stream(
-                survey / "detector.onnx", address, out=tmp_path / "run", **options
+                tmp_path / "detector.onnx", address, out=tmp_path / "run", **options
             ):
                 if frame.index > 22 * lawnmower.FPS:
                     break

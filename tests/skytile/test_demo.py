@@ -14,12 +14,13 @@ def test_the_bundled_detector_is_small_and_takes_the_fast_path(tmp_path):
     assert (manifest.head, manifest.source.licence, manifest.notes) == ("sparse", "MIT", [])
 
 
-def test_the_demo_says_where_zoom_falls_short():
-    assert verdict(100, 120, 0.5).endswith("1.20 times as many. It took 0.50 of the tiles' time.")
-    assert ("falls short" in verdict(100, 119, 0.5), "saved none" in verdict(0, 1, 1.0)) == (True, True)
+def test_the_demo_says_what_zoom_found_and_whether_it_saved_time():
+    assert verdict(100, 108, 0.5).endswith("1.08 times as many. It took 0.50 of the tiles' time.")
+    assert verdict(0, 1, 1.0).endswith("whole frame 0. It took 1.00 of the tiles' time, so it saved none.")
 
 
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_the_demo_compares_three_ways_and_maps_a_survey(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pymavlink", None)
     done = cli("demo", "--out", tmp_path)

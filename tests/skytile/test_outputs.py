@@ -48,7 +48,8 @@ OPTIONS = {
     **{"--epochs": (1,), "--seeds": (1,), "--workers": (0,), "--stride": (16,), "--imgsz": (128,)},
 }
 MARKS = {
-    **dict.fromkeys(("demo", "doctor", "fly", "stability"), (pytest.mark.slow,)),
+    **dict.fromkeys(("doctor", "stability"), (pytest.mark.slow,)),
+    **dict.fromkeys(("demo", "fly"), (pytest.mark.slow, pytest.mark.realtime)),
     "sim": (pytest.mark.slow, pytest.mark.ground),
     **dict.fromkeys(("report", "study", "tune"), (pytest.mark.slow, pytest.mark.report)),
     "train": (pytest.mark.slow, pytest.mark.torch),
@@ -123,21 +124,22 @@ def test_no_command_loses_a_foreign_file(cli, desk, tmp_path, monkeypatch, words
         monkeypatch.setitem(OPTIONS, "--out", (tmp_path / "report.html",))
     if words == ("objects",):  # labels need a review
         monkeypatch.setitem(SAMPLES, "RUN", reviewed_run(tmp_path))
-    if words == ("demo",):  # its files are the same after a shorter flight
+    monkeypatch.setattr("skytile_capture.sim.lawnmower.FRAMES", 30)  # a shorter survey has the same files
+    if words == ("demo",):  # and so has a shorter flight
         card = "{targets: 3, target_cm: 250, steps: [takeoff, {hover: 1}, land]}"
         monkeypatch.setattr("skytile.demo._CARD", write_card(tmp_path, card))
     arguments, flags = list(words), {each.opts[0]: each for each in command.params if each.opts}
     for each in flags.values():
         name = each.metavar if each.param_type_name == "argument" else each.opts[0]
         if each.required and name != flag:
-            arguments += [*[name] * name.startswith("--"), SAMPLES[name]]
+            arguments += [name, SAMPLES[name]] if name.startswith("--") else [SAMPLES[name]]
         elif name in OPTIONS and (name != "--imgsz" or "BUNDLE" not in (p.metavar for p in command.params)):
             arguments += [name, *OPTIONS[name]]
     if "scene" in arguments and not (desk / "scene").exists():
         write_scene(desk / "scene", False, lambda: None)
     is_file = "FILE" in (flags[flag].metavar or "") or " file" in (flags[flag].help or "")
     suffix = next(iter(re.findall(r"\.[a-z]{3,}", f"{flags[flag].metavar} {flags[flag].help}")[-1:]), ".txt")
-    force = ["--force"] * ("--force" in flags)
+    force = ["--force"] if "--force" in flags else []
 
     def write(folder, *more):
         done = cli(*arguments, flag, folder / f"result{suffix}" if is_file else folder, *more)
@@ -161,8 +163,10 @@ def test_no_command_loses_a_foreign_file(cli, desk, tmp_path, monkeypatch, words
     names = [path.relative_to(ours) for path in written]
     for folder in (theirs, ours):
         foreign = plant([folder / name for name in names])
-        for more in ([], force * (not is_file)):
-            write(folder, *more)
+        write(folder)
+        assert_kept(foreign | mine)
+        if force and not is_file:
+            write(folder, *force)
             assert_kept(foreign | mine)
 
 

@@ -1,13 +1,10 @@
 """After a calibrate flight: asks how far the aircraft went, and saves its gains."""
 
-import os
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
-import platformdirs
-
-from skytile_capture.control.mission import TRUTH, FlightResult
+from skytile_capture.control.mission import TRUTH, FlightResult, gains_file
 from skytile_capture.recording.reader import Recording
 from skytile_capture.recording.writer import part
 from skytile_capture.sim.truth import last_pose
@@ -19,14 +16,6 @@ from skytile_flightcards.quantities import centimetres
 from skytile_flightcards.sticks import Gains
 
 _AXES = {"forward_cm_s": ("fb", "ahead of"), "right_cm_s": ("lr", "to the right of")}
-
-
-def gains_file() -> Path:
-    return Path(os.environ.get("SKYTILE_GAINS") or platformdirs.user_config_path("skytile") / "gains.yaml")
-
-
-def saved_gains() -> Path | None:
-    return gains_file() if gains_file().is_file() else None
 
 
 def finish_calibration(result: FlightResult, ask: Callable[[str], str] | None) -> tuple[str, list[Path]]:
@@ -41,11 +30,10 @@ def finish_calibration(result: FlightResult, ask: Callable[[str], str] | None) -
         if truth.exists():  # the simulator holds its own tape
             end = last_pose(truth)
             gains |= _plausible({name: (end.x_cm if stick == "fb" else end.y_cm) / pushed})
-        while (
-            ask
-            and name not in gains
-            and (answer := ask(f"How far {where} its takeoff spot did it land, in cm? (Enter skips)"))
-        ):
+        while ask and name not in gains:
+            answer = ask(f"How far {where} its takeoff spot did it land, in cm? (Enter skips)")
+            if not answer:
+                break
             try:
                 gains |= _plausible({name: centimetres(answer) / pushed})
             except ValueError as problem:

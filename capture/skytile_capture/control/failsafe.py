@@ -2,14 +2,15 @@
 
 import re
 
-from skytile_capture.control.heat import WARM_C, HeatLimits
 from skytile_capture.control.pilot import StateEstimate
+from skytile_capture.options import FlightOptions
 from skytile_capture.processes.clock import Clock
 from skytile_capture.tello.state import DOWN_AFTER_S, HeightFilter, State, StateMonitor, parse_state
 from skytile_flightcards.limits import LAND_BATTERY_PCT
 from skytile_flightcards.plan import Plan
 
 STALE_S = 1.5
+WARM_C = 85
 _BARO_SLACK_CM = 150  # the rotors' wash and the weather both move it
 
 _ERRORS = re.compile("error|out of range|forced stop", re.IGNORECASE)
@@ -21,8 +22,9 @@ _ADVICE = {
 
 
 class Failsafe:
-    def __init__(self, plan: Plan, clock: Clock, heat: HeatLimits) -> None:
-        self._heat = heat
+    def __init__(self, plan: Plan, clock: Clock, options: FlightOptions) -> None:
+        self._landing_c = options.max_flight_c
+        self._refusal_c = min(options.max_takeoff_c, self._landing_c)  # or it would be landed at once
         self.warnings: list[str] = []
         self._plan, self._stale_s = plan, clock.patience(STALE_S)
         self.monitor, self.height = StateMonitor(clock.patience(1.0)), HeightFilter()
@@ -39,7 +41,7 @@ class Failsafe:
             if state.temperature_c >= WARM_C and not self.warnings:
                 self.warnings.append(
                     f"The aircraft is at {state.temperature_c} °C. It heats on the ground, so do not leave "
-                    f"it standing. It is landed at {self._heat.landing_c} °C."
+                    f"it standing. It is landed at {self._landing_c} °C."
                 )
 
     def reply(self, t: float, text: str) -> None:
@@ -69,9 +71,9 @@ class Failsafe:
                 f"The battery is at {state.battery_pct}%, and this card needs {self._plan.battery_pct}%. "
                 "Charge it, or shorten the card with --set."
             )
-        if state.temperature_c >= self._heat.refusal_c:
+        if state.temperature_c >= self._refusal_c:
             return (
-                f"The aircraft is at {state.temperature_c} °C, and must be under {self._heat.refusal_c} "
+                f"The aircraft is at {state.temperature_c} °C, and must be under {self._refusal_c} "
                 "to take off. Switch it off in the shade for a few minutes, or raise --max-takeoff-c."
             )
         return None
@@ -93,7 +95,7 @@ class Failsafe:
             )
         if state.battery_pct <= LAND_BATTERY_PCT:
             return f"the battery was low ({state.battery_pct}%)"
-        if state.temperature_c >= self._heat.landing_c:
+        if state.temperature_c >= self._landing_c:
             return f"the aircraft was too hot ({state.temperature_c} °C)"
         # The barometer has its own say, in case tof has settled on a wrong height.
         by_baro_cm = self.height.baro_height_cm - self._takeoff_baro_cm - _BARO_SLACK_CM

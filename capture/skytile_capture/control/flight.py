@@ -1,93 +1,79 @@
 """A flight from the parent's side: preflight, the card, and a landing whatever happens."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from skytile_capture.control import link, preflight
 from skytile_capture.control.failsafe import STALE_S, Failsafe
-from skytile_capture.control.heat import HeatLimits
 from skytile_capture.control.keys import KeyBindings
+from skytile_capture.control.mission import RUN, TRUTH, FlightResult, Mission, describe
 from skytile_capture.control.pilot import AbortError, Pilot
 from skytile_capture.control.video_watch import VideoWatch
+from skytile_capture.control.watchers import COMPLETE, run_detector, run_window
 from skytile_capture.processes import system
-from skytile_capture.processes.clock import Clock
 from skytile_capture.processes.mailbox import Addresses, Mailbox, Message
 from skytile_capture.processes.supervisor import Supervisor
-from skytile_capture.processes.watchers import COMPLETE, LiveDetection, run_detector, run_window
 from skytile_capture.recording.recorder import run_recorder
-from skytile_capture.sim.server import PLACE_OCCLUDER, World, serve_as_child
-from skytile_capture.tello.endpoint import VIDEO_FPS, Endpoint
-from skytile_edge.errors import gist
-from skytile_flightcards.plan import Plan
+from skytile_capture.recording.writer import MANIFEST, SUFFIXES, part, write_manifest
+from skytile_capture.sim.server import PLACE_OCCLUDER, serve_as_child
+from skytile_edge.errors import CheckFailedError, gist
+from skytile_edge.formats.files import remove
 from skytile_flightcards.sticks import Sticks
 
 _ENDINGS = {code: ending for ending, code in link.EXIT_CODES.items()}
 _MAX_RESTARTS = 5
+_WATCH_MOTORS_S = 1.5  # the motor time counts whole seconds
 
 
-@dataclass(frozen=True)
-class Mission:
-    plan: Plan
-    endpoint: Endpoint
-    clock: Clock
-    stem: Path
-    """The recording's path, without a suffix."""
-    confirms_takeoff: bool = True
-    confirms_waits: bool = True
-    world: World | None = None
-    """A simulator to start for this flight."""
-    detection: LiveDetection | None = None
-    window: bool = False
-    heat: HeatLimits = field(default_factory=HeatLimits)
-
-    @property
-    def fps(self) -> float:
-        return VIDEO_FPS / self.clock.scale
-
-    @property
-    def run_folder(self) -> Path:
-        return self.stem.with_name(f"{self.stem.name}.run")
-
-
-class Operator(Protocol):
-    """The person at the keyboard. Neither call may block."""
+class Operator:
+    """The person at the keyboard. Neither call may block. This one presses no key, and is shown nothing."""
 
     def keys(self) -> str | None:
         """What was pressed since the last call; None once the terminal has gone."""
-        ...
-
-    def show(self, flight: "Flight") -> None: ...
-
-
-class Unattended:
-    """An operator who presses no key, and is shown nothing."""
-
-    def keys(self) -> str:
         return ""
 
     def show(self, flight: "Flight") -> None:
         pass
 
 
+def fly_mission(mission: Mission, operator: Operator) -> FlightResult:
+    """Raises CheckFailedError, and leaves no files, if the aircraft was never told to take off."""
+    stem = mission.stem
+    preflight.check_laptop(mission.plan, mission.endpoint, stem.parent)
+    part(stem, MANIFEST).touch(exist_ok=False)  # two flights in one second cannot share it
+    write_manifest(stem, describe(mission))
+    flight = Flight(mission, operator)
+    flight.fly()
+    if flight.failsafe.takeoff_t is None:
+        for suffix in (RUN, *SUFFIXES, TRUTH):
+            remove(part(stem, suffix))
+        unconfirmed = " The landing is unconfirmed." if flight.ending == "unconfirmed" else ""
+        raise CheckFailedError(f"No takeoff: {flight.reason.rstrip('.')}.{unconfirmed}")
+    run = part(stem, RUN) if mission.detection else None
+    landed, warnings = flight.ending == "down", tuple(flight.failsafe.warnings)
+    return FlightResult(stem, run, flight.reason, landed, flight.pilot.measured, flight.lost_video, warnings)
+
+
 class Flight:
     def __init__(self, mission: Mission, operator: Operator) -> None:
         self.mission, self._operator, self.clock = mission, operator, mission.clock
-        addresses = Addresses.new()
+        options, addresses = mission.options, Addresses.new()
         self._mail, self.supervisor = Mailbox(addresses, "pilot"), Supervisor(addresses, self.clock)
-        self.failsafe, self.keys = Failsafe(mission.plan, self.clock, mission.heat), KeyBindings()
+        self.failsafe = Failsafe(mission.plan, self.clock, options)
+        self.keys = KeyBindings()
         self.video = VideoWatch(self.clock)
         self.lost_video = False
         """No picture was coming when the flight ended."""
-        self.pilot = Pilot(mission.plan, self._note, unattended=not mission.confirms_waits)
+        self.pilot = Pilot(mission.plan, self._note, unattended=options.yes or not mission.is_attended)
         self.latest: dict[str, Message] = {}
         """The children's last message of each kind."""
         self.awaits_confirmation = False
         self.reason = ""
         """Why the flight is ending. Once it is set, the aircraft lands."""
         self.ending: link.Ending | None = None
-        self._is_confirmed, self._is_cutting = not mission.confirms_takeoff, False
+        self._is_confirmed = options.yes or options.sim
+        self._is_cutting = False
         self._landing_t, self._restarts = 0.0, 0
         self._events: list[Message] = []
         self.now = self.clock.now()
@@ -117,24 +103,47 @@ class Flight:
 
     def _prepare(self) -> None:
         mission, supervisor = self.mission, self.supervisor
-        if mission.world:
-            supervisor.start("simulator", serve_as_child, mission.endpoint, self.clock, mission.world)
+        if mission.options.sim:
+            supervisor.start("simulator", serve_as_child, mission.endpoint, self.clock, mission.world())
             self._wait_for(lambda: supervisor.is_ready("simulator"))
         # The recorder listens before the link asks for video, so that the first key frame is kept.
         supervisor.start("recorder", run_recorder, mission.endpoint, self.clock, mission.stem)
         self._wait_for(lambda: supervisor.is_ready("recorder"))
         supervisor.start("link", link.run_link, mission.endpoint, self.clock, None, "")
         if mission.detection:
-            task = (mission.stem, mission.fps, mission.detection, mission.run_folder)
+            task = (mission.stem, mission.fps, mission.detection, part(mission.stem, RUN))
             supervisor.start("detector", run_detector, self.clock, *task)
-        if mission.window:
+        if mission.options.window:
             supervisor.start("window", run_window, mission.stem, mission.fps)
         self._wait_for(lambda: supervisor.is_ready("link"))
-        for check in preflight.checks(self):
-            self._wait_for(check.passes, check.within_s, check.failure)
+        self._check_aircraft()
         self.awaits_confirmation = not self._is_confirmed
         self._wait_for(self._is_cleared)
         self.awaits_confirmation = False
+
+    def _check_aircraft(self) -> None:
+        """In order, once the link is up."""
+        failsafe, endpoint, scale = self.failsafe, self.mission.endpoint, self.clock.scale
+        monitor, video = failsafe.monitor, self.video
+        self._wait_for(
+            lambda: failsafe.is_live(self.now),
+            6 * min(scale, 4),
+            lambda: preflight.no_state(failsafe, endpoint),
+        )
+        self._wait_for(
+            lambda: video.decoded > 0, 10 * min(scale, 4), lambda: preflight.no_picture(video, endpoint)
+        )
+        self._wait_for(
+            lambda: monitor.still_s > _WATCH_MOTORS_S or monitor.motors_t > 0,
+            10 * scale,
+            "The aircraft's state keeps breaking off. Move nearer to it.",
+        )
+        if self.mission.detection:
+            failure = "The detector gave no result in two minutes."
+            self._wait_for(lambda: "detected" in self.latest, 120 * scale, failure)
+        if self.mission.options.window:
+            failure = "The video window did not open. Leave out --window."
+            self._wait_for(lambda: "shown" in self.latest, 30 * scale, failure)
 
     def _is_cleared(self) -> bool:
         state = self.failsafe.monitor.latest
@@ -145,12 +154,12 @@ class Flight:
         return self._is_confirmed and not self.video.is_lost(self.now)
 
     def _wait_for(
-        self, is_met: Callable[[], bool], within_s: float = float("inf"), failure: Callable[[], str] = str
+        self, is_met: Callable[[], bool], within_s: float = math.inf, failure: Callable[[], str] | str = ""
     ) -> None:
         start = self.now
         while not self.reason and not is_met():
             if self.now - start > within_s:
-                raise AbortError(failure())
+                raise AbortError(failure() if callable(failure) else failure)
             self._tick("ground")
         if self.reason:
             raise AbortError(self.reason)
@@ -232,12 +241,10 @@ class Flight:
             self.ending = _ENDINGS[code]
             self.land("the link lost the pilot's heartbeat")
             return
-        failure = self.supervisor.failures.get(role)
-        self.land(
-            f"the {role} failed: {failure}"
-            if failure
-            else f"the {role} {'stalled' if code is None else 'died'}"
-        )
+        if failure := self.supervisor.failures.get(role):
+            self.land(f"the {role} failed: {failure}")
+        else:
+            self.land(f"the {role} {'stalled' if code is None else 'died'}")
         if takeoff_t is None or self.supervisor.has(role):
             return
         if role == "link":
@@ -270,5 +277,5 @@ class Flight:
         self._mail.send("recorder", kind, t=self.now, **fields)
         if kind == "event":
             self._events.append({"kind": kind, "t": self.now, **fields})
-        if kind == "confirmed" and self.mission.world:
+        if kind == "confirmed" and self.mission.options.sim:
             self._mail.socket.sendto(PLACE_OCCLUDER, (self.mission.endpoint.host, self.mission.endpoint.port))

@@ -57,10 +57,5 @@ class KeyBindings:
         return actions
 
     def sticks(self, now: float) -> Sticks:
-        return Sticks(
-            **{
-                axis: way * CRUISE_STICK
-                for axis, (way, t) in self._pushed.items()
-                if now - t <= STICK_EXPIRES_S
-            }
-        )
+        fresh = {axis: way for axis, (way, t) in self._pushed.items() if now - t <= STICK_EXPIRES_S}
+        return Sticks(**{axis: way * CRUISE_STICK for axis, way in fresh.items()})

@@ -1,5 +1,6 @@
-"""Flies a mission, and gives its result."""
+"""What is to be flown, checked before anything is sent; and how it ended."""
 
+import os
 import re
 import time
 from collections.abc import Mapping
@@ -9,21 +10,57 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from skytile_capture.control.flight import Flight, Mission, Operator
-from skytile_capture.control.preflight import check_laptop
-from skytile_capture.processes.watchers import COMPLETE
-from skytile_capture.recording import writer
+import platformdirs
+
+from skytile_capture.control.watchers import COMPLETE, LiveDetection
+from skytile_capture.options import FlightOptions
+from skytile_capture.processes import system
+from skytile_capture.processes.clock import Clock
 from skytile_capture.recording.reader import as_input_error
-from skytile_edge.errors import CheckFailedError, InputError
-from skytile_edge.formats.files import remove
+from skytile_capture.recording.writer import part
+from skytile_capture.sim.faults import Faults
+from skytile_capture.sim.server import World
+from skytile_capture.tello.endpoint import LOOPBACK, TELLO_HOST, VIDEO_FPS, Endpoint
+from skytile_edge.declaration import StrPath
+from skytile_edge.errors import InputError
 from skytile_edge.formats.spreadsheets import read_flight_log
 from skytile_edge.sensors.device import describe_device
 from skytile_flightcards.card import read_card
-from skytile_flightcards.plan import Plan, plan_flight
+from skytile_flightcards.plan import Plan, cleared, plan_flight
 from skytile_flightcards.sticks import Gains
 
 TRUTH = "sim.jsonl"
 LABELS = "labels.json"
+RUN = "run"
+
+
+@dataclass(frozen=True)
+class Mission:
+    options: FlightOptions
+    plan: Plan
+    endpoint: Endpoint
+    clock: Clock
+    stem: Path
+    """The recording's path, without a suffix."""
+    is_attended: bool
+    """Somebody is at a keyboard."""
+    detection: LiveDetection | None
+
+    @property
+    def fps(self) -> float:
+        return VIDEO_FPS / self.clock.scale
+
+    def world(self) -> World:
+        """What the simulator shows for this card."""
+        card = self.plan.card
+        return World(
+            faults=self.options.faults,
+            moving=self.options.moving,
+            targets=card.setup.targets,
+            target_cm=card.setup.target_cm,
+            later_occluder=card.occluder,
+            truth=part(self.stem, TRUTH),
+        )
 
 
 @dataclass(frozen=True)
@@ -46,11 +83,41 @@ class FlightResult:
         return self.landed and self.reason == COMPLETE and not self.lost_video
 
 
-def load_plan(card: str | Path, settings: Mapping[str, Any] | None = None, gains: Path | None = None) -> Plan:
+def gains_file() -> Path:
+    return Path(os.environ.get("SKYTILE_GAINS") or platformdirs.user_config_path("skytile") / "gains.yaml")
+
+
+def saved_gains() -> Path | None:
+    return gains_file() if gains_file().is_file() else None
+
+
+def load_plan(
+    card: str | Path, settings: Mapping[str, Any] | None = None, gains: StrPath | None = None
+) -> Plan:
     with as_input_error():
         return plan_flight(
-            read_card(card, settings), Gains.read(gains) if gains else Gains(), read_flight_log
+            read_card(card, settings), Gains.read(Path(gains)) if gains else Gains(), read_flight_log
         )
+
+
+def check_request(card: Path, options: FlightOptions, is_attended: bool) -> tuple[Plan, Endpoint]:
+    Faults(options.faults)
+    host = TELLO_HOST if options.host is None else options.host
+    if options.sim or host == "localhost":
+        host = LOOPBACK
+    endpoint = Endpoint.with_defaults(host, options, any_free=options.sim)
+    if options.time_scale != 1 and not endpoint.is_loopback:
+        raise InputError("--time-scale is for the simulator. Leave it out.")
+    gains = options.gains or (None if endpoint.is_loopback else saved_gains())
+    with as_input_error():
+        plan = cleared(load_plan(card, options.settings, gains), options.room_cm)
+    if not (is_attended or options.yes or options.sim):
+        raise InputError(
+            "There is no terminal to confirm the takeoff and to stop the flight. Add --yes to fly unattended."
+        )
+    if options.window and not system.has_display():
+        raise InputError("--window needs a screen, and there is none. Leave it out.")
+    return plan, endpoint
 
 
 def new_stem(folder: Path, prefix: str, plan: Plan) -> Path:
@@ -66,28 +133,8 @@ def new_stem(folder: Path, prefix: str, plan: Plan) -> Path:
         time.sleep(0.2)
 
 
-def fly_mission(mission: Mission, operator: Operator) -> FlightResult:
-    """Raises CheckFailedError, and leaves no files, if the aircraft was never told to take off."""
-    stem = mission.stem
-    check_laptop(mission.plan, mission.endpoint, stem.parent)
-    writer.part(stem, writer.MANIFEST).touch(exist_ok=False)  # two flights in one second cannot share it
-    writer.write_manifest(stem, _describe(mission))
-    flight = Flight(mission, operator)
-    flight.fly()
-    if flight.failsafe.takeoff_t is None:
-        for path in (
-            mission.run_folder,
-            *(writer.part(stem, suffix) for suffix in (*writer.SUFFIXES, TRUTH)),
-        ):
-            remove(path)
-        unconfirmed = " The landing is unconfirmed." if flight.ending == "unconfirmed" else ""
-        raise CheckFailedError(f"No takeoff: {flight.reason.rstrip('.')}.{unconfirmed}")
-    run = mission.run_folder if mission.detection else None
-    landed, warnings = flight.ending == "down", tuple(flight.failsafe.warnings)
-    return FlightResult(stem, run, flight.reason, landed, flight.pilot.measured, flight.lost_video, warnings)
-
-
-def _describe(mission: Mission) -> dict[str, Any]:
+def describe(mission: Mission) -> dict[str, Any]:
+    """For the recording's manifest."""
     plan, card = mission.plan, mission.plan.card
     return {
         "card": {
@@ -97,7 +144,7 @@ def _describe(mission: Mission) -> dict[str, Any]:
             "parameters": card.parameters,
             "occluder": card.occluder.model_dump() if card.occluder else None,
             "steps": [str(step) for step in plan.steps],
-            "yaml": card.path.read_text(encoding="utf-8-sig"),
+            "yaml": card.text,
         },
         "aircraft": {
             **asdict(mission.endpoint),

@@ -31,8 +31,8 @@ class StateEstimate:
     t: float
     height_cm: float
     yaw_deg: float
-    motors_run: bool = True
-    takeoff_acknowledged: bool = False
+    motors_run: bool
+    takeoff_acknowledged: bool
 
 
 class Pilot:
@@ -63,9 +63,12 @@ class Pilot:
         """Pause the card or take over from it; the same again resumes it."""
         if isinstance(self.step, steps.Takeoff):
             return
-        resumes = self.held_since_t is not None and (self.is_taken_over or not take_over)
-        self.held_since_t, self.is_taken_over = (None, False) if resumes else (self.pose.t, take_over)
-        self._note("note", text="resumed" if resumes else "taken over" if take_over else "paused")
+        if self.held_since_t is not None and (self.is_taken_over or not take_over):
+            self.held_since_t, self.is_taken_over = None, False
+            self._note("note", text="resumed")
+        else:
+            self.held_since_t, self.is_taken_over = self.pose.t, take_over
+            self._note("note", text="taken over" if take_over else "paused")
 
     def tick(self, estimate: StateEstimate, keys: Sticks) -> Sticks:
         """The sticks to send now. The operator's `keys` win on any axis where they are not zero."""
@@ -150,8 +153,9 @@ class Pilot:
         """The state decides: a real aircraft may take off and never say ok."""
         for spent in self._ticks(_TAKEOFF_S):
             estimate = self._estimate
-            is_up = estimate and estimate.motors_run and estimate.height_cm > _AIRBORNE_CM
-            if estimate and is_up and (estimate.takeoff_acknowledged or spent > _TAKEOFF_DONE_S):
+            assert estimate
+            is_up = estimate.motors_run and estimate.height_cm > _AIRBORNE_CM
+            if is_up and (estimate.takeoff_acknowledged or spent > _TAKEOFF_DONE_S):
                 self.goal_height_cm = limits.TAKEOFF_HEIGHT_CM
                 return
             yield Sticks()
@@ -182,12 +186,13 @@ class Pilot:
         for _ in self._ticks(step.seconds):
             heights.append(self.pose.height_cm)
             yield Sticks()
-        spread = {"mean_cm": sum(heights) / len(heights), "low_cm": min(heights), "high_cm": max(heights)}
         self._note(
             "hold",
             from_t=round(start_t, 3),
             goal_cm=round(self.goal_height_cm or 0),
-            **{k: round(v) for k, v in spread.items()},
+            mean_cm=round(sum(heights) / len(heights)),
+            low_cm=round(min(heights)),
+            high_cm=round(max(heights)),
         )
 
     def _glide(self, forward_cm_s: float, right_cm_s: float) -> Sticks:

@@ -13,13 +13,14 @@ class VideoWatch:
     def __init__(self, clock: Clock) -> None:
         self._silent_s = max(clock.patience(SILENT_S), 0.5 * clock.scale)  # a sped-up camera keeps real time
         self._land_s = self._silent_s + clock.patience(LAND_AFTER_S)
-        self._datagrams = self._decoded = 0
+        self.datagrams = self.decoded = 0
         self._datagram_t = self._picture_t = -math.inf
 
     def count(self, now: float, datagrams: int, decoded: int) -> None:
-        self._datagram_t = now if datagrams != self._datagrams else self._datagram_t
-        self._picture_t = now if decoded != self._decoded else self._picture_t
-        self._datagrams, self._decoded = datagrams, decoded
+        if datagrams != self.datagrams:
+            self.datagrams, self._datagram_t = datagrams, now
+        if decoded != self.decoded:
+            self.decoded, self._picture_t = decoded, now
 
     def is_arriving(self, now: float) -> bool:
         """While it is not, the link asks for it."""

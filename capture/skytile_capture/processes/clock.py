@@ -3,10 +3,6 @@
 import time
 from dataclasses import dataclass, field
 
-from skytile_edge.errors import InputError
-
-MAX_TIME_SCALE = 20.0
-
 
 @dataclass(frozen=True)
 class Clock:
@@ -14,10 +10,6 @@ class Clock:
 
     scale: float = 1.0
     origin: float = field(default_factory=time.perf_counter)  # monotonic and system-wide on every system
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.scale <= MAX_TIME_SCALE:
-            raise InputError(f"--time-scale is {self.scale:g}. Give a number from 1 to {MAX_TIME_SCALE:g}.")
 
     def now(self) -> float:
         return (time.perf_counter() - self.origin) * self.scale

@@ -55,31 +55,29 @@ def follow_recording(stem: Path, fps: float, finished: threading.Event) -> Frame
     def frame_bytes() -> Iterator[tuple[IndexEntry, bytes]]:
         with part(stem, VIDEO).open("rb", buffering=0) as video:
             for rows in _growing(stem, "index"):
-                for index, t, offset, length, damage in rows:
-                    video.seek(int(offset))
-                    yield (
-                        IndexEntry(int(index), float(t), int(offset), int(length), damage),
-                        video.read(int(length)),
-                    )
+                for entry in map(IndexEntry.of, rows):
+                    yield entry, entry.read(video)
                 if not rows and finished.wait(_POLL_S):
                     return
 
-    names, height = HEADERS["telemetry"].split(","), HeightFilter()
+    height = HeightFilter()
     telemetry = (
-        [add_fused_height(dict(zip(names, map(float, row), strict=True)), height) for row in rows]
+        [add_fused_height({name: float(cell) for name, cell in row.items()}, height) for row in rows]
         for rows in _growing(stem, "telemetry")
     )
     frames = _decoded(stem.name, frame_bytes(), telemetry)
     return FrameSource(str(stem), frames, fps=fps, is_live=True, is_on_disk=True, has_pose=True)
 
 
-def _growing(stem: Path, table: str) -> Iterator[list[list[str]]]:
+def _growing(stem: Path, table: str) -> Iterator[list[Row]]:
     """Without end: the whole rows that were added since the last time."""
+    names = HEADERS[table].split(",")
     with part(stem, f"{table}.csv").open("rb", buffering=0) as file:
         pending = b""
         while True:
             *lines, pending = (pending + file.read()).split(b"\n")
-            yield [line.decode().split(",") for line in lines if line[:1].isdigit()]
+            rows = (line.decode().split(",") for line in lines if line[:1].isdigit())
+            yield [dict(zip(names, cells, strict=True)) for cells in rows]
 
 
 def _decoded(name: str, frames: Iterable[tuple[IndexEntry, bytes]], telemetry: Iterator[list[Row]]) -> Frames:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydantic import BaseModel, ConfigDict
 
@@ -47,6 +47,16 @@ class IndexEntry:
     length: int
     damage: str
 
+    @classmethod
+    def of(cls, row: Row) -> "IndexEntry":
+        return cls(
+            int(row["frame_idx"]), float(row["t_rel"]), int(row["offset"]), int(row["bytes"]), row["damage"]
+        )
+
+    def read(self, video: BinaryIO) -> bytes:
+        video.seek(self.offset)
+        return video.read(self.length)
+
 
 class Recording:
     """Give any of its files, their common stem, or a folder that holds just this one.
@@ -67,10 +77,8 @@ class Recording:
     @cached_property
     def telemetry(self) -> list[Row]:
         """The published columns, and `fused_height_cm`."""
-        rows, height = self._table("telemetry"), HeightFilter()
-        for row in rows:
-            add_fused_height(row, height)
-        return rows
+        height = HeightFilter()
+        return [add_fused_height(row, height) for row in self._table("telemetry")]
 
     @cached_property
     def frames(self) -> list[Row]:
@@ -95,13 +103,8 @@ class Recording:
         """The frames whose bytes are all there."""
         video = part(self.stem, VIDEO)
         size = video.stat().st_size if video.exists() else 0
-        entries = [
-            IndexEntry(
-                int(row["frame_idx"]), row["t_rel"], int(row["offset"]), int(row["bytes"]), row["damage"]
-            )
-            for row in self._table("index")
-        ]
-        return [entry for entry in entries if entry.offset >= 0 < entry.length <= size - entry.offset]
+        entries = map(IndexEntry.of, self._table("index"))
+        return [entry for entry in entries if 0 <= entry.offset < entry.offset + entry.length <= size]
 
     @property
     def cut_frames(self) -> int:
@@ -115,8 +118,7 @@ class Recording:
         if self.index:
             with part(self.stem, VIDEO).open("rb") as video:
                 for entry in self.index:
-                    video.seek(entry.offset)
-                    yield entry, video.read(entry.length)
+                    yield entry, entry.read(video)
 
     def _table(self, table: str) -> list[Row]:
         path = _tables(self.stem.parent).get(self.name, {}).get(table)
@@ -143,9 +145,10 @@ def recording_of(source: str | Path) -> Path | None:
     """The stem of the recording that a source names."""
     path = Path(source)
     stem = find_recording(path)
-    has_video = stem is not None and stem.with_name(f"{stem.name}.index.csv").exists()
+    if stem is None or part(stem, "index.csv").exists():
+        return stem
     # Logs may lie beside a folder's images, or beside a video that another recorder made.
-    return stem if has_video or not (stem is None or path.is_dir() or path.suffix == ".h264") else None
+    return None if path.is_dir() or path.suffix == ".h264" else stem
 
 
 def recordings_in(folder: Path) -> list[Path]:
@@ -158,8 +161,10 @@ def add_fused_height(row: Row, height: HeightFilter) -> Row:
 
 
 def read_journal(path: Path) -> list[Row]:
+    if not path.exists():
+        return []
     entries = []
-    for line in path.read_bytes().splitlines() if path.exists() else ():
+    for line in path.read_bytes().splitlines():
         with suppress(ValueError):  # torn by a power cut
             entries.append(json.loads(line))
     return entries

@@ -46,16 +46,16 @@ class Recorder:
             self._events.add(event)
             self.writer.event(t, message["note"])
         elif kind == "state" and (state := parse_state(t, message["text"].encode("latin-1"))):
-            self._first_baro_cm = state.baro_cm if self._first_baro_cm is None else self._first_baro_cm
+            if self._first_baro_cm is None:
+                self._first_baro_cm = state.baro_cm
             self.writer.state(state, self._first_baro_cm)
         self.writer.journal(message)
 
     def video(self, t: float, datagram: bytes | None) -> None:
         """None ends the stream."""
         self.datagrams += 1
-        for frame_t, frame in (
-            self._assembler.flush() if datagram is None else self._assembler.add(t, datagram)
-        ):
+        frames = self._assembler.flush() if datagram is None else self._assembler.add(t, datagram)
+        for frame_t, frame in frames:
             picture, damage = self._decoder.decode(frame)
             self.frames += 1
             self.decoded += picture is not None

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from pathlib import Path
-from typing import BinaryIO
 
 from skytile_capture.recording.reader import IndexEntry, Recording
 from skytile_capture.recording.writer import VIDEO, part
@@ -24,16 +23,14 @@ class RecordingSeeker:
             return None
         with part(self._stem, VIDEO).open("rb") as video:
             first = wanted
-            while first not in (0, self._next) and not has_parameter_sets(self._read(video, first)):
+            while first not in (0, self._next) and not has_parameter_sets(self._entries[first].read(video)):
                 first -= 1
-            self._decoder = self._decoder if first == self._next else Decoder()
+            if first != self._next:
+                self._decoder = Decoder()
             for at in range(first, wanted + 1):
-                picture, self._next = self._decoder.decode(self._read(video, at))[0], at + 1
+                picture, _ = self._decoder.decode(self._entries[at].read(video))
+                self._next = at + 1
         return upright(picture) if picture else None
 
     def close(self) -> None:
         pass
-
-    def _read(self, video: BinaryIO, at: int) -> bytes:
-        video.seek(self._entries[at].offset)
-        return video.read(self._entries[at].length)

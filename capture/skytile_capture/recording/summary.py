@@ -11,11 +11,14 @@ _LATE_FRAMES = 15  # frames arrive in bursts
 def summarise(recording: Recording) -> dict[str, Any]:
     """`frames_lost` is an estimate, from the camera's rate: the stream has no frame numbers."""
     telemetry, frames = recording.telemetry, recording.frames
-    video_s = frames[-1]["t_rel"] - frames[0]["t_rel"] if frames else 0.0
     damage = Counter(entry.damage for entry in recording.index)
-    by_kind = {entry["kind"]: entry for entry in recording.journal}
-    silent_s = by_kind["ended"]["t"] - frames[-1]["t_rel"] if frames and "ended" in by_kind else 0.0
-    silent_s = silent_s if silent_s * recording.info.fps > _LATE_FRAMES else 0.0
+    ending = {entry["kind"]: entry for entry in recording.journal}.get("ended", {})
+    silent_s, expected = 0.0, 0
+    if frames:
+        first_t, last_t, fps = frames[0]["t_rel"], frames[-1]["t_rel"], recording.info.fps
+        if ending and (ending["t"] - last_t) * fps > _LATE_FRAMES:
+            silent_s = ending["t"] - last_t
+        expected = round((last_t - first_t + silent_s) * fps) + 1
     return {
         "name": recording.name,
         "simulated": bool(recording.info.aircraft.get("simulated")),
@@ -23,7 +26,7 @@ def summarise(recording: Recording) -> dict[str, Any]:
             (rows[-1]["t_rel"] for rows in (telemetry, frames, recording.events) if rows), default=0.0
         ),
         "frames_delivered": len(frames),
-        "frames_lost": max(0, round((video_s + silent_s) * recording.info.fps) + bool(frames) - len(frames)),
+        "frames_lost": max(0, expected - len(frames)),
         "video_stopped_s": round(silent_s, 1),
         "frames_patched": damage["patched"],
         "frames_undecodable": damage["undecodable"],
@@ -35,6 +38,6 @@ def summarise(recording: Recording) -> dict[str, Any]:
             for entry in recording.journal
             if entry["kind"] == "hold"
         ],
-        "reason": by_kind.get("ended", {}).get("reason"),
-        "landing": by_kind.get("ended", {}).get("ending"),
+        "reason": ending.get("reason"),
+        "landing": ending.get("ending"),
     }

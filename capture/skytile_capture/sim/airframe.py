@@ -2,10 +2,11 @@
 
 import math
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from skytile_capture.sim.faults import Faults
+from skytile_capture.tello.state import NO_TOF
 from skytile_flightcards.limits import TAKEOFF_HEIGHT_CM
 from skytile_flightcards.sticks import Gains, LocalPose, Sticks, rotated
 
@@ -72,20 +73,25 @@ class Airframe:
 
     def camera_pose(self) -> LocalPose:
         """The pose, with the small sway of a hover."""
-        t, sway = self.pose.t, self.phase != "ground"
-        return replace(
-            self.pose.moved(0, 0, sway * math.sin(1.3 * t), turn_deg=sway * 0.2 * math.sin(2.1 * t)), t=t
-        )
+        if self.phase == "ground":
+            return self.pose
+        t = self.pose.t
+        return self.pose.moved(0, up_cm=math.sin(1.3 * t), turn_deg=0.2 * math.sin(2.1 * t))
 
     def state_packet(self) -> bytes:
         noise, t, height = self._random.gauss, self.pose.t, self.pose.height_cm
-        is_up = self.phase != "ground"
+        shaking = 2 if self.phase == "ground" else 12
         tof = max(10, round(height + noise(0, 0.5 + 10 * (height / 600) ** 2)))
         if self._faults.on("tof-dropouts", t):
             cycle_s = self._faults.age("tof-dropouts", t) % 10
-            tof = 6553 if cycle_s < 3 else max(10, round(0.39 * tof)) if 6 < cycle_s < 7 else tof
+            if cycle_s < 3:
+                tof = NO_TOF
+            elif 6 < cycle_s < 7:
+                tof = max(10, round(0.39 * tof))
         # The rotors' wash lifts the barometer in flight, and sinks it just above the ground.
-        wash = -280 if self.phase == "landing" and height < 25 else 35 * (height > 5)
+        wash = 35 if height > 5 else 0
+        if self.phase == "landing" and height < 25:
+            wash = -280
         forward, right = rotated(self._rates[0], self._rates[1], -self.pose.heading_deg)
         fields = {
             "pitch": round(-forward / 5),
@@ -101,39 +107,38 @@ class Airframe:
             "bat": math.ceil(self.battery_pct),
             "baro": f"{681.3 + (height + wash + noise(0, 3.5)) / 100:.2f}",
             "time": int(self.motor_s),
-            **{
-                name: f"{round(noise(rest, 12 if is_up else 2))}.00"
-                for name, rest in (("agx", -10), ("agy", -3), ("agz", -1000))
-            },
+            "agx": f"{round(noise(-10, shaking))}.00",
+            "agy": f"{round(noise(-3, shaking))}.00",
+            "agz": f"{round(noise(-1000, shaking))}.00",
         }
         return "".join(f"{name}:{value};" for name, value in fields.items()).encode() + b"\r\n"
 
     def _wanted_rates(self, in_phase_s: float) -> tuple[float, ...]:
         t, height, gains, sticks = self.pose.t, self.pose.height_cm, self._gains, self.sticks
         if self.phase == "takeoff":
-            return 0, 0, min(70, 1.1 * (TAKEOFF_HEIGHT_CM - height)) * (in_phase_s > _SPIN_UP_S), 0
+            return 0, 0, min(70, 1.1 * (TAKEOFF_HEIGHT_CM - height)) if in_phase_s > _SPIN_UP_S else 0, 0
         if self.phase != "flying":
             return 0, 0, -_LANDING_CM_S if self.phase == "landing" else -600, 0
         x, y = rotated(sticks.fb * gains.forward_cm_s, sticks.lr * gains.right_cm_s, self.pose.heading_deg)
-        up = sticks.ud * gains.climb_cm_s * (abs(sticks.ud) > _UD_DEAD_BAND)
-        rates = self.glide.rates if self.glide else (x, y, up, sticks.yaw * gains.yaw_deg_s)
-        gust = (
-            4 + 6 * math.sin(0.5 * t),
-            6 * math.sin(0.7 * t),
-            9 * math.sin(0.9 * t),
-            2 + 3 * math.sin(0.6 * t),
-        )
-        lift = (0, 0, 90 * self._faults.on("updraft", t), 0)
-        windy = self._faults.on("wind", t)
-        return tuple(rate + windy * push + rise for rate, push, rise in zip(rates, gust, lift, strict=True))
+        up = sticks.ud * gains.climb_cm_s if abs(sticks.ud) > _UD_DEAD_BAND else 0
+        yaw = sticks.yaw * gains.yaw_deg_s
+        if self.glide:
+            x, y, up, yaw = self.glide.rates
+        if self._faults.on("wind", t):
+            x += 4 + 6 * math.sin(0.5 * t)
+            y += 6 * math.sin(0.7 * t)
+            up += 9 * math.sin(0.9 * t)
+            yaw += 2 + 3 * math.sin(0.6 * t)
+        if self._faults.on("updraft", t):
+            up += 90
+        return x, y, up, yaw
 
     def _wear(self, dt: float) -> None:
         t = self.pose.t
         if self.phase not in ("ground", "falling"):
             self.motor_s += dt
-            self.battery_pct -= (
-                dt / _SECONDS_PER_PCT * (self.motor_s - self._takeoff_motor_s > _FLAT_BATTERY_S)
-            )
+            if self.motor_s - self._takeoff_motor_s > _FLAT_BATTERY_S:
+                self.battery_pct -= dt / _SECONDS_PER_PCT
         if self._faults.on("draining-battery", t) and self.battery_pct > 12:
             self.battery_pct = max(12, self.battery_pct - 6 * dt)
         if self._faults.on("overheating", t):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skytile_capture.sim.drift import Drift
-from skytile_capture.sim.lawnmower import DURATION_S, HEIGHT_M, HOME, PITCH_DEG, degrees, true_pose
+from skytile_capture.sim.lawnmower import DURATION_S, HOME, true_pose
 from skytile_edge.libraries import library
 
 TICK_S = 0.02
@@ -19,20 +19,18 @@ _STATED_MM, _START_US = 1500, 1_750_000_000_000_000
 
 
 class Autopilot:
-    def __init__(self, on_text: Callable[[str], None] = lambda text: None, seed: int = 0) -> None:
+    def __init__(self, on_text: Callable[[str], None] = lambda text: None) -> None:
         self._mavlink, self._on_text = library("pymavlink.dialects.v20.ardupilotmega"), on_text
         self._codec = self._mavlink.MAVLink(None, _SYSTEM, _COMPONENT)
         self._codec.robust_parsing = True
-        self._drift = Drift(seed)
+        self._drift = Drift()
         self.boot(-600.0)
 
     def boot(self, now: float) -> None:
         """Its clock starts again, and it forgets the rates that it was asked for."""
-        self._booted, self._intervals_s, self._due = (
-            now,
-            dict(_UNASKED_S),
-            dict.fromkeys(_UNASKED_S, -math.inf),
-        )
+        self._booted = now
+        self._intervals_s = dict(_UNASKED_S)
+        self._due = dict.fromkeys(_UNASKED_S, -math.inf)
 
     def packets(self, now: float, t: float) -> Iterator[bytes]:
         """What is due at `now`, which is `t` into the flight."""
@@ -50,21 +48,19 @@ class Autopilot:
             elif message.get_type() == "STATUSTEXT":
                 self._on_text(message.text)
             elif message.get_type() == "COMMAND_LONG":
-                if is_known := message.command == _SET_MESSAGE_INTERVAL and message.param1 in self._due:
+                result = _UNSUPPORTED
+                if message.command == _SET_MESSAGE_INTERVAL and message.param1 in self._due:
                     self._intervals_s[int(message.param1)] = max(message.param2 / 1e6, TICK_S)
-                yield self._packed(
-                    self._codec.command_ack_encode(message.command, _ACCEPTED if is_known else _UNSUPPORTED)
-                )
+                    result = _ACCEPTED
+                yield self._packed(self._codec.command_ack_encode(message.command, result))
 
     def _message(self, kind: int, ms: int, t: float) -> Any:
-        codec, pose = self._codec, true_pose(t)
-        north, east, up, yaw, pitch, roll = self._drift(t)
-        lat, lon = (round(each * 1e7) for each in degrees(pose.north_m + north, pose.east_m + east))
-        height_mm, heading = (
-            round((HEIGHT_M + up) * 1000),
-            math.radians((pose.heading_deg + yaw + 180) % 360 - 180),
-        )
-        altitude_mm, speed = round(HOME[2] * 1000) + height_mm, pose.speed_m_s * 100
+        codec, pose, reported = self._codec, true_pose(t), self._drift.reported(t)
+        lat, lon = round(reported.lat * 1e7), round(reported.lon * 1e7)
+        height_mm = round(reported.height_m * 1000)
+        altitude_mm = round(HOME[2] * 1000) + height_mm
+        heading = math.radians((reported.yaw_deg + 180) % 360 - 180)
+        speed = pose.speed_m_s * 100
         if kind == _HEARTBEAT:
             return codec.heartbeat_encode(_QUADROTOR, _ARDUPILOT, _ARMED, 0, _ACTIVE)
         if kind == _GPS:
@@ -79,9 +75,8 @@ class Autopilot:
             return codec.global_position_int_encode(
                 ms, lat, lon, altitude_mm, height_mm, *velocity, centidegrees
             )
-        (cp, sp), (cr, sr) = (
-            (math.cos(half), math.sin(half)) for half in np.radians([pitch - PITCH_DEG, roll]) / 2
-        )
+        halves = np.radians([-reported.pitch_deg, reported.roll_deg]) / 2
+        (cp, cr), (sp, sr) = np.cos(halves), np.sin(halves)
         quaternion = cr * cp, sr * cp, cr * sp, -sr * sp
         return codec.gimbal_device_attitude_status_encode(0, 0, ms, _YAW_FROM_NOSE, quaternion, 0, 0, 0, 0)
 
@@ -90,9 +85,9 @@ class Autopilot:
         return bytes(message.pack(self._codec))
 
 
-def telemetry_log(seed: int = 0) -> bytes:
+def telemetry_log() -> bytes:
     """As a ground station would have kept it, from the video's first frame on."""
-    autopilot = Autopilot(seed=seed)
+    autopilot = Autopilot()
     return b"".join(
         (_START_US + round(t * 1e6)).to_bytes(8, "big") + packet
         for t in np.arange(0, DURATION_S + 0.5, TICK_S).tolist()

@@ -55,8 +55,10 @@ class Firmware:
             fields = parse_fields(craft.state_packet())
             return _QUERIES[word].format(**fields, dm=int(fields["h"]) // 10, speed=self._speed_cm_s) + "\r\n"
         match word, numbers:
-            case "command" | "streamon" | "streamoff", []:
-                self.streaming = self.streaming if word == "command" else word == "streamon"
+            case "command", []:
+                return "ok"
+            case "streamon" | "streamoff", []:
+                self.streaming = word == "streamon"
                 return "ok"
             case "rc", [*sticks] if len(sticks) == 4:
                 if craft.phase == "flying":
@@ -72,8 +74,10 @@ class Firmware:
             case "land", []:
                 return self._land()
             case "speed", [speed]:
-                self._speed_cm_s = speed if 10 <= speed <= 100 else self._speed_cm_s
-                return "ok" if 10 <= speed <= 100 else "out of range"
+                if not 10 <= speed <= 100:
+                    return "out of range"
+                self._speed_cm_s = speed
+                return "ok"
         if word in (*_DIRECTIONS, "cw", "ccw", "go", "curve", "flip"):
             return self._glide(word, numbers)
         return "error" if word in ("rc", "speed") else f"unknown command: {word}"
@@ -86,11 +90,8 @@ class Firmware:
             if self._owes_ok and not craft.is_busy:
                 self._owes_ok = False
                 said.append("ok")
-            if (
-                craft.phase == "flying"
-                and self._auto_land
-                and craft.pose.t - self._last_command_t > AUTO_LAND_S
-            ):
+            is_forgotten = craft.pose.t - self._last_command_t > AUTO_LAND_S
+            if is_forgotten and self._auto_land and craft.phase == "flying":
                 craft.enter("landing")
         if self._faults.on("video-stall", t) and not self._has_stalled:
             self.streaming, self._has_stalled = False, True

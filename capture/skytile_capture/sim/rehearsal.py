@@ -13,6 +13,7 @@ import av
 
 from skytile_capture.sim import lawnmower
 from skytile_capture.sim.autopilot import TICK_S, Autopilot, telemetry_log
+from skytile_capture.sim.faults import parse_fault
 from skytile_capture.tello.endpoint import LOOPBACK
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
@@ -20,8 +21,8 @@ from skytile_edge.sources.containers import open_container
 
 VIDEO, LOG, TARGETS, DETECTOR = "survey.mp4", "survey.tlog", "targets.csv", "detector.onnx"
 MAVLINK_PORT, VIDEO_PORT = 14550, 5600
-FAULTS = {"link-gap": (15.0, 5.0), "reboot": (35.0, 2.0)}
-"""When each begins by default, and how long the link is silent."""
+_ONSETS_S = {"link-gap": 15.0, "reboot": 35.0}
+_SILENCES_S = {"link-gap": 5.0, "reboot": 2.0}
 
 
 def write_survey(folder: Path, detector: Path, force: bool, advance: Callable[[], None]) -> None:
@@ -38,7 +39,8 @@ class Rehearsal:
         self, folder: Path, port: int, video_port: int, faults: Iterable[str], on_text: Callable[[str], None]
     ) -> None:
         self.stop = threading.Event()
-        self._faults, self._port, self._autopilot = list(map(_fault, faults)), port, Autopilot(on_text)
+        self._faults = [parse_fault(request, _ONSETS_S) for request in faults]
+        self._port, self._autopilot = port, Autopilot(on_text)
         self._video, self._start = (folder / VIDEO).read_bytes(), math.inf
         try:
             with open_container(folder / VIDEO) as container:
@@ -65,14 +67,12 @@ class Rehearsal:
     def _tick(self, link: socket.socket) -> None:
         content = link.recv(65_535) if select.select([link], [], [], TICK_S)[0] else b""
         now = time.monotonic()
-        silences = [name for name, start in self._faults if 0 <= now - self._start - start < FAULTS[name][1]]
+        t = now - self._start
+        silences = [name for name, onset in self._faults if 0 <= t - onset < _SILENCES_S[name]]
         if "reboot" in silences:
             self._autopilot.boot(now)
         if not silences:
-            for packet in (
-                *self._autopilot.answers(content, now),
-                *self._autopilot.packets(now, now - self._start),
-            ):
+            for packet in (*self._autopilot.answers(content, now), *self._autopilot.packets(now, t)):
                 link.send(packet)
 
     def _film(self) -> None:
@@ -87,13 +87,3 @@ class Rehearsal:
                     return
                 viewer.sendall(self._video[sent:end])
                 sent = end
-
-
-def _fault(text: str) -> tuple[str, float]:
-    name, _, start = text.partition("@")
-    if name in FAULTS:
-        with suppress(ValueError):
-            return name, float(start or FAULTS[name][0])
-    raise InputError(
-        f"--fault is {text}. A survey has {' and '.join(FAULTS)}, each with @SECONDS or without."
-    )

@@ -6,6 +6,7 @@ The world is in centimetres from the takeoff point: x ahead, y to the right, z u
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import cv2
@@ -22,6 +23,7 @@ CLASSES = ("rc_car", "atv_sherp", "truck_peterbilt")
 _SKY = (226, 208, 190)
 _GROUND_PX, _CM_PER_TEXEL = 2048, 1.5
 _NEAREST_CM = 15.0
+_HAZE_ROWS = 90
 _SUBPIXEL_BITS = 4
 _SUPERSAMPLE = 4
 _DARK, _GLASS, _CARDBOARD = (35, 35, 35), (70, 55, 45), (105, 150, 185)
@@ -67,17 +69,8 @@ class Solid:
 
     def corners(self) -> Floats:
         """blocks × 8 × 3, in the world."""
-        local = np.array(
-            [
-                [
-                    (x, y, z)
-                    for x in (b.rear, b.front)
-                    for y in (-b.width / 2, b.width / 2)
-                    for z in (b.bottom, b.top)
-                ]
-                for b in self.blocks
-            ]
-        )
+        spans = (((b.rear, b.front), (-b.width / 2, b.width / 2), (b.bottom, b.top)) for b in self.blocks)
+        local = np.array([list(product(*span)) for span in spans])
         return local @ yaw(self.heading_deg).T + (self.x_cm, self.y_cm, 0)
 
 
@@ -91,7 +84,7 @@ class TrueBox(NamedTuple):
     class_id: int
     occluded: float
     """The share of its outline's area that other solids hide."""
-    track_id: int = 0
+    track_id: int
     """The vehicle's place among the scene's solids, from 1."""
 
 
@@ -173,45 +166,45 @@ def camera_axes(heading_deg: float, pitch_deg: float = PITCH_DOWN_DEG) -> Floats
 
 def _ground_view(camera: Floats, seed: int, pitch_deg: float) -> Image:
     width, height = FRAME_SIZE
-    texture = _ground_texture(seed)
     first_row = max(math.ceil(height / 2 - FOCAL_PX * math.tan(math.radians(pitch_deg))) + 4, 0)
     from_texture = camera[:, [0, 1, 3]] @ np.diag([_CM_PER_TEXEL, _CM_PER_TEXEL, 1])
     to_rows = np.array([[1, 0, -0.5], [0, 1, -0.5 - first_row], [0, 0, 1]]) @ from_texture
     image = np.empty((height, width, 3), np.uint8)
     image[:first_row] = np.full((width, 3), _SKY, np.uint8)
     cv2.warpPerspective(
-        texture, to_rows, (width, height - first_row), image[first_row:], borderMode=cv2.BORDER_REFLECT
+        _ground_texture(seed),
+        to_rows,
+        (width, height - first_row),
+        image[first_row:],
+        borderMode=cv2.BORDER_REFLECT,
     )
-    if not first_row:
-        return image
-    # Haze hides the shimmer where many texels share a pixel.
-    far, clear = (
-        image[first_row : first_row + 90],
-        np.linspace(0, 1, 90, dtype=np.float32)[:, None].repeat(width, 1),
-    )
-    far[:] = cv2.blendLinear(
-        far, np.tile(texture[::64, ::64].mean(axis=(0, 1)).astype(np.uint8), (90, width, 1)), clear, 1 - clear
-    )
+    if first_row:
+        far = image[first_row : first_row + _HAZE_ROWS]
+        far[:] = cv2.blendLinear(far, *_haze(seed))
     return image
+
+
+@lru_cache(maxsize=8)
+def _haze(seed: int) -> tuple[Image, Floats, Floats]:
+    """Hides the shimmer where many texels share a pixel: its colour, the ground's weight, and its own."""
+    colour = _ground_texture(seed)[::64, ::64].mean(axis=(0, 1)).astype(np.uint8)
+    clear = np.linspace(0, 1, _HAZE_ROWS, dtype=np.float32)[:, None].repeat(FRAME_SIZE[0], 1)
+    return np.tile(colour, (*clear.shape, 1)), clear, 1 - clear
 
 
 @lru_cache(maxsize=8)
 def _ground_texture(seed: int) -> Image:
     """Grass with bare patches, stones and leaves."""
     random = np.random.default_rng(seed)
-    texture = np.zeros((_GROUND_PX, _GROUND_PX, 3), np.float32) + random.normal((85, 120, 105), 12).astype(
-        np.float32
-    )
+    texture = np.full((_GROUND_PX, _GROUND_PX, 3), random.normal((85, 120, 105), 12), np.float32)
     for cells, strength in ((12, 9), (64, 7), (300, 6), (900, 6)):
-        mottle = random.normal(0, strength, (cells, cells, 1)) + random.normal(
-            0, strength / 3, (cells, cells, 3)
-        )
+        shade = random.normal(0, strength, (cells, cells, 1))
+        mottle = shade + random.normal(0, strength / 3, (cells, cells, 3))
         texture += cv2.resize(mottle.astype(np.float32), texture.shape[:2])
     ground = texture.clip(0, 255).astype(np.uint8)
     litter = ((150, 150, 150), (60, 65, 65), (60, 110, 160), (70, 160, 170))
-    for x, y, long, short, angle, kind in random.integers(
-        0, (_GROUND_PX, _GROUND_PX, 5, 3, 180, 4), (2500, 6)
-    ).tolist():
+    pieces = random.integers(0, (_GROUND_PX, _GROUND_PX, 5, 3, 180, 4), (2500, 6))
+    for x, y, long, short, angle, kind in pieces.tolist():
         cv2.ellipse(
             ground, (x, y), (long + 1, short + 1), angle, 0, 360, litter[kind], cv2.FILLED, cv2.LINE_AA
         )
@@ -226,13 +219,12 @@ def _paint(image: Image, solid: Solid, corners: Floats, points: Floats, eye: Flo
     large = cv2.resize(
         image[y1:y2, x1:x2], None, fx=_SUPERSAMPLE, fy=_SUPERSAMPLE, interpolation=cv2.INTER_NEAREST
     )
-    for block, world, flat in zip(solid.blocks, corners, _fixed_point(points, x1, y1), strict=True):
-        for face, shade in zip(_FACES, _SHADES, strict=True):
-            middle = world[list(face)].mean(axis=0)
-            if (middle - world.mean(axis=0)) @ (eye - middle) > 0:
-                cv2.fillConvexPoly(
-                    large, flat[list(face)], [shade * part for part in block.colour], shift=_SUBPIXEL_BITS
-                )
+    middles = corners[:, _FACES].mean(axis=2)
+    outwards = middles - corners.mean(axis=1, keepdims=True)
+    faces = _fixed_point(points, x1, y1)[:, _FACES]
+    for block, face in np.argwhere((outwards * (eye - middles)).sum(axis=2) > 0):
+        colour = [_SHADES[face] * part for part in solid.blocks[block].colour]
+        cv2.fillConvexPoly(large, np.ascontiguousarray(faces[block, face]), colour, shift=_SUBPIXEL_BITS)
     image[y1:y2, x1:x2] = cv2.resize(large, (x2 - x1, y2 - y1), interpolation=cv2.INTER_AREA)
 
 
@@ -253,15 +245,8 @@ def _true_box(solid: Solid, track_id: int, points: Floats, nearer: list[Floats])
     if visible < 2 * _SUPERSAMPLE**2:
         return None
     left, top, width, height = (value / _SUPERSAMPLE for value in cv2.boundingRect(mask))
-    return TrueBox(
-        x1 + left,
-        y1 + top,
-        x1 + left + width,
-        y1 + top + height,
-        solid.class_id,
-        round(1 - visible / whole, 3),
-        track_id,
-    )
+    xyxy = x1 + left, y1 + top, x1 + left + width, y1 + top + height
+    return TrueBox(*xyxy, solid.class_id, round(1 - visible / whole, 3), track_id)
 
 
 def _clipped_area(points: Floats) -> tuple[int, int, int, int] | None:

@@ -7,10 +7,14 @@ import select
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import cv2
+
+from skytile_capture.options import SceneOptions
 from skytile_capture.processes.child import ChildProcess
 from skytile_capture.processes.clock import Clock
 from skytile_capture.sim import scene
@@ -29,43 +33,31 @@ _BINARY_PACKET = b"\xcc\x18\x01" + bytes(range(200, 232))
 _REPLY_S, _LATE_REPLY_S, _STATE_EVERY_S, _GAP_S = 0.028, 8.0, 0.102, 10.0
 _LOSS = 0.05
 
+OnCommand = Callable[[float, str], None]
+"""Is given the time and the text of each command that arrives."""
 
-@dataclass(frozen=True)
-class World:
+
+@dataclass(frozen=True, kw_only=True)
+class World(SceneOptions):
     """What to simulate."""
 
-    faults: tuple[str, ...] = ()
-    targets: int = 3
-    target_cm: float = 300.0
-    occluder: Occluder | None = None
-    occluder_placed: bool = True
-    auto_land: bool = True
-    battery_pct: float = 100.0
+    later_occluder: Occluder | None = None
+    """A card's, which stands only once `PLACE_OCCLUDER` has come."""
     gains: Gains = field(default_factory=Gains)
-    truth: Path | None = None
-    """A JSON line goes here for each frame sent, and each command but `rc`."""
-    moving: bool = False
 
 
 class Simulator:
     """Serves on its own threads between `with` and the end of the block."""
 
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        clock: Clock,
-        world: World,
-        on_command: Callable[[float, str], None] | None = None,
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, clock: Clock, world: World, on_command: OnCommand) -> None:
         self._endpoint, self._clock, self._world, self._on_command = endpoint, clock, world, on_command
         self._faults = Faults(world.faults)
-        self.airframe = Airframe(self._faults, world.gains, world.battery_pct)
+        self.airframe = Airframe(self._faults, world.gains, world.battery)
         self._firmware = Firmware(self.airframe, self._faults, world.auto_land)
         self._socket = bound_socket(LOOPBACK, endpoint.port)
-        self._truth = world.truth.open("wb", buffering=0) if world.truth else None
-        self._solids = scene.line_up(world.targets, world.target_cm)
-        if world.occluder_placed:
-            self._place_occluder()
+        self._truth = Path(world.truth).open("wb", buffering=0) if world.truth else None  # noqa: SIM115
+        self._occluder = Occluder(percent=world.occluder) if world.occluder else None
+        self._render = lru_cache(maxsize=1)(scene.render)  # on the ground, the view stays the same
         self.last_heard_t = 0.0
         self._client: Any = None
         self._replies: list[tuple[float, bytes]] = []
@@ -110,20 +102,16 @@ class Simulator:
     def _hear(self, data: bytes, sender: Any, now: float) -> None:
         self.last_heard_t = now
         if data == PLACE_OCCLUDER:
-            self._place_occluder()
+            self._occluder = self._world.later_occluder
             return
         if self._is_lost(by_chance=data != b"takeoff"):  # which is sent once, and has a fault of its own
             return
         text, self._client = data.decode(errors="replace").strip(), sender
-        if self._on_command:
-            self._on_command(now, text)
+        self._on_command(now, text)
         if not text.startswith("rc "):
             self._note({"command": text, "pose": asdict(self.airframe.pose)})
-        if (
-            text == "command"
-            and not self._firmware.in_sdk_mode
-            and self._faults.on("binary-first-packet", now)
-        ):
+        is_first = text == "command" and not self._firmware.in_sdk_mode
+        if is_first and self._faults.on("binary-first-packet", now):
             self._send(_BINARY_PACKET, sender[1])
             self._send(_BINARY_PACKET, self._endpoint.state_port)
         if reply := self._firmware.obey(text):
@@ -141,18 +129,22 @@ class Simulator:
             due = max(due + clock.scale / VIDEO_FPS, clock.now())
             is_lost = any(self._faults.on(name, clock.now()) for name in ("no-video", "lost-video"))
             if self._firmware.streaming and not is_lost:
-                pose = self.airframe.camera_pose()
-                image, boxes = scene.render(pose, self._solids_at(clock.now()))
-                datagrams = encoder.datagrams(image)
-                self._note({"key": frame_key(b"".join(datagrams)), "pose": asdict(pose), "boxes": boxes})
-                for datagram in datagrams:
+                for datagram in self._film(encoder):
                     self._send(datagram, self._endpoint.video_port)
 
-    def _solids_at(self, t: float) -> tuple[scene.Solid, ...]:
-        world = self._world
-        if not world.moving:
-            return self._solids
-        return scene.traffic(world.targets, world.target_cm, t) + self._solids[world.targets :]
+    def _film(self, encoder: Encoder) -> list[bytes]:
+        """The datagrams of the next frame."""
+        world, pose = self._world, self.airframe.camera_pose()
+        if world.moving:
+            solids = scene.traffic(world.targets, world.target_cm, self._clock.now())
+        else:
+            solids = scene.line_up(world.targets, world.target_cm)
+        if self._occluder:
+            solids += (scene.strip(self._occluder, world.target_cm),)
+        image, boxes = self._render(replace(pose, t=0), solids)
+        datagrams = encoder.datagrams(image)
+        self._note({"key": frame_key(b"".join(datagrams)), "pose": asdict(pose), "boxes": boxes})
+        return datagrams
 
     def _send(self, data: bytes, port: int) -> None:
         if not self._is_lost():
@@ -164,13 +156,6 @@ class Simulator:
         is_cut = faults.on("lost-link", now) or 0 <= faults.age("link-gap", now) < _GAP_S
         return is_cut or (by_chance and faults.on("packet-loss", now) and self._random.random() < _LOSS)
 
-    def _place_occluder(self) -> None:
-        if self._world.occluder:
-            self._solids = (
-                *self._solids[: self._world.targets],
-                scene.strip(self._world.occluder, self._world.target_cm),
-            )
-
     def _note(self, line: dict[str, Any]) -> None:
         if self._truth:
             with suppress(OSError):  # an aircraft does not stop flying because a disk is full
@@ -179,7 +164,8 @@ class Simulator:
 
 def serve_as_child(child: ChildProcess, endpoint: Endpoint, clock: Clock, world: World) -> None:
     """For `fly --sim`. If the parent is killed, it stays for as long as the link still talks to it."""
-    with Simulator(endpoint, clock, world) as simulator:
+    cv2.setNumThreads(1)  # a second thread would spin between frames, on a core that the flight needs
+    with Simulator(endpoint, clock, world, lambda t, text: None) as simulator:
         while not child.released.wait(0.1):
             child.tell("alive")
         while clock.now() - simulator.last_heard_t < clock.patience(5):

@@ -46,10 +46,8 @@ def survey(frames: int) -> Iterator[View]:
         eye, turn = scene.eye_of(pose), scene.camera_axes(heading)
         mask, depth_cm = _cast(eye, turn)
         to_world = np.eye(4)
-        to_world[:3, :3], to_world[:3, 3] = (
-            _RIGHT_HANDED @ turn.T,
-            _RIGHT_HANDED @ eye / 100 + (0, 0, _GROUND_M),
-        )
+        to_world[:3, :3] = _RIGHT_HANDED @ turn.T
+        to_world[:3, 3] = _RIGHT_HANDED @ eye / 100 + (0, 0, _GROUND_M)
         depth_m = np.where(depth_cm < 100 * _FARTHEST_M, depth_cm / 100, 0)
         yield View(scene.render(pose, tuple(_VILLAGE))[0], mask, depth_m, to_world)
 
@@ -62,9 +60,8 @@ def _cast(eye: Floats, turn: Floats) -> tuple[Image, Floats]:
     mask = np.isfinite(depth).astype(np.uint8)
     for solid, label in _VILLAGE.items():
         seen = (solid.corners().reshape(-1, 3) - eye) @ turn.T @ scene.LENS.T
-        (x1, y1), (x2, y2) = (
-            end(seen[:, :2] / seen[:, 2:], axis=0).clip(0).astype(int) for end in (np.min, np.max)
-        )
+        pixels = (seen[:, :2] / seen[:, 2:]).clip(0).astype(int)
+        (x1, y1), (x2, y2) = pixels.min(axis=0), pixels.max(axis=0)
         area, own = np.s_[y1 : y2 + 2, x1 : x2 + 2], scene.yaw(solid.heading_deg)
         start, steps = (eye - (solid.x_cm, solid.y_cm, 0)) @ own, rays[area] @ own + 1e-12
         for block in solid.blocks:

@@ -1,11 +1,9 @@
 """Pairs the frames of a recording with the true boxes that the simulator noted for them."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from skytile_capture.recording.reader import Recording
+from skytile_capture.recording.reader import Recording, read_journal
 from skytile_capture.sim.camera import frame_key
 from skytile_capture.sim.scene import TrueBox
 from skytile_flightcards.sticks import LocalPose
@@ -13,7 +11,7 @@ from skytile_flightcards.sticks import LocalPose
 
 def true_boxes(recording: Recording, truth: Path) -> Iterator[tuple[str, list[TrueBox]]]:
     """Each frame's name and boxes. Some get lost on the way, so they are matched in order by bytes."""
-    sent = [line for line in _lines(truth) if "key" in line]
+    sent = [line for line in read_journal(truth) if "key" in line]
     keys, first = [line["key"] for line in sent], 0
     for entry, data in recording.frame_bytes():
         try:
@@ -24,8 +22,4 @@ def true_boxes(recording: Recording, truth: Path) -> Iterator[tuple[str, list[Tr
 
 
 def last_pose(truth: Path) -> LocalPose:
-    return LocalPose(**_lines(truth)[-1]["pose"])
-
-
-def _lines(truth: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in truth.read_bytes().splitlines(keepends=True) if line.endswith(b"\n")]
+    return LocalPose(**read_journal(truth)[-1]["pose"])

@@ -8,17 +8,12 @@ import logging
 from contextlib import suppress
 
 from skytile_capture.tello.endpoint import Endpoint, bound_socket, datagrams
-from skytile_edge.errors import InputError
+from skytile_edge.libraries import library
 
 
 class TelloClient:
     def __init__(self, endpoint: Endpoint) -> None:
-        try:
-            from djitellopy import Tello
-        except ImportError:
-            raise InputError(
-                "Flying needs djitellopy. On a Jetson: pip install --no-deps djitellopy==2.5.0"
-            ) from None
+        Tello = library("djitellopy").Tello
         self._host = endpoint.host
         self.state_socket = bound_socket(endpoint.local_host, endpoint.state_port)
         Tello.LOGGER.setLevel(logging.CRITICAL)

@@ -3,10 +3,10 @@
 import errno
 import ipaddress
 import socket
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from skytile_capture.options import PortOptions
 from skytile_edge.errors import InputError
 
 TELLO_HOST = "192.168.10.1"
@@ -18,9 +18,9 @@ VIDEO_FPS = 30.0
 @dataclass(frozen=True)
 class Endpoint:
     host: str
-    port: int = COMMAND_PORT
-    state_port: int = STATE_PORT
-    video_port: int = VIDEO_PORT
+    port: int
+    state_port: int
+    video_port: int
 
     def __post_init__(self) -> None:
         try:
@@ -30,16 +30,14 @@ class Endpoint:
                 f"--host is {self.host!r}. Give an IPv4 address: {TELLO_HOST}, or {LOOPBACK}."
             ) from None
         ports = self.port, self.state_port, self.video_port
-        if len(set(ports)) < 3 or not all(0 < port < 65536 for port in ports):
-            raise InputError(f"The ports are {ports}. Give three different ones from 1 to 65535.")
+        if len(set(ports)) < 3:
+            raise InputError(f"The ports are {ports}. Give three different ones.")
 
     @classmethod
-    def with_defaults(cls, host: str, ports: Sequence[int | None], any_free: bool = False) -> "Endpoint":
+    def with_defaults(cls, host: str, given: PortOptions, any_free: bool = False) -> "Endpoint":
         """A port left as None is a Tello's own, or else any free one."""
-        defaults = free_ports(3) if any_free else (COMMAND_PORT, STATE_PORT, VIDEO_PORT)
-        return cls(
-            host, *(usual if port is None else port for port, usual in zip(ports, defaults, strict=True))
-        )
+        port, state_port, video_port = free_ports(3) if any_free else (COMMAND_PORT, STATE_PORT, VIDEO_PORT)
+        return cls(host, given.port or port, given.state_port or state_port, given.video_port or video_port)
 
     @property
     def is_loopback(self) -> bool:

@@ -9,20 +9,18 @@ if TYPE_CHECKING:
 DATAGRAM_BYTES = 1460
 SLICES, PARAMETER_SETS = {1, 5}, {7, 8}
 _MAX_FRAME_BYTES = 1 << 20
+_UNIT = re.compile(b"\0\0\1(.)", re.DOTALL)  # a start code, and the byte whose low five bits are the type
 
 Damage = Literal["none", "patched", "undecodable"]
 
 
 def first_slice(data: bytes) -> int | None:
-    starts = (
-        unit.start() for unit in re.finditer(b"\0\0\1(.)", data, re.DOTALL) if unit[1][0] & 31 in SLICES
-    )
-    return next(starts, None)
+    return next((unit.start() for unit in _UNIT.finditer(data) if unit[1][0] & 31 in SLICES), None)
 
 
 def has_parameter_sets(frame: bytes) -> bool:
     """A decoder can start at such a frame."""
-    return any(unit[1][0] & 31 in PARAMETER_SETS for unit in re.finditer(b"\0\0\1(.)", frame, re.DOTALL))
+    return any(unit[1][0] & 31 in PARAMETER_SETS for unit in _UNIT.finditer(frame))
 
 
 class Assembler:

@@ -10,8 +10,6 @@ from skytile.cli.console import say, show_table
 from skytile.demo import MIN_SIGHTINGS, Survey, Way
 from skytile_edge.libraries import install_line
 
-_HOPED_GAIN = 1.2
-
 
 def show_ways(ways: list[Way], picture: Path) -> None:
     sizes, totals = [way.by_size() for way in ways], [way.score.slices["all"] for way in ways]
@@ -31,15 +29,10 @@ def show_ways(ways: list[Way], picture: Path) -> None:
 
 def verdict(by_whole: int, by_zoom: int, share_of_time: float) -> str:
     text = f"Zoom found {by_zoom} targets and the whole frame {by_whole}"
-    text += f": {by_zoom / by_whole:.2f} times as many" if by_whole else ""
-    text += (
-        f", which falls short of the {_HOPED_GAIN} that it aims at."
-        if by_zoom < _HOPED_GAIN * by_whole
-        else "."
-    )
-    return (
-        f"{text} It took {share_of_time:.2f} of the tiles' time{', so it saved none' * (share_of_time >= 1)}."
-    )
+    if by_whole:
+        text += f": {by_zoom / by_whole:.2f} times as many"
+    saving = ", so it saved none" if share_of_time >= 1 else ""
+    return f"{text}. It took {share_of_time:.2f} of the tiles' time{saving}."
 
 
 def show_survey(survey: Survey) -> None:

@@ -8,54 +8,53 @@ from contextlib import ExitStack, contextmanager, suppress
 from rich.live import Live
 from rich.text import Text
 
-from skytile.cli.console import console, printable, warn
-from skytile.cli.show.flight import show_briefing
-from skytile_capture.control.flight import Flight
+from skytile.terminal.screen import console, printable
+from skytile_capture.control.flight import Flight, Operator
 from skytile_capture.control.keys import HELP
 from skytile_capture.processes import system
 from skytile_flightcards import steps
+from skytile_flightcards.forecast import briefing, warnings_of
 from skytile_flightcards.plan import Plan
 
 _REDRAW_S = 0.2
 
 
-class Cockpit:
+class Cockpit(Operator):
     """Prints from its own thread, so that a terminal that blocks or has closed cannot stall the pilot."""
 
     def __init__(self, read_keys: Callable[[], str | None]) -> None:
-        self.keys = read_keys
+        self._read_keys = read_keys
         self._news: deque[str] = deque(maxlen=100)
         self._headline = self._status = ""
         self._warned = 0
+
+    def keys(self) -> str | None:
+        return self._read_keys()
 
     def show(self, flight: Flight) -> None:
         if (headline := _headline(flight)) != self._headline:
             self._headline = headline
             self._news.append(headline)
         self._news.extend(f"warning: {text}" for text in flight.failsafe.warnings[self._warned :])
-        self._warned, self._status = len(flight.failsafe.warnings), _status(flight)
+        self._warned = len(flight.failsafe.warnings)
+        self._status = _status(flight)
 
     def print_until(self, done: threading.Event) -> None:
         output, is_last = console(stderr=True), False
-        with suppress(OSError), ExitStack() as stack:
-            live = (
-                stack.enter_context(Live(console=output, auto_refresh=False, transient=True))
-                if output.is_terminal
-                else None
-            )
+        with suppress(OSError), Live(console=output, auto_refresh=False, transient=True) as live:
             while not is_last:
                 is_last = done.wait(_REDRAW_S)
                 while self._news:
                     output.print(printable(self._news.popleft()))
-                if live:
-                    live.update(Text.assemble((self._status, "bold"), "\n", (HELP, "dim")), refresh=True)
+                live.update(Text.assemble((self._status, "bold"), "\n", (HELP, "dim")), refresh=True)
 
 
 @contextmanager
 def cockpit(plan: Plan, notes: Sequence[str]) -> Iterator[Cockpit]:
-    for note in notes:
-        warn(note)
-    show_briefing(plan, stderr=True)
+    output = console(stderr=True)
+    output.print(printable("\n".join(briefing(plan))))
+    for warning in (*warnings_of(plan), *notes):
+        output.print(f"warning: {printable(warning)}", style="yellow")
     with ExitStack() as stack:
         operator = Cockpit(stack.enter_context(system.raw_keys()) if system.has_keyboard() else str)
         done = threading.Event()
@@ -69,11 +68,9 @@ def cockpit(plan: Plan, notes: Sequence[str]) -> Iterator[Cockpit]:
 def _headline(flight: Flight) -> str:
     pilot = flight.pilot
     if flight.failsafe.takeoff_t is None:
-        return (
-            "Preflight passed. Stand clear, and press Enter to take off, or L to stop."
-            if flight.awaits_confirmation
-            else "Preflight..."
-        )
+        if flight.awaits_confirmation:
+            return "Preflight passed. Stand clear, and press Enter to take off, or L to stop."
+        return "Preflight..."
     if flight.reason:
         return f"Landing: {flight.reason}."
     if pilot.held_since_t is not None:
@@ -87,25 +84,19 @@ def _headline(flight: Flight) -> str:
 
 
 def _status(flight: Flight) -> str:
-    state, video, found = (
-        flight.failsafe.monitor.latest,
-        flight.latest.get("video"),
-        flight.latest.get("detected"),
-    )
+    failsafe, state = flight.failsafe, flight.failsafe.monitor.latest
     if flight.keys.is_armed(flight.now / flight.clock.scale):
         return "Press Y to CUT THE MOTORS. The aircraft will fall."
     if state is None:
         return "Waiting for the aircraft"
     parts = [
-        f"{flight.now - (flight.failsafe.takeoff_t or flight.now):.0f} s",
-        f"{flight.failsafe.height.height_cm:.0f} cm"
-        if flight.failsafe.is_live(flight.now)
-        else "NO TELEMETRY",
+        f"{flight.now - (failsafe.takeoff_t or flight.now):.0f} s",
+        f"{failsafe.height.height_cm:.0f} cm" if failsafe.is_live(flight.now) else "NO TELEMETRY",
         f"yaw {state.yaw_deg}",
         f"battery {state.battery_pct}%",
         f"{state.temperature_c} C",
-        "NO VIDEO" if flight.video.is_lost(flight.now) else f"{video['frames'] if video else 0} frames",
+        "NO VIDEO" if flight.video.is_lost(flight.now) else f"{flight.latest['video']['frames']} frames",
     ]
-    if found:
+    if found := flight.latest.get("detected"):
         parts.append(f"{found['boxes']} boxes, {found['age_ms']} ms old")
     return "  ".join(parts)

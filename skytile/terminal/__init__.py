@@ -1,0 +1,1 @@
+"""The terminal, which the command line shares with the cockpit of `skytile.fly`."""
