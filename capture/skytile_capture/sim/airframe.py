@@ -76,7 +76,7 @@ class Airframe:
         if self.phase == "ground":
             return self.pose
         t = self.pose.t
-        return self.pose.moved(0, up_cm=math.sin(1.3 * t), turn_deg=0.2 * math.sin(2.1 * t))
+        return self.pose.moved(0, right_cm=math.sin(1.3 * t), turn_deg=0.2 * math.sin(2.1 * t))
 
     def state_packet(self) -> bytes:
         noise, t, height = self._random.gauss, self.pose.t, self.pose.height_cm
