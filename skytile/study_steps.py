@@ -1,31 +1,18 @@
-"""What each kind of a study's steps does. `source` is the product of the step before."""
+"""What each kind of a study's steps does. `source` is the product of the step before.
 
+Each step starts a process of its own, so each imports only what it needs.
+"""
+
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from skytile import running
-from skytile.loading import load_model
-from skytile.sources import open_frames
+import skytile
 from skytile_edge.errors import LOG, PROGRESS, InputError, SkytileError
-from skytile_edge.formats import bundle, runlog
-from skytile_edge.formats.predictions import read_predictions
-from skytile_edge.options import BENCH_FRAMES, ModelOptions
-from skytile_edge.sensors.device import OtherLoad
-from skytile_edge.sizes import format_size, parse_range
-from skytile_edge.sources import sample_frames
-from skytile_edge.timing import time_detector
-from skytile_export import build
-from skytile_ground.run_options import RunOptions
-from skytile_scoring.boxes.score import score_run
-from skytile_scoring.compare.cost import cost_of_run
-from skytile_scoring.compare.ledger import ledger_rows
-from skytile_scoring.compare.runs import describe_settings
-from skytile_scoring.tables import Json
-from skytile_study.runner.store import Work
-from skytile_study.training import driver
-from skytile_study.training.recipe import BEST
+
+Json = Mapping[str, Any]
 
 LOWEST_CONF = 0.05
 """A budget's threshold is sought from here up."""
@@ -35,32 +22,42 @@ _BUSY_SHARE = 0.2
 
 def train(folder: Path, seed: int, resume: bool = False, weights: str | None = None, **options: Any) -> Json:
     """A run that was stopped starts again, since one that is resumed ends with other weights."""
-    is_whole = any((done.parent / BEST).is_file() for done in folder.glob(f"*/{driver.DONE}"))
-    force = not (is_whole or (resume and not any(folder.glob(f"*/{driver.DONE}"))))
-    ((name, status),) = driver.train(
-        out=folder, seeds=[seed], weights=weights, force=force, **options
-    ).items()
+    from skytile_study.training import driver
+    from skytile_study.training.recipe import BEST
+
+    ended = [done.parent for done in folder.glob(f"*/{driver.DONE}")]
+    goes_on = any((run / BEST).is_file() for run in ended) if ended else resume
+    statuses = driver.train(out=folder, seeds=[seed], weights=weights, force=not goes_on, **options)
+    ((name, status),) = statuses.items()
     if status != driver.COMPLETED:
         raise SkytileError(f"The training {status.removeprefix('TRUNCATED: ')}.")
     return {"product": f"{name}/{BEST}", "files": [f"{name}/{BEST}"]}
 
 
 def export(folder: Path, source: str, **options: Any) -> Json:
-    manifest = build.export(source, folder, force=True, report=PROGRESS.info, **options).manifest
-    return {"files": [bundle.MANIFEST, *sorted(manifest.files)], "warnings": manifest.notes}
+    from skytile_edge.formats.bundle import MANIFEST
+
+    manifest = skytile.export(source, folder, force=True, report=PROGRESS.info, **options).manifest
+    return {"files": [MANIFEST, *sorted(manifest.files)], "warnings": manifest.notes}
 
 
 def run(folder: Path, source: str, images: str, **options: Any) -> Json:
-    if bundle.Bundle.open(source).manifest.task != "detect":
+    from skytile.running import build_pipeline
+    from skytile_edge.formats import runlog
+    from skytile_edge.formats.predictions import read_predictions
+    from skytile_edge.sizes import format_size
+    from skytile_scoring.boxes.cost import cost_of_run, describe_settings
+
+    if skytile.Bundle.open(source).manifest.task != "detect":
         raise InputError("It is a segmenter, and a study compares detectors.")
-    pipeline = running.build_pipeline(source, images, RunOptions(out=folder, force=True, **options))
+    pipeline = build_pipeline(source, images, skytile.RunOptions(out=folder, force=True, **options))
     pipeline.run()
     info, logged = pipeline.info, read_predictions(folder)
     width, height = logged.sizes[logged.statuses.index("ok")].tolist()
     cost = cost_of_run(logged)
     result = {
         "settings": describe_settings(logged),
-        "cost": cost and asdict(cost),
+        "cost": asdict(cost) if cost else None,
         "bundle_hash": info.bundle_hash,
         "tiles": format_size(pipeline.model.plan((width, height)).grid),  # as `bench` names it
     }
@@ -72,15 +69,17 @@ def run(folder: Path, source: str, images: str, **options: Any) -> Json:
 
 
 def score(folder: Path, source: str, labels: str, **options: Any) -> Json:
-    scored = score_run(source, labels, **options)
+    from skytile_scoring.boxes.ledger import ledger_rows
+
+    scored = skytile.score(source, labels, **options)
     result = {"score": scored.to_dict(), "ledger": list(map(asdict, ledger_rows(scored, "")))}
     return {"warnings": scored.warnings, "result": result}
 
 
 def budget(folder: Path, source: str, false_per_frame: float, val: Json, test: Json, **options: Json) -> Json:
     def scored(name: str, split: Json, conf: float) -> Any:
-        running.run(source, split["images"], folder / name, force=True, conf=conf, **options["running"])
-        return score_run(
+        skytile.run(source, split["images"], folder / name, force=True, conf=conf, **options["running"])
+        return skytile.score(
             folder / name, split["labels"], false_per_frame=false_per_frame, **options["scoring"]
         )
 
@@ -96,6 +95,14 @@ def budget(folder: Path, source: str, false_per_frame: float, val: Json, test: J
 
 def time(folder: Path, source: str, images: str, stretch: str | None = None, **options: Any) -> Json:
     """On test frames that are in memory, spread over the split. The result is `bench`'s."""
+    from skytile.loading import load_model
+    from skytile.sources import open_frames
+    from skytile_edge.options import BENCH_FRAMES, ModelOptions
+    from skytile_edge.sensors.device import OtherLoad
+    from skytile_edge.sizes import parse_range
+    from skytile_edge.sources import sample_frames
+    from skytile_edge.timing import time_detector
+
     with closing(open_frames(images)) as frames:
         width, height = frames.first_size()
     count = max(1, min(_TIMED_FRAMES, _TIMED_BYTES // (3 * width * height)))
@@ -110,4 +117,4 @@ def time(folder: Path, source: str, images: str, stretch: str | None = None, **o
     return {"result": result}
 
 
-WORK: Work = {function.__name__: function for function in (train, export, run, score, budget, time)}
+WORK: dict[str, Any] = {function.__name__: function for function in (train, export, run, score, budget, time)}

@@ -44,7 +44,7 @@ def study(
         raise InputError("Say where the study goes, with --out DIR.")
     read = read_plan(Path(plan))
     data, store = Data(read), Store(Path(out or os.devnull).absolute())
-    cells = list(cells_of(data))
+    cells = list(cells_of(data, store))
     todo = missing_steps(chosen_cells(cells, [only] if isinstance(only, str) else only), store)
     check_work(todo)
     try:
@@ -65,7 +65,7 @@ def study(
     for number, (step, users) in enumerate(todo, start=1):
         if not store.missing(step.needs):
             report(f"[{number}/{len(todo)}] {step.kind} {users[0].name}, in {step.place}")
-            if error := store.make(step, WORK).error:
+            if error := store.make(step, WORK[step.kind]).error:
                 report(f"    failed: {error}")
     with Summary(store.folder) as summary:
         result, rows = gather(read, cells, store)

@@ -1,13 +1,22 @@
-"""The options of `score`."""
+"""The options of `score`, `compare` and `stability`."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from skytile_edge.declaration import Options, StrPath, option
 from skytile_edge.errors import InputError
 
+PRIMARY = "size:<12"
+
+StrPaths = Iterable[StrPath] | StrPath
 ClassMap = Mapping[str, str] | Iterable[str]
 """Model class to label class, as a mapping or as `MODEL=LABEL` texts."""
+
+
+def as_paths(places: StrPaths) -> list[Path]:
+    return [Path(places)] if isinstance(places, str | os.PathLike) else list(map(Path, places))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,16 +74,56 @@ class ScoreOptions(LabelOptions, SliceOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MaskOptions(Options):
+class VerdictOptions(Options):
+    slice: str = option(PRIMARY, "The slice whose recall is compared.", "NAME", canonical=str.strip)
+    runs: StrPath | None = option(None, "Says which training runs completed.", "RUN_STATUS.csv")
+
+
+@dataclass(frozen=True, kw_only=True)
+class VocabularyOptions(Options):
     HEADING = "Masks"
 
     vocabulary: str | None = option(
-        None, "The labels' classes, such as uavid. Default: recognised.", "NAME|FILE"
+        None, "The data set's classes, such as uavid. Default: recognised.", "NAME|FILE"
     )
-    predicted_vocabulary: str | None = option(None, "The same for the masks that are scored.", "NAME|FILE")
     merge_classes: str | None = option(
         None, "Merge classes: syndrone-shared, tess-uav, or a YAML file.", "NAME|FILE"
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskOptions(VocabularyOptions):
+    predicted_vocabulary: str | None = option(None, "The classes of the masks that are scored.", "NAME|FILE")
     only: Iterable[str] = option(
         (), "Keep masks of one viewpoint, as in height=35.", "FACET=VALUE", repeats=True
     )
+    # `ScoreOptions` declares the flags of these.
+    ignore: Sequence[str] = ()
+    split: str | None = None
+    manifest: StrPaths = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class StabilityOptions(VocabularyOptions):
+    """The defaults are the study's."""
+
+    HEADING = "Options"
+
+    voxel: float = option(0.2, "A voxel's side, in metres.", "M", ge=0.001, le=1000)
+    classes: int | None = option(None, "For the entropy. Default: 8, or all.", "K", ge=2, le=256)
+    against: Sequence[StrPath] = option((), "Another model's masks, for each scene.", "MASKS", repeats=True)
+    against_vocabulary: str | None = option(None, "Their classes. Default: as --vocabulary.", "NAME|FILE")
+    stride: int = option(4, "Take every Nth pixel.", "N", ge=1)
+    near_m: float = option(0.5, "Leave out what is nearer than this.", "M", ge=0)
+    far_m: float = option(120.0, "Leave out what is farther than this.", "M")
+    ignore_label: int = option(0, "The label to leave out. -1 keeps every label.", "N", ge=-1, le=255)
+    depth: str = option("mm", "The depth maps' encoding.", choices=("mm", "cm", "syndrone", "carla"))
+    world_to_camera: bool = option(False, "Invert the poses.")
+    sweep: bool = option(False, "Vary the voxel, the noise and the frames.")
+    out: StrPath | None = option(None, "Write a PLY and a picture of each scene.", "DIR")
+    force: bool = option(False, "Replace earlier results.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.near_m < self.far_m:
+            raise InputError("--near-m must be under --far-m.")

@@ -46,9 +46,10 @@ def costs_table(results: Sequence[Comparison]) -> Table | None:
     """The baseline first. None where the ledger has no times."""
     rows = [(results[0].baseline, results[0].baseline_cost, "-")]
     for each in results:
-        is_apart = each.cost and each.baseline_cost and each.cost.device != each.baseline_cost.device
-        ratio = "another device" if is_apart else times(each.latency_ratio)
-        rows.append((each.arm, each.cost, ratio))
+        if each.cost and each.baseline_cost and each.cost.device != each.baseline_cost.device:
+            rows.append((each.arm, each.cost, "another device"))
+        else:
+            rows.append((each.arm, each.cost, times(each.latency_ratio)))
     cells = [
         [arm, f"{cost.latency_ms:.1f}", ratio, figure(cost.joules_per_frame), cost.device or "-"]
         for arm, cost, ratio in rows
@@ -62,15 +63,9 @@ def scores_table(scores: Mapping[str, Score]) -> Table:
     counts = {name: row.n for score in scores.values() for name, row in score.slices.items() if row.n}
     rows = [["recall", "labels", *scores]]
     for name, n in counts.items():
-        cells = (score.slices.get(name) for score in scores.values())
-        is_same = all(score.slices[name].n == n for score in scores.values() if name in score.slices)
-        rows.append(
-            [
-                name,
-                str(n) if is_same else "differ",
-                *(figure(cell.recall if cell else None) for cell in cells),
-            ]
-        )
+        cells = [score.slices.get(name) for score in scores.values()]
+        labels = str(n) if all(cell.n == n for cell in cells if cell) else "differ"
+        rows.append([name, labels, *(figure(cell.recall if cell else None) for cell in cells)])
     others = {
         "precision": [figure(score.precision) for score in scores.values()],
         "boxes an image": [f"{score.boxes_per_image:.2f}" for score in scores.values()],

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from skytile_edge.errors import InputError
+from skytile_scoring.boxes.ledger import LedgerRow, append_score, read_ledger
 from skytile_scoring.boxes.score import score_run
-from skytile_scoring.compare.ledger import LedgerRow, append_score, read_ledger
 from tests.paths import SHARED
 from tests.scoring.scenes import BOX, HIT, write_coco, write_files, write_run
 

@@ -8,7 +8,7 @@ from skytile_edge.formats.predictions import read_predictions
 from skytile_scoring.boxes.alignment import align
 from skytile_scoring.boxes.confusion import confusion_matrix
 from skytile_scoring.boxes.curves import by_confidence, precision_by_band, precision_by_class
-from skytile_scoring.compare.ledger import read_ledger
+from skytile_scoring.boxes.ledger import read_ledger
 from skytile_scoring.labels import read_labels
 from tests.scoring.scenes import BOX, HIT, write_coco, write_run
 

@@ -3,7 +3,10 @@ import pytest
 
 from skytile_edge.formats.predictions import predictions_of
 from skytile_edge.formats.runlog import RunInfo
+from skytile_export.options import ExportOptions
 from skytile_scoring.boxes.gate import judge, verdict
+
+TOLERANCE = ExportOptions.tolerance
 
 
 def run_of(small, large, extra=0):
@@ -15,18 +18,21 @@ def run_of(small, large, extra=0):
 
 
 def test_a_lost_band_fails_though_the_overall_figure_holds():
-    gate = judge(run_of(100, 900), run_of(90, 900), None)
+    gate = judge(run_of(100, 900), run_of(90, 900), None, TOLERANCE)
     assert [gate.slices[name].verdict for name in ("size:<12", "size:32+", "all")] == ["lost", "ok", "ok"]
     assert gate.problems == ["size:<12 fell from 1.000 to 0.900 of 100 boxes"]
 
 
 def test_a_loss_of_exactly_the_tolerance_passes():
-    assert judge(run_of(100, 900), run_of(96, 884), None).passed
-    assert not judge(run_of(100, 900), run_of(96, 883), None).passed
+    assert judge(run_of(100, 900), run_of(96, 884), None, TOLERANCE).passed
+    assert not judge(run_of(100, 900), run_of(96, 883), None, TOLERANCE).passed
 
 
 def test_boxes_everywhere_do_not_pass_for_recall():
-    assert "boxes where FP32 gave 1000" in judge(run_of(100, 900), run_of(100, 900, 400), None).problems[0]
+    assert (
+        "boxes where FP32 gave 1000"
+        in judge(run_of(100, 900), run_of(100, 900, 400), None, TOLERANCE).problems[0]
+    )
 
 
 @pytest.mark.parametrize(

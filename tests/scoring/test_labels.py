@@ -3,8 +3,8 @@ import json
 import pytest
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.text import MAX_TEXT_BYTES
 from skytile_scoring.boxes.score import score_run
-from skytile_scoring.labels import textfiles
 from skytile_scoring.labels.pairing import pair_frames
 from tests.scoring.scenes import BOX, HIT, LINE, tally, write_coco, write_files, write_run
 
@@ -147,7 +147,7 @@ def test_unusable_labels(tmp_path, files, given, words):
 
 def test_a_file_past_the_limit_is_refused(tmp_path):
     with (tmp_path / "a.txt").open("wb") as file:
-        file.truncate(textfiles.MAX_TEXT_BYTES + 1)
+        file.truncate(MAX_TEXT_BYTES + 1)
     with pytest.raises(InputError, match="over 64 MiB"):
         score_run(write_run(tmp_path, {"a.jpg": []}), tmp_path)
 

@@ -4,10 +4,10 @@ import pytest
 
 import skytile
 from skytile_edge.formats.spreadsheets import read_sheet, write_sheet
-from skytile_scoring.compare.ledger import read_ledger
+from skytile_scoring.boxes.ledger import read_ledger
+from skytile_scoring.compare.trainings import STATUS
 from skytile_scoring.labels.metadata import read_assignment, read_manifest, read_metadata
 from skytile_scoring.labels.yolo_dataset import read_yaml
-from skytile_study.training.driver import STATUS
 from tests.paths import SOCC
 from tests.scoring.scenes import BOX, HIT, resaved, tally, write_coco, write_files, write_run
 

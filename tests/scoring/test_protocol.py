@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from faster_coco_eval import COCO, COCOeval_faster
 
+from skytile_edge import run_boxes
 from skytile_edge.errors import InputError
-from skytile_scoring.boxes import bands, matching
+from skytile_scoring.boxes import bands
 from skytile_scoring.boxes.score import score_run
 from tests.paths import HIT_UAV
 from tests.scoring.scenes import BOX, HIT, LINE, tally, write_coco, write_files, write_run
@@ -73,7 +74,7 @@ def _iou(a, b):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_random_scenes_agree_with_a_plain_loop_and_with_coco(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(matching, "_PAIRS_AT_ONCE", 37)
+    monkeypatch.setattr(run_boxes, "_PAIRS_AT_ONCE", 37)
     random = np.random.default_rng(seed)
 
     def boxes():
@@ -96,10 +97,6 @@ def test_random_scenes_agree_with_a_plain_loop_and_with_coco(tmp_path, monkeypat
             band = bands.BANDS[sum(_shared(t, t) >= edge for edge in (144, 400, 1024))]
             counts[band][0] += 1
             counts[band][1] += any(p[5] == t[4] and _iou(p, t) >= 0.5 for p in run[name])
-        frame = [[*t[:4], 1, t[4]] for t in free]
-        assert bands.found(np.reshape(frame, (-1, 6)), np.reshape(run[name], (-1, 6))).tolist() == [
-            any(p[5] == t[4] and _iou(p, t) >= 0.5 for p in run[name]) for t in free
-        ]
         for p in sorted(run[name], key=lambda p: -p[4]):
             if close := [(_iou(p, t), j) for j, t in enumerate(free) if t[4] == p[5] and _iou(p, t) >= 0.5]:
                 del free[max(close)[1]]

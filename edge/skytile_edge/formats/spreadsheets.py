@@ -49,7 +49,8 @@ class Row:
         except ValueError:
             value = math.nan
         if not math.isfinite(value) or (is_whole and not value.is_integer()):
-            raise self.fault(f"{column} is {self[column][:40]!r}; expected a {'whole ' * is_whole}number")
+            expected = "a whole number" if is_whole else "a number"
+            raise self.fault(f"{column} is {self[column][:40]!r}; expected {expected}")
         return value
 
     def flag(self, column: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,9 @@ from skytile_edge.phrases import counted, some
 from skytile_edge.run_boxes import Boxes, overlaps
 from skytile_scoring.boxes.classes import ClassMatch, match_classes, translate
 from skytile_scoring.boxes.diagnosis import diagnose
-from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED, Matcher
+from skytile_scoring.boxes.matching import UNSCORED, Matcher
 from skytile_scoring.boxes.result import Coverage
-from skytile_scoring.labels.labelset import LabelSet, pixels_from_fractions
+from skytile_scoring.labels.labelset import EVERY_CLASS, LabelSet, pixels_from_fractions
 from skytile_scoring.labels.pairing import frame_numbers, pair_by_number, pair_frames
 from skytile_scoring.options import LabelOptions
 
@@ -54,17 +54,16 @@ class Alignment:
 def align(run: Predictions, labels: LabelSet, **options: Any) -> Alignment:
     """`options` are those of `LabelOptions`."""
     asked = LabelOptions(**options)
-    first_frame, aligned_by = asked.first_frame, partial(_align, run, labels, asked)
-    aligned = aligned_by(first_frame or 0)
-    if first_frame is None and min(numbers := frame_numbers(labels.frames), default=0) > 0:
+    aligned = _align(run, labels, asked, asked.first_frame or 0)
+    numbers = frame_numbers(labels.frames)
+    if asked.first_frame is None and min(numbers, default=0) > 0:
         try:
-            shifted = aligned_by(1)
+            shifted = _align(run, labels, asked, 1)
         except InputError:
             shifted = aligned
         _refuse_shifted_frames(aligned, shifted, max(numbers))
-    return replace(
-        aligned, warnings=aligned.warnings + diagnose(aligned.predictions, aligned.truth, run.conf)
-    )
+    aligned.warnings.extend(diagnose(aligned.predictions, aligned.truth, run.conf))
+    return aligned
 
 
 def _refuse_shifted_frames(from_0: Alignment, from_1: Alignment, last_number: int) -> None:
@@ -125,13 +124,15 @@ def _align(run: Predictions, labels: LabelSet, options: LabelOptions, first_fram
             "score as misses."
         )
     truth, regions = boxes[known & ~ignored], boxes[known & ignored]
-    warnings = [*warnings, *classes.warnings]
+    warnings += classes.warnings
     return Alignment(run, labels, pairs, classes, predictions, truth, regions, coverage, warnings, scored)
 
 
 def _pairs(run: Predictions, labels: LabelSet, first_frame: int) -> dict[int, int]:
     pairs = pair_frames(run.frames, run.info.source, labels.frames, labels.folder, first_frame)
-    if not pairs and labels.sequences and run.indices is not None and not _is_another_sequence(run):
+    # Frames in folders are of another sequence, or the folders' names would have paired them.
+    is_flat = not any("/" in name for name in run.frames)
+    if not pairs and labels.sequences and run.indices is not None and is_flat:
         pairs = pair_by_number(run.indices.tolist(), run.info.source, labels.frames)
     for index, fault in labels.faults.items():
         if index in pairs or len(labels.faults) == len(labels.frames):
@@ -144,11 +145,6 @@ def _pairs(run: Predictions, labels: LabelSet, first_frame: int) -> dict[int, in
             "same split. Give the labels of the frames that were run."
         )
     return pairs
-
-
-def _is_another_sequence(run: Predictions) -> bool:
-    """Its frames lie in folders, whose names would have paired them."""
-    return any("/" in name for name in run.frames)
 
 
 def _sizes(run: Predictions, frames: Ints, warnings: list[str]) -> Ints:

@@ -1,9 +1,8 @@
-"""The SOCC-Bench rules for size and recall, as functions over arrays."""
+"""The SOCC-Bench rules for size, as functions over arrays."""
 
 import numpy as np
 
-from skytile_edge.boxes import Bools, Floats, Ints, area, class_iou, iou
-from skytile_edge.run_boxes import MIN_IOU
+from skytile_edge.boxes import Bools, Floats, Ints, area
 
 BANDS = ("<12", "12-20", "20-32", "32+")
 EDGES_PX = (12.0, 20.0, 32.0)
@@ -21,10 +20,10 @@ def band_of(xyxy: Floats) -> Ints:
     return np.searchsorted(EDGES_PX, size_px(xyxy) + _NOISE, side="right")
 
 
-def found(labels: Floats, predictions: Floats, *, any_class: bool = False) -> Bools:
-    """Which of one frame's label rows have a prediction at IoU ≥ 0.5. One prediction may find several."""
-    overlap = iou(labels, predictions) if any_class else class_iou(labels, predictions)
-    return np.asarray((overlap >= MIN_IOU).any(axis=1))
+def size_slices(xyxy: Floats) -> dict[str, Bools]:
+    """Which of the boxes are in `size:<12`, and in each other band."""
+    bands = band_of(xyxy)
+    return {f"size:{name}": bands == band for band, name in enumerate(BANDS)}
 
 
 def count_by_band(xyxy: Floats) -> Ints:

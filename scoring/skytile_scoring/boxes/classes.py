@@ -13,8 +13,8 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.phrases import counted, some
 from skytile_edge.run_boxes import Boxes, overlaps
-from skytile_scoring.boxes.matching import EVERY_CLASS, UNSCORED
-from skytile_scoring.labels.labelset import LabelSet
+from skytile_scoring.boxes.matching import UNSCORED
+from skytile_scoring.labels.labelset import EVERY_CLASS, LabelSet
 from skytile_scoring.labels.pairing import fold
 from skytile_scoring.options import ClassMap
 
@@ -78,13 +78,13 @@ def match_classes(
     if not by_name and not chosen:
         _refuse_shifted_ids(model, theirs, used - regions)
     if not links or (used - regions and not used & linked):
-        present = {j: theirs[j] for j in sorted(used - regions)} or theirs
+        present = [theirs[j] for j in sorted(used - regions)] or list(theirs.values())
+        example = _map_options([(model.get(0, "MODEL_CLASS"), present[0])])
         raise InputError(
             "The model and the labels have no class in common. "
-            f"The model has {some(model.values(), _LISTED)}; "
-            f"the labels have {some(present.values(), _LISTED)}. Rename the model's with `export --names`, "
-            "or tell `score` which is which, for example: "
-            f"{_map_options([(next(iter(model.values()), 'MODEL_CLASS'), next(iter(present.values())))])}"
+            f"The model has {some(model.values(), _LISTED)}; the labels have {some(present, _LISTED)}. "
+            "Rename the model's with `export --names`, or tell `score` which is which, for example: "
+            f"{example}"
         )
     warnings = _check_agreement(predictions, truth, links, regions, model, theirs, not by_name and not chosen)
 
@@ -106,24 +106,13 @@ def match_classes(
                 f"Every label of {theirs[j]} is marked `iscrowd`, `ignore` or `difficult`, so none is "
                 "scored. Some tools mark every mask so: if these are single objects, set the mark to 0."
             )
-    lacking = set(theirs) - linked - regions
-    fix = "Pair classes with --map MODEL_CLASS=LABEL_CLASS."
-    for what, boxes, ids, names, advice in (
-        ("labels of classes that the model lacks", truth, lacking, theirs, fix),
-        (
-            "labels of classes that the run's --classes filtered out",
-            truth,
-            linked - set(of_labels),
-            shown,
-            "",
-        ),
-        ("predictions of classes that the labels lack", predictions, set(model) - set(links), model, fix),
-    ):
-        counts = zip(
-            *(column.tolist() for column in np.unique(boxes.class_id, return_counts=True)), strict=True
-        )
-        if left := [f"{names[i]} ({counted(n, 'box')})" for i, n in counts if i in ids]:
-            warnings.append(f"Left out {what}: {some(left, 20)}. {advice}".strip())
+    fix = " Pair classes with --map MODEL_CLASS=LABEL_CLASS."
+    if left := _tally(truth, set(theirs) - linked - regions, theirs):
+        warnings.append(f"Left out labels of classes that the model lacks: {left}.{fix}")
+    if left := _tally(truth, linked - set(of_labels), shown):
+        warnings.append(f"Left out labels of classes that the run's --classes filtered out: {left}.")
+    if left := _tally(predictions, set(model) - set(links), model):
+        warnings.append(f"Left out predictions of classes that the labels lack: {left}.{fix}")
 
     if not _has_names(theirs):  # a bare id is called after the model class that it was paired with
         shown = shown | {j: model[i] for i, ids in reversed(links.items()) for j in ids if _has_names(model)}
@@ -132,6 +121,12 @@ def match_classes(
     return ClassMatch(
         titles, of_model, of_labels | dict.fromkeys({*regions, EVERY_CLASS}, EVERY_CLASS), links, warnings
     )
+
+
+def _tally(boxes: Boxes, class_ids: set[int], names: Mapping[int, str]) -> str:
+    present, counts = np.unique(boxes.class_id, return_counts=True)
+    pairs = zip(present.tolist(), counts.tolist(), strict=True)
+    return some((f"{names[i]} ({counted(n, 'box')})" for i, n in pairs if i in class_ids), 20)
 
 
 def _spelling(name: str) -> str:
@@ -146,9 +141,8 @@ def _has_names(classes: Mapping[int, str]) -> bool:
 def _find(text: str, classes: Mapping[int, str], option: str, side: str) -> list[int]:
     """The ids of the class that the user called `text`: a name, or else an id."""
     wanted = fold(text).strip()
-    ids = [i for i, name in classes.items() if fold(name) == wanted] or [
-        i for i in classes if str(i) == wanted
-    ]
+    ids = [i for i, name in classes.items() if fold(name) == wanted]
+    ids = ids or [i for i in classes if str(i) == wanted]
     if not ids:
         raise InputError(
             f"{option}: {text!r} is no {side} class. Choose from {some(classes.values(), _LISTED)}."
@@ -162,7 +156,7 @@ def _parse_map(
     if isinstance(class_map, Mapping):
         class_map = [f"{left}={right}" for left, right in class_map.items()]
     chosen: dict[int, list[int]] = {}
-    for text in [class_map] if isinstance(class_map, str) else class_map:
+    for text in class_map:
         # A name may hold `=` itself, so cut where the left part is a class.
         cuts = [(text[:at], text[at + 1 :]) for at, character in enumerate(text) if character == "="]
         if not cuts:

@@ -14,11 +14,11 @@ def confusion_matrix(matcher: Matcher, classes: int) -> Ints:
 
     The diagonal holds the true positives. The false boxes then take the labels that are left, of any class.
     """
-    predictions, labels, matches = matcher.predictions, matcher.labels, matcher.matches()
+    predictions, labels = matcher.predictions, matcher.labels
     is_taken = np.isin(np.arange(len(labels)), matcher.taken_labels(MIN_IOU))
-    false, left = predictions[matches.false], labels[~is_taken]
-    taken = Matcher(_classless(false), _classless(left), left[np.empty(0, int)]).taken_labels(MIN_IOU)
-    matrix = np.diag(np.bincount(predictions.class_id[matches.correct], minlength=classes + 1))
+    false, left = predictions[matcher.false], labels[~is_taken]
+    taken = Matcher(_classless(false), _classless(left)).taken_labels(MIN_IOU)
+    matrix = np.diag(np.bincount(predictions.class_id[matcher.correct], minlength=classes + 1))
     np.add.at(matrix, (np.append(left.class_id, classes)[taken], false.class_id), 1)
     matrix[:, classes] += np.bincount(np.delete(left.class_id, taken[taken >= 0]), minlength=classes + 1)
     return matrix

@@ -8,7 +8,7 @@ import numpy as np
 from skytile_edge.boxes import Floats
 from skytile_edge.run_boxes import MIN_IOU
 from skytile_scoring.boxes.alignment import Alignment
-from skytile_scoring.boxes.bands import BANDS, band_of
+from skytile_scoring.boxes.bands import BANDS, band_of, size_slices
 from skytile_scoring.boxes.matching import Matcher
 from skytile_scoring.boxes.mean_ap import precision_curves
 from skytile_scoring.boxes.result import OperatingPoint
@@ -25,9 +25,9 @@ def precision_by_class(matcher: Matcher, names: Sequence[str]) -> dict[str, Floa
 def precision_by_band(matcher: Matcher) -> dict[str, Floats]:
     """The mean curve of the classes. A right box is in its label's band, and a false one in its own."""
     predictions, labels = matcher.predictions, matcher.labels
-    (correct, excused), taken = matcher.assign(MIN_IOU), matcher.taken_labels(MIN_IOU)
+    correct, excused = matcher.assign(MIN_IOU)
     of_labels, of_predictions = band_of(labels.xyxy), band_of(predictions.xyxy)
-    of_predictions[correct] = of_labels[taken[correct]]
+    of_predictions[correct] = of_labels[matcher.taken_labels(MIN_IOU)[correct]]
     curves = {}
     for band, name in enumerate(BANDS):
         left_out = excused | (of_predictions != band)
@@ -38,23 +38,20 @@ def precision_by_band(matcher: Matcher) -> dict[str, Floats]:
 
 def by_confidence(aligned: Alignment) -> tuple[Floats, dict[str, Floats], Floats]:
     """Thresholds; and at each, as `score --conf` gives them, recall by size and false boxes a frame."""
-    matcher, steps = aligned.matcher, np.arange(_CURVE_STEPS + 1) / _CURVE_STEPS
+    matcher = aligned.matcher
+    steps = np.arange(_CURVE_STEPS + 1) / _CURVE_STEPS
     thresholds = np.append(aligned.run.conf, steps[steps > aligned.run.conf])
-    best, bands = matcher.best_scores(), band_of(matcher.labels.xyxy)
-    members = {f"size:{name}": bands == band for band, name in enumerate(BANDS)} | {"all": bands >= 0}
-    recalls = {
-        name: _reaching(best[among], thresholds) / among.sum()
-        for name, among in members.items()
-        if among.any()
-    }
-    false = _reaching(matcher.predictions.score[matcher.matches().false], thresholds)
+    best = matcher.best_scores()
+    members = size_slices(matcher.labels.xyxy) | {"all": np.ones(len(best), bool)}
+    recalls = {name: _reaching(best[at], thresholds) / at.sum() for name, at in members.items() if at.any()}
+    false = _reaching(matcher.predictions.score[matcher.false], thresholds)
     return thresholds, recalls, false / aligned.coverage.frames_scored
 
 
 def operating_point(aligned: Alignment, budget: float) -> OperatingPoint:
     """At the lowest threshold that gives at most `budget` false boxes a frame."""
     matcher = aligned.matcher
-    false = np.sort(matcher.predictions.score[matcher.matches().false])[::-1]
+    false = np.sort(matcher.predictions.score[matcher.false])[::-1]
     frames, conf = aligned.coverage.frames_scored, aligned.run.conf
     if (allowed := math.floor(budget * frames + 1e-9)) < len(false):
         conf = (math.floor(false[allowed] * _CONF_STEPS + 1e-6) + 1) / _CONF_STEPS

@@ -28,7 +28,8 @@ def diagnose(predictions: Boxes, truth: Boxes, conf: float) -> list[str]:
     met = _met(predictions, truth)
     if met > _FEW * min(len(predictions), len(truth)):
         return []
-    start = f"{f'Only {met}' if met else 'None'} of the {counted(len(truth), 'label')} overlaps a prediction."
+    how_many = f"Only {met}" if met else "None"
+    start = f"{how_many} of the {counted(len(truth), 'label')} overlaps a prediction."
     xy, wh = truth.xyxy[:, :2], truth.xyxy[:, 2:] - truth.xyxy[:, :2]
     counts = {
         cause: _met(predictions, replace(truth, xyxy=np.hstack(corners(xy, wh))))

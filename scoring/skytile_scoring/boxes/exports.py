@@ -1,7 +1,6 @@
 """A run's predictions as COCO JSON and as YOLO text."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -18,60 +17,38 @@ from skytile_edge.formats.predictions import Predictions, read_predictions
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS
 from skytile_scoring.boxes.alignment import Alignment
 from skytile_scoring.labels.pairing import fold, without_extension
+from skytile_scoring.options import ScoreOptions
 
 _CLASSES = "classes.txt"
-_YOLO_LINES = re.compile(rb"(\d+( -?\d\.\d{6}){4} [\d.e-]+\r?\n)*")
 
 
-def export_predictions(
-    run: StrPath,
-    coco_out: StrPath | None,
-    yolo_out: StrPath | None,
-    conf: float | None,
-    carried: bool,
-    force: bool,
-) -> list[str]:
+def export_predictions(run: StrPath, options: ScoreOptions) -> list[str]:
     """With no labels. Returns the warnings about the run."""
-    predictions = read_predictions(run, conf, carried)
-    Exports(predictions, coco_out, yolo_out, [], force).write(predictions)
+    predictions = read_predictions(run, options.conf, options.carried)
+    check_exports(predictions, options)
+    write_exports(predictions, options)
     return predictions.warnings
 
 
-class Exports:
-    """The files that were asked for. They are checked at once, and written when the scoring is done."""
-
-    def __init__(
-        self,
-        run: Predictions,
-        coco: StrPath | None,
-        yolo: StrPath | None,
-        inputs: Iterable[Path],
-        force: bool,
-    ) -> None:
-        self._coco, self._yolo = (Path(path) if path else None for path in (coco, yolo))
-        self._force = force
-        _check_outputs(
-            self._coco, self._yolo, [run.folder / MANIFEST, run.folder / PREDICTIONS, *inputs], force
-        )
-
-    def write(self, run: Predictions, aligned: Alignment | None = None) -> None:
-        if self._yolo:
-            write_yolo(self._yolo, run, self._force)
-        if self._coco:
-            write_coco(self._coco, run, aligned)
-
-
-def _check_outputs(coco: Path | None, yolo: Path | None, keep: Iterable[Path], force: bool) -> None:
-    """Raise before anything is written. Not even `force` replaces `keep`."""
-    outputs = [path for path in (coco, yolo) if path]
-    for kept in keep:
-        for path in outputs:
-            if kept.resolve().is_relative_to(path.resolve()):
+def check_exports(run: Predictions, options: ScoreOptions, *inputs: StrPath | None) -> None:
+    """Raise before the work of scoring. Not even `force` replaces the run's log or one of `inputs`."""
+    for kept in (run.folder / MANIFEST, run.folder / PREDICTIONS, *filter(None, inputs)):
+        for path in filter(None, (options.coco_out, options.yolo_out)):
+            if Path(kept).resolve().is_relative_to(Path(path).resolve()):
                 raise InputError(f"Writing {path} would replace {kept}. Choose another name.")
-    if coco:
-        refuse_overwrite(coco, force)
-    if yolo:
-        Output(yolo, "yolo").check([_CLASSES], force)
+    if options.coco_out:
+        refuse_overwrite(Path(options.coco_out), options.force)
+    if options.yolo_out:
+        Output(Path(options.yolo_out), "yolo").check([_CLASSES], options.force)
+
+
+def write_exports(run: Predictions, options: ScoreOptions, aligned: Alignment | None = None) -> None:
+    if options.yolo_out:
+        classes = "".join(f"{name}\n" for name in run.info.classes).encode()
+        with Output(Path(options.yolo_out), "yolo") as output:
+            output.replace(chain([(_CLASSES, classes)], yolo_texts(run)), options.force, sync=False)
+    if options.coco_out:
+        write_coco(Path(options.coco_out), run, aligned)
 
 
 def _frames(run: Predictions) -> Iterator[tuple[int, list[list[float]]]]:
@@ -88,11 +65,15 @@ def _frames(run: Predictions) -> Iterator[tuple[int, list[list[float]]]]:
 def _result(
     row: list[float], image_id: int | str, category_id: int, scale: Sequence[float] = (1,) * 4
 ) -> dict[str, Any]:
-    x1, y1, x2, y2, score, _, *corners = row
+    """After its class, a row may have a track's id or four corners."""
+    x1, y1, x2, y2, score, _, *rest = row
     bbox = [round(value * by, 2) for value, by in zip((x1, y1, x2 - x1, y2 - y1), scale, strict=True)]
-    result = {"image_id": image_id, "category_id": category_id, "bbox": bbox, "score": score}
-    polygon = [round(value * scale[index % 2], 2) for index, value in enumerate(corners)]
-    return result | {"segmentation": [polygon]} if polygon else result
+    result: dict[str, Any] = {"image_id": image_id, "category_id": category_id, "bbox": bbox, "score": score}
+    if len(rest) == 1:
+        result["track_id"] = rest[0]
+    elif rest:
+        result["segmentation"] = [[round(value * scale[index % 2], 2) for index, value in enumerate(rest)]]
+    return result
 
 
 def _coco_results(aligned: Alignment, image_ids: list[int | str]) -> list[dict[str, Any]]:
@@ -134,16 +115,8 @@ def write_coco_labels(
     path: Path, frames: Iterable[tuple[str, list[list[float]]]], size: Sequence[int], classes: Sequence[str]
 ) -> None:
     """Labels for frames of one size, from each one's name and rows. A seventh column is a track's id."""
-    frames = list(frames)
-    content = _coco_dataset(
-        ((number, name, size, [row[:6] for row in rows]) for number, (name, rows) in enumerate(frames)),
-        classes,
-        has_scores=False,
-    )
-    for annotation, row in zip(
-        content["annotations"], (row for _, rows in frames for row in rows), strict=True
-    ):
-        annotation.update(zip(["track_id"], row[6:], strict=False))
+    numbered = ((number, name, size, rows) for number, (name, rows) in enumerate(frames))
+    content = _coco_dataset(numbered, classes, has_scores=False)
     write_atomic(path, json.dumps(content).encode() + b"\n")
 
 
@@ -161,15 +134,8 @@ def write_coco(
     write_atomic(path, json.dumps(content).encode() + b"\n")
 
 
-def write_yolo(folder: Path, run: Predictions, force: bool) -> None:
-    """`classes.txt`, and a file of `class cx cy w h score` lines for each frame, or of corners."""
-    with Output(folder, "yolo") as output:
-        classes = "".join(f"{name}\n" for name in run.info.classes).encode()
-        output.replace(chain([(_CLASSES, classes)], yolo_texts(run)), force, sync=False)
-
-
 def yolo_texts(run: Predictions, has_scores: bool = True) -> Iterator[tuple[str, bytes]]:
-    """Each frame's file, by name."""
+    """By name, each frame's file of `class cx cy w h score` lines, or of corners."""
     taken = {_CLASSES}
     for frame, rows in _frames(run):
         name = without_extension(run.frames[frame]) + ".txt"
@@ -191,4 +157,7 @@ def _yolo_line(row: list[float], width: int, height: int, has_score: bool) -> st
     x1, y1, x2, y2, score, class_id, *corners = row
     pixels = corners or [(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1]
     box = [value / (height if index % 2 else width) for index, value in enumerate(pixels)]
-    return f"{class_id:.0f} {' '.join(f'{value:.6f}' for value in box)}{f' {score:g}' * has_score}\n"
+    cells = [f"{class_id:.0f}", *(f"{value:.6f}" for value in box)]
+    if has_score:
+        cells.append(f"{score:g}")
+    return " ".join(cells) + "\n"

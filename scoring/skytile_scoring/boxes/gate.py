@@ -11,12 +11,10 @@ from skytile_edge.formats.bundle import Gate, GateRow
 from skytile_edge.formats.predictions import Predictions
 from skytile_edge.run_boxes import Boxes
 from skytile_scoring.boxes.alignment import align
-from skytile_scoring.boxes.bands import BANDS, EDGES_PX, band_of, size_px
-from skytile_scoring.boxes.matching import match
+from skytile_scoring.boxes.bands import EDGES_PX, size_px, size_slices
+from skytile_scoring.boxes.matching import Matcher
 from skytile_scoring.labels.labelset import LabelSet
 
-TOLERANCE = 0.02
-"""The recall that may be lost overall. A band or a class may lose twice as much."""
 CONFIDENT = 0.5
 FALSE_SHARE = 0.04
 """Of the tiles' confident boxes, zoom may drop this many more, since it is meant to drop false ones.
@@ -27,41 +25,36 @@ _NOISY_BOXES = 20
 _CHANCE = _THIN_SHARE = 0.01
 _MAX_BOXES, _SPARE_BOXES = 1.25, 10
 
+Outcome = Literal["ok", "lost", "thin"]
+
 
 def judge(
     exact: Predictions,
     variant: Predictions,
     labels: LabelSet | None,
-    tolerance: float = TOLERANCE,
+    tolerance: float,
     is_zoomed: bool = False,
 ) -> Gate:
     """Compare recall of the labels, or else how many of the exact model's confident boxes survive."""
-    names: Sequence[str]
-    allowance = FALSE_SHARE if is_zoomed and labels is None else 0.0
     if labels is None:
-        truth, names, frames = (
-            exact.boxes[exact.boxes.score >= CONFIDENT],
-            exact.info.classes,
-            len(exact.frames),
-        )
-        before, after = np.ones(len(truth), bool), _found(variant.boxes, truth)
+        truth = exact.boxes[exact.boxes.score >= CONFIDENT]
+        names, frames = exact.info.classes, len(exact.frames)
+        before, after = np.ones(len(truth), bool), Matcher(variant.boxes, truth).found
         if is_zoomed:
             after |= _is_piece(truth, variant.boxes)
+            tolerance += FALSE_SHARE
     else:
         theirs, ours = align(exact, labels), align(variant, labels)
         truth, names, frames = theirs.truth, theirs.classes.names, theirs.coverage.frames_scored
-        before, after = _found(theirs.predictions, truth), _found(ours.predictions, ours.truth)
+        before, after = theirs.matcher.found, ours.matcher.found
 
-    bands = band_of(truth.xyxy)
-    members = {f"size:{name}": bands == band for band, name in enumerate(BANDS)}
+    members = size_slices(truth.xyxy)
     members |= {f"class:{names[i]}": truth.class_id == i for i in np.unique(truth.class_id).tolist()}
     members["all"] = np.ones(len(truth), bool)
     slices, problems = {}, []
     for name, among in members.items():
         n, reference, found = int(among.sum()), int(before[among].sum()), int(after[among].sum())
-        outcome = verdict(
-            n, reference - found, (tolerance + allowance) * (1 if name == "all" else 2), is_zoomed
-        )
+        outcome = verdict(n, reference - found, _allowed(name, tolerance), is_zoomed)
         slices[name] = GateRow(n=n, reference=reference, found=found, verdict=outcome)
         if outcome == "lost":
             problems.append(f"{name} fell from {reference / n:.3f} to {found / n:.3f} of {n} boxes")
@@ -78,12 +71,13 @@ def judge(
     )
 
 
-def verdict(n: int, lost: int, tolerance: float, is_noisy: bool = False) -> Literal["ok", "lost", "thin"]:
+def verdict(n: int, lost: int, tolerance: float, is_noisy: bool = False) -> Outcome:
     """A slice is thin where the tolerance is under two boxes. It then fails only on a loss beyond chance.
 
     Zoom sees each target in another context, and so wins some and loses some. That takes more boxes to judge.
     """
-    is_thin, is_over = n * tolerance < (_NOISY_BOXES if is_noisy else 2), lost > n * tolerance + 1e-9
+    is_thin = n * tolerance < (_NOISY_BOXES if is_noisy else 2)
+    is_over = lost > n * tolerance + 1e-9
     if is_thin and is_over:
         cdf = sum(math.comb(n, k) * tolerance**k * (1 - tolerance) ** (n - k) for k in range(min(lost, 60)))
         is_over = 1 - cdf < _CHANCE
@@ -100,28 +94,28 @@ def _is_piece(boxes: Boxes, wholes: Boxes) -> Bools:
     return is_piece
 
 
-def _found(predictions: Boxes, truth: Boxes) -> Bools:
-    return match(predictions, truth, truth[np.empty(0, int)]).found
+def _allowed(name: str, tolerance: float) -> float:
+    """A band or a class may lose twice as much as the whole."""
+    return tolerance if name == "all" else 2 * tolerance
 
 
 def judge_masks(
-    exact: Sequence[Ints], variant: Sequence[Ints], names: Sequence[str], tolerance: float = TOLERANCE
+    exact: Sequence[Ints], variant: Sequence[Ints], names: Sequence[str], tolerance: float
 ) -> Gate:
     """How many of each class's pixels keep their class. A class under 1% of them is too thin to judge."""
     theirs, ours = (np.concatenate([mask.ravel() for mask in masks]) for masks in (exact, variant))
-    held, kept = (
-        np.bincount(labels, minlength=len(names)).tolist() for labels in (theirs, theirs[theirs == ours])
-    )
+    held = np.bincount(theirs, minlength=len(names)).tolist()
+    kept = np.bincount(theirs[theirs == ours], minlength=len(names)).tolist()
     counts = {f"class:{name}": (n, found) for name, n, found in zip(names, held, kept, strict=True) if n}
     slices, problems = {}, []
     for name, (n, found) in (counts | {"all": (len(theirs), sum(kept))}).items():
-        is_thin, is_over = (
-            n < _THIN_SHARE * len(theirs),
-            n - found > n * tolerance * (1 if name == "all" else 2),
-        )
-        outcome: Literal["ok", "lost", "thin"] = "thin" if is_thin else "lost" if is_over else "ok"
+        outcome: Outcome = "ok"
+        if n < _THIN_SHARE * len(theirs):
+            outcome = "thin"
+        elif n - found > n * _allowed(name, tolerance):
+            outcome = "lost"
+            problems.append(f"{name} kept {found / n:.3f} of its pixels")
         slices[name] = GateRow(n=n, reference=n, found=found, verdict=outcome)
-        problems += [f"{name} kept {found / n:.3f} of its pixels"] * (outcome == "lost")
     return Gate(
         frames=len(exact), labelled=False, slices=slices, reference_boxes=0, boxes=0, problems=problems
     )

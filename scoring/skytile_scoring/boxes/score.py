@@ -14,18 +14,19 @@ from skytile_edge.garbage import gc_paused
 from skytile_edge.phrases import counted
 from skytile_edge.run_boxes import Boxes
 from skytile_scoring.boxes.alignment import Alignment, align
+from skytile_scoring.boxes.cost import cost_of_run
 from skytile_scoring.boxes.curves import operating_point, precision_by_class
 from skytile_scoring.boxes.dota_ap import dota_ap
-from skytile_scoring.boxes.exports import Exports
+from skytile_scoring.boxes.exports import check_exports, write_exports
+from skytile_scoring.boxes.ledger import append_score, check_tag
 from skytile_scoring.boxes.mean_ap import mean_ap
-from skytile_scoring.boxes.result import Score, Slice, TrackScore, Ungrounded
+from skytile_scoring.boxes.result import Score, Slice, Ungrounded
 from skytile_scoring.boxes.slices import slices_of
-from skytile_scoring.compare.cost import cost_of_run
-from skytile_scoring.compare.ledger import append_score, check_tag
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.metadata import FrameMetadata, frames_of_split, listed_as, read_metadata
 from skytile_scoring.options import LabelOptions, ScoreOptions
+from skytile_scoring.tracks.result import TrackScore
 
 
 @gc_paused()
@@ -37,47 +38,32 @@ def score_run(run: StrPath, labels: StrPath, **options: Any) -> Score:
     `options` are the command's.
     """
     asked = ScoreOptions(**options)
-    ledger, tag, force = asked.ledger, asked.tag, asked.force
-    if ledger and tag is not None:
-        check_tag(Path(ledger), tag, force)
-    predictions, label_set = read_predictions(run, asked.conf, asked.carried), read_labels(labels)
-    inputs = [label_set.path, *label_set.folders(), *([Path(ledger)] if ledger else [])]
-    exports = Exports(predictions, asked.coco_out, asked.yolo_out, inputs, force)
-    aligned = align_split(
-        predictions, label_set, asked.split, asked.assignment, **asked.changed(LabelOptions)
-    )
-    if ledger and aligned.is_partial:
+    if asked.ledger and asked.tag is not None:
+        check_tag(Path(asked.ledger), asked.tag, asked.force)
+    predictions = read_predictions(run, asked.conf, asked.carried)
+    label_set = read_labels(labels)
+    check_exports(predictions, asked, label_set.path, *label_set.folders(), asked.ledger)
+    aligned = align_split(predictions, label_set, asked)
+    if asked.ledger and aligned.is_partial:
         raise InputError(
             f"{aligned.run.folder} was cut short, and lacks "
             f"{counted(aligned.coverage.labelled_not_run, 'labelled frame')}. In a ledger it would pass for "
             "a whole run. Run it to the end, or score it without --ledger."
         )
     score = score_aligned(aligned, read_metadata(asked.occlusion, asked.manifest), asked.false_per_frame)
-    exports.write(aligned.run, aligned)
-    if ledger and tag:
-        append_score(ledger, score, tag, force, cost_of_run(aligned.run))
+    write_exports(aligned.run, asked, aligned)
+    if asked.ledger and asked.tag:
+        append_score(asked.ledger, score, asked.tag, asked.force, cost_of_run(aligned.run))
     return score
 
 
-def align_split(
-    run: Predictions,
-    labels: LabelSet,
-    split: str | None = None,
-    assignment: StrPath | None = None,
-    first_frame: int | None = None,
-    **options: Any,
-) -> Alignment:
+def align_split(run: Predictions, labels: LabelSet, options: ScoreOptions) -> Alignment:
     """`align`, on the frames of one split if it is named."""
-    if split is not None:
-        frames = frames_of_split(run.frames, run.info.source, split, labels, assignment, first_frame or 0)
-        if not frames:
-            raise InputError(
-                f"{run.folder} holds no frame of the split {split}. Run the detector on that split."
-            )
-        run = run.only(frames)
-    elif assignment:
+    if options.split is not None:
+        run = run.only(frames_of_split(run, labels, options.split, options.assignment, options.first_frame))
+    elif options.assignment:
         raise InputError("--assignment says which frames are in a split. Add --split, such as test.")
-    return align(run, labels, first_frame=first_frame, **options)
+    return align(run, labels, **options.changed(LabelOptions))
 
 
 @gc_paused()
@@ -86,15 +72,14 @@ def score_aligned(
 ) -> Score:
     metadata = metadata or FrameMetadata()
     predictions, truth, matcher = aligned.predictions, aligned.truth, aligned.matcher
-    matches = matcher.matches()
 
     def recall(among: Bools) -> Slice:
-        n, found = int(among.sum()), int(matches.found[among].sum())
-        any_class = int(matches.found_any_class[among].sum())
+        n, found = int(among.sum()), int(matcher.found[among].sum())
+        any_class = int(matcher.found_any_class[among].sum())
         return Slice(n, found, _rate(found, n), any_class, _rate(any_class, n))
 
     slices = {name: recall(among) for name, among in slices_of(aligned, metadata).items()}
-    right, wrong = int(matches.correct.sum()), int(matches.false.sum())
+    right, wrong = int(matcher.correct.sum()), int(matcher.false.sum())
     curves = precision_by_class(matcher, aligned.classes.names)
     point = None if false_per_frame is None else operating_point(aligned, false_per_frame)
     ungrounded = _ungrounded(aligned.run, metadata)
@@ -113,7 +98,7 @@ def score_aligned(
         coverage=aligned.coverage,
         warnings=(*aligned.warnings, *_unused(metadata, slices, ungrounded)),
         ungrounded=ungrounded,
-        tracks=_tracks(predictions[matches.correct | matches.false], truth),
+        tracks=_tracks(predictions[matcher.correct | matcher.false], truth),
         oriented=dota_ap(predictions, truth, aligned.regions, aligned.classes.names) if is_oriented else None,
         ap50={name: float(curve.mean()) for name, curve in curves.items()},
         operating_point=point,
@@ -131,7 +116,7 @@ def _tracks(predictions: Boxes, truth: Boxes) -> TrackScore | None:
 def _ungrounded(run: Predictions, metadata: FrameMetadata) -> Ungrounded | None:
     if not metadata.hidden:
         return None
-    is_hidden = np.array([bool(key) for key in listed_as(run.frames, run.info.source, metadata.hidden)])
+    is_hidden = np.array([bool(key) for key in listed_as(run, metadata.hidden)])
     frames = int((is_hidden & (np.array(run.statuses) == "ok")).sum())
     boxes = int(is_hidden[run.boxes.frame].sum())
     return Ungrounded(frames, boxes, boxes / frames) if frames else None

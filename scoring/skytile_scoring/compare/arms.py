@@ -1,6 +1,5 @@
 """Compares the arms of a ledger, seed by seed."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,16 +7,16 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from statistics import mean
+from typing import Any
 
 from skytile_edge.errors import LOG, InputError
 from skytile_edge.phrases import some
-from skytile_scoring.compare.cost import Cost, mean_cost
+from skytile_scoring.boxes.cost import Cost, mean_cost
+from skytile_scoring.boxes.ledger import LedgerRow, read_ledger
 from skytile_scoring.compare.intervals import FEWEST_PAIRS, Verdict, decide, interval
-from skytile_scoring.compare.ledger import LedgerRow, read_ledger
 from skytile_scoring.compare.trainings import STATUS, Trainings, read_trainings, trainings_beside
-from skytile_scoring.labels.metadata import StrPaths, as_paths
+from skytile_scoring.options import PRIMARY, StrPaths, VerdictOptions, as_paths
 
-PRIMARY = "size:<12"
 _SEED = re.compile(r"_s(\d+)(?=_|$)")
 _LISTED = 20
 
@@ -55,19 +54,15 @@ class Comparison:
 
 
 def compare_arms(
-    ledgers: StrPaths,
-    baseline: str,
-    arm: str | None = None,
-    *,
-    slice: str = PRIMARY,
-    runs: str | os.PathLike[str] | None = None,
+    ledgers: StrPaths, baseline: str, arm: str | None = None, **options: Any
 ) -> list[Comparison]:
-    """One arm against the baseline, or every arm that shares a seed with it.
+    """One arm against the baseline, or every arm that shares a seed with it. `options` are the command's.
 
     `runs` is RUN_STATUS.csv. By default that is sought beside the ledgers, and one folder down.
     """
-    paths = as_paths(ledgers)
-    books = [read_arms(path) for path in paths]
+    asked = VerdictOptions(**options)
+    rows = {path: read_ledger(path) for path in as_paths(ledgers)}
+    books = [arms_of(own, path) for path, own in rows.items()]
     names = list(dict.fromkeys(name for book in books for name in book))
     for option, name in (("--baseline", baseline), ("--arm", arm)):
         if name is not None and name not in names:
@@ -75,31 +70,30 @@ def compare_arms(
                 f"{option} is {name!r}, and the arms are: {some(names, _LISTED) or 'none'}. An arm is a tag "
                 "without its _s<seed>."
             )
-    tags = {row.tag for path in paths for row in read_ledger(path)}
-    trainings = read_trainings(Path(runs)) if runs else trainings_beside(paths, tags)
+    tags = {row.tag for own in rows.values() for row in own}
+    trainings = read_trainings(Path(asked.runs)) if asked.runs else trainings_beside(list(rows), tags)
+    reference = _merged(books, baseline, strict=False)
+    key = asked.slice.casefold()
     results = []
     for name in [arm] if arm else [name for name in names if name != baseline]:
         # A baseline may have been scored again for each ledger, and an arm is paired with its own.
         own = [book for book in books if name in book and baseline in book] or books
-        ours, theirs = _merged(books, name), _merged(own, baseline)
-        theirs = {**_merged(books, baseline, strict=False), **theirs}
-        if result := compare_seeds(name, ours, baseline, theirs, slice.strip().casefold(), trainings):
+        theirs = reference | _merged(own, baseline)
+        if result := compare_seeds(name, _merged(books, name), baseline, theirs, key, trainings):
             results.append(result)
-    if not results:
-        listed = [rows.get(slice.strip().casefold()) for rows in _merged(books, baseline, False).values()]
-        if any(listed) and not any(row and row.n for row in listed):
-            which = "under 12 px" if slice.strip().casefold() == PRIMARY else f"in {slice}"
-            raise NothingToCompareError(
-                f"No labels {which} were scored, so there is nothing to compare. Choose another --slice."
-            )
-        slices = dict.fromkeys(
-            row.slice for rows in _merged(books, baseline, False).values() for row in rows.values()
+    if results:
+        return results
+    listed = [seed[key] for seed in reference.values() if key in seed]
+    if listed and not any(row.n for row in listed):
+        which = "under 12 px" if key == PRIMARY else f"in {asked.slice}"
+        raise NothingToCompareError(
+            f"No labels {which} were scored, so there is nothing to compare. Choose another --slice."
         )
-        raise (NothingToCompareError if any(listed) else InputError)(
-            f"{arm or 'No arm'} has {'no' if arm else 'a'} seed in common with {baseline} on {slice}. "
-            f"The baseline's slices are: {some(slices, _LISTED)}."
-        )
-    return results
+    slices = dict.fromkeys(row.slice for seed in reference.values() for row in seed.values())
+    raise (NothingToCompareError if listed else InputError)(
+        f"{arm or 'No arm'} has {'no' if arm else 'a'} seed in common with {baseline} on {asked.slice}. "
+        f"The baseline's slices are: {some(slices, _LISTED)}."
+    )
 
 
 def read_arms(path: Path) -> dict[str, Seeds]:
@@ -168,34 +162,34 @@ def compare_seeds(
     ends = interval(differences) if len(completed) >= FEWEST_PAIRS else None
     budgets = [pair for seed, pair in pairs("pred_budget").items() if seed in paired]
     for one, other in budgets:
-        if None not in (confs := (one.recall_any_class, other.recall_any_class)) and confs[0] != confs[1]:
+        confs = one.recall_any_class, other.recall_any_class
+        if None not in confs and confs[0] != confs[1]:
             raise InputError(
                 f"{one.tag} was scored at a threshold of {confs[0]:g}, and {other.tag} at {confs[1]:g}. "
                 "A lower one finds more by itself. Score both with the same --conf."
             )
     boxes, baseline_boxes = (sum(_rate(pair[side]) for pair in budgets) for side in (0, 1))
-    ratio, difference = float(boxes / baseline_boxes) if baseline_boxes else None, float(mean(differences))
+    ratio = float(boxes / baseline_boxes) if baseline_boxes else None
     recall, baseline_recall = (float(mean(_rate(pair[side]) for pair in paired.values())) for side in (0, 1))
-    verdict = decide(difference, ends, ratio)
+    difference = float(mean(differences))
     baseline_cost = mean_cost(cost_of(theirs[seed]) for seed in paired)
-    cost = mean_cost(
-        (cost_of(ours[seed]) for seed in paired), baseline_cost.device if baseline_cost else None
-    )
+    device = baseline_cost.device if baseline_cost else None
+    cost = mean_cost((cost_of(ours[seed]) for seed in paired), device)
     return Comparison(
-        arm,
-        baseline,
-        a.slice,
-        list(tags),
-        len(completed),
-        recall,
-        baseline_recall,
-        difference,
-        ends,
-        ratio,
-        verdict,
-        cost,
-        baseline_cost,
-        cost.ratio_to(baseline_cost) if cost else None,
+        arm=arm,
+        baseline=baseline,
+        slice=a.slice,
+        seeds=list(tags),
+        completed=len(completed),
+        recall=recall,
+        baseline_recall=baseline_recall,
+        difference=difference,
+        interval=ends,
+        box_ratio=ratio,
+        verdict=decide(difference, ends, ratio),
+        cost=cost,
+        baseline_cost=baseline_cost,
+        latency_ratio=cost.ratio_to(baseline_cost) if cost else None,
     )
 
 

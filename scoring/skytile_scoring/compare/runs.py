@@ -9,17 +9,17 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.predictions import Predictions, read_predictions
 from skytile_edge.phrases import some
 from skytile_scoring.boxes.alignment import Alignment, align
-from skytile_scoring.boxes.bands import BANDS, band_of
-from skytile_scoring.boxes.matching import match
+from skytile_scoring.boxes.bands import size_slices
+from skytile_scoring.boxes.cost import describe_settings, device_name, latency_of
+from skytile_scoring.boxes.matching import Matcher
 from skytile_scoring.boxes.result import Score
 from skytile_scoring.boxes.score import score_aligned
 from skytile_scoring.boxes.slices import slices_of
-from skytile_scoring.compare.arms import PRIMARY
-from skytile_scoring.compare.cost import device_name, latency_of
 from skytile_scoring.compare.intervals import FEWEST_PAIRS, Verdict, decide, interval
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.metadata import FrameMetadata, flight_of
 from skytile_scoring.labels.pairing import fold, pair_frames
+from skytile_scoring.options import PRIMARY
 
 
 @dataclass(frozen=True)
@@ -74,20 +74,13 @@ def compare_runs(
     if not counts:
         warnings.append(f"No label is in {slice}, so it has no difference. Choose another --slice.")
         return RunComparison(len(a.frames), sides, warnings, slice)
-    difference, ratio = sum(gains) / sum(counts), len(b.boxes) / len(a.boxes) if len(a.boxes) else None
+    difference = sum(gains) / sum(counts)
+    ratio = len(b.boxes) / len(a.boxes) if len(a.boxes) else None
     if is_partial := any(each.is_partial for each in aligned):
         warnings.append("A run was cut short before the last labelled frame, so there is no interval.")
     ends = interval(gains, counts) if len(counts) >= FEWEST_PAIRS and not is_partial else None
     verdict = decide(difference, ends, ratio)
     return RunComparison(len(a.frames), sides, warnings, slice, len(counts), difference, ends, ratio, verdict)
-
-
-def describe_settings(run: Predictions) -> str:
-    settings = run.info.settings
-    deadline = getattr(settings, "deadline_ms", None)
-    zoom, screened = "zoom" * settings.zoom, "screened" * settings.screened
-    parts = settings.tiles, zoom, settings.precision, screened, settings.backend
-    return ", ".join(filter(None, (*parts, deadline and f"deadline {deadline:g} ms")))
 
 
 def _in_common(a: Predictions, b: Predictions, warnings: list[str]) -> tuple[Predictions, Predictions]:
@@ -108,9 +101,8 @@ def _in_common(a: Predictions, b: Predictions, warnings: list[str]) -> tuple[Pre
 def _side(run: Predictions, other: Predictions, score: Score | None) -> RunSummary:
     ids = {fold(name): index for index, name in enumerate(run.info.classes)}
     theirs = np.array([ids.get(fold(name), -1) for name in other.info.classes])[other.boxes.class_id]
-    others = replace(other.boxes, class_id=theirs)
-    shared, bands = match(others, run.boxes, run.boxes[np.empty(0, int)]).found, band_of(run.boxes.xyxy)
-    members = {f"size:{name}": bands == band for band, name in enumerate(BANDS)} | {"all": bands >= 0}
+    shared = Matcher(replace(other.boxes, class_id=theirs), run.boxes).found
+    members = size_slices(run.boxes.xyxy) | {"all": np.ones(len(shared), bool)}
     agreement = {name: (int(shared[among].sum()), int(among.sum())) for name, among in members.items()}
     settings, device = describe_settings(run), device_name(run.info.device)
     return RunSummary(str(run.folder), settings, latency_of(run), len(run.boxes), agreement, score, device)
@@ -125,8 +117,7 @@ def _by_flight(a: Alignment, b: Alignment, slice: str) -> tuple[list[int], list[
         if fold(slice) not in members:
             raise InputError(f"--slice is {slice!r}. Give one of: {', '.join(members)}.")
         among, flight = members[fold(slice)], flights[each.truth.frame]
-        is_found = each.matcher.matches().found
-        found.append(np.bincount(flight[among & is_found], minlength=flights.max() + 1))
+        found.append(np.bincount(flight[among & each.matcher.found], minlength=flights.max() + 1))
         counts.append(np.bincount(flight[among], minlength=flights.max() + 1))
     if not np.array_equal(counts[0], counts[1]):
         raise InputError(

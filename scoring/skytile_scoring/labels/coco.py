@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.text import read_text
 from skytile_scoring.labels.labelset import (
     MAX_CLASS_ID,
-    MAX_COORDINATE_PX,
     LabelSet,
     Xywh,
     checked,
+    checked_size,
     from_rows,
     hull,
     turned,
 )
-from skytile_scoring.labels.textfiles import read_text
 
 MAX_JSON_BYTES = 1 << 30
 _XYXY, _XYWH = 0, 1
@@ -46,12 +46,9 @@ def read(path: Path) -> LabelSet:
     def add_image(entry: dict[str, Any]) -> None:
         if frame_of.setdefault(_key(entry["id"]), len(frames)) != len(frames):
             raise ValueError(f"id {entry['id']} is also that of an earlier image")
-        width, height = float(entry.get("width") or 0), float(entry.get("height") or 0)
-        if not (0 <= width < MAX_COORDINATE_PX and 0 <= height < MAX_COORDINATE_PX):
-            raise ValueError(f"the size is {width:g}×{height:g}")
+        sizes.append(checked_size(float(entry.get("width") or 0), float(entry.get("height") or 0)))
         name = entry["filename" if "filename" in entry and "file_name" not in entry else "file_name"]
         frames.append(str(name).strip().replace("\\", "/"))
-        sizes.append((round(width), round(height)))
         image_ids.append(entry["id"])
 
     def add_annotation(entry: dict[str, Any]) -> None:
@@ -60,9 +57,8 @@ def read(path: Path) -> LabelSet:
             raise ValueError(f"image_id {entry['image_id']} is not among the images")
         if names and class_id not in names:
             raise ValueError(f"category_id {class_id} is not among the categories")
-        rows.extend(
-            (frame, *_box(entry), class_id, _flag(entry.get("iscrowd")) or _flag(entry.get("ignore")))
-        )
+        is_ignored = _flag(entry.get("iscrowd")) or _flag(entry.get("ignore"))
+        rows.extend((frame, *_box(entry), class_id, is_ignored))
         tracks.append(_track(entry))
 
     _each(path, content, "categories", add_category, "a whole-number id and a name")
@@ -89,12 +85,10 @@ def _box(entry: dict[str, Any]) -> Xywh:
     x, y, w, h = map(float, entry["bbox"])
     if (mode := int(entry.get("bbox_mode", _XYWH))) not in (_XYXY, _XYWH):
         raise ValueError(f"bbox_mode is {mode}")
-    w, h = (w - x, h - y) if mode == _XYXY else (w, h)
-    if w < 0 or h < 0 or not abs(x) + abs(y) + w + h < MAX_COORDINATE_PX:
-        raise ValueError(f"bbox is {entry['bbox']}")
+    box = checked((x, y, w - x, h - y) if mode == _XYXY else (x, y, w, h))
     attributes = entry.get("attributes")
     degrees = float(attributes.get("rotation") or 0) if isinstance(attributes, dict) else 0
-    return checked(turned((x, y, w, h), degrees)) if degrees else (x, y, w, h)
+    return checked(turned(box, degrees)) if degrees else box
 
 
 def _track(entry: dict[str, Any]) -> str | None:

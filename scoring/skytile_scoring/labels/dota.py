@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.text import read_text
 from skytile_scoring.labels.labelset import MAX_CLASS_ID, LabelSet, checked, from_rows, hull, in_turning_order
 from skytile_scoring.labels.pairing import fold
-from skytile_scoring.labels.textfiles import cells_of, label_files, number_of, read_text
+from skytile_scoring.labels.textfiles import cells_of, label_files, number_of
 
 _FOLDERS = ("labeltxt", "annfiles", "labels", "annotations")
 _FEWEST_NUMBERS = 3  # a line with fewer is a header, such as `gsd:0.15`, or a title
@@ -21,8 +22,6 @@ _NAME_AND_FLAG = re.compile(r"(\S+(?: [^\d\s]\S*)*)(?: ([012])(?:\.0*)?)?")
 
 def recognise(path: Path) -> bool:
     """By the first lines that hold numbers. Only in DOTA's own folder may a class be a number too."""
-    if not path.is_dir() and path.suffix.lower() != ".txt":
-        return False
     root, files = label_files(path, _FOLDERS)
     votes: list[bool] = []
     for name in files[:: max(1, len(files) // _SAMPLED_FILES)]:

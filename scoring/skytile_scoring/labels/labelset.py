@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,9 @@ import numpy as np
 from skytile_edge.boxes import Bools, Floats, Ints
 from skytile_edge.polygons import corners_of, polygons_of
 from skytile_edge.run_boxes import Boxes
-from skytile_scoring.boxes.matching import EVERY_CLASS
 
+EVERY_CLASS = -1
+"""The class of an ignored region that covers all classes."""
 MAX_CLASS_ID = 2**31
 MAX_COORDINATE_PX = 1e6
 
@@ -57,9 +59,7 @@ def from_rows(rows: Floats, tracks: Sequence[Hashable] | None = None) -> tuple[B
     class_id = rows[:, 5].astype(int)
     boxes = Boxes(rows[:, 0].astype(int), xyxy, np.ones(len(rows)), class_id)
     ignored = (rows[:, 6] != 0) | (class_id == EVERY_CLASS)
-    if tracks and all(
-        track is not None or skip for track, skip in zip(tracks, ignored.tolist(), strict=True)
-    ):
+    if tracks and all(track is not None for track in compress(tracks, ~ignored)):
         numbers = {track: number for number, track in enumerate(dict.fromkeys(tracks))}
         boxes = replace(boxes, track_id=np.array([numbers[track] for track in tracks]))
     return boxes, ignored
@@ -91,6 +91,12 @@ def checked(box: Xywh) -> Xywh:
     if w < 0 or h < 0 or not abs(x) + abs(y) + w + h < MAX_COORDINATE_PX:
         raise ValueError(f"the box is {w:g} by {h:g} at {x:g}, {y:g}")
     return box
+
+
+def checked_size(width: float, height: float) -> tuple[int, int]:
+    if not (0 <= width < MAX_COORDINATE_PX and 0 <= height < MAX_COORDINATE_PX):
+        raise ValueError(f"the size is {width:g}×{height:g}")
+    return round(width), round(height)
 
 
 def pixels_from_fractions(xyxy: Floats, frame_wh: Ints) -> Floats:

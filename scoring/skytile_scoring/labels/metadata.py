@@ -1,19 +1,19 @@
 """What the study's tables say of a frame beyond its boxes: its split, its height and its occlusion."""
 
-import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
+from skytile_edge.formats.predictions import Predictions
 from skytile_edge.formats.spreadsheets import Row, read_sheet
 from skytile_edge.phrases import some
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.pairing import SPLITS, fold, pair_frames, place_key, without_extension
-
-StrPaths = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
+from skytile_scoring.options import StrPaths, as_paths
 
 ASSIGNMENT = "assignment.csv"
 ASSIGNMENT_COLUMNS = ("split", "scene", "image", "flight", "family", "venue", "tof_cm", "boxes")
@@ -35,10 +35,10 @@ def frame_key(name: str) -> str:
     return fold(without_extension(name.replace("\\", "/").rpartition("/")[2]))
 
 
-def listed_as(frames: Sequence[str], source: str, keys: Iterable[str]) -> list[str]:
+def listed_as(run: Predictions, keys: Iterable[str]) -> list[str]:
     """For each frame of a run, its key in a table, or "". Folders tell equal stems apart."""
-    listed, found = sorted(keys), [""] * len(frames)
-    for at, frame in pair_frames(frames, source, listed, "").items():
+    listed, found = sorted(keys), [""] * len(run.frames)
+    for at, frame in pair_frames(run.frames, run.info.source, listed, "").items():
         found[frame] = listed[at]
     return found
 
@@ -49,11 +49,7 @@ def flight_of(name: str) -> str:
     return named[1] if named else str(PurePosixPath(name).parent)
 
 
-def as_paths(places: StrPaths) -> list[Path]:
-    return [Path(places)] if isinstance(places, str | os.PathLike) else list(map(Path, places))
-
-
-def read_metadata(occlusion: StrPaths = (), manifests: StrPaths = ()) -> FrameMetadata:
+def read_metadata(occlusion: StrPaths = (), manifest: StrPaths = ()) -> FrameMetadata:
     metadata = FrameMetadata()
     for path in as_paths(occlusion):
         what = "an occlusion partition, a list of fully hidden frames or a release manifest"
@@ -63,7 +59,7 @@ def read_metadata(occlusion: StrPaths = (), manifests: StrPaths = ()) -> FrameMe
                 _add_verdict(metadata, row)
             elif "run_len" in row.cells or row.flag("fully_occluded"):
                 metadata.hidden.add(place_key(row["image"]))
-    for path in as_paths(manifests):
+    for path in as_paths(manifest):
         for row in read_manifest(path):
             if (height := height_of(row)) is not None:
                 metadata.height_cm[place_key(row["image"])] = height
@@ -90,7 +86,8 @@ def height_of(row: Row) -> float | None:
 
 def read_assignment(path: Path) -> list[Row]:
     """With each split spelled train, val or test. A family on two sides is refused."""
-    rows, split_of = read_sheet(path, "an assignment", ("image", "split", "family")), dict[str, str]()
+    rows = read_sheet(path, "an assignment", ("image", "split", "family"))
+    split_of: dict[str, str] = {}
     for row in rows:
         if (split := SPLITS.get(row["split"].lower())) is None:
             raise row.fault(f"split is {row['split'][:40]!r}; expected train, val or test")
@@ -104,12 +101,7 @@ def read_assignment(path: Path) -> list[Row]:
 
 
 def frames_of_split(
-    frames: Sequence[str],
-    source: str,
-    split: str,
-    labels: LabelSet,
-    assignment: str | os.PathLike[str] | None,
-    first_frame: int = 0,
+    run: Predictions, labels: LabelSet, split: str, assignment: StrPath | None, first_frame: int | None
 ) -> list[int]:
     """Which frames of a run are in a split: by the assignment, or else by the folders of their labels."""
     if (wanted := SPLITS.get(split.strip().lower())) is None:
@@ -123,7 +115,7 @@ def frames_of_split(
             (f"{side}/{key}" if len(each) > 1 else key, side) for key, each in sides.items() for side in each
         ]
         inside = {index for index, (_, side) in enumerate(named) if side == wanted}
-        pairs = pair_frames(frames, source, [name for name, _ in named], "")
+        pairs = pair_frames(run.frames, run.info.source, [name for name, _ in named], "")
     else:
         root = Path(labels.folder).parts[-2:]
         inside = {
@@ -131,11 +123,14 @@ def frames_of_split(
             for index, name in enumerate(labels.frames)
             if wanted in (SPLITS.get(part.lower()) for part in (*root, *name.split("/")[:-1]))
         }
-        pairs = pair_frames(frames, source, labels.frames, labels.folder, first_frame)
+        pairs = pair_frames(run.frames, run.info.source, labels.frames, labels.folder, first_frame or 0)
     if not inside:
         fix = "" if assignment else f" Its labels are {some(labels.frames)}. Give --assignment {ASSIGNMENT}."
         raise InputError(f"{assignment or labels.path} has no frame in the split {wanted}.{fix}")
-    return sorted(frame for index, frame in pairs.items() if index in inside)
+    frames = sorted(frame for index, frame in pairs.items() if index in inside)
+    if not frames:
+        raise InputError(f"{run.folder} holds no frame of the split {split}. Run the detector on that split.")
+    return frames
 
 
 def _add_verdict(metadata: FrameMetadata, row: Row) -> None:

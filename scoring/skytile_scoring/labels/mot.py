@@ -3,15 +3,13 @@
 import re
 from array import array
 from collections.abc import Hashable
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from skytile_edge.errors import InputError
-from skytile_scoring.boxes.matching import EVERY_CLASS
-from skytile_scoring.labels.labelset import LabelSet, checked, from_rows
-from skytile_scoring.labels.textfiles import MAX_FILES, label_files, number_lines, read_text, sample_lines
+from skytile_scoring.labels.labelset import EVERY_CLASS, LabelSet, checked, from_rows
+from skytile_scoring.labels.textfiles import MAX_FILES, label_files, number_lines, read_list, sample_lines
 
 _COLUMNS = "frame,id,left,top,width,height"
 _CLASS_NAMES = "labels.txt"  # CVAT writes it beside the tracks
@@ -20,29 +18,26 @@ _FOLDERS = ("gt",)  # det/ beside it holds a detector's boxes
 
 def recognise(path: Path) -> bool:
     """VisDrone's files have 8 or 10 columns too. Theirs never end in -1, nor are called gt."""
-    if not path.is_dir() and path.suffix.lower() not in (".txt", ".csv"):
-        return False
     root, files = _files(path)
     for name in files[:9]:
-        for line in (lines[0] for lines in islice(sample_lines(root, [name]), 1)):
+        for line, *_ in sample_lines(root, [name]):
+            if not (6 <= len(line) <= 10 and line[0].is_integer() and line[1].is_integer()):
+                return False
             is_named = bool(re.search(r"(^|[/_])gt(_whole)?\.\w+$", name.lower()))
-            is_shaped = (
-                6 <= len(line) <= 10 and line[0].is_integer() and line[1].is_integer() and max(line[4:6]) > 2
-            )
-            return is_shaped and (is_named or len(line) not in (8, 10) or line[-1] < 0)
+            return max(line[4:6]) > 2 and (is_named or len(line) not in (8, 10) or line[-1] < 0)
     return False
 
 
 def read(path: Path) -> LabelSet:
     root, files = _files(path)
-    frames, rows, tracks, names = list[str](), array("d"), list[Hashable](), dict[str, int]()
+    frames: list[str] = []
+    names: dict[str, int] = {}
+    rows, tracks = array("d"), list[Hashable]()
     for name in files:
-        file, first, seen = root / name, len(frames), set[tuple[float, float]]()
+        file, first = root / name, len(frames)
+        seen: set[tuple[float, float]] = set()
         listed = file.with_name(_CLASS_NAMES)
-        classes = (
-            list(filter(None, map(str.strip, read_text(listed).splitlines()))) if listed.is_file() else []
-        )
-        ids = [names.setdefault(each, len(names)) for each in classes]
+        ids = [names.setdefault(each, len(names)) for each in read_list(listed)] if listed.is_file() else []
         for number, values in number_lines(file):
             try:
                 rows.extend((first + values[0] - 1, *_box(values, ids)))
@@ -67,7 +62,7 @@ def read(path: Path) -> LabelSet:
 
 
 def _files(path: Path) -> tuple[Path, list[str]]:
-    root, files = label_files(path, _FOLDERS)
+    root, files = label_files(path, _FOLDERS, (".txt", ".csv"))
     return root, [name for name in files if Path(name).name.lower() != _CLASS_NAMES]
 
 

@@ -94,8 +94,11 @@ def pair_frames(
 def pair_by_number(indices: Sequence[int], source: str, labelled: Sequence[str]) -> dict[int, int]:
     """As `pair_frames`, for sequences whose frames are known only by their numbers from 1."""
     labels = _Side(labelled, "")
-    sequences, place = set(labels.own), _folders(source.rpartition(".")[0]) + _folders(source)
-    if len(sequences) > 1 and len(sequences := {own for own in sequences if own and own[-1] in place}) != 1:
+    sequences = set(labels.own)
+    if len(sequences) > 1:
+        place = _folders(source.rpartition(".")[0]) + _folders(source)
+        sequences = {own for own in sequences if own and own[-1] in place}
+    if len(sequences) != 1 and labelled:
         raise InputError(
             f"The labels hold several sequences, and the run's source, {source}, is not named after one of "
             "them. Give --labels that sequence's own file."
@@ -110,7 +113,7 @@ def pair_by_number(indices: Sequence[int], source: str, labelled: Sequence[str])
 def could_pair(labelled: Sequence[str]) -> Callable[[str, int], bool]:
     """A quick test, on a frame's name and index, that passes every frame that may have labels."""
     stems = set(_Side(labelled, "").stems)
-    numbers = {int(named[1]) for stem in stems if (named := _NUMBERED_FRAME.fullmatch(stem))}
+    numbers = set(frame_numbers(labelled))
     originals = set(map(_original, stems))
 
     def passes(name: str, index: int) -> bool:
@@ -122,11 +125,8 @@ def could_pair(labelled: Sequence[str]) -> Callable[[str, int], bool]:
 
 def frame_numbers(labelled: Sequence[str]) -> list[int]:
     """Of the labels that are called `frame_0001` and the like."""
-    return [
-        int(named[1])
-        for name in labelled
-        if "rame" in name.lower() and (named := _NUMBERED_FRAME.fullmatch(_Side([name], "").stems[0]))
-    ]
+    stems = _Side([name for name in labelled if "rame" in name.lower()], "").stems
+    return [int(named[1]) for stem in stems if (named := _NUMBERED_FRAME.fullmatch(stem))]
 
 
 def place_key(name: str) -> str:
@@ -151,8 +151,10 @@ def _undo_renaming(run: _Side, labels: _Side) -> None:
     renamed = {
         j: name for j, stem in enumerate(labels.stems) if stem not in present and (name := _original(stem))
     }
+    if not renamed:
+        return
     stems_of = defaultdict(list)
-    for stem in present if renamed else ():
+    for stem in present:
         stems_of[_loosely(stem)].append(stem)
     for j, name in renamed.items():
         if len(stems_of[name]) > 1:

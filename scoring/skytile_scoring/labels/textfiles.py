@@ -7,22 +7,25 @@ from contextlib import suppress
 from pathlib import Path
 
 from skytile_edge.errors import InputError
-from skytile_edge.formats.text import read_encoded
+from skytile_edge.formats.text import read_text
 
-MAX_TEXT_BYTES = 64 << 20
 MAX_FILES = 5_000_000
-_NEVER_LABELS = re.compile(r"(classes|readme.*|licen[cs]e|train|val|valid|trainval|test)\.txt", re.IGNORECASE)
+# ImageSets holds VOC's lists of frames.
+_NEVER_LABELS = re.compile(
+    r"imagesets/|(^|/)(classes|readme[^/]*|licen[cs]e|train|val|valid|trainval|test)\.txt$"
+)
 _FEWEST_COLUMNS = 5
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # a spreadsheet's #DIV/0! is no comment
 
 
-def read_text(path: Path | str, max_bytes: int = MAX_TEXT_BYTES) -> str:
-    return str(read_encoded(path, max_bytes)).replace("\r\n", "\n").replace("\r", "\n")
+def read_list(path: Path) -> list[str]:
+    """A name on each line."""
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
 
 
-def walk(root: Path) -> Iterator[tuple[str, list[str]]]:
-    """Each visible folder under `root`, as a prefix such as `val/`, with its visible files."""
-    total = 0
+def files_under(root: Path) -> list[str]:
+    """The visible files in all of its visible folders, by names such as `val/a.txt`."""
+    names: list[str] = []
     for folder, folders, files in os.walk(root, followlinks=True):
         here, real = Path(folder), Path(folder).resolve()
         folders[:] = sorted(
@@ -31,27 +34,24 @@ def walk(root: Path) -> Iterator[tuple[str, list[str]]]:
             # A link to a parent would never end.
             if not name.startswith((".", "__MACOSX")) and not real.is_relative_to((here / name).resolve())
         )
-        total += len(files)
-        if total > MAX_FILES:
-            raise InputError(f"{root} holds over {MAX_FILES:,} files. Give the labels' own folder.")
         prefix = "" if here == root else f"{here.relative_to(root).as_posix()}/"
-        yield prefix, sorted(name for name in files if not name.startswith("."))
+        names += [prefix + name for name in sorted(files) if not name.startswith(".")]
+        if len(names) > MAX_FILES:
+            raise InputError(f"{root} holds over {MAX_FILES:,} files. Give the labels' own folder.")
+    return names
 
 
-def label_files(path: Path, folders: Sequence[str] = ("labels", "annotations")) -> tuple[Path, list[str]]:
+def label_files(
+    path: Path, folders: Sequence[str] = ("labels", "annotations"), suffixes: Sequence[str] = (".txt",)
+) -> tuple[Path, list[str]]:
     """A folder, and the names under it of the text files that may be labels. `path` may be one file.
 
     Where some lie in one of `folders`, only those in the first such are given.
     """
     if path.is_file():
-        return path.parent, [path.name]
-    names = [
-        prefix + name
-        for prefix, files in walk(path)
-        if "imagesets/" not in prefix.lower()  # VOC's lists of frames
-        for name in files
-        if name.lower().endswith(".txt") and not _NEVER_LABELS.fullmatch(name)
-    ]
+        return path.parent, [path.name] if path.suffix.lower() in suffixes else []
+    texts = (name for name in files_under(path) if name.lower().endswith(".txt"))
+    names = [name for name in texts if not _NEVER_LABELS.search(name.lower())]
     # Ultralytics' converter keeps DOTA's own files beside the YOLO ones, as labels/val_original.
     prefixes = {name.rpartition("/")[0] for name in names}
     copies = tuple(f"{prefix}_original/" for prefix in prefixes if f"{prefix}_original" in prefixes)

@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from skytile_edge.errors import InputError
-from skytile_scoring.boxes.matching import EVERY_CLASS
-from skytile_scoring.labels.labelset import MAX_COORDINATE_PX, LabelSet, from_rows
+from skytile_scoring.labels.labelset import EVERY_CLASS, MAX_COORDINATE_PX, LabelSet, from_rows
 from skytile_scoring.labels.textfiles import label_files, number_lines, sample_lines
 
 _CLASSES = "pedestrian people bicycle car van truck tricycle awning-tricycle bus motor"
@@ -22,8 +21,6 @@ _COLUMNS = "left,top,width,height,score,category,truncation,occlusion"
 
 def recognise(path: Path) -> bool:
     """Most of the first files that hold numbers have VisDrone's columns, in pixels."""
-    if not path.is_dir() and path.suffix.lower() != ".txt":
-        return False
     root, files = label_files(path, _FOLDERS)
     lines = [lines[0] for lines in islice(sample_lines(root, files), 9)]
     # In a YOLO line, nothing after the class exceeds a keypoint's visibility of 2.

@@ -12,16 +12,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from skytile_edge.errors import InputError
-from skytile_scoring.labels.labelset import (
-    MAX_COORDINATE_PX,
-    LabelSet,
-    Xywh,
-    checked,
-    from_rows,
-    hull,
-    turned,
-)
-from skytile_scoring.labels.textfiles import MAX_FILES, label_files, sample_lines, walk
+from skytile_scoring.labels.labelset import LabelSet, Xywh, checked, checked_size, from_rows, hull, turned
+from skytile_scoring.labels.textfiles import MAX_FILES, files_under, label_files, sample_lines
 
 MAX_XML_BYTES = 256 << 20
 
@@ -54,9 +46,8 @@ def read(path: Path) -> LabelSet:
                 classes |= dict.fromkeys(_text(label, "name") for label in top.iterfind("meta//labels/label"))
                 frames += _cvat_frames(top, name[: name.rfind("/") + 1])
             elif top.tag == "annotation":
-                frames.append(
-                    _Frame(name, _size(top.find("size")), list(map(_voc_box, top.iterfind("object"))))
-                )
+                boxes = list(map(_voc_box, top.iterfind("object")))
+                frames.append(_Frame(name, _size(top.find("size")), boxes))
         except ValueError as error:
             fault = f"{root / name}: {error}. Correct it, or export it again."
             if is_task:  # no frame bears its name, so it would pass for a stray file
@@ -72,12 +63,11 @@ def read(path: Path) -> LabelSet:
     for index, frame in enumerate(frames):
         for label, box, is_ignored in frame.boxes:
             rows.extend((index, *box, ids[label], is_ignored))
+    tracks = [track for frame in frames for track in frame.tracks or [None] * len(frame.boxes)]
     return LabelSet(
         path,
         [frame.name for frame in frames],
-        *from_rows(
-            np.array(rows), [track for frame in frames for track in frame.tracks or [None] * len(frame.boxes)]
-        ),
+        *from_rows(np.array(rows), tracks),
         dict(enumerate(classes)),
         str(root.absolute()),
         sizes=np.array([frame.size for frame in frames]),
@@ -86,8 +76,8 @@ def read(path: Path) -> LabelSet:
 
 
 def _xml_files(root: Path) -> list[str]:
-    names = (prefix + name for prefix, files in walk(root) for name in files)
-    return [name for name in names if name.lower().endswith(".xml") and not name.lower().endswith(".aux.xml")]
+    names = [name for name in files_under(root) if name.lower().endswith(".xml")]
+    return [name for name in names if not name.lower().endswith(".aux.xml")]
 
 
 def _parse(path: Path) -> Element:
@@ -126,10 +116,7 @@ def _is_set(element: Element, name: str) -> bool:
 
 
 def _size(element: Element | None) -> tuple[int, int]:
-    width, height = (0, 0) if element is None else _numbers(element, "width height", "0")
-    if not (0 <= width < MAX_COORDINATE_PX and 0 <= height < MAX_COORDINATE_PX):
-        raise ValueError(f"the size is {width:g}×{height:g}")
-    return round(width), round(height)
+    return (0, 0) if element is None else checked_size(*_numbers(element, "width height", "0"))
 
 
 def _label(element: Element, name: str) -> str:
@@ -186,10 +173,11 @@ def _cvat_video(top: Element, prefix: str) -> Iterator[_Frame]:
 def _cvat_box(shape: Element) -> Xywh | None:
     """None for a tag, a point or a line, which has no extent."""
     if shape.tag == "box":
-        x1, y1, x2, y2, angle = *_numbers(shape, "xtl ytl xbr ybr"), *_numbers(shape, "rotation", "0")
-        return turned(checked((x1, y1, x2 - x1, y2 - y1)), angle)
+        x1, y1, x2, y2 = _numbers(shape, "xtl ytl xbr ybr")
+        return turned(checked((x1, y1, x2 - x1, y2 - y1)), *_numbers(shape, "rotation", "0"))
     if shape.tag == "ellipse":
-        (cx, cy, rx, ry), angle = _numbers(shape, "cx cy rx ry"), radians(_numbers(shape, "rotation", "0")[0])
+        cx, cy, rx, ry = _numbers(shape, "cx cy rx ry")
+        angle = radians(_numbers(shape, "rotation", "0")[0])
         w, h = 2 * np.hypot(np.array([rx, ry]) * np.cos(angle), np.array([ry, rx]) * np.sin(angle))
         return checked((cx - w / 2, cy - h / 2, w, h))
     if shape.tag == "mask":

@@ -32,7 +32,8 @@ def read(path: Path) -> LabelSet:
             f"{root} holds no label files (*.txt). Give a YOLO, VisDrone or VOC folder, or a COCO file{hint}."
         )
     dataset = describe(path, root, files)
-    names, has_tail = dataset["names"], "kpt_shape" in dataset or _has_tail(root, files)
+    names = dataset["names"]
+    has_tail = "kpt_shape" in dataset or _has_tail(root, files)
     rows, faults, polygons = array("d"), {}, dict[int, list[float]]()
     for frame, name in enumerate(files):
         file = f"{root}/{name}"

@@ -7,7 +7,8 @@ from typing import Any
 import yaml
 
 from skytile_edge.errors import InputError
-from skytile_scoring.labels.textfiles import read_text
+from skytile_edge.formats.text import read_text
+from skytile_scoring.labels.textfiles import read_list
 
 YAML_SUFFIXES = (".yaml", ".yml")
 _MAX_YAML_BYTES = 1 << 20
@@ -26,15 +27,18 @@ def read_yaml(path: Path) -> dict[str, Any]:
     left, waiting = 4 * _MAX_YAML_BYTES, [content]
     while waiting:  # aliases can make a short file endless
         part = waiting.pop() or ""
-        if (left := left - 4 - len(part) * (1 if isinstance(part, str) else 4)) < 0:
+        left -= 4 + (len(part) if isinstance(part, str) else 4 * len(part))
+        if left < 0:
             raise InputError(f"{path} comes to over 4 MiB once its aliases are written out. Remove them.")
-        waiting += part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+        if not isinstance(part, str):
+            waiting += part.values() if isinstance(part, dict) else part
     return {key.lower(): value for key, value in content.items()} if isinstance(content, dict) else {}
 
 
 def read_splits(path: Path) -> tuple[Path, dict[str, list[Path]]]:
     """A `data.yaml`'s root; and for each split that it has, the folders or lists of its images."""
-    content, root, splits = read_yaml(path), path.parent.absolute(), {}
+    content = read_yaml(path)
+    root, splits = path.parent.absolute(), {}
     # `path` is often another machine's, and then the file's own folder is the data set.
     if isinstance(named := content.get("path"), str) and (root / named).is_dir():
         root = root / named
@@ -69,9 +73,8 @@ def dataset_root(path: Path) -> Path:
     folders = [beside for places in splits.values() for place in places if (beside := labels_beside(place))]
     present = [Path(os.path.normpath(folder)) for folder in folders if folder.is_dir()]
     root = Path(os.path.normpath(root))
-    return (
-        root if all(folder.is_relative_to(root) for folder in present) else Path(os.path.commonpath(present))
-    )
+    is_within = all(folder.is_relative_to(root) for folder in present)
+    return root if is_within else Path(os.path.commonpath(present))
 
 
 def describe(given: Path, root: Path, files: list[str]) -> dict[str, Any]:
@@ -84,10 +87,8 @@ def describe(given: Path, root: Path, files: list[str]) -> dict[str, Any]:
     if root.name.lower() == "labels" and root.parent.name.lower() not in ("train", "val", "valid", "test"):
         steps = 1
     prefixes = {name.rpartition("/")[0] for name in files}
-    below = {root / folder for prefix in prefixes for folder in (Path(prefix), *Path(prefix).parents)} - {
-        root
-    }
-    for folders in ([root], sorted(below), *([parent] for parent in list(root.parents)[:steps])):
+    below = {root / folder for prefix in prefixes for folder in (Path(prefix), *Path(prefix).parents)}
+    for folders in ([root], sorted(below - {root}), *([parent] for parent in list(root.parents)[:steps])):
         described = [found for folder in folders for found in _descriptions(folder)]
         for path, content in described[1:]:
             if content["names"] != described[0][1]["names"]:
@@ -110,7 +111,7 @@ def _descriptions(folder: Path) -> list[tuple[Path, dict[str, Any]]]:
     found = []
     for path in paths:
         if path.name.lower() in _NAME_LISTS:
-            content = {"names": [line for line in read_text(path).splitlines() if line.strip()]}
+            content = {"names": read_list(path)}
         else:
             try:
                 content = read_yaml(path)

@@ -23,9 +23,7 @@ def class_tables(
     else:
         index_of = {spelling: index for index, each in enumerate(theirs.spellings) for spelling in each}
         names, of_truth = theirs.names, list(range(len(theirs.names)))
-        of_predicted = [
-            next((index_of[s] for s in sorted(each) if s in index_of), VOID) for each in ours.spellings
-        ]
+        of_predicted = ours.indices_in(index_of)
         if set(of_predicted) == {VOID}:
             raise InputError(
                 f"The model's classes ({some(ours.names, 6)}) and the labels' ({some(names, 6)}) share no "

@@ -31,11 +31,10 @@ def count_pairs(truth: Mask, predicted: Mask) -> Ints:
 
 def confusion(counts: Ints, of_truth: list[int], of_predicted: list[int], classes: int) -> Ints:
     """classes × (classes + 1). The last column holds predictions of no scored class."""
-    rows, columns = (
-        np.array([*table, *[classes] * (256 - len(table))]).clip(0, classes)
-        for table in (of_truth, of_predicted)
-    )
-    matrix, (truth, predicted) = np.zeros((classes + 1, classes + 1), np.int64), counts.nonzero()
+    rows = np.pad(of_truth, (0, 256 - len(of_truth)), constant_values=classes).clip(0, classes)
+    columns = np.pad(of_predicted, (0, 256 - len(of_predicted)), constant_values=classes).clip(0, classes)
+    matrix = np.zeros((classes + 1, classes + 1), np.int64)
+    truth, predicted = counts.nonzero()
     np.add.at(matrix, (rows[truth], columns[predicted]), counts[truth, predicted])
     return matrix[:classes]
 

@@ -55,12 +55,11 @@ class Decoder:
         mask = np.empty(pixels.shape[:2], np.uint8)
         for top in range(0, len(mask), STRIP_ROWS):
             strip = pixels[top : top + STRIP_ROWS]
-            values = (
-                _packed(strip) if strip.ndim == 3 else strip.clip(0, 65535 if strip.itemsize > 1 else 255)
-            )
-            classes = mask[top : top + STRIP_ROWS] = (self._of_colour if strip.ndim == 3 else self._of_id)[
-                values
-            ]
+            if strip.ndim == 3:
+                values, table = _packed(strip), self._of_colour
+            else:
+                values, table = strip.clip(0, 65535 if strip.itemsize > 1 else 255), self._of_id
+            classes = mask[top : top + STRIP_ROWS] = table[values]
             self._count_unknown(values[classes == VOID], is_colour=strip.ndim == 3)
         return mask
 
@@ -71,9 +70,8 @@ class Decoder:
         found, counts = np.unique(values if is_colour else values[values != VOID], return_counts=True)
         order = np.argsort(-counts)
         for value, count in zip(found[order[:_UNKNOWN_KEPT]].tolist(), counts[order].tolist(), strict=False):
-            self.unknown[
-                f"{value >> 16},{value >> 8 & 255},{value & 255}" if is_colour else f"id {value}"
-            ] += count
+            name = f"{value >> 16},{value >> 8 & 255},{value & 255}" if is_colour else f"id {value}"
+            self.unknown[name] += count
         if rest := int(counts[order[_UNKNOWN_KEPT:]].sum()):
             self.unknown["others"] += rest
 
@@ -97,11 +95,8 @@ def vocabulary_by_colours(path: Path) -> Vocabulary | None:
 
 
 def _packed(rgb: NDArray[np.integer]) -> NDArray[np.uint32]:
-    return (
-        rgb[..., 0].astype(np.uint32) << 16
-        | rgb[..., 1].astype(np.uint32) << 8
-        | rgb[..., 2].astype(np.uint32)
-    )
+    red, green, blue = (rgb[..., channel].astype(np.uint32) for channel in range(3))
+    return red << 16 | green << 8 | blue
 
 
 def _is_grey(rgb: NDArray[np.integer]) -> bool:

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from skytile_edge.errors import InputError
 from skytile_edge.formats.spreadsheets import read_sheet
 from skytile_edge.phrases import some
-from skytile_scoring.labels.metadata import StrPaths, as_paths, frame_key
+from skytile_scoring.labels.metadata import frame_key
 from skytile_scoring.masks.layouts import FACETS, MaskFile
 from skytile_scoring.masks.predicted import PredictedMasks
 from skytile_scoring.masks.vocabulary import plain
+from skytile_scoring.options import StrPaths, as_paths
 
 
 def facets_of(
@@ -20,17 +21,16 @@ def facets_of(
         for row in read_sheet(path, "a manifest of masks", *(("image", facet) for facet in FACETS)):
             numbers = {f: f"{value:g}" for f in FACETS[:2] if (value := row.number(f)) is not None}
             folder = row["image"].replace("\\", "/").rpartition("/")[0]
-            listed[frame_key(row["image"])].append(
-                (folder, {f: row[f] for f in FACETS[2:] if row[f]} | numbers)
-            )
+            words = {facet: row[facet] for facet in FACETS[2:] if row[facet]}
+            listed[frame_key(row["image"])].append((folder, words | numbers))
     facets = {}
     for mine, label in pairs:
-        flown = (
-            {"height": str(round(predicted.height_m[mine.where]))} if mine.where in predicted.height_m else {}
-        )
-        places = flown | label.places | mine.places
+        places = label.places | mine.places
+        if mine.where in predicted.height_m:
+            places.setdefault("height", str(round(predicted.height_m[mine.where])))
         for folder, row_facets in listed[frame_key(mine.where)]:
-            places |= row_facets if f"/{folder}".rstrip("/") + "/" in mine.where + label.where else {}
+            if f"/{folder}".rstrip("/") + "/" in mine.where + label.where:
+                places |= row_facets
         facets[mine] = {facet: places[facet] for facet in FACETS if facet in places}
     return facets
 
@@ -40,20 +40,16 @@ def keep_only(
 ) -> list[tuple[MaskFile, MaskFile]]:
     """Any of the values given for a facet, and all of the facets."""
     wanted: dict[str, set[str]] = defaultdict(set)
-    for condition in (
-        part for text in ([only] if isinstance(only, str) else only) for part in text.split(",")
-    ):
+    for condition in (part for text in only for part in text.split(",")):
         facet, _, value = (plain(part) for part in condition.partition("="))
         if facet not in FACETS or not value:
             raise InputError(
                 f"--only is {condition!r}. Give one of {', '.join(FACETS)} and a value, as in height=35."
             )
         wanted[facet].add(value)
-    kept = [
-        pair
-        for pair in pairs
-        if all(plain(facets[pair[0]].get(f, "")) in values for f, values in wanted.items())
-    ]
+    kept = pairs
+    for facet, values in wanted.items():
+        kept = [(mine, label) for mine, label in kept if plain(facets[mine].get(facet, "")) in values]
     if not kept:
         known = sorted({f"{facet}={value}" for each in facets.values() for facet, value in each.items()})
         raise InputError(

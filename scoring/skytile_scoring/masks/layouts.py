@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.text import read_text
 from skytile_edge.phrases import some
 from skytile_scoring.labels.pairing import SPLITS, fold
-from skytile_scoring.labels.textfiles import read_text, walk
+from skytile_scoring.labels.textfiles import files_under
 
 MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp")
 FACETS = ("height", "pitch", "weather", "town")
@@ -65,12 +66,7 @@ def find_masks(root: Path, split: str | None = None) -> tuple[list[MaskFile], st
             f"{root} {'is not a folder' if root.exists() else 'does not exist'}. Give a folder of masks."
         )
     base = root.resolve().as_posix()
-    names = [
-        prefix + name
-        for prefix, files in walk(root)
-        for name in files
-        if name.lower().endswith(MASK_SUFFIXES)
-    ]
+    names = [name for name in files_under(root) if name.lower().endswith(MASK_SUFFIXES)]
     for vocabulary, pattern in _MASK_PATHS:
         above = base if vocabulary else ""
         if found := [name for name in names if re.search(pattern, f"{above}/{name}", re.IGNORECASE)]:
@@ -112,11 +108,8 @@ def pair_masks(
 def _in_split(masks: list[MaskFile], root: Path, split: str) -> list[MaskFile]:
     if (wanted := SPLITS.get(split.lower().replace("trn", "train"))) is None:
         raise InputError(f"--split is {split!r}. Give train, val or test.")
-    lists = (
-        folder / "ImageSets" / f"{wanted.replace('train', 'trn')}.txt"
-        for folder in (root, root.resolve().parent)
-    )
-    if listed := next((path for path in lists if path.exists()), None):
+    name = f"ImageSets/{wanted.replace('train', 'trn')}.txt"
+    if listed := next((path for path in (root / name, root.resolve().parent / name) if path.exists()), None):
         stems = set(fold(read_text(listed)).split())
         masks = [mask for mask in masks if mask.stem in stems]
     else:

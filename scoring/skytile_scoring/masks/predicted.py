@@ -30,11 +30,11 @@ def gives_masks(path: Path) -> bool:
 
 
 def read_predicted(folder: Path, vocabulary: str | None = None) -> PredictedMasks:
-    given = None if vocabulary is None else load_vocabulary(vocabulary)
     if not (folder / MANIFEST).is_file():
         masks, implied = find_masks(folder)
         masks.sort(key=lambda mask: natural(mask.where))
-        return PredictedMasks(masks, [], given or vocabulary_beside(folder, implied), {})
+        return PredictedMasks(masks, [], vocabulary_of(folder, vocabulary, implied), {})
+    given = load_vocabulary(vocabulary) if vocabulary else None
     log = RunLog(folder)
     if log.info.task != "segment":
         raise InputError(f"{folder} is a detector's run, and holds no masks.")
@@ -53,7 +53,7 @@ def read_predicted(folder: Path, vocabulary: str | None = None) -> PredictedMask
     return result
 
 
-def vocabulary_beside(folder: Path, implied: str) -> Vocabulary | None:
-    if (folder / NAMES).is_file():
-        return load_vocabulary(str(folder / NAMES))
-    return load_vocabulary(implied) if implied else None
+def vocabulary_of(folder: Path, given: str | None, implied: str = "") -> Vocabulary | None:
+    """The one that the user named, or the list beside the masks, or the one that their layout implies."""
+    name = given or (str(folder / NAMES) if (folder / NAMES).is_file() else implied)
+    return load_vocabulary(name) if name else None

@@ -1,7 +1,7 @@
 """Scores a segmenter's masks against a data set's, one pair at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,14 @@ from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import natural
 from skytile_edge.phrases import counted, some
-from skytile_scoring.labels.metadata import StrPaths
 from skytile_scoring.masks.classes import class_tables
 from skytile_scoring.masks.confusion import IouScore, confusion, count_pairs, iou_score
 from skytile_scoring.masks.decoding import Decoder, Mask, vocabulary_by_colours
 from skytile_scoring.masks.facets import facets_of, keep_only
 from skytile_scoring.masks.layouts import MaskFile, find_masks, pair_masks
-from skytile_scoring.masks.predicted import PredictedMasks, read_predicted, vocabulary_beside
-from skytile_scoring.masks.vocabulary import VOID, Vocabulary, load_merge, load_vocabulary
+from skytile_scoring.masks.predicted import PredictedMasks, read_predicted, vocabulary_of
+from skytile_scoring.masks.vocabulary import VOID, Vocabulary, load_merge
+from skytile_scoring.options import MaskOptions
 
 _ALL = ""
 _SAME_SHAPE = 0.02
@@ -43,30 +43,22 @@ class MaskScore(IouScore):
 
 
 def score_masks(
-    masks: StrPath,
-    labels: StrPath,
-    *,
-    vocabulary: str | None = None,
-    predicted_vocabulary: str | None = None,
-    merge_classes: str | None = None,
-    ignore: Sequence[str] = (),
-    split: str | None = None,
-    manifest: StrPaths = (),
-    only: Iterable[str] = (),
-    on_frame: Callable[[], None] = lambda: None,
+    masks: StrPath, labels: StrPath, *, on_frame: Callable[[], None] = lambda: None, **options: Any
 ) -> MaskScore:
-    """IoU by class and mIoU of a run log or a folder of masks. The arguments are the command's options."""
-    predicted = read_predicted(Path(masks), predicted_vocabulary)
+    """IoU by class and mIoU of a run log or a folder of masks. `options` are the command's."""
+    asked = MaskOptions(**options)
+    predicted = read_predicted(Path(masks), asked.predicted_vocabulary)
     warnings = list(predicted.warnings)
-    truths, implied = find_masks(Path(labels), split)
+    truths, implied = find_masks(Path(labels), asked.split)
     pairs = _paired(predicted, truths, implied, warnings)
-    facets = facets_of(pairs, predicted, manifest)
-    pairs = keep_only(pairs, facets, only)
-    known = load_vocabulary(vocabulary) if vocabulary else vocabulary_beside(Path(labels), implied)
+    facets = facets_of(pairs, predicted, asked.manifest)
+    pairs = keep_only(pairs, facets, asked.only)
+    known = vocabulary_of(Path(labels), asked.vocabulary, implied)
     known = known or vocabulary_by_colours(pairs[0][1].file) or predicted.vocabulary
     theirs = known or Vocabulary.of([str(index) for index in range(VOID)])
-    ours, merge = predicted.vocabulary or theirs, load_merge(merge_classes) if merge_classes else None
-    names, of_truth, of_predicted = class_tables(theirs, ours, merge, ignore, warnings)
+    ours = predicted.vocabulary or theirs
+    merge = load_merge(asked.merge_classes) if asked.merge_classes else None
+    names, of_truth, of_predicted = class_tables(theirs, ours, merge, asked.ignore, warnings)
 
     read_truth, read_ours, missed = Decoder(theirs), Decoder(ours), set(predicted.missed)
     matrices: dict[str, Ints] = defaultdict(lambda: np.zeros((len(names), len(names) + 1), np.int64))

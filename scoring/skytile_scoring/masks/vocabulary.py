@@ -1,7 +1,7 @@
 """A data set's classes, with the ids and colours that stand for them, and merges between vocabularies."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from skytile_edge.errors import InputError, first_problem
 from skytile_edge.phrases import some
 from skytile_scoring.labels.pairing import fold
-from skytile_scoring.labels.textfiles import read_text
+from skytile_scoring.labels.textfiles import read_list
 from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_yaml
 
 VOID = 255
@@ -39,6 +39,10 @@ class Vocabulary(BaseModel):
             raise InputError(f"There are {len(names)} classes, and a mask holds from 1 to {VOID}.")
         unique = (f"{name} ({i})" if name in names[:i] else name for i, name in enumerate(names))
         return cls(classes={name: Entry(id=index) for index, name in enumerate(unique)})
+
+    def indices_in(self, index_of: Mapping[str, int]) -> list[int]:
+        """For each class: the index of one of its spellings, or VOID."""
+        return [next((index_of[s] for s in sorted(each) if s in index_of), VOID) for each in self.spellings]
 
     @property
     def names(self) -> list[str]:
@@ -68,15 +72,9 @@ class Merge:
 
     def table(self, vocabulary: Vocabulary) -> list[int]:
         """Each class's merged one, or VOID. A vocabulary that it does not name takes the best column."""
-
-        def by(column: dict[str, int]) -> list[int]:
-            return [
-                next((column[s] for s in sorted(names) if s in column), VOID)
-                for names in vocabulary.spellings
-            ]
-
         own = self.columns.get(vocabulary.name)
-        table = by(own) if own else min(map(by, self.columns.values()), key=lambda table: table.count(VOID))
+        tables = map(vocabulary.indices_in, [own] if own else self.columns.values())
+        table = min(tables, key=lambda table: table.count(VOID))
         if set(table) == {VOID}:
             raise InputError(f"{self.name} merges none of these classes: {some(vocabulary.names, 12)}.")
         return table
@@ -94,7 +92,7 @@ def load_vocabulary(given: str) -> Vocabulary:
     """A shipped one's name, a YAML file like those, or a text file with a name on each line."""
     path = _find(given, "vocabularies", "--vocabulary")
     if path.suffix.lower() not in YAML_SUFFIXES:
-        return Vocabulary.of([line.strip() for line in read_text(path).splitlines() if line.strip()])
+        return Vocabulary.of(read_list(path))
     return _validated(Vocabulary, path).model_copy(update={"name": path.stem})
 
 

@@ -51,7 +51,8 @@ def fuse(frames: Sequence[Points], voxel_m: float, classes: int) -> Voxels:
     sums, op = np.zeros((len(keys), width), np.float32), np.zeros(len(keys), np.int32)
     drift, bits = np.zeros(len(keys)), np.zeros(len(keys))
     for frame, (own, voxel_of) in zip(frames, seen, strict=True):
-        at, evidence = np.searchsorted(keys, own), _evidence(frame, voxel_of, len(own), width)
+        at = np.searchsorted(keys, own)
+        evidence = _evidence(frame, voxel_of, len(own), width)
         before, count = sums[at].astype(float), op[at, None]
         belief = (before + evidence) / (count + 1)
         now, again = _bits(belief), np.flatnonzero(count)

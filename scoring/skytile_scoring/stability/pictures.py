@@ -1,13 +1,11 @@
 """A scene's voxels as a PLY point cloud, and as a picture from above."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
 
 from skytile_edge.boxes import Ints
-from skytile_edge.formats.output import Output
 from skytile_scoring.stability.fusion import RECURRENT, Voxels
 
 KINDS = {
@@ -21,25 +19,14 @@ DRIFTING_SBD, STABLE_VSS = 0.05, 0.8
 _SIDE_PX, _LEGEND_PX = 900, 28
 
 
-def pictures_output(out: Path, scenes: int, force: bool) -> Output:
-    """Raises before any slow work if the files could not be written."""
-    output = Output(out, "stability")
-    output.check((f"{stem}.{suffix}" for stem in picture_stems(scenes) for suffix in ("ply", "png")), force)
-    return output
-
-
-def write_pictures(output: Output, scenes: Sequence[Voxels], voxel_m: float, force: bool) -> None:
-    files = (
-        file
-        for stem, voxels in zip(picture_stems(len(scenes)), scenes, strict=True)
-        for file in ((f"{stem}.ply", point_cloud(voxels, voxel_m)), (f"{stem}.png", top_view(voxels)))
-    )
-    with output:
-        output.replace(files, force)
-
-
 def picture_stems(scenes: int) -> list[str]:
-    return [f"voxels{f'-{index + 1}' * (scenes > 1)}" for index in range(scenes)]
+    return ["voxels"] if scenes == 1 else [f"voxels-{index + 1}" for index in range(scenes)]
+
+
+def picture_files(scenes: Sequence[Voxels], voxel_m: float) -> Iterator[tuple[str, bytes]]:
+    for stem, voxels in zip(picture_stems(len(scenes)), scenes, strict=True):
+        yield f"{stem}.ply", point_cloud(voxels, voxel_m)
+        yield f"{stem}.png", top_view(voxels)
 
 
 def kinds_of(voxels: Voxels) -> Ints:
@@ -51,11 +38,9 @@ def kinds_of(voxels: Voxels) -> Ints:
 
 def point_cloud(voxels: Voxels, voxel_m: float) -> bytes:
     colours = np.array(list(KINDS.values()))[kinds_of(voxels)]
+    centres = (voxels.cell + 0.5) * voxel_m
     columns = {
-        **{
-            axis: ("double", values)
-            for axis, values in zip("xyz", (voxels.cell.T + 0.5) * voxel_m, strict=True)
-        },
+        **{axis: ("double", values) for axis, values in zip("xyz", centres.T, strict=True)},
         **{name: ("uchar", values) for name, values in zip(("red", "green", "blue"), colours.T, strict=True)},
         "label": ("uchar", voxels.label),
         **{name: ("float", np.nan_to_num(getattr(voxels, name))) for name in ("op", "vss", "sbd", "entropy")},

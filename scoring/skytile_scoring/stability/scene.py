@@ -9,12 +9,14 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.errors import InputError, gist
-from skytile_scoring.labels.textfiles import read_text
+from skytile_edge.formats.text import read_text
 from skytile_scoring.masks.decoding import Decoder, Mask, read_pixels, vocabulary_by_colours
 from skytile_scoring.masks.vocabulary import VOID, Vocabulary
+from skytile_scoring.options import StabilityOptions
 
 INTRINSICS, DEPTH, POSE = "camera-intrinsics.txt", ".depth.png", ".pose.txt"
 _RIGID, _SAME_SHAPE = 0.01, 0.02
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 
 DEPTHS: dict[str, Callable[[Ints], Floats]] = {
     "mm": lambda values: np.where(values == 65535, 0, values) / 1000,
@@ -22,18 +24,6 @@ DEPTHS: dict[str, Callable[[Ints], Floats]] = {
     "syndrone": lambda values: values * (1000 / 65535),
     "carla": lambda values: values @ np.array([1, 256, 65536.0]) * (1000 / (2**24 - 1)),
 }
-
-
-@dataclass(frozen=True)
-class SceneOptions:
-    """How a scene is read. The defaults are the study's."""
-
-    stride: int = 4
-    near_m: float = 0.5
-    far_m: float = 120.0
-    ignored: int = 0
-    depth: str = "mm"
-    world_to_camera: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,7 +46,7 @@ class Scene:
 
 
 def read_scene(
-    files: list[Path], folder: Path, vocabulary: Vocabulary | None, table: Ints | None, how: SceneOptions
+    files: list[Path], folder: Path, vocabulary: Vocabulary | None, table: Ints | None, how: StabilityOptions
 ) -> Scene:
     """`table` takes each class to its merged label."""
     if not (folder / INTRINSICS).is_file():
@@ -67,13 +57,11 @@ def read_scene(
     if not (lens[0, 0] > 0 and lens[1, 1] > 0 and np.allclose(lens[2], (0, 0, 1))):
         raise InputError(f"{folder / INTRINSICS} is not a camera matrix: expected fx 0 cx, 0 fy cy, 0 0 1.")
     scene, last = Scene([], []), None
-    for file, mask, soft in _predictions(files, vocabulary, table, how.ignored):
-        if (
-            last is not None
-            and last.shape == mask.shape
-            and (valid := (last != how.ignored) | (mask != how.ignored)).any()
-        ):
-            scene.flicker.append(100 * np.count_nonzero(last != mask) / np.count_nonzero(valid))
+    for file, mask, soft in _predictions(files, vocabulary, table, how.ignore_label):
+        if last is not None and last.shape == mask.shape:
+            valid = np.count_nonzero((last != how.ignore_label) | (mask != how.ignore_label))
+            if valid:
+                scene.flicker.append(100 * np.count_nonzero(last != mask) / valid)
         scene.samples.append(_sample(file, mask, soft, folder, lens, how))
         last = mask
     return scene
@@ -94,11 +82,8 @@ def _predictions(
             )
         if table is not None:
             mask = table.astype(np.uint8)[mask]
-            soft = (
-                None
-                if soft is None
-                else soft @ np.eye(table.max() + 1, dtype=np.float32)[table[: soft.shape[2]]]
-            )
+            if soft is not None:
+                soft = soft @ np.eye(table.max() + 1, dtype=np.float32)[table[: soft.shape[2]]]
         yield file, np.where(mask == VOID, ignored % 256, mask).astype(np.uint8), soft
 
 
@@ -115,9 +100,10 @@ def _soft(path: Path) -> Floats:
 
 
 def _sample(
-    file: Path, mask: Mask, soft: Floats | None, folder: Path, lens: Floats, how: SceneOptions
+    file: Path, mask: Mask, soft: Floats | None, folder: Path, lens: Floats, how: StabilityOptions
 ) -> Sample:
-    depth_file, pose = _beside(folder, file, DEPTH), _pose(_beside(folder, file, POSE), how.world_to_camera)
+    depth_file = _beside(folder, file, DEPTH)
+    pose = _pose(_beside(folder, file, POSE), how.world_to_camera)
     values = read_pixels(depth_file)[0]
     if (values.ndim == 3) != (how.depth == "carla") or (values.ndim == 2 and values.itemsize == 1):
         raise InputError(
@@ -136,15 +122,13 @@ def _sample(
         lens = np.diag([scale[1], scale[0], 1]) @ lens
     rows, columns = np.mgrid[: shape[0] : how.stride, : shape[1] : how.stride]
     at = (rows * mask.shape[0] // shape[0], columns * mask.shape[1] // shape[1])
-    z, labels = DEPTHS[how.depth](values[:: how.stride, :: how.stride]), mask[at]
-    kept = (z > how.near_m) & (z < how.far_m) & (labels != how.ignored % 256)
-    rays = (
-        np.column_stack([columns[kept], rows[kept], np.ones(kept.sum())])
-        @ np.linalg.inv(lens).T
-        * z[kept, None]
-    )
+    z = DEPTHS[how.depth](values[:: how.stride, :: how.stride])
+    labels = mask[at]
+    kept = (z > how.near_m) & (z < how.far_m) & (labels != how.ignore_label % 256)
+    pixels = np.column_stack([columns[kept], rows[kept], np.ones(kept.sum())])
+    rays = pixels @ np.linalg.inv(lens).T * z[kept, None]
     if soft is not None:
-        soft = soft[at][kept] * (np.arange(soft.shape[2]) != how.ignored)
+        soft = soft[at][kept] * (np.arange(soft.shape[2]) != how.ignore_label)
     return Sample(rays, pose, labels[kept], soft)
 
 
@@ -177,8 +161,6 @@ def _matrix(path: Path, side: int) -> Floats:
     )
     for spelling in (text, re.sub(r"(?<=\d),(?=\d)", ".", text)):
         cells = re.findall(r"[^\s,;|\[\]\"]+", spelling)
-        if len(cells) == side**2 and all(
-            re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", c) for c in cells
-        ):
+        if len(cells) == side**2 and all(map(_NUMBER.fullmatch, cells)):
             return np.array(cells, float).reshape(side, side)
     raise InputError(f"{path} is not a {side}×{side} matrix of finite numbers.")

@@ -10,16 +10,16 @@ import cv2
 import numpy as np
 
 from skytile_edge.boxes import Bools
-from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import natural
+from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import MANIFEST
-from skytile_scoring.labels.metadata import StrPaths, as_paths
-from skytile_scoring.masks.predicted import read_predicted, vocabulary_beside
-from skytile_scoring.masks.vocabulary import VOID, Vocabulary, load_merge, load_vocabulary
+from skytile_scoring.masks.predicted import read_predicted, vocabulary_of
+from skytile_scoring.masks.vocabulary import VOID, Vocabulary, load_merge
+from skytile_scoring.options import StabilityOptions, StrPaths, as_paths
 from skytile_scoring.stability.fusion import RECURRENT, Points, Voxels, fuse
-from skytile_scoring.stability.pictures import picture_stems, pictures_output, write_pictures
-from skytile_scoring.stability.scene import DEPTHS, Sample, Scene, SceneOptions, read_scene
+from skytile_scoring.stability.pictures import picture_files, picture_stems
+from skytile_scoring.stability.scene import Sample, Scene, read_scene
 
 Json = dict[str, Any]
 
@@ -41,131 +41,91 @@ class Stability:
     """With `out`: each scene's PLY file and picture, without their suffix."""
 
 
-def stability(
-    masks: StrPaths,
-    scenes: StrPaths,
-    *,
-    voxel: float = 0.2,
-    classes: int | None = None,
-    vocabulary: str | None = None,
-    merge_classes: str | None = None,
-    stride: int = SceneOptions.stride,
-    near_m: float = SceneOptions.near_m,
-    far_m: float = SceneOptions.far_m,
-    ignore_label: int = SceneOptions.ignored,
-    depth: str = SceneOptions.depth,
-    world_to_camera: bool = False,
-    sweep: bool = False,
-    against: StrPaths = (),
-    against_vocabulary: str | None = None,
-    out: StrPath | None = None,
-    force: bool = False,
-) -> Stability:
-    """Fuse each folder of masks with its scene. The arguments are the command's options."""
-    places, how = as_paths(scenes), SceneOptions(stride, near_m, far_m, ignore_label, depth, world_to_camera)
-    output = pictures_output(Path(out), len(places), force) if out else None
-    result = _measure(as_paths(masks), places, how, voxel, classes, vocabulary, merge_classes, sweep)
-    if others := as_paths(against):
-        count, names = result.figures["classes"], against_vocabulary or vocabulary
-        other = _measure(others, places, how, voxel, count, names, merge_classes, sweep=False)
+def stability(masks: StrPaths, scenes: StrPaths, **options: Any) -> Stability:
+    """Fuse each folder of masks with its scene. `options` are the command's."""
+    asked = StabilityOptions(**options)
+    places = as_paths(scenes)
+    stems = picture_stems(len(places))
+    output = Output(Path(asked.out), "stability") if asked.out else None
+    if output:
+        output.check((f"{stem}.{suffix}" for stem in stems for suffix in ("ply", "png")), asked.force)
+    result = _measure(as_paths(masks), places, asked)
+    if asked.against:
+        vocabulary = asked.against_vocabulary or asked.vocabulary
+        theirs = replace(asked, classes=result.figures["classes"], vocabulary=vocabulary, sweep=False)
+        other = _measure(as_paths(asked.against), places, theirs)
         if other.names and result.names and other.names != result.names:
             raise InputError("The two models have different classes. Give --merge-classes, such as tess-uav.")
         result.figures["against"] = other.figures
     if output is None:
         return result
-    write_pictures(output, list(result.voxels.values()), voxel, force)
-    return replace(result, written=tuple(output.folder / stem for stem in picture_stems(len(places))))
+    with output:
+        output.replace(picture_files(list(result.voxels.values()), asked.voxel), asked.force)
+    return replace(result, written=tuple(output.folder / stem for stem in stems))
 
 
-def _measure(
-    folders: list[Path],
-    places: list[Path],
-    how: SceneOptions,
-    voxel: float,
-    classes: int | None,
-    vocabulary: str | None,
-    merge_classes: str | None,
-    sweep: bool,
-) -> Stability:
-    _check(folders, places, voxel, classes, how)
-    merge, read, names = load_merge(merge_classes) if merge_classes else None, {}, list[str]()
+def _measure(folders: list[Path], places: list[Path], how: StabilityOptions) -> Stability:
+    if len(folders) != len(places) or not folders:
+        raise InputError(
+            f"There are {len(folders)} folders of masks and {len(places)} of --scene. Give one for each."
+        )
+    merge = load_merge(how.merge_classes) if how.merge_classes else None
+    have_own_names = len({place.resolve().name for place in places}) == len(places)
+    read = {}
     for folder, place in zip(folders, places, strict=True):
-        files, known = _mask_files(folder, vocabulary)
-        table, names = None, known.names if known else []
+        files, known = _mask_files(folder, how.vocabulary)
+        names = known.names if known else []
+        table = None
         if merge:
-            if known is None or how.ignored:
+            if known is None or how.ignore_label:
                 raise InputError(
                     f"--merge-classes needs --ignore-label 0, and names for {folder}: see --vocabulary."
                 )
-            table = np.array([0 if index == VOID else index + 1 for index in merge.table(known)])
-            table, names = np.pad(table, (0, 256 - len(table))), ["ignored", *merge.names]
+            names = ["ignored", *merge.names]
+            merged = [0 if index == VOID else index + 1 for index in merge.table(known)]
+            table = np.pad(merged, (0, 256 - len(merged)))
         scene = read_scene(files, place, known, table, how)
         if not any(len(sample.labels) for sample in scene.samples):
             raise InputError(
-                f"{place} is empty: no pixel of {folder} has a label other than {how.ignored} and a depth "
-                f"from {how.near_m:g} to {how.far_m:g} m. See --depth and --ignore-label."
+                f"{place} is empty: no pixel of {folder} has a label other than {how.ignore_label} and a "
+                f"depth from {how.near_m:g} to {how.far_m:g} m. See --depth and --ignore-label."
             )
-        read[
-            place.resolve().name
-            if len({p.resolve().name for p in places}) == len(places)
-            else f"{folder} in {place}"
-        ] = scene
+        read[place.resolve().name if have_own_names else f"{folder} in {place}"] = scene
 
-    used = {label for scene in read.values() for s in scene.samples for label in np.unique(s.labels).tolist()}
-    count = classes or (max(2, len(merge.names)) if merge else max(CLASSES, len(names), max(used) + 1))
+    samples = [sample for scene in read.values() for sample in scene.samples]
+    used = {label for sample in samples for label in np.unique(sample.labels).tolist()}
+    count = how.classes or (max(2, len(merge.names)) if merge else max(CLASSES, len(names), max(used) + 1))
     if len(used) > count:
         raise InputError(
             f"--classes is {count}, and the masks have {len(used)} labels. Give the number of classes."
         )
-    voxels = {name: fuse(list(map(_in_world, scene.samples)), voxel, count) for name, scene in read.items()}
+    voxels = {name: _fused(scene.samples, how.voxel, count) for name, scene in read.items()}
     by_scene = {
         name: _figures(each) | {"flicker": _mean(read[name].flicker), "frames": len(read[name].samples)}
         for name, each in voxels.items()
     }
     figures = _headline(list(by_scene.values())) | _breakdown(list(voxels.values()), names)
     figures |= {"flicker": _mean([each["flicker"] for each in by_scene.values()]), "scenes": by_scene}
-    figures |= {
-        "voxel_m": voxel,
-        "classes": count,
-        "points": sum(len(s.labels) for e in read.values() for s in e.samples),
-    }
-    if sweep:
-        figures["sweep"] = list(_sweep(list(read.values()), voxel, count))
+    figures |= {"voxel_m": how.voxel, "classes": count, "points": sum(len(each.labels) for each in samples)}
+    if how.sweep:
+        figures["sweep"] = list(_sweep(list(read.values()), how.voxel, count))
     return Stability(figures, voxels, names)
-
-
-def _check(
-    folders: list[Path], places: list[Path], voxel: float, classes: int | None, how: SceneOptions
-) -> None:
-    if len(folders) != len(places) or not folders:
-        raise InputError(
-            f"There are {len(folders)} folders of masks and {len(places)} of --scene. Give one for each."
-        )
-    for is_right, problem in (
-        (0.001 <= voxel <= 1000, f"--voxel is {voxel:g}. Give metres from 0.001 to 1000, such as 0.2"),
-        (classes is None or 2 <= classes <= 256, f"--classes is {classes}. Give a number from 2 to 256"),
-        (how.stride >= 1, f"--stride is {how.stride}. Give 1 or more"),
-        (0 <= how.near_m < how.far_m, "--near-m must be 0 or more, and under --far-m"),
-        (-1 <= how.ignored <= 255, f"--ignore-label is {how.ignored}. Give a label, or -1 for none"),
-        (how.depth in DEPTHS, f"--depth is {how.depth!r}. Give one of: {', '.join(DEPTHS)}"),
-    ):
-        if not is_right:
-            raise InputError(f"{problem}.")
 
 
 def _mask_files(folder: Path, vocabulary: str | None) -> tuple[list[Path], Vocabulary | None]:
     """Soft scores may stand alone, with no picture beside them."""
     soft = sorted(folder.glob("[!.]*.npy"), key=lambda path: natural(path.name))
     if soft and not (folder / MANIFEST).exists():
-        return soft, load_vocabulary(vocabulary) if vocabulary else vocabulary_beside(folder, "")
+        return soft, vocabulary_of(folder, vocabulary)
     predicted = read_predicted(folder, vocabulary)
     if not predicted.masks:
         raise InputError(f"{folder} holds no masks.")
     return [mask.file for mask in predicted.masks], predicted.vocabulary
 
 
-def _in_world(sample: Sample) -> Points:
-    return Points(sample.rays @ sample.pose[:3, :3].T + sample.pose[:3, 3], sample.labels, sample.soft)
+def _fused(samples: Sequence[Sample], voxel_m: float, classes: int) -> Voxels:
+    frames = [Points(s.rays @ s.pose[:3, :3].T + s.pose[:3, 3], s.labels, s.soft) for s in samples]
+    return fuse(frames, voxel_m, classes)
 
 
 def _mean(values: Sequence[float | None]) -> float | None:
@@ -174,14 +134,13 @@ def _mean(values: Sequence[float | None]) -> float | None:
 
 def _means(parts: Sequence[tuple[Voxels, Bools]]) -> Json:
     """Pooled over the voxels chosen in each scene."""
-    columns = {
-        key: np.concatenate([getattr(voxels, key)[among] for voxels, among in parts]) for key in _MEANS
-    }
-    count, total = len(columns["op"]), sum(len(among) for _, among in parts)
-    known = {key: values[~np.isnan(values)] for key, values in columns.items()}
-    return {"voxels": count, "share": count / total} | {
-        k: float(v.mean()) if len(v) else None for k, v in known.items()
-    }
+    count = sum(int(among.sum()) for _, among in parts)
+    figures: Json = {"voxels": count, "share": count / sum(len(among) for _, among in parts)}
+    for key in _MEANS:
+        values = np.concatenate([getattr(voxels, key)[among] for voxels, among in parts])
+        known = values[~np.isnan(values)]
+        figures[key] = float(known.mean()) if len(known) else None
+    return figures
 
 
 def _figures(voxels: Voxels) -> Json:
@@ -192,25 +151,19 @@ def _headline(scenes: Sequence[Json]) -> Json:
     """The mean over scenes, so that a large one does not drown the others."""
     figures = {"voxels": sum(each["voxels"] for each in scenes)}
     figures |= {key: _mean([each[key] for each in scenes]) for key in ("share", *_MEANS)}
-    return figures | (
-        {"recurrent": _headline([each["recurrent"] for each in scenes])} if "recurrent" in scenes[0] else {}
-    )
+    if "recurrent" in scenes[0]:
+        figures["recurrent"] = _headline([each["recurrent"] for each in scenes])
+    return figures
 
 
 def _breakdown(scenes: Sequence[Voxels], names: Sequence[str]) -> Json:
-    labels = sorted({label for voxels in scenes for label in np.unique(voxels.label).tolist()})
-    return {
-        "by_persistence": {
-            name: _means([(each, (each.op >= low) & (each.op <= high)) for each in scenes])
-            for name, (low, high) in STRATA.items()
-        },
-        "by_class": {
-            names[label] if label < len(names) else str(label): _means(
-                [(each, each.label == label) for each in scenes]
-            )
-            for label in labels
-        },
-    }
+    by_persistence, by_class = {}, {}
+    for name, (low, high) in STRATA.items():
+        by_persistence[name] = _means([(each, (each.op >= low) & (each.op <= high)) for each in scenes])
+    for label in np.unique(np.concatenate([each.label for each in scenes])).tolist():
+        name = names[label] if label < len(names) else str(label)
+        by_class[name] = _means([(each, each.label == label) for each in scenes])
+    return {"by_persistence": by_persistence, "by_class": by_class}
 
 
 def _sweep(scenes: Sequence[Scene], voxel: float, classes: int) -> Iterator[Json]:
@@ -219,7 +172,7 @@ def _sweep(scenes: Sequence[Scene], voxel: float, classes: int) -> Iterator[Json
 
     def row(what: str, value: float, changed: Sequence[Sequence[Sample]], size: float = voxel) -> Json:
         kept = [samples for samples in changed if any(len(sample.labels) for sample in samples)]
-        fused = [_figures(fuse(list(map(_in_world, samples)), size, classes)) for samples in kept]
+        fused = [_figures(_fused(samples, size, classes)) for samples in kept]
         return {"what": what, "value": value} | (_headline(fused) if fused else {})
 
     def deeper(sample: Sample, share: float) -> Sample:

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from skytile_edge.boxes import Bools, Floats, Ints, iou
 from skytile_edge.run_boxes import MIN_IOU, Boxes
-from skytile_scoring.boxes.result import TrackScore
+from skytile_scoring.tracks.result import TrackScore
 
 _THRESHOLDS = np.arange(0.05, 0.99, 0.05)
 _EPSILON = float(np.finfo(float).eps)
@@ -33,19 +33,18 @@ class _Pairs(NamedTuple):
 def score_tracks(predictions: Boxes, truth: Boxes) -> TrackScore:
     """Both have ids. Boxes of different classes never match."""
     assert predictions.track_id is not None and truth.track_id is not None
-    ours, theirs = (
-        np.unique(each, return_inverse=True)[1] for each in (predictions.track_id, truth.track_id)
-    )
+    ours = np.unique(predictions.track_id, return_inverse=True)[1]
+    theirs = np.unique(truth.track_id, return_inverse=True)[1]
     our_lengths, their_lengths = np.bincount(ours), np.bincount(theirs)
-    pairs, width = _overlapping(predictions, truth), max(1, len(our_lengths))
+    pairs = _overlapping(predictions, truth)
+    width = max(1, len(our_lengths))
     couples, couple = np.unique(theirs[pairs.label] * width + ours[pairs.prediction], return_inverse=True)
     lengths = their_lengths[couples // width] + our_lengths[couples % width]
 
     rivals = sum(np.bincount(side, pairs.share)[side] for side in (pairs.label, pairs.prediction))
     together = np.bincount(couple, pairs.share / (rivals - pairs.share), len(couples))
-    is_matched = _best_matching(
-        pairs.label, pairs.prediction, (together / (lengths - together))[couple] * pairs.share
-    )
+    alignment = together / (lengths - together)
+    is_matched = _best_matching(pairs.label, pairs.prediction, alignment[couple] * pairs.share)
     detection, association = np.zeros((2, len(_THRESHOLDS)))
     for index, threshold in enumerate(_THRESHOLDS):
         hits = np.bincount(couple[is_matched & (pairs.share >= threshold - _EPSILON)], minlength=len(couples))
@@ -74,9 +73,8 @@ def _overlapping(predictions: Boxes, truth: Boxes) -> _Pairs:
             a, b = truth[labels], predictions[ours[frame]]
             shares = iou(a.xyxy, b.xyxy) * (a.class_id[:, None] == b.class_id)
             rows, columns = np.nonzero(shares > _EPSILON)
-            parts.append(
-                (labels[rows], ours[frame][columns], shares[rows, columns], np.full(len(rows), len(parts)))
-            )
+            counted_as = np.full(len(rows), len(parts))
+            parts.append((labels[rows], ours[frame][columns], shares[rows, columns], counted_as))
     return _Pairs._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -92,7 +90,8 @@ def _best_matching(rows: Ints, columns: Ints, weights: Floats) -> Bools:
     is_chosen = (np.bincount(rows)[rows] == 1) & (np.bincount(columns)[columns] == 1)
     if is_chosen.all():
         return np.asarray(is_chosen)
-    nodes, knotted = rows.max() + columns.max() + 2, np.flatnonzero(~is_chosen)
+    knotted = np.flatnonzero(~is_chosen)
+    nodes = rows.max() + columns.max() + 2
     graph = coo_matrix((np.ones(len(rows)), (rows, rows.max() + 1 + columns)), (nodes, nodes))
     for _, members in _groups(connected_components(graph, directed=False)[1][rows[knotted]]):
         edges = knotted[members]

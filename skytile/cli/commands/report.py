@@ -1,11 +1,13 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from skytile.cli.commands import options
+from skytile.cli.flags import with_flags
+from skytile_study.report.options import ReportOptions
 
 
+@with_flags(ReportOptions.declared())
 def report(
     inputs: Annotated[
         list[Path],
@@ -15,38 +17,13 @@ def report(
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE.html")] = Path("report.html"),
-    labels: Annotated[Path | None, typer.Option(metavar="PATH", help="To score the run logs.")] = None,
-    split: options.Split = None,
-    occlusion: options.Occlusion = None,
-    manifest: options.Manifests = None,
-    baseline: Annotated[
-        str | None, typer.Option(metavar="ARM", help="Default: the shortest name with `baseline` in it.")
-    ] = None,
-    slice_name: options.Slice = "size:<12",
-    runs: options.RunStatus = None,
-    title: Annotated[str, typer.Option(metavar="TEXT")] = "skytile report",
-    paper_out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also write each table and plot, for a paper.")
-    ] = None,
-    force: options.Force = False,
+    **given: Any,
 ) -> None:
     """Write one HTML file that opens offline."""
     from skytile.cli.console import say, status
     from skytile_study.report.page import write_report
 
     with status("Writing the report"):
-        titles = write_report(
-            inputs,
-            out,
-            labels=labels,
-            split=split,
-            occlusion=occlusion or (),
-            manifest=manifest or (),
-            baseline=baseline,
-            slice=slice_name,
-            runs=runs,
-            title=title,
-            paper_out=paper_out,
-            force=force,
-        )
-    say(f"Wrote {out}{f' and {paper_out}' * bool(paper_out)}: {'; '.join(titles)}")
+        titles = write_report(inputs, out, **given)
+    places = f"{out} and {given['paper_out']}" if "paper_out" in given else out
+    say(f"Wrote {places}: {'; '.join(titles)}")

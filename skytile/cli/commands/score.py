@@ -9,7 +9,6 @@ from skytile.cli.commands import options
 from skytile.cli.flags import with_flags
 from skytile_scoring.options import MaskOptions, ScoreOptions
 
-_FOR_BOTH = ("ignore", "split", "manifest")
 _WITHOUT_LABELS = ("coco_out", "yolo_out", "conf", "carried", "force")
 
 
@@ -32,11 +31,10 @@ def score(
     from skytile_scoring.masks.predicted import gives_masks
 
     is_masks = gives_masks(run)
-    for name, each in (ScoreOptions if is_masks else MaskOptions).declared().items():
-        if name in given and name not in _FOR_BOTH:
-            raise InputError(
-                f"{each.flag} does not apply: {run} holds {'masks' if is_masks else 'no masks'}."
-            )
+    for name, each in (ScoreOptions.declared() | MaskOptions.declared()).items():
+        if name in given and not hasattr(MaskOptions if is_masks else ScoreOptions, name):
+            holds = "masks" if is_masks else "no masks"
+            raise InputError(f"{each.flag} does not apply: {run} holds {holds}.")
     if is_masks and labels:
         from skytile_scoring.masks.score import score_masks
 
@@ -54,9 +52,7 @@ def score(
         raise InputError("Scoring needs --labels PATH. Only --coco-out and --yolo-out work without it.")
     else:
         result = None
-        warnings = export_predictions(
-            run, asked.coco_out, asked.yolo_out, asked.conf, asked.carried, asked.force
-        )
+        warnings = export_predictions(run, asked)
 
     written = [str(path) for path in (asked.yolo_out, asked.coco_out, asked.ledger) if path]
     for warning in warnings:

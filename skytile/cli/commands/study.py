@@ -33,7 +33,7 @@ def study(
     from skytile.cli.show.study import show_study, show_work
     from skytile_edge.errors import SkytileError
     from skytile_edge.phrases import some
-    from skytile_study.runner.schedule import is_named
+    from skytile_study.runner.schedule import is_chosen
 
     result = studying.study(plan, out, dry_run=dry_run, only=only or (), report=lambda text: say(text, True))
     if json:
@@ -47,15 +47,9 @@ def study(
         return
     for warning in result.warnings:
         warn(warning)
-    failed = [
-        cell
-        for cell in result.failed
-        if not only or any(is_named(cell.arm, cell.seed, name) for name in only)
-    ]
-    if failed:
-        errors = "".join(
-            f"\n  {cell.name}: {cell.error}" for cell in {cell.error: cell for cell in failed}.values()
-        )
+    if failed := [cell for cell in result.failed if is_chosen(cell.arm, cell.seed, only or ())]:
+        by_error = {cell.error: cell for cell in failed}
+        errors = "".join(f"\n  {cell.name}: {cell.error}" for cell in by_error.values())
         raise SkytileError(
             f"{some(cell.name for cell in failed)} failed. Mend the cause, and give the same command.{errors}"
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from skytile.cli.console import say, show_table
 from skytile_scoring.compare.arms import Comparison
 from skytile_scoring.compare.intervals import FEWEST_PAIRS
-from skytile_scoring.compare.runs import RunComparison
+from skytile_scoring.compare.runs import RunComparison, RunSummary
 from skytile_scoring.tables import NOMINAL, arms_table, costs_table, figure, scores_table, span
 
 
@@ -22,33 +22,22 @@ def show_arms(results: Sequence[Comparison]) -> None:
 def show_runs(result: RunComparison) -> None:
     sides = dict(zip("AB", result.runs, strict=True))
     for letter, side in sides.items():
-        say(f"{letter}: {side.run} ({side.settings})" + f" on {side.device}" * bool(side.device))
+        device = f" on {side.device}" if side.device else ""
+        say(f"{letter}: {side.run} ({side.settings}){device}")
     say(f"On {result.frames} frames\n")
     latencies = [side.latency_ms or {} for side in result.runs]
     if sides["A"].device == sides["B"].device:
-        show_table(
-            ["ms a frame", *sides],
-            (
-                [key, *(figure(ms.get(key), ".1f") for ms in latencies)]
-                for key in ("p50", "p90", "p99", "max")
-            ),
-        )
+        rows = [[p, *(figure(ms.get(p), ".1f") for ms in latencies)] for p in ("p50", "p90", "p99", "max")]
+        show_table(["ms a frame", *sides], rows)
         say("")
     if scores := {letter: side.score for letter, side in sides.items() if side.score}:
         header, *rows = scores_table(scores)
         show_table(header, rows)
     else:
-        counts = {name: [side.agreement[name] for side in result.runs] for name in result.runs[0].agreement}
-        show_table(
-            ["boxes", "A", "also in B", "B", "also in A"],
-            (
-                [
-                    name,
-                    *(cell for shared, n in both for cell in (n, figure(shared / n if n else None, ".1%"))),
-                ]
-                for name, both in counts.items()
-            ),
-        )
+        rows = [
+            [name, *_shared(sides["A"], name), *_shared(sides["B"], name)] for name in sides["A"].agreement
+        ]
+        show_table(["boxes", "A", "also in B", "B", "also in A"], rows)
         say("\nAgreement is not recall: give --labels to learn which run is right.")
     if result.difference is not None:
         say(f"\nB less A on {result.slice}: {result.difference:+.4f}; {result.verdict}")
@@ -59,3 +48,8 @@ def show_runs(result: RunComparison) -> None:
         elif result.flights < FEWEST_PAIRS:
             say(f"An interval needs {FEWEST_PAIRS} flights with such labels, and there are {result.flights}.")
             say("A frame's flight is its subfolder, or the start of a name such as park_f000012.jpg.")
+
+
+def _shared(side: RunSummary, name: str) -> tuple[str, str]:
+    shared, boxes = side.agreement[name]
+    return str(boxes), figure(shared / boxes if boxes else None, ".1%")

@@ -31,13 +31,8 @@ def show_stability(result: Json) -> None:
         for row in rows:
             often = row["recurrent"]
             cells = f"{row['op']:.2f}", f"{row['vss']:.4f}", f"{often['share']:.1%}"
-            table.append(
-                [
-                    f"{row['what']} {row['value']:g}",
-                    *cells,
-                    *(figure(often[k], ".4f") for k in ("vss", "sbd")),
-                ]
-            )
+            recurrent = figure(often["vss"], ".4f"), figure(often["sbd"], ".4f")
+            table.append([f"{row['what']} {row['value']:g}", *cells, *recurrent])
         _show(table)
     say(f"2D flicker {figure(result['flicker'], '.2f')}%, which counts the camera's own motion.")
     say("A voxel seen once has a VSS of 1, so judge a model at OP 3 or more. Stable does not mean right.")

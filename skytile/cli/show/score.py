@@ -7,13 +7,11 @@ from skytile_scoring.tables import figure
 
 def show_score(result: Score) -> None:
     counts = f"{result.true_positives} right, {result.false_positives} wrong"
-    show_table(
-        ["slice", "labels", "found", "recall", "any class"],
-        (
-            [name, s.n, s.found, figure(s.recall), figure(s.recall_any_class)]
-            for name, s in result.slices.items()
-        ),
+    rows = (
+        [name, s.n, s.found, figure(s.recall), figure(s.recall_any_class)]
+        for name, s in result.slices.items()
     )
+    show_table(["slice", "labels", "found", "recall", "any class"], rows)
     say(f"\nPrecision {figure(result.precision)} ({counts})")
     say(f"Boxes per image {result.boxes_per_image:.2f}")
     if hidden := result.ungrounded:
@@ -52,7 +50,7 @@ def show_score(result: Score) -> None:
 def _describe(point: OperatingPoint, lowest_conf: float) -> str:
     if point.conf is None:
         return f"No threshold keeps to {point.budget:g} false boxes a frame."
-    lower = " A lower one may do too: run with a lower --conf." * (point.conf == lowest_conf)
+    lower = " A lower one may do too: run with a lower --conf." if point.conf == lowest_conf else ""
     return (
         f"For at most {point.budget:g} false boxes a frame, use --conf {point.conf:g}: it gives "
         f"{point.false_per_frame:.3f}, at a recall of {figure(point.recall)}.{lower} "

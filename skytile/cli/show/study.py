@@ -20,11 +20,10 @@ def show_work(study: Study) -> None:
 
 
 def show_study(study: Study) -> None:
-    for table in filter(
-        None, (cells_table(study.cells, study.slice), budget_table(study.cells, study.slice))
-    ):
-        say("")
-        show_table(table[0], table[1:])
+    for table in (cells_table(study.cells, study.slice), budget_table(study.cells, study.slice)):
+        if table:
+            say("")
+            show_table(table[0], table[1:])
     if study.comparisons:
         say("")
         show_arms(study.comparisons)

@@ -1,6 +1,5 @@
 """`dataset frames`: a data set's images and its capture manifest."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,21 +13,16 @@ from skytile_capture.recording.writer import part
 from skytile_edge.boxes import Floats
 from skytile_edge.detectors.detector import Detector
 from skytile_edge.errors import InputError
+from skytile_edge.formats.output import Output
 from skytile_edge.frame import Frame
 from skytile_flightcards.occluder import Occluder
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.metadata import NO_TOF_CM
 from skytile_scoring.labels.pairing import fold
-from skytile_study.dataset.frames_folder import (
-    IMAGES,
-    PROPOSALS,
-    TRUE_LABELS,
-    FramesFolder,
-    Record,
-    frames_output,
-)
+from skytile_study.dataset.frames_folder import IMAGES, PROPOSALS, TRUE_LABELS, FramesFolder, Record
 from skytile_study.dataset.markers import Markers
-from skytile_study.dataset.sampling import Flight, open_flight
+from skytile_study.dataset.options import FramesOptions
+from skytile_study.dataset.sampling import Flight, expand, open_flight
 from skytile_study.dataset.yolo_folder import label_text
 
 ON_GROUND_CM = 20
@@ -53,22 +47,16 @@ class Extraction:
 def extract_frames(
     sources: Sequence[Path],
     out: Path,
-    *,
-    fps: float,
+    options: FramesOptions,
     detector: Detector | None,
-    aruco: str,
-    marker_mm: float,
-    force: bool,
     on_frame: Callable[[], None],
 ) -> Extraction:
     """Add flights to the data set at `out`. With a `detector`, it also proposes labels."""
-    for option, value, limit in (("--fps", fps, 1000), ("--marker-mm", marker_mm, 100_000)):
-        if not 0 < value <= limit:
-            raise InputError(f"{option} is {value:g}. Give a number above 0 and up to {limit}.")
-    markers, flights = Markers(aruco), [open_flight(source, fps) for source in sources]
-    with frames_output(out) as output:
+    markers = Markers(options.aruco)
+    flights = [open_flight(source, options.fps) for source in expand(sources)]
+    with Output(out, "frames") as output:
         folder = FramesFolder(output, COLUMNS)
-        _refuse_repeats(flights, folder.flights, out, force)
+        _refuse_repeats(flights, folder.flights, out, options.force)
         folder.check([flight.name for flight in flights], proposes=detector is not None)
         result = Extraction(warnings=folder.warnings)
         if detector:
@@ -77,7 +65,7 @@ def extract_frames(
             rows, truth = [], _simulated_labels(flight, folder)
             for frame in flight.frames:
                 assert frame.image is not None
-                rows.append(_describe(flight, frame, markers.sides_px(frame.image), marker_mm))
+                rows.append(_describe(flight, frame, markers.sides_px(frame.image), options.marker_mm))
                 rows[-1]["review_provenance"] = _write_frame(folder, frame, detector, truth.get(frame.name))
                 on_frame()
             if not rows:
@@ -106,8 +94,8 @@ def _refuse_repeats(flights: Sequence[Flight], held: set[str], out: Path, force:
 def _describe(flight: Flight, frame: Frame, sides_px: Floats, marker_mm: float) -> Record:
     assert frame.image is not None
     grey = cv2.cvtColor(frame.image, cv2.COLOR_BGR2GRAY)
-    mark = bisect_right([t for t, _ in flight.marks], frame.t)
-    labels = [label for _, label in flight.marks[:mark] if label]
+    passed = [label for t, label in flight.marks if t <= frame.t]
+    unnamed = f"mark {len(passed)}" if passed else "transitional"
     record: Record = {
         "image": frame.name,
         "flight_key": flight.name,
@@ -115,7 +103,7 @@ def _describe(flight: Flight, frame: Frame, sides_px: Floats, marker_mm: float) 
         "role": flight.role,
         "frame_idx": frame.index,
         "t_rel": f"{frame.t:.3f}",
-        "segment": labels[-1] if labels else f"mark {mark}" if mark else "transitional",
+        "segment": next(filter(None, reversed(passed)), unnamed),
         "occ_strip_mm": round(Occluder(**flight.occluder).width_mm, 1) if flight.occluder else None,
         "occ_deployed_pct": flight.occluder.get("percent"),
         "sharpness": round(cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S))[1].item() ** 2, 1),
@@ -136,7 +124,8 @@ def _describe(flight: Flight, frame: Frame, sides_px: Floats, marker_mm: float) 
 
 def _judge(records: list[Record], flight: Flight) -> None:
     """What depends on the whole flight."""
-    usual, times = median(row["sharpness"] for row in records), np.array([float(r["t_rel"]) for r in records])
+    usual = median(row["sharpness"] for row in records)
+    times = np.array([float(row["t_rel"]) for row in records])
     anchors = {int(np.abs(times - t).argmin()) for t, _ in flight.marks}
     for index, row in enumerate(records):
         if row["quality"] == "ok" and row["sharpness"] < _BLURRED * usual:
@@ -161,7 +150,8 @@ def _write_frame(
     """Returns where its labels came from."""
     assert frame.image is not None and frame.size
     folder.offer(f"{IMAGES}/{frame.name}", cv2.imencode(".jpg", frame.image, _JPEG)[1].tobytes())
-    provenance, proposed = None, detector(frame.image).rows if detector else None
+    proposed = detector(frame.image).rows if detector else None
+    provenance = None
     for place, rows, origin in ((PROPOSALS, proposed, "model-labelled"), (TRUE_LABELS, truth, "simulated")):
         if rows is not None:
             text = label_text(rows[:, :4] / (frame.size * 2), rows[:, 5].astype(int).tolist())

@@ -9,9 +9,11 @@ from typing import Any
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.spreadsheets import to_csv
+from skytile_edge.formats.text import read_text
+from skytile_scoring.labels.coco import MAX_JSON_BYTES
 from skytile_scoring.labels.metadata import frame_key, read_manifest
 from skytile_scoring.labels.pairing import fold
-from skytile_scoring.labels.textfiles import read_text, walk
+from skytile_scoring.labels.textfiles import files_under
 from skytile_study.dataset.yolo_folder import data_yaml
 
 MANIFEST, IMAGES, TRUE_LABELS, PROPOSED = "frames_manifest.csv", "images", "labels", "proposed"
@@ -33,11 +35,14 @@ class FramesFolder:
     def check(self, flights: Sequence[str], proposes: bool) -> None:
         """Raise if a file of the user's has a name that these flights may need."""
         new = "|".join(re.escape(name) for name in flights if fold(name) not in self.flights)
-        for folder, suffix in ((IMAGES, "jpg"), *[(PROPOSALS, "txt")] * proposes):
+        places = {IMAGES: "jpg"}
+        if proposes:
+            places[PROPOSALS] = "txt"
+            self.output.check(_PROPOSAL_INDEX, force=True)
+        for folder, suffix in places.items():
             names = [path.name for path in (self.folder / folder).glob("*")] if new else []
             taken = [name for name in names if re.fullmatch(rf"({new})_f\d{{6,}}\.{suffix}", name)]
             self.output.check((f"{folder}/{name}" for name in taken), force=True)
-        self.output.check(_PROPOSAL_INDEX * proposes, force=True)
 
     def offer(self, name: str, data: bytes) -> bool:
         """Write it, unless the user's own version is there."""
@@ -63,9 +68,8 @@ class FramesFolder:
         # A column of the user's, such as `family`, holds for the new frames if it held for all the old.
         common = dict(set.intersection(*(set(cells.items()) for cells in own.values()))) if own else {}
         new = {row["image"]: own.get(row["image"], common) | row for row in rows} | kept
-        self._rows = [row for row in self._rows if row["image"] not in earlier] + [
-            new[n] for n in sorted(new)
-        ]
+        self._rows = [row for row in self._rows if row["image"] not in earlier]
+        self._rows += [new[name] for name in sorted(new)]
         self._write_manifest()
         self.output.remove(file for name in earlier.keys() - new.keys() for file in _files_of(name))
         if kept:
@@ -82,9 +86,9 @@ class FramesFolder:
     def _worked_on(self, flight: str) -> set[str]:
         """The frames that a file of the user's is named after, or that their COCO or CVAT labels name."""
         keys, frame = set(), re.compile(rf"{re.escape(flight)}_f\d{{6,}}", re.IGNORECASE)
-        for name in (prefix + name for prefix, names in walk(self.folder) for name in names):
+        for name in files_under(self.folder):
             if name.lower().endswith((".json", ".xml")):
-                keys.update(frame.findall((self.folder / name).read_text("utf-8", errors="replace")))
+                keys.update(frame.findall(read_text(self.folder / name, MAX_JSON_BYTES)))
             if (named := frame.search(name)) and self.output.is_foreign(name):
                 keys.add(named[0])
         return set(map(fold, keys))
@@ -100,10 +104,6 @@ class FramesFolder:
             )
         columns = dict.fromkeys([*self._columns, *(column for row in self._rows for column in row)])
         self.output.append(MANIFEST, to_csv(list(columns), self._rows))
-
-
-def frames_output(folder: Path) -> Output:
-    return Output(folder, "frames")
 
 
 def _files_of(image: str) -> tuple[str, str, str]:

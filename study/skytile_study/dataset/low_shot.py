@@ -1,11 +1,11 @@
 """Fixed, nested subsets of a training set."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.bundle import sha256
 from skytile_edge.formats.output import Output
 from skytile_scoring.masks.layouts import find_masks
 
@@ -15,9 +15,7 @@ LISTS = tuple(f"train_{percent}.txt" for percent in PERCENTS)
 
 def subsets(names: Sequence[str]) -> dict[int, list[str]]:
     """Ordered by a hash of each name, so they are the same on every machine and each holds the last."""
-    order = sorted(
-        names, key=lambda name: hashlib.sha256(str(PurePosixPath(name).with_suffix("")).encode()).digest()
-    )
+    order = sorted(names, key=lambda name: sha256(str(PurePosixPath(name).with_suffix("")).encode()))
     return {percent: sorted(order[: math.ceil(len(order) * percent / 100)]) for percent in PERCENTS}
 
 
@@ -36,12 +34,8 @@ def lists_output(out: Path) -> Output:
 
 def write_subsets(names: Sequence[str], out: Path, force: bool) -> dict[Path, int]:
     """Each list, and its length."""
-    lists = _lists(names)
+    lists = dict(zip(LISTS, subsets(names).values(), strict=True))
     with lists_output(out) as output:
-        output.replace(lists.items(), force)
-    return {out / name: text.count(b"\n") for name, text in lists.items()}
-
-
-def _lists(names: Sequence[str]) -> dict[str, bytes]:
-    texts = ("".join(f"{name}\n" for name in chosen).encode() for chosen in subsets(names).values())
-    return dict(zip(LISTS, texts, strict=True))
+        texts = ("".join(f"{name}\n" for name in chosen).encode() for chosen in lists.values())
+        output.replace(zip(LISTS, texts, strict=True), force)
+    return {out / name: len(chosen) for name, chosen in lists.items()}

@@ -19,8 +19,9 @@ from skytile_edge.sources.image_files import upright_size
 from skytile_edge.sources.images import SUFFIXES
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import pixels_from_fractions
-from skytile_scoring.labels.metadata import StrPaths, as_paths, frame_key, read_manifest
-from skytile_scoring.labels.textfiles import walk
+from skytile_scoring.labels.metadata import frame_key, read_manifest
+from skytile_scoring.labels.textfiles import files_under
+from skytile_scoring.options import StrPaths, as_paths
 from skytile_study.dataset.frames import ON_GROUND_CM
 from skytile_study.dataset.frames_folder import IMAGES, MANIFEST, PROPOSED, TRUE_LABELS
 
@@ -66,11 +67,12 @@ class Dataset:
         self._rows = [row for path in self.manifests for row in read_manifest(path)]
         if labels is None and not (self.folder / TRUE_LABELS).is_dir():
             proposed = self.folder / PROPOSED
-            hint = f" The model's unreviewed proposals are in {proposed}." * proposed.is_dir()
+            hint = f" The model's unreviewed proposals are in {proposed}." if proposed.is_dir() else ""
             raise InputError(f"There is no {self.folder / TRUE_LABELS}. Give the labels with --labels.{hint}")
         self.labels = read_labels(labels or self.folder / TRUE_LABELS)
         ids = sorted(self.labels.names) or range(int(self.labels.boxes.class_id.max(initial=0)) + 1)
-        self._ids, self.class_names = np.array(ids), [self.labels.names.get(i, str(i)) for i in ids]
+        self._ids = np.array(ids)
+        self.class_names = [self.labels.names.get(i, str(i)) for i in ids]
 
     @cached_property
     def items(self) -> list[DatasetImage]:
@@ -102,13 +104,12 @@ class Dataset:
         xyxy, class_id, firsts = self._boxes(label_sizes)
         items = []
         for key, row in rows.items():
-            mine = slice(*firsts[index_of[key] : index_of[key] + 2]) if key in index_of else slice(0)
             size = sizes.get(row["flight_key"], _STUDY_FRAME)
-            items.append(
-                DatasetImage(
-                    row, images.get(key), size, xyxy[mine] if key in index_of else None, class_id[mine]
-                )
-            )
+            if key in index_of:
+                mine = slice(*firsts[index_of[key] : index_of[key] + 2])
+                items.append(DatasetImage(row, images.get(key), size, xyxy[mine], class_id[mine]))
+            else:
+                items.append(DatasetImage(row, images.get(key), size, None, class_id[:0]))
         return items
 
     def unlisted(self) -> list[str]:
@@ -119,10 +120,9 @@ class Dataset:
 
     def _images(self) -> dict[str, str]:
         return {
-            frame_key(name): f"{folder}/{prefix}{name}"
+            frame_key(name): f"{folder}/{name}"
             for folder in dict.fromkeys(path.parent / IMAGES for path in self.manifests)
-            for prefix, names in walk(folder)
-            for name in names
+            for name in files_under(folder)
             if name[name.rfind(".") :].lower() in SUFFIXES
         }
 

@@ -5,17 +5,17 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.errors import InputError
-
-DICTIONARY = "DICT_6X6_250"
-SIDE_MM = 96.3
+from skytile_study.dataset.options import FramesOptions
 
 
 class Markers:
-    def __init__(self, dictionary: str = DICTIONARY) -> None:
+    def __init__(self, dictionary: str = FramesOptions.aruco) -> None:
         name = "DICT_" + dictionary.upper().removeprefix("DICT_")
         known = {each.upper(): each for each in dir(cv2.aruco) if each.startswith("DICT_")}
         if name not in known:
-            raise InputError(f"--aruco is {dictionary!r}. Give one of OpenCV's, such as {DICTIONARY}.")
+            raise InputError(
+                f"--aruco is {dictionary!r}. Give one of OpenCV's, such as {FramesOptions.aruco}."
+            )
         settings = cv2.aruco.DetectorParameters()
         settings.cornerRefinementMethod = cv2.aruco.CORNER_REFINE_SUBPIX
         words = cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, known[name]))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,13 +18,12 @@ from skytile_edge.formats.output import Output
 from skytile_edge.formats.spreadsheets import to_csv
 from skytile_edge.phrases import some
 from skytile_edge.sources.image_files import read_image
-from skytile_scoring.labels.metadata import StrPaths
 from skytile_scoring.labels.pairing import fold
+from skytile_scoring.options import StrPaths
 from skytile_study.dataset.manifest import Dataset, DatasetImage
+from skytile_study.dataset.options import OcclusionOptions
 
 PARTITION, HIDDEN = "occlusion_partition.csv", "FULLY_OCCLUDED.csv"
-CLEAN_LAP, OCCLUDED_LAP = "clean lap", "occluded lap"
-MAX_DISTANCE = 14.0
 PUBLISHED_FLOOR = 0.318
 _PARTITION_COLUMNS = ("image", "flight", "target", "realised", "match_dist", "yaw_deg", "verdict", "reason")
 _HIDDEN_COLUMNS = ("image", "flight", "role", "run_len", "run_start", "run_end")
@@ -68,49 +68,34 @@ class Occlusion:
         return Counter(measurement.verdict for measurement in self.measurements)
 
 
-def measure_occlusion(
-    datasets: StrPaths,
-    out: StrPath | None = None,
-    *,
-    labels: StrPath | None = None,
-    clean: str = CLEAN_LAP,
-    occluded: Sequence[str] = (OCCLUDED_LAP,),
-    target: str | None = None,
-    front_deg: float | None = None,
-    max_distance: float = MAX_DISTANCE,
-    force: bool = False,
-) -> Occlusion:
+def measure_occlusion(datasets: StrPaths, out: StrPath | None = None, **options: Any) -> Occlusion:
     """Measure what a paired orbit really hid, as `skytile dataset occlusion` does.
 
     `clean` and `occluded` each name a flight, a role or a segment. By default `out` is the data set.
     """
-    dataset, occluded = Dataset(datasets, labels), [occluded] if isinstance(occluded, str) else occluded
+    asked = OcclusionOptions(**options)
+    dataset = Dataset(datasets, asked.labels)
     out = Path(out) if out else dataset.folder
     output = Output(out, "occlusion")
-    output.check([PARTITION, HIDDEN], force)
-    class_id = class_ids([target or 0], dataset.class_names, "--target")[0]
-    cleans = [_view(item, class_id) for item in _named(dataset, [clean], "--clean")]
+    output.check([PARTITION, HIDDEN], asked.force)
+    class_id = class_ids([asked.target or 0], dataset.class_names, "--target")[0]
+    cleans = [_view(item, class_id) for item in _named(dataset, [asked.clean], "--clean")]
     laps: dict[str, list[DatasetImage]] = {}
-    for item in _named(dataset, occluded, "--occluded"):
+    for item in _named(dataset, asked.occluded, "--occluded"):
         laps.setdefault(item.row["flight_key"], []).append(item)
     if {id(view.item) for view in cleans} & {id(item) for items in laps.values() for item in items}:
         raise InputError("--clean and --occluded name the same frames. Give one lap to each.")
 
-    result = Occlusion(
-        dataset.class_names[class_id],
-        [Measurement(v.item, "NOT_OCCLUDED", "clean lap") for v in cleans],
-        {},
-        [],
-        out,
-    )
+    measurements = [Measurement(view.item, "NOT_OCCLUDED", "clean lap") for view in cleans]
+    result = Occlusion(dataset.class_names[class_id], measurements, {}, [], out)
     for flight, items in laps.items():
         # A card that flies both laps is matched within itself.
         lap = [view for view in cleans if view.item.row["flight_key"] == flight] or cleans
         if not (lap := [view for view in lap if view.box is not None]):
             raise InputError(f"The clean lap has no label of {result.target}. Name the target with --target.")
-        _read_lap(result, flight, [_view(item, class_id) for item in items], lap, front_deg, max_distance)
+        _read_lap(result, flight, [_view(item, class_id) for item in items], lap, asked)
     with output:
-        output.replace(_tables(result), force)
+        output.replace(_tables(result), asked.force)
     return result
 
 
@@ -157,34 +142,29 @@ def _distances(views: Sequence[View], lap: Sequence[View]) -> Floats:
 
 
 def _read_lap(
-    result: Occlusion,
-    flight: str,
-    views: list[View],
-    lap: list[View],
-    front_deg: float | None,
-    max_distance: float,
+    result: Occlusion, flight: str, views: list[View], lap: list[View], asked: OcclusionOptions
 ) -> None:
     distances = _distances(views, lap)
-    nearest, floor = distances.min(axis=1), PUBLISHED_FLOOR
-    if len(lap) >= _FEWEST_FOR_A_FLOOR and (nearest <= max_distance).any():
-        floor = noise_floor(lap, float(np.median(nearest[nearest <= max_distance])))
+    nearest = distances.min(axis=1)
+    is_matched = nearest <= asked.max_distance
+    if len(lap) >= _FEWEST_FOR_A_FLOOR and is_matched.any():
+        floor = noise_floor(lap, float(np.median(nearest[is_matched])))
     else:
+        floor = PUBLISHED_FLOOR
         result.warnings.append(
             f"{flight} has too few matched frames for a noise floor, so the study's is used."
         )
     result.floors[flight] = floor
     yaws = [view.item.row.number("yaw_deg") for view in views]
-    front_deg = next((yaw for yaw in (front_deg, *yaws) if yaw is not None), None)
+    front_deg = next((yaw for yaw in (asked.front_deg, *yaws) if yaw is not None), None)
     if None in yaws:
         result.warnings.append(f"Frames of {flight} with no heading are taken to face the occluder.")
-    for view, yaw, distance, match in zip(
-        views, yaws, nearest.tolist(), distances.argmin(axis=1), strict=True
-    ):
+    for index, (view, yaw) in enumerate(zip(views, yaws, strict=True)):
         is_frontal = yaw is None or front_deg is None or abs((yaw - front_deg + 180) % 360 - 180) <= 90
         verdict, reason, realised = "AMBIGUOUS", "no viewpoint-matched clean frame", None
-        if distance <= max_distance:
-            verdict, reason, realised = _verdict(view, lap[match], is_frontal, floor)
-        result.measurements.append(Measurement(view.item, verdict, reason, realised, distance))
+        if is_matched[index]:
+            verdict, reason, realised = _verdict(view, lap[distances[index].argmin()], is_frontal, floor)
+        result.measurements.append(Measurement(view.item, verdict, reason, realised, float(nearest[index])))
 
 
 def _verdict(view: View, clean: View, is_frontal: bool, floor: float) -> tuple[str, str, float | None]:
@@ -194,9 +174,9 @@ def _verdict(view: View, clean: View, is_frontal: bool, floor: float) -> tuple[s
     if any((box[:2] < margin).any() or (box[2:] > np.array(view.item.size) - margin).any() for box in boxes):
         return "AMBIGUOUS", "the target is at the frame's edge", None
     if view.box is None:
-        return (
-            ("OCCLUDED", "fully hidden", 1.0) if is_frontal else ("AMBIGUOUS", "no target, no occluder", None)
-        )
+        if is_frontal:
+            return "OCCLUDED", "fully hidden", 1.0
+        return "AMBIGUOUS", "no target, no occluder", None
     realised = max(0.0, float(1 - area(view.box) / area(clean.box)))
     if not is_frontal:
         return "BYPASSED", "the camera is on the far side of the occluder", realised
@@ -221,9 +201,8 @@ def _tables(result: Occlusion) -> Iterator[tuple[str, bytes]]:
     )
     yield PARTITION, to_csv(_PARTITION_COLUMNS, rows)
     hidden = []
-    for (flight, is_hidden), run in groupby(
-        result.measurements, lambda r: (r.item.row["flight_key"], r.is_hidden)
-    ):
+    runs = groupby(result.measurements, lambda each: (each.item.row["flight_key"], each.is_hidden))
+    for (flight, is_hidden), run in runs:
         frames = [each.item.row for each in run] if is_hidden else []
         for row in frames:
             ends = {"run_len": len(frames), "run_start": frames[0]["image"], "run_end": frames[-1]["image"]}

@@ -18,7 +18,6 @@ from skytile_edge.sources.image_files import read_image
 from skytile_edge.sources.source import frame_name
 from skytile_edge.sources.video import open_video
 
-FPS = 3.0
 _HOLE_S = 1.0
 _SMOOTHED_OVER = 15  # frames to either side
 
@@ -84,9 +83,7 @@ def _from_recording(recording: Recording, fps: float) -> Flight:
     # A whole frame is taken before a damaged one that is nearer its tick.
     penalty_s = np.array([{"none": 0, "patched": 1}.get(entry.damage, 2) / fps for entry in index])
     chosen = {index[at].index for at in choose(np.array([entry.t for entry in index]), fps, penalty_s)}
-    marks = [
-        (entry["t"], entry.get("label", "")) for entry in recording.journal if entry.get("note") == "MARK"
-    ]
+    marks = [(each["t"], each.get("label", "")) for each in recording.journal if each.get("note") == "MARK"]
     marks = marks or [(row["t_rel"], "") for row in recording.events if row["note"].upper() == "MARK"]
     occluder = recording.info.card.get("occluder") or {}
     role = _role(recording.name) + (f"_occ{occluder['percent']:g}" if occluder else "")
@@ -102,9 +99,8 @@ def _from_run(log: RunLog, fps: float) -> Flight:
     folder = log.folder.resolve()
     name = f"{folder.parent.name}_{folder.name}" if folder.name.isdigit() else folder.name
     chosen = (lines[at] for at in choose(np.array([t for _, t, _ in lines]), fps))
-    return Flight(
-        name, name, (Frame(index, frame_name(name, index), t, read_image(path)) for index, t, path in chosen)
-    )
+    frames = (Frame(index, frame_name(name, index), t, read_image(path)) for index, t, path in chosen)
+    return Flight(name, name, frames)
 
 
 def _from_video(path: Path, fps: float, notes: list[str]) -> Iterator[Frame]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,16 +14,13 @@ from skytile_edge.errors import InputError
 from skytile_edge.garbage import gc_paused
 from skytile_edge.phrases import counted, some
 from skytile_scoring.boxes.bands import BANDS, count_by_band
-from skytile_scoring.labels.metadata import (
-    StrPaths,
-    as_paths,
-    frame_key,
-    read_assignment,
-)
+from skytile_scoring.labels.metadata import frame_key, read_assignment
 from skytile_scoring.labels.pairing import fold
+from skytile_scoring.options import StrPaths, as_paths
 from skytile_study.dataset.frames_folder import MANIFEST
 from skytile_study.dataset.low_shot import LISTS, lists_output, training_masks, write_subsets
 from skytile_study.dataset.manifest import Dataset, DatasetImage, all_xyxy
+from skytile_study.dataset.options import SplitOptions
 from skytile_study.dataset.split_folder import split_output, write_split
 
 SHARES = {"train": 0.70, "val": 0.11, "test": 0.19}
@@ -48,46 +46,33 @@ class Split:
     """Each list of training images that was written, and its length."""
 
 
-def split_dataset(
-    datasets: StrPaths,
-    out: StrPath,
-    *,
-    labels: StrPath | None = None,
-    val: Sequence[str] = (),
-    test: Sequence[str] = (),
-    assignment: StrPath | None = None,
-    low_shot: bool = False,
-    force: bool = False,
-) -> Split:
+def split_dataset(datasets: StrPaths, out: StrPath, **options: Any) -> Split:
     """Split by whole flight family, as `skytile dataset split` does.
 
     Families that are not named go to training, and a side that has none named is chosen here. Given a
     segmentation data set, `low_shot` writes its lists alone, and the result has no sides.
     """
+    asked = SplitOptions(**options)
     places, folder = as_paths(datasets), Path(out)
-    if low_shot and len(places) == 1 and places[0].is_dir() and not (places[0] / MANIFEST).exists():
-        return Split({}, [], [], write_subsets(training_masks(places[0]), folder, force))
-    if low_shot:
-        lists_output(folder).check(LISTS, force)
-    val, test = ([names] if isinstance(names, str) else names for names in (val, test))
-    result = _split(
-        Dataset(places, labels), folder, val, test, Path(assignment) if assignment else None, force
-    )
+    if not asked.low_shot:
+        return _split(Dataset(places, asked.labels), folder, asked)
+    if len(places) == 1 and places[0].is_dir() and not (places[0] / MANIFEST).exists():
+        return Split({}, [], [], write_subsets(training_masks(places[0]), folder, asked.force))
+    lists_output(folder).check(LISTS, asked.force)
+    result = _split(Dataset(places, asked.labels), folder, asked)
     names = [f"./images/train/{name}" for name in result.sides["train"].images]
-    return replace(result, low_shot=write_subsets(names, folder, force)) if low_shot else result
+    return replace(result, low_shot=write_subsets(names, folder, asked.force))
 
 
 @gc_paused()
-def _split(
-    dataset: Dataset, out: Path, val: Sequence[str], test: Sequence[str], assignment: Path | None, force: bool
-) -> Split:
-    output = split_output(dataset, out, force)
+def _split(dataset: Dataset, out: Path, asked: SplitOptions) -> Split:
+    output = split_output(dataset, out, asked.force)
     labelled = [item for item in dataset.items if item.xyxy is not None]
     families: dict[str, list[DatasetImage]] = defaultdict(list)
-    if assignment and (val or test):
+    if asked.assignment and (asked.val or asked.test):
         raise InputError("Give --assignment, or else --val and --test.")
-    if assignment:
-        given = {frame_key(row["image"]): row for row in read_assignment(assignment)}
+    if asked.assignment:
+        given = {frame_key(row["image"]): row for row in read_assignment(Path(asked.assignment))}
         for item in labelled:
             if row := given.get(frame_key(item.row["image"])):
                 item.row.cells.update({name: row[name] for name in ("family", "scene", "venue") if row[name]})
@@ -97,44 +82,22 @@ def _split(
         spellings: dict[str, str] = {}
         for item in labelled:
             families[spellings.setdefault(fold(item.family), item.family)].append(item)
-        side_of = _assign(families, _named(families, {"val": val, "test": test}))
+        side_of = _assign(families, _named(families, {"val": asked.val, "test": asked.test}))
 
-    chosen = {
-        side: [
-            item
-            for name, items in families.items()
-            for item in (items if side_of[name] == side else ())
-            if side == "test" or not item.is_on_ground
-        ]
-        for side in SHARES
-    }
+    chosen: dict[str, list[DatasetImage]] = {side: [] for side in SHARES}
+    for name, items in families.items():
+        chosen[side_of[name]] += [item for item in items if side_of[name] == "test" or not item.is_on_ground]
     if empty := [side for side, items in chosen.items() if not items]:
         raise InputError(
             f"No labelled, airborne frame is left for {' or '.join(empty)}. Move a family there."
         )
-    others = write_split(chosen, dataset.class_names, output, force)
-    sides = {
-        side: Subset(
-            [name for name in families if side_of[name] == side],
-            [item.name for item in items],
-            _by_band(items).tolist(),
-        )
-        for side, items in chosen.items()
-    }
-    assigned = {id(item) for items in families.values() for item in items}
-    left_out = {
-        "that the manifest does not list": dataset.unlisted(),
-        "that the assignment does not list": [item.name for item in labelled if id(item) not in assigned],
-    }
-    warnings = [
-        f"Left out {counted(len(names), 'labelled image')} {why}: {some(names)}."
-        for why, names in left_out.items()
-        if names
-    ]
-    if dataset.labels.boxes.corners is not None:
-        warnings.append("The labels are oriented, and the split's are their upright hulls.")
-    warnings += _warnings(sides, chosen, len(dataset.items) - len(labelled))
-    return Split(sides, dataset.class_names, [*warnings, *_unseen(chosen, dataset.class_names), *others])
+    others = write_split(chosen, dataset.class_names, output, asked.force)
+    sides = {}
+    for side, items in chosen.items():
+        own = [name for name in families if side_of[name] == side]
+        sides[side] = Subset(own, [item.name for item in items], _by_band(items).tolist())
+    warnings = [*_left_out(dataset, families), *_weaknesses(chosen, dataset.class_names), *others]
+    return Split(sides, dataset.class_names, warnings)
 
 
 def _named(families: Mapping[str, list[DatasetImage]], wanted: Mapping[str, Sequence[str]]) -> dict[str, str]:
@@ -171,9 +134,8 @@ def _assign(families: Mapping[str, list[DatasetImage]], fixed: Mapping[str, str]
 
     def cost(choice: Ints) -> float:
         held = np.eye(len(sides))[choice].T @ sizes
-        return float(
-            ((held - wanted * sizes.sum(axis=0)) ** 2 / wanted).sum() + 100 * (held[:, 0] == 0).sum()
-        )
+        misfit = ((held - wanted * sizes.sum(axis=0)) ** 2 / wanted).sum()
+        return float(misfit + 100 * (held[:, 0] == 0).sum())
 
     random, found = np.random.default_rng(0), []
     for _ in range(_RESTARTS):
@@ -190,21 +152,27 @@ def _by_band(items: Sequence[DatasetImage]) -> Ints:
     return count_by_band(all_xyxy(items))
 
 
-def _warnings(
-    sides: Mapping[str, Subset], chosen: Mapping[str, list[DatasetImage]], unlabelled: int
-) -> list[str]:
-    warnings = [f"Left out {counted(unlabelled, 'frame')} with no labels."] * bool(unlabelled)
+def _left_out(dataset: Dataset, families: Mapping[str, list[DatasetImage]]) -> Iterator[str]:
+    assigned = {id(item) for items in families.values() for item in items}
+    unassigned = [item.name for item in dataset.items if item.xyxy is not None and id(item) not in assigned]
+    for table, names in (("manifest", dataset.unlisted()), ("assignment", unassigned)):
+        if names:
+            images = counted(len(names), "labelled image")
+            yield f"Left out {images} that the {table} does not list: {some(names)}."
+    if dataset.labels.boxes.corners is not None:
+        yield "The labels are oriented, and the split's are their upright hulls."
+    if unlabelled := sum(item.xyxy is None for item in dataset.items):
+        yield f"Left out {counted(unlabelled, 'frame')} with no labels."
+
+
+def _weaknesses(chosen: Mapping[str, list[DatasetImage]], class_names: Sequence[str]) -> Iterator[str]:
     if missing := [item.row["image"] for items in chosen.values() for item in items if item.image is None]:
-        warnings.append(f"{counted(len(missing), 'image')} are not in the images folder: {some(missing)}.")
-    if sides["val"].boxes[0] < FEW_SMALL_BOXES:
-        warnings.append(
-            f"Validation has {counted(sides['val'].boxes[0], 'box')} in the {BANDS[0]} band, so the choice "
-            "of checkpoint can hardly see it. Move a family that was flown high to --val."
+        yield f"{counted(len(missing), 'image')} are not in the images folder: {some(missing)}."
+    if (small := int(_by_band(chosen["val"])[0])) < FEW_SMALL_BOXES:
+        yield (
+            f"Validation has {counted(small, 'box')} in the {BANDS[0]} band, so the choice of checkpoint can "
+            "hardly see it. Move a family that was flown high to --val."
         )
-    return warnings
-
-
-def _unseen(chosen: Mapping[str, list[DatasetImage]], class_names: Sequence[str]) -> Iterator[str]:
     counts = {
         side: np.bincount(np.concatenate([item.class_id for item in items]), minlength=len(class_names))
         for side, items in chosen.items()

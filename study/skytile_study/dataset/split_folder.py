@@ -13,7 +13,7 @@ from skytile_edge.formats.spreadsheets import to_csv
 from skytile_edge.phrases import counted, some
 from skytile_edge.sources.photo_folder import is_image
 from skytile_scoring.labels.metadata import ASSIGNMENT, ASSIGNMENT_COLUMNS
-from skytile_scoring.labels.textfiles import walk
+from skytile_scoring.labels.textfiles import files_under
 from skytile_study.dataset.low_shot import lists_output
 from skytile_study.dataset.manifest import Dataset, DatasetImage, all_xyxy
 from skytile_study.dataset.yolo_folder import data_yaml, label_text
@@ -42,8 +42,9 @@ def write_split(sides: Sides, class_names: Sequence[str], output: Output, force:
     }
     labels = {name: text for side, items in sides.items() for name, text in _labels(side, items).items()}
     rows = (_assignment_row(side, item) for side, items in sides.items() for item in items)
+    folders = [f"{kind}/{side}" for kind in ("images", "labels") for side in sides]
     with output:
-        present = _files_in(sides, output.folder)
+        present = [f"{at}/{name}" for at in folders for name in files_under(output.folder / at)]
         strays = [
             name for name in present if is_image(name) and name not in images and output.is_foreign(name)
         ]
@@ -73,11 +74,6 @@ def _descriptions(
     return lists | {DATA: data_yaml(places, class_names)}
 
 
-def _files_in(sides: Sides, out: Path) -> list[str]:
-    folders = [f"{kind}/{side}" for kind in ("images", "labels") for side in sides]
-    return [f"{at}/{prefix}{name}" for at in folders for prefix, names in walk(out / at) for name in names]
-
-
 def _label_name(side: str, image: str) -> str:
     return f"labels/{side}/{image.rpartition('.')[0] or image}.txt"
 
@@ -96,11 +92,11 @@ def _assignment_row(side: str, item: DatasetImage) -> dict[str, object]:
     tof_cm = row.number("tof_cm")
     return {
         "split": side,
-        "scene": row["scene"] or (named and named[1]),
+        "scene": row["scene"] or (named[1] if named else None),
         "image": row["image"],
         "flight": row["flight_key"],
         "family": item.family,
-        "venue": row["venue"] or (named and named[2]),
+        "venue": row["venue"] or (named[2] if named else None),
         "tof_cm": None if tof_cm is None else f"{tof_cm:g}",
         "boxes": len(item.class_id),
     }

@@ -19,4 +19,4 @@ def data_yaml(splits: Mapping[str, str], names: Sequence[str], comment: str = ""
     """With no `path`, Ultralytics reads from the file's own folder, so the data set can be moved."""
     content = {**splits, "nc": len(names), "names": dict(enumerate(names))}
     text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
-    return (f"# {comment}\n" * bool(comment) + text).encode()
+    return (f"# {comment}\n{text}" if comment else text).encode()

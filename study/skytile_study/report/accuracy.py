@@ -57,13 +57,10 @@ def recall(runs: Mapping[str, ScoredRun], with_warnings: bool = True) -> Section
         return None
     scores = {name: run.score for name, run in runs.items()}
     rates = {run: {name: row.recall for name, row in score.slices.items()} for run, score in scores.items()}
-    notes = [f"{run}: {warning}" for run, score in scores.items() for warning in score.warnings]
-    return Section(
-        "Recall",
-        list(recall_charts("", rates)),
-        {"recall": scores_table(scores)},
-        notes=notes * with_warnings,
-    )
+    section = Section("Recall", list(recall_charts("", rates)), {"recall": scores_table(scores)})
+    if with_warnings:
+        section.notes += [f"{run}: {warning}" for run, score in scores.items() for warning in score.warnings]
+    return section
 
 
 def recall_charts(of: str, rates: Mapping[str, Mapping[str, float | None]]) -> Iterator[Chart]:
@@ -120,9 +117,8 @@ def confusions(runs: Mapping[str, ScoredRun]) -> Section | None:
         section.tables[f"confusion {name}"] = [[name, *across], *rows]
         if len(run.classes) <= _MAX_CLASSES_DRAWN:
             plot = plots.matrix(run.confusion, down, across, "predicted", "labelled")
-            section.figures.append(
-                Chart(f"confusion {name}", plot, f"{name}. The shade is the share of a row.")
-            )
+            caption = f"{name}. The shade is the share of a row."
+            section.figures.append(Chart(f"confusion {name}", plot, caption))
     section.notes.append("Labels run down, and predictions across. They are paired one to one, at IoU 0.5.")
     return section if section.tables else None
 

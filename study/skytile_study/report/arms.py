@@ -15,34 +15,31 @@ from skytile_scoring.compare.arms import (
     distinct_seeds,
     read_arms,
 )
-from skytile_scoring.compare.intervals import FEWEST_PAIRS, FLOOR, interval
+from skytile_scoring.compare.intervals import FEWEST_PAIRS, interval
 from skytile_scoring.tables import NOMINAL, arms_table, costs_table
 from skytile_study.report import plots
 from skytile_study.report.accuracy import recall_charts
+from skytile_study.report.options import ReportOptions
 from skytile_study.report.parts import Chart, Section
 
 _MAX_ARMS_DRAWN = 8
 
 
-def of_ledgers(
-    paths: Sequence[Path], baseline: str | None, slice: str, runs: Path | None
-) -> Iterator[Section]:
+def of_ledgers(paths: Sequence[Path], asked: ReportOptions) -> Iterator[Section]:
     arms = {name: seeds for path in paths for name, seeds in read_arms(path).items()}
     if not arms:
-        note = "No tag in the ledger has a seed, such as _s42, so it has no arms."
-        yield from [Section("Arms", notes=[note])] * bool(paths)
+        if paths:
+            yield Section("Arms", notes=["No tag in the ledger has a seed, such as _s42, so it has no arms."])
         return
-    baseline, results, notes = (
-        baseline or min(arms, key=lambda name: ("baseline" not in name, len(name))),
-        [],
-        [],
-    )
+    baseline = asked.baseline or min(arms, key=lambda name: ("baseline" not in name, len(name)))
+    results, notes = [], []
     try:
-        results = compare_arms(paths, baseline, slice=slice, runs=runs) if len(arms) > 1 else []
+        if len(arms) > 1:
+            results = compare_arms(paths, baseline, slice=asked.slice, runs=asked.runs)
     except NothingToCompareError as error:
         notes.append(str(error))
         LOG.warning(str(error))
-    yield from of_arms(arms, results, slice, notes)
+    yield from of_arms(arms, results, asked.slice, notes)
 
 
 def of_arms(
@@ -51,13 +48,10 @@ def of_arms(
     section, drawn = Section("Arms", notes=list(notes)), list(arms)
     if results:
         baseline = results[0].baseline
-        effects = [plots.Effect(each.arm, each.difference, each.interval, each.verdict) for each in results]
         caption = (
             f"Recall on {slice}, less that of {baseline} on the same seed. A hollow point has no interval."
         )
-        section.figures.append(
-            Chart("verdicts", plots.forest(effects, FLOOR, "difference in recall"), caption)
-        )
+        section.figures.append(Chart("verdicts", plots.forest(results), caption))
         section.tables["verdicts"] = arms_table(results)
         section.notes.append(NOMINAL)
         best = sorted(results, key=lambda each: -each.difference)[: _MAX_ARMS_DRAWN - 1]
@@ -82,18 +76,20 @@ def _cost_charts(arms: Mapping[str, Seeds], slice: str) -> Iterator[Chart]:
     devices: dict[str, dict[str, dict[int, tuple[float, Fraction]]]] = {}
     for name, seeds in arms.items():
         for seed in distinct_seeds(seeds):
-            row, cost = seeds[seed].get(slice.strip().casefold()), cost_of(seeds[seed])
+            row, cost = seeds[seed].get(slice.casefold()), cost_of(seeds[seed])
             if row and row.n and cost and cost.device:
                 point = cost.latency_ms, Fraction(row.found, row.n)
                 devices.setdefault(cost.device, {}).setdefault(name, {})[seed] = point
     for device, timed in devices.items():
         spreads = [_spread(name, seeds) for name, seeds in timed.items()]
-        bars = f" A dot is a seed. A bar is the 95% interval, or under {FEWEST_PAIRS} seeds their range."
-        yield Chart(
-            "recall against latency" + f" {device}" * (len(devices) > 1),
-            plots.arms_against_cost(spreads, "median ms a frame", f"recall on {slice}"),
-            f"On {device}." + bars * any(len(each.seeds) > 1 for each in spreads),
-        )
+        plot = plots.arms_against_cost(spreads, "median ms a frame", f"recall on {slice}")
+        caption = f"On {device}."
+        if any(len(seeds) > 1 for seeds in timed.values()):
+            caption += (
+                f" A dot is a seed. A bar is the 95% interval, or under {FEWEST_PAIRS} seeds their range."
+            )
+        suffix = f" {device}" if len(devices) > 1 else ""
+        yield Chart(f"recall against latency{suffix}", plot, caption)
 
 
 def _spread(name: str, seeds: Mapping[int, tuple[float, Fraction]]) -> plots.Spread:

@@ -35,8 +35,8 @@ def new_panels(titles: Sequence[str], x: str, y: str, height: float, across: int
     for index, title in enumerate(titles):
         first = panels[0] if panels else None
         axes = figure.add_subplot(down, across, index + 1, axisbelow=True, sharex=first, sharey=first)
-        axes.set_xlabel(x * (index + across >= len(titles)))
-        axes.set_ylabel(y * (index % across == 0))
+        axes.set_xlabel(x if index + across >= len(titles) else "")
+        axes.set_ylabel(y if index % across == 0 else "")
         axes.set_title(as_label(title), fontsize=9)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
@@ -59,7 +59,7 @@ def with_legend(figure: Figure, columns: int = 3) -> Figure:
 def as_label(name: str) -> str:
     """matplotlib reads `$` as mathematics, and leaves a name that starts with `_` out of a legend."""
     name = name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :]
-    return " " * name.startswith("_") + name.replace("$", r"\$")
+    return (f" {name}" if name.startswith("_") else name).replace("$", r"\$")
 
 
 def to_bytes(figure: Figure, kind: str) -> bytes:
@@ -67,4 +67,5 @@ def to_bytes(figure: Figure, kind: str) -> bytes:
     with warnings.catch_warnings(), library("matplotlib").rc_context(_SAVING):
         warnings.filterwarnings("ignore", "Glyph")  # the table beside it has the name in the browser's fonts
         figure.savefig(file, format=kind, dpi=130, metadata=_UNDATED.get(kind))
+    figure.set_layout_engine("none")  # it is slow, and the next format takes the same layout
     return file.getvalue()

@@ -10,7 +10,7 @@ from skytile_capture.recording.reader import Recording, recording_of, recordings
 from skytile_edge.errors import InputError
 from skytile_edge.formats.predictions import Predictions, read_predictions
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS
-from skytile_scoring.labels.textfiles import read_text
+from skytile_edge.formats.text import read_text
 
 _JSON_KINDS = {"latency_ms": "benchmarks", "miou": "mask_scores", "vss": "stabilities"}
 
@@ -29,14 +29,15 @@ class Inputs:
 
 def read_inputs(paths: Sequence[Path]) -> Inputs:
     inputs = Inputs()
-    paths = list(
-        dict.fromkeys(path.parent if path.name in (MANIFEST, PREDICTIONS) else path for path in paths)
-    )
+    folders = (path.parent if path.name in (MANIFEST, PREDICTIONS) else path for path in paths)
+    paths = list(dict.fromkeys(folders))
     for path, name in zip(paths, _short_names(paths), strict=True):
         if (path / MANIFEST).is_file():
             inputs.runs[name] = read_predictions(path)
-        elif stems := recordings_in(path) if path.is_dir() else list(filter(None, [recording_of(path)])):
+        elif path.is_dir() and (stems := recordings_in(path)):
             inputs.recordings |= {stem.name: Recording(stem) for stem in stems}
+        elif stem := recording_of(path):
+            inputs.recordings[stem.name] = Recording(stem)
         elif path.is_file() and path.suffix.lower() == ".json":
             kind, content = _read_json(path)
             getattr(inputs, kind)[name] = content

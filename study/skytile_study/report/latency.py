@@ -7,9 +7,8 @@ import numpy as np
 
 from skytile_edge.boxes import Floats
 from skytile_edge.formats.predictions import Predictions
+from skytile_scoring.boxes.cost import describe_settings, device_name, latency_of
 from skytile_scoring.boxes.result import Score
-from skytile_scoring.compare.cost import device_name, latency_of
-from skytile_scoring.compare.runs import describe_settings
 from skytile_scoring.tables import Json
 from skytile_study.report import plots
 from skytile_study.report.parts import Chart, Section
@@ -43,7 +42,7 @@ def timing_of_bench(name: str, bench: Json, whole_frame: bool = False) -> Timing
     watts = f"{timing['watts']:.1f} W" if timing.get("watts") else None
     periods = np.array([(each["until_s"], each["latency_ms"]["p50"]) for each in bench["over_time"]], float)
     return Timing(
-        name + ", whole" * whole_frame,
+        f"{name}, whole" if whole_frame else name,
         device_name(bench["device"]),
         ", ".join(filter(None, (timing["tiles"], zoom, bench["precision"], bench["backend"], watts))),
         {key: float(timing["latency_ms"][key]) for key in _PERCENTILES},
@@ -58,9 +57,8 @@ def latency(timings: Sequence[Timing]) -> Iterator[Section]:
             [each.name, each.settings, *(f"{each.total_ms[k]:.1f}" for k in _PERCENTILES)] for each in own
         ]
         stages = plots.stacked_bars({each.name: each.stages_ms for each in own}, "median ms a frame")
-        series = plots.over_time(
-            {each.name: each.series for each in own if each.series}, "seconds", "ms a frame"
-        )
+        timed = {each.name: each.series for each in own if each.series}
+        series = plots.over_time(timed, "seconds", "ms a frame")
         charts = [
             Chart(f"latency by stage{suffix}", stages, f"Latency by stage, on {device}."),
             Chart(f"latency over time{suffix}", series, "Latency over time. The band reaches the slowest."),
@@ -88,4 +86,5 @@ def _by_device(timings: Sequence[Timing]) -> Iterator[tuple[str, str, list[Timin
     devices = dict.fromkeys(each.device for each in timings)
     for device in devices:
         name = device or "an unknown device"
-        yield name, f" on {name}" * (len(devices) > 1), [each for each in timings if each.device == device]
+        suffix = f" on {name}" if len(devices) > 1 else ""
+        yield name, suffix, [each for each in timings if each.device == device]

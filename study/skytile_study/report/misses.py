@@ -18,7 +18,7 @@ _CROPS, _AROUND_PX, _ZOOM = 16, 48, 3
 
 def missed_targets(name: str, aligned: Alignment) -> Section | None:
     run, truth = aligned.run, aligned.truth
-    is_missed = ~aligned.matcher.matches().found
+    is_missed = ~aligned.matcher.found
     was_run = (np.array(run.statuses) == "ok")[truth.frame]
     missed = truth[is_missed & was_run & (size_px(truth.xyxy) < EDGES_PX[1])]
     if not len(missed):

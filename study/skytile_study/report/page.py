@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
@@ -10,51 +11,32 @@ from skytile_edge.formats.files import refuse_overwrite, write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.libraries import library
 from skytile_scoring.boxes.score import align_split
-from skytile_scoring.compare.arms import PRIMARY
 from skytile_scoring.labels import read_labels
-from skytile_scoring.labels.metadata import StrPaths, as_paths, read_metadata
+from skytile_scoring.labels.metadata import read_metadata
 from skytile_scoring.masks.score import score_masks
+from skytile_scoring.options import ScoreOptions, SliceOptions, StrPaths, as_paths
 from skytile_study.report import accuracy, arms, latency, sections
-from skytile_study.report.inputs import read_inputs
+from skytile_study.report.inputs import Inputs, read_inputs
 from skytile_study.report.maps import map_section
+from skytile_study.report.options import ReportOptions
 from skytile_study.report.paper import paper_files
 from skytile_study.report.parts import Section
 
 _TEMPLATE = Path(__file__).with_name("page.html")
 
 
-def write_report(
-    inputs: StrPaths,
-    out: StrPath,
-    *,
-    labels: StrPath | None = None,
-    split: str | None = None,
-    occlusion: StrPaths = (),
-    manifest: StrPaths = (),
-    baseline: str | None = None,
-    slice: str = PRIMARY,
-    runs: StrPath | None = None,
-    title: str = "skytile report",
-    paper_out: StrPath | None = None,
-    force: bool = False,
-) -> list[str]:
-    """Write one HTML file, and return its sections' titles. The arguments are the command's options."""
-    path = Path(out)
+def write_report(inputs: StrPaths, out: StrPath, **options: Any) -> list[str]:
+    """Write one HTML file, and return its sections' titles. `options` are the command's."""
+    asked, path = ReportOptions(**options), Path(out)
     require_libraries()
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out is {path}. Give a name that ends in .html.")
-    refuse_overwrite(path, force)
-    if paper := None if paper_out is None else Output(Path(paper_out), "paper"):
-        paper.check(paper.earlier(), force)
-    given, metadata = read_inputs(as_paths(inputs)), read_metadata(occlusion, manifest)
-    scored, label_set = {}, None
-    for name, run in given.runs.items() if labels else ():
-        assert labels
-        if run.info.task == "segment":
-            given.mask_scores[name] = score_masks(run.folder, labels, split=split).to_dict()
-            continue
-        label_set = label_set or read_labels(labels)
-        scored[name] = accuracy.ScoredRun.of(name, align_split(run, label_set, split), metadata)
+    refuse_overwrite(path, asked.force)
+    paper = Output(Path(asked.paper_out), "paper") if asked.paper_out else None
+    if paper:
+        paper.check(paper.earlier(), asked.force)
+    given = read_inputs(as_paths(inputs))
+    scored = _scored(given, asked)
     timed = [timing for name, run in given.runs.items() if (timing := latency.timing_of_run(name, run))]
     try:
         benched = [
@@ -69,10 +51,10 @@ def write_report(
     parts = [
         *(map_section(name, run) for name, run in given.runs.items()),
         accuracy.recall(scored),
-        *arms.of_ledgers(given.ledgers, baseline, slice, Path(runs) if runs else None),
+        *arms.of_ledgers(given.ledgers, asked),
         *latency.latency([*timed, *benched]),
         *from_json,
-        latency.cost(timed, {name: run.score for name, run in scored.items()}, slice),
+        latency.cost(timed, {name: run.score for name, run in scored.items()}, asked.slice),
         accuracy.curves(scored),
         accuracy.confusions(scored),
         sections.flights(given.recordings),
@@ -82,13 +64,29 @@ def write_report(
         raise InputError("These inputs hold nothing to show: their runs have no timed frame. Add --labels.")
     if warnings := sections.warnings(given.runs):
         shown.insert(0, warnings)
-    page = render(title, shown)
+    page = render(asked.title, shown)
     if paper:
         with paper:
-            paper.replace(paper_files(shown), force, sync=False)
+            paper.replace(paper_files(shown), asked.force, sync=False)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomic(path, page)
     return [part.title for part in shown]
+
+
+def _scored(given: Inputs, asked: ReportOptions) -> dict[str, accuracy.ScoredRun]:
+    """A segmenter's score joins those that were given."""
+    metadata = read_metadata(asked.occlusion, asked.manifest)
+    if not asked.labels:
+        return {}
+    scored, labels = {}, None
+    for name, run in given.runs.items():
+        if run.info.task == "segment":
+            given.mask_scores[name] = score_masks(run.folder, asked.labels, split=asked.split).to_dict()
+        else:
+            labels = labels or read_labels(asked.labels)
+            aligned = align_split(run, labels, ScoreOptions(**asked.changed(SliceOptions)))
+            scored[name] = accuracy.ScoredRun.of(name, aligned, metadata)
+    return scored
 
 
 def require_libraries() -> None:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
+from itertools import chain, count
 
 from skytile_edge.formats.spreadsheets import to_cell
 from skytile_scoring.tables import Table
@@ -25,7 +25,9 @@ def paper_files(sections: Iterable[Section]) -> Iterator[tuple[str, bytes]]:
 
     def stem_of(folder: str, name: str) -> str:
         plain = f"{folder}/{'-'.join(re.findall('[a-z0-9]+', name.lower()))[:_LONGEST_STEM]}"
-        taken.add(stem := next(s for n in count(1) if (s := plain + f"-{n}" * (n > 1)) not in taken))
+        numbered = (f"{plain}-{number}" for number in count(2))
+        stem = next(each for each in chain([plain], numbered) if each not in taken)
+        taken.add(stem)
         return stem
 
     for section in sections:

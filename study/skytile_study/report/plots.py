@@ -1,4 +1,4 @@
-"""The figures of `tune` and the report. Each takes plain values."""
+"""The figures of `tune` and the report."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -7,9 +7,12 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.libraries import library
+from skytile_scoring.compare.arms import Comparison
+from skytile_scoring.compare.intervals import FLOOR
 from skytile_study.report.figures import GREY, Plot, as_label, new_figure, new_panels, with_legend
 
 _MAX_POINTS = 600
+_MARKERS = "os^D"
 _CLASS_COLOURS = "#d93025", "#1a73e8", "#9334e6", "#202124", "#b06000", "#e52592"
 
 
@@ -25,13 +28,6 @@ class Spread(NamedTuple):
     seeds: dict[int, tuple[float, float]]
     """Each one's milliseconds and recall."""
     interval: tuple[float, float]
-
-
-class Effect(NamedTuple):
-    name: str
-    difference: float
-    interval: tuple[float, float] | None
-    verdict: str
 
 
 class MapLayers(NamedTuple):
@@ -60,7 +56,8 @@ def ground_map(layers: MapLayers) -> Plot:
             axes.plot(*line.T, color=colour, linewidth=1, label=None if index else name)
     for index, (name, objects) in enumerate(layers.objects.items()):
         x, y, _, _ = zip(*objects, strict=True)
-        colour, is_crowd = _CLASS_COLOURS[index % len(_CLASS_COLOURS)], len(objects) > _MAX_POINTS
+        colour = _CLASS_COLOURS[index % len(_CLASS_COLOURS)]
+        is_crowd = len(objects) > _MAX_POINTS
         axes.scatter(x, y, s=8, color=colour, label=as_label(name), zorder=3, rasterized=is_crowd)
         for east, north, radius_m, label in (each for each in objects if each[3]):
             axes.add_patch(patches.Circle((east, north), radius_m, fill=False, color=colour, linewidth=0.6))
@@ -80,9 +77,8 @@ def cost_against_recall(points: Sequence[Point], x: str, y: str, budget_ms: floa
         axes.step([p.ms for p in named], [p.recall for p in named], where="post", color=GREY, linewidth=1)
         axes.axvline(budget_ms, color="black", linestyle=":", label="budget")
     for index, point in enumerate(named):
-        axes.scatter(
-            point.ms, point.recall, marker="os^D"[index // 10 % 4], label=as_label(point.name), zorder=3
-        )
+        marker = _MARKERS[index // 10 % 4]
+        axes.scatter(point.ms, point.recall, marker=marker, label=as_label(point.name), zorder=3)
     axes.set_xlim(left=0)
     return Plot(with_legend(figure, columns=2), ("run", x, y), [point[:3] for point in points])
 
@@ -96,7 +92,7 @@ def arms_against_cost(arms: Sequence[Spread], x: str, y: str) -> Plot:
         ms, recall = seeds.mean(axis=0).tolist()
         axes.plot((ms, ms), arm.interval, "_-", color=colour, linewidth=1)
         axes.scatter(*seeds.T, s=9, color=colour, alpha=0.6, linewidth=0)
-        axes.scatter(ms, recall, color=colour, marker="os^D"[index // 10 % 4], label=as_label(arm.name))
+        axes.scatter(ms, recall, color=colour, marker=_MARKERS[index // 10 % 4], label=as_label(arm.name))
         rows.append((arm.name, "mean", ms, recall, *arm.interval))
         rows += [(arm.name, seed, *each, None, None) for seed, each in arm.seeds.items()]
     axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
@@ -147,7 +143,8 @@ def over_time(series: Mapping[str, tuple[Floats, Floats]], x: str, y: str) -> Pl
     return Plot(with_legend(figure), ("name", x, y, "least", "most"), rows)
 
 
-def forest(effects: Sequence[Effect], floor: float, x: str) -> Plot:
+def forest(effects: Sequence[Comparison]) -> Plot:
+    x = "difference in recall"
     figure, axes = new_figure(x, "", height=1.2 + 0.32 * len(effects))
     colours = {"supported": "tab:green", "refuted": "tab:red", "underpowered": GREY}
     for row, effect in enumerate(effects):
@@ -156,10 +153,10 @@ def forest(effects: Sequence[Effect], floor: float, x: str) -> Plot:
         if effect.interval:
             axes.plot(effect.interval, (row, row), color=colour)
     axes.axvline(0, color="black", linewidth=0.8)
-    axes.axvline(floor, color="black", linestyle=":", label=f"the floor, {floor:+g}")
-    axes.set_yticks(range(len(effects)), [as_label(effect.name) for effect in effects])
+    axes.axvline(FLOOR, color="black", linestyle=":", label=f"the floor, {FLOOR:+g}")
+    axes.set_yticks(range(len(effects)), [as_label(effect.arm) for effect in effects])
     axes.set_ylim(len(effects) - 0.5, -0.5)
-    rows = [(each.name, each.difference, *(each.interval or (None, None)), each.verdict) for each in effects]
+    rows = [(each.arm, each.difference, *(each.interval or (None, None)), each.verdict) for each in effects]
     return Plot(with_legend(figure), ("arm", x, "low", "high", "verdict"), rows)
 
 
@@ -179,11 +176,12 @@ def small_multiples(
     for index, (name, curves) in enumerate(runs.items()):
         style = {"color": f"C{index % 10}", "linestyle": ("-", "--", ":")[index // 10 % 3], "linewidth": 1.2}
         for title, curve in curves.items():
-            rows += [(name, *[title] * bool(kind), *point) for point in np.column_stack(curve).tolist()]
+            key = (name, title) if kind else (name,)
+            rows += [(*key, *point) for point in np.column_stack(curve).tolist()]
             if title in titles:
                 panels[titles.index(title)].plot(*curve, label=as_label(name), **style)
     panels[0].set(xlim=(0, 1), ylim=(0, top))
-    return Plot(with_legend(figure), ("run", *[kind] * bool(kind), x, y), rows)
+    return Plot(with_legend(figure), ("run", kind, x, y) if kind else ("run", x, y), rows)
 
 
 def matrix(counts: Ints, down: Sequence[str], across: Sequence[str], x: str, y: str) -> Plot:
@@ -193,7 +191,7 @@ def matrix(counts: Ints, down: Sequence[str], across: Sequence[str], x: str, y: 
     for row, column in np.argwhere(counts).tolist():
         colour = "white" if shares[row, column] > 0.6 else "black"
         axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, fontsize=8)
-    axes.set_xticks(range(len(across)), list(map(as_label, across)), rotation=90 * (len(across) > 7))
+    axes.set_xticks(range(len(across)), list(map(as_label, across)), rotation=90 if len(across) > 7 else 0)
     axes.set_yticks(range(len(down)), list(map(as_label, down)))
     axes.invert_yaxis()
     axes.grid(False)

@@ -10,6 +10,8 @@ from skytile_scoring.tables import Json, iou_table, persistence_table, slices_ta
 from skytile_study.report import plots
 from skytile_study.report.parts import Chart, Section
 
+_STABILITY_BARS = {"share": "share of voxels", "vss": "VSS", "sbd": "SBD", "entropy": "entropy"}
+
 
 def warnings(runs: Mapping[str, Predictions]) -> Section | None:
     notes = [f"{name}: {warning}" for name, run in runs.items() for warning in run.warnings]
@@ -23,14 +25,14 @@ def flights(recordings: Mapping[str, Recording]) -> Section | None:
     section.notes += [
         f"{name} is simulated." for name, r in recordings.items() if r.info.aircraft.get("simulated")
     ]
-    for column, title in (("fused_height_cm", "height, cm"), ("battery_pct", "battery, %")) if flown else ():
+    for column, title in (("fused_height_cm", "height, cm"), ("battery_pct", "battery, %")):
         series = {
             name: (np.array([row["t_rel"] for row in rows]), np.array([row[column] for row in rows]))
             for name, rows in flown.items()
         }
-        section.figures.append(
-            Chart(title, plots.over_time(series, "seconds", title), f"{title.capitalize()}.")
-        )
+        if series:
+            plot = plots.over_time(series, "seconds", title)
+            section.figures.append(Chart(title, plot, f"{title.capitalize()}."))
     return section if recordings else None
 
 
@@ -48,12 +50,7 @@ def stability(results: Mapping[str, Json]) -> Iterator[Section]:
         strata = result["by_persistence"]
         series = {
             title: {f"OP {stratum}": row[key] for stratum, row in strata.items()}
-            for key, title in (
-                ("share", "share of voxels"),
-                ("vss", "VSS"),
-                ("sbd", "SBD"),
-                ("entropy", "entropy"),
-            )
+            for key, title in _STABILITY_BARS.items()
         }
         caption = "By persistence. A voxel that was seen once has a VSS of 1, whatever its label."
         chart = Chart(f"stability {name}", plots.grouped_bars(series, ""), caption)

@@ -5,10 +5,11 @@ from itertools import groupby
 from pathlib import Path
 
 from skytile_edge.formats.predictions import read_predictions
-from skytile_scoring.boxes.alignment import align
+from skytile_scoring.boxes.ledger import LedgerRow
+from skytile_scoring.boxes.score import align_split
 from skytile_scoring.compare.arms import arms_of
-from skytile_scoring.compare.ledger import LedgerRow
 from skytile_scoring.labels.metadata import read_metadata
+from skytile_scoring.options import ScoreOptions
 from skytile_scoring.tables import Json
 from skytile_study.report import accuracy, arms, latency
 from skytile_study.report.page import render
@@ -37,14 +38,10 @@ def report_files(
     named = {cell.name if _has_seeds(cell) else cell.arm.name: cell for cell in firsts.values()}
     scored = {name: _scored(name, cell, data, store) for name, cell in named.items()}
     ready = {name for name, cell in firsts.items() if not _has_seeds(cell)}
-    notes = [_NO_SEED] * any({each.arm, each.baseline} <= ready for each in study.comparisons)
-    failures = [f"{cell.name}: {cell.error}" for cell in study.failed]
+    notes = [_NO_SEED] if any({each.arm, each.baseline} <= ready for each in study.comparisons) else []
+    problems = [*(f"{cell.name}: {cell.error}" for cell in study.failed), *data.warnings, *study.warnings]
     parts = [
-        Section(
-            "Cells",
-            tables={"cells": cells_table(study.cells, plan.slice)},
-            notes=[*failures, *data.warnings, *study.warnings],
-        ),
+        Section("Cells", tables={"cells": cells_table(study.cells, plan.slice)}, notes=problems),
         *(arms.of_arms(arms_of(rows, Path(LEDGER)), study.comparisons, plan.slice, notes) if rows else ()),
         _budget(study, plan.slice, plan.false_per_frame),
         accuracy.recall(scored, with_warnings=False),
@@ -64,12 +61,10 @@ def _has_seeds(cell: Cell) -> bool:
 
 
 def _scored(name: str, cell: Cell, data: Data, store: Store) -> accuracy.ScoredRun:
-    task = {key: value for key, value in cell.steps["score"].task.items() if key != "labels"}
-    run = read_predictions(
-        store.folder / cell.steps["run"].place, task.pop("conf", None), task.pop("carried", True)
-    )
-    metadata = read_metadata(task.pop("occlusion", ()), task.pop("manifest", ()))
-    return accuracy.ScoredRun.of(name, align(run, data.labels(data.plan.test.labels), **task), metadata)
+    asked = ScoreOptions(**{key: value for key, value in cell.steps["score"].task.items() if key != "labels"})
+    run = read_predictions(store.folder / cell.steps["run"].place, asked.conf, asked.carried)
+    aligned = align_split(run, data.labels(data.plan.test.labels), asked)
+    return accuracy.ScoredRun.of(name, aligned, read_metadata(asked.occlusion, asked.manifest))
 
 
 def _timing(name: str, cell: Cell, store: Store) -> Iterator[latency.Timing]:
@@ -94,11 +89,7 @@ def _record(manifest: Json) -> Section:
     versions: dict[str, dict[str, None]] = {}
     for name, version in (each for step in manifest["steps"].values() for each in step["versions"].items()):
         versions.setdefault(name, {})[version] = None
-    tables = {
-        "inputs": [
-            ["input", "SHA-256"],
-            *([name, digest[:16]] for name, digest in manifest["sha256"].items()),
-        ],
-        "versions": [["library", "version"], *([name, ", ".join(each)] for name, each in versions.items())],
-    }
+    inputs = [[name, digest[:16]] for name, digest in manifest["sha256"].items()]
+    libraries = [[name, ", ".join(each)] for name, each in versions.items()]
+    tables = {"inputs": [["input", "SHA-256"], *inputs], "versions": [["library", "version"], *libraries]}
     return Section("How it was made", tables=tables, listing=manifest["plan"])

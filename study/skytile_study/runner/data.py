@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.text import read_text
 from skytile_edge.phrases import counted, some
 from skytile_edge.sizes import Size
 from skytile_edge.sources import open_source
 from skytile_scoring.boxes.bands import BANDS, band_of
-from skytile_scoring.compare.cost import cost_of_bench
+from skytile_scoring.boxes.cost import cost_of_bench
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.metadata import read_metadata
 from skytile_scoring.labels.pairing import fold, pair_frames
-from skytile_scoring.labels.textfiles import read_text
 from skytile_scoring.labels.yolo_dataset import read_splits
 from skytile_scoring.tables import Json
 from skytile_study.runner.digests import Digests, frames_of
@@ -72,9 +72,8 @@ class Data:
         return path
 
     def _keep_apart(self, entry: Entry, files: Iterable[Path], what: str) -> None:
-        if both := [
-            self._test[digest] for digest in map(self.digests.of_file, files) if digest in self._test
-        ]:
+        digests = map(self.digests.of_file, files)
+        if both := [self._test[digest] for digest in digests if digest in self._test]:
             raise entry.fault(
                 f"{what} holds {counted(len(both), 'file')} of the test split, such as {both[0].name}. The "
                 "test split must choose nothing, or its figures are too good. Give other frames."
@@ -114,10 +113,10 @@ class Data:
 
 
 def check_tables(options: Options) -> None:
-    for name, parameter in (("occlusion", "occlusion"), ("manifest", "manifests")):
-        if (entry := options.get(name)) and entry.value:
+    for name in ("occlusion", "manifest"):
+        if entry := options.get(name):
             with entry.blamed():
-                read_metadata(**{parameter: entry.value})
+                read_metadata(**{name: entry.value})
 
 
 def read_bench(entry: Entry) -> Json:

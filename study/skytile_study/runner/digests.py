@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from skytile_edge.formats.bundle import MANIFEST, Bundle
@@ -33,14 +34,9 @@ class Digests:
     """Each file is read once."""
 
     def __init__(self) -> None:
-        self._files: dict[Path, str] = {}
+        self.of_file = cache(file_digest)
         self.inputs: dict[str, str] = {}
         """By path, all that a key was made of."""
-
-    def of_file(self, path: Path) -> str:
-        if path not in self._files:
-            self._files[path] = file_digest(path)
-        return self._files[path]
 
     def of(self, path: Path) -> str:
         """A file, a bundle or a model's folder."""
@@ -82,5 +78,5 @@ class Digests:
         return digest_of([(path.relative_to(root).as_posix(), self.of_file(path)) for path in files])
 
     def _noted(self, path: Path, digest: str, part: str = "") -> str:
-        self.inputs[f"{path}{f' ({part})' * bool(part)}"] = digest
+        self.inputs[f"{path} ({part})" if part else str(path)] = digest
         return digest

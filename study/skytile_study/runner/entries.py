@@ -1,7 +1,7 @@
 """The values of a plan, each with its key and line, so that any mistake can say where it is."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 from skytile_capture.recording.reader import as_input_error
 from skytile_edge.errors import InputError, explain
-from skytile_flightcards.document import Fields, Lines, nearest, read_document
+from skytile_flightcards.document import Fields, Lines, read_document
 
 _NOTHING = ("", "~", "null")
 
@@ -34,7 +34,8 @@ class Entry:
 
     @property
     def where(self) -> str:
-        return f"{self.plan}, line {self.line}" + f", {self.key}" * bool(self.key)
+        line = f"{self.plan}, line {self.line}"
+        return f"{line}, {self.key}" if self.key else line
 
     @property
     def is_empty(self) -> bool:
@@ -54,31 +55,23 @@ class Entry:
                 raise
             raise self.fault(re.sub(r"(?<!\S)--(?=[a-z])", "", message)) from None
 
-    def fields(self, known: Collection[str] | None = None) -> dict[str, "Entry"]:
+    def fields(self) -> dict[str, "Entry"]:
         if self.is_empty:
             return {}
         if not isinstance(self.value, Fields):
-            raise self.fault("expected `name: value` lines" + (f" ({', '.join(known)})." if known else "."))
+            raise self.fault("expected `name: value` lines.")
         entries = {}
         for name, value in self.value.items():
             line, spelling = self.value.keys_at[name]
             entries[name] = Entry(self.plan, f"{self.key}.{spelling}".lstrip("."), line, value, spelling)
-            if known is not None and name not in known:
-                raise entries[name].unknown(name, known)
         return entries
-
-    def unknown(self, name: str, known: Collection[str]) -> InputError:
-        if ":" in name:
-            return self.fault("there is no such key. Put a space after the colon.")
-        return self.fault(f"there is no such key. {nearest(name, known)}")
 
     def items(self) -> list["Entry"]:
         """A single value is a list of one."""
         if not isinstance(self.value, Lines):
             return [self]
-        return [
-            replace(self, line=n, value=item) for item, n in zip(self.value, self.value.lines, strict=True)
-        ]
+        lines = zip(self.value.lines, self.value, strict=True)
+        return [replace(self, line=line, value=item) for line, item in lines]
 
     def text(self) -> str:
         if not isinstance(self.value, str) or not self.value:
@@ -91,8 +84,9 @@ class Entry:
         text = text if seed is None else text.replace("{seed}", str(seed))
         return (self.plan.parent / (Path.home() / text[2:] if text.startswith("~/") else text)).absolute()
 
-    def existing(self, seed: int | None = None) -> Path:
+    def existing(self, seed: int | None = None) -> "Entry":
+        """With its path as its value."""
         with self.blamed():
             if not (path := self.place(seed)).exists():
                 raise self.fault(f"{path} does not exist. A path starts from the plan's own folder.")
-        return path
+        return replace(self, value=path)

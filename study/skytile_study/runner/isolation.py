@@ -37,10 +37,8 @@ def _attempt(function: StepFunction, folder: Path, task: dict[str, Any]) -> dict
     except Exception as error:  # a model and a user's data can raise anything
         traceback.print_exc()
         answer = {"error": (explain(error) or (f"{type(error).__name__}: {gist(error)}",))[0]}
-    warnings = list(
-        dict.fromkeys([*(each.getMessage() for each in kept.buffer), *answer.pop("warnings", ())])
-    )
-    return answer | {"warnings": warnings, "versions": _versions()}
+    warnings = [*(each.getMessage() for each in kept.buffer), *answer.get("warnings", ())]
+    return answer | {"warnings": list(dict.fromkeys(warnings)), "versions": _versions()}
 
 
 def _versions() -> dict[str, str]:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from skytile_edge import declaration
-from skytile_edge.declaration import Option, StrPath, option
+from skytile_edge.declaration import Option, option
 from skytile_edge.errors import InputError
 from skytile_export.options import USUAL_OVERLAP, ExportOptions
+from skytile_flightcards.document import nearest
 from skytile_ground.pose_options import AUTO_POSE, NO_POSE, NO_TERRAIN
 from skytile_ground.run_options import RunOptions
 from skytile_scoring.options import ScoreOptions
@@ -23,8 +24,6 @@ SPLIT_NAMES = ("train", "val", "test")
 
 @dataclass(frozen=True, kw_only=True)
 class _Training(TrainOptions):
-    weights: StrPath | None = option(None, "COCO weights to start from.")
-    from_scratch: bool = option(False, "Start from random weights.")
     resume: bool = option(False, "Go on with a training that was stopped.")
 
 
@@ -32,21 +31,12 @@ def _without(group: type[declaration.Options], *names: str) -> dict[str, Option]
     return {name: each for name, each in group.declared().items() if name not in names}
 
 
+_SCORES_FILES = ("ledger", "tag", "coco_out", "yolo_out", "force")
 COMMANDS = {
-    "train": _Training.declared(),
+    "train": _without(_Training, "arm", "seeds", "study", "force"),
     "export": _without(ExportOptions, "force"),
     "run": _without(RunOptions, "numbered", "force", "emit", "notify", "send", "soft", "imgsz"),
-    "score": _without(
-        ScoreOptions,
-        "split",
-        "assignment",
-        "false_per_frame",
-        "ledger",
-        "tag",
-        "coco_out",
-        "yolo_out",
-        "force",
-    ),
+    "score": _without(ScoreOptions, "split", "assignment", "false_per_frame", *_SCORES_FILES),
 }
 """The study itself decides what is left out."""
 _IMPLIED = {("export", "overlap"): USUAL_OVERLAP, ("export", "precision"): "fp32"}
@@ -59,8 +49,9 @@ def read_options(command: str, section: Entry | None) -> Options:
     known, options = COMMANDS[command], Options()
     opposites = {f"no_{name}": name for name, each in known.items() if each.default is True}
     opposites |= {"no_zoom": "zoom", "rgb": "bgr"}
-    for typed, entry in section.fields().items() if section else ():
-        typed = typed.lstrip("_")
+    entries = section.fields() if section else {}
+    for key, entry in entries.items():
+        typed = key.lstrip("_")
         name = _OTHER_NAMES.get(typed) or opposites.get(typed) or typed
         if name not in known:
             raise misplaced(entry, name, known)
@@ -76,7 +67,8 @@ def read_options(command: str, section: Entry | None) -> Options:
 def misplaced(entry: Entry, name: str, known: Collection[str]) -> InputError:
     if homes := [command for command, options in COMMANDS.items() if name in options]:
         return entry.fault(f"it is an option of {' and of '.join(homes)}. Put it under `{homes[0]}`.")
-    return entry.unknown(name, known)
+    advice = "Put a space after the colon." if ":" in name else nearest(name, known)
+    return entry.fault(f"there is no such key. {advice}")
 
 
 def changed(command: str, options: Options) -> dict[str, Any]:
@@ -90,14 +82,13 @@ def _value(entry: Entry, option: Option) -> Any:
         return option.read(str(entry.value))
     if entry.is_empty:
         return None
-    is_word = str(entry.value).lower() in _WORDS.get(option.name, ())
-    if is_word:
+    if str(entry.value).lower() in _WORDS.get(option.name, ()):
         return entry.value.lower()
     if option.name == "names":  # a file, or the names themselves
         if isinstance(entry.value, str) and "," not in entry.value and entry.place().is_file():
             return entry.place()
     elif option.is_path:
-        return [item.existing() for item in entry.items()] if option.repeats else entry.existing()
+        return [item.existing().value for item in entry.items()] if option.repeats else entry.existing().value
     if option.repeats and isinstance(entry.value, Mapping):
         return [f"{each.spelling}={each.text()}" for each in entry.fields().values()]
     texts = [item.text() for item in entry.items()]

@@ -12,14 +12,14 @@ from skytile_export.precision.variants import parse_precisions
 from skytile_flightcards.document import as_name, nearest
 from skytile_ground.run_options import RunOptions
 from skytile_scoring.boxes.bands import BANDS
-from skytile_scoring.compare.arms import PRIMARY
 from skytile_scoring.labels.metadata import VERDICTS
 from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_names, read_splits
-from skytile_scoring.options import ScoreOptions
+from skytile_scoring.options import PRIMARY, ScoreOptions
 from skytile_study.runner.entries import Entry
 from skytile_study.runner.options import COMMANDS, Options, changed, misplaced, read_options
 from skytile_study.training.driver import check_data
-from skytile_study.training.recipe import SEEDS, check_preset, known_arm
+from skytile_study.training.options import TrainOptions
+from skytile_study.training.recipe import check_preset, known_arm
 
 MAX_ARMS, MAX_SEEDS, MAX_NAME = 100, 30, 60
 _STRIDE = 32
@@ -66,13 +66,15 @@ class Plan:
 def read_plan(path: Path) -> Plan:
     root = Entry.read(path)
     top = _given(root, _KEYS)
-    if not (named := top["arms"].fields() if "arms" in top else {}) or len(named) > MAX_ARMS:
+    named = top["arms"].fields() if "arms" in top else {}
+    if not 0 < len(named) <= MAX_ARMS:
         example = "whole: {weights: best.onnx}"
         raise top.get("arms", root).fault(f"expected `arms`, with 1 to {MAX_ARMS} such as `{example}`.")
     trains = any({"recipe", "model"} & entry.fields().keys() for entry in named.values())
-    seeds = _seeds(top["seeds"]) if "seeds" in top else list(SEEDS if trains else SEEDS[:1])
+    usual_seeds = TrainOptions().seeds if trains else TrainOptions().seeds[:1]
+    seeds = _seeds(top["seeds"]) if "seeds" in top else usual_seeds
     shared = {command: read_options(command, top.get(command)) for command in COMMANDS}
-    data = replace(top["data"], value=top["data"].existing()) if "data" in top else None
+    data = top["data"].existing() if "data" in top else None
     arms = [_arm(entry, shared, seeds, data) for entry in named.values()]
     val, test = (_split(top.get(name), data, name) for name in ("val", "test"))
     if test is None:
@@ -130,11 +132,12 @@ def _slice(entry: Entry | None) -> str:
 
 def _split(entry: Entry | None, data: Entry | None, name: str) -> Split | None:
     if entry:
-        if missing := {"images", "labels"} - (fields := _given(entry, ("images", "labels"))).keys():
+        fields = _given(entry, ("images", "labels"))
+        if missing := {"images", "labels"} - fields.keys():
             raise entry.fault(
                 f"`{min(missing)}` is missing. Give `{name}: {{images: FOLDER, labels: PATH}}`."
             )
-        return Split(*(replace(fields[key], value=fields[key].existing()) for key in ("images", "labels")))
+        return Split(fields["images"].existing(), fields["labels"].existing())
     if data is None:
         return None
     with data.blamed():
@@ -150,7 +153,7 @@ def _arm(entry: Entry, shared: dict[str, Options], seeds: list[int], data: Entry
     architecture, weights, bundle = _architecture(own), {}, None
     if architecture:
         if "weights" in own:
-            options["train"]["weights"] = replace(own["weights"], value=own["weights"].existing())
+            options["train"]["weights"] = own["weights"].existing()
         options["train"] = _training(architecture, shared["train"], options["train"], data)
     elif "weights" not in own:
         raise entry.fault("give a `recipe` or a `model` to train, or ready `weights`.")
@@ -159,10 +162,11 @@ def _arm(entry: Entry, shared: dict[str, Options], seeds: list[int], data: Entry
             "ready weights are not trained. Add a `recipe` or a `model`, or leave this out."
         )
     else:
-        weights = {seed: own["weights"].existing(seed) for seed in seeds}
+        weights = {seed: own["weights"].existing(seed).value for seed in seeds}
         with own["weights"].blamed():
             for path in weights.values():
-                if not (bundle := Bundle.open(path) if (path / MANIFEST).is_file() else None):
+                bundle = Bundle.open(path) if (path / MANIFEST).is_file() else None
+                if not bundle:
                     check_model_path(path)
     if bundle and "export" in own:
         raise own["export"].fault(f"{bundle.folder} is a bundle already. Give its model, or leave this out.")
@@ -172,7 +176,7 @@ def _arm(entry: Entry, shared: dict[str, Options], seeds: list[int], data: Entry
     _check_classes(options, bundle, data.value if data and architecture else None)
     if architecture and (imgsz := options["export"].get("imgsz")) and (imgsz.value or 0) % _STRIDE:
         raise imgsz.fault(f"it is {imgsz.value}. Give a multiple of {_STRIDE}.")
-    benches = {s: replace(own["bench"], value=own["bench"].existing(s)) for s in seeds if "bench" in own}
+    benches = {seed: own["bench"].existing(seed) for seed in seeds} if "bench" in own else {}
     return Arm(entry.spelling, entry, architecture, weights, benches, options)
 
 
@@ -185,7 +189,7 @@ def _architecture(own: dict[str, Entry]) -> Entry | None:
     if model := own.get("model"):
         if model.place().suffix.lower() not in YAML_SUFFIXES:
             raise model.fault("it takes an architecture's .yaml. A trained model goes in `weights`.")
-        return replace(model, value=model.existing())
+        return model.existing()
     return None
 
 
@@ -214,8 +218,10 @@ def _check_classes(options: dict[str, Options], bundle: Bundle | None, data: Pat
     for entry in (options[command].get("classes") for command in ("export", "run")):
         if entry and entry.value:
             with entry.blamed():
-                if names := bundle.manifest.classes if bundle else data and read_names(data):
-                    class_ids(entry.value, names)
+                if bundle:
+                    class_ids(entry.value, bundle.manifest.classes)
+                elif data:
+                    class_ids(entry.value, read_names(data))
 
 
 def _check_together(options: dict[str, Options], bundle: Bundle | None) -> None:
@@ -239,7 +245,9 @@ def _check_together(options: dict[str, Options], bundle: Bundle | None) -> None:
         raise options["score"]["conf"].fault(
             f"the run keeps no box under {conf:g}. Lower the run's `conf` too."
         )
-    so_far = {name: run[name] for name in run.keys() & {"deadline_ms"}}
+    # One at a time, so that the fault is put at its own line. First come those that others need.
+    so_far = {name: run[name] for name in run.keys() & {"deadline_ms", "serve"}}
     for name in run:
         with options["run"][name].blamed():
-            RunOptions(out=".", **(so_far := so_far | {name: run[name]}))
+            so_far[name] = run[name]
+            RunOptions(out=".", **so_far)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from skytile_edge.errors import InputError
+from skytile_scoring.boxes.cost import Cost, cost_of_bench
+from skytile_scoring.boxes.ledger import LedgerRow
 from skytile_scoring.compare.arms import Comparison, arms_of, compare_seeds
-from skytile_scoring.compare.cost import Cost, cost_of_bench
-from skytile_scoring.compare.ledger import LedgerRow
 from skytile_study.runner.plan import Plan
 from skytile_study.runner.steps import Cell
-from skytile_study.runner.store import STEP_LOG, Store
+from skytile_study.runner.store import STEP_LOG, Record, Store
 
 LEDGER = "ledger.csv"
 _BENCHED = ("tiles", "precision", "zoom")
@@ -65,27 +65,27 @@ class Study:
 
 
 def gather(plan: Plan, cells: Sequence[Cell], store: Store) -> tuple[Study, list[LedgerRow]]:
-    results, rows, warnings = [], [], dict[str, dict[str, None]]()
-    for cell in cells:
-        results.append(result := _result(cell, store))
-        if result.status == "done" and (scored := store.finished(cell.steps["score"])):
-            tag = f"{cell.arm.name}_s{cell.seed}"
-            rows += [LedgerRow(**row | {"tag": tag, "cost": result.cost}) for row in scored.result["ledger"]]
-            for warning in _warnings(cell, store):
+    results = [_result(cell, store) for cell in cells]
+    rows: list[LedgerRow] = []
+    warnings: dict[str, dict[str, None]] = {}
+    for cell, result in zip(cells, results, strict=True):
+        if result.status == "done":
+            records = _records(cell, store)
+            own = {"tag": f"{cell.arm.name}_s{cell.seed}", "cost": result.cost}
+            rows += [LedgerRow(**row | own) for row in records["score"].result["ledger"]]
+            for warning in _warnings(cell, records):
                 warnings.setdefault(warning, {})[cell.arm.name] = None
     notes = [f"{', '.join(arms)}: {warning}" for warning, arms in warnings.items()]
-    arms, comparisons = arms_of(rows, Path(LEDGER)), list[Comparison]()
-    for name in (name for name in arms if name != plan.baseline and plan.baseline in arms):
-        try:
-            pair = name, arms[name], plan.baseline, arms[plan.baseline]
-            comparisons += filter(None, [compare_seeds(*pair, plan.slice.casefold())])
-        except InputError as error:
-            notes.append(f"{name} has no verdict. {error}")
-    if (
-        arms
-        and plan.baseline not in arms
-        and any(each.status == "failed" for each in results if each.arm == plan.baseline)
-    ):
+    arms = arms_of(rows, Path(LEDGER))
+    comparisons: list[Comparison] = []
+    if baseline := arms.pop(plan.baseline, None):
+        for name, seeds in arms.items():
+            try:
+                if compared := compare_seeds(name, seeds, plan.baseline, baseline, plan.slice.casefold()):
+                    comparisons.append(compared)
+            except InputError as error:
+                notes.append(f"{name} has no verdict. {error}")
+    elif arms and any(each.status == "failed" for each in results if each.arm == plan.baseline):
         notes.append(f"The baseline, {plan.baseline}, failed, so there is no verdict.")
     return Study(plan.slice, results, comparisons=comparisons, warnings=notes), rows
 
@@ -98,25 +98,34 @@ def _result(cell: Cell, store: Store) -> CellResult:
                 error = f"Its {step.kind} step failed. {record.error} See {step.place}/{STEP_LOG}"
                 return replace(bare, status="failed", error=error)
         return bare
-    made = {kind: record.result for kind, step in cell.steps.items() if (record := store.finished(step))}
-    bench, logged = cell.bench or made.get("time"), made["run"]["cost"]
-    cost = cost_of_bench(bench) if bench else logged and Cost(**logged)
+    made = {kind: record.result for kind, record in _records(cell, store).items()}
+    cost = None
+    if bench := cell.bench or made.get("time"):
+        cost = cost_of_bench(bench)
+    elif logged := made["run"]["cost"]:
+        cost = Cost(**logged)
     return replace(
         bare,
         status="done",
         settings=made["run"]["settings"],
         score=made["score"]["score"],
-        cost=cost and replace(cost, latency_ms=round(cost.latency_ms, 2)),  # as the ledger holds it
+        cost=replace(cost, latency_ms=round(cost.latency_ms, 2)) if cost else None,  # as the ledger holds it
         budget=made.get("budget"),
     )
 
 
-def _warnings(cell: Cell, store: Store) -> Iterator[str]:
-    records = {kind: record for kind, step in cell.steps.items() if (record := store.finished(step))}
+def _records(cell: Cell, store: Store) -> dict[str, Record]:
+    return {kind: record for kind, step in cell.steps.items() if (record := store.finished(step))}
+
+
+def _warnings(cell: Cell, records: dict[str, Record]) -> Iterator[str]:
     yield from (warning for record in records.values() for warning in record.warnings)
-    if cell.bench and cell.bench.get("bundle_hash") != records["run"].result["bundle_hash"]:
+    if not cell.bench:
+        return
+    ran = records["run"].result
+    if cell.bench.get("bundle_hash") != ran["bundle_hash"]:
         yield "Its `bench` file timed another bundle than the one that was scored. Time a copy of that one."
-    for name in _BENCHED if cell.bench else ():
-        timed, ran = cell.bench and cell.bench.get(name), records["run"].result[name]
-        if (bool(timed) if name == "zoom" else timed) != ran:
-            yield f"Its `bench` file was timed with another {name} setting than its run's, which is {ran}."
+    timed = {**cell.bench, "zoom": bool(cell.bench.get("zoom"))}
+    for name in _BENCHED:
+        if timed.get(name) != ran[name]:
+            yield f"Its `bench` file was timed with another {name} setting than its run's, {ran[name]}."

@@ -11,8 +11,8 @@ from skytile_edge.libraries import install_line
 from skytile_edge.phrases import some
 from skytile_flightcards.document import as_name
 from skytile_study.runner.plan import Plan
-from skytile_study.runner.steps import Cell, Step
-from skytile_study.runner.store import Store
+from skytile_study.runner.steps import Cell
+from skytile_study.runner.store import Step, Store
 from skytile_study.training.with_ultralytics import check_architecture
 
 
@@ -21,22 +21,21 @@ class Pending(NamedTuple):
     cells: list[Cell]
 
 
-def is_named(arm: str, seed: int, name: str) -> bool:
-    return as_name(name) in (as_name(f"{arm}:{seed}"), as_name(arm))
+def is_chosen(arm: str, seed: int, only: Sequence[str]) -> bool:
+    return not only or any(as_name(name) in (as_name(f"{arm}:{seed}"), as_name(arm)) for name in only)
 
 
 def chosen_cells(cells: Sequence[Cell], only: Sequence[str]) -> list[Cell]:
     for name in only:
-        if not any(is_named(cell.arm.name, cell.seed, name) for cell in cells):
+        if not any(is_chosen(cell.arm.name, cell.seed, [name]) for cell in cells):
             raise InputError(f"--only is {name!r}, and the cells are: {some((c.name for c in cells), 30)}.")
-    return [
-        cell for cell in cells if not only or any(is_named(cell.arm.name, cell.seed, name) for name in only)
-    ]
+    return [cell for cell in cells if is_chosen(cell.arm.name, cell.seed, only)]
 
 
 def missing_steps(cells: Sequence[Cell], store: Store) -> list[Pending]:
     """Seed by seed, so that pairs come early. Timing is last, so that all arms are timed together."""
-    seeds, pending = list(dict.fromkeys(cell.seed for cell in cells)), dict[str, Pending]()
+    seeds = list(dict.fromkeys(cell.seed for cell in cells))
+    pending: dict[str, Pending] = {}
     for cell in sorted(cells, key=lambda cell: seeds.index(cell.seed)):
         for place, step in {step.place: step for end in cell.ends for step in store.missing(end)}.items():
             pending.setdefault(place, Pending(step, [])).cells.append(cell)

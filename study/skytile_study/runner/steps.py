@@ -1,7 +1,7 @@
 """Turns a plan into steps. A step's key is a digest of its inputs, so equal work is one step."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,15 @@ from skytile_study.runner.data import Data, check_tables, read_bench
 from skytile_study.runner.digests import digest_of
 from skytile_study.runner.options import changed
 from skytile_study.runner.plan import Arm, Split
+from skytile_study.runner.store import Step, Store
 
-_KEY_LENGTH = 12
 _NOT_IN_A_KEY = ("workers", "device", "resume")  # they differ from machine to machine
-_MODEL_OPTIONS = ModelOptions.declared()
+_FORMER_DEFAULTS = {"export": ("tiles", "2x2"), "run": ("conf", USUAL_CONF), "time": ("conf", USUAL_CONF)}
+"""A step that was stored in the first format has no such value in its key."""
 _NOT_BENCHED = ("track", "deadline_ms", "target_cm")
 _ONLY_OF_THE_TEST = ("conf", "occlusion", "manifest")
+
+Task = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -27,21 +30,6 @@ class Input:
 
     path: Path
     digest: str
-
-
-@dataclass(frozen=True)
-class Step:
-    kind: str
-    task: dict[str, Any]
-    """The arguments of the function of that name, with paths."""
-    inputs: dict[str, Any]
-    """The same with digests, and with the place of the step that it needs."""
-    needs: "Step | None"
-
-    @property
-    def place(self) -> str:
-        """Its folder, within the study's."""
-        return f"{self.kind}/{digest_of([self.kind, self.inputs])[:_KEY_LENGTH]}"
 
 
 @dataclass(frozen=True)
@@ -68,7 +56,7 @@ class Cell:
         return self.steps["score"].task.get("conf") or self.steps["run"].task.get("conf") or USUAL_CONF
 
 
-def cells_of(data: Data) -> Iterator[Cell]:
+def cells_of(data: Data, store: Store) -> Iterator[Cell]:
     plan = data.plan
     test = _inputs_of(data, plan.test)
     for arm in plan.arms:
@@ -80,11 +68,11 @@ def cells_of(data: Data) -> Iterator[Cell]:
             del run["conf"]  # only a folder can have another of its own, so typing it changes no step's key
         export.setdefault("frame", format_size(data.frame))
         for seed in plan.seeds:
-            steps = _to_a_bundle(data, arm, seed, train, export)
+            steps = _to_a_bundle(data, store, arm, seed, train, export)
             made = steps.get("export")
             bundle = {} if made else {"source": Input(arm.weights[seed], data.digests.of(arm.weights[seed]))}
-            steps["run"] = _step("run", made, bundle | run | {"images": test["images"]})
-            steps["score"] = _step("score", steps["run"], score | {"labels": test["labels"]})
+            steps["run"] = _step(store, "run", made, bundle | run | {"images": test["images"]})
+            steps["score"] = _step(store, "score", steps["run"], score | {"labels": test["labels"]})
             if plan.val and plan.false_per_frame is not None:
                 task = {
                     "false_per_frame": plan.false_per_frame,
@@ -93,31 +81,30 @@ def cells_of(data: Data) -> Iterator[Cell]:
                     "running": {name: run[name] for name in run.keys() - {"conf", "annotate", "record"}},
                     "scoring": {name: score[name] for name in score.keys() - _ONLY_OF_THE_TEST},
                 }
-                steps["budget"] = _step("budget", made, bundle | task)
+                steps["budget"] = _step(store, "budget", made, bundle | task)
             bench = read_bench(arm.bench[seed]) if arm.bench else None
             if bench:
                 data.digests.of(arm.bench[seed].value)
             elif run.keys().isdisjoint(_NOT_BENCHED):
-                timed = {name: run[name] for name in run.keys() & {*_MODEL_OPTIONS, "stretch"}}
-                steps["time"] = _step("time", made, bundle | timed | {"images": test["images"]})
+                timed = {name: run[name] for name in run.keys() & {*ModelOptions.declared(), "stretch"}}
+                steps["time"] = _step(store, "time", made, bundle | timed | {"images": test["images"]})
             yield Cell(arm, seed, steps, bench)
 
 
-def _to_a_bundle(data: Data, arm: Arm, seed: int, train: Json, export: Json) -> dict[str, Step]:
+def _to_a_bundle(data: Data, store: Store, arm: Arm, seed: int, train: Task, export: Task) -> dict[str, Step]:
     if arm.architecture and data.plan.data:
         model = arm.architecture.value
-        task = {
-            "data": Input(data.plan.data.value, data.training),
-            "arm": Input(model, digest_of([model.stem, data.digests.of(model)]))
-            if isinstance(model, Path)
-            else model,
-            "seed": seed,
-        }
-        trained = _step("train", None, {name: train[name] for name in train.keys() - {"from_scratch"}} | task)
-        return {"train": trained, "export": _step("export", trained, export)}
-    if ((weights := arm.weights[seed]) / MANIFEST).is_file():
+        if isinstance(model, Path):
+            model = Input(model, digest_of([model.stem, data.digests.of(model)]))
+        task = train | {"data": Input(data.plan.data.value, data.training), "arm": model, "seed": seed}
+        task.pop("from_scratch", None)
+        trained = _step(store, "train", None, task)
+        return {"train": trained, "export": _step(store, "export", trained, export)}
+    weights = arm.weights[seed]
+    if (weights / MANIFEST).is_file():
         return {}
-    return {"export": _step("export", None, {**export, "source": Input(weights, data.digests.of(weights))})}
+    source = Input(weights, data.digests.of(weights))
+    return {"export": _step(store, "export", None, export | {"source": source})}
 
 
 def _inputs_of(data: Data, split: Split) -> dict[str, Input]:
@@ -128,7 +115,7 @@ def _inputs_of(data: Data, split: Split) -> dict[str, Input]:
     }
 
 
-def _options(data: Data, arm: Arm, command: str) -> dict[str, Any]:
+def _options(data: Data, arm: Arm, command: str) -> Task:
     options = changed(command, entries := arm.options[command])
     for name, value in options.items():
         with entries[name].blamed():
@@ -143,10 +130,13 @@ def _options(data: Data, arm: Arm, command: str) -> dict[str, Any]:
     return options
 
 
-def _step(kind: str, needs: Step | None, task: Json) -> Step:
-    keyed = {name: value for name, value in task.items() if name not in _NOT_IN_A_KEY}
-    inputs = _plain(keyed, "digest") | ({"source": needs.place} if needs else {})
-    return Step(kind, _plain(task, "path"), inputs, needs)
+def _step(store: Store, kind: str, needs: Step | None, task: Task) -> Step:
+    inputs = _plain({name: value for name, value in task.items() if name not in _NOT_IN_A_KEY}, "digest")
+    if needs:
+        inputs["source"] = needs.place
+    step = Step(kind, _plain(task, "path"), inputs, needs)
+    former = replace(step, inputs=dict(item for item in inputs.items() if item != _FORMER_DEFAULTS.get(kind)))
+    return former if former != step and store.has_first_format(former) else step
 
 
 def _plain(value: Any, part: str) -> Any:

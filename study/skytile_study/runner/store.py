@@ -2,8 +2,8 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,26 @@ from pydantic import BaseModel
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.output import Output
-from skytile_study.runner.digests import file_digest
-from skytile_study.runner.isolation import call_apart
-from skytile_study.runner.steps import Step
+from skytile_study.runner.digests import digest_of, file_digest
+from skytile_study.runner.isolation import StepFunction, call_apart
 
-RECORD, STEP_LOG, FORMAT = "step.json", "log.txt", 1
+RECORD, STEP_LOG, FORMAT = "step.json", "log.txt", 2
+_KEY_LENGTH = 12
 
-Work = Mapping[str, Callable[..., Mapping[str, Any]]]
-"""By kind of step: a function of its folder and its task, that returns fields of a `Record`."""
+
+@dataclass(frozen=True)
+class Step:
+    kind: str
+    task: dict[str, Any]
+    """The arguments of the function of that name, with paths."""
+    inputs: dict[str, Any]
+    """The same with digests, and with the place of the step that it needs."""
+    needs: "Step | None"
+
+    @property
+    def place(self) -> str:
+        """Its folder, within the study's."""
+        return f"{self.kind}/{digest_of([self.kind, self.inputs])[:_KEY_LENGTH]}"
 
 
 class Record(BaseModel):
@@ -53,6 +65,11 @@ class Store:
                 return record
         return None
 
+    def has_first_format(self, step: Step) -> bool:
+        with suppress(OSError, InputError):
+            return read_manifest(self.folder / step.place / RECORD, Record, FORMAT).format == 1
+        return False
+
     def finished(self, step: Step) -> Record | None:
         return record if (record := self.record(step)) and record.error is None else None
 
@@ -60,8 +77,11 @@ class Store:
         """What must run, in order, for a step to be finished."""
         return [] if step is None or self.finished(step) else [*self.missing(step.needs), step]
 
-    def make(self, step: Step, work: Work) -> Record:
-        """If another process is at the same step, this waits for it, and takes its result."""
+    def make(self, step: Step, function: StepFunction) -> Record:
+        """`function` takes the step's folder and its task, and returns fields of a `Record`.
+
+        If another process is at the same step, this waits for it, and takes its result.
+        """
         with Output(self.folder / step.place, "step", waits=True) as output:
             if record := self.finished(step):
                 return record
@@ -70,7 +90,7 @@ class Store:
             task, start = dict(step.task), time.monotonic()
             if step.needs and (needed := self.finished(step.needs)):
                 task["source"] = str(self.folder / step.needs.place / needed.product)
-            answer = call_apart(work[step.kind], task, output.begin(STEP_LOG))
+            answer = call_apart(function, task, output.begin(STEP_LOG))
             output.seal([STEP_LOG])
             paths = {name: output.folder / name for name in answer.pop("files", ())}
             record = Record(

@@ -13,8 +13,9 @@ from skytile_edge.formats.bundle import sha256
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.ownership import is_inside
 from skytile_edge.formats.spreadsheets import to_csv
+from skytile_edge.formats.text import read_text
+from skytile_scoring.boxes.ledger import LedgerRow, ledger_with_costs
 from skytile_scoring.compare.arms import Comparison
-from skytile_scoring.compare.ledger import LedgerRow, ledger_with_costs
 from skytile_scoring.tables import Json
 from skytile_study.runner.data import Data
 from skytile_study.runner.digests import digest_of, file_digest
@@ -52,7 +53,8 @@ class Summary(Output):
                 self._saved = saved
                 foreign = [name for name in saved["files"] if is_inside(name) and self.is_foreign(name)]
                 self.seal(name for name in foreign if file_digest(self.folder / name) == saved["files"][name])
-                self.seal([MANIFEST] * self.is_foreign(MANIFEST))
+                if self.is_foreign(MANIFEST):
+                    self.seal([MANIFEST])
         return self
 
     def check_names(self) -> None:
@@ -80,12 +82,13 @@ class Summary(Output):
 
 def manifest_of(data: Data, cells: Sequence[Cell], store: Store, study: Study) -> dict[str, Any]:
     """With what each step was given and which libraries it used. Paths start from the plan's folder."""
-    plan, steps = data.plan, {step.place: step for cell in cells for step in cell.steps.values()}
-    home, records = f"{plan.path.parent.absolute()}{os.sep}", map(store.record, steps.values())
+    plan = data.plan
+    home = f"{plan.path.parent.absolute()}{os.sep}"
+    records = {step.place: store.record(step) for cell in cells for step in cell.steps.values()}
     return {
         "format": FORMAT,
         "skytile": version("skytile"),
-        "plan": plan.path.read_text("utf-8-sig"),
+        "plan": read_text(plan.path),
         "baseline": plan.baseline,
         "slice": plan.slice,
         "sha256": {name.removeprefix(home): digest for name, digest in data.digests.inputs.items()},
@@ -94,7 +97,7 @@ def manifest_of(data: Data, cells: Sequence[Cell], store: Store, study: Study) -
         "warnings": study.warnings,
         "steps": {
             place: record.model_dump(exclude={"format", "product", "result"})
-            for place, record in zip(steps, records, strict=True)
+            for place, record in records.items()
             if record
         },
     }
@@ -107,9 +110,8 @@ def _cell_row(cell: CellResult, slice: str) -> dict[str, object]:
 
 def _verdict_row(each: Comparison) -> dict[str, object]:
     ends = dict(zip(("low", "high"), each.interval or (), strict=False))
-    return _rounded(
-        asdict(each) | (asdict(each.cost) if each.cost else {}) | ends | {"seeds": len(each.seeds)}
-    )
+    cost = asdict(each.cost) if each.cost else {}
+    return _rounded(asdict(each) | cost | ends | {"seeds": len(each.seeds)})
 
 
 def _rounded(row: Json) -> dict[str, object]:

@@ -1,39 +1,29 @@
 """`train`: each seed of an arm in turn, with `RUN_STATUS.csv` true at every moment."""
 
-import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import LOG, InputError, SkytileError, gist
+from skytile_edge.formats.bundle import sha256
 from skytile_edge.formats.files import write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.spreadsheets import read_sheet, write_sheet
 from skytile_edge.libraries import offline_ultralytics
 from skytile_export.models.pickles import safe_checkpoints
-from skytile_scoring.compare.trainings import STATUS as STATUS
+from skytile_scoring.compare.trainings import STATUS
 from skytile_scoring.labels.metadata import ASSIGNMENT, read_assignment
 from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_splits, read_yaml
 from skytile_study.training import with_ultralytics
-from skytile_study.training.options import TrainOptions
-from skytile_study.training.recipe import (
-    ARCHITECTURE,
-    ARMS,
-    BEST,
-    FASTER_RCNN,
-    SEEDS,
-    Recipe,
-    check_preset,
-    fitness,
-    known_arm,
-)
+from skytile_study.training.options import ARMS, FASTER_RCNN
+from skytile_study.training.recipe import ARCHITECTURE, BEST, Recipe, check_preset, fitness, known_arm
 
 COMPLETED = "completed"
 _COLUMNS = (
@@ -45,60 +35,56 @@ _RECIPE, _RESULTS = "recipe.json", "results.csv"
 _FILES = (
     *(_RECIPE, DONE, _RESULTS, ARCHITECTURE, "args.yaml", BEST, "weights/last.pt"),
     *(f"{arm}.yaml" for arm in ARMS),
-    *(
-        "results.png",
-        "labels*.jpg",
-        "*_curve.png",
-        "confusion_matrix*.png",
-        "train_batch*.jpg",
-        "val_batch*.jpg",
-    ),
+    *("results.png", "*_curve.png", "confusion_matrix*.png"),
+    *("labels*.jpg", "train_batch*.jpg", "val_batch*.jpg"),
 )
 """What the trainers write, which choose their own names."""
-_MAY_CHANGE = ("workers", "device", "data", "weights", "model")  # a run may move to another machine
+_FIXED = ("arm", "preset", "seed", "imgsz", "batch", "epochs", "patience")
+"""A stopped run goes on only with these unchanged. It may move to another machine."""
 
 
-def train(
-    data: StrPath,
-    out: StrPath,
-    *,
-    arm: StrPath = "yolov8n",
-    weights: StrPath | None,
-    seeds: Sequence[int] = SEEDS,
-    study: str = "",
-    force: bool = False,
-    **options: Any,
-) -> dict[str, str]:
+def train(data: StrPath, out: StrPath, **options: Any) -> dict[str, str]:
     """Train an arm on each seed, and return each run's status. `weights` of None trains from scratch.
 
     `arm` is one of the study's, or a model's YAML file. A run that completed is left alone, and one that
     stopped goes on. A seed that crashes does not stop the others.
     """
-    model = Path(arm).absolute() if Path(arm).suffix.lower() in YAML_SUFFIXES else None
-    arm = model.stem if model else known_arm(str(arm))
-    start = None if weights is None else Path(weights).resolve()
-    settings = vars(TrainOptions(**options)).copy()
-    trust = settings.pop("trust")
-    recipe = Recipe(Path(data).resolve(), arm, seed=0, weights=start, model=model, **settings)
-    _check(recipe, study)
-    name = "_".join(filter(None, (study, arm, recipe.preset * (recipe.preset != "baseline"))))
-    runs = {Path(out).resolve() / f"{name}_s{seed}": replace(recipe, seed=seed) for seed in seeds}
+    recipe = _recipe(Path(data).resolve(), options)
+    _check(recipe)
+    preset = None if recipe.preset == "baseline" else recipe.preset
+    name = "_".join(filter(None, (recipe.study, recipe.arm, preset)))
+    runs = {Path(out).resolve() / f"{name}_s{seed}": replace(recipe, seed=seed) for seed in recipe.seeds}
     with ExitStack() as stack:
-        stack.enter_context(safe_checkpoints(trust))
+        stack.enter_context(safe_checkpoints(recipe.trust))
         outputs = {folder: stack.enter_context(Output(folder, "train", _written)) for folder in runs}
         for folder, each in runs.items():
-            _check_folder(outputs[folder], each, force)
-        for output in outputs.values() if force else ():
-            stack.enter_context(_set_aside(output, lambda: any((at / _RESULTS).exists() for at in runs)))
+            _check_folder(outputs[folder], each)
+        if recipe.force:
+            for output in outputs.values():
+                stack.enter_context(_set_aside(output, lambda: any((at / _RESULTS).exists() for at in runs)))
         return {folder.name: _run(outputs[folder], each) for folder, each in runs.items()}
 
 
-def _check(recipe: Recipe, study: str) -> None:
+def _recipe(data: Path, options: dict[str, Any]) -> Recipe:
+    asked = Recipe(data=data, **options)
+    is_unsaid = "weights" not in options and not asked.from_scratch
+    if is_unsaid or (asked.weights and asked.from_scratch):
+        raise InputError(
+            "Give --weights, a COCO checkpoint such as yolov8n.pt, as the study did; or --from-scratch. "
+            "skytile downloads nothing."
+        )
+    weights = None if asked.weights is None else Path(asked.weights).resolve()
+    if (model := Path(asked.arm)).suffix.lower() in YAML_SUFFIXES:
+        return replace(asked, weights=weights, arm=model.stem, model=model.absolute())
+    return replace(asked, weights=weights, arm=known_arm(asked.arm))
+
+
+def _check(recipe: Recipe) -> None:
     check_preset(recipe.preset, "" if recipe.model else recipe.arm)
-    if not re.fullmatch(r"[\w.-]*", study):
-        raise InputError(f"--study is {study!r}. Give letters and digits, such as M4.")
+    if not re.fullmatch(r"[\w.-]*", recipe.study):
+        raise InputError(f"--study is {recipe.study!r}. Give letters and digits, such as M4.")
     for path in filter(None, (recipe.data, recipe.weights, recipe.model)):
-        if not path.is_file():
+        if not Path(path).is_file():
             raise InputError(f"{path} is not a file.")
     check_data(recipe.data)
     offline_ultralytics()
@@ -121,9 +107,9 @@ def check_data(data: Path) -> None:
 
 
 def _settings(recipe: Recipe) -> dict[str, object]:
-    settings = {key: value for key, value in asdict(recipe).items() if key not in _MAY_CHANGE}
+    settings = {name: getattr(recipe, name) for name in _FIXED}
     if recipe.model:
-        settings["model"] = hashlib.sha256(recipe.model.read_bytes()).hexdigest()[:12]
+        settings["model"] = sha256(recipe.model.read_bytes())[:12]
     return settings | {"pretrained": recipe.weights is not None}
 
 
@@ -135,9 +121,9 @@ def _written(folder: Path) -> list[str]:
     return _named_as_ours(folder) if "arm" in json.loads((folder / _RECIPE).read_bytes()) else []
 
 
-def _check_folder(output: Output, recipe: Recipe, force: bool) -> None:
+def _check_folder(output: Output, recipe: Recipe) -> None:
     folder, settings = output.folder, _settings(recipe)
-    if force or not output.owns(_RECIPE):
+    if recipe.force or not output.owns(_RECIPE):
         output.check(_named_as_ours(folder), force=True)
         return
     earlier = json.loads((folder / _RECIPE).read_bytes())

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from skytile_edge.errors import InputError
 from skytile_edge.sources.images import SUFFIXES
-from skytile_scoring.labels.textfiles import read_text
+from skytile_scoring.labels.textfiles import read_list
 from skytile_scoring.labels.yolo_dataset import read_splits
 
 
@@ -17,7 +17,7 @@ def training_images(data: Path, split: str) -> list[Path]:
         if place.is_dir():
             images += [path for path in sorted(place.rglob("[!.]*")) if path.suffix.lower() in SUFFIXES]
         else:
-            images += [place.parent / line.strip() for line in read_text(place).splitlines() if line.strip()]
+            images += [place.parent / name for name in read_list(place)]
     if not images:
         raise InputError(f"{data} has no images in its `{split}`.")
     return images

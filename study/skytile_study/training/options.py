@@ -1,15 +1,34 @@
 """The options of `train`. Their defaults are SOCC-Bench's."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from skytile_edge.declaration import Options, option
+from skytile_edge.declaration import Options, StrPath, option
+from skytile_edge.errors import InputError
 from skytile_edge.sizes import MAX_INPUT_PX
+
+FASTER_RCNN = "faster-rcnn"
+ARMS = ("yolov8n", "yolov8n-p2", "yolov8n-cbam", "yolov8n-p2-cbam", "yolov8s", "rtdetr-l", FASTER_RCNN)
+
+
+def _read_seeds(given: str | Iterable[int]) -> list[int]:
+    if not isinstance(given, str):
+        return list(given)
+    if not all(part.strip().isdecimal() and len(part) < 10 for part in given.split(",")):
+        raise InputError(f"--seeds is {given!r}. Give whole numbers, such as 42,123,456.")
+    return list(map(int, given.split(",")))
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(Options):
-    HEADING = "Training"
-
+    arm: str = option("yolov8n", f"{', '.join(ARMS)}, or a MODEL.yaml.", "NAME", canonical=os.fspath)
+    weights: StrPath | None = option(None, "COCO weights to start from.", "FILE")
+    from_scratch: bool = option(False, "Start from random weights.")
+    seeds: Any = option("42,123,456", "One training for each.", "A,B,C", canonical=_read_seeds)
+    study: str = option("", "Starts each run's name.", "M4")
+    force: bool = option(False, "Start again, in place of earlier runs.")
     preset: str = option(
         "baseline", "How the images are augmented.", choices=("baseline", "augmented"), canonical=str.lower
     )

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skytile_edge.errors import InputError
-from skytile_study.training.options import TrainOptions
+from skytile_study.training.options import ARMS, FASTER_RCNN, TrainOptions
 
-FASTER_RCNN = "faster-rcnn"
-ARMS = ("yolov8n", "yolov8n-p2", "yolov8n-cbam", "yolov8n-p2-cbam", "yolov8s", "rtdetr-l", FASTER_RCNN)
 ALIASES = {
     "baseline": "yolov8n",
     "p2": "yolov8n-p2",
@@ -21,26 +19,17 @@ PRESETS: dict[str, dict[str, float]] = {
     "baseline": {},
     "augmented": {"scale": 0.75, "degrees": 8.0, "close_mosaic": 15},
 }
-SEEDS = (42, 123, 456)
 ARCHITECTURE = "architecture.yaml"
 """In a run's folder: the user's own model, as it was trained."""
 BEST = "weights/best.pt"
 
 
-@dataclass(frozen=True)
-class Recipe:
+@dataclass(frozen=True, kw_only=True)
+class Recipe(TrainOptions):
+    """One training. Its `weights` are loaded where name and shape match."""
+
     data: Path
-    arm: str
-    preset: str
-    seed: int
-    weights: Path | None
-    """COCO weights, loaded where name and shape match."""
-    imgsz: int = TrainOptions.imgsz
-    batch: int = TrainOptions.batch
-    epochs: int = TrainOptions.epochs
-    patience: int = TrainOptions.patience
-    workers: int = TrainOptions.workers
-    device: str | None = None
+    seed: int = 0
     model: Path | None = None
     """The user's own architecture, as Ultralytics' YAML. `arm` is then its name."""
 

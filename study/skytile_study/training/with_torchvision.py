@@ -13,6 +13,7 @@ from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.ops import FrozenBatchNorm2d
 
 from skytile_edge.boxes import area
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import LOG, InputError, gist
 from skytile_edge.formats.files import write_atomic
 from skytile_edge.formats.spreadsheets import write_sheet
@@ -30,7 +31,7 @@ _RATE_AN_IMAGE, _WARM_UP_STEPS = 0.02 / 16, 500  # torchvision's own reference r
 _COLUMNS = ("epoch", "train/loss", "metrics/mAP50(B)", "metrics/mAP50-95(B)")
 
 
-def build(classes: int, imgsz: int, weights: Path | None) -> Any:
+def build(classes: int, imgsz: int, weights: StrPath | None) -> Any:
     """Pretrained batch norms are frozen; new ones must learn."""
     backbone = resnet_fpn_backbone(
         backbone_name="resnet50",
@@ -82,14 +83,16 @@ class _Frames(torch.utils.data.Dataset):  # type: ignore[misc]
 
 def train(recipe: Recipe, folder: Path) -> None:
     """Goes on from `weights/last.pt` where there is one."""
-    labels, last = read_labels(recipe.data), folder / "weights" / "last.pt"
+    labels = read_labels(recipe.data)
+    last = folder / "weights" / "last.pt"
     names = [labels.names[index] for index in sorted(labels.names)]
     device = recipe.device or ("cuda" if torch.cuda.is_available() else "cpu")
     device = f"cuda:{device}" if device.isdigit() else device
     torch.manual_seed(recipe.seed)
     model = build(len(names), recipe.imgsz, recipe.weights).to(device)
     learning = [each for each in model.parameters() if each.requires_grad]
-    optimiser, history = torch.optim.SGD(learning, 1.0, momentum=0.9, weight_decay=1e-4), []
+    optimiser = torch.optim.SGD(learning, 1.0, momentum=0.9, weight_decay=1e-4)
+    history = []
     if last.exists():
         saved = torch.load(last, map_location=device, weights_only=False)
         model.load_state_dict(saved["model"].state_dict())
@@ -114,9 +117,8 @@ def train(recipe: Recipe, folder: Path) -> None:
         if _best_epoch(history) == len(history):
             _save(checkpoint, last.with_name("best.pt"))
         _save(checkpoint | {"optimiser": optimiser.state_dict(), "history": history}, last)
-        write_sheet(
-            folder / "results.csv", _COLUMNS, (dict(zip(_COLUMNS, row, strict=True)) for row in history)
-        )
+        rows = (dict(zip(_COLUMNS, row, strict=True)) for row in history)
+        write_sheet(folder / "results.csv", _COLUMNS, rows)
         LOG.info("Epoch %d: loss %.4f, mAP50 %.4f, mAP50-95 %.4f", *history[-1])
 
 
@@ -129,9 +131,8 @@ def _run_epoch(model: Any, optimiser: Any, batches: Any, recipe: Recipe, epoch: 
     total = 0.0
     for step, batch in enumerate(batches, start=epoch * len(batches)):
         decay = (1 + math.cos(math.pi * step / (recipe.epochs * len(batches)))) / 2
-        optimiser.param_groups[0]["lr"] = (
-            _RATE_AN_IMAGE * recipe.batch * min(1, (step + 1) / _WARM_UP_STEPS) * decay
-        )
+        warm_up = min(1, (step + 1) / _WARM_UP_STEPS)
+        optimiser.param_groups[0]["lr"] = _RATE_AN_IMAGE * recipe.batch * warm_up * decay
         targets = [{name: value.to(device) for name, value in target.items()} for _, target in batch]
         loss: Any = sum(model([image.to(device) for image, _ in batch], targets).values())
         if not torch.isfinite(loss):
@@ -150,7 +151,7 @@ def _validate(model: Any, batches: Any, device: str) -> tuple[float, float]:
         for batch in batches:
             found += model([image.to(device) for image, _ in batch])
             truth += [target | {"scores": torch.ones(len(target["labels"]))} for _, target in batch]
-    map50, map50_95 = mean_ap(Matcher(_boxes(found), _boxes(truth), _boxes(truth)[np.empty(0, int)]))
+    map50, map50_95 = mean_ap(Matcher(_boxes(found), _boxes(truth)))
     return map50 or 0.0, map50_95 or 0.0
 
 

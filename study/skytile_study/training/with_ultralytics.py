@@ -10,6 +10,7 @@ from unittest import mock
 import yaml
 
 from skytile_edge.errors import InputError, gist
+from skytile_edge.formats.text import read_text
 from skytile_edge.libraries import offline_ultralytics
 from skytile_scoring.labels.yolo_dataset import read_yaml
 from skytile_study.training.recipe import ARCHITECTURE, BEST, PRESETS, Recipe
@@ -35,7 +36,7 @@ def own_architecture(path: Path) -> dict[str, Any]:
     """At the scale that its `scale` gives, or else its name, as in yolov8s-mine.yaml; or else its first."""
     if not {"backbone", "head"} <= read_yaml(path).keys():
         raise InputError(f"{path} is not a model in Ultralytics' form: it lacks a `backbone` or a `head`.")
-    config = {"nc": 1} | yaml.safe_load(path.read_text("utf-8-sig"))
+    config = {"nc": 1} | yaml.safe_load(read_text(path))
     if isinstance(scales := config.get("scales"), dict) and scales:
         scale = config.get("scale") or _tasks().guess_model_scale(path) or next(iter(scales))
         if scale not in scales:

@@ -22,8 +22,9 @@ class Cost:
     joules_per_frame: float | None = None
 
     def ratio_to(self, other: "Cost | None") -> float | None:
-        is_comparable = other and self.device and self.device == other.device
-        return self.latency_ms / other.latency_ms if other and is_comparable and other.latency_ms else None
+        if other and other.latency_ms and self.device and self.device == other.device:
+            return self.latency_ms / other.latency_ms
+        return None
 
 
 def device_name(device: Mapping[str, Any]) -> str:
@@ -33,9 +34,24 @@ def device_name(device: Mapping[str, Any]) -> str:
     return ", ".join(str(part) for part in parts if part)
 
 
+def describe_settings(run: Predictions) -> str:
+    settings = run.info.settings
+    deadline_ms = getattr(settings, "deadline_ms", None)
+    parts = (
+        settings.tiles,
+        "zoom" if settings.zoom else None,
+        settings.precision,
+        "screened" if settings.screened else None,
+        settings.backend,
+        f"deadline {deadline_ms:g} ms" if deadline_ms else None,
+    )
+    return ", ".join(filter(None, parts))
+
+
 def latency_of(run: Predictions) -> dict[str, float] | None:
     total = run.ms.get("total", np.empty(0))
-    return spread(total[~np.isnan(total)].tolist()) if (~np.isnan(total)).any() else None
+    timed = total[~np.isnan(total)].tolist()
+    return spread(timed) if timed else None
 
 
 def cost_of_run(run: Predictions) -> Cost | None:
@@ -44,11 +60,8 @@ def cost_of_run(run: Predictions) -> Cost | None:
 
 def cost_of_bench(bench: Mapping[str, Any]) -> Cost:
     joules = bench.get("joules_per_frame")
-    return Cost(
-        device_name(bench["device"]),
-        float(bench["latency_ms"]["p50"]),
-        None if joules is None else float(joules),
-    )
+    latency_ms = float(bench["latency_ms"]["p50"])
+    return Cost(device_name(bench["device"]), latency_ms, None if joules is None else float(joules))
 
 
 def mean_cost(seeds: Iterable[Cost | None], device: str | None = None) -> Cost | None:

@@ -3,18 +3,18 @@
 import csv
 import io
 import math
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.spreadsheets import BLANKS, Row, Sheet, read_lines, to_cell
 from skytile_edge.formats.text import read_encoded
+from skytile_scoring.boxes.cost import Cost
 from skytile_scoring.boxes.result import Score
-from skytile_scoring.compare.cost import Cost
 
 COLUMNS = ("tag", "slice", "n", "found", "recall", "recall_any_class")
 COST_COLUMNS = ("device", "joules_per_frame", "latency_ms")
@@ -63,7 +63,7 @@ def ledger_rows(score: Score, tag: str) -> list[LedgerRow]:
     return rows
 
 
-def read_ledger(path: str | os.PathLike[str]) -> list[LedgerRow]:
+def read_ledger(path: StrPath) -> list[LedgerRow]:
     if not Path(path).is_file():
         raise InputError(f"{path} is not a file. Give a ledger, as `skytile score --ledger` writes.")
     return [row for _, row in _read(Path(path)).pieces if row]
@@ -80,7 +80,7 @@ def ledger_with_costs(rows: Iterable[LedgerRow]) -> bytes:
 
 
 def append_score(
-    path: str | os.PathLike[str], score: Score, tag: str, force: bool = False, cost: Cost | None = None
+    path: StrPath, score: Score, tag: str, force: bool = False, cost: Cost | None = None
 ) -> None:
     """Add a score's rows, with the cost if there are columns for it. `force` replaces the tag's rows."""
     file = Path(path).resolve()  # replacing a link would leave the real ledger behind
@@ -124,21 +124,18 @@ def _cells(row: LedgerRow, saved: _Ledger) -> list[str]:
     def rate(value: float | None, form: str = ".4f") -> str:
         return "" if value is None else format(value, form).replace(".", saved.decimal)
 
-    tag = to_cell(row.tag)
-    last = rate(row.recall_any_class, "g" if row.slice in ("pred_budget", "halluc_fullyocc") else ".4f")
-    cells = dict(
-        zip(COLUMNS, (tag, row.slice, str(row.n), str(row.found), rate(row.recall), last), strict=True)
-    )
+    is_threshold = row.slice in ("pred_budget", "halluc_fullyocc")
+    last = rate(row.recall_any_class, "g" if is_threshold else ".4f")
+    figures = to_cell(row.tag), row.slice, str(row.n), str(row.found), rate(row.recall), last
+    cells = dict(zip(COLUMNS, figures, strict=True))
     if cost := row.cost:
-        figures = to_cell(cost.device), rate(cost.joules_per_frame), rate(cost.latency_ms, ".2f")
-        cells.update(zip(COST_COLUMNS, figures, strict=True))
+        costs = to_cell(cost.device), rate(cost.joules_per_frame), rate(cost.latency_ms, ".2f")
+        cells.update(zip(COST_COLUMNS, costs, strict=True))
     return [cells.get(column, "") for column in saved.columns]
 
 
 def _read(path: Path) -> _Ledger:
-    if not path.exists():
-        return _Ledger()
-    lines = read_lines(path, MAX_LEDGER_BYTES)
+    lines = read_lines(path, MAX_LEDGER_BYTES) if path.exists() else []
     if not any(line.strip() for line in lines):
         return _Ledger()
     sheet = Sheet(path, lines, "a ledger", COLUMNS[:5])
