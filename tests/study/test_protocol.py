@@ -1,6 +1,7 @@
 """The whole study, on simulated flights."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,43 +9,53 @@ import pytest
 
 import skytile
 from skytile.demo import MODEL
-from skytile_capture.control.mission import TRUTH
-from skytile_capture.recording.writer import part
-from skytile_capture.sim.truth import true_boxes
 from skytile_edge.formats.spreadsheets import read_sheet
 from skytile_scoring.labels.metadata import read_manifest
 from tests.flights import write_card
 from tests.study.plans import TINY_MODEL
+from tests.study.recordings import RecordedFlight
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
 def field(tmp_path_factory):
-    """A paired orbit and two short flights."""
-    folder = tmp_path_factory.mktemp("field")
-    options = {"out": folder / "flights", "sim": True, "yes": True, "quiet": True}
-    assert skytile.fly("paired-orbit", time_scale=6, **options).completed
+    return tmp_path_factory.mktemp("field")
+
+
+@pytest.fixture(scope="module")
+def orbit(field):
+    return RecordedFlight(field, "paired-orbit")
+
+
+@pytest.fixture(scope="module")
+def dataset(field, orbit):
+    """Of the paired orbit and two short flights, with its occlusion measured."""
     for name, height in (("low", 110), ("high", 170)):
-        card = write_card(
-            folder, f"{{name: {name}, targets: 3, steps: [takeoff, {{climb: {height}}}, land]}}"
-        )
-        assert skytile.fly(card, time_scale=8, **options).completed
-    return folder
-
-
-@pytest.fixture
-def dataset(cli, field):
-    if not (field / "data").exists():
-        assert cli("dataset", "frames", field / "flights", "--out", field / "data").code == 0
+        card = field / f"{name}.yaml"
+        card.write_text(f"{{name: {name}, targets: 3, steps: [takeoff, {{climb: {height}}}, land]}}")
+        RecordedFlight(field, card)
+    skytile.dataset_frames(field / "flights", field / "data")
+    skytile.dataset_occlusion(field / "data")
     return field / "data"
+
+
+@pytest.mark.realtime
+def test_a_flight_in_real_time_gives_labelled_frames(cli, tmp_path):
+    card = write_card(tmp_path, "{targets: 3, steps: [takeoff, {mark: up}, {hover: 2}, land]}")
+    assert skytile.fly(card, tmp_path / "flights", sim=True, yes=True, quiet=True, time_scale=8).completed
+    assert cli("dataset", "frames", tmp_path / "flights", "--out", tmp_path / "data", "--fps", 1).code == 0
+    rows = read_manifest(tmp_path / "data" / "frames_manifest.csv")
+    assert (rows[0].flag("on_ground"), sum(row.flag("is_anchor") for row in rows)) == (True, 1)
+    assert [row["segment"] for row in (rows[0], rows[-1])] == ["transitional", "up"]
+    assert "simulated" in {row["review_provenance"] for row in rows if not row.flag("on_ground")}
 
 
 def test_the_manifest_has_the_flights_telemetry(dataset):
     rows = [
         row for row in read_manifest(dataset / "frames_manifest.csv") if row.number("occ_deployed_pct") == 50
     ]
-    # The hastened flight has five frames a second, so single steps are 0.2 or 0.4 s, and three make a second.
+    # The flight has five frames a second, so single steps are 0.2 or 0.4 s, and three make a second.
     t = np.array([row.number("t_rel") for row in rows])
     assert np.median(t[3:] - t[:-3]) / 3 == pytest.approx(1 / 3, abs=0.04)
     lap = [row.number("height_cm") for row in rows if row["segment"] == "clean lap"]
@@ -52,14 +63,9 @@ def test_the_manifest_has_the_flights_telemetry(dataset):
     assert (rows[0].flag("on_ground"), sum(row.flag("is_anchor") for row in rows)) == (True, 2)
 
 
-def test_measured_occlusion_follows_the_simulators(cli, field, dataset, tmp_path):
-    done = cli("dataset", "occlusion", dataset, "--out", tmp_path)
-    assert done.code == 0, done.err
-    recording = skytile.Recording(next((field / "flights").glob("*paired*.h264")))
-    truth = {
-        name: boxes[0].occluded for name, boxes in true_boxes(recording, part(recording.stem, TRUTH)) if boxes
-    }
-    rows = read_sheet(tmp_path / "occlusion_partition.csv", "a partition", ("image", "verdict"))
+def test_measured_occlusion_follows_the_simulators(orbit, dataset):
+    truth = {name: boxes[0].occluded for name, boxes in orbit.truth.items() if boxes}
+    rows = read_sheet(dataset / "occlusion_partition.csv", "a partition", ("image", "verdict"))
     errors = {
         verdict: [
             abs(row.number("realised") - truth[row["image"]])
@@ -96,7 +102,7 @@ def test_from_flights_to_the_report(cli, field, dataset, tmp_path, monkeypatch):
         return done
 
     monkeypatch.chdir(tmp_path)
-    call("dataset", "occlusion", dataset, "--out", ".")
+    shutil.copy(dataset / "occlusion_partition.csv", tmp_path)
     call("dataset", "split", dataset, "--out", "split", "--val", "low", "--test", "paired-orbit_occ50")
     for path in sorted(Path("split/images/test").iterdir())[1::2]:
         path.unlink()
@@ -150,7 +156,7 @@ arms:
 @pytest.mark.torch
 @pytest.mark.report
 def test_one_command_from_flights_to_verdicts_and_costs(cli, dataset, tmp_path):
-    skytile.dataset_occlusion(dataset, out=tmp_path)
+    shutil.copy(dataset / "occlusion_partition.csv", tmp_path)
     split = ["--out", tmp_path / "split", "--val", "low", "--test", "paired-orbit_occ50"]
     assert cli("dataset", "split", dataset, *split).code == 0
     for index, path in enumerate(sorted((tmp_path / "split/images/test").iterdir())):

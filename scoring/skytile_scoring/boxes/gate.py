@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from skytile_edge.boxes import Bools, Ints, area, intersection
-from skytile_edge.formats.bundle import Gate, GateRow
+from skytile_edge.formats.manifest import Gate, GateRow
 from skytile_edge.formats.predictions import Predictions
 from skytile_edge.run_boxes import Boxes
 from skytile_scoring.boxes.alignment import align

@@ -16,7 +16,7 @@ from skytile_edge.garbage import gc_paused
 from skytile_edge.phrases import some
 from skytile_edge.sizes import Size
 from skytile_edge.sources.image_files import upright_size
-from skytile_edge.sources.images import SUFFIXES
+from skytile_edge.sources.photo_folder import SUFFIXES
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import pixels_from_fractions
 from skytile_scoring.labels.metadata import frame_key, read_manifest

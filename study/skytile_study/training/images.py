@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from skytile_edge.errors import InputError
-from skytile_edge.sources.images import SUFFIXES
+from skytile_edge.sources.photo_folder import SUFFIXES
 from skytile_scoring.labels.textfiles import read_list
 from skytile_scoring.labels.yolo_dataset import read_splits
 
