@@ -34,7 +34,7 @@ def diagnose(self_test_file: Path | None, force: bool, report: Callable[[str], N
     if self_test_file and not result.problems:  # only now is it known that these can be imported
         from skytile.demo import MODEL
         from skytile_capture.sim.scene import climbing_views
-        from skytile_export.verify.self_test import run_self_test
+        from skytile_export.self_test.steps import run_self_test
 
         steps = list(run_self_test(MODEL, climbing_views(_SELF_TEST_FRAMES), report))
         result = Diagnosis(findings + steps, [step.name for step in steps if step.state != "ok"])
