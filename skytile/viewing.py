@@ -1,19 +1,18 @@
 """`view` and `--serve`: joins the page to a run. The web framework is loaded only when one is asked for."""
 
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from skytile_capture.recording.run_images import check_source, logged_source, open_seeker, run_images
+from skytile_capture.recording.run_images import RunImages, check_source, open_seeker
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.libraries import library
 from skytile_ground.mavlink.link import Link
 from skytile_ground.run_options import RunOptions
-from skytile_scoring.options import LabelOptions
 from skytile_viewer.access import Address
+from skytile_viewer.options import ViewOptions
 
 if TYPE_CHECKING:
     from skytile_viewer.live import LiveView
@@ -22,33 +21,23 @@ if TYPE_CHECKING:
 USUAL_PORT = 8750
 
 
-def view(
-    run: StrPath | RunLog,
-    *,
-    serve: str | int | None = None,
-    source: StrPath | None = None,
-    basemap: StrPath | None = None,
-    labels: StrPath | None = None,
-    **matching: Any,
-) -> "Viewer":
+def view(run: StrPath | RunLog, **options: Any) -> "Viewer":
     """Serve a run's page, until what this returns is closed. Its `url` is the address to open.
 
-    The arguments are the command's options.
+    The keywords are the command's options.
     """
     log = run if isinstance(run, RunLog) else RunLog(run)
-    check_source(log, source)
-    address = _usual_address() if serve is None else reserve(serve)
-    from skytile_ground.objects.options import CountOptions
+    asked = ViewOptions(**options)
+    check_source(log, asked.source)
+    if asked.labels and log.info.task != "detect":
+        raise InputError(f"{log.folder} holds masks, and --labels shows the errors of boxes. Use `score`.")
+    address = _usual_address() if asked.serve is None else reserve(asked.serve)
+    from skytile_ground.saved.folder import CountFolder
     from skytile_viewer.analysis import Task
     from skytile_viewer.viewer import Viewer
 
-    LabelOptions(**matching)
-    if labels and log.info.task != "detect":
-        raise InputError(f"{log.folder} holds masks, and --labels shows the errors of boxes. Use `score`.")
-    origin = Path(source) if source else CountOptions.kept(log).source_of(log) or logged_source(log)
-    images = partial(run_images, log.folder, origin)
-    task = Task(log.folder, origin, images, Path(labels) if labels else None, matching)
-    return Viewer(task, open_seeker, address, Path(basemap) if basemap else None)
+    images = RunImages.of(log, asked.source or CountFolder(log).options.source)
+    return Viewer(Task(log.folder, images, asked), open_seeker, address)
 
 
 def live_view(options: RunOptions, link: Link | None, owned: ExitStack) -> "LiveView":

@@ -137,7 +137,7 @@ def test_a_run_that_found_nothing_has_no_objects(cli, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--min-sightings", 0], "1 or more"),
+        (["--min-sightings", 0], "from 1 up"),
         (["--out", "a.xlsx"], ".gpx or .csv"),
         (["--mot-out", "run/predictions.jsonl", "--force"], "own log"),
         (["--source", "gone"], "does not exist"),

@@ -13,13 +13,12 @@ import pytest
 import skytile
 from benchmarks.positions import read_points, run_on_points
 from skytile_edge.sources.arrays import open_arrays
-from skytile_ground.objects.census import saved_census
 from skytile_ground.review.reviewer import Reviewer
 from tests.paths import SHARED
 from tests.photos import write_photo
 from tests.toys import scene
 from tests.videos import write_video
-from tests.viewer.runs import Client, judge, write_run
+from tests.viewer.runs import Client, judge, saved_count, write_run
 
 BRIGHTON = SHARED / "data" / "geo" / "brighton"
 NAMES = [f"DJI_{number:04d}.JPG" for number in range(18, 23)]
@@ -45,7 +44,7 @@ def test_a_count_needs_no_card_once_it_has_been_made(card, tmp_path):
     first = skytile.objects(run := tmp_path / "run")
     crops = [each.crop.read_bytes() for each in first]
     card.rename(tmp_path / "out")
-    Reviewer(run, census := saved_census(run)).judge(census.views[3], "accepted")
+    Reviewer(run, count := saved_count(run)).judge(count.views[4], "accepted")
     accepted = skytile.objects(run, accepted=True)
     assert (places(accepted), accepted.unreviewed) == (places(first)[3:4], len(first) - 1)
     again = skytile.objects(run)
@@ -182,7 +181,7 @@ def test_a_live_run_keeps_a_crop_of_each_find(toy_bundle, tmp_path, track):
 @pytest.mark.report
 def test_the_report_has_the_newest_reviews(tmp_path):
     first, *_ = skytile.objects(run := write_run(tmp_path))
-    Reviewer(run, census := saved_census(run)).judge(census.views[0], "rejected")
+    Reviewer(run, count := saved_count(run)).judge(count.views[1], "rejected")
     skytile.report(run, tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text()
     assert ("leaves out 1 that a review rejected" in page, f"{first.lon:.6f}</td>" in page) == (True, False)

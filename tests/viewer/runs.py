@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 import skytile
-from skytile_ground.objects.census import saved_census
 from skytile_ground.review.reviewer import Reviewer
+from skytile_ground.saved.folder import CountFolder
 from tests.flights import wait_until
 
 SCRIPT = "<script>alert(1)</script>"
@@ -72,12 +72,16 @@ def write_labels(folder):
     return folder / "labels.json"
 
 
+def saved_count(run):
+    return CountFolder(skytile.RunLog(run)).saved()
+
+
 def judge(run, *verdicts):
     """Each is an id, a verdict, and perhaps a class."""
     skytile.objects(run)
-    reviewer = Reviewer(run, census := saved_census(run))
+    reviewer = Reviewer(run, count := saved_count(run))
     for object_id, *said in verdicts:
-        reviewer.judge(census.views[census.positions[object_id]], *said)
+        reviewer.judge(count.views[object_id], *said)
 
 
 class Client:

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import skytile
-from skytile_ground.objects.census import saved_census
 from skytile_ground.review.reviewer import Reviewer
 from tests.paths import ROOT
 from tests.toys import scene
 from tests.videos import write_video
+from tests.viewer.runs import saved_count
 
 PERSON, ROCK = [20, 20, 30, 30, 0.8, 0], [120, 90, 130, 100, 0.5, 0]
 
@@ -50,20 +50,22 @@ def shifted(row, px=2, gain=0.1):
 
 def reviewer_of(run):
     skytile.objects(run)
-    return Reviewer(run, saved_census(run))
+    return Reviewer(run, saved_count(run))
 
 
 def judge(run, *verdicts):
     """Each is a row, a verdict, and perhaps a class."""
     reviewer = reviewer_of(run)
     for row, *said in verdicts:
-        reviewer.judge(next(view for view in reviewer.census.views if list(view[1:5]) == row[:4]), *said)
+        reviewer.judge(
+            next(view for view in reviewer.count.views.values() if list(view[1:5]) == row[:4]), *said
+        )
 
 
 def verdicts(run):
     """From left to right."""
     reviewer = reviewer_of(run)
-    return [each.review for each in sorted(reviewer.reviewed(reviewer.census.objects), key=lambda at: at.box)]
+    return [each.review for each in sorted(reviewer.reviewed.objects, key=lambda at: at.box)]
 
 
 def test_reviews_outlive_added_photos_shifted_boxes_and_a_moved_folder(search, tmp_path):
@@ -142,7 +144,7 @@ def test_reviews_in_format_1_apply_and_outlive_a_new_run(search, tmp_path):
 
 def test_undo_restores_what_was_there_and_spares_a_later_review(search, tmp_path):
     reviewer = reviewer_of(run := search(card(tmp_path / "card", p3=3), PERSON))
-    (view,) = reviewer.census.views
+    (view,) = reviewer.count.views.values()
     reviewer.judge(view, "accepted", "hiker", "theirs")
     reviewer.judge(view, "rejected", None, "mine")
     reviewer.undo("mine")

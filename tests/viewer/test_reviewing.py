@@ -4,14 +4,12 @@ import json
 import re
 import socket
 from contextlib import contextmanager
-from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 
 import skytile
-from skytile_ground.objects.census import log_state, saved_census
 from tests.autopilots import free_port
 from tests.flights import wait_until
 from tests.viewer.runs import FRAMES, SCRIPT, Client, judge, line_of, write_labels, write_run
@@ -270,12 +268,10 @@ def test_the_page_follows_a_new_count(tab, tmp_path):
 
 
 def test_a_brief_find_is_kept_in_the_gallery_and_counts_once_it_is_accepted(tab, tmp_path):
-    judge(run := write_run(tmp_path))
-    census = saved_census(run)
-    objects = [replace(each, confirmed=each.id != 1) for each in census.objects]
-    (run / "objects" / "census.npz").write_bytes(
-        replace(census, objects=objects).to_bytes(log_state(run), {})
-    )
+    lines = list(map(line_of, range(FRAMES)))
+    for line in lines[1:]:  # the person is in the first frame only
+        del line["boxes"][0], line["track_id"][0]
+    judge(run := write_run(tmp_path, lines))
     with skytile.view(run, serve=0) as viewer, tab(viewer.url) as page:
         says(page, "#gallery-title", "2 objects, and 1 seen briefly")
         says(page, "#gallery button >> nth=2", "brief: person")

@@ -7,8 +7,7 @@ import pytest
 
 import skytile
 from skytile_edge.formats.runlog import RunLog
-from skytile_ground.objects.census import saved_census
-from tests.viewer.runs import FRAMES, SCRIPT, Client, judge, line_of, served, write_run
+from tests.viewer.runs import FRAMES, SCRIPT, Client, judge, line_of, saved_count, served, write_run
 
 
 @pytest.fixture
@@ -78,7 +77,7 @@ def test_a_rejection_does_not_cover_a_better_view_or_another_run(run, toy_bundle
     line["boxes"][0][4] = 0.99
     with (run / "predictions.jsonl").open("a") as log:
         print(json.dumps(line), file=log)
-    assert saved_census(run) is None
+    assert saved_count(run) is None
     assert kept(run) == [("person", None), (SCRIPT, None)]
 
     reviews = (run / "reviews.jsonl").read_bytes()

@@ -2,39 +2,37 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from skytile_edge.child import Child, ChildDiedError
 from skytile_edge.errors import SkytileError
 from skytile_edge.formats.predictions import read_predictions
 from skytile_edge.formats.runlog import RunLog
 from skytile_ground.alignment.features import Images
-from skytile_ground.objects.census import Census
-from skytile_ground.objects.saved import count_as_kept
+from skytile_ground.objects.count import Count
+from skytile_ground.saved.folder import CountFolder
 from skytile_scoring.boxes.alignment import align
 from skytile_scoring.labels import read_labels
+from skytile_scoring.options import LabelOptions
+from skytile_viewer.options import ViewOptions
 from skytile_viewer.timeline import Timeline
 
-Result = Timeline | Census | SkytileError
+Result = Timeline | Count | SkytileError
 
 
 @dataclass(frozen=True)
 class Task:
     folder: Path
-    source: Path | None
     images: Images
-    labels: Path | None = None
-    label_options: dict[str, Any] = field(default_factory=dict)
-    counts: bool = True
+    options: ViewOptions
 
 
 class Analysis:
     """Calls `take` with each result, on a thread of its own."""
 
-    def __init__(self, task: Task, take: Callable[[Result], None]) -> None:
-        self._child = Child(_results, task)
+    def __init__(self, task: Task, counts: bool, take: Callable[[Result], None]) -> None:
+        self._child = Child(_results, task, counts)
         self._thread = threading.Thread(target=self._collect, args=(take,), name="analysis", daemon=True)
         self._thread.start()
 
@@ -58,10 +56,13 @@ class Analysis:
             pass
 
 
-def _results(task: Task) -> Iterator[Result]:
-    run = read_predictions(task.folder)
-    aligned = align(run, read_labels(task.labels), **task.label_options) if task.labels else None
+def _results(task: Task, counts: bool) -> Iterator[Result]:
+    folder = CountFolder(RunLog(task.folder))
+    has_carried = hasattr(folder.log.info.settings, "deadline_ms")
+    run = read_predictions(task.folder) if has_carried else folder.run
+    aligned = None
+    if task.options.labels:
+        aligned = align(run, read_labels(Path(task.options.labels)), **task.options.changed(LabelOptions))
     yield Timeline(run, aligned)
-    if task.counts:
-        whole = None if hasattr(run.info.settings, "deadline_ms") else run  # or some boxes were carried
-        yield Census.of(count_as_kept(RunLog(task.folder), task.source, task.images, whole))
+    if counts:
+        yield folder.current(task.images)

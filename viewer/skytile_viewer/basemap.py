@@ -32,11 +32,8 @@ class _Wanted(BaseModel):
 
 class Basemap:
     def __init__(self, path: Path) -> None:
-        self._rasterio, self._warp, self._lock = (
-            library("rasterio"),
-            library("rasterio.warp"),
-            threading.Lock(),
-        )
+        self._rasterio, self._warp = library("rasterio"), library("rasterio.warp")
+        self._lock = threading.Lock()
         if not path.is_file():
             raise InputError(f"--basemap is {path}, which is not a file. Give a GeoTIFF.")
         try:
@@ -48,6 +45,7 @@ class Basemap:
                 raise InputError(f"{path} does not say where it lies. Give a GeoTIFF with its CRS.")
             self.bounds = self._warp.transform_bounds(file.crs, _DEGREES, *file.bounds)
             """West, south, east and north."""
+            self._to_crs = np.reshape(tuple(file.transform), (3, 3))  # affine's releases multiply differently
             self._bands, self._range = [1, 2, 3] if file.count >= 3 else [1], (0.0, 255.0)
             is_indexed = file.colorinterp[0].name == "palette"
             self._palette = np.array([*file.colormap(1).values()], np.uint8)[:, :3] if is_indexed else None
@@ -78,13 +76,16 @@ class Basemap:
             if window := self._window(bounds):
                 shrink = min(1, 1.5 * max(canvas.shape) / max(window.width, window.height))
                 shape = max(1, round(window.height * shrink)), max(1, round(window.width * shrink))
-                corner = self._file.window_transform(window)
+                across, down = window.width / shape[1], window.height / shape[0]
+                to_file = np.array([[across, 0, window.col_off], [0, down, window.row_off], [0, 0, 1]])
+                east = (wanted.east - wanted.west) / wanted.width
+                north = (wanted.south - wanted.north) / wanted.height
                 self._warp.reproject(
                     self._bgra(window, shape),
                     canvas,
-                    src_transform=corner * corner.scale(window.width / shape[1], window.height / shape[0]),
+                    src_transform=self._rasterio.Affine(*(self._to_crs @ to_file)[:2].ravel()),
                     src_crs=self._file.crs,
-                    dst_transform=self._rasterio.transform.from_bounds(*bounds, wanted.width, wanted.height),
+                    dst_transform=self._rasterio.Affine(east, 0, wanted.west, 0, north, wanted.north),
                     dst_crs=_DEGREES,
                 )
         return cv2.imencode(".png", np.dstack(list(canvas)))[1].tobytes()
@@ -95,7 +96,8 @@ class Basemap:
         if (low >= high).any():
             return None
         left, bottom, right, top = self._warp.transform_bounds(_DEGREES, self._file.crs, *low, *high)
-        corners = np.array([~self._file.transform * (x, y) for x in (left, right) for y in (bottom, top)])
+        points = np.array([(x, y, 1) for x in (left, right) for y in (bottom, top)])
+        corners = points @ np.linalg.inv(self._to_crs)[:2].T
         size = self._file.width, self._file.height
         first, last = np.floor(corners.min(axis=0)).clip(0, size), np.ceil(corners.max(axis=0)).clip(0, size)
         return self._rasterio.windows.Window(*first, *(last - first)) if (first < last).all() else None

@@ -59,7 +59,9 @@ class LiveView(BaseSink[Finished]):
         self._cores, self._has_ended, self._is_told = psutil.cpu_count() or 1, False, threading.Event()
         with ExitStack() as owned:
             self._basemap = owned.enter_context(closing(Basemap(Path(basemap)))) if basemap else None
-            routes = [web.get("/api/state", self._state), *([self._basemap.route] if self._basemap else [])]
+            routes = [web.get("/api/state", self._state)]
+            if self._basemap:
+                routes.append(self._basemap.route)
             self.address = owned.enter_context(closing(Server(Address.of(serve), routes))).address
             self._owned = owned.pop_all()
 
@@ -103,20 +105,21 @@ class LiveView(BaseSink[Finished]):
         self._answered = time.monotonic()
         while self._refresh() == asked.shown and not self._has_ended and time.monotonic() < until:
             await asyncio.sleep(min(max(self._due - time.monotonic(), 0.5 / MOST_FPS), _HEARTBEAT_S / 4))
-        (number, finished_at, frame), info, now = self._shown, self.info, time.monotonic()
+        number, finished_at, frame = self._shown
+        info, now = self.info, time.monotonic()
         with self._lock:
             progress = self._progress.since(asked.since, asked.cropped or asked.since)
         times, (readings, read_at) = list(self._times), self._readings
         state: dict[str, Any] = {
             "mode": "live",
             "id": self._run_id,
-            "run": info and run_payload(info) | {"ended": self._ending(info)},
+            "run": run_payload(info) | {"ended": self._ending(info)} if info else None,
             "shown": number,
             "age_s": now - finished_at,
             "fps": (len(times) - 1) / (now - times[0]) if len(times) > 1 else None,
             "readings": readings if now - read_at < _READINGS_S else {},
-            "link": self._link and self._link.is_up,
-            "basemap": self._basemap and self._basemap.bounds,
+            "link": self._link.is_up if self._link else None,
+            "basemap": self._basemap.bounds if self._basemap else None,
             **progress,
         }
         if self._has_ended:
@@ -146,8 +149,8 @@ def _payload(finished: Finished, finished_at: float, info: RunInfo, ids: list[in
     small = frame.picture.excerpt((0, 0, *frame.picture.size), fitted(frame.picture.size, SIDE_PX))
     payload = frame_payload(record, info) | {"picture": data_url("jpeg", jpeg(small, _QUALITY))}
     payload["objects"] = ids
-    if frame.arrived is not None:
-        payload.setdefault("age_ms", round((finished_at - frame.arrived) * 1000))
+    if frame.arrived is not None and record.age_ms is None:
+        payload["age_ms"] = round((finished_at - frame.arrived) * 1000)
     if record.mask is not None:
         payload["mask"] = mask_url(record.mask, SIDE_PX // 2)
     return to_body(payload)

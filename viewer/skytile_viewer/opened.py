@@ -1,10 +1,10 @@
 """A run log in the viewer: its frames at once, and its timeline and objects when they have been read."""
 
+import math
 import secrets
 import threading
 import time
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,10 @@ from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.log_index import LogIndex, fingerprint
 from skytile_edge.formats.runlog import PREDICTIONS, RunLog
 from skytile_edge.sinks.finds import around
-from skytile_ground.objects.census import Census, saved_census
-from skytile_ground.objects.kept_crops import KeptCrops
+from skytile_ground.objects.count import Count
 from skytile_ground.objects.sightings import Sighting, sighting_of
-from skytile_ground.outputs import CENSUS, FOLDER
 from skytile_ground.review.reviewer import Reviewer
+from skytile_ground.saved.folder import CENSUS, CountFolder
 from skytile_viewer.analysis import Analysis, Result, Task
 from skytile_viewer.payloads import data_url, frame_payload, is_filmed, jpeg, mask_url, run_payload
 from skytile_viewer.pictures import NoPictureError, OpenSeeker, Pictures, read_mask
@@ -38,23 +37,26 @@ class OpenedRun:
             raise InputError(f"{self.folder} has no {PREDICTIONS}: the run ended before its first frame.")
         self.id, self.index = secrets.token_hex(4), LogIndex(self._log)
         # The gallery has its own, so that it does not take the decoder from under the player.
-        self._pictures, self._crops = (Pictures(self.folder, task.source, open_seeker) for _ in range(2))
+        self._pictures = Pictures(self.folder, task.images.source, open_seeker)
+        self._crops = Pictures(self.folder, task.images.source, open_seeker)
         self.timeline: Timeline | None = None
         self.reviewer: Reviewer | None = None
         self._problem: SkytileError | None = None
         self._has_result, self._lock = threading.Event(), threading.Lock()
         self._count_lock = threading.RLock()
+        self._saved = CountFolder(self._log)
         self._stamp_seen: object = None
         """Of the saved count, when it was last looked at."""
         self._kept: tuple[object, dict[int, Path]] = None, {}
-        self._version = self._counts = self._counted_bytes = 0
+        self._version = self._counts = self._counted_bytes = self._analysed_bytes = 0
         self._analysis: Analysis | None = None
-        self._analysed_bytes, self._started, self._due, self._grew = 0, 0.0, 0.0, time.monotonic() - _SILENT_S
+        self._started = self._due = self._grew = -math.inf
         self._keep_up()
-        if task.labels and self._analysis and self._has_result.wait() and self._problem and not self.timeline:
-            problem = self._problem
-            self.close()
-            raise problem
+        if task.options.labels and self._analysis:
+            self._has_result.wait()
+            if (problem := self._problem) and not self.timeline:
+                self.close()
+                raise problem
 
     def state(self) -> dict[str, Any]:
         with self._lock:
@@ -63,31 +65,26 @@ class OpenedRun:
                     self._log = RunLog(self.folder)
             size = self.index.size
             self.index.refresh()
-            self._grew = time.monotonic() if self.index.size > size else self._grew
+            if self.index.size > size:
+                self._grew = time.monotonic()
             self._keep_up()
         reviewer, lines = self.reviewer, len(self.index)
-        ends = [each for step in (1, -1) for each in islice(self.index.records(lines * (step < 0), step), 1)]
-        warnings = [
-            *(() if reviewer else self._log.info.warnings),  # a count has those that still hold
-            *(self.timeline.warnings if self.timeline else ()),
-            *([*reviewer.census.warnings, *reviewer.reviewed.warnings] if reviewer else ()),
-            *([str(self._problem)] if self._problem else ()),
-        ]
+        ends = [*islice(self.index.records(0, 1), 1), *islice(self.index.records(lines, -1), 1)]
         return {
             "mode": "log",
             "id": self.id,
             "log": fingerprint(self.folder),
-            "run": run_payload(self._log.info) | {"warnings": list(dict.fromkeys(warnings))},
+            "run": run_payload(self._log.info) | {"warnings": self._warnings(reviewer)},
             "lines": lines,
             "seconds": ends[-1][1].t - ends[0][1].t if ends else 0,
             "is_stills": bool(ends) and not is_filmed(ends[0][1], self._log.info),
             "is_growing": time.monotonic() - self._grew < _SILENT_S,
             "is_reading": bool(self._analysis and self._analysis.is_running),
             "is_behind": self.index.size != self._counted_bytes,
-            "has_labels": bool(self._task.labels),
+            "has_labels": bool(self._task.options.labels),
             "version": self._version,
             "counts": self._counts,
-            "reviews": reviewer and reviewer.version,
+            "reviews": reviewer.version if reviewer else None,
         }
 
     def frame(self, line: int, step: int) -> dict[str, Any] | None:
@@ -95,16 +92,13 @@ class OpenedRun:
         line = min(line, len(self.index) - 1)
         near = (islice(self.index.records(line, way), _MOST_DROPPED) for way in (step, -step) if way)
         detected = (each for each in chain(*near) if each[1].status == "ok")
-        if not (
-            found := next(chain(detected, self.index.records(line, 1), self.index.records(line, -1)), None)
-        ):
+        found = next(chain(detected, self.index.records(line, 1), self.index.records(line, -1)), None)
+        if not found:
             return None
         line, record = found
         sightings = [sighting_of(line, row) for row in record.boxes.tolist()]
-        payload = frame_payload(record, self._log.info) | {
-            "line": line,
-            "objects": self._ids(line, record, sightings),
-        }
+        payload = frame_payload(record, self._log.info)
+        payload |= {"line": line, "objects": self._ids(line, record, sightings)}
         try:
             payload["picture"] = data_url("jpeg", jpeg(self._pictures.of(record), *_QUALITY))
         except NoPictureError as error:
@@ -133,16 +127,29 @@ class OpenedRun:
         self._crops.close()
         self.index.close()
 
+    def _warnings(self, reviewer: Reviewer | None) -> list[str]:
+        """Each once. Of what the run said of its poses, a count has that which still holds."""
+        warnings = list(self._log.info.warnings)
+        if self.timeline:
+            warnings += self.timeline.warnings
+        if reviewer:
+            of_poses = [each.text for each in self._log.info.caveats if each.topic == "pose"]
+            warnings = [each for each in warnings if each not in of_poses] + reviewer.reviewed.warnings
+        if self._problem:
+            warnings.append(str(self._problem))
+        return list(dict.fromkeys(warnings))
+
     def _saved_crop(self, view: Sighting) -> bytes | None:
         """The next count gives its files' names to other crops, so the list of them holds only until then."""
         with self._count_lock, suppress(OSError):
             self._follow_saved_count()
             if not self.reviewer:
                 return None
-            census, stamp = self.reviewer.census, self._saved_stamp()
-            if self._kept[0] != (census, stamp):
-                self._kept = (census, stamp), KeptCrops(self.folder).best_paths(census)
-            (object_id,) = census.sightings.ids_of([view])
+            count, stamp = self.reviewer.count, self._stamp_seen
+            if self._kept[0] != (count, stamp):
+                kept = self._saved.crops()
+                self._kept = (count, stamp), {each: kept.paths[key] for each, key in kept.best(count).items()}
+            object_id = count.sightings.id_of(view)
             path = None if object_id is None else self._kept[1].get(object_id)
             content = path.read_bytes() if path else None
             return content if self._saved_stamp() == stamp else None
@@ -152,33 +159,31 @@ class OpenedRun:
         """A carried box, or a second piece of an object, is no sighting, and goes by its track."""
         if not self.reviewer:
             return [None] * len(sightings)
-        census, tracks = self.reviewer.census, record.track_id
-        ids = list(map(census.sightings.in_line(line).get, sightings))
-        if census.owners is None or not isinstance(tracks, list) or len(tracks) != len(ids):
+        count, tracks = self.reviewer.count, record.track_id
+        ids = list(map(count.sightings.in_line(line).get, sightings))
+        if count.owners is None or not isinstance(tracks, list) or len(tracks) != len(ids):
             return ids
-        owners = (census.owners.get(each, each) if type(each) is int else None for each in tracks)
+        owners = (count.owners.get(each, each) if type(each) is int else None for each in tracks)
         return [
-            owner if own is None and owner in census.positions else own
+            owner if own is None and owner in count.by_id else own
             for own, owner in zip(ids, owners, strict=True)
         ]
 
     def _keep_up(self) -> None:
         """A log that grows is read again, after a rest that is longer than the reading was."""
         self._follow_saved_count()
-        is_busy = self._analysis and self._analysis.is_running
+        is_busy = self._analysis is not None and self._analysis.is_running
         is_resting = time.monotonic() < self._due and self._log.info.ended is None
-        if is_busy or is_resting or self.index.size == self._analysed_bytes:
-            return
-        if not len(self.index):
+        if is_busy or is_resting or self.index.size == self._analysed_bytes or not len(self.index):
             return
         self._analysed_bytes, self._started, self._problem = self.index.size, time.monotonic(), None
         counts = self._log.info.task == "detect" and self._counted_bytes != self.index.size
-        self._analysis = Analysis(replace(self._task, counts=counts), self._take)
+        self._analysis = Analysis(self._task, counts, self._take)
 
     def _take(self, result: Result) -> None:
         if isinstance(result, Timeline):
             self.timeline = result
-        elif isinstance(result, Census):
+        elif isinstance(result, Count):
             with self._count_lock:
                 if self._counted_bytes < self._analysed_bytes:  # or `objects` was quicker
                     self._count(result, self._analysed_bytes)
@@ -194,20 +199,22 @@ class OpenedRun:
             if (stamp := self._saved_stamp()) == self._stamp_seen or self.index.is_replaced:
                 return
             self._stamp_seen = stamp
-            if saved := saved_census(self.folder):
+            with suppress(InputError):  # the folder may have moved
+                self._saved = CountFolder(RunLog(self.folder))
+            if saved := self._saved.saved():
                 self.index.refresh()
                 if self._count(saved, self.index.size):
                     self._version += 1
 
     def _saved_stamp(self) -> object:
         with suppress(OSError):
-            found = (self.folder / FOLDER / CENSUS).stat()
+            found = (self._saved.path / CENSUS).stat()
             return found.st_ino, found.st_mtime_ns, found.st_size
         return None
 
-    def _count(self, census: Census, log_bytes: int) -> bool:
+    def _count(self, count: Count, log_bytes: int) -> bool:
         try:
-            self.reviewer = Reviewer(self.folder, census, self.index)
+            self.reviewer = Reviewer(self.folder, count, self.index)
         except (InputError, OSError) as error:
             self._problem = SkytileError(str(error))
             return False

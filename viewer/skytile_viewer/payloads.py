@@ -1,6 +1,7 @@
 """A run and a frame, in the form that the page reads."""
 
 import base64
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
@@ -11,13 +12,13 @@ import numpy as np
 from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.formats.frame_record import FrameRecord
-from skytile_edge.formats.runlog import RunInfo
+from skytile_edge.formats.pose_record import pose_to_json
+from skytile_edge.formats.runlog import RunInfo, RunSettings
 from skytile_edge.sizes import Size, parse_grid
 from skytile_edge.sources.source import frame_name
 from skytile_edge.tiling.plan import grid_windows
 
 _MASK_PX = 2048
-_SHOWN = "track_id", "carried", "ground", "tiles", "pose", "error", "damaged", "saturated", "age_ms"
 
 
 def run_payload(info: RunInfo) -> dict[str, Any]:
@@ -37,25 +38,35 @@ def is_filmed(record: FrameRecord, info: RunInfo) -> bool:
 
 
 def frame_payload(record: FrameRecord, info: RunInfo) -> dict[str, Any]:
-    corners, tiles, settings = record.corners, None, info.settings
+    corners, pose = record.corners, record.pose
+    return {
+        "index": record.index,
+        "name": record.frame,
+        "t": record.t if is_filmed(record, info) else None,
+        "status": record.status,
+        "size": record.size,
+        "damaged": record.damaged,
+        "saturated": record.saturated,
+        "pose": pose_to_json(pose) if pose else None,
+        "tiles": _windows(record, info.settings),
+        "magnification": record.magnification,
+        "ms": record.ms.get("total"),
+        "age_ms": record.age_ms,
+        "boxes": record.boxes.astype(float).round(5).tolist(),
+        "corners": None if corners is None else corners.tolist(),
+        "track_id": record.track_id,
+        "carried": record.carried,
+    }
+
+
+def _windows(record: FrameRecord, settings: RunSettings) -> Sequence[Sequence[int]] | None:
+    """Those that ran. A line lists them only where they were not the run's whole grid."""
+    if record.tiles or settings.zoom:
+        return record.tiles
     with suppress(InputError):
         if record.status == "ok" and record.size and (grid := parse_grid(settings.tiles)):
-            tiles = list(map(list, grid_windows(record.size, grid, settings.overlap)))
-    return (
-        {"tiles": tiles}
-        | {key: record.extra[key] for key in _SHOWN if key in record.extra}
-        | {
-            "index": record.index,
-            "name": record.frame,
-            "t": record.t if is_filmed(record, info) else None,
-            "status": record.status,
-            "size": record.size,
-            "magnification": record.magnification,
-            "ms": record.ms.get("total"),
-            "boxes": record.boxes.astype(float).round(5).tolist(),
-            "corners": None if corners is None else corners.tolist(),
-        }
-    )
+            return list(map(list, grid_windows(record.size, grid, settings.overlap)))
+    return None
 
 
 def jpeg(image: Image, quality: int, *options: int) -> bytes:

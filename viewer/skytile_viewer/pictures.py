@@ -81,12 +81,10 @@ class Pictures:
             return None
         path = self._source / record.frame if self._source.is_dir() else self._source
         if path.suffix.lower() in SUFFIXES:
-            pixels = read_pixels(path) if path.is_file() else None
-            if (
-                pixels is not None
-                and pixels.shape[1::-1] == record.size
-                and is_another_picture(record, pixels)
-            ):
+            if not path.is_file():
+                return None
+            pixels = read_pixels(path)
+            if pixels.shape[1::-1] == record.size and is_another_picture(record, pixels):
                 raise self._another(path)
             return pixels
         with self._lock:
@@ -104,7 +102,7 @@ class Pictures:
 
 def read_mask(folder: Path, record: FrameRecord) -> Image | None:
     with suppress(OSError, TypeError, ValueError, SkytileError, cv2.error):
-        if is_file_within(folder, path := folder / record.extra.get("mask", 0)):
-            mask = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE)
+        if record.mask_file and is_file_within(folder, folder / record.mask_file):
+            mask = cv2.imdecode(np.fromfile(folder / record.mask_file, np.uint8), cv2.IMREAD_GRAYSCALE)
             return None if mask is None else np.asarray(mask, np.uint8)
     return None

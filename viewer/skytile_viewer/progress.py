@@ -82,9 +82,8 @@ class Progress:
             return replace(found, track_id=np.fromiter(self._photo_ids, int, len(found)))
         assert frame.size
         self._tracker = self._tracker or Tracker(len(found.class_names))
-        self._tracker.predict(frame.tracking_t, frame.size)
-        track_of = self._tracker.update(found.rows)
-        return replace(found[track_of >= 0], track_id=self._tracker.tracks["id"][track_of[track_of >= 0]])
+        ids = self._tracker.follow(found.rows, frame.tracking_t, frame.size)
+        return replace(found, track_id=ids)[ids >= 0]
 
     def _note(self, frame: Frame, found: Detections) -> None:
         """Each object that the frame shows has a card and a crop, with a position or without."""
@@ -122,7 +121,8 @@ class Progress:
             size = fitted((window[2] - window[0], window[3] - window[1]), _CROP_PX)
             image = frame.picture.excerpt(window, size)
             self._crops.pop(object_id, None)
-            self._crops[object_id] = next(self._numbers), (crop := _Crop(image, is_cut))
+            crop = _Crop(image, is_cut)
+            self._crops[object_id] = next(self._numbers), crop
             self._raw_crops.append((crop, image.nbytes))
             self._raw_bytes += image.nbytes
         while self._raw_bytes > _MOST_RAW_BYTES:

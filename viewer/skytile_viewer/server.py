@@ -92,8 +92,9 @@ class Server:
         return self._runner.server()
 
     def _evict(self) -> None:
-        for transport in self._transports()[:-MAX_CONNECTIONS] if self._runner.server else ():
-            transport.abort()
+        if self._runner.server:
+            for transport in self._transports()[:-MAX_CONNECTIONS]:
+                transport.abort()
 
     async def _answer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if why := self.address.foreign(request.headers):

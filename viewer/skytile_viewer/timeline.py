@@ -36,7 +36,8 @@ class Timeline:
         self._marks: dict[Kind, _Marks] = {
             "boxes": _Marks(run.lines[run.boxes.frame], run.boxes.score, run.boxes.class_id)
         }
-        self.has_labels, self.warnings = aligned is not None, aligned.warnings if aligned else run.warnings
+        self.has_labels = aligned is not None
+        self.warnings = aligned.warnings if aligned else run.warnings
         if aligned is None:
             return
         of_model = {scored: own for own, scored in reversed(aligned.classes.of_model.items())}
@@ -75,17 +76,16 @@ class Timeline:
 
     def judged(self, line: int) -> tuple[set[Sighting], dict[str, Any]] | None:
         """A frame's false boxes, and its labels and ignored regions. None for one that is not scored."""
-        frame = int(np.searchsorted(self._lines, line)) if self.has_labels else 0
-        if not self.has_labels or line not in self._lines[frame : frame + 1] or not self._scored[frame]:
+        if not self.has_labels:
             return None
-        false, span, marks = (
-            self._false[_within(self._false, frame)],
-            _within(self._truth, frame),
-            self._marks,
-        )
+        frame = int(np.searchsorted(self._lines, line))
+        if line not in self._lines[frame : frame + 1] or not self._scored[frame]:
+            return None
+        false = self._false[_within(self._false, frame)]
+        span, missed = _within(self._truth, frame), self._marks["missed"]
         rows = np.column_stack([false.xyxy, false.score, false.class_id]).tolist()
         truth = self._truth[span]
-        labels = np.column_stack([truth.xyxy, marks["missed"].score[span], marks["missed"].class_id[span]])
+        labels = np.column_stack([truth.xyxy, missed.score[span], missed.class_id[span]])
         return {sighting_of(line, row) for row in rows}, {
             "boxes": labels.tolist(),
             "corners": None if truth.corners is None else truth.corners.tolist(),

@@ -1,22 +1,23 @@
 """`view`: the routes of a run log's page. Only one of them writes, and it adds a review."""
 
 import asyncio
+import json
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
-import shapely
 from aiohttp import web
 from pydantic import BaseModel, Field, Json
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.log_index import fingerprint
 from skytile_ground.objects.sightings import Sighting
-from skytile_ground.outputs.maps import RADIUS_MEANS, Map, gpx
+from skytile_ground.outputs.maps import RADIUS_MEANS, geojson, gpx
 from skytile_ground.review.reviewer import Reviewer
 from skytile_ground.review.reviews import ClassName, Verdict
 from skytile_viewer.access import Address
@@ -65,10 +66,11 @@ class _Judgement(BaseModel):
 class Viewer:
     """Serves a run's page until it is closed. Use it in a `with` block."""
 
-    def __init__(self, task: Task, open_seeker: OpenSeeker, address: Address, basemap: Path | None) -> None:
+    def __init__(self, task: Task, open_seeker: OpenSeeker, address: Address) -> None:
+        basemap = task.options.basemap
         self._task, self._open_seeker, self._lock = task, open_seeker, threading.Lock()
         with ExitStack() as owned:
-            self._basemap = owned.enter_context(closing(Basemap(basemap))) if basemap else None
+            self._basemap = owned.enter_context(closing(Basemap(Path(basemap)))) if basemap else None
             self._run = OpenedRun(task, open_seeker)
             owned.callback(lambda: self._run.close())
             routes = [
@@ -83,8 +85,9 @@ class Viewer:
                 _get("/api/crop", _Object, self._crop),
                 _get("/objects.gpx", _Waypoints, self._gpx),
                 web.post("/api/reviews", self._judge),
-                *([self._basemap.route] if self._basemap else []),
             ]
+            if self._basemap:
+                routes.append(self._basemap.route)
             self.urls = owned.enter_context(closing(Server(address, routes))).address.urls
             """The page's address on each network that it listens on, with the token where one is needed."""
             self._owned = owned.pop_all()
@@ -107,7 +110,7 @@ class Viewer:
             if self._run.index.is_replaced:
                 earlier, self._run = self._run, OpenedRun(self._task, self._open_seeker)
                 earlier.close()
-        return self._run.state() | {"basemap": self._basemap and self._basemap.bounds}
+        return self._run.state() | {"basemap": self._basemap.bounds if self._basemap else None}
 
     def _timeline(self, asked: _Filter) -> dict[str, list[int]] | None:
         timeline = self._run.timeline
@@ -123,26 +126,25 @@ class Viewer:
     def _objects(self, _: _Place) -> dict[str, Any] | None:
         if not self._run.reviewer:
             return None
-        census = self._run.reviewer.census
-        objects = [
-            each.to_dict() | {"view": view} for each, view in zip(census.objects, census.views, strict=True)
-        ]
-        return {"objects": objects, "ground": census.ground, "note": census.unmapped or RADIUS_MEANS}
+        count = self._run.reviewer.count
+        return {
+            "objects": [each.to_dict() | {"view": count.views[each.id]} for each in count.objects],
+            "ground": json.loads(geojson(replace(count, objects=[]))),
+            "note": count.unmapped or RADIUS_MEANS,
+        }
 
     def _reviews(self, _: _Place | None = None) -> dict[int, tuple[str, str]]:
         """Each reviewed object's verdict and class."""
         if not (reviewer := self._run.reviewer):
             return {}
-        reviewed, census = reviewer.reviewed, reviewer.census
-        judged = reviewed(census.objects[census.positions[each]] for each in reviewed.reviews)
-        return {each.id: (each.review, each.class_name) for each in judged if each.review}
+        return {each.id: (each.review, each.class_name) for each in reviewer.reviewed.objects if each.review}
 
     def _owner(self, asked: _Object) -> int | None:
-        return self._reviewer().census.sightings.ids_of([asked.view])[0]
+        return self._reviewer().count.sightings.id_of(asked.view)
 
     def _sightings(self, asked: _Object) -> list[int]:
-        sightings = self._reviewer().census.sightings
-        return np.unique(sightings.line[sightings.object_id == sightings.ids_of([asked.view])[0]]).tolist()
+        sightings = self._reviewer().count.sightings
+        return np.unique(sightings.line[sightings.object_id == sightings.id_of(asked.view)]).tolist()
 
     def _crop(self, asked: _Object) -> web.Response:
         if content := self._run.crop(asked.view):
@@ -152,11 +154,8 @@ class Viewer:
 
     def _gpx(self, asked: _Waypoints) -> web.Response:
         self._state()  # there may be a newer count, or a newer run, than any page has asked about
-        reviewer, wanted = self._reviewer(), ("accepted",) if asked.accepted else ("accepted", None)
-        kept = (each for each in reviewer.reviewed(reviewer.census.objects) if each.review in wanted)
-        placed = [each for each in kept if each.confirmed and each.lat is not None]
-        chart = Map(placed, [], shapely.MultiLineString())
-        return web.Response(body=gpx(chart), content_type="application/gpx+xml")
+        shown = self._reviewer().reviewed.kept(asked.accepted)
+        return web.Response(body=gpx(shown), content_type="application/gpx+xml")
 
     async def _judge(self, request: web.Request) -> web.Response:
         if request.content_type != "application/json":  # which no other site's form can send
@@ -185,7 +184,8 @@ class Viewer:
 
 def _get(path: str, query: type[Q], answer: Callable[[Q], object]) -> web.RouteDef:
     def respond(asked: Q) -> web.Response:
-        return result if isinstance(result := answer(asked), web.Response) else json_response(result)
+        result = answer(asked)
+        return result if isinstance(result, web.Response) else json_response(result)
 
     async def handle(request: web.Request) -> web.Response:
         return await asyncio.to_thread(respond, query.model_validate(dict(request.query)))

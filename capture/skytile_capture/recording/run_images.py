@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from skytile_capture.recording.playback import open_recording
@@ -22,8 +23,33 @@ from skytile_edge.sources.video import open_video
 from skytile_edge.tiling.pixels import as_bgr
 
 
+@dataclass(frozen=True)
+class RunImages:
+    """Call it with frames' names, for those of them that are at hand."""
+
+    folder: Path
+    source: Path | None
+
+    @classmethod
+    def of(cls, log: RunLog, moved: StrPath | None) -> "RunImages":
+        """`moved` is the place that was given for the pictures. It holds unless they are back."""
+        if moved and (_exists(moved) or not os.path.exists(log.info.source_now)):  # noqa: PTH110
+            return cls(log.folder, Path(moved))
+        return cls(log.folder, logged_source(log))
+
+    def __call__(self, names: Collection[str]) -> Iterator[tuple[str, Image]]:
+        return run_images(self.folder, self.source, names)
+
+    def why_missing(self) -> str:
+        if self.source is None:
+            return "the run kept neither crops nor frames of its camera."
+        if is_another_source(RunLog(self.folder), self.source):
+            return f"{self.source} now has other pictures than the run's. Give those with --source."
+        return f"the frames are not at {self.source}. If they have moved, give --source."
+
+
 def check_source(log: RunLog, source: StrPath | None) -> None:
-    if source and not (Path(source).exists() or recording_of(Path(source))):
+    if source and not _exists(source):
         raise InputError(f"--source is {source}, which does not exist. Give the run's images or its video.")
     if source and is_another_source(log, Path(source)):
         raise InputError(f"--source is {source}, which has other pictures than {log.folder} was run on.")
@@ -47,28 +73,47 @@ def open_seeker(source: Path) -> RecordingSeeker | VideoSeeker | None:
 def run_images(folder: Path, source: Path | None, names: Collection[str]) -> Iterator[tuple[str, Image]]:
     """Only from files: a run's source may be a camera's address. Another picture is not passed off as one."""
     left = set(names)
+    if not left:
+        return
     with suppress(OSError, ValueError, SkytileError):
         log = RunLog(folder)
-        has_files = (folder / record.FRAMES).is_dir() or (source and is_stills(source))
-        lines = {line.frame: line for line in (log if has_files else ()) if line.frame in left}
-        for name in sorted(filter(is_inside, lines)):
-            recorded = record.recorded_frame(folder, lines[name])
-            path = recorded or (source and (source if source.name == name else source / name))
-            if path and path.suffix.lower() in SUFFIXES and path.is_file():
-                left.remove(name)
-                with suppress(OSError, ValueError, SkytileError):
-                    pixels = read_pixels(path)
-                    if recorded or not is_another_picture(lines[name], pixels):
-                        yield name, as_bgr(pixels)
-        if not (source and left):
-            return
-        if (stem := recording_of(source)) or (source.is_file() and not is_another_source(log, source)):
-            by_number = {name.rpartition("_f")[2]: name for name in left}  # the video may have been renamed
-            with closing((open_recording(Recording(stem)) if stem else open_video(source)).frames) as frames:
-                for frame in frames:
-                    if (
-                        wanted := by_number.pop(frame.name.rpartition("_f")[2], None)
-                    ) and frame.image is not None:
-                        yield wanted, frame.image
-                    if not by_number:
-                        break
+        if (folder / record.FRAMES).is_dir() or (source and is_stills(source)):
+            yield from _from_files(log, source, left)
+        if source and left:
+            yield from _from_video(log, source, left)
+
+
+def _from_files(log: RunLog, source: Path | None, left: set[str]) -> Iterator[tuple[str, Image]]:
+    """A name that has a file is taken out of `left`."""
+    lines = {line.frame: line for line in log if line.frame in left}
+    for name in sorted(filter(is_inside, lines)):
+        path = recorded = record.recorded_frame(log.folder, lines[name])
+        if not path and source:
+            path = source if source.name == name else source / name
+        if path and path.suffix.lower() in SUFFIXES and path.is_file():
+            left.remove(name)
+            with suppress(OSError, ValueError, SkytileError):
+                pixels = read_pixels(path)
+                if recorded or not is_another_picture(lines[name], pixels):
+                    yield name, as_bgr(pixels)
+
+
+def _from_video(log: RunLog, source: Path, names: set[str]) -> Iterator[tuple[str, Image]]:
+    if stem := recording_of(source):
+        video = open_recording(Recording(stem))
+    elif source.is_file() and not is_another_source(log, source):
+        video = open_video(source)
+    else:
+        return
+    by_number = {name.rpartition("_f")[2]: name for name in names}  # the video may have been renamed
+    with closing(video.frames) as frames:
+        for frame in frames:
+            name = by_number.pop(frame.name.rpartition("_f")[2], None)
+            if name and frame.image is not None:
+                yield name, frame.image
+            if not by_number:
+                break
+
+
+def _exists(source: StrPath) -> bool:
+    return os.path.exists(source) or bool(recording_of(Path(source)))  # noqa: PTH110

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skytile_edge.boxes import Image, Ints
+from skytile_edge.boxes import Image
 from skytile_edge.detections import Detections
 from skytile_edge.formats.output import Output
 from skytile_edge.sinks.pictures import PictureSink
@@ -58,15 +58,18 @@ class FindCrops(PictureSink):
         self._due = deque[tuple[int, dict[str, list[float]]]]()
 
     def select(self, finished: Finished) -> Finished | None:
-        (frame, found, _), self._line = finished, self._line + 1
+        frame, found, _ = finished
+        self._line += 1
         if not isinstance(found, Detections) or not frame.size or self.stopped:
             return None
-        rows, due = found.rows.astype(float), {}
-        is_seen = np.ones(len(rows), bool) if found.carried is None else ~found.carried
-        ids = self._ids(found, frame.tracking_t, frame.size)
-        for track_id, box, score in zip(
-            ids[is_seen].tolist(), rows[is_seen, :4].round(2).tolist(), rows[is_seen, 4].tolist(), strict=True
-        ):
+        if found.carried is not None:
+            found = found[~found.carried]
+        rows, ids = found.rows, found.track_id
+        if ids is None:  # then they are those that a count will give it
+            ids = self._tracker.follow(rows, frame.tracking_t, frame.size)
+        due = {}
+        boxes, scores = rows[:, :4].round(2).tolist(), rows[:, 4].tolist()
+        for track_id, box, score in zip(ids.tolist(), boxes, scores, strict=True):
             count, kept_score, _ = self._tracks.get(track_id, (0, 0.0, 0.0))
             if track_id >= 0 and (count & (count + 1) == 0 or score > _BETTER * kept_score):
                 due[crop_key(self._line, box)], kept_score = box, max(score, kept_score)
@@ -83,13 +86,3 @@ class FindCrops(PictureSink):
         for key, box in self._due.popleft()[1].items():
             if jpeg := crop_jpeg(image, box):
                 self._output.append(f"{FINDS}/{key}.jpg", jpeg, sync=False)
-
-    def _ids(self, found: Detections, t: float, size: tuple[int, int]) -> Ints:
-        """For a run that does not track, they are those that a count will give it."""
-        if found.track_id is not None:
-            return found.track_id
-        order, ids = np.argsort(-found.score, kind="stable"), np.full(len(found), -1)
-        self._tracker.predict(t, size)
-        track_of = self._tracker.update(found.rows[order, :6].astype(float))
-        ids[order[track_of >= 0]] = self._tracker.tracks["id"][track_of[track_of >= 0]]
-        return ids

@@ -77,7 +77,8 @@ def nearest(tree: KDTree, points: Floats, count: int) -> Ints:
 def neighbours(tracks: Tracks, seen: Sightings, tree: KDTree) -> tuple[Ints, Ints]:
     """Pairs of a track and a box. Tracks that are often missed pile up, so they get only the spare boxes."""
     is_dormant = tracks["misses"] >= _DORMANT
-    (active,), (dormant,), centres = np.nonzero(~is_dormant), np.nonzero(is_dormant), tracks["centre"]
+    active, dormant = np.flatnonzero(~is_dormant), np.flatnonzero(is_dormant)
+    centres = tracks["centre"]
     near = nearest(tree, centres[active], _NEIGHBOURS)
     track, box = np.repeat(active, near.shape[1]), near.ravel()
     if not len(dormant):
@@ -135,12 +136,8 @@ def candidates(
     same_class, centre, hits = np.maximum(share, noise.confusion), theirs["centre"], theirs["hits"]
     # How far inside the frame each track is expected, from its outer side.
     inside = (np.minimum(centre, frame - centre) + theirs["size"] / 4) / np.sqrt(theirs["position_var"])
-    is_there = (
-        np.maximum(ndtr(np.minimum(*inside.T)), 0.01)
-        * hits
-        / (hits + 1)
-        / (1 + theirs["misses"] * ~is_hidden)
-    )
+    is_in_view = np.maximum(ndtr(np.minimum(*inside.T)), 0.01)
+    is_there = is_in_view * hits / (hits + 1) / (1 + theirs["misses"] * ~is_hidden)
     is_sure = np.where(ours.score > conf, 1, _FAINT * (hits > 1) + 1e-30)
     births = noise.births / math.prod(frame) * np.where(ours.cut.any(axis=1), _ENTERING, 1)
     gain = np.log(likelihood / births) + np.log(same_size * same_class * is_there * is_sure)
@@ -164,7 +161,8 @@ def associate(tracks: Tracks, seen: Sightings, tree: KDTree, noise: Noise, frame
     # Each box also has a column of its own, for being new.
     boxes, own = tree.n, np.arange(tree.n)
     costs = np.round((links.gain.max() - np.append(links.gain, np.zeros(boxes))) * _RESOLUTION) + 1
-    rows, (_, track) = np.append(links.box, own), np.unique(links.track, return_inverse=True)
+    _, track = np.unique(links.track, return_inverse=True)
+    rows = np.append(links.box, own)
     columns = np.append(boxes + track, own).astype(np.int32)
     order, starts = np.lexsort((columns, rows)), np.append(0, np.cumsum(np.bincount(rows))).astype(np.int32)
     graph = csr_matrix((costs[order], columns[order], starts), (boxes, boxes + track.max() + 1))

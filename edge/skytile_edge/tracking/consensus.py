@@ -29,9 +29,8 @@ def voted_shift(tracks: Tracks, seen: Sightings, tree: KDTree) -> Floats | None:
     near = nearest(tree, voters["centre"], _REACH)
     unlike = ((np.log(seen.size[near] / voters["size"][:, None])) ** 2).sum(axis=2)
     shifts = _points(seen.centre)[near] - _points(voters["centre"])[:, None]
-    order = np.argsort(unlike / 0.02 + np.abs(shifts) / np.abs(shifts).max(initial=1) * 4, axis=1)[
-        :, :_CHOICES
-    ]
+    cost = unlike / 0.02 + np.abs(shifts) / np.abs(shifts).max(initial=1) * 4
+    order = np.argsort(cost, axis=1)[:, :_CHOICES]
     shifts, unlike = np.take_along_axis(shifts, order, axis=1), np.take_along_axis(unlike, order, axis=1)
 
     places, proposals = _points(voters["centre"]), np.append(shifts.ravel(), 0)

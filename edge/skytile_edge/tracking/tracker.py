@@ -46,19 +46,29 @@ class Tracker:
         self._jolt_var: float | None = None
         self._is_blind, self._may_be_cut = True, False
 
+    def follow(self, rows: Floats, t: float, frame: Size) -> Ints:
+        """Both steps, from a whole frame's boxes alone. Each row's id, or -1 if it has no track."""
+        order = np.argsort(-rows[:, 4], kind="stable")
+        self.predict(t, frame)
+        track_of = self.update(rows[order])
+        ids = np.full(len(rows), -1)
+        ids[order[track_of >= 0]] = self.tracks["id"][track_of[track_of >= 0]]
+        return ids
+
     def predict(self, t: float, frame: Size, motion: Motion = _UNSEEN) -> None:
         """Move on to the frame at `t` seconds."""
         warp, self._may_be_cut = motion
-        is_first, step_s, self._t = self._t is None, t - (t if self._t is None else self._t), t
+        last_t, self._t = self._t, t
         if frame != self._frame:
             self._forget()
-        if is_first:
-            self._frame = frame
+        self._frame = frame
+        if last_t is None:
             return
+        step_s = t - last_t
         if not self._step_s:  # only now is the frame rate known
             self.tracks["velocity_var"] = kalman.speed_var(self.tracks["size"], max(step_s, _SHORTEST_STEP_S))
         step_s = self._step_s = max(step_s, _SHORTEST_STEP_S) if step_s > 0 else self._step_s or USUAL_FRAME_S
-        self._frame, self._is_blind = frame, warp is None
+        self._is_blind = warp is None
         if warp is None:
             warp = np.eye(3) + self._flow * min(step_s, 1)
         else:
@@ -85,9 +95,7 @@ class Tracker:
         seen = Sightings.of(rows[kept], cut_sides(rows[kept], looked))
         links = self._match(seen, is_whole) if len(kept) and len(self.tracks) else None
         if is_whole:
-            searched = np.logical_and(
-                *((self.tracks["centre"] > 0) & (self.tracks["centre"] < self._frame)).T
-            )
+            searched = ((self.tracks["centre"] > 0) & (self.tracks["centre"] < self._frame)).all(axis=1)
         elif searched is None:
             searched = in_any(looked, kalman.boxes_of(self.tracks), self._frame)
         if self._may_be_cut and not (links and self._is_same_scene(links, seen, searched)):
@@ -100,12 +108,13 @@ class Tracker:
             )
             track_of[kept[links.box]] = links.track
         self.tracks["misses"] += searched & (self.tracks["unseen"] > 0)
-        if (is_new := (track_of[kept] < 0) & (seen.score > self.conf)).any():
+        is_new = (track_of[kept] < 0) & (seen.score > self.conf)
+        if is_new.any():
             born = kalman.start(self.tracks, seen.take(is_new), self._step_s or USUAL_FRAME_S)
-            born["id"], track_of[kept[is_new]] = (
-                first + np.arange(len(born)) for first in (self._next_id, len(self.tracks))
-            )
-            self.tracks, self._next_id = np.concatenate([self.tracks, born]), self._next_id + len(born)
+            born["id"] = self._next_id + np.arange(len(born))
+            track_of[kept[is_new]] = len(self.tracks) + np.arange(len(born))
+            self.tracks = np.concatenate([self.tracks, born])
+            self._next_id += len(born)
         return track_of
 
     def _is_same_scene(self, links: Links, seen: Sightings, searched: Bools) -> bool:
@@ -124,10 +133,12 @@ class Tracker:
         tracks, tree, noise = self.tracks, KDTree(seen.centre, balanced_tree=False), self._noise
         least_var = (_SEEN_SHARE * math.hypot(*self._frame)) ** 2
         usual_var = (_BLIND_SHARE * math.hypot(*self._frame)) ** 2 * min(self._step_s, 1)
-        noise.camera_var = (
-            (usual_var if self._jolt_var is None else self._jolt_var) if self._is_blind else least_var
-        )
-        links, before = associate(tracks, seen, tree, noise, self._frame, self.conf), tracks["centre"].copy()
+        if self._is_blind:
+            noise.camera_var = usual_var if self._jolt_var is None else self._jolt_var
+        else:
+            noise.camera_var = least_var
+        before = tracks["centre"].copy()
+        links = associate(tracks, seen, tree, noise, self._frame, self.conf)
         correction: Floats = np.eye(3)
         expected = min(np.count_nonzero(tracks["unseen"] == 1), np.count_nonzero(seen.score > self.conf))
         is_jolted = is_whole and expected >= 2 and links.count_close(seen) < 0.7 * expected
@@ -138,8 +149,10 @@ class Tracker:
             if rival.gain.sum() - rival.gain.max(initial=0) > links.gain.sum():
                 tracks, links, correction = moved, rival, jolt
         if self._is_blind and len(links.track) >= consensus.FEWEST:
-            kalman.follow_camera(tracks, rest := consensus.fit(tracks, links))
-            correction, jolt_var = rest @ correction, float(np.median((tracks["centre"] - before) ** 2))
+            rest = consensus.fit(tracks, links)
+            kalman.follow_camera(tracks, rest)
+            correction = rest @ correction
+            jolt_var = float(np.median((tracks["centre"] - before) ** 2))
             self._jolt_var = jolt_var + (1 - _LEARNING) * ((self._jolt_var or usual_var) - jolt_var)
             noise.camera_var = (noise.camera_var + jolt_var) / len(links.track)
             links = associate(tracks, seen, tree, noise, self._frame, self.conf)
@@ -154,9 +167,8 @@ class Tracker:
 
     def _learn(self, links: Links, seen: Sightings) -> None:
         noise, tracks = self._noise, self.tracks.take(links.track)
-        births = np.count_nonzero(seen.score > self.conf) - np.count_nonzero(
-            seen.score[links.box] > self.conf
-        )
+        is_sure = seen.score > self.conf
+        births = np.count_nonzero(is_sure) - np.count_nonzero(is_sure[links.box])
         noise.births += _LEARNING / 2 * (min(births / 2, 1 + len(seen.score) / 10) - noise.births)
         noise.births = max(noise.births, _LEAST_BIRTHS + _LEAST_BIRTHS_A_BOX * len(seen.score))
         if not len(tracks):
@@ -210,6 +222,5 @@ def cut_sides(rows: Floats, windows: Floats) -> Bools:
     beyond = np.repeat((rows[:, None, :2] + rows[:, None, 2:4]) / 2, 4, axis=1)
     beyond[:, range(4), [0, 1, 0, 1]] = edges
     points = beyond[:, :, None]
-    return ~np.asarray(
-        np.any(np.all((points >= windows[:, :2]) & (points <= windows[:, 2:]), axis=3), axis=2)
-    )
+    is_inside = np.all((points >= windows[:, :2]) & (points <= windows[:, 2:]), axis=3)
+    return ~np.asarray(is_inside.any(axis=2))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +15,13 @@ from skytile_edge.detections import Detections
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
 from skytile_edge.sinks.sink import Finished
+from skytile_ground.count_options import CONFIRMED
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import cast
 from skytile_ground.geometry.earth import Plane
 
-CONFIRMED = 3
 _LOST_S, _UPDATE_S, _CELL_M, _TWIN_SHARE = 3.5, 1.0, 100.0, 0.5
+_SAME_RADII = 1.25
 
 
 class Seen(NamedTuple):
@@ -179,14 +181,14 @@ class Finds:
 
     def _earlier(self, track: _Track, find: Find, xy: Floats) -> _Object | None:
         """The nearest of its class within the radii, of those not seen beside this track."""
-        assert find.ground
-        (column, row), best, nearest = _cell(xy), None, 1.25
-        for each in (
-            one for x in (-1, 0, 1) for y in (-1, 0, 1) for one in self._cells.get((column + x, row + y), ())
-        ):
-            if each.find.ground and each.find.class_name == find.class_name and each.seen_t < track.first_t:
-                apart = math.dist(xy, each.xy) / math.hypot(find.near_m, each.find.near_m)
-                best, nearest = (each, apart) if apart < nearest else (best, nearest)
+        column, row = _cell(xy)
+        best, nearest = None, _SAME_RADII
+        for cell in product(range(column - 1, column + 2), range(row - 1, row + 2)):
+            for each in self._cells.get(cell, ()):
+                if each.find.class_name == find.class_name and each.seen_t < track.first_t:
+                    apart = math.dist(xy, each.xy) / math.hypot(find.near_m, each.find.near_m)
+                    if apart < nearest:
+                        best, nearest = each, apart
         return best
 
 

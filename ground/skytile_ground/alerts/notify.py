@@ -36,10 +36,10 @@ class Notifier(BaseSink[Seen]):
 
 def status_text(find: Find) -> str:
     """The class gives way, so that the position is never cut."""
-    lat, lon, radius_m = find.ground or (0, 0, 0)
-    rest = f" {find.id} " + (
-        f"{lat:.5f},{lon:.5f} +-{math.ceil(radius_m)}m" if find.ground else "no position"
-    )
+    rest = f" {find.id} no position"
+    if find.ground:
+        lat, lon, radius_m = find.ground
+        rest = f" {find.id} {lat:.5f},{lon:.5f} +-{math.ceil(radius_m)}m"
     letters = (
         each for each in unicodedata.normalize("NFKD", find.class_name) if not unicodedata.combining(each)
     )

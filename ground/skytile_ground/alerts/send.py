@@ -14,7 +14,7 @@ from skytile_edge.errors import InputError, gist
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_ground.alerts.finds import Find, Finds, Seen
-from skytile_ground.outputs.markup import xml_text
+from skytile_ground.markup import xml_text
 
 _SCHEMES = "udp", "tcp", "cot", "cot+tcp"
 _TIMEOUT_S, _RETRY_S, _MAX_DATAGRAM = 1.0, 1.0, 65_507
@@ -86,9 +86,8 @@ class _Receiver:
     def _connect(self) -> socket.socket:
         if self._is_tcp:
             return socket.create_connection(self._place, _TIMEOUT_S)
-        family, kind, _, _, address = min(
-            socket.getaddrinfo(*self._place, type=socket.SOCK_DGRAM)
-        )  # IPv4 first
+        choices = socket.getaddrinfo(*self._place, type=socket.SOCK_DGRAM)
+        family, kind, _, _, address = min(choices)  # IPv4 first
         self._socket = socket.socket(family, kind)
         self._socket.settimeout(_TIMEOUT_S)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
@@ -106,7 +105,8 @@ class LineSender(BaseSink[bytes]):
         return finished.record.to_line()
 
     def consume(self, item: bytes) -> None:
-        self._unsent += not self._receiver.send(item)
+        if not self._receiver.send(item):
+            self._unsent += 1
 
     def close(self) -> None:
         self._receiver.close()

@@ -46,7 +46,8 @@ class Adjustment:
 def adjust(ties: Ties, views: int) -> Adjustment:
     """Outliers are weighed down in turns, among the ties and among the poses too."""
     a, b = ties
-    size, tie_weight, relief = views * _EACH + _ALL, np.ones(len(a)), 1.0
+    size = views * _EACH + _ALL
+    tie_weight, relief = np.ones(len(a)), 1.0
     scale = np.sqrt(np.concatenate([np.tile(OWN[:_EACH], views), errors.SHARED]))
     own, everyone = np.arange(_EACH), np.broadcast_to(views * _EACH + np.arange(_ALL), (len(a), _ALL))
     columns = np.hstack([a.view[:, None] * _EACH + own, b.view[:, None] * _EACH + own, everyone])
@@ -69,7 +70,8 @@ def adjust(ties: Ties, views: int) -> Adjustment:
         solution, blocks = _solve(rows, columns, wanted * tie_weight[:, None], prior, solution)
         left = gap - (effects * solution[columns][:, None]).sum(axis=2)
         misfit = ((whiten @ left[:, :, None]) ** 2).sum(axis=(1, 2))
-        tie_weight, prior = (1 + misfit / _OUTLIER**2) ** -0.5, 1 / (1 + (solution / _SURPRISE) ** 4) ** 0.5
+        tie_weight = (1 + misfit / _OUTLIER**2) ** -0.5
+        prior = 1 / (1 + (solution / _SURPRISE) ** 4) ** 0.5
         relief = _relief(left, spread, a.slope - b.slope)
     solution, doubt = solution * scale, np.zeros((views, _ALL, _ALL))
     doubt[:, :_EACH, :_EACH] = np.linalg.inv(blocks) * np.outer(scale[:_EACH], scale[:_EACH])

@@ -1,9 +1,10 @@
 """Ties from the images: features of the ground that two frames share."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import cv2
 import numpy as np
@@ -14,10 +15,8 @@ from skytile_ground.alignment.marks import Marks, Ties
 from skytile_ground.alignment.survey import Survey
 from skytile_ground.geometry.earth import wrapped
 
-Images = Callable[[Collection[str]], Iterable[tuple[str, Image]]]
-"""Gives those of the named frames that are at hand."""
-FrameMatches = dict[tuple[int, int], Floats]
-"""A match's pixels, by its two frames: none where it was tried in vain. They hold whatever the poses are."""
+Matches = dict[tuple[int, int], Floats]
+"""The pixels that two frames or views share, 2 × N × 2: none where that was tried in vain."""
 
 _WORKING_PX, _FEATURES, _RATIO, _FEWEST, _KEPT = 800, 1000, 0.8, 12, 24
 _INLIER_SHARE, _STILL_SHARE = 0.008, 0.002  # of the frame's width
@@ -26,60 +25,62 @@ _NO_MATCH = np.zeros((2, 0, 2))
 _AGREES = 4.0  # standard deviations
 
 
+class Images(Protocol):
+    @property
+    def source(self) -> Path | None:
+        """The run's photos, video or recording. None for a camera."""
+
+    def __call__(self, names: Collection[str]) -> Iterable[tuple[str, Image]]:
+        """Those of the named frames that are at hand."""
+
+
 @dataclass(frozen=True, eq=False)
-class Match:
-    views: tuple[int, int]
-    pixels: Floats
-    """2 × N × 2."""
+class Matcher:
+    names: Sequence[str]
+    sizes: Ints
+    images: Images
+    known: Matches
+    """By frames. They hold whatever the poses are, so each new one is added."""
+
+    def matches(self, pairs: Iterable[tuple[int, int]], may_stand_still: bool = False) -> Matches:
+        """Of the pairs of frames that are known or at hand. Features are kept until their last pair."""
+        found, partners = Matches(), defaultdict[int, set[int]](set)
+        for a, b in pairs:
+            if (a, b) in self.known:
+                found[a, b] = self.known[a, b]
+            elif (b, a) in self.known:
+                found[a, b] = self.known[b, a][::-1]
+            else:
+                partners[a].add(b)
+                partners[b].add(a)
+        frame_of = {self.names[frame]: frame for frame in partners}
+        features: dict[int, Any] = {}
+        for count, (name, image) in enumerate(self.images(list(frame_of)), start=1):
+            PROGRESS.info(f"Matching frame {count} of {len(frame_of)}")
+            frame = frame_of[name]
+            if [*image.shape[1::-1]] != self.sizes[frame].tolist():
+                continue
+            features[frame] = _features(image)
+            for other in sorted(partners[frame] & features.keys()):
+                a, b = sorted((frame, other))
+                pixels = _matched(features[a], features[b], self.sizes[b][0], may_stand_still)
+                found[a, b] = self.known[a, b] = pixels
+                for one, partner in ((a, b), (b, a)):
+                    partners[one].remove(partner)
+                    if not partners[one]:
+                        del features[one]
+        return dict(sorted(found.items()))
 
 
-def matches(
-    pairs: Iterable[tuple[int, int]],
-    names: Sequence[str],
-    sizes: Ints,
-    images: Images,
-    known: FrameMatches,
-    may_stand_still: bool = False,
-) -> FrameMatches:
-    """Of the pairs of frames that are `known` or at hand. Features are kept until their last pair."""
-    found, partners = FrameMatches(), defaultdict[int, set[int]](set)
-    for a, b in pairs:
-        if (pixels := known.get((a, b))) is not None:
-            found[a, b] = pixels
-        elif (pixels := known.get((b, a))) is not None:
-            found[a, b] = pixels[::-1]
-        else:
-            partners[a].add(b)
-            partners[b].add(a)
-    frame_of, features = {names[frame]: frame for frame in partners}, dict[int, Any]()
-    for count, (name, image) in enumerate(images(list(frame_of)) if frame_of else (), start=1):
-        PROGRESS.info(f"Matching frame {count} of {len(frame_of)}")
-        frame = frame_of[name]
-        if [*image.shape[1::-1]] != sizes[frame].tolist():
-            continue
-        features[frame] = _features(image)
-        for other in sorted(partners[frame] & features.keys()):
-            a, b = sorted((frame, other))
-            found[a, b] = _matched(features[a], features[b], sizes[b][0], may_stand_still)
-            for one, partner in ((a, b), (b, a)):
-                partners[one].remove(partner)
-                if not partners[one]:
-                    del features[one]
-    return dict(sorted(found.items()))
+def turned_frames(survey: Survey, frames: Ints, found: Matches) -> list[int]:
+    """Those that fit their neighbours only when upside down, as after a viewer has turned them.
 
-
-def between_views(found: FrameMatches, frames: Ints) -> list[Match]:
-    """`frames` has each view's frame."""
-    view_of = {frame: view for view, frame in enumerate(frames.tolist())}
-    return [Match((view_of[a], view_of[b]), pixels) for (a, b), pixels in found.items() if pixels.shape[1]]
-
-
-def turned_views(survey: Survey, frames: Ints, found: Sequence[Match]) -> list[int]:
-    """Those that fit their neighbours only when upside down, as after a viewer has turned them."""
+    `found` is by views, and `frames` has each view's frame.
+    """
     votes = np.zeros((len(frames), 2))
-    for match in found:
+    for views, shared in found.items():
         sides = []
-        for view, pixels in zip(match.views, match.pixels, strict=True):
+        for view, pixels in zip(views, shared, strict=True):
             both = np.vstack([pixels, survey.sizes[frames[view]] - pixels])
             marks = _marks(survey, frames, np.full(len(both), view), both)
             sides.append((marks.xy.reshape(2, -1, 2), marks.variance.reshape(2, -1)))
@@ -88,8 +89,8 @@ def turned_views(survey: Survey, frames: Ints, found: Sequence[Match]) -> list[i
         fits = np.median(np.nan_to_num(gaps, nan=1e9), axis=2)
         best = np.unravel_index(fits.argmin(), fits.shape) if fits[0, 0] > _AGREES else (0, 0)
         if fits[best] <= _AGREES:
-            votes[match.views, best] += 1
-    return np.flatnonzero(votes[:, 1] > votes[:, 0]).tolist()
+            votes[views, best] += 1
+    return frames[votes[:, 1] > votes[:, 0]].tolist()
 
 
 def turned_back(survey: Survey, frames: Iterable[int]) -> Survey:
@@ -105,10 +106,10 @@ def turned_back(survey: Survey, frames: Iterable[int]) -> Survey:
     return replace(survey, poses=poses)
 
 
-def ties_of(survey: Survey, frames: Ints, found: Sequence[Match]) -> Ties:
-    views = np.array([match.views for match in found], int).reshape(-1, 2)
-    views = views.repeat([match.pixels.shape[1] for match in found], axis=0)
-    pixels = np.concatenate([np.zeros((2, 0, 2)), *(match.pixels for match in found)], axis=1)
+def ties_of(survey: Survey, frames: Ints, found: Matches) -> Ties:
+    counts = [shared.shape[1] for shared in found.values()]
+    views = np.array(list(found), int).reshape(-1, 2).repeat(counts, axis=0)
+    pixels = np.concatenate([_NO_MATCH, *found.values()], axis=1)
     a, b = (_marks(survey, frames, views[:, side], pixels[side]) for side in (0, 1))
     is_known = np.isfinite(a.variance + b.variance)
     return a[is_known], b[is_known]
@@ -135,7 +136,8 @@ def _matched(
     # Every code has one length, so the nearest is the one with the largest product.
     likeness, rows = ours[1] @ theirs[1].T, np.arange(len(ours[0]))
     best, is_mutual = likeness.argmax(axis=1), likeness.argmax(axis=0)
-    first, likeness[rows, best] = likeness[rows, best], 0
+    first = likeness[rows, best]
+    likeness[rows, best] = 0
     length = (ours[1] ** 2).sum(axis=1)
     is_clear = (length - first < _RATIO**2 * (length - likeness.max(axis=1))) & (is_mutual[best] == rows)
     pixels = np.stack([ours[0][is_clear], theirs[0][best[is_clear]]])

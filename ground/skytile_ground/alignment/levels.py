@@ -8,19 +8,18 @@ from scipy.spatial import KDTree
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.pose import Pose
-from skytile_ground.alignment.survey import Survey
+from skytile_ground.alignment.survey import USUAL_HEIGHT_M, Survey
 from skytile_ground.geometry.datum import SAME_TAKEOFF_M, takeoff_level, weighted_quantile
 from skytile_ground.geometry.surface import Heights, Surface
 
 _CELL_DROPS, _LEAST_CELL_M = 0.5, 5.0
-_LOW_M, _USUAL_M = 25.0, 45.0
 _WEATHER_SHARE = 0.7  # of two take-offs' difference, what may be only a barometer's drift
 _FRAMES_A_FLIGHT, _SIGNIFICANT, _LEAST_ERROR_M = 8, 3.0, 0.5
 
 
 def flights_of(poses: list[Pose | None]) -> tuple[Ints, Floats]:
     """Each frame's flight, by its altitude less its height; and the flights' take-off levels, rising."""
-    levels = np.array([pose and takeoff_level(pose) for pose in poses], float)
+    levels = np.array([takeoff_level(pose) if pose else None for pose in poses], float)
     known = np.sort(levels[np.isfinite(levels)])
     groups = np.split(known, np.flatnonzero(np.diff(known) > SAME_TAKEOFF_M) + 1)
     # Heights that follow the ground make many levels, or broad ones, and none is a take-off.
@@ -36,21 +35,15 @@ def on_one_level(survey: Survey, flight: Ints, levels_m: Floats) -> Survey:
     if len(levels_m) < 2 or survey.terrain:
         return survey
     cameras = survey.cameras  # one that is below its own take-off point has no footprint yet
-    under = np.column_stack([survey.plane.to_xy(cameras.lat, cameras.lon), np.full(len(flight), _USUAL_M)])
+    under = np.column_stack(
+        [survey.plane.to_xy(cameras.lat, cameras.lon), np.full(len(flight), USUAL_HEIGHT_M)]
+    )
     every = np.where(np.isfinite(survey.footprints), survey.footprints, under)
     circles = [every[(flight == each) & np.isfinite(every[:, 0])] for each in range(len(levels_m))]
     site = connected_components(np.array([[_overlap(a, b) for a in circles] for b in circles]))[1]
     lowest_m = levels_m[np.unique(site, return_index=True)[1]]
     lift_m = (levels_m - lowest_m[site])[flight]
     return replace(survey.raised(lift_m), datum_m=_WEATHER_SHARE * lift_m)
-
-
-def with_lower_ground(survey: Survey) -> Survey | None:
-    """What a flight that stays low by its own account may be: one from a ridge, out over the valley."""
-    heights_m = survey.cameras.height_m[np.isfinite(survey.cameras.height_m)]
-    if survey.terrain or not len(heights_m) or np.percentile(heights_m, 90) >= _LOW_M:
-        return None
-    return survey.raised(np.full(len(survey.poses), _USUAL_M - np.median(heights_m)))
 
 
 def with_ground(survey: Survey, flight: Ints, heights: Heights, frame: Ints) -> Survey:

@@ -91,11 +91,11 @@ def parallax(a: Marks, b: Marks) -> Floats:
 
 def sums(group: Ints, values: Floats, weights: Floats | None = None) -> Floats:
     """Of the rows in each group."""
-    count, weights = group.max(initial=-1) + 1, np.ones(len(group)) if weights is None else weights
+    count = group.max(initial=-1) + 1
+    weights = np.ones(len(group)) if weights is None else weights
     members = sparse.csr_matrix((weights, (group, np.arange(len(group)))), (count, len(group)))
-    return (members @ values.reshape(len(group), int(np.prod(values.shape[1:])))).reshape(
-        count, *values.shape[1:]
-    )
+    flat = values.reshape(len(group), int(np.prod(values.shape[1:])))
+    return (members @ flat).reshape(count, *values.shape[1:])
 
 
 def numbered(*keys: Ints) -> Ints:

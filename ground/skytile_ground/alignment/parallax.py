@@ -43,11 +43,10 @@ def from_boxes(marks: Marks, class_id: Ints, pairs: Ints, top_m: Floats) -> Meas
     # From far apart, the rays of any two objects cross somewhere.
     pairs = pairs[np.hypot(*(one - other)[:, :2].T) < _LONGEST_BASE * np.minimum(one, other)[:, 2]]
     first, second = pattern_ties(marks, class_id, pairs).T
-    in_view, tied = (
-        members(marks.view, len(top_m)),
-        np.isin(np.arange(len(top_m)), marks.view[[first, second]]),
-    )
-    patterned, couples = from_ties((marks[first], marks[second]), top_m), [np.zeros((0, 2), int)]
+    in_view = members(marks.view, len(top_m))
+    tied = np.isin(np.arange(len(top_m)), marks.view[[first, second]])
+    patterned = from_ties((marks[first], marks[second]), top_m)
+    couples = [np.zeros((0, 2), int)]
     for ours, theirs in ((in_view[a], in_view[b]) for a, b in pairs[~tied[pairs].all(axis=1)].tolist()):
         if max(len(ours), len(theirs)) <= _FEW:
             row, column = np.nonzero(class_id[ours, None] == class_id[theirs])

@@ -19,9 +19,10 @@ _MOST_IN_VIEW = 2000
 
 def pattern_ties(marks: Marks, class_id: Ints, pairs: Ints) -> Ints:
     """Pairs of marks. Two views that fit in two ways, as rows of parked cars may, give none."""
-    in_view, z, variance = members(marks.view, pairs.max(initial=0) + 2), marks.xy @ (1, 1j), marks.variance
-    slope, found = marks.slope @ (1, 1j), [np.zeros((0, 2), int)]
-    camera, doubt = marks.camera_xy @ (1, 1j), marks.doubt_m / marks.drop_m
+    in_view = members(marks.view, pairs.max(initial=0) + 2)
+    z, slope, camera = (each @ (1, 1j) for each in (marks.xy, marks.slope, marks.camera_xy))
+    variance, doubt = marks.variance, marks.doubt_m / marks.drop_m
+    found = [np.zeros((0, 2), int)]
     for ours, theirs in ((in_view[a][:_MOST_IN_VIEW], in_view[b]) for a, b in pairs.tolist()):
         if min(len(ours), len(theirs)) < FEWEST:
             continue
@@ -34,7 +35,8 @@ def pattern_ties(marks: Marks, class_id: Ints, pairs: Ints) -> Ints:
         if len(rows) < FEWEST:
             continue
         rows = rows[np.argsort(np.abs(z[ours[rows]] - z[ours[rows]].mean()))]
-        rows = rows[np.linspace(0, len(rows) - 1, _MARKS).astype(int)] if len(rows) > _MARKS else rows
+        if len(rows) > _MARKS:
+            rows = rows[np.linspace(0, len(rows) - 1, _MARKS).astype(int)]
         cost = cost[rows]
         choices = np.argsort(cost, axis=1)[:, :_CHOICES]
         is_open = cost[np.arange(len(rows))[:, None], choices] < _GATE

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Bools, Floats, Ints
 from skytile_edge.pose import Pose
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import Hits, cast
@@ -19,6 +19,7 @@ _PROBES = np.array([(x, y) for y in (1, 3, 5) for x in (1, 3, 5)]) / 6
 _PROBES_TO_EDGE, _LEAP_WIDTHS = 1.6, 0.3
 _NEAREST, _ALWAYS, _SECTORS, _OVERLAP = 32, 2, 6, 0.85
 _RAYS_AT_ONCE = 200_000
+_LOW_M, USUAL_HEIGHT_M = 25.0, 45.0
 
 
 @dataclass(eq=False)
@@ -60,6 +61,14 @@ class Survey:
                 poses[at] = replace(pose, **{name: level_m + by_m})
         return replace(self, poses=poses)
 
+    @cached_property
+    def lowered(self) -> "Survey | None":
+        """What a flight that stays low by its own account may be: one from a ridge, out over the valley."""
+        heights_m = self.cameras.height_m[np.isfinite(self.cameras.height_m)]
+        if self.terrain or not len(heights_m) or np.percentile(heights_m, 90) >= _LOW_M:
+            return None
+        return self.raised(np.full(len(self.poses), USUAL_HEIGHT_M - np.median(heights_m)))
+
     @property
     def top_m(self) -> Floats:
         """Each camera's height, on the scale that the ground's is on."""
@@ -81,6 +90,10 @@ class Survey:
         spread = np.sqrt(_mean(((self.probes - centre[:, None]) ** 2).sum(axis=2)))
         return np.column_stack([centre, _PROBES_TO_EDGE * np.maximum(spread, 0.1)])
 
+    @property
+    def shows_ground(self) -> Bools:
+        return np.isfinite(self.footprints[:, 0])
+
     def steps(self, frames: Ints, unknown: float = 1.0) -> Floats:
         """How far the picture moves from each of these frames to the next, in its footprint's widths."""
         moved = _mean(np.linalg.norm(np.diff(self.probes[frames], axis=0), axis=2))
@@ -88,17 +101,18 @@ class Survey:
 
     def leaps(self) -> Ints:
         """For each frame: how often, up to it, the picture has moved too far at once for a tracker."""
-        (shown,), leaps = np.nonzero(np.isfinite(self.footprints[:, 0])), np.zeros(len(self.poses), int)
+        shown, leaps = np.flatnonzero(self.shows_ground), np.zeros(len(self.poses), int)
         leaps[shown[1:]] = self.steps(shown) > _LEAP_WIDTHS
         return leaps.cumsum()
 
     def moments(self, frames: Ints, t: Floats, widths: float, seconds: float) -> Ints:
         """Numbers these frames so that a new number starts once the picture has moved or aged so much."""
-        numbers, first, probes = np.zeros(len(frames), int), 0, self.probes[frames] @ (1, 1j)
+        numbers, first = np.zeros(len(frames), int), 0
+        probes = self.probes[frames] @ (1, 1j)
         limits = 2 * widths * self.footprints[frames, 2]
         for at in range(1, len(frames)):
             moved = [step for step in np.abs(probes[at] - probes[first]).tolist() if not math.isnan(step)]
-            is_near = moved and sum(moved) / len(moved) <= limits[first]
+            is_near = len(moved) > 0 and sum(moved) / len(moved) <= limits[first]
             if not is_near or abs(t[frames[at]] - t[frames[first]]) > seconds:
                 first, numbers[at] = at, 1
         return numbers.cumsum()
@@ -108,7 +122,7 @@ class Survey:
 
         Those within `apart` times its footprint's radius are passed over.
         """
-        (shown,) = np.nonzero(np.isfinite(self.footprints[frames, 0]))
+        shown = np.flatnonzero(self.shows_ground[frames])
         centre, radius = self.footprints[frames[shown], :2], self.footprints[frames[shown], 2]
         if len(shown) < 2:
             return np.zeros((0, 2), int)

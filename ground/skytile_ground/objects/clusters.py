@@ -88,12 +88,12 @@ class Clusters:
         count = len(self._frames)
         if count < 2:
             return False
-        found, usual, class_id = self.estimates(), self._usual(), np.zeros(count, int)
+        found, usual = self.estimates(), self._usual()
+        class_id = np.zeros(count, int)
         class_id[self.label] = self._class_id
         reach = np.sqrt(_GATE * 4 * np.percentile(usual[:, 2] + usual[:, 5] + usual[:, 0] ** 2, 99))
-        _, other = KDTree(xy := found.xyz[:, :2]).query(
-            xy, min(_NEIGHBOURS + 1, count), distance_upper_bound=reach
-        )
+        xy = found.xyz[:, :2]
+        _, other = KDTree(xy).query(xy, min(_NEIGHBOURS + 1, count), distance_upper_bound=reach)
         a, b = np.indices(other.shape)[0][other < count], other[other < count]
         a, b = np.divmod(np.unique((np.minimum(a, b) * count + np.maximum(a, b))[a != b]), count)
         gap, covariance = found.xyz[a] - found.xyz[b], found.covariance[a] + found.covariance[b]
@@ -125,9 +125,8 @@ class Clusters:
                 into[b], limit[a], limit[b] = a, -np.inf, -np.inf
             limit[a], limit[b] = min(limit[a], cost + _SLACK), min(limit[b], cost + _SLACK)
         for b, a in enumerate(into):
-            for each in (frames, views) if a != b else ():
-                small, each[a] = sorted((each[a], each[b]), key=len)
-                each[a] |= small
+            if a != b:
+                frames[a], views[a] = _merged(frames[a], frames[b]), _merged(views[a], views[b])
         kept = [at for at, owner in enumerate(into) if at == owner]
         self._frames, self._views = [frames[at] for at in kept], [views[at] for at in kept]
         self.label = numbered(np.array(into))[self.label]
@@ -137,3 +136,10 @@ class Clusters:
         """Directly, or through one other view."""
         near = set[int]().union(*(self._linked[view] for view in ours))
         return any(len(self._linked[view]) > 1 and not near.isdisjoint(self._linked[view]) for view in theirs)
+
+
+def _merged(ours: set[int], theirs: set[int]) -> set[int]:
+    """The larger takes in the smaller, so that a long hover is not copied again and again."""
+    small, large = sorted((ours, theirs), key=len)
+    large |= small
+    return large

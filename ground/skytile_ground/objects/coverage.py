@@ -1,10 +1,12 @@
 """The ground that the detector saw, and how finely."""
 
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 from typing import Any
 
 import numpy as np
 import shapely
+from shapely.affinity import translate
 
 from skytile_edge.boxes import Floats
 from skytile_ground.alignment.survey import Survey
@@ -29,30 +31,34 @@ class Coverage:
     outline: Any
     """A shapely geometry, in longitude and latitude."""
 
+    @property
+    def rounded_cm(self) -> float:
+        """To two digits, and never finer than it is."""
+        return float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(str(self.cm_per_px)))
+
 
 def coverage(survey: Survey, windows: Floats) -> list[Coverage]:
     """Of these windows, finest first. It does not know of trees, or of ground behind a ridge.
 
     Each row is a frame, the corners of a part of it that the network saw, and that part's magnification.
     """
-    windows = _distinct(survey, windows[np.isfinite(survey.footprints[windows[:, 0].astype(int), 0])])
+    windows = _distinct(survey, windows[survey.shows_ground[windows[:, 0].astype(int)]])
     if not len(windows):
         return []
     parts = np.array_split(windows, -(-len(windows) // _WINDOWS_AT_ONCE))
     xy, pixel_m = map(np.concatenate, zip(*(_on_the_ground(survey, part) for part in parts), strict=True))
-    cm, bands, covered, finer_cm = np.nan_to_num(pixel_m * 100, nan=np.inf), [], shapely.Polygon(), 0.0
+    cm = np.nan_to_num(pixel_m * 100, nan=np.inf)
+    bands, covered, finer_cm = [], shapely.Polygon(), 0.0
     for limit_cm in _BANDS_CM:
         is_fine = cm <= limit_cm
         (adds,) = np.nonzero((is_fine & (cm > finer_cm)).any(axis=1) & (is_fine.sum(axis=1) >= 3))
         if not len(adds):
             continue
         whole, part = adds[is_fine[adds].all(axis=1)], adds[~is_fine[adds].all(axis=1)]
-        points = (
-            shapely.multipoints(xy[part][is_fine[part]], indices=np.nonzero(is_fine[part])[0])
-            if len(part)
-            else []
-        )
-        shapes = [*shapely.make_valid(shapely.polygons(xy[whole][:, _BORDER])), *shapely.convex_hull(points)]
+        shapes = list(shapely.make_valid(shapely.polygons(xy[whole][:, _BORDER])))
+        if len(part):
+            points = shapely.multipoints(xy[part][is_fine[part]], indices=np.nonzero(is_fine[part])[0])
+            shapes += list(shapely.convex_hull(points))
         coarsest_cm, finer_cm = float(cm[adds][is_fine[adds]].max()), limit_cm
         shapes = shapely.simplify(shapes, _SMOOTH_PX * cm[adds].min() / 100)
         band = _areas(shapely.difference(_areas(shapely.union_all(shapes)), covered))
@@ -114,8 +120,8 @@ def on_earth(shape: Any, plane: Plane) -> Any:
     shape = shapely.transform(shape, plane.to_lon_lat)
     if shape.bounds[0] >= -180 and shape.bounds[2] <= 180:
         return shape
-    shape, turns = shapely.make_valid(shape), np.array([(-360, 0), (0, 0), (360, 0)])
-    moved = (shapely.transform(shape, turn.__add__) for turn in turns)
+    shape = shapely.make_valid(shape)
+    moved = (translate(shape, turn) for turn in (-360, 0, 360))
     parts = (shapely.intersection(each, shapely.box(-180, -90, 180, 90)) for each in moved)
     return shapely.GeometryCollection(
         [part for each in parts for part in shapely.get_parts(each) if not part.is_empty]

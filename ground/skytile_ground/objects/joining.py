@@ -27,11 +27,14 @@ class Tracks:
         """`frames` has all those that show each track."""
         self._sightings, self._track, self._t, self._frames = sightings, track, t, frames
         mark = numbered(track, sightings.view)
-        self._marks, self._track_of_mark = sightings.means(mark), np.zeros(mark.max() + 1, int)
+        self._marks = sightings.means(mark)
+        self._track_of_mark = np.zeros(mark.max() + 1, int)
         self._track_of_mark[mark] = track
-        self._class_id, self._is_moving = np.zeros(len(frames), int), np.zeros(len(frames), bool)
-        self._class_id[track], self._spell = class_id, self._marks.view
-        if t is not None:
+        self._class_id = np.zeros(len(frames), int)
+        self._class_id[track] = class_id
+        if t is None:
+            self._spell, self._is_moving = self._marks.view, np.zeros(len(frames), bool)
+        else:
             self._spell = (sums(mark, t) / np.bincount(mark) // _SPELL_S).astype(int)
             self._is_moving = are_moving(sightings, track, t)
 
@@ -40,13 +43,15 @@ class Tracks:
         self, image_ties: Ties, pairs: Ints, views: int, plane: Plane
     ) -> tuple[Ints, dict[int, places.Place], Adjustment]:
         """Each track's object, and each object's place. `pairs` of views overlap, and have no image ties."""
-        tracks = self._track_of_mark[still := self._still()]
+        still = self._still()
+        tracks = self._track_of_mark[still]
         couples = np.vstack(
             [pattern_ties(self._marks[still], self._class_id[tracks], pairs), _chained(tracks)]
         )
         first = self._adjusted(image_ties, still[couples], views)
         self._find_slow_movers(first)
-        label = self._clustered(still := self._still(), first).label
+        still = self._still()
+        label = self._clustered(still, first).label
         adjustment = self._adjusted(image_ties, still[_chained(label)], views)
         adjustment = replace(adjustment, links=np.vstack([adjustment.links, first.links]))
         clusters = self._clustered(still, adjustment)
@@ -87,10 +92,8 @@ class Tracks:
 
     def _clustered(self, still: Ints, adjustment: Adjustment) -> Clusters:
         tracks, start = np.unique(self._track_of_mark[still], return_inverse=True)
-        marks, frames = (
-            adjustment.applied(self._marks[still]),
-            [self._frames[each] for each in tracks.tolist()],
-        )
+        marks = adjustment.applied(self._marks[still])
+        frames = [self._frames[each] for each in tracks.tolist()]
         clusters = Clusters(marks, adjustment, start, frames, self._class_id[tracks[start]])
         clusters.join()
         return clusters

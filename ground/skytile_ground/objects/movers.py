@@ -28,12 +28,10 @@ def are_moving(sightings: Marks, track: Ints, t: Floats) -> Bools:
     shake = _shake(_misses(sightings[order], track[order], t[order]))
     part_s = np.clip((last - first) / _PARTS * 1.001, 1e-3, _PART_S)
     part = numbered(track, ((t - first[track]) / part_s[track]).astype(int))
-    parts, part_t, owner = (
-        sightings.means(part),
-        sums(part, t) / np.bincount(part),
-        np.zeros(part.max() + 1, int),
-    )
-    owner[part], is_moving = track, np.zeros(len(first), bool)
+    parts, part_t = sightings.means(part), sums(part, t) / np.bincount(part)
+    owner = np.zeros(part.max() + 1, int)
+    owner[part] = track
+    is_moving = np.zeros(len(first), bool)
     for end in (np.searchsorted(owner, owner), np.searchsorted(owner, owner, "right") - 1):
         covariance = _seeming_motion(parts, parts[end], part_t - part_t[end], shake)
         is_moving[owner[mahalanobis(parts.xy - parts.xy[end], covariance) > _GATE]] = True
@@ -96,18 +94,21 @@ class Ends:
 
 
 def mended(starts: Ends, ends: Ends, is_moving: Bools, class_id: Ints, owner: Ints) -> Ints:
-    """Each track's object, where an object that ends is joined to one that begins where it was heading."""
+    """Each track's object, where an object that ends is joined to one that begins where it was heading.
+
+    At least one track is moving.
+    """
     opens, closes = spans(owner, starts.t)[0][owner] == starts.t, spans(owner, ends.t)[1][owner] == ends.t
     is_brief = ends.t - starts.t < _BRIEF_S
-    (movers,), couples = np.nonzero(is_moving), []
-    speed = max(float(np.median(np.hypot(*ends.velocity[movers].T))), 1.0) if len(movers) else 1.0
-    for ours, theirs, way in ((ends, starts, 1), (starts, ends, -1)) if len(movers) else ():
+    movers, couples = np.flatnonzero(is_moving), []
+    speed = max(float(np.median(np.hypot(*ends.velocity[movers].T))), 1.0)
+    for ours, theirs, way in ((ends, starts, 1), (starts, ends, -1)):
         tree = KDTree(np.column_stack([theirs.xy, theirs.t * speed / 2]))
         for ahead_s in np.linspace(0, _LONGEST_BREAK_S, 4) * way:
             place = ours.xy[movers] + ours.velocity[movers] * ahead_s, (ours.t[movers] + ahead_s) * speed / 2
             other = tree.query(np.column_stack(place), [*range(1, min(_CHOICES, len(owner)) + 1)])[1]
             couples.append(np.column_stack([movers.repeat(other.shape[1]), other.ravel()])[:, ::way])
-    a, b = np.unique(np.concatenate([np.zeros((0, 2), int), *couples]), axis=0).T
+    a, b = np.unique(np.concatenate(couples), axis=0).T
     break_s = starts.t[b] - ends.t[a]
     # One that is too brief to show its motion goes as the other does. One that stands has stopped.
     keeps_going = (is_moving | is_brief)[a] & (is_moving | is_brief)[b]

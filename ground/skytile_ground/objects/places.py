@@ -1,6 +1,6 @@
 """An object's position and radius, from its adjusted marks."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ _MOST_SPELLS, _PATH_STEP_S = 6, 1.0
 _LEVEL_SHARE = 0.04  # of the height: what aligned views may all have wrong of the ground's level
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     lat: float
     lon: float
     radius_m: float
@@ -30,7 +29,8 @@ def standing(clusters: Clusters, spell: Ints, excess: float, plane: Plane, is_vi
     agrees with itself may still be wrong as a whole.
     """
     marks, label, found = clusters.marks, clusters.label, clusters.estimates()
-    mean, weight, spell = marks.means(label), 1 / marks.variance, numbered(label, spell)
+    mean, spell = marks.means(label), numbered(label, spell)
+    weight = 1 / marks.variance
     weight /= sums(label, weight)[label]
     left = np.bincount(label[np.unique(spell, return_index=True)[1]], sums(spell, weight) ** 2)
     own = excess**2 * marks.covariance(OWN) + marks.noise_m[:, None, None] ** 2 * np.eye(2)

@@ -16,11 +16,10 @@ from skytile_edge.formats.runlog import RunLog
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
 from skytile_edge.sources.identity import is_another_source
-from skytile_ground.geometry.terrain import NO_TERRAIN
 from skytile_ground.objects.options import OF_THE_SOURCE, known_options, without_replaced
 from skytile_ground.pose.choice import is_address, open_poses
 from skytile_ground.pose.corrections import Corrections
-from skytile_ground.pose_options import AUTO_POSE, BY_CAMERA, NO_POSE, PoseOptions
+from skytile_ground.pose_options import AUTO_POSE, BY_CAMERA, NO_POSE, NO_TERRAIN, PoseOptions
 
 _OF_THE_CAMERA = {*BY_CAMERA, "stabilised", "yaw_offset_deg"}
 
@@ -46,15 +45,13 @@ class Poses:
 
     @property
     def terrain(self) -> Path | None:
-        path = self.options.terrain
-        if not path or str(path) == NO_TERRAIN or self.options.pose == NO_POSE:
-            return None
-        if not Path(path).is_file():
+        path = None if self.options.pose == NO_POSE else self.options.terrain_file
+        if path and not path.is_file():
             raise InputError(
                 f"The terrain, {path}, is not there. Give --terrain with its new place, or --terrain "
                 f"{NO_TERRAIN} to count without one."
             )
-        return Path(path)
+        return path
 
 
 def poses_of(
@@ -88,10 +85,13 @@ def poses_of(
         if applied.fov_deg or applied.calibration:  # a lens that is not marked as the camera's own was given
             poses = [pose if pose and pose.supplied is not None else None for pose in poses]
         read = zip(map(pose_from_json, reading.poses), poses, strict=True)
-        poses, applied = [pose and pose.with_camera_of(logged) for pose, logged in read], PoseOptions()
+        poses = [pose.with_camera_of(logged) if pose else None for pose, logged in read]
+        applied = PoseOptions()
     if options.pose_settings != applied.pose_settings:
         correct = Corrections(options, applied)
-        poses = [pose and correct(pose, frame.size) for pose, frame in zip(poses, frames, strict=True)]
+        poses = [
+            correct(pose, frame.size) if pose else None for pose, frame in zip(poses, frames, strict=True)
+        ]
         notes += correct.unused()
     return Poses(poses, options, reading, notes)
 
@@ -104,14 +104,8 @@ def _read(
     is_stills: bool,
     earlier: Reading | None,
 ) -> Reading | None:
-    if source and (not exists(source) or is_another_source(log, source)):  # noqa: PTH110
+    if source and not _is_at_hand(log, frames, source):
         source = None
-    if (
-        source
-        and source.is_dir()
-        and not all((source / frame.name).is_file() for frame in frames if frame.size)
-    ):
-        source = None  # a card that is out may leave its folder behind
     settings = {name: value for name, value in options.pose_settings.items() if name in OF_THE_SOURCE}
     crc32 = crc32_of(Path(options.pose)) if options.pose != AUTO_POSE and isfile(options.pose) else None  # noqa: PTH113
     if earlier and (earlier.options, len(earlier.poses)) == (settings, len(frames)):
@@ -125,6 +119,13 @@ def _read(
     read = (None if frame.time_unknown else opened.pose_of(frame) for frame in frames)
     poses = [pose_to_json(pose) if pose else None for pose in read]
     return Reading(options=settings, crc32=crc32, poses=poses, notes=opened.warnings)
+
+
+def _is_at_hand(log: RunLog, frames: list[Frame], source: Path) -> bool:
+    if not exists(source) or is_another_source(log, source):  # noqa: PTH110
+        return False
+    # A card that is out may leave its folder behind.
+    return not source.is_dir() or all((source / frame.name).is_file() for frame in frames if frame.size)
 
 
 def _applied(log: RunLog) -> PoseOptions:

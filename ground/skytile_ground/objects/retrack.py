@@ -19,16 +19,14 @@ def with_ids(run: Predictions) -> Predictions:
     if run.boxes.track_id is not None:
         return run
     boxes = run.boxes[np.lexsort((-run.boxes.score, run.boxes.frame))]
-    rows, ids = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id]), np.full(len(boxes), -1)
+    rows = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id])
+    ids = np.full(len(boxes), -1)
     tracker = Tracker(len(run.info.classes), run.conf - _ROUNDING)
     spans = pairwise(np.searchsorted(boxes.frame, np.arange(len(run.frames) + 1)).tolist())
-    for t, status, size, (start, end) in zip(
-        seconds(run, False), run.statuses, _sizes(run), spans, strict=True
-    ):
+    frames = zip(seconds(run, are_stills=False), run.statuses, _sizes(run), spans, strict=True)
+    for t, status, size, (start, end) in frames:
         if status == "ok":
-            tracker.predict(t, size)
-            track_of = tracker.update(rows[start:end])
-            ids[start:end][track_of >= 0] = tracker.tracks["id"][track_of[track_of >= 0]]
+            ids[start:end] = tracker.follow(rows[start:end], t, size)
     return replace(run, boxes=replace(boxes, track_id=ids)[ids >= 0])
 
 

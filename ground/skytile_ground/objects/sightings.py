@@ -1,7 +1,7 @@
 """Which object each box of a run log belongs to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -9,6 +9,8 @@ from pydantic import Field
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.formats.predictions import Predictions
+from skytile_edge.polygons import CORNERS, is_oriented
+from skytile_edge.run_boxes import Boxes
 
 Sighting = tuple[Annotated[int, Field(ge=0, lt=1 << 40)], float, float, float, float, int]
 """A line of the log, from 0; and the corners and the class id of one of its boxes."""
@@ -20,6 +22,7 @@ class Sightings:
 
     line: Ints
     rows: Floats
+    """With their corners, where the boxes are oriented."""
     object_id: Ints
 
     @classmethod
@@ -27,19 +30,26 @@ class Sightings:
         boxes = seen.boxes[np.argsort(seen.boxes.frame, kind="stable")]
         assert seen.lines is not None and boxes.track_id is not None
         rows = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id])
+        if boxes.corners is not None:
+            rows = np.hstack([rows, boxes.corners])
         return cls(seen.lines[boxes.frame], rows, boxes.track_id)
 
+    def within(self, run: Predictions) -> Predictions:
+        """The run with these as its boxes, and their objects' ids as its tracks'."""
+        frame, rows = np.searchsorted(np.asarray(run.lines), self.line), self.rows
+        corners = rows[:, CORNERS] if is_oriented(rows) else None
+        boxes = Boxes(frame, rows[:, :4], rows[:, 4], rows[:, 5].astype(int), self.object_id, corners)
+        return replace(run, boxes=boxes)
+
     def in_line(self, line: int) -> dict[Sighting, int]:
-        span = self._span(line)
-        pairs = zip(self.rows[span].tolist(), self.object_id[span].tolist(), strict=True)
+        pairs = zip(self.rows_in(line).tolist(), self.ids_in(line), strict=True)
         return {sighting_of(line, row): object_id for row, object_id in pairs}
 
     def rows_in(self, line: int) -> Floats:
         return self.rows[self._span(line)]
 
-    def ids_of(self, sightings: Sequence[Sighting]) -> list[int | None]:
-        lines = {line: self.in_line(line) for line in {each[0] for each in sightings}}
-        return [lines[each[0]].get(each) for each in sightings]
+    def id_of(self, sighting: Sighting) -> int | None:
+        return self.in_line(sighting[0]).get(sighting)
 
     def ids_in(self, line: int) -> list[int]:
         return self.object_id[self._span(line)].tolist()

@@ -1,7 +1,6 @@
 """Photos with no positions: two boxes are one object only where their pictures show the same ground."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,7 +9,7 @@ from skytile_edge.boxes import Floats, Ints
 from skytile_edge.formats.predictions import Predictions
 from skytile_edge.pose import Pose
 from skytile_edge.run_boxes import Boxes
-from skytile_ground.alignment.features import FrameMatches, Images, matches
+from skytile_ground.alignment.features import Matcher
 from skytile_ground.alignment.marks import members
 from skytile_ground.geometry.earth import Plane
 
@@ -18,15 +17,13 @@ _NEXT, _FARTHEST_M = 2, 100.0
 _NEAR_SIZES = 0.6
 
 
-def with_shared_boxes_joined(
-    run: Predictions, poses: Sequence[Pose | None], images: Images, known: FrameMatches
-) -> tuple[Predictions, FrameMatches]:
-    """Each photo that has boxes is held against the next few that have some."""
+def shared_ids(run: Predictions, poses: Sequence[Pose | None], matcher: Matcher) -> Ints:
+    """Each box's object, from 1. Each photo that has boxes is held against the next few that have some."""
     boxes, in_frame = run.boxes, members(run.boxes.frame, len(run.frames))
     shown = np.unique(boxes.frame).tolist()
     pairs = [(a, b) for at, a in enumerate(shown) for b in shown[at + 1 : at + 1 + _NEXT]]
     pairs = [(a, b) for a, b in pairs if _may_overlap(poses[a], poses[b])]
-    found = matches(pairs, run.frames, run.sizes, images, known, may_stand_still=True)
+    found = matcher.matches(pairs, may_stand_still=True)
     owner = list(range(len(boxes)))
     groups = [[each] for each in owner]
     for (a, b), pixels in sorted(found.items(), key=lambda each: abs(each[0][0] - each[0][1])):
@@ -36,8 +33,7 @@ def with_shared_boxes_joined(
                 for each in groups[gone]:
                     owner[each] = kept
                 groups[kept] += groups[gone]
-    ids = np.unique(np.array(owner, int), return_inverse=True)[1] + 1
-    return replace(run, boxes=replace(boxes, track_id=ids)), found
+    return np.unique(np.array(owner, int), return_inverse=True)[1] + 1
 
 
 def _may_overlap(a: Pose | None, b: Pose | None) -> bool:

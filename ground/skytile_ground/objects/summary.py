@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from skytile_edge.boxes import Ints, at_edge
+from skytile_edge.boxes import at_edge
 from skytile_edge.formats.predictions import Predictions
 from skytile_ground.objects.coverage import Coverage
+from skytile_ground.objects.sightings import Sighting
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,19 @@ class TrackedObject:
     confirmed: bool = True
     """False for a find that a video showed too briefly to be counted, until a review accepts it."""
 
+    @property
+    def name(self) -> str:
+        return f"{self.class_name} {self.id}"
+
+    def place_texts(self) -> tuple[str, str, str]:
+        """Its latitude, longitude and radius, for a table that people read."""
+        if self.lat is None:
+            return "-", "-", "-"
+        radius = f"moving, {self.radius_m:.1f}" if self.path else f"{self.radius_m:.1f}"
+        return f"{self.lat:.6f}", f"{self.lon:.6f}", radius
+
     def to_dict(self) -> dict[str, Any]:
-        values = vars(self) | {"box": list(self.box), "crop": self.crop and str(self.crop)}
+        values = vars(self) | {"box": list(self.box), "crop": str(self.crop) if self.crop else None}
         values["path"] = list(map(list, self.path))
         return {key.removesuffix("_name"): value for key, value in values.items()}
 
@@ -97,18 +109,12 @@ class Objects:
         }
 
 
-def best_views(run: Predictions) -> Ints:
-    """For each id in order: its box with the best score, of those that the frame's edge does not cut."""
-    boxes, ids = run.boxes, np.asarray(run.boxes.track_id)
-    is_cut = at_edge(boxes.xyxy, run.sizes[boxes.frame])
-    order = np.lexsort((-boxes.score, is_cut, ids))
-    return order[np.unique(ids[order], return_index=True)[1]]
-
-
-def summarise(run: Predictions, has_voted: bool) -> list[TrackedObject]:
-    """By id. A run that tracked `has_voted`: each box has its track's class so far."""
+def summarise(run: Predictions, has_voted: bool) -> tuple[list[TrackedObject], dict[int, Sighting]]:
+    """By id, with their best views. A run that tracked `has_voted`: each box has its track's class so far."""
     boxes = run.boxes
-    assert boxes.track_id is not None and run.t is not None and run.indices is not None
+    assert (
+        boxes.track_id is not None and run.t is not None and run.indices is not None and run.lines is not None
+    )
     ids, owner, sightings = np.unique(boxes.track_id, return_inverse=True, return_counts=True)
     starts = np.cumsum(sightings) - sightings
     in_time = np.argsort(owner, kind="stable")
@@ -117,7 +123,10 @@ def summarise(run: Predictions, has_voted: bool) -> list[TrackedObject]:
     np.maximum.at(scores, owner, boxes.score)
     np.add.at(votes, (owner, boxes.class_id), boxes.score)
     class_ids = boxes.class_id[last] if has_voted else votes.argmax(axis=1)
-    return [
+    # The best view has the best score, of those that the frame's edge does not cut.
+    is_cut = at_edge(boxes.xyxy, run.sizes[boxes.frame])
+    best = np.lexsort((-boxes.score, is_cut, owner))[starts]
+    objects = [
         TrackedObject(
             id=int(ids[each]),
             class_name=run.info.classes[class_ids[each]],
@@ -129,5 +138,7 @@ def summarise(run: Predictions, has_voted: bool) -> list[TrackedObject]:
             index=int(run.indices[boxes.frame[view]]),
             box=tuple(boxes.xyxy[view].tolist()),
         )
-        for each, view in enumerate(best_views(run))
+        for each, view in enumerate(best)
     ]
+    views = zip(objects, run.lines[boxes.frame[best]].tolist(), boxes.class_id[best].tolist(), strict=True)
+    return objects, {each.id: (line, *each.box, class_id) for each, line, class_id in views}  # type: ignore[misc]

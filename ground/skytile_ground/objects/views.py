@@ -1,6 +1,7 @@
 """A run's frames as views, and the ground that they show. A view is a photo, or a moment of video."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -26,43 +27,42 @@ class Views:
     """This and `flight` are by frame."""
     frames: Ints
     """Each view's middle frame."""
-    by_frames: features.FrameMatches
-    matches: list[features.Match]
+    matches: features.Matches
+    """By views."""
     warnings: tuple[str, ...] = ()
 
+    @cached_property
     def marks(self) -> tuple[Marks, Bools]:
         """Of the boxes that have a position, and which those are."""
         boxes = self.run.boxes
         hits = self.survey.cast(boxes.frame, (boxes.xyxy[:, :2] + boxes.xyxy[:, 2:]) / 2)
-        located = boxes[is_located := np.isfinite(hits.lat)]
+        is_located = np.isfinite(hits.lat)
+        located = boxes[is_located]
         size_px = (located.xyxy[:, 2:] - located.xyxy[:, :2]).max(axis=1)
         return Marks.of(hits[is_located], self.view_of[located.frame], self.survey.plane, size_px), is_located
 
     def unmatched(self) -> Ints:
         """The pairs that overlap, and that the images did not tie."""
         pairs = _overlaps(self.survey, self.frames, self.flight[self.frames])
-        matched = {tuple(sorted(each.views)) for each in self.matches}
+        matched = {tuple(sorted(pair)) for pair in self.matches}
         return pairs[np.array([tuple(pair) not in matched for pair in pairs.tolist()], bool)]
 
 
-def views_of(
-    run: Predictions, survey: Survey, t: Floats | None, images: features.Images, known: features.FrameMatches
-) -> Views:
+def views_of(run: Predictions, survey: Survey, t: Floats | None, matcher: features.Matcher) -> Views:
     """Their survey has the ground that they show, and any photos that were upside down turned back."""
     flight, levels_m = levels.flights_of(survey.poses)
-    views = _matched(run, levels.on_one_level(survey, flight, levels_m), t, flight, images, known)
-    if lower := levels.with_lower_ground(views.survey):
-        other = _matched(run, lower, t, flight, images, known | views.by_frames)
+    views = _matched(run, levels.on_one_level(survey, flight, levels_m), t, flight, matcher)
+    if views.survey.lowered:
+        other = _matched(run, views.survey.lowered, t, flight, matcher)
         ours, theirs = (len(_measured(each, flight, by_boxes=False).view) for each in (views, other))
-        better = other if theirs >= max(_FEWEST_HEIGHTS, 2 * ours) else views
-        views = replace(better, by_frames=views.by_frames | other.by_frames)
-    if t is None and (
-        turned := views.frames[features.turned_views(views.survey, views.frames, views.matches)].tolist()
-    ):
+        if theirs >= max(_FEWEST_HEIGHTS, 2 * ours):
+            views = other
+    if t is None and (turned := features.turned_frames(views.survey, views.frames, views.matches)):
         warning = disagreement.turned([run.frames[frame] for frame in turned])
         views = replace(views, survey=features.turned_back(views.survey, turned), warnings=(warning,))
     # Each round starts from the last one's ground. Flights whose levels agree by the third share theirs.
-    start, views = views.survey, _with_ground(views, flight)
+    start = views.survey
+    views = _with_ground(views, flight)
     if not flight.any() and _is_settled(start, views.survey):
         return views
     views = _with_ground(views, flight)
@@ -78,27 +78,24 @@ def _is_settled(before: Survey, after: Survey) -> bool:
 
 
 def _matched(
-    run: Predictions,
-    survey: Survey,
-    t: Floats | None,
-    flight: Ints,
-    images: features.Images,
-    known: features.FrameMatches,
+    run: Predictions, survey: Survey, t: Floats | None, flight: Ints, matcher: features.Matcher
 ) -> Views:
-    (aimed,), view_of = np.nonzero(np.isfinite(survey.cameras.lat)), np.zeros(len(survey.poses), int)
+    (aimed,) = np.nonzero(np.isfinite(survey.cameras.lat))
+    view_of = np.zeros(len(survey.poses), int)
     view_of[aimed] = np.arange(len(aimed)) if t is None else survey.moments(aimed, t, _VIEW_WIDTHS, _VIEW_S)
     counts = np.bincount(view_of[aimed])
     frames = aimed[counts.cumsum() - (counts + 1) // 2]
     pairs = frames[_overlaps(survey, frames, flight[frames])].tolist()
-    by_frames = features.matches(pairs, run.frames, run.sizes, images, known)
-    return Views(
-        run, t, survey, flight, view_of, frames, by_frames, features.between_views(by_frames, frames)
-    )
+    found = matcher.matches(pairs).items()
+    matches = {(int(view_of[a]), int(view_of[b])): pixels for (a, b), pixels in found if pixels.shape[1]}
+    return Views(run, t, survey, flight, view_of, frames, matches)
 
 
 def _overlaps(survey: Survey, frames: Ints, flight: Ints, *apart: float) -> Ints:
     """Each flight's own pairs too, since only those show the ground if the flights' levels are wrong."""
-    groups = [np.arange(len(frames)), *(members(flight, flight.max() + 1) if flight.any() else ())]
+    groups: list[Ints] = [np.arange(len(frames))]
+    if flight.any():
+        groups += members(flight, flight.max() + 1)
     pairs = [own[survey.overlaps(frames[own], radii)] for own in groups for radii in (0, *apart)]
     return np.unique(np.concatenate(pairs), axis=0)
 
@@ -112,10 +109,10 @@ def _measured(views: Views, flight: Ints, by_boxes: bool) -> parallax.Measured:
     """Within each flight: by the images' features, and where those give nothing, by tracks or by boxes."""
     survey, frames = views.survey, views.frames
     own, top_m = flight[frames], survey.top_m[frames]
-    matches = [each for each in views.matches if own[each.views[0]] == own[each.views[1]]]
+    matches = {(a, b): pixels for (a, b), pixels in views.matches.items() if own[a] == own[b]}
     measured = [parallax.from_ties(features.ties_of(survey, frames, matches), top_m)]
-    marks, is_located = views.marks()
-    is_unshown = ~np.isin(marks.view, [each.views for each in matches])
+    marks, is_located = views.marks
+    is_unshown = ~np.isin(marks.view, list(matches))
     marks, boxes = marks[is_unshown], views.run.boxes[is_located][is_unshown]
     if views.t is not None:
         track = numbered(np.asarray(boxes.track_id), survey.leaps()[boxes.frame], flight[boxes.frame])

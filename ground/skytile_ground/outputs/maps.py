@@ -2,8 +2,7 @@
 
 import html
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -12,9 +11,10 @@ import shapely
 from shapely.geometry import mapping
 from shapely.geometry.polygon import orient
 
-from skytile_ground.objects.coverage import Coverage, line_through
+from skytile_ground.markup import xml_text
+from skytile_ground.objects.count import Count
+from skytile_ground.objects.coverage import line_through
 from skytile_ground.objects.summary import TrackedObject
-from skytile_ground.outputs.markup import xml_text
 
 RADIUS_MEANS = "An object is within its radius 19 times in 20."
 _DECIMALS = 7
@@ -25,56 +25,49 @@ _STYLES = {
 }
 
 
-@dataclass(frozen=True)
-class Map:
-    objects: Sequence[TrackedObject]
-    """Each has a position."""
-    coverage: Sequence[Coverage]
-    flight: Any
-    warnings: Sequence[str] = ()
-
-    @property
-    def paths(self) -> Iterable[tuple[TrackedObject, Any]]:
-        lines = ((each, line_through(np.array(each.path)[:, 1:])) for each in self.objects if each.path)
-        return ((each, line) for each, line in lines if not line.is_empty)
+def paths_of(count: Count) -> list[tuple[TrackedObject, Any]]:
+    lines = ((each, line_through(np.array(each.path)[:, 1:])) for each in count.mapped if each.path)
+    return [(each, line) for each, line in lines if not line.is_empty]
 
 
-def geojson(chart: Map) -> bytes:
+def geojson(count: Count) -> bytes:
     """Only an object is a Point."""
     features = [
-        _feature(shapely.Point(each.lon, each.lat), "object", {"name": _name(each), **_facts(each)})
-        for each in chart.objects
+        _feature(shapely.Point(each.lon, each.lat), "object", {"name": each.name, **_facts(each)})
+        for each in count.mapped
     ]
-    features += [_feature(line, "path", {"object": each.id}) for each, line in chart.paths]
-    features += [] if chart.flight.is_empty else [_feature(chart.flight, "flight", {})]
-    for band in chart.coverage:
+    features += [_feature(line, "path", {"object": each.id}) for each, line in paths_of(count)]
+    if not count.flight.is_empty:
+        features.append(_feature(count.flight, "flight", {}))
+    for band in count.coverage:
         outline = shapely.MultiPolygon([orient(part) for part in band.outline.geoms])
         features.append(_feature(outline, "coverage", {"cm_per_px": band.cm_per_px, "area_m2": band.area_m2}))
-    start = json.dumps({"type": "FeatureCollection", "warnings": list(chart.warnings)})[:-1]
+    start = json.dumps({"type": "FeatureCollection", "warnings": count.warnings})[:-1]
     return (start + ', "features": [\n' + ",\n".join(features) + "\n]}\n").encode()
 
 
-def kml(chart: Map) -> bytes:
+def kml(count: Count) -> bytes:
     """A description is read as HTML, so users' text is escaped there."""
     root = Element("kml", xmlns="http://www.opengis.net/kml/2.2")
     document = SubElement(root, "Document")
-    if chart.warnings:
-        _text(document, "description", "<br>".join(map(html.escape, chart.warnings)))
+    if count.warnings:
+        _text(document, "description", "<br>".join(map(html.escape, count.warnings)))
     for name, (line, fill) in _STYLES.items():
         style = SubElement(document, "Style", id=name)
         _text(SubElement(style, "LineStyle"), "color", line)
         _text(SubElement(style, "PolyStyle"), "color", fill)
     folder = _named(document, "Folder", "Objects")
-    for each in chart.objects:
-        mark = _named(folder, "Placemark", _name(each))
+    for each in count.mapped:
+        mark = _named(folder, "Placemark", each.name)
         _text(mark, "description", _summary(each))
         data = SubElement(mark, "ExtendedData")
         for key, value in _facts(each).items():
             _text(SubElement(data, "Data", name=key), "value", str(value))
         _coordinates(SubElement(mark, "Point"), shapely.Point(each.lon, each.lat))
-    lines = [("path", f"Path of {_name(each)}", line) for each, line in chart.paths]
-    lines += [] if chart.flight.is_empty else [("flight", "Flight", chart.flight)]
-    areas = [("covered", f"Seen at {band.cm_per_px:g} cm a pixel", band.outline) for band in chart.coverage]
+    lines = [("path", f"Path of {each.name}", line) for each, line in paths_of(count)]
+    if not count.flight.is_empty:
+        lines.append(("flight", "Flight", count.flight))
+    areas = [("covered", f"Seen at {band.rounded_cm:g} cm a pixel", band.outline) for band in count.coverage]
     for title, shapes in (("Paths", lines), ("Coverage", areas)):
         folder = _named(document, "Folder", title)
         for style_name, name, shape in shapes:
@@ -84,16 +77,16 @@ def kml(chart: Map) -> bytes:
     return _xml(root)
 
 
-def gpx(chart: Map) -> bytes:
+def gpx(count: Count) -> bytes:
     root = Element("gpx", version="1.1", creator="skytile", xmlns="http://www.topografix.com/GPX/1/1")
-    if chart.warnings:
-        _text(SubElement(root, "metadata"), "desc", html.escape("\n".join(chart.warnings), quote=False))
-    for each in chart.objects:
+    if count.warnings:
+        _text(SubElement(root, "metadata"), "desc", html.escape("\n".join(count.warnings), quote=False))
+    for each in count.mapped:
         point = SubElement(root, "wpt", lat=f"{each.lat:.7f}", lon=f"{each.lon:.7f}")
-        for tag, text in (("name", _name(each)), ("desc", _summary(each)), ("type", each.class_name)):
+        for tag, text in (("name", each.name), ("desc", _summary(each)), ("type", each.class_name)):
             _text(point, tag, text)
-    for each, line in chart.paths:
-        track = _named(root, "trk", f"Path of {_name(each)}")
+    for each, line in paths_of(count):
+        track = _named(root, "trk", f"Path of {each.name}")
         for part in line.geoms:
             segment = SubElement(track, "trkseg")
             for lon, lat in part.coords:
@@ -101,27 +94,22 @@ def gpx(chart: Map) -> bytes:
     return _xml(root)
 
 
-WRITERS: dict[str, Callable[[Map], bytes]] = {".geojson": geojson, ".kml": kml, ".gpx": gpx}
+WRITERS: dict[str, Callable[[Count], bytes]] = {".geojson": geojson, ".kml": kml, ".gpx": gpx}
 
 
 def _facts(each: TrackedObject) -> dict[str, Any]:
     values = each.to_dict()
-    return {key: values[key] for key in ("id", "class", "score", "sightings", "radius_m", "frame")} | {
-        "moving": bool(each.path),
-        **({"review": each.review} if each.review else {}),
-    }
-
-
-def _name(each: TrackedObject) -> str:
-    return f"{each.class_name} {each.id}"
+    facts = {key: values[key] for key in ("id", "class", "score", "sightings", "radius_m", "frame")}
+    facts["moving"] = bool(each.path)
+    if each.review:
+        facts["review"] = each.review
+    return facts
 
 
 def _summary(each: TrackedObject) -> str:
-    where = (
-        f"Moving; last seen within {each.radius_m:.1f} m" if each.path else f"Within {each.radius_m:.1f} m"
-    )
-    review = " Accepted in review." * bool(each.review)
-    return f"{where}. Score {each.score:.2f}, sightings {each.sightings}.{review}"
+    within = "Moving; last seen within" if each.path else "Within"
+    text = f"{within} {each.radius_m:.1f} m. Score {each.score:.2f}, sightings {each.sightings}."
+    return f"{text} Accepted in review." if each.review else text
 
 
 def _feature(shape: Any, kind: str, properties: dict[str, Any]) -> str:

@@ -1,24 +1,24 @@
 """Objects as a spreadsheet, and their boxes as MOTChallenge text."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 import numpy as np
 
 from skytile_edge.formats.predictions import Predictions
 from skytile_edge.formats.spreadsheets import to_csv
-from skytile_ground.objects.summary import TrackedObject
+from skytile_ground.objects.count import Count
 
 _BOX = "x1", "y1", "x2", "y2"
 _COLUMNS = "id", "class", "first_t", "last_t", "sightings", "score", "frame", "index", *_BOX, "crop"
 _PLACE = "lat", "lon", "radius_m", "moving"
 
 
-def objects_csv(objects: Iterable[TrackedObject]) -> bytes:
+def objects_csv(count: Count) -> bytes:
     rows = (
         each.to_dict()
         | dict(zip(_BOX, each.box, strict=True))
         | {"moving": None if each.lat is None else bool(each.path)}
-        for each in objects
+        for each in count.confirmed
     )
     return to_csv((*_COLUMNS, *_PLACE, "review"), rows)
 

@@ -35,6 +35,7 @@ def reviewed_frames(seen: Predictions, objects: Sequence[TrackedObject]) -> tupl
         info=seen.info.model_copy(update={"classes": classes}),
         boxes=replace(boxes, class_id=class_id[owner])[class_id[owner] >= 0],
     )
-    left = len(begun) - len(whole)
-    warning = f"The labels leave out {counted(left, 'frame')} in which some object has no review."
-    return labelled.only(whole.tolist()), [warning] * bool(left)
+    warnings = []
+    if left := len(begun) - len(whole):
+        warnings.append(f"The labels leave out {counted(left, 'frame')} in which some object has no review.")
+    return labelled.only(whole.tolist()), warnings

@@ -106,7 +106,7 @@ class LoggedPictures:
             "index": record.index,
             "size": record.size,
             "signature": self._video_signature or record.signature or (),
-            "taken": record.taken and record.taken.replace(tzinfo=None).isoformat(),
+            "taken": record.taken.replace(tzinfo=None).isoformat() if record.taken else None,
         }
         try:
             return Picture.model_validate(facts)

@@ -6,10 +6,10 @@ boxes, each with its picture.
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -21,6 +21,7 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.log_index import LogIndex
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.phrases import counted, some
+from skytile_ground.objects.count import Count
 from skytile_ground.objects.sightings import Sighting, Sightings, sighting_of
 from skytile_ground.objects.summary import TrackedObject
 from skytile_ground.review.pictures import LoggedPictures, Picture
@@ -78,33 +79,23 @@ class Review(BaseModel):
 
 
 @dataclass(frozen=True)
-class Reviewed:
+class Reviews:
     """A run's reviews, by the ids of one count."""
 
-    reviews: dict[int, Review]
+    count: Count
+    """With their verdicts and classes, and their warnings before its own."""
+    by_id: dict[int, Review]
     named_by: dict[int, list[Sighting]]
-    warnings: list[str]
-    given: set[str] = field(default_factory=set)
+    given: set[str]
     """The `id` of every line."""
 
-    def __call__(self, objects: Iterable[TrackedObject]) -> Iterator[TrackedObject]:
-        """With their verdicts and their new classes. A rejection does not cover a better view found since."""
-        for each in objects:
-            review = self.reviews.get(each.id)
-            if not review or (review.verdict == "rejected" and each.score > review.score):
-                yield each
-            else:
-                name, is_confirmed = review.class_name or each.class_name, review.verdict == "accepted"
-                yield replace(
-                    each, review=review.verdict, class_name=name, confirmed=each.confirmed or is_confirmed
-                )
 
-
-def read_reviews(folder: Path, sightings: Sightings, pictures: LoggedPictures | None = None) -> Reviewed:
+def read_reviews(folder: Path, count: Count, pictures: LoggedPictures) -> Reviews:
     """A box's last review counts. Where a count or a run has joined two objects, an acceptance wins."""
-    path, pictures = folder / REVIEWS, pictures or LoggedPictures(folder)
+    path, sightings = folder / REVIEWS, count.sightings
     written, damaged = _read(path)
-    latest, of_others, lost = dict[Sighting, Review](), 0, 0
+    latest: dict[Sighting, Review] = {}
+    of_others = lost = 0
     standing = _standing(written)
     pictures.read({sighting[0] for review, sighting, _ in standing if review.run == pictures.run})
     for review, sighting, anchor in standing:
@@ -119,12 +110,13 @@ def read_reviews(folder: Path, sightings: Sightings, pictures: LoggedPictures | 
             lost += 1
         for now, held in found:
             rival = latest.get(now)
-            is_joined = rival and rival.run == review.run and held is not review
+            is_joined = rival is not None and rival.run == review.run and held is not review
             if not (rival and is_joined and rival.verdict == "accepted" != held.verdict):
                 latest[now] = held
     reviews, named_by = dict[int, Review](), defaultdict(list)
-    for (sighting, review), object_id in zip(latest.items(), sightings.ids_of(list(latest)), strict=True):
-        assert object_id is not None
+    in_line = cache(sightings.in_line)
+    for sighting, review in latest.items():
+        object_id = in_line(sighting[0])[sighting]
         named_by[object_id].append(sighting)
         if review.verdict and (object_id not in reviews or review.verdict == "accepted"):
             reviews[object_id] = review
@@ -133,8 +125,19 @@ def read_reviews(folder: Path, sightings: Sightings, pictures: LoggedPictures | 
         (of_others, "review", f"in {path} of a picture that is not in this run, or has no box in it"),
         (lost, "review", f"in {path} of a box that is no object's in this count"),
     ]
-    warnings = [f"Passed over {counted(count, what)} {why}." for count, what, why in passed_over if count]
-    return Reviewed(reviews, dict(named_by), warnings, {review.id for review in written if review.id})
+    warnings = [f"Passed over {counted(number, what)} {why}." for number, what, why in passed_over if number]
+    objects = [_judged(each, reviews.get(each.id)) for each in count.objects]
+    reviewed = replace(count, objects=objects, warnings=warnings + count.warnings)
+    return Reviews(reviewed, reviews, dict(named_by), {review.id for review in written if review.id})
+
+
+def _judged(each: TrackedObject, review: Review | None) -> TrackedObject:
+    """A rejection does not cover a better view that was found since."""
+    if not review or (review.verdict == "rejected" and each.score > review.score):
+        return each
+    name = review.class_name or each.class_name
+    is_confirmed = each.confirmed or review.verdict == "accepted"
+    return replace(each, review=review.verdict, class_name=name, confirmed=is_confirmed)
 
 
 def anchor_reviews(folder: Path) -> None:
@@ -167,7 +170,8 @@ def _read(path: Path) -> tuple[list[Review], list[int]]:
     reviews, damaged = [], []
     for number, line in enumerate(_lines(path), start=1):
         try:
-            reviews += [Review.model_validate_json(line)] if line.strip() else []
+            if line.strip():
+                reviews.append(Review.model_validate_json(line))
         except ValidationError:
             damaged.append(number)
     if (newest := max((review.format for review in reviews), default=0)) > FORMAT:

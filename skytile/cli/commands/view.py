@@ -1,19 +1,15 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
-from skytile.cli.commands import options
 from skytile.cli.flags import with_flags
-from skytile_ground.run_options import PageOptions
-from skytile_scoring.options import LabelOptions
+from skytile_viewer.options import ViewOptions
 
 
-@with_flags(PageOptions.declared(), LabelOptions.declared())
+@with_flags(ViewOptions.declared())
 def view(
     run: Annotated[Path, Argument(metavar="RUN", help="A run log, finished or still being written.")],
-    source: options.MovedSource = None,
-    labels: Annotated[Path | None, Option(help="Show the misses and false boxes against these.")] = None,
     **given: Any,
 ) -> None:
     """Look through a run in a browser, and review its objects. It serves until Ctrl-C."""
@@ -23,7 +19,7 @@ def view(
     from skytile.cli.console import say
     from skytile_capture.processes.system import stop_signals_go_to
 
-    with viewing.view(run, source=source, labels=labels, **given) as viewer:
+    with viewing.view(run, **given) as viewer:
         stop = threading.Event()
         with stop_signals_go_to(lambda name: stop.set()):
             for url in viewer.urls:

@@ -1,138 +1,155 @@
 """A run's map: the flight, the ground that it covered, and its objects with their crops."""
 
-import json
-from functools import partial
+import warnings
+from collections import defaultdict
 from typing import Any
 
-import numpy as np
-from shapely.geometry import MultiLineString, shape
+import shapely
+from shapely.geometry.polygon import orient
 
-from skytile_capture.recording.run_images import logged_source, run_images
+from skytile_capture.recording.run_images import RunImages
+from skytile_edge.boxes import Floats
 from skytile_edge.errors import InputError
 from skytile_edge.formats.predictions import Predictions
 from skytile_edge.formats.runlog import RunLog
+from skytile_edge.libraries import library
 from skytile_edge.phrases import counted
 from skytile_ground.geometry.earth import Plane
-from skytile_ground.objects.census import Census, saved_census
-from skytile_ground.objects.kept_crops import KeptCrops
-from skytile_ground.objects.options import CountOptions
-from skytile_ground.objects.saved import count_as_kept
-from skytile_ground.outputs.crops import crops
-from skytile_ground.outputs.maps import RADIUS_MEANS, Map, geojson
+from skytile_ground.objects.count import Count
+from skytile_ground.objects.summary import TrackedObject
+from skytile_ground.outputs.maps import RADIUS_MEANS, paths_of
 from skytile_ground.pose.advice import NO_POSE
-from skytile_ground.review.reviews import read_reviews
-from skytile_study.report import plots
-from skytile_study.report.figures import Plot
+from skytile_ground.review.reviewer import Reviewer
+from skytile_ground.saved.folder import CENSUS, CountFolder
+from skytile_study.report.figures import Plot, as_label, new_figure, with_legend
 from skytile_study.report.parts import Chart, Section, embedded
 
-_SHOWN = 200
-
-Features = list[dict[str, Any]]
+_SHOWN, _CROWD = 200, 600
+_CLASS_COLOURS = "#d93025", "#1a73e8", "#9334e6", "#202124", "#b06000", "#e52592"
+_CORNERS = (
+    (2, 2, "left", "bottom"),
+    (-2, 2, "right", "bottom"),
+    (2, -2, "left", "top"),
+    (-2, -2, "right", "top"),
+)
 
 
 def map_section(name: str, run: Predictions) -> Section | None:
-    """Of the saved count, or else of one made now; with the reviews as they are now."""
-    if run.info.task != "detect":
+    """Of the run's current count, with the reviews as they are now."""
+    folder = CountFolder(RunLog(run.folder))
+    if run.info.task != "detect" or not _may_have_poses(folder):
         return None
-    section = Section(f"Map: {name}")
-    features, jpegs = _mapped(RunLog(run.folder), section.notes)
-    if not features:
-        return section if section.notes else None
-    best, count = _best(features), sum(each["properties"]["kind"] == "object" for each in features)
-    plane = Plane(*shape(features[0]["geometry"]).representative_point().coords[0][::-1])
-    caption = (
-        f"Metres from {plane.lat:.6f}, {plane.lon:.6f}. North is up, and a circle is an object's radius."
-    )
-    section.figures.append(
-        Chart(f"map {name}", _drawing(features, plane, {each["id"] for each in best}), caption)
-    )
-    if bands := [each["properties"] for each in features if each["properties"]["kind"] == "coverage"]:
-        rows = [[f"up to {band['cm_per_px']:g}", f"{band['area_m2'] / 10_000:.2f}"] for band in bands]
+    section, images = Section(f"Map: {name}"), RunImages.of(folder.log, folder.options.source)
+    try:
+        count = folder.current(images)
+    except InputError as error:
+        section.notes.append(f"There is no map. {error}")
+        return section
+    if count.unmapped:
+        section.notes.append(f"There is no map. {count.unmapped}")
+        return None if count.unmapped == NO_POSE else section
+
+    shown = Reviewer(run.folder, count).reviewed.kept()
+    best = sorted(shown.mapped, key=lambda each: -each.score)[:_SHOWN]
+    total = counted(len(shown.mapped), "object")
+    if len(shown.mapped) > _SHOWN:
+        total += f"; these are the {_SHOWN} with the best scores"
+    left_out = {
+        "that a review rejected": len(count.objects) - len(shown.objects),
+        "seen too briefly to be confirmed": len(shown.objects) - len(shown.confirmed),
+        "with no position": len(shown.confirmed) - len(shown.mapped),
+    }
+    section.notes += [f"{total}. {RADIUS_MEANS}", *shown.warnings]
+    section.notes += [f"The map leaves out {number} {why}." for why, number in left_out.items() if number]
+    if best or count.coverage or not count.flight.is_empty:
+        section.figures.append(_chart(f"map {name}", shown, best))
+    if count.coverage:
+        rows = [[f"up to {band.rounded_cm:g}", f"{band.area_m2 / 10_000:.2f}"] for band in count.coverage]
         section.tables[f"coverage {name}"] = [["cm a pixel", "hectares covered"], *rows]
     if best:
         header = ["class", "id", "latitude", "longitude", "within m", "score", "sightings"]
         section.tables[f"objects {name}"] = [header, *map(_row, best)]
+    jpegs = {each: jpeg for each, _, jpeg in folder.crops().jpegs(count, [one.id for one in best], images)}
     section.crops = [
-        embedded(jpegs[each["id"]], "jpeg", f"{each['class']} {each['id']}, {each['score']:.2f}")
+        embedded(jpegs[each.id], "jpeg", f"{each.name}, {each.score:.2f}")
         for each in best
-        if each["id"] in jpegs
+        if each.id in jpegs
     ]
-    shown = f"; these are the {_SHOWN} with the best scores" * (count > _SHOWN)
-    section.notes.insert(0, f"{counted(count, 'object')}{shown}. {RADIUS_MEANS}")
     return section
 
 
-def _mapped(log: RunLog, notes: list[str]) -> tuple[Features, dict[int, bytes]]:
-    census, count, options = saved_census(log.folder), None, CountOptions.kept(log)
-    source = options.source_of(log) or logged_source(log)
-    images = partial(run_images, log.folder, source)
-    if not census:
-        if not options.pose and not any((pose := line.pose) and pose.lat is not None for line in log):
-            return [], {}
-        try:
-            census = Census.of(count := count_as_kept(log, source, images))
-        except InputError as error:
-            notes.append(f"There is no map. {error}")
-            return [], {}
-    if census.unmapped:
-        if census.unmapped != NO_POSE:
-            notes.append(f"There is no map. {census.unmapped}")
-        return [], {}
-    reviewed = read_reviews(log.folder, census.sightings)
-    judged = list(reviewed(census.objects))
-    kept = [each for each in judged if each.review != "rejected"]
-    placed = [each for each in kept if each.confirmed and each.lat is not None]
-    left_out = {
-        "that a review rejected": len(judged) - len(kept),
-        "seen too briefly to be confirmed": sum(not each.confirmed for each in kept),
-        "with no position": sum(each.confirmed and each.lat is None for each in kept),
-    }
-    notes += [*census.warnings, *reviewed.warnings]
-    notes += [f"The map leaves out {number} {why}." for why, number in left_out.items() if number]
-    features = json.loads(geojson(Map(placed, (), MultiLineString())))["features"] + census.ground["features"]
-    shown, paths = {each["id"] for each in _best(features)}, KeptCrops(log.folder).best_paths(census)
-    jpegs = {each: paths[each].read_bytes() for each in shown & paths.keys()}
-    if count:
-        uncut = [each for each in placed if each.id in shown and each.id not in jpegs]
-        jpegs |= crops(count.seen, uncut, images)
-    return features, jpegs
+def _may_have_poses(folder: CountFolder) -> bool:
+    """Counting takes time, and most runs of a study have no map."""
+    if (folder.path / CENSUS).is_file() or folder.options.pose:
+        return True
+    return any(pose and pose.lat is not None for pose in (line.pose for line in folder.log))
 
 
-def _best(features: Features) -> list[dict[str, Any]]:
-    points = (each for each in features if each["properties"]["kind"] == "object")
-    objects = (each["properties"] | {"lon_lat": each["geometry"]["coordinates"]} for each in points)
-    return sorted(objects, key=lambda each: -each["score"])[:_SHOWN]
+def _row(each: TrackedObject) -> list[str]:
+    return [each.class_name, str(each.id), *each.place_texts(), f"{each.score:.2f}", str(each.sightings)]
 
 
-def _row(each: dict[str, Any]) -> list[str]:
-    (lon, lat), radius = each["lon_lat"], f"{'moving, ' * each['moving']}{each['radius_m']:.1f}"
-    return [
-        each["class"],
-        str(each["id"]),
-        f"{lat:.6f}",
-        f"{lon:.6f}",
-        radius,
-        f"{each['score']:.2f}",
-        str(each["sightings"]),
-    ]
+def _chart(name: str, count: Count, best: list[TrackedObject]) -> Chart:
+    """The `best` get their radii and their ids."""
+    points = [shapely.Point(each.lon, each.lat) for each in count.mapped]
+    shapes = [*points, count.flight, *(band.outline for band in count.coverage)]
+    lon, lat = shapely.get_coordinates(shapes)[0].tolist()
+    plane = Plane(lat, lon)
+
+    def metres(shape: Any) -> Floats:
+        return plane.to_xy(*shapely.get_coordinates(shape).T[::-1])
+
+    figure, axes = new_figure("metres east", "metres north", height=7)
+    path, patches = library("matplotlib.path").Path, library("matplotlib.patches")
+    for index, band in enumerate(count.coverage):
+        rings = shapely.get_rings([orient(part) for part in band.outline.geoms])  # holes must run clockwise
+        outline = path.make_compound_path(*(path(metres(ring), closed=True) for ring in rings))
+        shade, label = (
+            0.4 * (1 - index / (len(count.coverage) + 0.5)),
+            f"up to {band.rounded_cm:g} cm a pixel",
+        )
+        axes.add_patch(patches.PathPatch(outline, facecolor="#188038", alpha=shade, linewidth=0, label=label))
+    for line in count.flight.geoms:
+        axes.plot(*metres(line).T, color="#5f6368", linewidth=1, label="flight")
+    for line in shapely.get_parts([lines for _, lines in paths_of(count)]):
+        axes.plot(*metres(line).T, color="#e37400", linewidth=1, label="a moving object")
+
+    xy = dict(zip((each.id for each in count.mapped), metres(points).tolist(), strict=True))
+    by_class, colours = defaultdict(list), {}
+    for each in count.mapped:
+        by_class[each.class_name].append(xy[each.id])
+    for index, (class_name, own) in enumerate(by_class.items()):
+        colours[class_name] = _CLASS_COLOURS[index % len(_CLASS_COLOURS)]
+        style = {"color": colours[class_name], "rasterized": len(own) > _CROWD}
+        axes.scatter(*zip(*own, strict=True), s=8, label=as_label(class_name), zorder=3, **style)
+    for each in best:
+        colour = colours[each.class_name]
+        axes.add_patch(patches.Circle(xy[each.id], each.radius_m, fill=False, color=colour, linewidth=0.6))
+    axes.autoscale_view()
+    axes.set_aspect("equal", "datalim")
+    with_legend(figure, columns=4)
+    _write_ids(axes, {each.id: xy[each.id] for each in best})
+
+    rows = [(each.class_name, *xy[each.id], each.radius_m, each.id) for each in count.mapped]
+    caption = (
+        f"Metres from {lat:.6f}, {lon:.6f}. North is up, and a circle is an object's radius. "
+        "An id is left out where there is no room for it."
+    )
+    return Chart(name, Plot(figure, ("class", "east_m", "north_m", "radius_m", "id"), rows), caption)
 
 
-def _drawing(features: Features, plane: Plane, named: set[int]) -> Plot:
-    def xy(points: Any) -> Any:
-        lon, lat = np.reshape(points, (-1, 2)).T
-        return plane.to_xy(lat, lon)
-
-    layers = plots.MapLayers({}, [], [], {})
-    for feature in features:
-        facts, points = feature["properties"], feature["geometry"]["coordinates"]
-        if facts["kind"] == "coverage":
-            layers.areas[f"up to {facts['cm_per_px']:g} cm a pixel"] = [
-                xy(ring) for part in points for ring in part
-            ]
-        elif facts["kind"] == "object":
-            label = str(facts["id"]) if facts["id"] in named else ""
-            east, north = xy(points)[0]
-            layers.objects.setdefault(facts["class"], []).append((east, north, facts["radius_m"], label))
-        else:
-            (layers.flight if facts["kind"] == "flight" else layers.paths).extend(map(xy, points))
-    return plots.ground_map(layers)
+def _write_ids(axes: Any, places: dict[int, list[float]]) -> None:
+    """Each at the first corner of its point where it covers no earlier one."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # as when it is saved
+        axes.figure.draw_without_rendering()  # which settles the layout and the scale
+    taken: list[Any] = []
+    for object_id, xy in places.items():
+        for right, up, ha, va in _CORNERS:
+            style = {"ha": ha, "va": va, "fontsize": 7, "in_layout": False}
+            text = axes.annotate(object_id, xy, (right, up), textcoords="offset points", **style)
+            extent = text.get_window_extent()
+            if not extent.count_overlaps(taken):
+                taken.append(extent)
+                break
+            text.remove()

@@ -1,0 +1,1 @@
+"""The count that a run's folder keeps."""

@@ -1,0 +1,75 @@
+"""The files that hold a count and the frames' matches. Either may be damaged, and is then made again."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from skytile_ground.alignment.features import Matches
+from skytile_ground.objects.count import Count
+from skytile_ground.objects.coverage import Coverage
+from skytile_ground.objects.sightings import Sightings
+from skytile_ground.objects.summary import TrackedObject
+
+FORMAT = 3
+DAMAGED = OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, shapely.errors.ShapelyError
+Census = dict[str, Any]
+"""All that `census.npz` holds, in any format."""
+
+
+def census_bytes(count: Count, **about: object) -> bytes:
+    """`about` says what the count was made from, and which box each crop shows."""
+    facts = {
+        "format": FORMAT,
+        "objects": list(map(vars, count.objects)),
+        "views": list(count.views.items()),
+        "owners": None if count.owners is None else list(count.owners.items()),
+        "warnings": count.warnings,
+        "unmapped": count.unmapped,
+        "coverage": [(band.cm_per_px, band.area_m2, band.outline.wkb_hex) for band in count.coverage],
+        "flight": count.flight.wkb_hex,
+    }
+    return _npz(facts=np.frombuffer(json.dumps(facts | about).encode(), np.uint8), **vars(count.sightings))
+
+
+def read_census(path: Path) -> Census:
+    with np.load(path) as file:
+        return dict(file) | json.loads(file["facts"].tobytes())
+
+
+def count_of(census: Census) -> Count:
+    return Count(
+        list(map(_object, census["objects"])),
+        {object_id: tuple(view) for object_id, view in census["views"]},
+        Sightings(census["line"], census["rows"], census["object_id"]),
+        None if census["owners"] is None else dict(census["owners"]),
+        census["warnings"],
+        census["unmapped"],
+        [Coverage(cm, area_m2, shapely.from_wkb(outline)) for cm, area_m2, outline in census["coverage"]],
+        shapely.from_wkb(census["flight"]),
+    )
+
+
+def matches_bytes(matches: Matches) -> bytes:
+    counts = [pixels.shape[1] for pixels in matches.values()]
+    return _npz(frames=list(matches), counts=counts, pixels=np.concatenate([*matches.values()], axis=1))
+
+
+def read_matches(path: Path) -> Matches:
+    with np.load(path) as file:
+        pixels = np.split(file["pixels"], file["counts"].cumsum()[:-1], axis=1)
+        return dict(zip(map(tuple, file["frames"].tolist()), pixels, strict=True))
+
+
+def _object(values: dict[str, Any]) -> TrackedObject:
+    return TrackedObject(**values | {"box": tuple(values["box"]), "path": tuple(map(tuple, values["path"]))})
+
+
+def _npz(**arrays: Any) -> bytes:
+    content = io.BytesIO()
+    np.savez(content, **arrays)
+    return content.getvalue()
