@@ -1,4 +1,4 @@
-"""The two promises: a release's programs keep working, and its files open whole. pin.py wrote the folders."""
+"""The second promise: what a release stored opens whole. These are the files of pin.py's part `flight`."""
 
 import json
 import shutil
@@ -10,31 +10,14 @@ import pytest
 import skytile
 from skytile_edge.boxes import area, intersection
 from tests.releases import contents
-from tests.releases.surface import command_surface, python_surface
-
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
-POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+from tests.releases.stored import assert_holds, pinned
 
 
-@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+@pytest.fixture(params=pinned("expected.json"))
 def release(request, tmp_path, monkeypatch):
     """What the release saw. The test runs in a copy of its files."""
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "release"))
-    return json.loads(Path("expected.json").read_text()) | json.loads(Path("surface.json").read_text())
-
-
-def assert_holds(now, then, where=""):
-    """A later release may add keys, and may change nothing."""
-    if isinstance(then, dict):
-        assert then.keys() <= now.keys(), where
-        for key, value in then.items():
-            assert_holds(now[key], value, f"{where}/{key}")
-    elif isinstance(then, list):
-        assert len(now) == len(then), where
-        for index, value in enumerate(then):
-            assert_holds(now[index], value, f"{where}/{index}")
-    else:
-        assert now == (pytest.approx(then, abs=1e-9) if isinstance(then, float) else then), where
+    return json.loads(Path("expected.json").read_text())
 
 
 def assert_same_objects(now, then, atol):
@@ -44,30 +27,6 @@ def assert_same_objects(now, then, atol):
     assert (now[:, 4] <= then[is_twin.argmax(axis=1), 4] + 0.01).all()
     gone = then[~is_twin.any(axis=0)]
     assert (intersection(gone, now).max(axis=1, initial=0) > 0.8 * area(gone)).all()
-
-
-def test_no_name_or_argument_is_gone(release):
-    today = python_surface()
-    assert not release["python"].keys() - today.keys()
-    for name, then in release["python"].items():
-        now = {each[0]: each for each in today[name] or ()}
-        for position, (argument, kind, default) in enumerate(then or ()):
-            assert argument in now, f"{name} lost {argument}"
-            assert now[argument][2] or not default, f"{name} now needs {argument}"
-            if kind in POSITIONAL:
-                assert today[name][position][:2] == [argument, kind], f"{name} moved {argument}"
-        added = (each for each in now.values() if each[0] not in (old[0] for old in then or ()))
-        assert all(default or kind.startswith("VAR_") for _, kind, default in added), f"{name} needs more"
-
-
-def test_no_command_or_flag_is_gone(release):
-    today = command_surface()
-    for command, then in release["commands"].items():
-        now = today[command]
-        assert_holds(now["flags"], then["flags"], command)
-        assert_holds(now["arguments"][: len(then["arguments"])], then["arguments"], command)
-        added = [facts for flag, facts in now["flags"].items() if flag not in then["flags"]]
-        assert not any(each["required"] for each in added + now["arguments"][len(then["arguments"]) :])
 
 
 def test_bundles_open_whole(release):

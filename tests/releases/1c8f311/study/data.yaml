@@ -1,0 +1,1 @@
+{train: learn/images, val: val, names: [person, car, bicycle]}
