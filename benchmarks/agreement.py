@@ -56,7 +56,10 @@ def their_detector(folder: Path, prompts: list[str]) -> Callable[[Image], Floats
     kind = tf.AutoModelForZeroShotObjectDetection if prompts else tf.AutoModelForObjectDetection
     network = kind.from_pretrained(folder)
     processor = (tf.AutoProcessor if prompts else tf.AutoImageProcessor).from_pretrained(folder)
-    decode = getattr(processor, f"post_process_{'grounded_' * bool(prompts)}object_detection")
+    if prompts:
+        decode = processor.post_process_grounded_object_detection
+    else:
+        decode = processor.post_process_object_detection
 
     def detect(frame: Image) -> Floats:
         texts = {"text": [prompts]} if prompts else {}

@@ -46,19 +46,18 @@ def has_bf16() -> bool:
 def ours(model: Path, calibration: Path | None, folder: Path, **options: Any) -> Iterator[Contender]:
     """Every variant on each CPU back end. `options` are `export`'s."""
     if not (folder / "bundle.json").exists():
-        options = {"precision": "fp32,int8" + ",bf16" * has_bf16()} | options
-        skytile.export(model, folder, calib=calibration, **options)
+        precisions = "fp32,int8,bf16" if has_bf16() else "fp32,int8"
+        skytile.export(model, folder, calib=calibration, **{"precision": precisions, **options})
     bundle = skytile.Bundle.open(folder)
     for (name, variant), backend in product(bundle.manifest.variants.items(), ("onnxruntime", "openvino")):
         precision, screen = variant.precision, variant.screened
-        for zoom in (False, True)[: 1 + bool(variant.zoom)]:
-            if bundle.variant_for(backend, precision, screen) == name:
-                detector = skytile.Detector(
-                    bundle, backend=backend, precision=precision, screen=screen, zoom=zoom
-                )
-                yield Contender(
-                    f"skytile, {backend}{', screened' * screen}{', zoom' * zoom}", precision, detector
-                )
+        if bundle.variant_for(backend, precision, screen) != name:
+            continue
+        title = f"skytile, {backend}, screened" if screen else f"skytile, {backend}"
+        detector = partial(skytile.Detector, bundle, backend=backend, precision=precision, screen=screen)
+        yield Contender(title, precision, detector(zoom=False))
+        if variant.zoom:
+            yield Contender(f"{title}, zoom", precision, detector(zoom=True))
 
 
 def peers(checkpoint: Path, calibration: Path, folder: Path, size: Size, imgsz: int) -> Iterator[Contender]:
@@ -73,9 +72,9 @@ def peers(checkpoint: Path, calibration: Path, folder: Path, size: Size, imgsz: 
     copy = shutil.copy(checkpoint, folder / "peer.pt")  # Ultralytics exports beside the checkpoint
 
     def exported(name: str, **options: Any) -> str:
-        return str(
-            folder / name if (folder / name).exists() else yolo(copy).export(imgsz=input_hw, **options)
-        )
+        if (folder / name).exists():
+            return str(folder / name)
+        return str(yolo(copy).export(imgsz=input_hw, **options))
 
     onnx = exported("peer.onnx", format="onnx")
     on_torch, on_onnx = yolo(copy), yolo(onnx, task="detect")
@@ -142,7 +141,9 @@ def on_openvino(model: Any, hint: str | None, input_hw: Size) -> Any:
     compile_model = core.compile_model
 
     def with_hint(self: Any, *arguments: Any, config: Any = None, **options: Any) -> Any:
-        config = {**(config or {}), **({"INFERENCE_PRECISION_HINT": hint} if hint else {})}
+        config = dict(config or {})
+        if hint:
+            config["INFERENCE_PRECISION_HINT"] = hint
         return compile_model(self, *arguments, config=config, **options)
 
     with mock.patch.object(core, "compile_model", with_hint):

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import skytile
+from benchmarks import table
 from benchmarks.sequences import WINDOW, Shot, moving_windows
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.detections import Detections
@@ -59,11 +60,9 @@ def compare(bundle: skytile.Bundle, backend: str, sequences: Iterable[list[Shot]
     every = _boxes(truth)
     labels, regions = every[every.score > 0], every[every.score == 0]
     regions.class_id[:] = EVERY_CLASS
-    print(f"{len(truth)} frames, {len(labels)} targets, deadline {np.median(deadlines):.1f} ms\n")
-    print(
-        "| | Recall | Of full tiling's | Precision | p50 ms | Within the deadline | Under one id |\n"
-        + "|---" * 7
-        + "|"
+    print(f"{len(truth)} frames, {len(labels)} targets, deadline {np.median(deadlines):.1f} ms")
+    table.header(
+        "", "Recall", "Of full tiling's", "Precision", "p50 ms", "Within the deadline", "Under one id"
     )
     seen = match(_boxes([each.rows for each in found[_FULL]]), labels, regions).found
     for name, results in found.items():
@@ -72,9 +71,10 @@ def compare(bundle: skytile.Bundle, backend: str, sequences: Iterable[list[Shot]
         )
         matches = match(boxes, labels, regions)
         recall, precision = matches.found.mean(), matches.correct.sum() / (~matches.excused).sum()
-        figures = f"{recall:.3f} | {recall / seen.mean():.1%} | {precision:.3f} | {np.median(took[name]):.0f}"
+        figures = f"{recall:.3f}", f"{recall / seen.mean():.1%}", f"{precision:.3f}"
+        times = f"{np.median(took[name]):.0f}", f"{np.less_equal(took[name], deadlines).mean():.1%}"
         followed = "" if boxes.track_id is None else f"{_under_one_id(boxes, labels[seen]):.1%}"
-        print(f"| {name} | {figures} | {np.less_equal(took[name], deadlines).mean():.1%} | {followed} |")
+        table.row(name, *figures, *times, followed)
 
 
 def _under_one_id(boxes: Boxes, labels: Boxes) -> float:
@@ -83,9 +83,8 @@ def _under_one_id(boxes: Boxes, labels: Boxes) -> float:
     ours, theirs, _ = overlaps(boxes, labels)
     pairs = np.column_stack([labels.track_id[theirs], boxes.track_id[ours]])
     couples, counts = np.unique(pairs, axis=0, return_counts=True)
-    return sum(int(counts[couples[:, 0] == target].max()) for target in np.unique(couples[:, 0])) / len(
-        labels
-    )
+    covered = sum(int(counts[couples[:, 0] == target].max()) for target in np.unique(couples[:, 0]))
+    return covered / len(labels)
 
 
 def _boxes(frames: list[Floats]) -> Boxes:
@@ -106,7 +105,8 @@ def main() -> None:
     given = parser.parse_args()
     print(describe_device())
     with tempfile.TemporaryDirectory() as scratch:
-        if not (folder := (given.keep or Path(scratch)) / "bundle").exists():
+        folder = (given.keep or Path(scratch)) / "bundle"
+        if not folder.exists():
             skytile.export(
                 given.model,
                 folder,

@@ -11,6 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from benchmarks import table
 from benchmarks.contenders import Contender, on_openvino, ours, sahi_slicer, supervision_slicer
 from benchmarks.race import race
 from skytile_edge.boxes import Image
@@ -116,11 +117,9 @@ def main() -> None:
                 for each, turns in race(list(entrants(Path(folder))), frames).items()
             }
         fastest = min(ms for each, ms in took.items() if each.is_peer)
-        print(f"\n| {title} | p50 ms | To the fastest peer |\n|---|---|---|")
+        table.header(title, "p50 ms", "To the fastest peer")
         for each, ms in took.items():
-            print(
-                f"| {each.name} | {ms:.0f} | {'' if each.is_peer else f'{fastest / ms:.2f}×'} |", flush=True
-            )
+            table.row(each.name, f"{ms:.0f}", "" if each.is_peer else f"{fastest / ms:.2f}×")
 
 
 if __name__ == "__main__":

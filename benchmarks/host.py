@@ -1,18 +1,16 @@
-"""The CPU's work for a 4K frame on the TensorRT path, in turns with the first release's, on an idle GPU.
+"""The CPU's work for a 4K frame on the TensorRT path, with a GPU that does nothing and takes no time.
 
 It is the process's CPU time, on all threads, from the decoder's output to the log. Each frame has 24 tiles
-and about 700 boxes, which lie ready where each version's kernels would leave them.
+and about 700 boxes, which lie ready where the kernels would leave them. No peer splits its work between the
+GPU and the host in this way, so skytile is timed alone.
 """
 
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from importlib import import_module
 from itertools import cycle, islice
 from pathlib import Path
-from statistics import median
 from typing import Any
 from unittest import mock
 
@@ -20,20 +18,20 @@ import av
 import numpy as np
 
 import skytile
-from benchmarks import idle_gpu
-from benchmarks.release import FIRST_RELEASE, check_out, seconds
+from benchmarks import idle_gpu, table
 from skytile.demo import MODEL
 from skytile_edge.backends import tensor_rt
 from skytile_edge.backends.base import BackendConfig
 from skytile_edge.boxes import Floats, area
 from skytile_edge.sensors.device import describe_device
+from skytile_edge.sizes import format_size
 from skytile_edge.sources import video
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.plan import Window
 from skytile_edge.tiling.seams import merge_seams
 
 _FRAME, _BOXES = (3840, 2160), 700
-_PAIRS, _FRAMES, _MERGES = 15, 60, 30
+_REPEATS, _FRAMES, _MERGES = 15, 60, 30
 
 
 def boxes_by_tile(windows: Sequence[Window]) -> list[Floats]:
@@ -62,8 +60,8 @@ def write_clip(path: Path) -> list[av.VideoFrame]:
         return list(container.decode(video=0))
 
 
-def run_now(folder: Path, tiles: Sequence[Floats]) -> Callable[[], Path]:
-    bundle = skytile.Bundle.open(folder / "bundle")
+def detector_with(bundle: skytile.Bundle, tiles: Sequence[Floats]) -> skytile.Detector:
+    """Each of its passes gives these boxes."""
     backend = tensor_rt.TensorRt(BackendConfig(bundle, "fp32"), (b"", b""))
     detector = skytile.Detector(bundle, backend)
     summary = [(len(rows), 0) for rows in tiles]
@@ -72,70 +70,51 @@ def run_now(folder: Path, tiles: Sequence[Floats]) -> Callable[[], Path]:
         launch.lane.reserve(len(tiles))
         assert launch.lane._results
         launch.lane._results.host(np.float32, 2 * len(tiles) + boxes.size)[:] = np.append(summary, boxes)
-    return lambda: skytile.run(detector, folder / "clip.mp4", folder / "now", force=True).folder
+    return detector
 
 
-def run_then(folder: Path, tiles: Sequence[Floats]) -> Callable[[], Path]:
-    module, loop = import_module("edge.backends.tensor_rt"), import_module("edge.loop")
-    bundle = import_module("edge.bundle").Bundle.open(folder / "bundle")
-    backend = module.TensorRt(module.Setup(bundle, "fp32"), (b"", b""))
-    detector = loop.Detector(bundle, backend=backend)
-    detector(np.zeros((*_FRAME[::-1], 3), np.uint8))
-    for table, rows in zip(backend._kernels._table(), tiles, strict=True):
-        table[0, 0], table[1 : 1 + len(rows)] = len(rows), rows
-
-    def run() -> Path:
-        source = import_module("edge.sources.video").open_video(folder / "clip.mp4")
-        with loop.RunWriter(folder / "then", loop.describe_run(detector, source)) as log:
-            loop.detect_all(detector, source, log, [loop.Totals()])
-        return folder / "then"
-
-    return run
-
-
-def in_turns(title: str, calls: Mapping[str, Callable[[], Any]], per_call: int) -> None:
-    ms: dict[str, list[float]] = {side: [] for side in calls}
-    for pair in range(1 + _PAIRS):
-        for side in list(calls)[:: -1 if pair % 2 else 1]:
-            start = time.process_time()
-            calls[side]()
-            ms[side] += [(time.process_time() - start) * 1000 / per_call] * bool(pair)
-    low, middle, high = np.percentile(np.divide(ms["then"], ms["now"]), (25, 50, 75))
-    figures = f"{median(ms['then']):.2f} | {median(ms['now']):.2f} | {middle:.1f}× | {low:.1f} to {high:.1f}"
-    print(f"| {title} | {figures} |", flush=True)
+def show_cpu_ms(title: str, call: Callable[[], object], frames: int) -> None:
+    """`call` does the work of this many frames."""
+    call()  # to warm up
+    ms = []
+    for _ in range(_REPEATS):
+        start = time.process_time()
+        call()
+        ms.append((time.process_time() - start) * 1000 / frames)
+    low, middle, high = np.percentile(ms, (25, 50, 75))
+    table.row(title, f"{middle:.2f}", f"{low:.2f} to {high:.2f}")
 
 
 def main() -> None:
     print(describe_device())
     with tempfile.TemporaryDirectory() as scratch:
-        check_out(FIRST_RELEASE, code := (folder := Path(scratch)) / "code")
-        options = f"--out bundle --frame {_FRAME[0]}x{_FRAME[1]} --tiles 6x4 --imgsz 640"
-        seconds(code, folder, ["export", str(MODEL), *options.split()])
-        sys.path.insert(0, str(code))
-        windows = skytile.Bundle.open(folder / "bundle").manifest.plan.windows
-        tiles, decoded = boxes_by_tile(windows), write_clip(folder / "clip.mp4")
+        clip, out = Path(scratch, "clip.mp4"), Path(scratch, "run")
+        bundle = skytile.export(
+            MODEL, Path(scratch, "bundle"), frame=format_size(_FRAME), tiles="6x4", imgsz=640
+        )
+        windows = bundle.manifest.plan.windows
+        tiles = boxes_by_tile(windows)
+        decoded = write_clip(clip)
 
         def decode(container: Any) -> Iterator[av.VideoFrame]:
             return islice(cycle(decoded), _FRAMES)
 
-        def merge_often(merge: Callable[..., Floats]) -> None:
+        def merge_often() -> None:
             for _ in range(_MERGES):
-                merge(tiles, windows)
+                merge_seams(tiles, windows)
 
-        print(f"| | {FIRST_RELEASE}: ms | Now: ms | Faster by | Its quartiles |\n" + "|---" * 5 + "|")
-        merges = {"then": import_module("edge.merge").merge_seams, "now": merge_seams}
-        in_turns("The merge", {side: partial(merge_often, merge) for side, merge in merges.items()}, _MERGES)
+        table.header("", "CPU ms a frame", "Its quartiles")
+        show_cpu_ms("The seam merge", merge_often, _MERGES)
         idle_gpu.install()
         with (
             mock.patch.object(video, "decode", decode),
-            mock.patch("edge.sources.video.decode", decode),
             mock.patch.object(tensor_rt, "Engine", idle_gpu.engine),
-            mock.patch("edge.backends.tensor_rt.Engine", idle_gpu.engine),
         ):
-            runs = {"then": run_then(folder, tiles), "now": run_now(folder, tiles)}
-            in_turns("From the decoder to the log", runs, _FRAMES)
-        logged = {side: {len(line.boxes) for line in skytile.RunLog(folder / side)} for side in runs}
-        print(f"{sum(map(len, tiles))} boxes from {len(tiles)} tiles; in each line of the log: {logged}")
+            run = partial(skytile.run, detector_with(bundle, tiles), clip, out, force=True)
+            show_cpu_ms("From the decoder's output to the log", run, _FRAMES)
+        logged = [len(line.boxes) for line in skytile.RunLog(out)]
+        assert len(logged) == _FRAMES
+        print(f"{sum(map(len, tiles))} boxes from {len(tiles)} tiles; in each line of the log: {set(logged)}")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 import skytile
-from skytile_edge.formats.bundle import BATCH, TILES
+from skytile_edge.formats.manifest import BATCH, TILES
 from skytile_edge.libraries import onnxruntime
 from skytile_edge.sensors.device import describe_device, usable_cores
 from skytile_edge.sources.pattern import pattern_frame
@@ -85,9 +85,9 @@ def main() -> None:
     manifest, peak = bundle.manifest, peak_gmac_s()
     print(describe_device(), f"\nThis CPU's FP32 rate: {peak:.0f} GMAC/s")
     frame = pattern_frame(manifest.tiling.frame)
-    for name, screen in (("fp32", False), ("fp32-screened", True))[
-        : 1 + ("fp32-screened" in manifest.variants)
-    ]:
+    for name, screen in (("fp32", False), ("fp32-screened", True)):
+        if name not in manifest.variants:
+            continue
         detector = skytile.Detector(bundle, backend="onnxruntime", precision="fp32", screen=screen)
         timed = [detector(frame).ms for _ in range(2 * _RUNS)]
         ms = {stage: round(float(np.median([each[stage] for each in timed])), 1) for stage in timed[0]}

@@ -58,8 +58,9 @@ def _ask_as_a_page(port: int, pictures: Any) -> None:
             connection.request("GET", f"/api/state?{known}")
             state = json.loads(connection.getresponse().read())
             known = f"shown={state['shown']}&since={state['since']}"
-            with pictures.get_lock():
-                pictures.value += bool(state["frame"])
+            if state["frame"]:
+                with pictures.get_lock():
+                    pictures.value += 1
 
 
 def _be_clients(orders: Any, pictures: Any) -> None:
@@ -133,7 +134,8 @@ def main() -> None:
     parser.add_argument("images")
     parser.add_argument("--rounds", type=int, default=120)
     parser.add_argument("--memory-s", type=float, default=120)
-    arguments, rig = parser.parse_args(), Rig()
+    arguments = parser.parse_args()
+    rig = Rig()
     with closing(skytile.load(arguments.bundle)) as detector:
         compare(rig, "BUNDLE", detector, sample_frames(arguments.images, 6), arguments.rounds)
     views = (scene.render(LocalPose(height_cm=100 + 20 * n), scene.line_up(9, 400))[0] for n in range(6))

@@ -9,6 +9,7 @@ from statistics import mean, median
 import numpy as np
 
 import skytile
+from benchmarks import table
 from benchmarks.surveys import Shot, lanes, pose_errors, scattered, write_hills, write_run
 from skytile_edge.formats.pose_record import pose_from_json
 from skytile_edge.sources import sample_frames
@@ -55,9 +56,10 @@ def time_locating(bundle: Path, images: Path, scratch: Path) -> None:
                 located = locator(skytile.Frame(index, "", 0, None, pose=pose), found)
                 assert located is not None
                 took[name].append(located.ms["locate"])
-    print(f"\n| {_BOXES} boxes | ms | Of a frame's {median(took['']):.0f} ms |\n|---|---|---|")
+    frame_ms = median(took[""])
+    table.header(f"{_BOXES} boxes", "ms", f"Of a frame's {frame_ms:.0f} ms")
     for name in cases:
-        print(f"| {name} | {median(took[name]):.2f} | {median(took[name]) / median(took['']):.1%} |")
+        table.row(name, f"{median(took[name]):.2f}", f"{median(took[name]) / frame_ms:.1%}")
 
 
 def main() -> None:
@@ -67,7 +69,7 @@ def main() -> None:
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         time_objects(Path(scratch, "warm"), 1000, True)
-        print("| | Sightings | True objects | Counted | Seconds | Times as long |\n" + "|---" * 6 + "|")
+        table.header("", "Sightings", "True objects", "Counted", "Seconds", "Times as long")
         for title in ("Photos", "Video"):
             # The machine's speed drifts, so the brief survey is timed on both sides of the long one.
             sizes = [*[10_000] * _REPEATS, 100_000, *[10_000] * _REPEATS]
@@ -75,13 +77,10 @@ def main() -> None:
                 time_objects(Path(scratch, f"{title}{n}"), size, title == "Video")
                 for n, size in enumerate(sizes)
             ]
-            large, small_s = rows.pop(_REPEATS), mean(row[3] for row in rows)
+            large = rows.pop(_REPEATS)
+            small_s = mean(row[3] for row in rows)
             for *counts, seconds in ((*rows[0][:3], small_s), large):
-                print(
-                    f"| {title} |",
-                    *(f"{each} |" for each in counts),
-                    f"{seconds:.1f} | {seconds / small_s:.1f} |",
-                )
+                table.row(title, *counts, f"{seconds:.1f}", f"{seconds / small_s:.1f}")
         time_locating(given.bundle, given.images, Path(scratch))
 
 

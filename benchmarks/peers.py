@@ -9,8 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from benchmarks import table
 from benchmarks.contenders import PUBLISHED, Contender, ours, peers
-from benchmarks.race import RECALL_HEADER, race, recall_cells
+from benchmarks.race import RECALL_TITLES, race, recall_cells
 from benchmarks.untrained import untrained_checkpoint
 from skytile_edge.boxes import Image
 from skytile_edge.detectors.detector import Detector
@@ -22,6 +23,7 @@ from skytile_export.verify.trial import predict
 from skytile_scoring.labels import read_labels
 
 _FRAME, _IMGSZ = (960, 720), 1280
+_STUDY = "yolov8n-p2.yaml"
 _LIBRARIES = ("onnxruntime", "openvino", "torch", "ultralytics", "sahi", "supervision", "nncf")
 
 
@@ -31,15 +33,13 @@ def compare(entrants: Sequence[Contender], frames: Sequence[Image]) -> None:
     boxes = {entrant: sum(map(len, each.found)) for entrant, each in turns.items()}
     others = [entrant for entrant in entrants if entrant.is_peer]
     published = next(took[entrant]["p50"] for entrant in others if entrant.name == PUBLISHED)
-    print(
-        "| | Precision | p50 ms | Max ms | Boxes | To the fastest peer | To the recipe |\n" + "|---" * 7 + "|"
-    )
+    table.header("", "Precision", "p50 ms", "Max ms", "Boxes", "To the fastest peer", "To the recipe")
     for entrant in sorted(entrants, key=lambda entrant: (entrant.precision != "fp32", entrant.precision)):
         p50, slowest = took[entrant]["p50"], took[entrant]["max"]
         peer = min(took[other]["p50"] for other in others if other.precision == entrant.precision)
-        ratios = " | " if entrant in others else f"{peer / p50:.2f}× | {published / p50:.1f}×"
-        figures = f"{p50:.0f} | {slowest:.0f} | {boxes[entrant] / len(frames):.1f} | {ratios}"
-        print(f"| {entrant.name} | {entrant.precision} | {figures} |", flush=True)
+        ratios = ("", "") if entrant.is_peer else (f"{peer / p50:.2f}×", f"{published / p50:.1f}×")
+        figures = f"{p50:.0f}", f"{slowest:.0f}", f"{boxes[entrant] / len(frames):.1f}"
+        table.row(entrant.name, entrant.precision, *figures, *ratios)
 
 
 def recall(entrants: Sequence[Contender], images: str, labels: Path) -> None:
@@ -47,9 +47,9 @@ def recall(entrants: Sequence[Contender], images: str, labels: Path) -> None:
     label_set = read_labels(labels)
     sample = read_sample(images, labels=label_set)
     detectors = {e.detect.settings.variant: e.detect for e in entrants if isinstance(e.detect, Detector)}
-    print(f"\n{len(sample.frames)} images\n\n| Variant | {RECALL_HEADER} |\n" + "|---" * 7 + "|")
+    table.header(f"Variant, on {len(sample.frames)} images", *RECALL_TITLES)
     for variant, detector in detectors.items():
-        print(f"| {variant} | {recall_cells(predict(detector, sample), label_set)} |", flush=True)
+        table.row(variant, *recall_cells(predict(detector, sample), label_set))
 
 
 def main() -> None:
@@ -65,22 +65,23 @@ def main() -> None:
     images = sample_frames(arguments.images, arguments.frames)
     frames = [np.asarray(cv2.resize(image, _FRAME), np.uint8) for image in images]
     print(describe_device(), {name: version(name) for name in _LIBRARIES})
+    titles = [arguments.checkpoint.name]
+    if not arguments.no_study:
+        titles.append(_STUDY)
     with tempfile.TemporaryDirectory() as scratch:
-        for title in (arguments.checkpoint.name, "yolov8n-p2.yaml")[: 2 - arguments.no_study]:
-            folder, checkpoint = (
-                (arguments.keep or Path(scratch)).absolute() / Path(title).stem,
-                arguments.checkpoint,
-            )
+        for title in titles:
+            folder = (arguments.keep or Path(scratch)).absolute() / Path(title).stem
             folder.mkdir(parents=True, exist_ok=True)
-            if is_untrained := title.endswith(".yaml"):
+            checkpoint = arguments.checkpoint
+            if title == _STUDY:
                 checkpoint = untrained_checkpoint(title, folder / "study.pt", classes=3, imgsz=_IMGSZ)
             entrants = [
                 *peers(checkpoint, arguments.calibration, folder / "peers", _FRAME, _IMGSZ),
                 *ours(checkpoint, arguments.calibration, folder / "bundle", imgsz=_IMGSZ),
             ]
-            print(f"\n{title}, {len(frames)} frames\n")
+            print(f"\n{title}, {len(frames)} frames")
             compare(entrants, frames)
-            if arguments.labels and not is_untrained:
+            if arguments.labels and title != _STUDY:
                 recall(entrants, arguments.images, arguments.labels)
 
 

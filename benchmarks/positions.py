@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import skytile
+from benchmarks import table
 from skytile.demo import MODEL
 from skytile_edge.boxes import Floats
 from skytile_ground.geometry.earth import Plane
@@ -44,12 +45,9 @@ class Errors(NamedTuple):
     def inside(self) -> float:
         return float((self.error_m <= self.radius_m).mean())
 
-    def row(self, title: str) -> str:
-        median, worst = np.percentile(self.error_m, [50, 90])
-        return (
-            f"| {title} | {len(self.error_m)} | {median:.2f} | {worst:.2f} | {np.median(self.radius_m):.2f} "
-            f"| {self.inside:.0%} |"
-        )
+    def show(self, title: str) -> None:
+        metres = (*np.percentile(self.error_m, [50, 90]), np.median(self.radius_m))
+        table.row(title, len(self.error_m), *(f"{each:.2f}" for each in metres), f"{self.inside:.0%}")
 
 
 def read_points(path: Path) -> dict[str, list[Point]]:
@@ -84,10 +82,8 @@ def object_errors(
     run: Path, points: dict[str, list[Point]], **options: Any
 ) -> tuple[Errors, skytile.Objects]:
     """Each object is held to the point that most of its boxes are."""
-    found, votes = (
-        skytile.objects(run, mot_out=run / "mot.txt", force=True, **options),
-        defaultdict[int, Any](Counter),
-    )
+    found = skytile.objects(run, mot_out=run / "mot.txt", force=True, **options)
+    votes = defaultdict[int, Any](Counter)
     names = {line.index + 1: line.frame for line in skytile.RunLog(run)}
     for frame, number, x, y, *_ in np.loadtxt(run / "mot.txt", delimiter=",", ndmin=2).tolist():
         centre = complex(x, y) + complex(_BOX_PX, _BOX_PX) / 2
@@ -105,35 +101,36 @@ def lose_the_source(run: Path) -> None:
     (run / "run.json").write_text(json.dumps(manifest | {"source": str(run / "gone"), "source_path": None}))
 
 
+def with_noise(points: list[Point], random: np.random.Generator) -> list[Point]:
+    """A fifth are missed, and the rest get 2 px of jitter."""
+    found = []
+    for each in points:
+        if random.random() > 0.2:
+            x, y = random.normal(0, 2, 2)
+            found.append(each._replace(x=each.x + x, y=each.y + y))
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "photos", type=Path, help="a folder of photos, with points.csv: point,image,x,y,lat,lon"
     )
-    photos, random = parser.parse_args().photos, np.random.default_rng(0)
+    photos = parser.parse_args().photos
     every = read_points(photos / "points.csv")
-    noisy = {
-        name: [
-            each._replace(x=each.x + x, y=each.y + y)
-            for each in own
-            if random.random() > 0.2
-            for x, y in random.normal(0, 2, (1, 2))
-        ]
-        for name, own in every.items()
-    }
-    print("| | Count | Median m | 90% m | Median radius m | Inside it |\n" + "|---" * 6 + "|")
-    with tempfile.TemporaryDirectory() as scratch:
-        for number, (title, points) in enumerate((("", every), (", a fifth missed, 2 px of jitter", noisy))):
-            run, count = (
-                Path(scratch) / str(number),
-                len({each.name for own in points.values() for each in own}),
-            )
+    random = np.random.default_rng(0)
+    noisy = {name: with_noise(own, random) for name, own in every.items()}
+    table.header("", "Count", "Median m", "90% m", "Median radius m", "Inside it")
+    for title, points in (("", every), (", a fifth missed, 2 px of jitter", noisy)):
+        with tempfile.TemporaryDirectory() as scratch:
+            run = Path(scratch, "run")
             sightings = run_on_points(MODEL, photos, points, run)
-            if not number:
-                print(sightings.row("Sightings, as `run` logs them"))
-            print(object_errors(run, points)[0].row(f"{count} objects{title}"))
+            if points is every:
+                sightings.show("Sightings, as `run` logs them")
+            count = len({each.name for own in points.values() for each in own})
+            object_errors(run, points)[0].show(f"{count} objects{title}")
             lose_the_source(run)
-            print(object_errors(run, points)[0].row("The same, from the log alone"), flush=True)
+            object_errors(run, points)[0].show("The same, from the log alone")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from skytile_scoring.boxes.score import score_aligned
 from skytile_scoring.labels.labelset import LabelSet
 
 _SETTLE_S, _PEER_SETTLE_S = 0.05, 0.25  # lets the last contender's threads stop spinning
-RECALL_HEADER = "<12 | 12-20 | 20-32 | 32+ | All | Precision"
+RECALL_TITLES = "<12", "12-20", "20-32", "32+", "All", "Precision"
 
 
 @dataclass
@@ -30,8 +30,9 @@ def race(
     """A peer's time does not depend on what a frame holds, so it may take only every `peer_step`th."""
     turns = {entrant: Turns() for entrant in entrants}
     for number, frame in enumerate(frames):
-        for entrant in entrants if number == 0 else ():
-            entrant.detect(frame)  # to warm up
+        if number == 0:
+            for entrant in entrants:
+                entrant.detect(frame)  # to warm up
         running = [each for each in entrants if not each.is_peer or number % peer_step == 0]
         for entrant in (running[index] for index in np.roll(range(len(running)), number)):
             start = time.perf_counter()
@@ -41,7 +42,7 @@ def race(
     return turns
 
 
-def recall_cells(predictions: Predictions, labels: LabelSet) -> str:
+def recall_cells(predictions: Predictions, labels: LabelSet) -> list[str]:
     score = score_aligned(align(predictions, labels))
     rates = [row.recall for name, row in score.slices.items() if not name.startswith("class:")]
-    return " | ".join(f"{rate or 0:.3f}" for rate in (*rates, score.precision))
+    return [f"{rate or 0:.3f}" for rate in (*rates, score.precision)]

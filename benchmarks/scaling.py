@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from benchmarks import table
 from benchmarks.command import measure
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.runlog import RunInfo, RunWriter
@@ -27,11 +28,9 @@ _ORTHOPHOTO, _CROWDS = (16000, 16000), (2000, 16_000, 128_000)
 
 def write_study(folder: Path, frames: int, boxes: int) -> None:
     """A data set in which every frame is labelled, and a run on it. A flight's images are links to one."""
-    random, manifest, info = (
-        np.random.default_rng(0),
-        [],
-        RunInfo(classes=CLASSES, source=str(folder / IMAGES)),
-    )
+    random = np.random.default_rng(0)
+    info = RunInfo(classes=CLASSES, source=str(folder / IMAGES))
+    manifest = []
     for name in (IMAGES, TRUE_LABELS):
         (folder / name).mkdir()
     (folder / TRUE_LABELS / "classes.txt").write_text("\n".join(CLASSES))
@@ -71,10 +70,10 @@ def time_crowds() -> None:
             folder, start = Path(scratch, str(count)), time.perf_counter()
             score_run(folder, folder / "labels.json")
             took.setdefault(count, []).append(time.perf_counter() - start)
-    print("| Boxes in a frame | `score` | To an eighth of them |\n" + "|---" * 3 + "|")
+    table.header("Boxes in a frame", "`score`", "To an eighth of them")
     for count in _CROWDS:
         ratio = f"{np.median(took[count]) / np.median(took[count // 8]):.1f}×" if count // 8 in took else ""
-        print(f"| {count:,} | {np.median(took[count]) * 1000:.0f} ms | {ratio} |")
+        table.row(f"{count:,}", f"{np.median(took[count]) * 1000:.0f} ms", ratio)
 
 
 def main() -> None:
@@ -83,15 +82,16 @@ def main() -> None:
     parser.add_argument("--boxes", type=int, default=3, help="labels, and predictions, in each frame")
     options = parser.parse_args()
     time_crowds()
-    print("\n| Frames | `dataset split` | `score` | `report` |\n" + "|---" * 4 + "|")
+    table.header("Frames", "`dataset split`", "`score`", "`report`")
     for frames in (options.frames // 10, options.frames):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             write_study(folder, frames, options.boxes)
             scored = folder / "run", "--labels", folder / TRUE_LABELS
             split = measure("dataset", "split", folder, "--out", folder / "split")
-            score, report = measure("score", *scored), measure("report", *scored, "--out", folder / "r.html")
-            print(f"| {frames:,} | {split} | {score} | {report} |", flush=True)
+            score = measure("score", *scored)
+            report = measure("report", *scored, "--out", folder / "r.html")
+            table.row(f"{frames:,}", split, score, report)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,8 @@ def time_fusion(scale: int) -> float:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        write_masks(folder := Path(scratch))
+        folder = Path(scratch)
+        write_masks(folder)
         print(
             "A 6000×4000 mask:", measure("score", folder / "predicted", "--labels", folder / "label_images")
         )

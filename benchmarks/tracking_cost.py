@@ -43,6 +43,14 @@ def video(ground: Image, size: Size, boxes: int) -> Iterator[tuple[Frame, Detect
         yield Frame(index, "", index / _FPS, picture), Detections.from_rows(rows, (), False, {})
 
 
+def show_memory(ground: Image) -> None:
+    stage = Tracking(_CLASSES, 0.25)
+    for frame, found in islice(video(ground, (640, 512), 20), _HOUR + 1):
+        stage.update(frame, found)
+        if frame.index and frame.index % (_HOUR // 6) == 0:
+            print(f"After {frame.t / 60:.0f} min: {psutil.Process().memory_info().rss >> 20} MB", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
@@ -68,11 +76,8 @@ def main() -> None:
     print(f"One pass on {detector.backend.name}: {one_pass:.1f} ms")
     print(f"200 boxes at 4K: {few:.1f} ms, {few / one_pass:.3f} of a pass")
     print(f"2,000: {many:.1f} ms, {many / few:.1f} times that")
-    stage = Tracking(_CLASSES, 0.25)
-    for frame, found in islice(video(ground, (640, 512), 20), _HOUR * given.hour + 1):
-        stage.update(frame, found)
-        if frame.index and frame.index % (_HOUR // 6) == 0:
-            print(f"After {frame.t / 60:.0f} min: {psutil.Process().memory_info().rss >> 20} MB", flush=True)
+    if given.hour:
+        show_memory(ground)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import skytile
+from benchmarks import table
 from skytile_capture.control.mission import LABELS
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.libraries import library
@@ -38,15 +39,12 @@ class Sequence(NamedTuple):
 
 
 def geo_trax(path: Path) -> Sequence:
-    table = np.loadtxt(path, delimiter=",", skiprows=1)
-    (frame, track_id, class_id), centre, half = (
-        table[:, [0, 1, 6]].T.astype(int),
-        table[:, 2:4],
-        table[:, 4:6] / 2,
-    )
+    rows = np.loadtxt(path, delimiter=",", skiprows=1)
+    frame, track_id, class_id = rows[:, [0, 1, 6]].T.astype(int)
+    centre, half = rows[:, 2:4], rows[:, 4:6] / 2
     xyxy = np.hstack([centre - half, centre + half])
     return Sequence(
-        Boxes(frame, xyxy, np.ones(len(table)), class_id, track_id),
+        Boxes(frame, xyxy, np.ones(len(rows)), class_id, track_id),
         (3840, 2160),
         np.arange(frame.max() + 1) / _FPS,
     )
@@ -121,7 +119,7 @@ def main() -> None:
         for kind, moving in (("parked", False), ("driving", True)):
             folder = (given.keep or Path(scratch)) / kind
             sets[f"Simulated, {kind}"] = [flown(card, moving, folder / card) for card in _CARDS]
-    print("| | | 30 fps | 5 fps | 2 fps | Noisy: 30 fps | 5 fps | 2 fps |\n" + "|---" * 8 + "|")
+    table.header("", "", "30 fps", "5 fps", "2 fps", "Noisy: 30 fps", "5 fps", "2 fps")
     for title, sequences in sets.items():
         for name, make in trackers.items():
             cells = (
@@ -133,7 +131,7 @@ def main() -> None:
                 for is_noisy in (False, True)
                 for step in _STEPS
             )
-            print(f"| {title} | {name} |", *(f"{cell:.3f} |" for cell in cells), flush=True)
+            table.row(title, name, *(f"{cell:.3f}" for cell in cells))
 
 
 if __name__ == "__main__":

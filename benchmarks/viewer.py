@@ -30,7 +30,8 @@ _FOCAL_PX, _HEIGHT_M, _M_PER_DEGREE = 1500, 60, 111_170
 def write_video(path: Path, images: str, frames: int) -> None:
     """One stretch between key frames, as long as x264 makes it by default, again and again."""
     ground = cv2.resize(sample_frames(images, 1)[0], _SIZE)
-    with av.open(str(once := path.with_name("once.mp4")), "w") as container:
+    once = path.with_name("once.mp4")
+    with av.open(str(once), "w") as container:
         stream = container.add_stream(
             "libx264", _FPS, {"preset": "veryfast", "g": "250", "sc_threshold": "0"}
         )

@@ -10,15 +10,16 @@ from statistics import mean
 import cv2
 import numpy as np
 
+from benchmarks import table
 from benchmarks.contenders import PUBLISHED, Contender, ours, peers
 from benchmarks.layers import gmac
 from benchmarks.mosaics import FRAME, Mosaics
-from benchmarks.race import RECALL_HEADER, Turns, race, recall_cells
+from benchmarks.race import RECALL_TITLES, Turns, race, recall_cells
 from skytile_edge.boxes import Image
 from skytile_edge.detections import Detections
 from skytile_edge.detectors.crowding import time_crowding
 from skytile_edge.detectors.detector import Detector
-from skytile_edge.formats.bundle import Role
+from skytile_edge.formats.manifest import Role
 from skytile_edge.formats.predictions import predictions_of
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.sensors.device import describe_device
@@ -33,8 +34,9 @@ _TARGETS, _ALL_TARGETS, _CROWDED_FRAMES = 20, 10**6, 3
 
 def show(turns: Mapping[Contender, Turns], names: Sequence[str], size: Size, labels: LabelSet) -> None:
     ms = {entrant: mean(each.ms) for entrant, each in turns.items()}
-    print(f"\n{len(names)} frames, {np.count_nonzero(~labels.ignored)} labels\n")
-    print(f"| | Precision | Mean ms | To our tiles | To the fastest peer | To the recipe | {RECALL_HEADER} |")
+    print(f"\n{len(names)} frames, {np.count_nonzero(~labels.ignored)} labels")
+    ratios = "To our tiles", "To the fastest peer", "To the recipe"
+    table.header("", "Precision", "Mean ms", *ratios, *RECALL_TITLES)
     for entrant in sorted(turns, key=lambda entrant: (entrant.precision != "fp32", entrant.precision)):
         alike = [other for other in turns if other.precision == entrant.precision]
         rivals = (
@@ -48,8 +50,8 @@ def show(turns: Mapping[Contender, Turns], names: Sequence[str], size: Size, lab
             found = predictions_of(
                 info, [(name, size) for name in names], [f.rows for f in turns[entrant].found]
             )
-            cells.append(recall_cells(found, labels))
-        print(f"| {entrant.name} | {entrant.precision} | {ms[entrant]:.0f} | {' | '.join(cells)} |")
+            cells += recall_cells(found, labels)
+        table.row(entrant.name, entrant.precision, f"{ms[entrant]:.0f}", *cells)
     for entrant, each in turns.items():
         if counts := [found.zoom for found in each.found if getattr(found, "zoom", None)]:
             sheets = [count.sheets for count in counts if count.sheets is not None]
@@ -81,20 +83,32 @@ def show_work(detector: Detector, found: Sequence[Detections]) -> None:
 def show_crowds(entrants: Sequence[Contender], frames: Sequence[Image]) -> None:
     """On the frames given, and with hints planted until the sheets give way to the tiles."""
     turns = race(entrants, frames)
-    print("\n| | Precision | Boxes | The most crowded frame, to our tiles | With planted hints, at worst |")
+    table.header(
+        "", "Precision", "Boxes", "The most crowded frame, to our tiles", "With planted hints, at worst"
+    )
     for zoomed in entrants:
-        if isinstance(detector := zoomed.detect, Detector) and (
-            plan := detector.zoom_plan(frames[0].shape[1::-1])
-        ):
-            name = zoomed.name.removesuffix(", zoom")
-            tiled = next(each for each in entrants if (each.name, each.precision) == (name, zoomed.precision))
-            planted = time_crowding(detector, frames[0], plan)
-            print(
-                f"| {name} | {zoomed.precision} | {mean(map(len, turns[tiled].found)):.0f} | "
-                f"{mean(turns[zoomed].ms) / mean(turns[tiled].ms):.2f}× | "
-                f"{planted['worst_case_ms'] / planted['tiles_alone_ms']:.2f}× |",
-                flush=True,
-            )
+        detector = zoomed.detect
+        assert isinstance(detector, Detector)
+        plan = detector.zoom_plan(frames[0].shape[1::-1])
+        if not plan:
+            continue
+        name = zoomed.name.removesuffix(", zoom")
+        tiled = next(each for each in entrants if (each.name, each.precision) == (name, zoomed.precision))
+        planted = time_crowding(detector, frames[0], plan)
+        table.row(
+            name,
+            zoomed.precision,
+            f"{mean(map(len, turns[tiled].found)):.0f}",
+            f"{mean(turns[zoomed].ms) / mean(turns[tiled].ms):.2f}×",
+            f"{planted['worst_case_ms'] / planted['tiles_alone_ms']:.2f}×",
+        )
+
+
+def write_enlarged(source: Path, factor: int, folder: Path) -> Path:
+    folder.mkdir()
+    for number, image in enumerate(read_sample(source).images):
+        cv2.imwrite(str(folder / f"{number}.png"), cv2.resize(image, None, fx=factor, fy=factor))
+    return folder
 
 
 def main() -> None:
@@ -113,17 +127,11 @@ def main() -> None:
     options = {"tiles": "auto", "precision": "fp32"} if given.mosaics else {}
     print(describe_device())
     with tempfile.TemporaryDirectory() as scratch:
-        folder, source = (given.keep or Path(scratch)).absolute(), (given.checkpoint, given.calibration)
-        frame, calibration = (
-            format_size(size),
-            given.calibration if given.enlarge == 1 else Path(scratch, "large"),
-        )
-        for number, image in enumerate(read_sample(given.calibration).images if given.enlarge > 1 else ()):
-            calibration.mkdir(exist_ok=True)
-            cv2.imwrite(
-                str(calibration / f"{number}.png"),
-                cv2.resize(image, None, fx=given.enlarge, fy=given.enlarge),
-            )
+        folder = (given.keep or Path(scratch)).absolute()
+        frame = format_size(size)
+        calibration = given.calibration
+        if given.enlarge > 1:
+            calibration = write_enlarged(calibration, given.enlarge, Path(scratch, "large"))
         variants = ours(
             given.checkpoint,
             calibration,
@@ -143,10 +151,13 @@ def main() -> None:
                 show_work(entrant.detect, each.found)
             show_crowds(entrants, list(mosaics.frames(_CROWDED_FRAMES, _ALL_TARGETS)))
             return
-        others = [] if given.no_peers else list(peers(*source, folder / "peers", size, _IMGSZ))
+        others: list[Contender] = []
+        if not given.no_peers:
+            others += peers(given.checkpoint, given.calibration, folder / "peers", size, _IMGSZ)
         turns = race([*others, *entrants], sample.images, _PEER_STEP)
         show(turns, [frame.name for frame in sample.frames], size, labels)
-        show_crowds(entrants, [sample.images[np.argmax(list(map(len, turns[entrants[0]].found)))]] * 9)
+        most_crowded = sample.images[np.argmax(list(map(len, turns[entrants[0]].found)))]
+        show_crowds(entrants, [most_crowded] * 9)
 
 
 if __name__ == "__main__":
