@@ -23,7 +23,8 @@ from skytile_edge.planning.scheduler import Scheduler
 from skytile_edge.run_boxes import Boxes, overlaps
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.sizes import format_size
-from skytile_scoring.boxes.matching import EVERY_CLASS, match
+from skytile_scoring.boxes.matching import Matcher
+from skytile_scoring.labels.labelset import EVERY_CLASS
 
 _DEADLINE_IN_TILES = 1.5
 _FULL = "Full tiling"
@@ -64,13 +65,14 @@ def compare(bundle: skytile.Bundle, backend: str, sequences: Iterable[list[Shot]
     table.header(
         "", "Recall", "Of full tiling's", "Precision", "p50 ms", "Within the deadline", "Under one id"
     )
-    seen = match(_boxes([each.rows for each in found[_FULL]]), labels, regions).found
+    seen = Matcher(_boxes([each.rows for each in found[_FULL]]), labels, regions).found
     for name, results in found.items():
         boxes = _boxes(
             [each.rows if each.track_id is None else np.c_[each.rows, each.track_id] for each in results]
         )
-        matches = match(boxes, labels, regions)
-        recall, precision = matches.found.mean(), matches.correct.sum() / (~matches.excused).sum()
+        matches = Matcher(boxes, labels, regions)
+        recall = matches.found.mean()
+        precision = matches.correct.sum() / (matches.correct | matches.false).sum()
         figures = f"{recall:.3f}", f"{recall / seen.mean():.1%}", f"{precision:.3f}"
         times = f"{np.median(took[name]):.0f}", f"{np.less_equal(took[name], deadlines).mean():.1%}"
         followed = "" if boxes.track_id is None else f"{_under_one_id(boxes, labels[seen]):.1%}"

@@ -52,18 +52,18 @@ steps:
 PLAN = """title: A stored study
 test: {images: ../zoom/card, labels: test.json}
 val: {images: val, labels: val.json}
-baseline: whole
+baseline: tiles
 false_per_frame: 1
 arms:
-  whole: {weights: toy.onnx, export: {tiles: 1x1}, run: {conf: 0.1}, score: {conf: 0.25}}
-  zoom: {weights: ../zoom/bundle}
+  tiles: {weights: toy.onnx, export: {tiles: 2x2}, run: {conf: 0.25}}
+  zoom: {weights: ../zoom/bundle, run: {conf: 0.1}, score: {conf: 0.25}}
 """
 EVERY_KIND_OF_KEY = """data: data.yaml
 test: {images: ../zoom/card, labels: test.json}
 baseline: plain
 seeds: [1]
 arms:
-  plain: {weights: toy.onnx, export: {overlap: 0.15, precision: fp32}, run: {conf: 0.25, merge: seam}}
+  plain: {weights: toy.onnx, export: {overlap: 0.15, precision: fp32}, run: {merge: seam}}
   exported:
     weights: toy.onnx
     export: {frame: 640x480, tiles: 3x2, overlap: 0.2, imgsz: 256, candidates: 64, classes: [person, car]}

@@ -3,7 +3,7 @@ test: {images: ../zoom/card, labels: test.json}
 baseline: plain
 seeds: [1]
 arms:
-  plain: {weights: toy.onnx, export: {overlap: 0.15, precision: fp32}, run: {conf: 0.25, merge: seam}}
+  plain: {weights: toy.onnx, export: {overlap: 0.15, precision: fp32}, run: {merge: seam}}
   exported:
     weights: toy.onnx
     export: {frame: 640x480, tiles: 3x2, overlap: 0.2, imgsz: 256, candidates: 64, classes: [person, car]}
