@@ -3,28 +3,34 @@
 import os
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from skytile.loading import load_model
-from skytile.positions import Positions
+from skytile.loading import check_unchanged, load_model
 from skytile.sources import Source, open_frames
 from skytile.viewing import keep_reviews, live_view
 from skytile_edge.declaration import StrPath
 from skytile_edge.detectors.model import Model
-from skytile_edge.detectors.tasks import check_unchanged
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.pipeline import Pipeline
 from skytile_edge.planning.choice import planner_for
 from skytile_edge.sinks.destination import claim_folder
+from skytile_edge.sinks.sink import BaseSink
 from skytile_edge.sizes import format_size, parse_range
-from skytile_edge.sources.draining import drained
+from skytile_edge.sources.read_ahead import drained
 from skytile_edge.sources.replay import in_real_time
+from skytile_edge.sources.source import FrameSource
 from skytile_edge.stream import Stream
 from skytile_export.cache import is_bare_model
+from skytile_ground.alerts.notify import Notifier
+from skytile_ground.alerts.send import CotSender, sender_for
+from skytile_ground.locating import Locator
+from skytile_ground.mavlink.link import Link
+from skytile_ground.pose.choice import is_address, open_poses
+from skytile_ground.pose_options import NO_POSE
+from skytile_ground.pose_source import PoseSource
 from skytile_ground.run_options import RunOptions
 
 
@@ -53,37 +59,71 @@ def stream(model: StrPath | Bundle | Model[Any], source: Source, **options: Any)
 
 def build_pipeline(model: StrPath | Bundle | Model[Any], source: Source, options: RunOptions) -> Pipeline:
     """For `run`, `stream`, `fly --detect` and `demo` alike. A model that came loaded is left open."""
-    opened = partial(open_frames, reconnect_s=options.reconnect_s, stretch=parse_range(options.stretch))
     with ExitStack() as owned, ExitStack() as on_failure:
         path = Path(source) if isinstance(source, str | os.PathLike) else None
         output = owned.enter_context(claim_folder(options, path))
         if output:
             keep_reviews(output.folder)
-        positions, size = Positions(options, owned), None
-        settings = {"pose": options.lasting_settings, "track_asked": options.track}
-        options, live = positions.options, None
-        if options.serve is not None:
-            live = live_view(options, positions.link, owned)
-            options = replace(options, sinks=[live, *options.sinks])
+
+        # The link opens before the model, so that the autopilot has been heard by the first frame.
+        link = owned.enter_context(closing(Link(options))) if is_address(options.pose) else None
+        alerts = _alerts(options, link)
+        tells_finds = any(isinstance(sink, Notifier | CotSender) for sink in alerts)
+        page = None if options.serve is None else live_view(options, link, owned)
+
         # A bare model is exported for its source's frames. Otherwise the camera starts last, and is fresh.
+        frame_size = None
         if is_bare_model(model):
-            source = on_failure.enter_context(closing(opened(source)))
-            size = format_size(source.first_size())
+            source = on_failure.enter_context(closing(_open_source(source, options)))
+            frame_size = format_size(source.first_size())
             if source.is_live:
+                on_failure.pop_all()  # the thread that reads it now closes it
                 source = on_failure.enter_context(closing(drained(source)))
         if isinstance(model, Model):
             check_unchanged(options)
-            loaded = model
         else:
-            loaded = load_model(model, options, size)
-            owned.callback(loaded.close)
-        frames = on_failure.enter_context(closing(opened(source)))
-        frames, locator = positions.join(in_real_time(frames) if options.realtime else frames)
-        planner = planner_for(
-            loaded, options, options.for_any_camera("fov_deg"), options.for_any_camera("pitch_deg")
-        )
+            model = load_model(model, options, frame_size)
+            owned.callback(model.close)
+        frames = on_failure.enter_context(closing(_open_source(source, options)))
+        if options.realtime:
+            frames = in_real_time(frames)
+
+        locator = None
+        if options.pose != NO_POSE:
+            poses = _poses(frames, options, link)
+            locator = owned.enter_context(closing(Locator(poses, options, tells_finds)))
+            frames = locator.posed(frames)
+
+        settings = {"pose": options.lasting_settings, "track_asked": options.track}
+        sinks = [page, *alerts] if page else alerts
+        options = replace(options, track=options.track or tells_finds, sinks=[*sinks, *options.sinks])
+        fov_deg, pitch_deg = options.for_any_camera("fov_deg"), options.for_any_camera("pitch_deg")
+        planner = planner_for(model, options, fov_deg, pitch_deg)
         pipeline = Pipeline(frames, planner, options, output, owned, locator, settings)
-        if live:
-            live.info, pipeline.urls = pipeline.info, live.address.urls
+        if page:
+            page.info, pipeline.urls = pipeline.info, page.address.urls
         on_failure.pop_all()
     return pipeline
+
+
+def _alerts(options: RunOptions, link: Link | None) -> list[BaseSink[Any]]:
+    sinks = [sender_for(url) for url in options.send]
+    if options.notify:
+        if link is None:
+            raise InputError("--notify sends over the autopilot's link. Add --pose with its address.")
+        sinks.append(Notifier(link))
+    return sinks
+
+
+def _open_source(source: Source, options: RunOptions) -> FrameSource:
+    return open_frames(source, reconnect_s=options.reconnect_s, stretch=parse_range(options.stretch))
+
+
+def _poses(frames: FrameSource, options: RunOptions, link: Link | None) -> PoseSource | None:
+    is_file = frames.is_on_disk and not frames.has_pose
+    if link and is_file and not frames.is_live:
+        raise InputError(
+            f"{options.pose} tells where the aircraft is now, and {frames.name} was recorded earlier. "
+            "Give --pose that flight's .tlog, or add --realtime to replay a video as a camera."
+        )
+    return link or open_poses(options, Path(frames.name) if is_file else None, frames.is_stills)

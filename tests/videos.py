@@ -4,6 +4,9 @@ import av
 
 from tests.toys import scene
 
+QUICK_TO_LOAD = "--backend", "onnxruntime"
+"""For a test of a source. OpenVINO takes longer to compile a toy than to run it."""
+
 
 def write_video(path, frames=20, codec="libx264", size=(192, 144), fps=30, draw=scene, first_s=0, **options):
     with av.open(f"file:{path}", "w", options=options) as container:

@@ -1,8 +1,9 @@
 """What a model finds in one frame: a detector's boxes, or a segmenter's mask."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -95,14 +96,13 @@ class Detections:
     @overload
     def __getitem__(self, index: Index) -> "Detections": ...
     def __getitem__(self, index: str | Index) -> "NDArray[Any] | Detections":
-        arrays = {"xyxy": self.xyxy, "score": self.score, "class_id": self.class_id}
         if isinstance(index, str):
-            return {**self.columns, **arrays}[index]
+            return {**self.columns, "xyxy": self.xyxy, "score": self.score, "class_id": self.class_id}[index]
         chosen = np.atleast_1d(np.arange(len(self))[index])
-        changes: dict[str, Any] = {name: values[chosen] for name, values in arrays.items()}
-        return replace(self, **changes).with_columns(
-            **{name: values[chosen] for name, values in self.columns.items()}
+        boxes = replace(
+            self, xyxy=self.xyxy[chosen], score=self.score[chosen], class_id=self.class_id[chosen]
         )
+        return boxes.with_columns(**{name: values[chosen] for name, values in self.columns.items()})
 
     @property
     def labels(self) -> list[str]:
@@ -124,6 +124,13 @@ class Detections:
         """The optional columns that are present, a program's own included."""
         known = {name: getattr(self, name) for name in COLUMNS}
         return {**{name: values for name, values in known.items() if values is not None}, **self.data}
+
+    def with_rows(self, rows: Floats) -> "Detections":
+        """Other boxes, with no optional column. What is true of the frame stays."""
+        boxes = Detections.from_rows(rows, self.class_names, self.saturated, self.ms)
+        return replace(
+            boxes, tiles=self.tiles, zoom=self.zoom, magnification=self.magnification, scout=self.scout
+        )
 
     def with_columns(self, /, **columns: ArrayLike) -> "Detections":
         """A copy with these columns set. Each has one value for each box; a new name goes into `data`."""
@@ -188,3 +195,11 @@ class Segmentation:
 
 
 Found = Detections | Segmentation
+_Found = TypeVar("_Found", bound=Found)
+
+
+def with_step(found: _Found, step: str, started: float) -> _Found:
+    """With the time since `started`, by `time.perf_counter()`, added to this step's and to the total."""
+    took_ms, ms = (time.perf_counter() - started) * 1000, dict(found.ms)
+    total_ms = ms.pop("total", 0.0)
+    return replace(found, ms=ms | {step: ms.get(step, 0.0) + took_ms, "total": total_ms + took_ms})

@@ -3,11 +3,13 @@
 import re
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from types import ModuleType
 from typing import Literal
 
 from skytile_edge.child import Child, ChildDiedError
@@ -18,7 +20,7 @@ from skytile_edge.libraries import install_line, library, onnxruntime
 from skytile_edge.sensors.device import l4t_release
 from skytile_edge.sensors.monitor import Monitor, power_mode
 
-_FIRST_READING_S = 1.0
+_FIRST_READING_S, _READING_EVERY_S = 1.3, 0.25
 _ONE_FRAME_H264 = bytes.fromhex(
     "0000016764000aacd95e84000003000400000300f03c48965800000168ebe3cb22c0"
     "0000016588840027fffed469f32c6f8ea95d0a6ca515c1"
@@ -79,15 +81,15 @@ def examine() -> list[Finding]:
     return [attempt(name, check, name in needed) for name, check in (needed | optional).items()]
 
 
-def _try_apart(name: str) -> None:
+def _load(name: str) -> ModuleType:
     """A native library can end its process as it loads, so another process goes first."""
-    if name in sys.modules:
-        return
-    try:
-        Child(_try_import, name).result()
-    except ChildDiedError as death:
-        advice = _OFFLINE_CORES if name == "onnxruntime" else ""
-        raise UnavailableError(f"{name} aborts as it is imported. {death}{advice}") from None
+    if name not in sys.modules:
+        try:
+            Child(_try_import, name).result()
+        except ChildDiedError as death:
+            advice = _OFFLINE_CORES if name == "onnxruntime" else ""
+            raise UnavailableError(f"{name} aborts as it is imported. {death}{advice}") from None
+    return library(name)
 
 
 def _try_import(name: str) -> None:
@@ -96,8 +98,7 @@ def _try_import(name: str) -> None:
 
 
 def _loaded(name: str) -> str:
-    _try_apart(name)
-    return str(library(name).__version__)
+    return str(_load(name).__version__)
 
 
 def _installed(name: str) -> str:
@@ -137,19 +138,19 @@ def _photos() -> str:
 
 def _decode(name: str, write: Callable[[Path], object]) -> None:
     """By the way that a run takes, since a library may load and yet not take our calls."""
-    _loaded("cv2")
+    _load("cv2")
     from skytile_edge.sources import sample_frames
 
     with tempfile.TemporaryDirectory() as folder:
-        write(path := Path(folder, name))
+        path = Path(folder, name)
+        write(path)
         [image] = sample_frames(path, 1)
     if abs(image.astype(int) - _ITS_BGR).max() > _LOSS:
         raise UnavailableError(f"It decoded the colour {list(_ITS_BGR)} as {image[0, 0].tolist()}.")
 
 
 def _gstreamer() -> str:
-    _try_apart("cv2")
-    cv2 = library("cv2")
+    cv2 = _load("cv2")
     if cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER):
         return "in OpenCV"
     system = "JetPack's" if l4t_release() else "your distribution's (python3-opencv)"
@@ -160,8 +161,7 @@ def _gstreamer() -> str:
 
 
 def _tensorrt() -> str:
-    _try_apart("tensorrt")
-    library("tensorrt")
+    _load("tensorrt")
     from skytile_edge.gpu.engine import tensorrt
 
     return str(tensorrt().__version__)
@@ -174,7 +174,7 @@ def _gpu() -> str:
 
 
 def _cuda_provider() -> str:
-    _try_apart("onnxruntime")
+    _load("onnxruntime")
     if "CUDAExecutionProvider" in onnxruntime().get_available_providers():
         return "present"
     wheel = "onnxruntime-gpu"
@@ -186,11 +186,11 @@ def _cuda_provider() -> str:
 
 
 def _sensors() -> str:
-    with Monitor(_FIRST_READING_S / 4) as monitor:
-        now = monitor.wait_for("watts", _FIRST_READING_S)
+    with Monitor(_READING_EVERY_S) as monitor:
+        time.sleep(_FIRST_READING_S)
+        now = (monitor.take() or [{}])[-1]
+    values = [f"{name} {value:g}" for name, value in now.items()]
     if "watts" not in now:
         fix = "Run as root, or put tegrastats on the PATH." if l4t_release() else "Only a Jetson's are read."
-        raise NotInstalledError(
-            f"No power rail can be read{''.join(f', {k} {v:g}' for k, v in now.items())}. {fix}"
-        )
-    return ", ".join(f"{name} {value:g}" for name, value in now.items()) + f", power mode {power_mode()}"
+        raise NotInstalledError(f"{', '.join(['No power rail can be read', *values])}. {fix}")
+    return ", ".join([*values, f"power mode {power_mode()}"])

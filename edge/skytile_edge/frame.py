@@ -94,8 +94,8 @@ class Frame:
 
     def copy(self) -> "Frame":
         """With pixels of its own, to draw on."""
-        return replace(self, image=self.picture and self.picture.bgr().copy())
+        return replace(self, image=self.picture.bgr().copy() if self.picture else None)
 
     def lend(self) -> "Frame":
         """A copy that costs nothing until its pixels are asked for. This frame must not be drawn on."""
-        return replace(self, image=self.picture and self.picture.copy())
+        return replace(self, image=self.picture.copy() if self.picture else None)

@@ -84,10 +84,8 @@ class Picture:
         planes = [pixels]
         if form in ("nv12", "i420"):
             height = height * 2 // 3
-            colour = (
-                [pixels[height:]] if form == "nv12" else list(pixels[height:].reshape(2, height // 2, -1))
-            )
-            planes = [pixels[:height], *colour]
+            luma, chroma = pixels[:height], pixels[height:]
+            planes = [luma, chroma] if form == "nv12" else [luma, *chroma.reshape(2, height // 2, -1)]
 
         def to_bgr() -> Image:
             if colorimetry and form in ("nv12", "i420"):  # OpenCV knows only BT.601

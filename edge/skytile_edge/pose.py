@@ -47,6 +47,11 @@ class Pose:
     supplied: tuple[str, ...] | None = None
     """Which of `lens`, `height_m`, `yaw_deg` and `pitch_deg` the source itself did not state."""
 
+    @property
+    def place(self) -> tuple[float, float] | None:
+        """Latitude and longitude, if both are known."""
+        return None if self.lat is None or self.lon is None else (self.lat, self.lon)
+
     def with_camera_of(self, other: "Pose | None") -> "Pose":
         """For a flight log's pose, which knows nothing of the camera that `other` tells of."""
         if other is None:
@@ -54,6 +59,5 @@ class Pose:
         pose = replace(self, camera=self.camera or other.camera, zoom=self.zoom or other.zoom)
         if self.lens:
             return pose
-        return replace(
-            pose, lens=other.lens, supplied=("lens",) if "lens" in (other.supplied or ()) else None
-        )
+        supplied = ("lens",) if "lens" in (other.supplied or ()) else None
+        return replace(pose, lens=other.lens, supplied=supplied)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skytile_edge.detections import Detections, Found
+from skytile_edge.detections import Detections, Found, with_step
 from skytile_edge.errors import InputError
 from skytile_edge.frame import Frame
 
@@ -22,9 +22,7 @@ def apply_stages(stages: Sequence[Stage], frame: Frame, found: Found) -> Found:
     start = time.perf_counter()
     for stage in stages:
         found = _checked(stage(frame, found), found, name_of(stage))
-    took_ms = (time.perf_counter() - start) * 1000
-    steps = {step: ms for step, ms in found.ms.items() if step != "total"}
-    return replace(found, ms={**steps, "stages": took_ms, "total": found.ms["total"] + took_ms})
+    return with_step(found, "stages", start)
 
 
 def name_of(callback: object) -> str:

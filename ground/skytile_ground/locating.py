@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from skytile_edge.boxes import Floats
-from skytile_edge.detections import Detections, Found
+from skytile_edge.detections import Detections, Found, with_step
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
 from skytile_edge.sources.source import Frames, FrameSource
@@ -17,8 +17,8 @@ from skytile_ground.geometry.datum import Anchors
 from skytile_ground.geometry.terrain import Terrain
 from skytile_ground.pose import advice
 from skytile_ground.pose.corrections import Corrections
-from skytile_ground.pose.source import PoseSource
 from skytile_ground.pose_options import OPTICS, PoseOptions
+from skytile_ground.pose_source import PoseSource
 
 _WARM_UP_S = 3.0
 
@@ -31,11 +31,11 @@ class Locator:
         self._anchors = Anchors(self.terrain, options) if self.terrain else None
         self._is_asked_for = is_asked_for or bool(options.pose_settings.keys() - OPTICS)
         self._has_had_fix, self._last_index = False, -1
-        self.warnings: list[str] = []
+        self.warnings = poses.warnings if poses else []
+        self._own_warnings = 0
 
     def posed(self, source: FrameSource) -> FrameSource:
         """Each frame gets its pose as it is read, so that dropped ones have it too."""
-
         self._last_index = (source.count or 0) - 1
 
         def frames() -> Frames:
@@ -44,14 +44,12 @@ class Locator:
                     self._place(frame)
                     yield frame
 
-        return replace(source, frames=frames())
+        return replace(source, frames=frames(), has_pose=source.has_pose or self._poses is not None)
 
     def __call__(self, frame: Frame, found: Found | None) -> Found | None:
         start, is_live = time.perf_counter(), bool(self._poses and self._poses.is_live)
         if is_live:  # the autopilot has since told of the time after the frame
             self._place(frame)
-        told = self._poses.warnings if self._poses else []
-        self._warn(*told)
         if frame.index == self._last_index:
             self._warn(*self._correct.unused())
         pose, datum_m = frame.pose, 0.0
@@ -67,28 +65,28 @@ class Locator:
             elif frame.t >= _WARM_UP_S:
                 self._warn(advice.LATE)
         elif problem := advice.lacking(pose, self.terrain):
-            is_told = bool(told) or (is_live and frame.t < _WARM_UP_S)
-            if problem != advice.GAP or not is_told:
+            source_has_warned = len(self.warnings) > self._own_warnings
+            is_explained = source_has_warned or (is_live and frame.t < _WARM_UP_S)
+            if problem != advice.GAP or not is_explained:
                 self._warn(advice.NO_POSE if not (self._poses or self._has_had_fix) else problem)
         elif pose and len(found):
             ground = self._positions(pose, datum_m, found.xyxy)
-        ms = {step: took for step, took in found.ms.items() if step != "total"}
-        ms["locate"] = (time.perf_counter() - start) * 1000
-        return replace(found, ground=ground, ms=ms | {"total": found.ms.get("total", 0.0) + ms["locate"]})
+        return with_step(replace(found, ground=ground), "locate", start)
 
     def close(self) -> None:
         if self.terrain:
             self.terrain.close()
 
     def _warn(self, *texts: str) -> None:
-        self.warnings += [text for text in texts if text not in self.warnings]
+        new = [text for text in texts if text not in self.warnings]
+        self.warnings += new
+        self._own_warnings += len(new)
 
     def _place(self, frame: Frame) -> None:
         if self._poses:
             frame.pose = None if frame.time_unknown else self._poses.pose_of(frame)
-        if frame.pose and (
-            self._poses or not frame.telemetry
-        ):  # a Tello knows no place, whatever the options add
+        # A Tello knows no place, whatever the options add.
+        if frame.pose and (self._poses or not frame.telemetry):
             frame.pose = self._correct(frame.pose, frame.size)
 
     def _positions(self, pose: Pose, datum_m: float, xyxy: Floats) -> Floats:

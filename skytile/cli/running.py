@@ -25,7 +25,8 @@ _INTERRUPTED = 130
 
 
 def run_at_terminal(model: Path, source: str, options: RunOptions) -> None:
-    pipeline, stderr = build_pipeline(model, source, options), options.emit is not None
+    pipeline = build_pipeline(model, source, options)
+    stderr = options.emit is not None  # standard output then has the log's lines alone
     count = min(filter(None, (pipeline.source.count, options.frames)), default=None)
     for url in pipeline.urls:
         say(f"Live page: {url}", stderr)
@@ -34,7 +35,8 @@ def run_at_terminal(model: Path, source: str, options: RunOptions) -> None:
             pipeline.sinks.append(_Terminal(pipeline, advance, stderr))
             pipeline.run()
     finally:
-        _summarise(pipeline, stderr)
+        for line in _summary(pipeline):
+            say(line, stderr)
     if pipeline.stop.is_set() and not pipeline.source.is_live:
         warn("Stopped before the end of the source.")
         sys.exit(_INTERRUPTED)
@@ -43,6 +45,7 @@ def run_at_terminal(model: Path, source: str, options: RunOptions) -> None:
 class _Terminal(BaseSink[Size]):
     """Counts the frames, and prints each new size's tile plan. A frozen terminal holds nothing up."""
 
+    name = "terminal"
     policy, backlog = "newest-wins", 10_000
 
     def __init__(self, pipeline: Pipeline, advance: Callable[[], None], stderr: bool) -> None:
@@ -50,22 +53,14 @@ class _Terminal(BaseSink[Size]):
         self._advance, self._stderr = advance, stderr
         self._shown: set[Size] = set()
 
-    @property
-    def name(self) -> str:
-        return "terminal"
-
     def select(self, finished: Finished) -> Size:
         return finished.frame.size or (0, 0)
 
     def consume(self, item: Size) -> None:
         self._advance()
         model = self._planner.model
-        if (
-            isinstance(model, TiledModel)
-            and all(item)
-            and item not in self._shown
-            and len(self._shown) < _PLANS_SHOWN
-        ):
+        is_new = all(item) and item not in self._shown
+        if is_new and len(self._shown) < _PLANS_SHOWN and isinstance(model, TiledModel):
             self._shown.add(item)
             plan = model.plan(item)
             show_plan(item, plan, model.bundle.manifest.input_size, self._stderr)
@@ -85,38 +80,33 @@ def _stop_on_signals(stop: threading.Event) -> Iterator[None]:
             signal.signal(kind, handler)
 
 
-def _summarise(pipeline: Pipeline, stderr: bool) -> None:
-    totals, info = pipeline.totals, pipeline.info
+def _summary(pipeline: Pipeline) -> Iterator[str]:
+    totals, info, settings = pipeline.totals, pipeline.info, pipeline.info.settings
     detected, logged = totals.frames["ok"], totals.frames.total()
     if not pipeline.has_log:
         return
     if info.recorded and pipeline.out:
-        say(f"Recorded {info.recorded['frames']} frames: {pipeline.out / FRAMES}", stderr)
+        yield f"Recorded {info.recorded['frames']} frames: {pipeline.out / FRAMES}"
     if not logged:
         return
     others = "".join(f", {count} {status}" for status, count in totals.frames.items() if status != "ok")
     made = counted(totals.boxes, "box") if info.task == "detect" else counted(detected, "mask")
-    say(f"{counted(logged, 'frame')}{others}, {made}. Run log: {pipeline.out}", stderr)
+    yield f"{counted(logged, 'frame')}{others}, {made}. Run log: {pipeline.out}"
     if detected:
-        ran = f"{info.settings.backend}, {info.settings.precision}{', screened' * info.settings.screened}"
-        say(f"{totals.detect_ms / detected:.1f} ms a frame on {ran}", stderr)
-    if detected and info.settings.zoom and type(pipeline.planner) is Planner:
+        screened = ", screened" if settings.screened else ""
+        each_ms = totals.detect_ms / detected
+        yield f"{each_ms:.1f} ms a frame on {settings.backend}, {settings.precision}{screened}"
+    if detected and settings.zoom and type(pipeline.planner) is Planner:
         sheets = f", with {totals.sheets / totals.zoomed:.1f} sheets each" if totals.zoomed else ""
-        say(f"{totals.zoomed} frames were zoomed{sheets}; {detected - totals.zoomed} got their tiles", stderr)
+        yield f"{totals.zoomed} frames were zoomed{sheets}; {detected - totals.zoomed} got their tiles"
     elif totals.tiles:
         late = f"; {totals.late} frames missed the deadline" if totals.deadline_ms else ""
-        passes = (
-            f"{totals.sheets / detected:.2f} sheets"
-            if totals.zoomed
-            else f"{totals.tiles / detected:.2f} tiles"
-        )
-        say(f"{passes} a frame; {totals.carried} boxes were carried{late}", stderr)
+        passes, kind = (totals.sheets, "sheets") if totals.zoomed else (totals.tiles, "tiles")
+        yield f"{passes / detected:.2f} {kind} a frame; {totals.carried} boxes were carried{late}"
+    run = shlex.quote(str(pipeline.out))
     if totals.placed:
-        say(f"{totals.placed} boxes have a position", stderr)
-        say(
-            f"To map each object once: skytile objects {shlex.quote(str(pipeline.out))} --out finds.gpx",
-            stderr,
-        )
-    elif detected and info.settings.track:
-        say(f"To count the objects: skytile objects {shlex.quote(str(pipeline.out))}", stderr)
-    say(f"To look through it: skytile view {shlex.quote(str(pipeline.out))}", stderr)
+        yield f"{totals.placed} boxes have a position"
+        yield f"To map each object once: skytile objects {run} --out finds.gpx"
+    elif detected and settings.track:
+        yield f"To count the objects: skytile objects {run}"
+    yield f"To look through it: skytile view {run}"

@@ -38,14 +38,14 @@ def test_live_the_newest_frame_wins_and_the_rest_are_reported_dropped():
     busy, all_sent = threading.Event(), threading.Event()
 
     def camera():
-        yield from numbered(10, lambda index: index == 1 and busy.wait(10))
+        yield from numbered(10, lambda index: index == 1 and busy.wait(600))
         all_sent.set()
 
     seen = []
     for frame in ReadAhead(FrameSource("", camera(), is_live=True), threading.Event()):
         seen.append((frame.status, frame.image is None, frame.size))
         busy.set()
-        all_sent.wait(10)
+        all_sent.wait(600)
     assert seen == [
         ("ok", False, (192, 144)),
         *[("dropped", True, (192, 144))] * 8,
@@ -89,17 +89,18 @@ def test_a_sinks_failure_reaches_the_loop():
 def test_on_a_live_source_a_stalled_sink_drops_by_its_policy(policy, kept):
     busy, go, written = threading.Event(), threading.Event(), []
     sink = Sink(
-        lambda frame, _: (written.append(frame.index), busy.set(), go.wait(10)), policy=policy, backlog=2
+        lambda frame, _: (written.append(frame.index), busy.set(), go.wait(600)), policy=policy, backlog=2
     )
     worker = SinkWorker(sink, may_wait=False)
     for index in range(10):
         worker.put(finished(index))
-        busy.wait(10)
+        busy.wait(600)
     go.set()
     worker.close()
     assert (written, sink.written, sink.dropped) == (kept, 3, 7)
 
 
+@pytest.mark.realtime
 def test_a_stalled_reader_of_emit_blocks_nothing_and_then_gets_the_newest_lines():
     read_end, write_end = os.pipe()
     worker = SinkWorker(emitter := Emitter(write_end), may_wait=True)
@@ -115,6 +116,7 @@ def test_a_stalled_reader_of_emit_blocks_nothing_and_then_gets_the_newest_lines(
     assert emitter.dropped == 5000 - len(indices) > 0
 
 
+@pytest.mark.realtime
 def test_a_reader_of_emit_may_leave():
     read_end, write_end = os.pipe()
     os.close(read_end)

@@ -17,7 +17,7 @@ from skytile_edge.sources import live, open_source
 from skytile_edge.sources.clocks import ArrivalClock
 from skytile_edge.sources.connection import Connection, Received
 from tests.toys import scene
-from tests.videos import cut, write_video
+from tests.videos import QUICK_TO_LOAD, cut, write_video
 
 SDP = "v=0\r\ns=a\r\nt=0 0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=control:a\r\n"
 
@@ -45,6 +45,7 @@ def serve_rtsp(server, h264):
             time.sleep(0.002)
 
 
+@pytest.mark.realtime
 def test_an_rtsp_camera_is_read_until_it_goes_and_its_password_is_never_shown(tmp_path):
     h264 = write_video(tmp_path / "a.h264", frames=60).read_bytes()
     frames = []
@@ -167,6 +168,7 @@ def test_a_jetson_decodes_rtsp_in_hardware_and_the_address_stays_text(opened, mo
     assert "nvv4l2decoder" in opened[0][0]
 
 
+@pytest.mark.realtime
 def test_the_time_to_reconnect_starts_when_the_stall_is_noticed(monkeypatch):
     def stalling():
         yield Received(scene())
@@ -244,7 +246,7 @@ def test_a_stream_is_complete_only_if_it_reaches_the_end_that_it_stated(
     cli, toy_bundle, tmp_path, name, options, share, is_whole
 ):
     with served_once(cut(write_video(tmp_path / name, 90, **options), share).read_bytes()) as address:
-        done = cli("run", toy_bundle, address, "--out", tmp_path / "run", "--reconnect-s", 0)
+        done = cli("run", toy_bundle, address, "--out", tmp_path / "run", "--reconnect-s", 0, *QUICK_TO_LOAD)
     ended = skytile.RunLog(tmp_path / "run").info.ended
     assert (
         (done.code, ended) == (0, "complete") if is_whole else done.code == 1 and "stopped sending" in ended
@@ -252,6 +254,7 @@ def test_a_stream_is_complete_only_if_it_reaches_the_end_that_it_stated(
 
 
 @pytest.mark.parametrize("name", ["a.ts", "a.h264"])
+@pytest.mark.realtime
 def test_frames_that_come_all_at_once_are_of_unknown_time(tmp_path, name):
     frames = []
     with served_once(write_video(tmp_path / name, 40, fps=10).read_bytes()) as address:
@@ -263,6 +266,7 @@ def test_frames_that_come_all_at_once_are_of_unknown_time(tmp_path, name):
         assert [frame.t for frame in frames] == pytest.approx(np.arange(40) / 10)
 
 
+@pytest.mark.realtime
 def test_a_camera_is_read_on_while_the_model_loads(toy_onnx, toy_bundle, monkeypatch):
     sent, may_go_on = threading.Event(), threading.Event()
 
@@ -285,6 +289,27 @@ def test_a_camera_is_read_on_while_the_model_loads(toy_onnx, toy_bundle, monkeyp
     monkeypatch.setattr("skytile.running.load_model", load_slowly)
     indices = [frame.index for frame, _ in skytile.stream(toy_onnx, "0", frames=3)]
     assert min(indices) >= 29
+
+
+@pytest.mark.realtime
+def test_a_model_that_fails_to_load_releases_the_camera(toy_onnx, monkeypatch):
+    released = threading.Event()
+
+    def camera():
+        while True:
+            yield Received(scene())
+            time.sleep(0.01)
+
+    def fail(*arguments):
+        raise InputError("It does not load.")
+
+    monkeypatch.setattr(
+        live, "connect_camera", lambda *_: Connection(camera(), released.set, 30, ArrivalClock(30))
+    )
+    monkeypatch.setattr("skytile.running.load_model", fail)
+    with pytest.raises(InputError, match="does not load"):
+        skytile.stream(toy_onnx, "0")
+    assert released.is_set()
 
 
 def test_a_csi_camera_that_does_not_start_names_dockers_mount(monkeypatch):

@@ -131,6 +131,12 @@ def test_the_grid_follows_the_height_and_does_not_flip_in_a_hover():
     assert [len(scheduler(view(), height).tiles) for height in heights_cm] == [1, 1, 4, 4, 1, 4]
 
 
+@pytest.mark.parametrize("optics", [(0,), (20, 171), (20, 60, -5), (float("nan"),)])
+def test_optics_out_of_range_are_refused(optics):
+    with pytest.raises(skytile.InputError, match="Give a number above 0"):
+        skytile.Optics(*optics)
+
+
 def searched(scheduler, frame):
     return scheduler.look(frame, FrameSource("a video", iter(()))).pending.result()
 

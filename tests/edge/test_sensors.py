@@ -8,6 +8,7 @@ from skytile_edge.sensors.monitor import Monitor, power_mode, summarise
 from skytile_edge.sensors.sysfs import Sysfs
 from skytile_edge.sensors.tegrastats import parse_line
 from skytile_edge.timing import time_detector
+from tests.flights import wait_until
 from tests.paths import SHARED
 from tests.toys import scene
 
@@ -79,6 +80,7 @@ def test_a_boards_files_and_a_fan_is_not_throttling(orin):
     assert Sysfs(orin).read()["throttled"] == 1
 
 
+@pytest.mark.realtime
 def test_bench_gives_joules_a_frame(orin, toy_bundle):
     report = time_detector(skytile.load(toy_bundle), [scene()], None, 0.7)
     assert report["watts"] == 10
@@ -86,6 +88,7 @@ def test_bench_gives_joules_a_frame(orin, toy_bundle):
     assert sum(period["frames"] for period in report["over_time"]) == report["frames"]
 
 
+@pytest.mark.realtime
 def test_tegrastats_and_nvpmodel_stand_in_where_there_are_no_files(tmp_path, monkeypatch):
     programs = {
         "tegrastats": "echo 'tj@50C VDD_IN 6000mW/1mW'; exec sleep 60",
@@ -97,7 +100,7 @@ def test_tegrastats_and_nvpmodel_stand_in_where_there_are_no_files(tmp_path, mon
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setattr(monitor, "Sysfs", lambda: Sysfs(tmp_path))
     with Monitor(0.02) as readings:
-        assert readings.wait_for("watts", 10) == {"watts": 6, "temperature_c": 50}
+        wait_until(lambda: {"watts": 6, "temperature_c": 50} in readings.take(), 10)
     assert power_mode() == "MAXN_SUPER"
 
 

@@ -12,6 +12,7 @@ from skytile_edge.tiling.pixels import as_bgr
 from skytile_edge.tiling.stretch import Stretch
 from tests.paths import HIT_UAV, SHARED_ONNX
 from tests.toys import scene
+from tests.videos import QUICK_TO_LOAD
 
 GREY = cv2.normalize(scene()[..., 1], None, 0, 255, cv2.NORM_MINMAX)
 
@@ -38,7 +39,7 @@ def test_a_still_is_stretched_and_the_log_says_how(cli, toy_bundle, tmp_path, su
     cv2.imwrite(str(path := tmp_path / f"a{suffix}"), counts)
     assert np.abs(next(open_source(path).frames).image[..., 0].astype(int) - GREY).max() <= 1
     for name, option, ends in (("a", [], [6750, 7070]), ("b", ["--stretch", "6000, 8000"], [6000, 8000])):
-        done = cli("run", toy_bundle, path, "--out", tmp_path / name, *option)
+        done = cli("run", toy_bundle, path, "--out", tmp_path / name, *option, *QUICK_TO_LOAD)
         (line,) = skytile.RunLog(tmp_path / name)
         assert (line.extra["stretch"], "--stretch LOW,HIGH" in done.err) == (ends, not option)
     assert (

@@ -187,9 +187,9 @@ def test_a_copy_that_kept_only_its_xmp(tmp_path):
         path, tiffinfo={700: f"<rdf:RDF>{attributes('exif', exif)}</rdf:RDF>".encode()}
     )
     frame = skytile.Frame(0, path.name, 0, None)
-    pose, taken = PhotoPoses(path).read(frame)
+    pose = PhotoPoses(path).read(frame)
     assert (pose.lat, pose.lon) == pytest.approx((48.355, -2.82))
-    assert frame.taken == taken == datetime(2021, 10, 22, 9, 30, 9, 200_000, timezone.utc)
+    assert frame.taken == datetime(2021, 10, 22, 9, 30, 9, 200_000, timezone.utc)
 
 
 def test_a_photo_with_no_place_has_its_time(toy_bundle, tmp_path):
@@ -333,7 +333,7 @@ def subtitles(path, *clips):
         for n, cue in enumerate(clip)
     )
     path.write_text("".join(cues))
-    poses = SubtitlePoses(path, read_cues(path), 0, False)
+    poses = SubtitlePoses(path, read_cues(path), PoseOptions())
     return poses.pose_of(skytile.Frame(0, "a.jpg", 0.5, None, size=(1280, 720)))
 
 

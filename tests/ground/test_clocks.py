@@ -93,7 +93,7 @@ def test_a_live_frame_is_found_by_its_date_unless_the_log_has_two(tmp_path):
 def live(packets):
     codec = Script().codec
     messages = [(t, codec.parse_buffer(each)[0]) for t, each in packets]
-    state = AutopilotState(messages[0][1], PoseOptions(), True)
+    state = AutopilotState(messages[0][1], PoseOptions(), True, [])
     for t, message in messages:
         state.take(message, t)
     return state
@@ -147,6 +147,14 @@ def gimballed(tmp_path, autopilot, flags, nose_deg, gimbal_deg, **options):
 def test_a_gimbal_that_the_autopilot_drives(tmp_path, autopilot, flags, nose_deg, gimbal_deg, pitch):
     pose = gimballed(tmp_path, autopilot, flags, nose_deg, gimbal_deg)
     assert (pose.yaw_deg, pose.pitch_deg) == pytest.approx((90, pitch), abs=1e-3)
+
+
+def test_a_gimbal_that_does_not_show_its_frame_is_warned_of_once(tmp_path):
+    gimballed(tmp_path, ARDUPILOT, 44, lambda t: -15, lambda t: -30)
+    poses = open_poses(PoseOptions(pose=tmp_path / "a.tlog", pose_offset_s=0), None, False)
+    for t in (1, 2):
+        poses.pose_of(skytile.Frame(0, "a", t, None))
+    assert ["--stabilised" in text for text in poses.warnings] == [True]
 
 
 def test_a_given_pitch_overrides_a_gimbals_report(tmp_path):

@@ -181,6 +181,10 @@ class Aircraft(threading.Thread):
         return [message.get_type() for message in self.heard]
 
 
+def link_to(address):
+    return Link(PoseOptions(pose=address, camera_delay_ms=100))
+
+
 def connected(kind):
     """A link, and the aircraft at its other end."""
     if kind == "serial":
@@ -188,7 +192,7 @@ def connected(kind):
             lacking("there are no pseudo-terminals")
         ours, theirs = os.openpty()
         os.set_blocking(ours, False)
-        return Link(f"{os.ttyname(theirs)},921600", 0.1), Aircraft(
+        return link_to(f"{os.ttyname(theirs)},921600"), Aircraft(
             lambda: os.read(ours, 9999), lambda data: os.write(ours, data)
         )
     peer = socket.socket(type=socket.SOCK_STREAM if "tcp" in kind else socket.SOCK_DGRAM)
@@ -198,7 +202,7 @@ def connected(kind):
         peer.bind(place)
     if kind == "tcp":
         peer.listen()
-    link = Link("{}:{}:{}".format(kind, *place), 0.1)
+    link = link_to("{}:{}:{}".format(kind, *place))
     if kind == "tcp":
         with peer:
             peer = peer.accept()[0]
@@ -209,6 +213,7 @@ def connected(kind):
 
 
 @pytest.mark.parametrize("kind", ["udpin", "udpout", "tcp", "tcpin", "serial"])
+@pytest.mark.realtime
 def test_each_kind_of_link_through_a_reboot_and_a_silence(kind):
     link, aircraft = connected(kind)
 
@@ -227,6 +232,7 @@ def test_each_kind_of_link_through_a_reboot_and_a_silence(kind):
         wait_until(lambda: link.pose_of(skytile.Frame(0, "a", 0, None)) is None, 3)
 
 
+@pytest.mark.realtime
 def test_a_live_link_dates_frames_warns_the_crew_and_follows_a_clock_that_steps_back():
     link, aircraft = connected("udpin")
 
@@ -251,6 +257,7 @@ def test_a_live_link_dates_frames_warns_the_crew_and_follows_a_clock_that_steps_
     assert {2, 124} <= {each.param1 for each in heard("COMMAND_LONG")}
 
 
+@pytest.mark.realtime
 def test_a_run_does_not_wait_for_an_autopilot_and_a_recording_has_no_live_pose(cli, toy_bundle, tmp_path):
     video, address = write_video(tmp_path / "a.mp4", 4), f"tcp:127.0.0.1:{free_port(socket.SOCK_STREAM)}"
     assert "--realtime" in cli("run", toy_bundle, video, "--pose", address, "--out", tmp_path / "run").err
@@ -267,6 +274,7 @@ def test_a_run_does_not_wait_for_an_autopilot_and_a_recording_has_no_live_pose(c
 
 @pytest.mark.mavsdk
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_mavsdk_reads_our_heartbeat_and_one_text_a_second(toy_bundle):
     import mavsdk
     from mavsdk.plugins.mavlink_direct import MavlinkDirect

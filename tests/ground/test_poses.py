@@ -19,7 +19,7 @@ from skytile_ground.pose_options import PoseOptions
 from tests.paths import SHARED
 from tests.photos import DJI, attributes, write_photo
 from tests.toys import scene
-from tests.videos import write_video
+from tests.videos import QUICK_TO_LOAD, write_video
 
 GEO = SHARED / "data" / "geo"
 SIX = "lat", "lon", "height_m", "yaw_deg", "pitch_deg", "roll_deg"
@@ -149,7 +149,7 @@ def test_every_dialect_gives_its_pose_or_says_what_it_lacks(cli, toy_bundle, tmp
     assert (pose.lens and round(pose.lens.fx * 43.27 / 2400)) == focal_35mm
     video = write_video(tmp_path / "DJI_0001.MP4", 6)
     shutil.copy(GEO / "dji-srt" / name, tmp_path / f"DJI_0001{name[-4:]}")
-    done = cli("run", toy_bundle, video, "--out", tmp_path / "run", "--conf", 0.01)
+    done = cli("run", toy_bundle, video, "--out", tmp_path / "run", "--conf", 0.01, *QUICK_TO_LOAD)
     words = {"mavic_air.SRT": "hold no position", "p4_rtk.SRT": "--fov-deg", "avata360.SRT": "horizon"}.get(
         name, "--heading-deg"
     )

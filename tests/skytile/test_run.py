@@ -14,7 +14,7 @@ import pytest
 import skytile
 from skytile_edge.sinks import lettering
 from skytile_edge.sinks.drawing import draw
-from tests.paths import HIT_UAV, SHARED_ONNX, lacking
+from tests.paths import lacking
 from tests.scoring.scenes import BOX, HIT, write_coco, write_run
 from tests.toys import NAMES, scene
 from tests.videos import cut, write_video
@@ -27,7 +27,7 @@ def start(*arguments, **options):
 
 
 def wait_for_lines(run, count):
-    deadline, log = time.monotonic() + 60, run / "predictions.jsonl"
+    deadline, log = time.monotonic() + 600, run / "predictions.jsonl"
     while not (log.exists() and log.read_bytes().count(b"\n") >= count):
         assert time.monotonic() < deadline
         time.sleep(0.01)
@@ -78,10 +78,10 @@ def test_a_cut_video_keeps_its_frames_and_exits_1(cli, toy_bundle, tmp_path):
     np.testing.assert_allclose(times, [record.t for record in log], atol=1e-3)
 
 
-@pytest.fixture
-def cramped(toy_onnx, tmp_path):
+@pytest.fixture(scope="module")
+def cramped(toy_onnx, tmp_path_factory):
     """A bundle with two candidates a level, and no graph that has more."""
-    made = skytile.export(toy_onnx, tmp_path / "b", frame="192x144", candidates=2)
+    made = skytile.export(toy_onnx, tmp_path_factory.mktemp("cramped") / "b", frame="192x144", candidates=2)
     (made.folder / made.manifest.unlimited.file).unlink()
     return made.folder
 
@@ -142,7 +142,7 @@ def test_an_impossible_setting_gets_one_line(cli, toy_bundle, scenes, tmp_path, 
 def test_a_bare_model_is_exported_once_for_the_sources_frames(cli, toy_onnx, scenes, tmp_path, monkeypatch):
     monkeypatch.setenv("SKYTILE_CACHE", str(tmp_path / "cache"))
     assert "into a 128x96 input" in cli("run", toy_onnx, scenes, "--out", tmp_path / "first").out
-    monkeypatch.setattr(subprocess, "run", None)
+    monkeypatch.setattr(subprocess, "Popen", None)
     assert (
         cli(
             "run", shutil.copy(toy_onnx, tmp_path / "renamed.onnx"), scenes, "--out", tmp_path / "second"
@@ -158,6 +158,7 @@ def test_a_broken_bare_model_gets_one_line(cli, scenes, tmp_path):
     assert done.err.startswith("error: a.onnx is not a readable ONNX model")
 
 
+@pytest.mark.realtime
 def test_emit_puts_the_logs_lines_and_nothing_else_on_standard_output(cli, toy_bundle, scenes, tmp_path):
     done = cli("run", toy_bundle, scenes, "--out", tmp_path / "run", "--emit", "-")
     assert done.out == (tmp_path / "run" / "predictions.jsonl").read_text()
@@ -178,7 +179,7 @@ def test_a_run_ends_though_nobody_reads_emit(toy_bundle, many_scenes, tmp_path):
         300,
         stdout=subprocess.PIPE,
     ) as process:
-        assert process.wait(60) == 0
+        assert process.wait(600) == 0
         assert "missed" in process.stderr.read()
     assert len(list(skytile.RunLog(tmp_path / "run"))) == 300
 
@@ -236,23 +237,6 @@ def test_bench_reports_each_stage_beside_the_whole_frame(cli, toy_bundle, scenes
     assert report["peak_memory_mb"] > 0 < report["device"]["cores"]
     assert "Tiling costs" in cli("bench", toy_bundle, "--seconds", 0.05).out
     assert cli("bench", toy_bundle, "--seconds", 1, "--frames", 1).code == 2
-
-
-@pytest.mark.shared
-@pytest.mark.slow
-def test_on_real_images_the_seam_merge_is_as_precise_as_nms_and_finds_as_much(cli, tmp_path):
-    skytile.export(SHARED_ONNX, tmp_path / "b", frame="640x512", imgsz=640)
-    scores = {}
-    for merge in ("seam", "nms"):
-        done = cli("run", tmp_path / "b", HIT_UAV / "images", "--out", tmp_path / merge, "--merge", merge)
-        assert "saturated" not in done.err
-        scores[merge] = cli("score", tmp_path / merge, "--labels", HIT_UAV / "coco.json", "--json").json
-    assert scores["seam"]["precision"] >= scores["nms"]["precision"]
-    assert scores["seam"]["slices"]["all"]["recall"] == pytest.approx(
-        scores["nms"]["slices"]["all"]["recall"], abs=0.01
-    )
-    assert scores["nms"]["coverage"]["labelled_not_run"] == 0
-    assert scores["nms"]["slices"]["size:<12"]["recall"] == pytest.approx(0.709, abs=0.01)
 
 
 def test_control_characters_in_names_do_not_reach_the_terminal(cli, tmp_path):

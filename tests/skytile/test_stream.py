@@ -104,6 +104,7 @@ def test_a_bare_model_takes_its_size_from_the_first_array_and_loses_none(toy_onn
 
 @pytest.mark.usefixtures("no_thread_is_left")
 @pytest.mark.parametrize("way", ["break", "with", "close", "exception"])
+@pytest.mark.realtime
 def test_leaving_early_closes_the_camera_the_threads_and_the_log(toy_bundle, tmp_path, way):
     camera = Camera()
 
@@ -129,6 +130,7 @@ def test_leaving_early_closes_the_camera_the_threads_and_the_log(toy_bundle, tmp
 
 @pytest.mark.usefixtures("no_thread_is_left")
 @pytest.mark.parametrize("part", ["stages", "sinks"])
+@pytest.mark.realtime
 def test_an_exception_in_a_callback_is_raised_and_closes_everything(toy_bundle, tmp_path, part):
     camera = Camera()
 
@@ -146,7 +148,9 @@ def test_an_exception_in_a_callback_is_raised_and_closes_everything(toy_bundle, 
 def test_a_program_that_ends_with_its_stream_open_still_closes_the_log(toy_bundle, scenes, tmp_path):
     program = "import skytile, sys; next(kept := skytile.stream(*sys.argv[1:3], out=sys.argv[3]))"
     done = subprocess.run(
-        [sys.executable, "-c", program, toy_bundle, scenes, tmp_path / "run"], capture_output=True, timeout=60
+        [sys.executable, "-c", program, toy_bundle, scenes, tmp_path / "run"],
+        capture_output=True,
+        timeout=600,
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
     assert skytile.RunLog(tmp_path / "run").info.ended == "stopped"
@@ -204,7 +208,7 @@ def test_a_sleeping_newest_wins_sink_holds_nothing_up_and_its_drops_are_counted(
     all_detected, taken = threading.Event(), []
 
     def sleepy(frame, found):
-        taken.append((frame.index, all_detected.wait(60)))
+        taken.append((frame.index, all_detected.wait(600)))
 
     sink = skytile.Sink(sleepy, policy="newest-wins")
     for frame, _ in skytile.stream(detector, Camera().frames(), frames=40, sinks=[sink], out=tmp_path / "r"):

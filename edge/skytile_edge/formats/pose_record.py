@@ -16,8 +16,10 @@ def pose_to_json(pose: Pose) -> dict[str, Any]:
     keys: dict[str, Any] = {}
     for name, decimals in (_ALWAYS | _IF_KNOWN).items():
         value = getattr(pose, name)
-        if (is_known := value is not None and math.isfinite(value)) or name in _ALWAYS:
-            keys[name] = round(float(value), decimals) if is_known else None
+        if value is not None and math.isfinite(value):
+            keys[name] = round(float(value), decimals)
+        elif name in _ALWAYS:
+            keys[name] = None
     if pose.airframe_deg:
         keys["airframe_deg"] = [round(float(angle), 3) for angle in pose.airframe_deg]
     if pose.camera:

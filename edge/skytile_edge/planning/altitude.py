@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import MISSING, dataclass, replace
 
+from skytile_edge.declaration import Options, option
 from skytile_edge.errors import InputError
 from skytile_edge.frame import Frame
 from skytile_edge.tiling.plan import TilePlan
@@ -15,24 +16,13 @@ _HYSTERESIS = 1.15
 _LEVEL_DEG = 1e-3
 
 
-@dataclass
-class Optics:
+@dataclass(frozen=True)
+class Optics(Options):
     """What is left as None is taken from each frame."""
 
-    target_cm: float
-    fov_deg: float | None = None
-    """Across the frame's width."""
-    pitch_deg: float | None = None
-    """Below the horizon; 90 looks straight down."""
-
-    def __post_init__(self) -> None:
-        for option, value, limit in (
-            ("--target-cm", self.target_cm, 100_000),
-            ("--fov-deg", self.fov_deg, 170),
-            ("--pitch-deg", self.pitch_deg, 90),
-        ):
-            if value is not None and not 0 < value <= limit:
-                raise InputError(f"{option} is {value:g}. Give a number above 0 and up to {limit}.")
+    target_cm: float = option(MISSING, "The targets' size.", gt=0, le=100_000)
+    fov_deg: float | None = option(None, "The view across the frame's width.", gt=0, le=170)
+    pitch_deg: float | None = option(None, "Below the horizon: 90 looks straight down.", gt=0, le=90)
 
     def of(self, frame: Frame) -> "Optics":
         """With the pose's own lens and pitch. A Tello's stand in only for a frame that a Tello took."""

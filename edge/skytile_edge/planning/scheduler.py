@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
@@ -50,12 +51,11 @@ class Scheduler(Planner):
         self._plan: TilePlan | None = None
         self._frames, self._after_ms = 0, 0.0
         self._faint, self._tracker = detector.with_faint(), self._tracking.tracker
-        self._windows: WindowSearch | None = None
         self._sheets: SheetSearch | None = None
         zoom = None if optics else detector.zoom_plan(detector.bundle.manifest.tiling.frame)
         if zoom and deadline_ms:
             self._sheets = SheetSearch(self._faint, self._tracker, deadline_ms, zoom)
-        latency = (self._sheets or self._window_search()).latency
+        latency = (self._sheets or self._windows).latency
         if deadline_ms and latency and latency.at_best_ms(1) > deadline_ms:
             self.warnings = [
                 f"One pass takes {latency.at_best_ms(1):.1f} ms here, so no frame can keep the "
@@ -92,7 +92,8 @@ class Scheduler(Planner):
                 f"--target-cm needs the camera's height, and {frame.name} has none. Give a --pose."
             )
         if self._given and height_m is not None:
-            optics, may_tell_later = self._given.of(frame), source.is_live or self._optics is not self._given
+            optics = self._given.of(frame)
+            may_tell_later = source.is_live or self._optics is not self._given
             if optics.fov_deg and optics.pitch_deg is None and may_tell_later:
                 height_m = None
             else:
@@ -119,15 +120,15 @@ class Scheduler(Planner):
         if self._sheets and (zoom := self._faint.zoom_plan(picture.size)):
             found, searched = self._sheets(picture, zoom, revisit, warp, left_ms)
         else:
-            found, searched = self._window_search()(picture, plan, revisit, warp, left_ms)
+            found, searched = self._windows(picture, plan, revisit, warp, left_ms)
         steps = {step: ms for step, ms in found.ms.items() if step != "total"}
         track_ms = max(0.0, spent_ms() - sum(steps.values()))
         return replace(found, ms={**steps, "track": track_ms, "total": spent_ms()}), searched
 
-    def _window_search(self) -> WindowSearch:
+    @cached_property
+    def _windows(self) -> WindowSearch:
         """With zoom too, where a frame is too small for it."""
-        self._windows = self._windows or WindowSearch(self._faint, self._tracker, self.deadline_ms)
-        return self._windows
+        return WindowSearch(self._faint, self._tracker, self.deadline_ms)
 
     def _plan_for(self, size: Size, height_cm: float | None) -> TilePlan:
         plan = self.detector.plan(size)

@@ -23,9 +23,8 @@ from skytile_edge.tracking.tracking import Searched
 
 _SCOUT_EVERY = 4
 """Frames, where the known targets would leave no time for it."""
-_ROOM_FOR_SCOUT = (
-    0.8  # of the time that is left: it cannot be made smaller, so it takes more risk than sheets
-)
+_ROOM_FOR_SCOUT = 0.8
+"""Of the time that is left. The scout cannot be made smaller, so it takes more risk than sheets."""
 _SAME_IOU = 0.3
 _HINT_WORTH = 6.0  # times its score; a track that was seen in the last frame is worth 1
 _LEAST_WORTH = 0.15
@@ -41,7 +40,8 @@ class SheetSearch:
         self._waited = np.zeros(0)
         """For each of the scout's windows: the frames since it ran."""
         picture = Picture.of(pattern_frame(plan.tiles.windows[-1][2:]))
-        sheet, nothing = plan.sheets(np.array([[0.0, 0, 1, 1]]), 1) or [], Scouted(self._hints, self._hints)
+        sheet = plan.sheets(np.array([[0.0, 0, 1, 1]]), 1) or []
+        nothing = Scouted(self._no_rows, self._no_rows)
         slots = plan.scout.slots
         with detector.single_passes():
             self.latency = LatencyModel(
@@ -73,8 +73,8 @@ class SheetSearch:
         doubt = np.minimum(2 * np.sqrt(tracks["position_var"]), tracks["size"])
         places = (boxes[:, :4] + np.hstack([-doubt, doubt])).clip(0, size * 2)
 
-        ms, large, fresh = dict[str, float](), self._no_rows, self._no_rows
-        is_saturated, scout = False, None
+        large = fresh = self._no_rows
+        seen = None
         chosen = self._scout_windows(plan, places[worth >= 1], revisit, left_ms())
         scouted = np.array(plan.scout.windows, float)[chosen]
         if chosen:
@@ -82,21 +82,21 @@ class SheetSearch:
             self._scout_latency.observe(len(chosen), seen.ms["total"])
             large, fresh = plan.sort(seen.rows_with_corners, self._detector.conf)
             self._hints = np.vstack([self._hints[~in_any(scouted, self._hints, size)], fresh])
-            self._waited[chosen], is_saturated, scout = 0, seen.saturated, seen.scout
-            ms.update(scout=seen.ms["total"])
+            self._waited[chosen] = 0
 
         hints = self._hints = self._hints[in_frame(self._hints, size)]
         is_known = (intersection(places[worth >= 1], hints) > area(hints) / 2).any(axis=0)
         worth = np.append(worth, _HINT_WORTH * hints[:, 4] * ~is_known)
-        wanted = np.vstack([places, hints[:, :4].clip(0, size * 2)])[
-            np.argsort(-worth)[: np.count_nonzero(worth >= _LEAST_WORTH)]
-        ]
-        count = max(self.latency.max_within(left_ms(), _MAX_SHEETS), int(not chosen))
+        best = np.argsort(-worth)[: np.count_nonzero(worth >= _LEAST_WORTH)]
+        wanted = np.vstack([places, hints[:, :4].clip(0, size * 2)])[best]
+        count = max(self.latency.max_within(left_ms(), _MAX_SHEETS), 0 if chosen else 1)
         sheets = _most_that_fit(plan, wanted, count) if count else []
         found = self._detector.look(picture, plan, sheets, Scouted(large, hints))
         if sheets:
             self.latency.observe(len(sheets), found.ms["total"])
-        ms |= found.ms
+        if seen is not None:
+            ms = {"scout": seen.ms["total"], **found.ms}
+            found = replace(found, ms=ms, saturated=found.saturated or seen.saturated, scout=seen.scout)
 
         looked = np.array(found.tiles, float).reshape(-1, 4)
         self._hints = hints[~in_any(looked, hints, size)]
@@ -105,11 +105,7 @@ class SheetSearch:
         fresh = fresh[(fresh[:, 4] > FAINT_SHARE * self._detector.conf) & ~in_any(looked, fresh, size)]
         rows = np.vstack([found.rows_with_corners, fresh[~(iou(found.rows, fresh) > _SAME_IOU).any(axis=0)]])
         rows = rows[np.argsort(-rows[:, 4], kind="stable")]
-        both = Detections.from_rows(rows, found.class_names, is_saturated or found.saturated, ms)
-        both = replace(
-            both, tiles=found.tiles, zoom=found.zoom, magnification=found.magnification, scout=scout
-        )
-        return both, Searched(tracks=searched)
+        return found.with_rows(rows), Searched(tracks=searched)
 
     def _scout_windows(self, plan: ZoomPlan, known: Floats, revisit: int, left_ms: float) -> list[int]:
         """Those that have waited longest: as many as fit beside the known targets' sheets, or are due."""
@@ -128,7 +124,6 @@ def _most_that_fit(plan: ZoomPlan, wanted: Floats, max_sheets: int) -> Slots:
     """The sheets for as many as possible, from the first on."""
     packed = cache(lambda count: plan.sheets(wanted[:count], max_sheets))
     if (sheets := packed(len(wanted))) is None:
-        sheets = packed(
-            bisect_left(range(len(wanted)), True, lo=1, key=lambda count: packed(count) is None) - 1
-        )
+        too_many = bisect_left(range(len(wanted)), True, lo=1, key=lambda count: packed(count) is None)
+        sheets = packed(too_many - 1)
     return sheets or []

@@ -47,8 +47,8 @@ class WindowSearch:
         return replace(found, tiles=tuple(windows)), Searched(windows)
 
     def _measure(self, deadline_ms: float) -> LatencyModel:
-        frame = pattern_frame(size := self._detector.bundle.manifest.tiling.frame)
-        window = self._detector.plan(size).windows[0]
+        size = self._detector.bundle.manifest.tiling.frame
+        frame, window = pattern_frame(size), self._detector.plan(size).windows[0]
 
         def time_tiles(count: int) -> float:
             ms = self._detector.in_windows(frame, [window] * count).ms

@@ -38,13 +38,16 @@ class OtherLoad:
 def describe_device() -> dict[str, Any]:
     board = _read("/sys/firmware/devicetree/base/model").strip("\0\n")
     cpu = re.search(r"^model name\s*: (.+)$", _read("/proc/cpuinfo"), re.MULTILINE)
-    return {
+    device = {
         "name": board or (cpu[1] if cpu else platform.processor() or platform.machine()),
         "cores": usable_cores(),
         "machine": platform.machine(),
         "system": f"{platform.system()} {platform.release()}",
         "python": platform.python_version(),
-    } | ({"l4t": l4t} if (l4t := l4t_release()) else {})
+    }
+    if l4t := l4t_release():
+        device["l4t"] = l4t
+    return device
 
 
 def l4t_release() -> str | None:

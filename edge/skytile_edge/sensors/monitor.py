@@ -35,14 +35,6 @@ class Monitor:
         """The readings since the last call."""
         return [self._unread.popleft() for _ in range(len(self._unread))]
 
-    def wait_for(self, quantity: str, patience_s: float) -> Reading:
-        """The first reading that has it, or else the last one within that time."""
-        latest: Reading = {}
-        for _ in range(round(patience_s / self._interval_s) + 1):
-            if quantity not in latest and not self._closing.wait(self._interval_s):
-                latest = (self.take() or [latest])[-1]
-        return latest
-
     def __exit__(self, *failure: object) -> None:
         self._closing.set()
         self._thread.join()
@@ -51,7 +43,8 @@ class Monitor:
 
     def _sample(self) -> None:
         while not self._closing.wait(self._interval_s):
-            if now := (self._tegrastats.latest if self._tegrastats else {}) | self._sysfs.read():
+            stats = self._tegrastats.latest if self._tegrastats else {}
+            if now := stats | self._sysfs.read():
                 self._unread.append(now)
 
 

@@ -26,11 +26,8 @@ def _total(rails_w: Mapping[str, float]) -> float | None:
     for name in _TOTAL_RAILS:
         if name in rails_w:
             return rails_w[name]
-    return (
-        sum(w for name, w in rails_w.items() if not name.startswith(_WITHIN_ANOTHER_RAIL))
-        if rails_w
-        else None
-    )
+    parts = [watts for name, watts in rails_w.items() if not name.startswith(_WITHIN_ANOTHER_RAIL)]
+    return sum(parts) if rails_w else None
 
 
 def _hottest(temperatures_c: Mapping[str, float]) -> float | None:

@@ -20,7 +20,7 @@ def parse_line(line: str) -> Reading:
         {name: int(mw) / 1000 for name, mw in _RAIL.findall(line) if name not in _NOT_RAILS},
         {name: float(celsius) for name, celsius in _TEMPERATURE.findall(line)},
         cpu_mhz=highest(map(float, re.findall(r"@(\d+)", cpus[1] if cpus else ""))),
-        gpu_mhz=highest(map(float, re.findall(r"\d+", (gpu and gpu[2]) or ""))),
+        gpu_mhz=highest(map(float, re.findall(r"\d+", gpu[2] if gpu and gpu[2] else ""))),
         gpu_load=int(gpu[1]) / 100 if gpu and gpu[1] else None,
         memory_mhz=float(memory[1]) if memory else None,
     )

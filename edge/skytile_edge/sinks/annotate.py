@@ -24,10 +24,8 @@ _FRAGMENTS = {"movflags": "frag_keyframe+empty_moov", "frag_size": str(256 << 10
 
 def image_names(index: int, frame: str) -> tuple[str, str]:
     """And the name to take if that one is in use. a.png and a.jpg may both exist, so the suffix is added."""
-    return (
-        f"{IMAGES}/{frame}{'' if frame.lower().endswith('.jpg') else '.jpg'}",
-        f"{IMAGES}/{frame}~{index}.jpg",
-    )
+    suffix = "" if frame.lower().endswith(".jpg") else ".jpg"
+    return f"{IMAGES}/{frame}{suffix}", f"{IMAGES}/{frame}~{index}.jpg"
 
 
 class _Annotator(PictureSink):

@@ -104,10 +104,8 @@ def _take_number(out: Path) -> Path:
 def _listed(folder: Path) -> list[str]:
     log, names = runlog.RunLog(folder), [annotate.VIDEO]
     for line in log:
-        names += [
-            annotate.image_names(line.index, line.frame)[0],
-            record.frame_names(line.index, line.frame)[0],
-        ]
+        names.append(annotate.image_names(line.index, line.frame)[0])
+        names.append(record.frame_names(line.index, line.frame)[0])
         if mask := line.mask_file:
             names += [mask, f"{mask.removesuffix('.png')}.npy"]
     # A file of the user's may have a frame's name, and then it is older than the run, or newer than its log.

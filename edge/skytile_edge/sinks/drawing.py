@@ -77,14 +77,12 @@ def side_by_side(image: Image, panels: Mapping[str, FrameRecord], middle: Sequen
         heading = np.full((_HEADING_PX, side, 3), 255, np.uint8)
         cv2.putText(heading, title, (4, _HEADING_PX - 9), FONT, 0.45, (0, 0, 0), 1, cv2.LINE_AA)
         small = cv2.resize(whole, (side, side * height // width), interpolation=cv2.INTER_AREA)
-        columns.append(
-            np.pad(np.vstack([heading, small, inset]), ((0, 0), (2, 2), (0, 0)), constant_values=255)
-        )
+        column = np.vstack([heading, small, inset])
+        columns.append(np.pad(column, ((0, 0), (2, 2), (0, 0)), constant_values=255))
     return np.hstack(columns)
 
 
 def _colour(class_id: int) -> tuple[int, ...]:
     """BGR. Steps of the golden ratio keep neighbouring classes' hues apart."""
-    return tuple(
-        round(255 * part) for part in colorsys.hsv_to_rgb((0.3 + class_id * 0.618) % 1, 0.75, 1.0)[::-1]
-    )
+    rgb = colorsys.hsv_to_rgb((0.3 + class_id * 0.618) % 1, 0.75, 1.0)
+    return tuple(round(255 * part) for part in rgb[::-1])

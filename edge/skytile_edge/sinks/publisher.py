@@ -1,7 +1,7 @@
 """The end of the pipeline: writes each frame's line on a thread of its own, and then feeds the sinks."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 from skytile_edge.detections import Found, Segmentation
@@ -55,8 +55,9 @@ class Publisher(BaseSink[Finished]):
                 self._begin_log(self._output)
             stack.enter_context(self._monitor)
             stack.callback(self._report)
-            self._workers = [_started(stack, sink, not self._source.is_live) for sink in self._sinks]
-            own = _started(stack, self, may_wait=True)
+            for sink in self._sinks:
+                self._workers.append(stack.enter_context(closing(SinkWorker(sink, not self._source.is_live))))
+            own = stack.enter_context(closing(SinkWorker(self, may_wait=True)))
 
             def publish(frame: Frame, found: Found | None) -> None:
                 own.put(Finished(frame, found, FrameRecord.of(frame, found)))
@@ -111,27 +112,11 @@ class Publisher(BaseSink[Finished]):
                 "output", f"No frame was detected, so the earlier run in {self._output.folder} was kept."
             )
         for worker in self._workers:
-            sink = worker.sink
-            counts = {
-                "name": sink.name,
-                "policy": sink.policy,
-                "frames": sink.written,
-                "dropped": sink.dropped,
-            }
-            self.info.sinks.append(counts)
+            self.info.sinks.append(worker.counts)
             if not worker.error:
-                self.info.warn("output", *sink.report(self.info))
+                self.info.warn("output", *worker.sink.report(self.info))
         totals = self.totals
-        if totals.first_unreadable and totals.frames["ok"]:
-            self.info.warn(
-                "source", f"{totals.frames['unreadable']} unreadable, starting with {totals.first_unreadable}"
-            )
-        self.info.warn(
-            "model", *saturation_warnings(totals.saturated, totals.frames["ok"], self.info.settings)
-        )
-
-
-def _started(stack: ExitStack, sink: BaseSink[Any], may_wait: bool) -> SinkWorker[Any]:
-    worker = SinkWorker(sink, may_wait)
-    stack.callback(worker.close)
-    return worker
+        detected, unreadable = totals.frames["ok"], totals.frames["unreadable"]
+        if unreadable and detected:
+            self.info.warn("source", f"{unreadable} unreadable, starting with {totals.first_unreadable}")
+        self.info.warn("model", *saturation_warnings(totals.saturated, detected, self.info.settings))

@@ -33,9 +33,8 @@ class FrameRecorder(PictureSink):
 
     def save(self, item: Finished, image: Image) -> None:
         names = frame_names(item.frame.index, item.frame.name)
-        self._output.append(
-            self._output.first_free(names), cv2.imencode(PurePosixPath(names[0]).suffix, image)[1].tobytes()
-        )
+        picture = cv2.imencode(PurePosixPath(names[0]).suffix, image)[1].tobytes()
+        self._output.append(self._output.first_free(names), picture)
 
     def report(self, info: RunInfo) -> list[str]:
         info.recorded = {"frames": self.kept, "skipped": self.dropped, "stopped": self.stopped}

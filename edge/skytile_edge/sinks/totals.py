@@ -31,12 +31,14 @@ class Totals:
         self.boxes += len(record.boxes)
         self.saturated += record.saturated
         self.detect_ms += record.ms.get("total", 0.0)
-        self.late += self.deadline_ms is not None and record.ms.get("total", 0.0) > self.deadline_ms
+        if self.deadline_ms is not None and record.ms.get("total", 0.0) > self.deadline_ms:
+            self.late += 1
         self.tiles += len(record.tiles)
         self.carried += sum(record.carried)
         self.placed += sum(map(bool, record.ground))
-        if (sheets := record.sheets) is not None:
-            self.zoomed, self.sheets = self.zoomed + 1, self.sheets + sheets
+        if record.sheets is not None:
+            self.zoomed += 1
+            self.sheets += record.sheets
         if record.status == "unreadable" and not self.first_unreadable:
             self.first_unreadable = f"{record.frame}: {record.error}"
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from skytile_edge.sinks.sink import BaseSink, Finished
 
@@ -13,7 +13,8 @@ _BACKLOGS = {"keep-all": 16, "newest-wins": 1}
 class SinkWorker(Generic[T]):
     def __init__(self, sink: BaseSink[T], may_wait: bool) -> None:
         """`may_wait` lets a keep-all sink hold up the caller of `put`. Otherwise a full queue drops."""
-        self.sink, self._waits = sink, may_wait and sink.policy == "keep-all"
+        self.sink = sink
+        self._waits = may_wait and sink.policy == "keep-all"
         self.error: BaseException | None = None
         """The sink's first. It gets no more frames after that."""
         sink.written = sink.dropped = 0
@@ -23,6 +24,12 @@ class SinkWorker(Generic[T]):
         self._offered, self._closing = 0, False
         self._thread = threading.Thread(target=self._work, name=f"sink-{sink.name}", daemon=True)
         self._thread.start()
+
+    @property
+    def counts(self) -> dict[str, Any]:
+        """For the run's manifest."""
+        sink = self.sink
+        return {"name": sink.name, "policy": sink.policy, "frames": sink.written, "dropped": sink.dropped}
 
     def put(self, finished: Finished) -> None:
         if (item := self.sink.select(finished)) is None:

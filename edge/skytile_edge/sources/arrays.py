@@ -43,16 +43,13 @@ def _frames(items: Iterator[NDArray[Any] | Frame], stretch: Stretch) -> Frames:
     for index, item in enumerate(items):
         now = time.monotonic()
         start = now if start is None else start
-        is_frame = isinstance(item, Frame)
-        frame = (
-            item
-            if isinstance(item, Frame)
-            else Frame(index, frame_name(_NAME, index), now - start, None, is_timed=False)
-        )
-        frame = replace(frame, image=frame.picture, arrived=frame.arrived or now)
-        if (pixels := frame.image if is_frame else item) is None and is_frame:
-            yield frame
+        if isinstance(item, Frame):
+            frame = replace(item, image=item.picture, arrived=item.arrived or now)
         else:
-            image, applied = stretched_bgr(pixels, stretch)  # type: ignore[arg-type]
+            frame = Frame(index, frame_name(_NAME, index), now - start, None, is_timed=False, arrived=now)
+        pixels: Any = frame.image if isinstance(item, Frame) else item
+        if frame.picture or not isinstance(item, Frame):
+            image, applied = stretched_bgr(pixels, stretch)
             # Frames are read ahead, and a camera's loop may fill the same buffer again.
-            yield replace(frame, image=np.array(image, order="C"), stretch=applied or frame.stretch)
+            frame = replace(frame, image=np.array(image, order="C"), stretch=applied or frame.stretch)
+        yield frame

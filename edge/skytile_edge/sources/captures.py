@@ -1,5 +1,7 @@
 """What OpenCV reads: USB cameras and GStreamer pipelines."""
 
+import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,6 +11,7 @@ import numpy as np
 
 from skytile_edge.errors import InputError
 from skytile_edge.picture import BufferPool, Colorimetry, Picture, PixelFormat
+from skytile_edge.sizes import Size, format_size
 from skytile_edge.sources import pipelines
 from skytile_edge.sources.clocks import ArrivalClock, PipelineClock
 from skytile_edge.sources.connection import TIMEOUT_S, Connection, Images, Received
@@ -19,29 +22,43 @@ _LARGEST = 10_000, 10_000  # a driver gives the nearest size that it has
 _AS_ASKED = Colorimetry(is_bt709=True)  # by `pipelines.with_sink`
 
 
-class CameraMode(NamedTuple):
-    width: int
-    height: int
+class Camera(NamedTuple):
+    number: int
+    size: Size | None = None
     fps: int | None = None
 
 
-def connect_camera(index: int, mode: CameraMode | None) -> Connection:
-    """At its largest size, unless a mode is given. Left alone, OpenCV asks for 640×480."""
+def parse_camera(text: str) -> Camera | None:
+    """`0`, `/dev/video0` or a link to that; each also with a mode, as in `0/1280x720@30`."""
+    mode = re.fullmatch(r"(?i)(.+)/(\d{2,5})x(\d{2,5})(?:@(\d{1,3}))?", text)
+    device = mode[1] if mode else text
+    if os.path.islink(device):  # noqa: PTH114 - Path raises on a long pipeline
+        device = os.path.realpath(device)
+    if not (number := re.fullmatch(r"(?:/dev/video)?(\d{1,4})", device)):
+        return None
+    if not mode:
+        return Camera(int(number[1]))
+    return Camera(int(number[1]), (int(mode[2]), int(mode[3])), int(mode[4]) if mode[4] else None)
+
+
+def connect_camera(camera: Camera) -> Connection:
+    """At its largest size, unless one is given. Left alone, OpenCV asks for 640×480."""
+    index, size, fps = camera
     failure = f"Camera {index} did not open. Check that it is plugged in and that nothing else uses it."
     # On Linux OpenCV would try GStreamer first, which takes no size but an exact one.
     capture = _opened(index, cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY, failure)
     # USB carries large frames at a useful rate only as JPEG. A camera that has none keeps its format.
     capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
     sides = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT
-    for side, px in zip(sides, mode[:2] if mode else _LARGEST, strict=True):
+    for side, px in zip(sides, size or _LARGEST, strict=True):
         capture.set(side, px)
-    if mode and mode.fps:
-        capture.set(cv2.CAP_PROP_FPS, mode.fps)
+    if fps:
+        capture.set(cv2.CAP_PROP_FPS, fps)
     width, height = (round(capture.get(side)) for side in sides)
-    if mode and (width, height) != mode[:2]:
+    if size and (width, height) != size:
         capture.release()
         raise InputError(
-            f"Camera {index} has no {mode.width}x{mode.height}. Its nearest size is {index}/{width}x{height}."
+            f"Camera {index} has no {format_size(size)}. Its nearest size is {index}/{width}x{height}."
         )
     return _connection(capture, "bgr")
 

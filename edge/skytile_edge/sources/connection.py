@@ -1,7 +1,7 @@
 """What a camera, a stream or a pipeline is opened as, each time that it is opened."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -33,4 +33,4 @@ class Connection:
     """False where the end of the images is the end of the source, and no fault."""
     length_s: float | None = None
     """Where a stream states how long it is, which then decides that."""
-    note: str = ""
+    warnings: list[str] = field(default_factory=list)

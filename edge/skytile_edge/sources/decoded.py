@@ -48,19 +48,15 @@ def to_pixels(frame: av.VideoFrame) -> NDArray[Any]:
 
 
 def thumbnail(frame: av.VideoFrame) -> NDArray[Any]:
-    return _converted(frame, _form(frame), width=_THUMBNAIL_PX, height=_THUMBNAIL_PX, interpolation="AREA")
-
-
-def upright(frame: av.VideoFrame, form: str = "bgr24") -> NDArray[Any]:
-    """The picture, turned the way that a player shows it."""
-    return _converted(frame, form)
+    return upright(frame, _form(frame), width=_THUMBNAIL_PX, height=_THUMBNAIL_PX, interpolation="AREA")
 
 
 def _form(frame: av.VideoFrame) -> str:
     return "gray16le" if frame.format.name.startswith("gray1") else "bgr24"
 
 
-def _converted(frame: av.VideoFrame, form: str, **scaling: Any) -> NDArray[Any]:
+def upright(frame: av.VideoFrame, form: str = "bgr24", **scaling: Any) -> NDArray[Any]:
+    """The picture, turned the way that a player shows it."""
     tags: dict[str, Any] = {}
     if frame.format.name in _FORMS and (colorimetry := _colorimetry(frame)):  # PyAV 14 does not read them
         tags = {

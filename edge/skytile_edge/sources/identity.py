@@ -44,12 +44,11 @@ def is_same_source(log: RunLog, source: Path) -> bool:
 def _differences(log: RunLog, source: Path) -> Generator[bool | None, None, None]:
     """For each of the run's pictures that the source has: whether it differs. None if there is no telling."""
     with suppress(OSError, ValueError, SkytileError):
-        for record in log if source.is_dir() or source.is_file() else ():
-            if not is_stills(source):
-                if record.signature:
-                    with closing(open_video(source)) as video:
-                        yield differs(record.signature, next(video.frames).signature)
-                return
-            path = source / record.frame if source.is_dir() else source
-            if record.status == "ok" and is_inside(record.frame) and path.is_file():
-                yield is_another_picture(record, read_pixels(path)) if record.signature else None
+        if is_stills(source):
+            for record in log:
+                path = source / record.frame if source.is_dir() else source
+                if record.status == "ok" and is_inside(record.frame) and path.is_file():
+                    yield is_another_picture(record, read_pixels(path)) if record.signature else None
+        elif source.is_file() and (first := next(iter(log), None)) and first.signature:
+            with closing(open_video(source)) as video:
+                yield differs(first.signature, next(video.frames).signature)

@@ -4,17 +4,16 @@ import errno
 import os
 import time
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from skytile_edge.errors import DamagedSourceError, InputError, gist
 from skytile_edge.frame import Frame
+from skytile_edge.phrases import some
 from skytile_edge.sizes import Range
 from skytile_edge.sources.image_files import read_pixels
-from skytile_edge.sources.photo_folder import SUFFIXES as SUFFIXES
-from skytile_edge.sources.photo_folder import PhotoFolder, first_few, is_image, list_photos
+from skytile_edge.sources.photo_folder import SUFFIXES, PhotoFolder, is_image, list_photos
 from skytile_edge.sources.signature import signature
 from skytile_edge.sources.source import Frames, FrameSource
 from skytile_edge.tiling.pixels import stretched_bgr
@@ -23,24 +22,26 @@ from skytile_edge.tiling.stretch import Stretch
 
 def open_images(path: Path, max_images: int | None = None, stretch: Range | None = None) -> FrameSource:
     """With `max_images`, only that many images are read, spread over the folder."""
-    stills = partial(FrameSource, str(path), is_stills=True, is_on_disk=True)
-    if path.is_file():
-        return stills(_read_all(PhotoFolder(path.parent), [path.name], Stretch(stretch)), count=1)
     folder = list_images(path)
     names = folder.photos
     if max_images is not None and max_images < len(names):
         names = [names[index] for index in np.linspace(0, len(names) - 1, max_images).round().astype(int)]
-    return stills(_read_all(folder, names, Stretch(stretch)), count=len(names), warnings=folder.warnings)
+    frames = _read_all(folder, names, Stretch(stretch))
+    return FrameSource(
+        str(path), frames, len(names), is_stills=True, is_on_disk=True, warnings=folder.warnings
+    )
 
 
 def list_images(path: Path) -> PhotoFolder:
-    """Raises if it has no photos."""
+    """Of one file, or of a folder. Raises if it has no photos."""
+    if path.is_file():
+        return PhotoFolder(path.parent, [path.name])
     folder = list_photos(path)
     if folder.photos:
         return folder
     hint = ""
     if folder.unreadable:
-        hint = f" Unreadable: {first_few(folder.unreadable)}."
+        hint = f" Unreadable: {some(folder.unreadable)}."
     elif folder.other_media:
         hint = f" Give a video by its own name, such as {path / folder.other_media[0]}."
     elif passed_over := folder.own + folder.derived:
@@ -57,11 +58,13 @@ def is_stills(source: Path) -> bool:
 
 def _read_all(folder: PhotoFolder, names: Sequence[str], stretch: Stretch) -> Frames:
     """A few broken files do not spoil a run. One that the disk withheld does: it has yet to be searched."""
-    start, searched, problem, withheld = time.monotonic(), 0, "", ""
+    start, searched = time.monotonic(), 0
+    problem = withheld = ""
     for index, name in enumerate(names):
         t = time.monotonic() - start if index else 0.0
         try:
-            image, applied = stretched_bgr(pixels := read_pixels(folder.root / name), stretch)
+            pixels = read_pixels(folder.root / name)
+            image, applied = stretched_bgr(pixels, stretch)
             frame = Frame(index, name, t, image, stretch=applied, is_timed=False, signature=signature(pixels))
             searched += 1
         except Exception as error:  # the decoders raise many kinds on a damaged file
@@ -85,7 +88,7 @@ def _read_all(folder: PhotoFolder, names: Sequence[str], stretch: Stretch) -> Fr
     if folder.unreadable:
         faults.append(
             f"{folder.root} has unreadable folders, whose photos were not searched: "
-            f"{first_few(folder.unreadable)}."
+            f"{some(folder.unreadable)}."
         )
     if faults:
         raise DamagedSourceError(" ".join(faults))

@@ -18,7 +18,7 @@ from skytile_edge.frame import Frame
 from skytile_edge.sensors.device import l4t_release
 from skytile_edge.sizes import Range
 from skytile_edge.sources import pipelines
-from skytile_edge.sources.captures import CameraMode, connect_camera, connect_pipeline
+from skytile_edge.sources.captures import connect_camera, connect_pipeline, parse_camera
 from skytile_edge.sources.clocks import TICK_S, ArrivalClock, StreamClock
 from skytile_edge.sources.connection import TIMEOUT_S, Connection, Images, Received
 from skytile_edge.sources.containers import open_container
@@ -30,35 +30,46 @@ from skytile_edge.tiling.stretch import Stretch
 
 _RETRY_S = 0.5
 _SAME_LENGTH_S = 0.5
+_Reconnect = Callable[[float], Connection | None]
+"""Keeps trying until this time."""
 
 
-def open_camera(
-    index: int, mode: CameraMode | None, reconnect_s: float, stretch: Range | None
-) -> FrameSource:
-    connect = partial(connect_camera, index, mode)
-    return _source(f"camera {index}", f"camera{index}", connect, reconnect_s, stretch)
-
-
-def open_csi(address: str, reconnect_s: float, stretch: Range | None) -> FrameSource:
-    failure = (
-        f"{address} did not start. Check the ribbon, the mode, and that nvargus-daemon is running. "
-        "In Docker, add -v /tmp/argus_socket:/tmp/argus_socket."
+def open_live(address: str, reconnect_s: float, stretch: Range | None) -> FrameSource:
+    """A camera, a stream or a GStreamer pipeline."""
+    name, stem, is_live = without_secrets(address), "stream", True
+    connect: Callable[[], Connection]
+    if camera := parse_camera(address):
+        name, stem = f"camera {camera.number}", f"camera{camera.number}"
+        connect = partial(connect_camera, camera)
+    elif address.lower().startswith("csi://"):
+        failure = (
+            f"{address} did not start. Check the ribbon, the mode, and that nvargus-daemon is running. "
+            "In Docker, add -v /tmp/argus_socket:/tmp/argus_socket."
+        )
+        stem = "csi"
+        connect = partial(connect_pipeline, pipelines.csi_pipeline(address), "bgrx", failure)
+    elif re.match(r"(?i)(rtsps?|rtmp|rtp|udp|tcp|srt|https?)://", address):
+        connect = partial(_connect_stream, address)
+    elif " ! " in address:
+        failure = f"The GStreamer pipeline did not start: {name}. Try it with gst-launch-1.0 to see why."
+        connect = partial(connect_pipeline, *pipelines.with_sink(address), failure)
+        is_live = not pipelines.reads_a_file(address)  # one that reads a file must not lose frames
+    else:
+        raise InputError(
+            f"{name or 'The source'} does not exist. Give an image, a folder, a video, a camera's index, "
+            "a csi:// or rtsp:// address or a GStreamer pipeline."
+        )
+    first, cancelled = connect(), threading.Event()
+    reconnect = partial(_retry, connect, cancelled)
+    return FrameSource(
+        name,
+        _frames(first, reconnect, reconnect_s, name, stem, Stretch(stretch, is_video=True)),
+        fps=first.fps,
+        is_live=is_live,
+        warnings=first.warnings,
+        release=first.release,
+        cancelled=cancelled,
     )
-    connect = partial(connect_pipeline, pipelines.csi_pipeline(address), "bgrx", failure)
-    return _source(address, "csi", connect, reconnect_s, stretch)
-
-
-def open_gstreamer(pipeline: str, reconnect_s: float, stretch: Range | None) -> FrameSource:
-    name = without_secrets(pipeline)
-    failure = f"The GStreamer pipeline did not start: {name}. Try it with gst-launch-1.0 to see why."
-    connect = partial(connect_pipeline, *pipelines.with_sink(pipeline), failure)
-    source = _source(name, "stream", connect, reconnect_s, stretch)
-    source.is_live = not pipelines.reads_a_file(pipeline)  # one that reads a file must not lose frames
-    return source
-
-
-def open_stream(address: str, reconnect_s: float, stretch: Range | None) -> FrameSource:
-    return _source(without_secrets(address), "stream", partial(_stream, address), reconnect_s, stretch)
 
 
 def without_secrets(address: str) -> str:
@@ -66,55 +77,42 @@ def without_secrets(address: str) -> str:
     return re.sub(r"(?i)\b(user-pw|password|passphrase|pass|pwd|token)=[^\s&]+", r"\1=...", address)
 
 
-def _source(
-    name: str, stem: str, connect: Callable[[], Connection], reconnect_s: float, stretch: Range | None
-) -> FrameSource:
-    first, cancelled = connect(), threading.Event()
-
-    def frames() -> Frames:
-        connection, count, give_up_t = first, 0, None
-        t = last_taken = 0.0
-        to_8_bits = Stretch(stretch, is_video=True)
-        while True:
-            first_index, first_t, asked_t = count, t, time.monotonic()
-            stamps: list[float] = []  # the first and the last
-            with closing(connection.images) as images:
-                for pixels, stamp, damaged in images:
-                    now = time.monotonic()
-                    moment, is_again = connection.clock(stamp, now), 0 < count == first_index
-                    if stamp is not None:
-                        stamps[1:] = [stamp]
-                    if is_again:
-                        first_t += max(now - last_taken, TICK_S)
-                    t, (image, applied) = first_t + moment.t, stretched(pixels, to_8_bits)
-                    frame = Frame(count, frame_name(stem, count), t, image, damaged=damaged, stretch=applied)
-                    frame.reconnected, frame.time_unknown = is_again, not moment.is_known
-                    if moment.monotonic is not None:
-                        frame.arrived = last_taken = moment.monotonic
-                        frame.utc = datetime.now(timezone.utc) - timedelta(
-                            seconds=time.monotonic() - last_taken
-                        )
-                    yield frame
-                    count, give_up_t, asked_t = count + 1, None, time.monotonic()
-            has_timed_out = time.monotonic() - asked_t > 0.9 * TIMEOUT_S
-            may_end, is_whole = _ending(connection, stamps)
-            if count and is_whole and not has_timed_out:
-                return
-            give_up_t = give_up_t or time.monotonic() + reconnect_s
-            again = None if may_end else _retry(connect, give_up_t, cancelled)
-            if again is None:
-                raise DamagedSourceError(f"{name} stopped sending after {count} frames. All were logged.")
-            connection = again
-
-    return FrameSource(
-        name,
-        frames(),
-        fps=first.fps,
-        is_live=True,
-        warnings=[first.note] if first.note else [],
-        release=first.release,
-        cancelled=cancelled,
-    )
+def _frames(
+    connection: Connection, reconnect: _Reconnect, reconnect_s: float, name: str, stem: str, stretch: Stretch
+) -> Frames:
+    count, give_up_t = 0, None
+    t = last_taken = 0.0
+    while True:
+        first_index, first_t, asked_t = count, t, time.monotonic()
+        stamps: list[float] = []  # the first and the last
+        with closing(connection.images) as images:
+            for pixels, stamp, damaged in images:
+                now = time.monotonic()
+                moment = connection.clock(stamp, now)
+                is_reconnected = 0 < count == first_index
+                if stamp is not None:
+                    stamps[1:] = [stamp]
+                if is_reconnected:
+                    first_t += max(now - last_taken, TICK_S)
+                t = first_t + moment.t
+                image, applied = stretched(pixels, stretch)
+                frame = Frame(count, frame_name(stem, count), t, image, damaged=damaged, stretch=applied)
+                frame.reconnected, frame.time_unknown = is_reconnected, not moment.is_known
+                if moment.monotonic is not None:
+                    frame.arrived = last_taken = moment.monotonic
+                    frame.utc = datetime.now(timezone.utc) - timedelta(seconds=time.monotonic() - last_taken)
+                yield frame
+                count += 1
+                give_up_t, asked_t = None, time.monotonic()
+        has_timed_out = time.monotonic() - asked_t > 0.9 * TIMEOUT_S
+        may_end, is_whole = _ending(connection, stamps)
+        if count and is_whole and not has_timed_out:
+            return
+        give_up_t = give_up_t or time.monotonic() + reconnect_s
+        again = None if may_end else reconnect(give_up_t)
+        if again is None:
+            raise DamagedSourceError(f"{name} stopped sending after {count} frames. All were logged.")
+        connection = again
 
 
 def _ending(connection: Connection, stamps: list[float]) -> tuple[bool, bool]:
@@ -126,18 +124,19 @@ def _ending(connection: Connection, stamps: list[float]) -> tuple[bool, bool]:
     return short_s > -_SAME_LENGTH_S, abs(short_s) < _SAME_LENGTH_S
 
 
-def _retry(connect: Callable[[], Connection], until: float, cancelled: threading.Event) -> Connection | None:
+def _retry(connect: Callable[[], Connection], cancelled: threading.Event, until: float) -> Connection | None:
     while time.monotonic() < until and not cancelled.wait(_RETRY_S):
         with suppress(InputError):
             return connect()
     return None
 
 
-def _stream(address: str) -> Connection:
+def _connect_stream(address: str) -> Connection:
     wants_hardware = address.lower().startswith("rtsp") and l4t_release()
-    for pipeline in pipelines.rtsp_pipelines(address) if wants_hardware else ():
-        with suppress(InputError):
-            return connect_pipeline(pipeline, "bgrx", "")
+    if wants_hardware:
+        for pipeline in pipelines.rtsp_pipelines(address):
+            with suppress(InputError):
+                return connect_pipeline(pipeline, "bgrx", "")
     name = without_secrets(address)
     options = {"rtsp_flags": "prefer_tcp", "analyzeduration": "1000000"}
     try:
@@ -149,7 +148,7 @@ def _stream(address: str) -> Connection:
     if (stream := main_stream(container)) is None or not stream.codec_context:
         container.close()
         raise InputError(f"{name} sends no video.")
-    note = "The hardware decoder did not start, so the CPU decodes. `skytile doctor` may say why."
+    warning = "The hardware decoder did not start, so the CPU decodes. `skytile doctor` may say why."
     is_bare = Flags.no_timestamps in Flags(container.format.flags) or container.format.name.endswith("_pipe")
     rate = stream.codec_context.framerate if is_bare else stream.average_rate  # FFmpeg makes up the other
     fps = float(rate or DEFAULT_FPS)
@@ -160,7 +159,7 @@ def _stream(address: str) -> Connection:
         fps,
         ArrivalClock(fps if is_stated else None) if is_bare else StreamClock(fps),
         length_s=_length_s(container, stream),
-        note=note if wants_hardware else "",
+        warnings=[warning] if wants_hardware else [],
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from skytile_edge.formats.files import natural
 from skytile_edge.formats.ownership import read_stamps
 from skytile_edge.formats.runlog import MANIFEST
+from skytile_edge.phrases import some
 
 _JPEG = (".jpg", ".jpeg", ".jpe", ".jfif")
 SUFFIXES = frozenset((*_JPEG, ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm", ".jp2"))
@@ -42,7 +43,6 @@ _VIDEO = (
     ".h265",
     ".hevc",
 )
-_NAMED = 3
 
 # These are held against names in lower case.
 _SYSTEM = re.compile(
@@ -75,14 +75,13 @@ class PhotoFolder:
 
     @property
     def warnings(self) -> list[str]:
+        unread = "Videos are run one at a time, by their own names, and RAW or HEIC photos are not read."
         left_out = {
             "Some folders are unreadable.": self.unreadable,
             "Thumbnails and label masks are not searched.": self.derived,
-            "Videos are run one at a time, by their own names, and RAW or HEIC photos are not read.": (
-                self.other_media
-            ),
+            unread: self.other_media,
         }
-        return [f"{why} Left out: {first_few(names)}" for why, names in left_out.items() if names]
+        return [f"{why} Left out: {some(names)}" for why, names in left_out.items() if names]
 
 
 def list_photos(root: Path) -> PhotoFolder:
@@ -102,11 +101,6 @@ def is_image(name: str) -> bool:
     return os.path.splitext(name)[1].lower() in SUFFIXES  # noqa: PTH122 - Path is slow
 
 
-def first_few(names: list[str]) -> str:
-    rest = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + rest
-
-
 def _is_derived(name: str, photo_stems: Collection[str]) -> bool:
     """A folder's name alone makes no mask of a JPEG or a TIFF: cameras write those."""
     stem = _stem(name)
@@ -114,7 +108,8 @@ def _is_derived(name: str, photo_stems: Collection[str]) -> bool:
         return True
     if _may_be_mask(name) and stem in photo_stems:
         return True
-    return bool((sidecar := _SIDECAR.search(stem)) and stem[: sidecar.start()] in photo_stems)
+    sidecar = _SIDECAR.search(stem)
+    return sidecar is not None and stem[: sidecar.start()] in photo_stems
 
 
 def _may_be_mask(name: str) -> bool:

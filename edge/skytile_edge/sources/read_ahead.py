@@ -2,12 +2,13 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 
 from skytile_edge.frame import READ_AHEAD, Frame
 from skytile_edge.picture import Picture
-from skytile_edge.sources.source import FrameSource
+from skytile_edge.sources.source import Frames, FrameSource
 
 _POLL_S = 0.1
 _LAST_READ_S = 1.0
@@ -37,14 +38,18 @@ class ReadAhead:
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._read, name="read-ahead", daemon=True)
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Frames:
         """Every frame in order, dropped ones too. An error of the source comes after the last one."""
-        self._thread.start()
+        self.start()
         with closing(self):
             while self._take(wait=True):
                 yield self._taken.popleft()
         if self._error and not self._stop.is_set():
             raise self._error
+
+    def start(self) -> None:
+        if not self._thread.ident:
+            self._thread.start()
 
     def has_next(self) -> bool:
         """Whether the next frame is here already. If so it will be delivered, even after a stop."""
@@ -108,3 +113,11 @@ class ReadAhead:
                 self._waiting.append(frame)
                 self._changed.notify_all()
             return not self._abandoned
+
+
+def drained(source: FrameSource) -> FrameSource:
+    """Reads a live source from now on, so that no frames queue in it while nobody asks for them."""
+    cancelled = threading.Event()
+    reader = ReadAhead(source, stop=cancelled)
+    reader.start()
+    return replace(source, frames=iter(reader), release=reader.close, cancelled=cancelled)

@@ -25,15 +25,17 @@ _UNTIMED = "h264", "hevc", "avi"
 
 class VideoSeeker:
     def __init__(self, path: Path) -> None:
-        self._path, (self._container, self._stream) = path, open_video_stream(path)
+        self._path = path
+        self._container, self._stream = open_video_stream(path)
         self._stream.codec_context.thread_type = "AUTO"
         self._fps = frame_rate(self._stream)
         self._coming: Iterator[tuple[float, av.VideoFrame]] = self._decoded()
         self._kept: deque[tuple[float, av.VideoFrame]] = deque(maxlen=_KEPT)
         """The last ones that were decoded, by time or by index, so that a step back is quick too."""
-        first = next(self._coming, None) if self._container.format.name not in _UNTIMED else None
-        self._first_s = first and first[0]
-        self._kept.extend([first] if first else [])
+        self._first_s: float | None = None
+        if self._container.format.name not in _UNTIMED and (first := next(self._coming, None)):
+            self._first_s = first[0]
+            self._kept.append(first)
 
     def pixels(self, index: int, t: float) -> NDArray[Any] | None:
         """By the index and the time that `open_video` gave it. None if the video has no such frame."""
@@ -41,11 +43,12 @@ class VideoSeeker:
         picture = next((each for at, each in self._kept if abs(at - wanted) < _SAME_S), None)
         if not picture and self._kept and 0 < wanted - self._kept[-1][0] <= ahead:
             picture = self._advance(wanted)
-        for pictures in () if picture else self._restarts(wanted):
-            self._coming = pictures
-            self._kept.clear()
-            if picture := self._advance(wanted):
-                break
+        if not picture:
+            for pictures in self._restarts(wanted):
+                self._coming = pictures
+                self._kept.clear()
+                if picture := self._advance(wanted):
+                    break
         return to_pixels(picture) if picture else None
 
     def close(self) -> None:
@@ -68,10 +71,9 @@ class VideoSeeker:
             return
         assert self._stream.time_base
         for back_s in _BACK_S:
+            ticks = int((wanted + _SAME_S - back_s) / self._stream.time_base)
             with suppress(av.FFmpegError):
-                self._container.seek(
-                    int((wanted + _SAME_S - back_s) / self._stream.time_base), stream=self._stream
-                )
+                self._container.seek(ticks, stream=self._stream)
                 yield self._decoded()
 
     def _decoded(self) -> Iterator[tuple[float, av.VideoFrame]]:

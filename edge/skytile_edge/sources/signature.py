@@ -13,9 +13,8 @@ _SAME = 4  # levels: another decoder, or saving again, moves a block's mean by l
 def signature(pixels: NDArray[Any]) -> tuple[int, ...]:
     """The mean level of each block of a grid, row by row."""
     bands = pixels.shape[2] if pixels.ndim == 3 else 1
-    blocks = (
-        each for row in np.array_split(pixels, _BLOCKS) for each in np.array_split(row, _BLOCKS, axis=1)
-    )
+    rows = np.array_split(pixels, _BLOCKS)
+    blocks = (block for row in rows for block in np.array_split(row, _BLOCKS, axis=1))
     return tuple(round(sum(cv2.mean(block)) / bands) if block.size else 0 for block in blocks)
 
 

@@ -116,7 +116,8 @@ def _read_all(
                 if not count and not frame.damaged:
                     frame.signature = signature(thumbnail(picture))
             frame.time_unknown = is_guessed
-            damaged += frame.damaged or picture is None
+            if frame.damaged or picture is None:
+                damaged += 1
             count += 1
             yield frame
     if not count:

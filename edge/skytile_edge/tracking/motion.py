@@ -39,14 +39,12 @@ class CameraMotion:
 
     def since_last(self, picture: Picture) -> Motion:
         grey, factor = _small_grey(picture)
-        before, self._grey, corners, self._corners = self._grey, grey, self._corners, None
+        before, corners = self._grey, self._corners
+        self._grey, self._corners = grey, None
         if before is None or before.shape != grey.shape:
             return Motion(None)
-        if (
-            corners is None
-            or len(corners) < _REUSED_SHARE * self._fresh_count
-            or self._reused == _REUSED_FRAMES
-        ):
+        are_stale = self._reused == _REUSED_FRAMES
+        if corners is None or are_stale or len(corners) < _REUSED_SHARE * self._fresh_count:
             corners = _corners(before)
             self._fresh_count, self._reused = len(corners), 0
         self._reused += 1
@@ -77,16 +75,13 @@ class CameraMotion:
         followed = (found.ravel() > 0) & (errors.ravel() < _NOISE_SHARE * _contrast(guessed, start))
         if followed.sum() < _FEWEST:
             return None
-        warp, inliers = _fit(
-            corners[followed], moved[followed], _INLIER_PX, followed.sum() >= _FOR_PERSPECTIVE
-        )
+        has_perspective = followed.sum() >= _FOR_PERSPECTIVE
+        warp, inliers = _fit(corners[followed], moved[followed], _INLIER_PX, has_perspective)
         agreeing = moved[followed][inliers]
+        if warp is None or len(agreeing) < max(_FEWEST, _AGREEING_SHARE * len(corners)):
+            return None
         # Corners that lie close together may all be one target's.
-        if (
-            warp is None
-            or len(agreeing) < max(_FEWEST, _AGREEING_SHARE * len(corners))
-            or cv2.contourArea(cv2.convexHull(agreeing)) < _COVERED_SHARE * after.size
-        ):
+        if cv2.contourArea(cv2.convexHull(agreeing)) < _COVERED_SHARE * after.size:
             return None
         self._corners = agreeing
         return warp
@@ -97,9 +92,9 @@ def _small_grey(picture: Picture) -> tuple[Image, int]:
     plane, step = picture.planes[0], -(-max(picture.size) // (2 * _WORKING_PX))
     sampled = plane[: picture.size[1] : step, : picture.size[0] : step]
     grey = np.ascontiguousarray(sampled[..., 1] if plane.ndim == 3 else sampled)
-    return (
-        (grey.copy(), step) if max(grey.shape) <= _WORKING_PX else (np.asarray(cv2.pyrDown(grey)), 2 * step)
-    )
+    if max(grey.shape) <= _WORKING_PX:
+        return grey.copy(), step
+    return np.asarray(cv2.pyrDown(grey)), 2 * step
 
 
 def _corners(grey: Image) -> Points:
@@ -110,16 +105,16 @@ def _corners(grey: Image) -> Points:
         return np.zeros((0, 2), np.float32)
     strength = cv2.cornerMinEigenVal(grey, 5)[edge:, edge:][: height * _GRID, : width * _GRID]
     cells = strength.reshape(_GRID, height, _GRID, width).swapaxes(1, 2).reshape(_GRID**2, -1)
-    (row, column), (y, x) = np.divmod(np.arange(_GRID**2), _GRID), np.divmod(cells.argmax(axis=1), width)
+    row, column = np.divmod(np.arange(_GRID**2), _GRID)
+    y, x = np.divmod(cells.argmax(axis=1), width)
     places = np.column_stack([column * width + x, row * height + y]) + edge
     return places[cells.max(axis=1) > _WEAKEST_CORNER].astype(np.float32)
 
 
 def _contrast(grey: NDArray[Any], points: Points) -> Floats:
     offsets = np.arange(0, _WINDOW_PX, 2) - _WINDOW_PX // 2
-    x, y = (
-        (points[:, axis, None].astype(int) + offsets).clip(0, grey.shape[1 - axis] - 1) for axis in (0, 1)
-    )
+    x = (points[:, :1].astype(int) + offsets).clip(0, grey.shape[1] - 1)
+    y = (points[:, 1:].astype(int) + offsets).clip(0, grey.shape[0] - 1)
     patches = grey.take(y[:, :, None] * grey.shape[1] + x[:, None]).reshape(len(points), -1)
     return np.asarray(patches.astype(np.float32).std(axis=1))
 

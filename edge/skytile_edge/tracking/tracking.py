@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skytile_edge.boxes import Bools, Ints
-from skytile_edge.detections import Detections
+from skytile_edge.detections import Detections, with_step
 from skytile_edge.frame import Frame
 from skytile_edge.sizes import Size
 from skytile_edge.tiling.plan import Window
@@ -46,7 +46,7 @@ class Tracking:
     def update(self, frame: Frame, found: Detections, searched: Searched | None = None) -> Detections:
         """Give each box its id. Where only a part was searched, the other tracks are carried along."""
         assert frame.picture
-        start, ms = time.perf_counter(), dict(found.ms)
+        start = time.perf_counter()
         self.predict(frame)
         self._motion = None
         track_of = self.tracker.update(found.rows, *(searched or ()))
@@ -56,25 +56,20 @@ class Tracking:
             tracks = self.tracker.tracks.take(track_of[track_of >= 0])
             class_id = tracks["votes"].argmax(axis=1)
             tracked = replace(found[track_of >= 0], class_id=class_id, track_id=tracks["id"].copy())
-        took_ms, total_ms = (time.perf_counter() - start) * 1000, ms.pop("total", 0.0)
-        self.last_ms = ms.get("track", 0.0) + took_ms
-        return replace(tracked, ms=ms | {"track": self.last_ms, "total": total_ms + took_ms})
+        tracked = with_step(tracked, "track", start)
+        self.last_ms = tracked.ms["track"]
+        return tracked
 
     def _with_carried(self, found: Detections, track_of: Ints, size: Size) -> Detections:
         """A track is carried only while its place is known: not before it has shown its speed."""
         tracks, is_tracked = self.tracker.tracks, track_of >= 0
         rows = boxes_of(tracks)
-        is_shown = (
-            (tracks["hits"] > 1)
-            & (tracks["misses"] == 0)
-            & (tracks["unseen"] <= self.tracker.min_lost_frames)
-        )
-        is_shown &= in_frame(rows, size)
+        is_shown = (tracks["hits"] > 1) & (tracks["misses"] == 0) & in_frame(rows, size)
+        is_shown &= tracks["unseen"] <= self.tracker.min_lost_frames
         # Where a window's edge cut a box, its track knows the rest.
         seen, own = track_of[is_tracked], found.rows[is_tracked, :4]
-        is_cut = cut_sides(own, np.array(found.tiles, float).reshape(-1, 4)) & ~cut_sides(
-            own, np.array([(0, 0, *size)])
-        )
+        windows, whole = np.array(found.tiles, float).reshape(-1, 4), np.array([(0, 0, *size)])
+        is_cut = cut_sides(own, windows) & ~cut_sides(own, whole)
         is_cut &= found.zoom is None
         hull = np.hstack([np.minimum(own, rows[seen, :4])[:, :2], np.maximum(own, rows[seen, :4])[:, 2:]])
         rows[seen, :4], is_shown[seen] = np.where(is_cut, hull, own), True
@@ -83,13 +78,5 @@ class Tracking:
             rows = np.hstack([rows, self._outlines.place(tracks["id"], rows, seen, corners, is_cut)])
         rows[:, :4] = rows[:, :4].clip(0, size * 2)
         order = np.flatnonzero(is_shown)[np.argsort(-rows[is_shown, 4], kind="stable")]
-        boxes = Detections.from_rows(rows[order], found.class_names, found.saturated, {})
-        return replace(
-            boxes,
-            track_id=tracks["id"][order],
-            carried=tracks["unseen"][order] > 0,
-            tiles=found.tiles,
-            zoom=found.zoom,
-            magnification=found.magnification,
-            scout=found.scout,
-        )
+        boxes = found.with_rows(rows[order])
+        return replace(boxes, track_id=tracks["id"][order], carried=tracks["unseen"][order] > 0)

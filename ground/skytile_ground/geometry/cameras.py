@@ -12,7 +12,6 @@ from skytile_ground.geometry import errors, rotations
 
 _NEWTON_STEPS, _CONVERGED = 8, 1e-3
 _FARTHEST_LAT = 89.9
-_UNKNOWN = [math.nan] * 13
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,18 +30,16 @@ class Cameras:
 
     @classmethod
     def of(cls, poses: Sequence[Pose | None]) -> "Cameras":
-        rows, axes = [], np.full((len(poses), 3, 3), np.nan)
+        table = np.full((len(poses), 13 + len(errors.PARAMETERS)), np.nan)
+        axes = np.full((len(poses), 3, 3), np.nan)
         for at, pose in enumerate(poses):
             if pose and is_aimed(pose):
                 assert pose.lens and pose.yaw_deg is not None and pose.pitch_deg is not None
                 lens = pose.lens
                 place = pose.lat, pose.lon, pose.height_m, pose.altitude_m
                 bend = lens.distortion if len(lens.distortion) else (0,) * 5
-                rows.append([*place, lens.fx, lens.fy, lens.cx, lens.cy, *bend, *errors.sigmas(pose)])
+                table[at] = [*place, lens.fx, lens.fy, lens.cx, lens.cy, *bend, *errors.sigmas(pose)]
                 axes[at] = rotations.matrix(pose.yaw_deg, pose.pitch_deg, pose.roll_deg or 0)
-            else:
-                rows.append([*_UNKNOWN, *[math.nan] * len(errors.PARAMETERS)])
-        table = np.array(rows, float).reshape(len(poses), -1)
         lat, lon, height_m, altitude_m = table[:, :4].T
         return cls(lat, lon, height_m, altitude_m, table[:, 4:13], axes, table[:, 13:])
 

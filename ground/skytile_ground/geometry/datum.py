@@ -67,7 +67,7 @@ def _anchor(
     terrain: Terrain, lat: float, lon: float, height_m: float, level_m: float | None
 ) -> Anchor | None:
     """An aircraft that is in the air took off somewhere near, and likelier where the two datums agree."""
-    below_m = float(terrain.heights_at(np.array([lat]), np.array([lon]))[0])
+    below_m = terrain.height_at(lat, lon)
     if abs(height_m) < _LANDED_M and math.isfinite(below_m):
         return Anchor(below_m, _PAD_M)
     places = terrain.heights_at(*Plane(lat, lon).to_lat_lon(_AROUND).T)

@@ -25,6 +25,11 @@ def wrapped(degrees: _Degrees) -> _Degrees:
     return (degrees + 180) % 360 - 180
 
 
+def compass(degrees: float | None) -> float | None:
+    """From 0 up to 360, if it is known."""
+    return None if degrees is None else degrees % 360
+
+
 @dataclass(frozen=True)
 class Plane:
     """A flat map about one place. North is up everywhere on it, and it goes across 180° with no seam."""

@@ -24,12 +24,14 @@ def sigmas(pose: Pose) -> list[float]:
     scatter_m, bias_m, stated_m = _SCATTER_M, GPS_M, pose.position_error_m or 0.0
     if stated_m:
         scatter_m, bias_m = _SCATTER_SHARE * stated_m, math.sqrt(1 - _SCATTER_SHARE**2) * stated_m
-    angles = math.radians(
-        _ON_THE_AIRFRAME if pose.airframe_deg else _RTK_ANGLES if 0 < stated_m < _RTK_M else 1
-    )
+    angles = math.radians(1)
+    if pose.airframe_deg:
+        angles = math.radians(_ON_THE_AIRFRAME)
+    elif 0 < stated_m < _RTK_M:
+        angles = math.radians(_RTK_ANGLES)
     yaw = math.radians(pose.yaw_error_deg) if pose.yaw_error_deg else angles * _YAW_DEG
     tilt = math.radians(pose.tilt_error_deg) if pose.tilt_error_deg else angles * _TILT_DEG
-    focal = (pose.lens and pose.lens.focal_error) or _FOCAL
+    focal = pose.lens.focal_error if pose.lens and pose.lens.focal_error else _FOCAL
     return [scatter_m, scatter_m, _HEIGHT_M, yaw, tilt, tilt, focal, bias_m, bias_m]
 
 

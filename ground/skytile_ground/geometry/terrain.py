@@ -60,6 +60,9 @@ class Terrain:
     def close(self) -> None:
         self._file.close()
 
+    def height_at(self, lat: float, lon: float) -> float:
+        return float(self.heights_at(np.array([lat]), np.array([lon]))[0])
+
     def heights_at(self, lat: Floats, lon: Floats) -> Floats:
         """NaN in a hole, or off the edge."""
         heights = np.full(len(lat), np.nan)
@@ -77,9 +80,11 @@ class Terrain:
     def _by_patch(self, lat: Floats, lon: Floats, is_known: Any) -> Iterator[tuple[_Patch, Ints, Floats]]:
         """The places that lie in each patch, with their columns and rows."""
         (known,) = np.nonzero(is_known)
+        if not len(known):
+            return
         keys = (lat[known] / _PATCH_DEG).round() + 1j * (lon[known] / _PATCH_DEG).round()
         order = np.argsort(keys, kind="stable")
-        for own in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(known) else ():
+        for own in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
             if patch := self._patch(int(keys[own[0]].real), int(keys[own[0]].imag)):
                 for part in np.array_split(known[own], -(-len(own) // _RAYS_AT_ONCE)):
                     yield patch, part, patch.origin + patch.plane.to_xy(lat[part], lon[part]) @ patch.steps
@@ -140,9 +145,8 @@ def _march(patch: _Patch, start: Floats, altitude_m: Floats, slope: Floats) -> t
     """A ray has no answer unless the ground is known both just before it goes under, and just after."""
     way, run = slope @ patch.steps, np.hypot(slope[:, 0], slope[:, 1])
     near = np.maximum(altitude_m - patch.grid.high - 0.1, 0)
-    far = np.maximum(
-        np.minimum(altitude_m - patch.grid.low + 0.1, REACH_M / np.maximum(run, 1e-6)), near + 0.1
-    )
+    far = np.minimum(altitude_m - patch.grid.low + 0.1, REACH_M / np.maximum(run, 1e-6))
+    far = np.maximum(far, near + 0.1)
     cells = (np.hypot(way[:, 0], way[:, 1]) * (far - near)).max()
     count = int(np.clip(cells + 2, _FEWEST_STEPS, _MOST_STEPS))
     origin, rates = np.vstack([start.T, altitude_m]), np.vstack([way.T, -np.ones(len(start))])

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from statistics import median
 
-from skytile_ground.pose.series import MAX_GAP_S, STEP_S, Fix, travel_s
+from skytile_ground.series import MAX_GAP_S, STEP_S, Fix, travel_s
 
 _SETTLE_S, _STALE_S, _DRIFT = 5.0, 5.0, 1e-4
 _RECENT, _SYNCS, _SYNC_DOUBT_S = 50, 10, 1.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from skytile_edge.boxes import Floats
 from skytile_ground.geometry import rotations
-from skytile_ground.pose.series import Series
+from skytile_ground.series import Series
 
 MOUNT_STATUS, MOUNT_ORIENTATION, GIMBAL_DEVICE_ATTITUDE_STATUS = MESSAGES = 158, 265, 285
 """From the oldest to the best."""
@@ -105,9 +105,8 @@ def _airframe(attitude: Sequence[float]) -> Floats:
 
 def _attitude(message: Any) -> tuple[Sequence[float], bool]:
     if message.get_msgId() == MOUNT_STATUS:
-        return _quaternion(
-            message.pointing_c / 100, message.pointing_a / 100, message.pointing_b / 100
-        ), False
+        centidegrees = message.pointing_c, message.pointing_a, message.pointing_b
+        return _quaternion(*(each / 100 for each in centidegrees)), False
     if message.get_msgId() == MOUNT_ORIENTATION:
         # An absent yaw_absolute reads as 0, so it counts only where the other is missing.
         is_from_north = math.isnan(message.yaw)
@@ -119,9 +118,8 @@ def _attitude(message: Any) -> tuple[Sequence[float], bool]:
 
 
 def _quaternion(yaw_deg: float, up_deg: float, roll_deg: float) -> Sequence[float]:
-    halves = [
-        math.radians(angle / 2) if math.isfinite(angle) else math.nan for angle in (yaw_deg, up_deg, roll_deg)
-    ]
+    angles = yaw_deg, up_deg, roll_deg
+    halves = [math.radians(angle / 2) if math.isfinite(angle) else math.nan for angle in angles]
     (cy, cp, cr), (sy, sp, sr) = map(math.cos, halves), map(math.sin, halves)
     return (
         cr * cp * cy + sr * sp * sy,

@@ -1,5 +1,6 @@
 """A live link to an autopilot, kept up on a thread of its own."""
 
+import os
 import threading
 import time
 from collections import deque
@@ -15,8 +16,8 @@ from skytile_ground.mavlink import gimbal, state
 from skytile_ground.mavlink.sending import SET_MESSAGE_INTERVAL, send
 from skytile_ground.mavlink.state import AutopilotState, dialect, is_autopilots_heartbeat, sender
 from skytile_ground.mavlink.transports import POLL_S, Transport, opener
-from skytile_ground.pose.source import PoseSource
 from skytile_ground.pose_options import PoseOptions
+from skytile_ground.pose_source import PoseSource
 
 TEXT_BYTES = 50
 _COMPONENT, _ONBOARD_COMPUTER, _NO_AUTOPILOT, _ACTIVE = 191, 18, 8, 4
@@ -37,10 +38,11 @@ _TEXT_EVERY_S, _MAX_TEXTS, _LAST_TEXTS_S = 1.05, 300, 5.0
 class Link(PoseSource):
     is_live = True
 
-    def __init__(self, address: str, delay_s: float = 0.0, options: PoseOptions | None = None) -> None:
+    def __init__(self, options: PoseOptions) -> None:
+        """`options.pose` is its address."""
         super().__init__()
-        self.address, self._delay_s, self._options = address, delay_s, options or PoseOptions()
-        self._open, listens = opener(address)
+        self.address, self._options = os.fspath(options.pose), options
+        self._open, listens = opener(self.address)
         self._codec = dialect().MAVLink(None, 1, _COMPONENT)
         self._state: AutopilotState | None = None
         self._lock, self._closing = threading.Lock(), threading.Event()
@@ -53,8 +55,8 @@ class Link(PoseSource):
             first = self._open() if listens else None
         except OSError as error:
             raise InputError(
-                f"{address} cannot be opened ({error.strerror or error}). If a ground station has that port, "
-                "have it or a router forward MAVLink to another."
+                f"{self.address} cannot be opened ({error.strerror or error}). If a ground station has that "
+                "port, have it or a router forward MAVLink to another."
             ) from None
         self._thread = threading.Thread(target=self._keep_up, args=[first], name="mavlink", daemon=True)
         self._thread.start()
@@ -71,14 +73,12 @@ class Link(PoseSource):
                 return None
             if (to_utc_s := self._state.clock.to_utc_s) is not None:
                 frame.utc = datetime.fromtimestamp(t + to_utc_s, timezone.utc)
-            pose = self._state.pose_at(t - self._delay_s)
-            for note in self._state.warnings:
-                self.warn(note)
-            return pose
+            return self._state.pose_at(t - (self._options.camera_delay_ms or 0) / 1000)
 
     def say(self, text: str) -> bool:
         """Queues status text, which waits while the link is down. False if too much is waiting."""
-        if has_room := len(self._texts) < _MAX_TEXTS:
+        has_room = len(self._texts) < _MAX_TEXTS
+        if has_room:
             self._texts.append(text.encode("ascii", "replace")[:TEXT_BYTES])
         return has_room
 
@@ -109,7 +109,8 @@ class Link(PoseSource):
         parser.robust_parsing = True
         while not self._closing.is_set():
             content, now = transport.read(), time.monotonic()
-            for message in (parser.parse_buffer(content) or ()) if content else ():
+            messages = parser.parse_buffer(content) if content else None
+            for message in messages or ():
                 if self._take(message, now):
                     transport.keep_peer()
             for message in self._due(now):
@@ -125,15 +126,17 @@ class Link(PoseSource):
             if self._state is None and not is_autopilots_heartbeat(message):
                 return False
             is_first = self._state is None
-            self._state = self._state or AutopilotState(message, self._options, True)
+            self._state = self._state or AutopilotState(message, self._options, True, self.warnings)
             if self._state.take(message, now) or is_first:
-                self._codec.srcSystem, self._asked, self._beat = message.get_srcSystem(), -_KEPT_S, -_KEPT_S
+                self._codec.srcSystem = message.get_srcSystem()
+                self._asked = self._beat = -_KEPT_S
             if sender(message) != self._state.autopilot:
                 return False
             if message.get_msgId() == state.TIMESYNC and message.tc1 and message.ts1 in self._syncs:
                 self._state.clock.synchronise(message.ts1 / 1e9, message.tc1 / 1e9, now)
         self._heard = now
-        self._positions += message.get_msgId() == state.GLOBAL_POSITION_INT
+        if message.get_msgId() == state.GLOBAL_POSITION_INT:
+            self._positions += 1
         return True
 
     def _due(self, now: float) -> Iterator[Any]:
@@ -151,11 +154,11 @@ class Link(PoseSource):
         if (since_s := now - self._asked) >= _ASK_AGAIN_S:
             if self._positions < since_s * _RATES_HZ[state.GLOBAL_POSITION_INT] / 2:
                 for kind, hz in _RATES_HZ.items():
-                    yield codec.command_long_encode(
-                        *known.autopilot, SET_MESSAGE_INTERVAL, 0, kind, 1e6 / hz, *[0] * 5
-                    )
-                for stream, hz in _OLD_STREAMS_HZ.items() if since_s < 2 * _ASK_AGAIN_S else ():
-                    yield codec.request_data_stream_encode(*known.autopilot, stream, hz, 1)
+                    parameters = kind, 1e6 / hz, 0, 0, 0, 0, 0
+                    yield codec.command_long_encode(*known.autopilot, SET_MESSAGE_INTERVAL, 0, *parameters)
+                if since_s < 2 * _ASK_AGAIN_S:
+                    for stream, hz in _OLD_STREAMS_HZ.items():
+                        yield codec.request_data_stream_encode(*known.autopilot, stream, hz, 1)
             self._asked, self._positions = now, 0
         # A text is sent only just after the autopilot was heard, so that few are lost as the link drops.
         if self._texts and now - self._texted >= _TEXT_EVERY_S and now == self._heard:

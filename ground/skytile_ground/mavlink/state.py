@@ -12,9 +12,9 @@ from skytile_ground.geometry.errors import GPS_M
 from skytile_ground.mavlink import gimbal
 from skytile_ground.mavlink.clock import Clock
 from skytile_ground.mavlink.gimbal import Gimbal
-from skytile_ground.pose.series import Series, course_deg, is_place
-from skytile_ground.pose.source import COURSE_ERROR_DEG
 from skytile_ground.pose_options import PoseOptions
+from skytile_ground.pose_source import COURSE_ERROR_DEG
+from skytile_ground.series import Series, course_deg, is_place
 
 HEARTBEAT, SYSTEM_TIME, TIMESYNC = 0, 2, 111
 GPS_RAW_INT, GPS2_RAW = _GPS = 24, 124
@@ -48,14 +48,15 @@ def is_autopilots_heartbeat(message: Any) -> bool:
 
 
 class AutopilotState:
-    def __init__(self, heartbeat: Any, options: PoseOptions, is_live: bool) -> None:
+    def __init__(self, heartbeat: Any, options: PoseOptions, is_live: bool, warnings: list[str]) -> None:
+        """It adds to `warnings`, which are its pose source's."""
         self.autopilot, self.clock, self._options = sender(heartbeat), Clock(is_live), options
         reach_s = _STALE_S if is_live else 0.0
         self._places, self._attitudes = Series({1}, reach_s=reach_s), Series({0, 2}, reach_s=reach_s)
         self.gimbal = Gimbal(heartbeat.autopilot, reach_s, options.stabilised)
         self._timed = self._heard = -math.inf
         self._receivers: dict[int, _Receiver] = {}
-        self.warnings: list[str] = []
+        self._warnings = warnings
 
     @property
     def times(self) -> list[float]:
@@ -64,7 +65,8 @@ class AutopilotState:
 
     def take(self, message: Any, received: float) -> bool:
         """True if the autopilot's clock has stepped, as in a reboot."""
-        kind, is_own, has_stepped = message.get_msgId(), sender(message) == self.autopilot, False
+        kind, is_own = message.get_msgId(), sender(message) == self.autopilot
+        has_stepped = False
         if is_own and kind == GLOBAL_POSITION_INT:
             has_stepped = self._add_place(message, received)
         if is_own and kind in _TIMED:
@@ -116,13 +118,15 @@ class AutopilotState:
             if gimbal.agree(readings):
                 names = "yaw_deg", "pitch_deg", "roll_deg"
                 return angles | dict(zip(names, rotations.angles(readings[0]), strict=True))
-            self.warnings[:] = [gimbal.UNTOLD]
+            if gimbal.UNTOLD not in self._warnings:
+                self._warnings.append(gimbal.UNTOLD)
         if attitude:
             return angles | {"yaw_deg": attitude[0] % 360, "airframe_deg": (attitude[0] % 360, *attitude[1:])}
         return None if self._attitudes.times and not self._options.follow_course else angles
 
     def _add_place(self, message: Any, received: float) -> bool:
-        lat, lon, error_m, last = message.lat / 1e7, message.lon / 1e7, self._gps_error_m(), self.clock.now
+        lat, lon = message.lat / 1e7, message.lon / 1e7
+        error_m, last = self._gps_error_m(), self.clock.now
         place = (lat, lon) if error_m and is_place(lat, lon) else None
         if has_stepped := self.clock.tick(message.time_boot_ms / 1000, received, place):
             self._attitudes.forget_after(last)  # they may have been timed by the clock after its step

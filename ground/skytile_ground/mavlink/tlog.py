@@ -3,17 +3,16 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from skytile_edge.errors import InputError
-from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
+from skytile_edge.sizes import Size
 from skytile_ground.mavlink import state
 from skytile_ground.mavlink.state import AutopilotState, dialect, is_autopilots_heartbeat
-from skytile_ground.pose.series import MAX_GAP_S
 from skytile_ground.pose_options import PoseOptions
+from skytile_ground.series import MAX_GAP_S
 
 MAX_BYTES = 1 << 30
 _RECORD = re.compile(rb"\x00[\x00-\x0f].{6}[\xfd\xfe].{7}", re.S)  # microseconds, then a packet's start
@@ -21,16 +20,16 @@ _VERSION_2, _SIGNATURE_BYTES = 0xFD, 13
 
 
 class TelemetryLog:
-    def __init__(self, path: Path, follow_course: bool, options: PoseOptions | None = None) -> None:
+    def __init__(self, path: Path, options: PoseOptions) -> None:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES >> 30} GiB, the most that is read. Split it.")
         content = path.read_bytes()
         beats = (message for _, message in _messages(content) if is_autopilots_heartbeat(message))
         if (heartbeat := next(beats, None)) is None:
             raise InputError(f"{path} is not a telemetry log, or holds no autopilot's heartbeat.")
-        options = replace(options or PoseOptions(), follow_course=follow_course)
-        self._state, start, latest = AutopilotState(heartbeat, options, False), None, -math.inf
-        self.warnings = self._state.warnings
+        self.warnings: list[str] = []
+        self._state = AutopilotState(heartbeat, options, False, self.warnings)
+        start, latest = None, -math.inf
         for t, message in _messages(content):
             if self._state.take(message, t) and t < latest - MAX_GAP_S:
                 raise InputError(
@@ -45,7 +44,7 @@ class TelemetryLog:
             raise InputError(f"{path} holds no position: it has no GLOBAL_POSITION_INT with a GPS fix.")
         self.span = start, self.times[-1]
 
-    def pose_at(self, t: float, frame: Frame | None) -> Pose | None:
+    def pose_at(self, t: float, size: Size | None = None) -> Pose | None:
         return self._state.pose_at(t)
 
 

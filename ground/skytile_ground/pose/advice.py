@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from skytile_edge.pose import Pose
 from skytile_ground.geometry.casting import LEAST_DIP_DEG, LEAST_HEIGHT_M
 from skytile_ground.geometry.terrain import REACH_M, Terrain
@@ -22,7 +20,7 @@ LATE = "Some frames came late, and nothing tells when they were taken. Their box
 
 def lacking(pose: Pose | None, terrain: Terrain | None) -> str | None:
     """None if the pose is whole."""
-    if pose is None or pose.lat is None or pose.lon is None:
+    if pose is None or pose.place is None:
         return GAP
     needs = {
         "height above take-off (--height-m)": pose.altitude_m if terrain else pose.height_m,
@@ -31,15 +29,15 @@ def lacking(pose: Pose | None, terrain: Terrain | None) -> str | None:
         "field of view (--fov-deg, or a --calibration of the frame's shape)": pose.lens,
     }
     missing = [name for name, value in needs.items() if value is None]
-    return (
-        f"Boxes have no position where the pose lacks the camera's {', '.join(missing)}." if missing else None
-    )
+    if missing:
+        return f"Boxes have no position where the pose lacks the camera's {', '.join(missing)}."
+    return None
 
 
 def unmet(pose: Pose | None, terrain: Terrain | None) -> str:
     """For a whole pose, some of whose rays met no ground."""
-    if terrain and pose and pose.lat is not None and pose.lon is not None:
-        ground_m = float(terrain.heights_at(np.array([pose.lat]), np.array([pose.lon]))[0])
+    if terrain and pose and pose.place:
+        ground_m = terrain.height_at(*pose.place)
         if math.isnan(ground_m):
             return f"Boxes have no position where {terrain.path} has no heights under the aircraft."
         if not (pose.altitude_m or 0) > ground_m + LEAST_HEIGHT_M:

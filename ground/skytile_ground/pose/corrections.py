@@ -6,8 +6,9 @@ from typing import Any
 
 from skytile_edge.declaration import flag
 from skytile_edge.pose import Lens, Pose
-from skytile_edge.sizes import Size
+from skytile_edge.sizes import Size, format_size
 from skytile_ground.geometry import rotations
+from skytile_ground.geometry.earth import compass
 from skytile_ground.pose.lenses import agrees, of_fov, read_calibration, zoomed
 from skytile_ground.pose_options import ALL_CAMERAS, ANY_CAMERA, BY_CAMERA, PoseOptions
 
@@ -47,9 +48,10 @@ class Corrections:
 
     def unused(self) -> list[str]:
         """Once every pose is corrected: a warning of each value that none of them took."""
-        cameras = sorted(self._cameras)
-        warnings = []
-        for option, name in sorted(self._unused) if cameras else ():
+        if not self._cameras:
+            return []
+        cameras, warnings = sorted(self._cameras), []
+        for option, name in sorted(self._unused):
             value = self._values[option][name]
             if name == ANY_CAMERA:
                 problem = f"{flag(option)} {value} is not used, since the files state their own."
@@ -82,16 +84,15 @@ class Corrections:
         if size is None:
             return None
         lens = of_fov(value, size) if option == "fov_deg" else self._calibrations[value].at(size)
-        return lens and zoomed(lens, pose.zoom or 1, size)
+        return zoomed(lens, pose.zoom or 1, size) if lens else None
 
     def _overrules(self, option: str, pose: Pose, size: Size | None) -> bool:
         """Whether a plain value can only be meant for this camera, though it states its own."""
         if option == "calibration":
             path = self._values[option][ANY_CAMERA]
             lens = self._lens(option, path, pose, size)
-            return bool(
-                self._calibrations[path].size == size and lens and pose.lens and agrees(lens, pose.lens)
-            )
+            is_its_size = self._calibrations[path].size == size
+            return bool(is_its_size and lens and pose.lens and agrees(lens, pose.lens))
         # A video or a link names no camera, and has one gimbal. It may switch between lenses.
         return option != "fov_deg" and (pose.camera is None or bool(pose.airframe_deg))
 
@@ -114,9 +115,8 @@ class Corrections:
         if pitch is not None and pose.airframe_deg and not options.stabilised:
             assert heading is not None
             airframe = rotations.matrix(heading, -pose.airframe_deg[1], pose.airframe_deg[2])
-            yaw, pitch, roll = rotations.angles(
-                airframe @ rotations.matrix(options.yaw_offset_deg or 0, pitch, 0)
-            )
+            mount = rotations.matrix(options.yaw_offset_deg or 0, pitch, 0)
+            yaw, pitch, roll = rotations.angles(airframe @ mount)
             return {"yaw_deg": yaw, "pitch_deg": pitch, "roll_deg": roll}
         if pose.airframe_deg and pitch is not None:
             roll = 0.0
@@ -125,14 +125,14 @@ class Corrections:
         else:
             turned = heading + (options.yaw_offset_deg or 0)
         pitch = pose.pitch_deg if pitch is None else pitch
-        return {"yaw_deg": turned and turned % 360, "pitch_deg": pitch, "roll_deg": roll}
+        return {"yaw_deg": compass(turned), "pitch_deg": pitch, "roll_deg": roll}
 
     def _more(self, offset: str) -> float:
         return (getattr(self._options, offset) or 0) - (getattr(self._applied, offset) or 0)
 
 
 def _by_size(size: Size | None) -> str:
-    return f"{size[0]}x{size[1]}" if size else ALL_CAMERAS
+    return format_size(size) if size else ALL_CAMERAS
 
 
 def _plus(value: float | None, more: float) -> float | None:

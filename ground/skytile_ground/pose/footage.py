@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from datetime import timezone
+from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -14,8 +14,8 @@ from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
 from skytile_edge.sources.images import list_images
 from skytile_ground.pose.photos import PhotoPoses
-from skytile_ground.pose.series import way_m
-from skytile_ground.pose.source import PoseSource
+from skytile_ground.pose_source import PoseSource
+from skytile_ground.series import way_m
 
 _Item = TypeVar("_Item")
 _MOST, _LONGEST_VIDEO_S = 400, 7200
@@ -44,16 +44,14 @@ class Footage:
         self.video = source if source and not self.is_stills and source.is_file() else None
 
     def time_of(self, frame: Frame) -> float | None:
-        """By the camera's clock, once `own_pose` has read it. A photo's time with no zone counts as UTC."""
+        """By the camera's clock, once `own_pose` has read it."""
         if not self.is_stills:
             return frame.t
-        taken = frame.taken or frame.utc
-        return taken.replace(tzinfo=taken.tzinfo or timezone.utc).timestamp() if taken else None
+        return unix_time(frame.taken or frame.utc)
 
     def own_pose(self, frame: Frame) -> Pose | None:
         if isinstance(self._own, PhotoPoses):
-            pose, frame.taken = self._own.read(frame)
-            return pose
+            return self._own.read(frame)
         if self._own:
             return self._own.pose_of(frame)
         return self._tagged.get(frame.name)
@@ -81,28 +79,27 @@ class Footage:
             frames = [Frame(0, "", t, None) for t in np.arange(0, _LONGEST_VIDEO_S, 0.4).tolist()]
             posed = _spread([(frame, pose) for frame in frames if (pose := self.own_pose(frame))])
         timed = ((self.time_of(frame), pose) for frame, pose in posed)
-        return [(t, pose) for t, pose in timed if t is not None and pose and is_placed(pose)]
+        return [(t, pose) for t, pose in timed if t is not None and pose and pose.place]
 
     @cached_property
     def _names(self) -> list[str]:
         if self._source is None:
             return [frame.name for frame in self._logged]
-        return list_images(self._source).photos if self._source.is_dir() else [self._source.name]
+        return list_images(self._source).photos
 
     @cached_property
     def _name_counts(self) -> Counter[str]:
         return Counter(map(_last_part, self._names))
 
 
-def is_placed(pose: Pose | None) -> bool:
-    return pose is not None and pose.lat is not None and pose.lon is not None
+def unix_time(date: datetime | None) -> float | None:
+    """A date with no zone counts as UTC."""
+    return date.replace(tzinfo=date.tzinfo or timezone.utc).timestamp() if date else None
 
 
 def apart_m(one: Pose | None, other: Pose | None) -> float:
     """0 unless both have a place."""
-    if not (one and other) or one.lat is None or one.lon is None or other.lat is None or other.lon is None:
-        return 0.0
-    return abs(way_m((one.lat, one.lon), (other.lat, other.lon)))
+    return abs(way_m(one.place, other.place)) if one and other and one.place and other.place else 0.0
 
 
 def tolerance_m(own: Pose) -> float:

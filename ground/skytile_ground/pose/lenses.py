@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skytile_edge.errors import InputError, gist
-from skytile_edge.formats.spreadsheets import read_lines
+from skytile_edge.formats.text import read_text
 from skytile_edge.pose import Lens
 from skytile_edge.sizes import Size
 from skytile_ground.pose.makers import PRIMES_35MM
@@ -70,7 +70,7 @@ def read_calibration(path: Path) -> Calibration:
 
     if not path.is_file():
         raise InputError(f"--calibration is {path}, which is not a file.")
-    text = "".join(read_lines(path, _MAX_CALIBRATION_BYTES)).expandtabs()
+    text = read_text(path, _MAX_CALIBRATION_BYTES).expandtabs()
     try:
         # Every value stays text, which gets past OpenCV's own tags.
         loaded = yaml.load(re.sub(r"(?m)^%YAML.*", "", text), yaml.BaseLoader)
@@ -86,17 +86,14 @@ def read_calibration(path: Path) -> Calibration:
             f"{path} is not a camera's calibration ({problem}). Give YAML or JSON with image_width, "
             "image_height, camera_matrix and distortion_coefficients."
         ) from None
-    is_fisheye = (
-        keys.get("distortion_model") in ("equidistant", "fisheye") or keys.get("fisheye_model") == "1"
-    )
-    if is_fisheye or any(bend[5:]):
+    model = keys.get("distortion_model")
+    if model in ("equidistant", "fisheye") or keys.get("fisheye_model") == "1" or any(bend[5:]):
         raise InputError(
             f"{path} has a fisheye or rational model. Calibrate with k1, k2, p1, p2 and k3 alone."
         )
+    distortion = (*bend, 0, 0, 0, 0, 0)[:5] if any(bend) else ()
     # OpenCV counts from the first pixel's centre.
-    return Calibration(
-        Lens(fx, fy, cx + 0.5, cy + 0.5, (*bend, 0, 0, 0, 0, 0)[:5] if any(bend) else ()), size
-    )
+    return Calibration(Lens(fx, fy, cx + 0.5, cy + 0.5, distortion), size)
 
 
 def _numbers(matrix: Any) -> Any:

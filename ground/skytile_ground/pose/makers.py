@@ -71,12 +71,10 @@ HEIGHTS = (
 THREE_BY_TWO = r"\b(FC6310|FC3411|FC6510|FC6540|L1D-20|L3D-100|ZenmuseP1|X[TL]705|E90|S\.O\.D\.A|Sony)"
 """Cameras whose sensor is 3:2. That of any other whose picture is 16:9 is taken to be 4:3."""
 
-FLIR_TAU, TAU_PIXEL_MM, TAU_SIZES = (
-    r"DJI (FLIR|XT)|\b(Vue|Duo Pro|Tau|thermoMAP)",
-    0.017,
-    ((640, 512), (336, 256)),
-)
+FLIR_TAU = r"DJI (FLIR|XT)|\b(Vue|Duo Pro|Tau|thermoMAP)"
 """Thermal cameras that state their focal length, and nothing true of their sensor."""
+TAU_PIXEL_MM = 0.017
+TAU_SIZES = (640, 512), (336, 256)
 
 PRIMES_35MM = (22, 24, 28, 40, 52, 58, 70, 161, 162, 166, 168)
 """DJI's fixed lenses. By them, a focal length that holds its digital zoom is told from one that does not."""

@@ -12,9 +12,8 @@ from skytile_ground.pose.track import TICK_S, Offset, Track
 from skytile_ground.pose.video_motion import SPAN_S, Move, VideoMotion
 
 _POINTS = np.array([(0.25, 0.4), (0.75, 0.4), (0.25, 0.8), (0.75, 0.8)])  # the top may be sky
-_GAINS = np.geomspace(0.6, 1 / 0.6, 9, dtype=np.float32)[
-    :, None
-]  # the ground need not be at take-off's level
+# The ground need not be at take-off's level.
+_GAINS = np.geomspace(0.6, 1 / 0.6, 9, dtype=np.float32)[:, None]
 _NOISE, _NOISE_ON_THE_AIRFRAME, _NOISE_SHARE = 0.005, 0.012, 0.15  # of the frame's width; and of the flow
 _OUTLIER, _MARGIN, _FITS = 9.0, 6.0, 4.0  # in squares of that noise
 _FIRST, _MOST, _FEWEST, _LEAST_SHARE, _RIVALS = 12, 48, 4, 0.7, 24
@@ -42,10 +41,8 @@ class MotionMatch:
             return
         starts, self.offsets = np.delete(starts, first), self._fitting()
         for _ in range(_MOST - _FIRST):
-            is_done = video.is_spent or (
-                self._shows_change and track.settle(self._times, self.offsets, _GOOD_M)
-            )
-            if is_done or (at := self._most_telling(starts, self.offsets)) is None:
+            is_settled = self._shows_change and track.settle(self._times, self.offsets, _GOOD_M)
+            if is_settled or video.is_spent or (at := self._most_telling(starts, self.offsets)) is None:
                 break
             self._add(video.move(float(starts[at])))
             starts, self.offsets = np.delete(starts, at), self._fitting()

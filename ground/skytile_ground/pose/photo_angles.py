@@ -6,7 +6,7 @@ from dataclasses import replace
 from skytile_edge.boxes import Floats
 from skytile_edge.pose import Pose
 from skytile_ground.geometry import rotations
-from skytile_ground.geometry.earth import wrapped
+from skytile_ground.geometry.earth import compass, wrapped
 from skytile_ground.pose.makers import CONVENTIONS, NADIR, Convention
 from skytile_ground.pose.tags import Tags
 
@@ -19,19 +19,14 @@ def aim_of(tags: Tags) -> Pose | None:
     maker = f"{tags.make} {tags.get('tiff:Make') or ''} {tags.model}".strip()
     for row in CONVENTIONS:
         pitch = tags.number((row.angles or row.airframe or "").format("Pitch"))
-        if (
-            pitch is not None
-            and row.pitches[0] <= pitch <= row.pitches[1]
-            and re.search(row.cameras, maker, re.I)
-        ):
+        is_in_range = pitch is not None and row.pitches[0] <= pitch <= row.pitches[1]
+        if is_in_range and re.search(row.cameras, maker, re.I):
             pose = _on_the_airframe(tags, row, row.airframe) if row.airframe else _in_the_world(tags, row)
             if not row.is_fixed:
                 return pose
-            return replace(
-                pose,
-                yaw_error_deg=tags.number("Camera:IMUYawAccuracy") or _FIXED_YAW_DEG,
-                tilt_error_deg=tags.number("Camera:IMUPitchAccuracy") or _FIXED_TILT_DEG,
-            )
+            yaw_error = tags.number("Camera:IMUYawAccuracy") or _FIXED_YAW_DEG
+            tilt_error = tags.number("Camera:IMUPitchAccuracy") or _FIXED_TILT_DEG
+            return replace(pose, yaw_error_deg=yaw_error, tilt_error_deg=tilt_error)
     return None
 
 
@@ -42,13 +37,13 @@ def _in_the_world(tags: Tags, row: Convention) -> Pose:
         return Pose() if yaw is None else _turned(rotations.matrix(yaw, -pitch, roll or 0), 0, 90, 0)
     nose = tags.number(row.nose) if row.nose else None
     if not (yaw or pitch or roll):  # some aircraft write three zeros whatever the gimbal does
-        return Pose(yaw_deg=nose and nose % 360)
+        return Pose(yaw_deg=compass(nose))
     down, error = -pitch, None
     if yaw is not None and roll and abs(roll) > 90:  # DJI's way to say that it is past nadir
         yaw, down, roll = yaw + 180, 180 - down, wrapped(roll + 180)
     if nose is not None and row.pan_deg < 180:
         yaw, error = _heading(yaw, nose, row.pan_deg) if yaw else (nose, None)  # others write the pitch alone
-    return Pose(yaw_deg=yaw and yaw % 360, pitch_deg=down, roll_deg=roll, yaw_error_deg=error)
+    return Pose(yaw_deg=compass(yaw), pitch_deg=down, roll_deg=roll, yaw_error_deg=error)
 
 
 def _heading(gimbal: float, nose: float, pan_deg: float) -> tuple[float, float | None]:

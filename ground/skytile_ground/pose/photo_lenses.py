@@ -35,19 +35,15 @@ def stated_lens(tags: Tags, size: Size) -> Lens | None:
         aspect = 1.5 if re.search(makers.THREE_BY_TWO, f"{tags.make} {tags.model}", re.I) else None
         nominal = pinhole(focal_px(focal_35mm, size, aspect), size)
     measured = (*_djis(tags, size, nominal), *_skydios(tags, size), *_of_the_focal_plane(tags, size))
-    lens = next(
-        (each for each in measured if each.fx > 0 and (not nominal or agrees(each, nominal))), nominal
-    )
-    return lens and zoomed(lens, zoom, size)
+    plausible = (each for each in measured if each.fx > 0 and (not nominal or agrees(each, nominal)))
+    lens = next(plausible, nominal)
+    return zoomed(lens, zoom, size) if lens else None
 
 
 def thermal_lens(tags: Tags, size: Size) -> Lens | None:
     focal_mm = tags.number("FocalLength")
-    if (
-        focal_mm
-        and size in makers.TAU_SIZES
-        and re.search(makers.FLIR_TAU, f"{tags.make} {tags.model}", re.I)
-    ):
+    is_tau = size in makers.TAU_SIZES and re.search(makers.FLIR_TAU, f"{tags.make} {tags.model}", re.I)
+    if focal_mm and is_tau:
         return pinhole(focal_mm / makers.TAU_PIXEL_MM * zoom_of(tags), size)
     return None
 
@@ -87,10 +83,8 @@ def _of_the_focal_plane(tags: Tags, size: Size) -> Iterator[Lens]:
     per_mm = (tags.number("FocalPlaneXResolution") or 0) / unit_mm
     if per_mm * _LARGEST_PIXEL_MM < 1:
         return
-    calibrated_mm, centre = (
-        tags.number("Camera:PerspectiveFocalLength"),
-        tags.numbers("Camera:PrincipalPoint", 2),
-    )
+    calibrated_mm = tags.number("Camera:PerspectiveFocalLength")
+    centre = tags.numbers("Camera:PrincipalPoint", 2)
     k1, k2, k3, p1, p2 = tags.numbers("Camera:PerspectiveDistortion", 5) or (0,) * 5
     if text(tags.get("Camera:PerspectiveFocalLengthUnits")) != "mm" and calibrated_mm:
         calibrated_mm /= per_mm

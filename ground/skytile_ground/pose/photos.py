@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,9 @@ from skytile_ground.geometry.errors import GPS_M
 from skytile_ground.pose.makers import HEIGHTS
 from skytile_ground.pose.photo_angles import aim_of
 from skytile_ground.pose.photo_lenses import is_pinhole, stated_lens, thermal_lens, zoom_of
-from skytile_ground.pose.series import is_place
-from skytile_ground.pose.source import PoseSource
 from skytile_ground.pose.tags import Tags, number, text
+from skytile_ground.pose_source import PoseSource
+from skytile_ground.series import is_place
 
 _RTK_FIXED, _RTK_M, _NO_FIX_M = 50, 0.1, 100.0
 _QUARTER_TURNS = {1: 0, 6: 1, 3: 2, 8: 3}  # clockwise, by EXIF's orientation; the others mirror
@@ -30,16 +29,17 @@ class PhotoPoses(PoseSource):
         self._root = source if source.is_dir() else source.parent
 
     def pose_of(self, frame: Frame) -> Pose | None:
-        pose, taken = self.read(frame)
-        frame.utc = frame.utc or (taken if taken and taken.tzinfo else None)
+        pose = self.read(frame)
+        if frame.utc is None and frame.taken and frame.taken.tzinfo:
+            frame.utc = frame.taken
         return pose if pose and pose.lat is not None else None
 
-    def read(self, frame: Frame) -> tuple[Pose | None, datetime | None]:
+    def read(self, frame: Frame) -> Pose | None:
         """The frame is given the time too. It has a zone only where the tags give one."""
         try:
             tags = Tags(self._root / frame.name)
         except Exception:  # Pillow raises many kinds, and the log already says if the pixels are unreadable
-            return None, frame.taken
+            return None
         frame.taken = tags.taken
         camera = tags.model or tags.make or None
         photos = f"photos of {camera}" if camera else "photos"
@@ -48,7 +48,7 @@ class PhotoPoses(PoseSource):
         turns = _QUARTER_TURNS.get(tags.exif.get(Base.Orientation) or 1)
         if turns is None or not is_pinhole(tags):
             self.warn(f"Some {photos} are fisheye pictures, panoramas or mirrored. They give no direction.")
-            return _placed(Pose(camera=camera), tags), frame.taken
+            return _placed(Pose(camera=camera), tags)
         aim = aim_of(tags)
         if aim is None and any("pitch" in name for name in tags.xmp):
             self.warn(
@@ -58,13 +58,15 @@ class PhotoPoses(PoseSource):
         size = (frame.size[::-1] if turns % 2 else frame.size) if frame.size else tags.size
         pose = _with_lens(replace(aim or Pose(), camera=camera), tags, size)
         for _ in range(turns):  # as the pixels were, when they were read
-            lens, size = pose.lens and _turned(pose.lens, size), size[::-1]
+            lens = _turned(pose.lens, size) if pose.lens else None
             pose = replace(pose, lens=lens, roll_deg=wrapped((pose.roll_deg or 0) - 90))
-        return _placed(pose, tags), frame.taken
+            size = size[::-1]
+        return _placed(pose, tags)
 
 
 def _with_lens(pose: Pose, tags: Tags, size: Size) -> Pose:
-    pose = replace(pose, lens=stated_lens(tags, size), zoom=zoom if (zoom := zoom_of(tags)) > 1 else None)
+    zoom = zoom_of(tags)
+    pose = replace(pose, lens=stated_lens(tags, size), zoom=zoom if zoom > 1 else None)
     if pose.lens is None and (lens := thermal_lens(tags, size)):
         return replace(pose, lens=lens, supplied=("lens",))
     return pose
@@ -87,10 +89,10 @@ def _placed(pose: Pose, tags: Tags) -> Pose:
     if is_void or stated_m > _NO_FIX_M:
         lat = lon = None
     altitude = _own(tags, "AbsoluteAltitude")
-    if altitude is None and (altitude := number(gps.get(GPS.GPSAltitude, tags.get("exif:GPSAltitude")))):
-        altitude *= (
-            -1 if gps.get(GPS.GPSAltitudeRef, tags.get("exif:GPSAltitudeRef")) in (1, b"\1", "1") else 1
-        )
+    if altitude is None:
+        altitude = number(gps.get(GPS.GPSAltitude, tags.get("exif:GPSAltitude")))
+        if altitude and gps.get(GPS.GPSAltitudeRef, tags.get("exif:GPSAltitudeRef")) in (1, b"\1", "1"):
+            altitude = -altitude
     error_m = stated_m if stated_m > GPS_M else None  # a plain receiver thinks too well of itself
     if _own(tags, "RtkFlag") == _RTK_FIXED or 0 < stated_m <= _RTK_M:
         error_m = _RTK_M
@@ -100,19 +102,16 @@ def _placed(pose: Pose, tags: Tags) -> Pose:
 
 
 def _own(tags: Tags, *names: str) -> float | None:
-    return tags.number(
-        *(f"{maker}:{name}" for maker in ("drone-dji", "drone", "drone-skydio") for name in names)
-    )
+    makers = "drone-dji", "drone", "drone-skydio"
+    return tags.number(*(f"{maker}:{name}" for maker in makers for name in names))
 
 
 def _turned(lens: Lens, size: Size) -> Lens:
     """A quarter turn clockwise."""
-    bend = lens.distortion and (
-        *lens.distortion[:2],
-        lens.distortion[3],
-        -lens.distortion[2],
-        lens.distortion[4],
-    )
+    bend = lens.distortion
+    if bend:
+        k1, k2, p1, p2, k3 = bend
+        bend = k1, k2, p2, -p1, k3
     return Lens(lens.fy, lens.fx, size[1] - lens.cy, lens.cx, bend)
 
 

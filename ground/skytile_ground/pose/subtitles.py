@@ -3,23 +3,25 @@
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
 
 from skytile_edge.errors import InputError
-from skytile_edge.formats.spreadsheets import read_lines
+from skytile_edge.formats.text import read_text
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
 from skytile_edge.sources.containers import open_container
-from skytile_ground.geometry.earth import wrapped
+from skytile_ground.geometry.earth import compass, wrapped
 from skytile_ground.geometry.errors import GPS_M
 from skytile_ground.pose.lenses import focal_px, is_prime, pinhole
-from skytile_ground.pose.series import Series, course_deg, is_place, known
-from skytile_ground.pose.source import COURSE_ERROR_DEG, PoseSource
+from skytile_ground.pose_options import PoseOptions
+from skytile_ground.pose_source import COURSE_ERROR_DEG, PoseSource
+from skytile_ground.series import Series, course_deg, is_place, known
 
 MAX_BYTES = 256 << 20
 _TIME = r"(\d+):(\d\d):(\d\d)[,.](\d{1,3})"
@@ -37,6 +39,7 @@ _DEGREE_M, _REPEATS_S = 111_000, 0.3
 _CROP_ERROR = 0.08  # video may use less of the sensor than its focal length says
 _NOSE_ERROR_DEG = 5.0  # the gimbal follows the aircraft's heading, with a lag
 _SAME_PLACE_DEG = 2e-4
+_NO_PLACE = math.nan, math.nan
 
 
 class Cue(NamedTuple):
@@ -46,9 +49,10 @@ class Cue(NamedTuple):
 
 
 class SubtitlePoses(PoseSource):
-    def __init__(self, name: Path, cues: list[Cue], offset_s: float, follow_course: bool) -> None:
+    def __init__(self, name: Path, cues: list[Cue], options: PoseOptions) -> None:
         super().__init__()
-        self._offset_s, self._follows_course = offset_s, follow_course
+        self._offset_s = (options.pose_offset_s or 0) - (options.camera_delay_ms or 0) / 1000
+        self._follows_course = options.follow_course
         length_s = min(median(cue.end - cue.start for cue in cues), 1.0)
         self._places = Series({1}, reach_s=max(length_s, _REPEATS_S))
         self._rest = Series({2, 4, 5}, reach_s=length_s)
@@ -58,7 +62,7 @@ class SubtitlePoses(PoseSource):
             lat, lon, height, altitude, *camera = (float(values.get(name, "nan")) for name in _COLUMNS)
             if "lon" not in values and cue is cues[-1] and len(cues) > 1:
                 break  # it was cut short
-            self._add_place(cue.start, *((lat, lon) if is_place(lat, lon) else (math.nan,) * 2))
+            self._add_place(cue.start, (lat, lon) if is_place(lat, lon) else _NO_PLACE)
             self._rest.add(cue.start, height, altitude, *camera, *_focal_35mm_and_zoom(values))
             decimals = max(decimals, len(values.get("lat", "").partition(".")[2]))
             has_datum &= "altitude" not in values or "abs_alt" in values
@@ -74,11 +78,11 @@ class SubtitlePoses(PoseSource):
             )
 
     def pose_of(self, frame: Frame) -> Pose | None:
-        t = frame.t + self._offset_s
+        t, size = frame.t + self._offset_s, frame.size
         if not (rest := self._rest.at(t)):
             return None
         height, altitude, yaw, pitch, roll, nose, focal, zoom = map(known, rest)
-        lat, lon = map(known, self._places.at(t) or (math.nan,) * 2)
+        lat, lon = map(known, self._places.at(t) or _NO_PLACE)
         yaw_error = None
         if not self._has_gimbal:
             yaw = pitch = roll = None
@@ -89,29 +93,28 @@ class SubtitlePoses(PoseSource):
         rounding_m = self._rounding_m / math.sqrt(12)
         return Pose(
             lat=lat,
-            lon=lon and wrapped(lon),
+            lon=None if lon is None else wrapped(lon),
             height_m=height,
             altitude_m=altitude,
-            yaw_deg=yaw and yaw % 360,
-            pitch_deg=pitch and -pitch,
+            yaw_deg=compass(yaw),
+            pitch_deg=-pitch if pitch else pitch,
             roll_deg=roll,
-            lens=pinhole(focal_px(focal, frame.size), frame.size, _CROP_ERROR)
-            if focal and frame.size
-            else None,
+            lens=pinhole(focal_px(focal, size), size, _CROP_ERROR) if focal and size else None,
             position_error_m=math.hypot(GPS_M, rounding_m) if lat and rounding_m > 0.1 else None,
             yaw_error_deg=yaw_error,
             zoom=zoom if zoom and zoom > 1 else None,
         )
 
-    def _add_place(self, t: float, lat: float, lon: float) -> None:
+    def _add_place(self, t: float, place: tuple[float, float]) -> None:
         """A fix is repeated for some frames, and is true at the first."""
         places = self._places
-        if not places.rows or places.rows[-1] != (lat, lon) or t - places.times[-1] >= _REPEATS_S:
-            places.add(t, lat, lon)
+        if not places.rows or places.rows[-1] != place or t - places.times[-1] >= _REPEATS_S:
+            places.add(t, *place)
 
 
 def read_cues(path: Path) -> list[Cue]:
-    text = "".join(read_lines(path, MAX_BYTES)).replace("\r", "\n")
+    """FFmpeg's reader and the `srt` package trim each cue, and so hide a last number that was cut short."""
+    text = read_text(path, MAX_BYTES)
     timings = list(_TIMING.finditer(text))
     if not timings:
         raise InputError(f"{path} holds no subtitles: no line reads as 00:00:01,000 --> 00:00:02,000.")
@@ -146,38 +149,28 @@ def _first_clash(cues: list[Cue]) -> int | None:
 def embedded_cues(video: Path) -> list[Cue]:
     """Those before any damage, and before their time starts again."""
     cues: list[Cue] = []
-    try:
-        with open_container(video) as container:
-            for stream in container.streams.subtitles[:1]:
-                _discard(container.streams.video)
-                skipped = 2 * (stream.codec_context.name == "mov_text")  # its length
-                for packet in container.demux(stream):
-                    if packet.pts is not None and packet.time_base and packet.size > skipped:
-                        start, length = (
-                            float((n or 0) * packet.time_base) for n in (packet.pts, packet.duration)
-                        )
-                        cues.append(
-                            Cue(
-                                start, start + length, bytes(packet)[skipped:].decode(errors="replace") + "\n"
-                            )
-                        )
-                        if not are_djis(cues[:1]):
-                            return []
-    except av.FFmpegError:
-        pass
+    with suppress(av.FFmpegError), open_container(video) as container:
+        if not container.streams.subtitles:
+            return []
+        # The gigabytes between the subtitles are then not read from the card. PyAV 14 cannot do this.
+        if hasattr(av.stream, "Discard"):
+            for pictures in container.streams.video:
+                pictures.discard = av.stream.Discard.all
+        stream = container.streams.subtitles[0]
+        skipped = 2 if stream.codec_context.name == "mov_text" else 0  # its length
+        for packet in container.demux(stream):
+            if packet.pts is not None and packet.time_base and packet.size > skipped:
+                start = float(packet.pts * packet.time_base)
+                end = start + float((packet.duration or 0) * packet.time_base)
+                cues.append(Cue(start, end, bytes(packet)[skipped:].decode(errors="replace") + "\n"))
+                if not are_djis(cues[:1]):
+                    return []
     return cues[: _first_clash(cues)]
 
 
-def _discard(streams: Iterable[Any]) -> None:
-    """Then the gigabytes between the subtitles are not read from the card. PyAV 14 cannot do this."""
-    for stream in streams if hasattr(av.stream, "Discard") else ():
-        stream.discard = av.stream.Discard.all
-
-
 def beside(video: Path) -> Path | None:
-    return next(
-        (path for suffix in (".SRT", ".srt", ".Srt") if (path := video.with_suffix(suffix)).is_file()), None
-    )
+    paths = (video.with_suffix(suffix) for suffix in (".SRT", ".srt", ".Srt"))
+    return next(filter(Path.is_file, paths), None)
 
 
 def are_djis(cues: Iterable[Cue]) -> bool:

@@ -11,13 +11,14 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.spreadsheets import MAX_LOG_BYTES, Row, Sheet, read_lines
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
-from skytile_ground.geometry.earth import wrapped
+from skytile_edge.sizes import Size
+from skytile_ground.geometry.earth import compass, wrapped
 from skytile_ground.pose.footage import Footage, apart_m, tolerance_m
 from skytile_ground.pose.lenses import of_fov
-from skytile_ground.pose.series import MAX_GAP_S, Series, course_deg, is_place, known
-from skytile_ground.pose.source import COURSE_ERROR_DEG, PoseSource
 from skytile_ground.pose.table_times import read_times
 from skytile_ground.pose_options import PoseOptions
+from skytile_ground.pose_source import COURSE_ERROR_DEG, PoseSource
+from skytile_ground.series import MAX_GAP_S, Series, course_deg, is_place, known
 
 _TIMES, _NAMES = ("t", "time", "time_s", "utc", "timestamp"), ("image", "frame")
 _COLUMNS = (
@@ -51,15 +52,15 @@ class _Rows:
         self._tilts = names[5:7]
         self.values = [_values(row, names) for row in rows]
 
-    def pose(self, values: Sequence[float], frame: Frame) -> Pose:
+    def pose(self, values: Sequence[float], size: Size | None) -> Pose:
         lat, lon, height, altitude, yaw, pitch, roll, fov = map(known, values)
         pose = Pose(
             lat=lat,
-            lon=lon and wrapped(lon),
+            lon=None if lon is None else wrapped(lon),
             height_m=height,
             altitude_m=altitude,
-            yaw_deg=yaw and yaw % 360,
-            lens=of_fov(fov, frame.size) if fov and frame.size else None,
+            yaw_deg=compass(yaw),
+            lens=of_fov(fov, size) if fov and size else None,
         )
         if not self._are_airframes:
             return replace(pose, pitch_deg=pitch, roll_deg=roll)
@@ -86,14 +87,14 @@ class TimedTable:
         self.warnings: list[str] = []
         self._table, self._follows_course = table, follow_course
 
-    def pose_at(self, t: float, frame: Frame) -> Pose | None:
+    def pose_at(self, t: float, size: Size | None = None) -> Pose | None:
         if not (values := self._series.at(t)):
             return None
         if not self._follows_course:
-            return self._table.pose(values, frame)
+            return self._table.pose(values, size)
         course = course_deg(self._series, t)
         values = [*values[:4], math.nan if course is None else course, *values[5:]]
-        return replace(self._table.pose(values, frame), yaw_error_deg=COURSE_ERROR_DEG)
+        return replace(self._table.pose(values, size), yaw_error_deg=COURSE_ERROR_DEG)
 
 
 class NamedPoses(PoseSource):
@@ -117,7 +118,7 @@ class NamedPoses(PoseSource):
                 f"They have no position. Give each with its folder, as {frame.name}."
             )
             return None
-        pose = self._table.pose(self._rows[names[0]], frame)
+        pose = self._table.pose(self._rows[names[0]], frame.size)
         if own and apart_m(pose, own) > tolerance_m(own):
             self.warn(f"Some frames' own GPS is far from their row of {self._path}. They have no position.")
             return None

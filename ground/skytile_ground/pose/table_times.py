@@ -13,7 +13,7 @@ import numpy as np
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.spreadsheets import Row
-from skytile_ground.pose.series import MAX_GAP_S, STEP_S, Fix, travel_s, way_m
+from skytile_ground.series import MAX_GAP_S, STEP_S, Fix, travel_s, way_m
 
 _DATE_AND_TIME = re.compile(
     r"(.{6,20}?)[ T]+(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? *([AP]M)? *(?:Z|UTC|([-+])(\d\d):?(\d\d)?)?", re.I

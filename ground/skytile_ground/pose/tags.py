@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import ChainMap
 from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 from PIL.ExifTags import IFD, Base
 
 from skytile_edge.sources.image_files import open_picture
-from skytile_ground.pose.xmp import Xmp, jpeg_packets
+from skytile_ground.pose.xmp import Packet, jpeg_packets
 
 _DATE = re.compile(r"(\d{4})\D(\d\d)\D(\d\d)\D(\d\d):?(\d\d):?(\d\d)(?:\.(\d+))?(Z|[-+]\d\d:?\d\d)?")
 
@@ -26,8 +27,11 @@ class Tags:
                 self.exif, self.gps = {**whole, **whole.get_ifd(IFD.Exif)}, dict(whole.get_ifd(IFD.GPSInfo))
             packets = jpeg_packets(content for _, content in getattr(picture, "applist", ()))
         packet = info.get("xmp") or info.get("XML:com.adobe.xmp") or self.exif.get(Base.XMLPacket)
-        xmp = Xmp(packets or ([packet] if isinstance(packet, bytes | str) else []))
-        self.xmp, self.is_damaged = xmp.values, xmp.is_damaged
+        parsed = [Packet(each) for each in packets]
+        if not parsed and isinstance(packet, bytes | str):
+            parsed = [Packet(packet)]
+        self.xmp = ChainMap(*(each.values for each in parsed))
+        self.is_damaged = not all(each.is_whole for each in parsed)
         self.make, self.model = text(self.get("Make")), text(self.get("Model"))
 
     def get(self, name: str) -> Any:

@@ -14,17 +14,18 @@ import numpy as np
 from skytile_edge.boxes import Floats
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
+from skytile_edge.sizes import Size
 from skytile_ground.geometry.cameras import is_aimed
 from skytile_ground.geometry.earth import wrapped
 from skytile_ground.geometry.errors import GPS_M
 from skytile_ground.pose.corrections import Corrections
-from skytile_ground.pose.footage import Footage, apart_m, is_placed, tolerance_m
+from skytile_ground.pose.footage import Footage, apart_m, tolerance_m, unix_time
 from skytile_ground.pose.gps_offset import offsets_by_gps
 from skytile_ground.pose.motion_offset import MotionMatch
-from skytile_ground.pose.source import PoseSource
 from skytile_ground.pose.track import Offset, Track
 from skytile_ground.pose.video_motion import VideoMotion
 from skytile_ground.pose_options import PoseOptions
+from skytile_ground.pose_source import PoseSource
 
 UNIX_FROM_S = 1e8
 """A later time is a date."""
@@ -41,12 +42,12 @@ class FlightLog(Protocol):
     """From its own dates to those of the aircraft's GPS, if it holds both."""
     warnings: list[str]
 
-    def pose_at(self, t: float, frame: Frame) -> Pose | None: ...
+    def pose_at(self, t: float, size: Size | None = None) -> Pose | None: ...
 
 
 class TimedPoses(PoseSource):
     def __init__(self, path: Path, log: FlightLog, options: PoseOptions, footage: Footage) -> None:
-        super().__init__()
+        super().__init__(log.warnings)
         self._path, self._log, self._options, self._footage = path, log, options, footage
         self._given_s, self._delay_s = options.pose_offset_s, (options.camera_delay_ms or 0) / 1000
         self._is_dated, self._is_first = log.span[0] > UNIX_FROM_S, True
@@ -69,9 +70,9 @@ class TimedPoses(PoseSource):
         if not times:
             return None
         t, error_s = times[0]
-        if own and is_placed(own):
+        if own and own.place:
             t, error_s = self._nearest(times, frame, own)
-        pose = self._log.pose_at(t, frame)
+        pose = self._log.pose_at(t, frame.size)
         self._tell_of(t)
         if not pose:
             return None
@@ -83,7 +84,7 @@ class TimedPoses(PoseSource):
                 f"have no position.{advice}"
             )
             return None
-        return self._widened(pose, t, error_s, miss_m, frame).with_camera_of(own)
+        return self._widened(pose, t, error_s, miss_m).with_camera_of(own)
 
     def _times(self, frame: Frame) -> list[Offset]:
         """On the log's clock: one for each setting of the camera's. If there is none, a note says why."""
@@ -171,9 +172,9 @@ class TimedPoses(PoseSource):
 
     def _by_video(self, video: VideoMotion) -> list[Offset]:
         """By its motion. Its date chooses among the offsets that fit, or stands alone where none is known."""
-        frame, match = Frame(0, "", video.duration_s / 2, None, size=video.size), None
-        own, correct = self._footage.own_pose(frame), Corrections(self._options)
-        poses = (self._log.pose_at(t, frame) for t in self._log.times[:: len(self._log.times) // 20 + 1])
+        own = self._footage.own_pose(Frame(0, "", video.duration_s / 2, None, size=video.size))
+        correct, match = Corrections(self._options), None
+        poses = (self._log.pose_at(t, video.size) for t in self._log.times[:: len(self._log.times) // 20 + 1])
         whole = (correct(pose.with_camera_of(own), video.size) for pose in poses if pose)
         if lens := next((pose.lens for pose in whole if is_aimed(pose) and pose.height_m is not None), None):
             match = MotionMatch(self._track, video, lens)
@@ -187,10 +188,9 @@ class TimedPoses(PoseSource):
         elif offset := match.settle(fitting):
             return [offset]
         else:
-            self._why_not = (
-                f"the picture's motion fits {'no single part' if len(fitting) else 'no part'} of it"
-            )
-        if (date := video.date) is None:
+            parts = "no single part" if len(fitting) else "no part"
+            self._why_not = f"the picture's motion fits {parts} of it"
+        if (date := unix_time(video.date)) is None:
             return []
         # Many cameras write their local time as UTC, so a date counts only if no other zone fits.
         dates, (start, end) = self._on_its_clock(date)[-1] + _ZONES_S, self._log.span
@@ -212,15 +212,14 @@ class TimedPoses(PoseSource):
 
     @cached_property
     def _track(self) -> Track:
-        frame, correct = Frame(0, "", 0, None), Corrections(self._options)
-        return Track(self._log.times, lambda t: (pose := self._log.pose_at(t, frame)) and correct(pose, None))
+        return Track(self._log.times, self._log.pose_at, Corrections(self._options))
 
     def _nearest(self, times: Sequence[Offset], frame: Frame, own: Pose) -> Offset:
         """To the frame's own place, which also gives the fraction of a second that a photo's time lacks."""
 
         def miss_m(t: float) -> float:
-            pose = self._log.pose_at(t, frame)
-            return apart_m(pose, own) if is_placed(pose) else math.inf
+            pose = self._log.pose_at(t)
+            return apart_m(pose, own) if pose and pose.place else math.inf
 
         best = min(times, key=lambda each: miss_m(each.s))
         if not self._footage.is_stills or (self._footage.time_of(frame) or 0) % 1:
@@ -228,10 +227,10 @@ class TimedPoses(PoseSource):
         slide = min(_WITHIN_A_SECOND, key=lambda each: math.hypot(miss_m(best.s + each), _SLIDE_M_S * each))
         return Offset(best.s + slide)
 
-    def _widened(self, pose: Pose, t: float, error_s: float, miss_m: float, frame: Frame) -> Pose:
+    def _widened(self, pose: Pose, t: float, error_s: float, miss_m: float) -> Pose:
         """For the doubt of its time, and for how far it is from the frame's own place."""
         more_m = miss_m / 2 if miss_m > _NOTABLE_M else 0.0
-        others = (self._log.pose_at(t + each, frame) for each in (-error_s, error_s) if each)
+        others = (self._log.pose_at(t + each) for each in (-error_s, error_s) if each)
         if near := list(filter(None, others)):
             more_m = max(more_m, *(apart_m(pose, each) for each in near))
             turn_deg = max(abs(wrapped((each.yaw_deg or 0) - (pose.yaw_deg or 0))) for each in near)
@@ -250,8 +249,6 @@ class TimedPoses(PoseSource):
                 "it have no position."
             )
         self._is_first = False
-        for note in self._log.warnings:
-            self.warn(note)
 
 
 def _date(t: float) -> str:

@@ -10,6 +10,7 @@ from skytile_edge.boxes import Floats
 from skytile_edge.pose import Pose
 from skytile_ground.geometry import rotations
 from skytile_ground.geometry.earth import Plane
+from skytile_ground.pose.corrections import Corrections
 
 TICK_S = 0.1
 """Between the offsets that are tried."""
@@ -27,7 +28,9 @@ class Offset(NamedTuple):
 class Track:
     """A row is metres north, east and up, and then the camera's axes. What is unknown is NaN."""
 
-    def __init__(self, times: Sequence[float], pose_at: Callable[[float], Pose | None]) -> None:
+    def __init__(
+        self, times: Sequence[float], pose_at: Callable[[float], Pose | None], correct: Corrections
+    ) -> None:
         kept = [times[0]]
         for t in times:
             if t - kept[-1] > _MAY_BE_GAP_S:
@@ -35,7 +38,9 @@ class Track:
             if t - kept[-1] > _EVERY_S:
                 kept.append(t)
         kept.append(max(times[-1], kept[-1] + 0.001))
-        poses = [pose if (pose := pose_at(t)) and pose.lat is not None else None for t in kept]
+        poses = [
+            correct(pose, None) if pose and pose.lat is not None else None for pose in map(pose_at, kept)
+        ]
         self.poses = list(filter(None, poses))
         first = self.poses[0] if self.poses else Pose()
         self._plane, self.times = Plane(first.lat or 0, first.lon or 0), np.array(kept)
@@ -58,9 +63,8 @@ class Track:
         """Evenly through each of its sorties."""
         known = self.times[np.isfinite(self._rows[:, 0])]
         sorties = np.split(known, np.flatnonzero(np.diff(known) > _APART_S + 2 * margin_s) + 1)
-        return np.concatenate(
-            [np.arange(each[0] - margin_s, each[-1] + margin_s, TICK_S) for each in sorties]
-        )
+        ticks = [np.arange(each[0] - margin_s, each[-1] + margin_s, TICK_S) for each in sorties]
+        return np.concatenate(ticks)
 
     def settle(self, times: Floats, offsets: Floats, tolerance_m: float) -> Offset | None:
         """The first of `offsets`, if every other gives frames at these times much the same poses."""
@@ -78,7 +82,6 @@ class Track:
 
 
 def _row(pose: Pose) -> list[float | None]:
-    axes = rotations.matrix(
-        pose.yaw_deg or 0, 90 if pose.pitch_deg is None else pose.pitch_deg, pose.roll_deg or 0
-    )
+    pitch_deg = 90 if pose.pitch_deg is None else pose.pitch_deg
+    axes = rotations.matrix(pose.yaw_deg or 0, pitch_deg, pose.roll_deg or 0)
     return [pose.lat, pose.lon, math.nan if pose.height_m is None else pose.height_m, *axes.ravel()]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from datetime import datetime, timezone
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +11,7 @@ import numpy as np
 
 from skytile_edge.boxes import Floats
 from skytile_edge.errors import DamagedSourceError
+from skytile_edge.formats.pose_record import utc_from_json
 from skytile_edge.frame import Frame
 from skytile_edge.sources.decoded import DecodedPictures
 from skytile_edge.sources.source import Frames
@@ -37,7 +37,10 @@ class VideoMotion:
     """Times are the frames' own `t`."""
 
     def __init__(self, path: Path) -> None:
-        self._path, (self._container, self._stream) = path, open_video_stream(path)
+        self._path = path
+        self._container, self._stream = open_video_stream(path)
+        self.date = utc_from_json(self._container.metadata.get("creation_time"))
+        """Of its start, as the container has it."""
         self._stream.codec_context.thread_type = "AUTO"
         self._first_s: float | None = None
         self._decoded_px = 0
@@ -46,14 +49,6 @@ class VideoMotion:
         self.size = self._stream.codec_context.width, self._stream.codec_context.height
         with closing(self._frames(None)) as frames:
             self.size = next((frame.size for frame in frames if frame.size), self.size)
-
-    @property
-    def date(self) -> float | None:
-        """The Unix time that the container gives for its start."""
-        with suppress(KeyError, ValueError):
-            date = datetime.fromisoformat(self._container.metadata["creation_time"].replace("Z", "+00:00"))
-            return date.replace(tzinfo=date.tzinfo or timezone.utc).timestamp()
-        return None
 
     @property
     def is_spent(self) -> bool:

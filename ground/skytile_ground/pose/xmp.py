@@ -36,36 +36,23 @@ def jpeg_packets(segments: Iterable[bytes]) -> list[bytes]:
     return [*packets, *extended.values()]
 
 
-class Xmp:
-    """Values by `prefix:name`, or `prefix:name/field`, in lower case. A list's items are joined by commas."""
-
-    def __init__(self, packets: Iterable[bytes | str]) -> None:
-        self.values: dict[str, str] = {}
-        self.is_damaged = False
-        for packet in packets:
-            text = packet.decode(errors="replace") if isinstance(packet, bytes) else packet
-            parser = _Packet()
-            self.is_damaged |= not parser.parse(text)
-            self.values = parser.values | self.values
-
-
-class _Packet:
+class Packet:
     """Cameras use prefixes that they never declare, so the namespaces are followed here and not by expat."""
 
-    def __init__(self) -> None:
+    def __init__(self, content: bytes | str) -> None:
         self.values: dict[str, str] = {}
+        """By `prefix:name`, or `prefix:name/field`, in lower case. A list's items are joined by commas."""
+        self.is_whole = False
         self._namespaces: dict[str, str] = {}
         self._open: list[str] = []
-        self._text, self._has_ended = "", False
-
-    def parse(self, text: str) -> bool:
-        """Whether it is whole. Inside an element of ours there can be no DTD, and so no entity."""
+        self._text = ""
+        text = content.decode(errors="replace") if isinstance(content, bytes) else content
         parser = expat.ParserCreate()
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler, parser.buffer_text = self._characters, True
+        # Inside an element of ours there can be no DTD, and so no entity.
         with suppress(expat.ExpatError):  # anything may follow a packet's end
             parser.Parse("<packet>" + _BARE_AMPERSAND.sub("&amp;", _NOT_CONTENT.sub("", text)))
-        return self._has_ended
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         self._namespaces |= {key[6:]: value for key, value in attributes.items() if key.startswith("xmlns:")}
@@ -80,7 +67,7 @@ class _Packet:
 
     def _end(self, name: str) -> None:
         key, value, self._text = self._open.pop(), self._text.strip(), ""
-        self._has_ended |= name.endswith(":RDF")
+        self.is_whole |= name.endswith(":RDF")
         if key and value:
             is_next_item = name.endswith(":li") and key in self.values
             self.values[key] = f"{self.values[key]},{value}" if is_next_item else value

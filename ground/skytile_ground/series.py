@@ -50,11 +50,8 @@ class Series:
         return abs((t - self.times[after - 1]) * (self.times[after] - t)) / 2 if self.times else 0.0
 
     def at(self, t: float) -> Sequence[float] | None:
-        times = self.times
-        if (
-            not times
-            or not times[0] - self.reach_s - _SAME_TIME_S <= t <= times[-1] + self.reach_s + _SAME_TIME_S
-        ):
+        times, reach_s = self.times, self.reach_s + _SAME_TIME_S
+        if not times or not times[0] - reach_s <= t <= times[-1] + reach_s:
             return None
         after = bisect_right(times, t + _SAME_TIME_S)
         if len(times) == 1 or (after and t - times[after - 1] <= _SAME_TIME_S):

@@ -1,7 +1,5 @@
 """What every source of poses is opened as."""
 
-from abc import ABC, abstractmethod
-
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
 
@@ -9,20 +7,19 @@ COURSE_ERROR_DEG = 12.0
 """An aircraft crabs into the wind, and slides through its turns."""
 
 
-class PoseSource(ABC):
+class PoseSource:
+    """This one has no poses, and only says why."""
+
     is_live = False
     """Asked again a little later, it may know better."""
 
-    def __init__(self) -> None:
-        self.warnings: list[str] = []
-        """What the user should be told. It may grow during a run."""
+    def __init__(self, warnings: list[str] | None = None) -> None:
+        self.warnings = [] if warnings is None else warnings
+        """What the user should be told. Its parts and its reader share the list, which grows during a run."""
 
-    @abstractmethod
     def pose_of(self, frame: Frame) -> Pose | None:
         """It never waits, and reads no pixels."""
-
-    def close(self) -> None:  # noqa: B027 - few have anything to close
-        pass
+        return None
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:
