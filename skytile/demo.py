@@ -59,7 +59,7 @@ class Way:
 
     def by_size(self) -> dict[int, tuple[int, int]]:
         """The targets, and those that were found, by whole pixels."""
-        sizes, found = size_px(self.aligned.truth.xyxy).round(), self.aligned.matcher.matches().found
+        sizes, found = size_px(self.aligned.truth.xyxy).round(), self.aligned.matcher.found
         return {int(px): (int((sizes == px).sum()), int(found[sizes == px].sum())) for px in np.unique(sizes)}
 
 
