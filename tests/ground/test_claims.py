@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime, timezone
+from functools import cache
 
 import numpy as np
 import pytest
@@ -101,12 +102,17 @@ def flown(tmp_path, sortie, seed):
     return errors.error_m / errors.radius_m, covered_m2(found) / shapely.union_all(truth).area
 
 
+@pytest.fixture(scope="module")
+def flown_once(tmp_path_factory):
+    return cache(lambda sortie, seed: flown(tmp_path_factory.mktemp("flown"), sortie, seed))
+
+
 @pytest.mark.parametrize("seeds", [range(1, 2), pytest.param(range(10), marks=pytest.mark.slow)], ids=len)
 @pytest.mark.parametrize(
     "sortie", [photos, subtitled_video, pytest.param(camera_and_flight_log, marks=pytest.mark.ground)]
 )
-def test_positions_and_coverage_hold(tmp_path, sortie, seeds):
-    radii, shares = zip(*(flown(tmp_path, sortie, seed) for seed in seeds), strict=True)
+def test_positions_and_coverage_hold(flown_once, sortie, seeds):
+    radii, shares = zip(*(flown_once(sortie, seed) for seed in seeds), strict=True)
     assert (np.concatenate(radii) <= 1).mean() >= 0.9
     assert np.concatenate(radii).max() < 3
     assert 0.5 < min(shares) <= max(shares) <= 1

@@ -9,7 +9,15 @@ import pytest
 import skytile
 from benchmarks.positions import object_errors, read_points, run_on_points
 from benchmarks.surveys import Shot, hills, lanes, pose_errors, scattered, write_hills, write_run
-from tests.ground.worlds import CAMERA, LANDS, covered_m2, errors_of, on_land, rewrite
+from tests.ground.worlds import (
+    CAMERA,
+    LANDS,
+    covered_m2,
+    each_photo_is_matched_once,  # noqa: F401
+    errors_of,
+    on_land,
+    rewrite,
+)
 from tests.paths import SHARED
 
 BRIGHTON = SHARED / "data" / "geo" / "brighton"

@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 import subprocess
+from itertools import combinations
 from xml.etree import ElementTree
 
 import numpy as np
@@ -24,7 +25,12 @@ from benchmarks.surveys import (
     write_hills,
     write_run,
 )
-from tests.ground.worlds import errors_of
+from skytile_edge.formats.predictions import read_predictions
+from skytile_ground.objects.coverage import Coverage
+from tests.ground.worlds import (
+    each_photo_is_matched_once,  # noqa: F401
+    errors_of,
+)
 from tests.paths import SHARED, lacking
 from tests.photos import attributes, write_photo
 
@@ -303,3 +309,27 @@ def test_the_report_has_the_map(written, tmp_path, was_counted):
     page = (tmp_path / "a.html").read_text()
     assert "&lt;b&gt;" in page and "<b>" not in page and "://" not in page and "hectares covered" in page
     assert f"{written.objects[0].lat:.6f}" in page
+
+
+@pytest.mark.report
+def test_ids_of_close_objects_do_not_cover_each_other_in_the_report(tmp_path, random):
+    from skytile_study.report.maps import map_section
+
+    huddle = np.array([[x, y, 0] for x in (0, 0.7, 1.4) for y in (0, 0.7, 1.4)])
+    targets = np.vstack([huddle, [200, 0, 0]])
+    write_run(tmp_path / "run", [Shot(0, 0), Shot(200, 0)], np.zeros((2, 6)), targets, random)
+    (chart,) = map_section("run", read_predictions(tmp_path / "run")).figures
+    chart.plot.figure.draw_without_rendering()
+    extents = {text.get_text(): text.get_window_extent() for text in chart.plot.figure.axes[0].texts}
+    assert "10" in extents and len(extents) > 3
+    assert not any(a.overlaps(b) for a, b in combinations(extents.values(), 2))
+
+
+def test_a_band_is_named_by_a_round_figure_that_is_never_too_fine():
+    assert [Coverage(cm, 1, None).rounded_cm for cm in (49.98, 6.81, 6.8, 0.2, 100)] == [
+        50,
+        6.9,
+        6.8,
+        0.2,
+        100,
+    ]

@@ -3,6 +3,7 @@
 import csv
 from collections import defaultdict
 from functools import cache
+from hashlib import sha256
 from itertools import combinations
 
 import av
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 import skytile
+from skytile_edge.backends.base import Backend
 from skytile_edge.sinks.drawing import draw_record
 from skytile_edge.sinks.trails import Trails
 from tests.paths import SHARED, SHARED_ONNX
@@ -182,10 +184,41 @@ def real_bundle(tmp_path_factory):
     )
 
 
+@pytest.fixture(scope="module")
+def known_tiles():
+    return {}
+
+
+@pytest.fixture
+def options(request, known_tiles, monkeypatch):
+    """In a crowd, zoom falls back on the plain run's tiles, so the network is asked about each only once.
+
+    A deadline's planner goes by the network's time, and gets no such help.
+    """
+
+    def remembering(infer):
+        def infer_new(backend, tiles, class_mask):
+            keys = [(backend.config.role, backend.variant, sha256(tile).digest()) for tile in tiles]
+            if new := [at for at, key in enumerate(keys) if key not in known_tiles]:
+                outputs = infer(backend, tiles[new], class_mask)
+                known_tiles.update(
+                    {keys[at]: [each[n].copy() for each in outputs] for n, at in enumerate(new)}
+                )
+            return list(map(np.stack, zip(*(known_tiles[key] for key in keys), strict=True)))
+
+        return infer_new
+
+    if "deadline_ms" not in request.param:
+        for kind in Backend.__subclasses__():
+            monkeypatch.setattr(kind, "infer", remembering(kind.infer))
+    return request.param
+
+
 WAYS = pytest.mark.parametrize(
     "options",
     [{"track": True}, {"deadline_ms": 1}, {"track": True, "zoom": False}, {"deadline_ms": 1, "zoom": False}],
     ids=str,
+    indirect=True,
 )
 
 

@@ -14,11 +14,14 @@ import skytile
 from benchmarks.positions import read_points, run_on_points
 from skytile_edge.sources.arrays import open_arrays
 from skytile_ground.review.reviewer import Reviewer
+from skytile_ground.saved import folder
+from tests.flights import wait_until
+from tests.ground.worlds import each_photo_is_matched_once  # noqa: F401
 from tests.paths import SHARED
 from tests.photos import write_photo
 from tests.toys import scene
 from tests.videos import write_video
-from tests.viewer.runs import Client, judge, saved_count, write_run
+from tests.viewer.runs import FRAMES, Client, judge, line_of, saved_count, write_run
 
 BRIGHTON = SHARED / "data" / "geo" / "brighton"
 NAMES = [f"DJI_{number:04d}.JPG" for number in range(18, 23)]
@@ -113,6 +116,55 @@ def test_a_videos_own_frames_may_stand_in_for_it(toy_bundle, tmp_path):
     assert {bool(each.crop) for each in skytile.objects(tmp_path / "run", source=tmp_path / "frames")} == {
         True
     }
+
+
+@pytest.fixture
+def counts(monkeypatch):
+    """One entry for each count that is made, and not read."""
+    made, count = [], folder.count_objects
+    monkeypatch.setattr(folder, "count_objects", lambda *given: made.append(given) or count(*given))
+    return made
+
+
+def test_the_saved_count_is_read_until_the_log_an_option_or_a_file_changes(tmp_path, counts):
+    run, files = write_run(tmp_path), [tmp_path / name for name in ("a.kml", "a.geojson", "a.csv")]
+
+    def results():
+        found = skytile.objects(run, out=files, mot_out=tmp_path / "mot.txt", force=True)
+        return found.objects, found.to_dict(), [path.read_bytes() for path in found.written]
+
+    assert (results() == results(), len(counts)) == (True, 1)
+    judge(run, (1, "rejected"))
+    assert (skytile.objects(run).rejected, len(counts)) == (1, 1)
+    skytile.objects(run, gps_error_m=5)
+    assert len(counts) == 2
+    with (run / "predictions.jsonl").open("a") as log:
+        print(json.dumps(line_of(FRAMES)), file=log)
+    assert (skytile.objects(run).objects[0].sightings, len(counts)) == (FRAMES + 1, 3)
+    (tmp_path / "images").rename(tmp_path / "out")
+    assert saved_count(run), "the page and the report go on with it"
+    skytile.objects(run)
+    assert len(counts) == 4
+
+
+def test_a_count_is_out_of_date_once_its_options_are_edited_or_its_run_has_ended(tmp_path):
+    run = write_run(tmp_path, ended=None)
+    for name, change in (("run.json", {"ended": "complete"}), ("objects/options.json", {"min_sightings": 9})):
+        skytile.objects(run)
+        assert saved_count(run)
+        (run / name).write_text(json.dumps(json.loads((run / name).read_text()) | change))
+        assert saved_count(run) is None
+
+
+@pytest.mark.view
+def test_the_page_has_each_warning_once_and_none_of_poses_that_were_replaced(tmp_path):
+    run = write_run(tmp_path, warnings=["No lens.", "A slow disk."], warning_topics=["pose", "output"])
+    found = skytile.objects(run, gps_error_m=5)
+    with skytile.view(run, serve=0) as viewer:
+        client = Client(viewer.url)
+        wait_until(lambda: not client.get("state")["is_reading"])
+        shown = client.get("state")["run"]["warnings"]
+    assert (shown, shown[0], "No lens." in shown) == (list(found.warnings), "A slow disk.", False)
 
 
 def test_an_option_is_kept_until_it_is_changed(cli, tmp_path):

@@ -2,14 +2,17 @@
 
 import json
 from dataclasses import replace
+from hashlib import sha256
 
 import numpy as np
+import pytest
 import shapely
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from benchmarks.positions import Errors
 from benchmarks.surveys import ORIGIN, degrees, hills
+from skytile_ground.alignment import features
 from skytile_ground.geometry.earth import Plane
 
 CAMERA = {"size": (960, 720), "lens": (930, 930, 480, 360, 0, 0, 0, 0, 0)}
@@ -62,3 +65,27 @@ def rewrite(run, change, **info):
     log.write_text("".join(f"{json.dumps(line)}\n" for line in lines if line))
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | info))
     return run
+
+
+_FEATURES, _MATCHES = {}, {}
+
+
+@pytest.fixture(autouse=True)
+def each_photo_is_matched_once(monkeypatch):
+    """Many tests count the same real photos. Equal pixels give equal features, and those equal matches."""
+    find, match = features._features, features._matched
+
+    def features_of(image):
+        key = sha256(image.tobytes()).digest()
+        if key not in _FEATURES:
+            _FEATURES[key] = find(image)
+        return _FEATURES[key]
+
+    def matched(ours, theirs, *how):
+        key = id(ours), id(theirs), *how
+        if key not in _MATCHES:
+            _MATCHES[key] = match(ours, theirs, *how)
+        return _MATCHES[key]
+
+    monkeypatch.setattr(features, "_features", features_of)
+    monkeypatch.setattr(features, "_matched", matched)

@@ -3,6 +3,7 @@
 import queue
 import threading
 from contextlib import contextmanager
+from unittest import mock
 
 import skytile
 from skytile_edge.pose import Lens, Pose
@@ -25,7 +26,15 @@ def frame_of(index):
 @contextmanager
 def camera(bundle, **options):
     """A run whose frames come when the test calls `send`. `send(None)` ends it."""
-    frames, done = queue.SimpleQueue(), queue.SimpleQueue()
+    from skytile_viewer.live import LiveView
+
+    frames, done, noted = queue.SimpleQueue(), queue.SimpleQueue(), threading.Semaphore(0)
+    consume = LiveView.consume
+
+    def consume_and_tell(view, finished):
+        consume(view, finished)
+        noted.release()
+
     options = {"serve": 0, "track": True, "conf": 0.01} | options
     stream = skytile.stream(bundle, iter(frames.get, None), **options)
     thread = threading.Thread(target=lambda: list(map(done.put, stream)))
@@ -35,12 +44,14 @@ def camera(bundle, **options):
         frames.put(None if index is None else frame_of(index))
         if index is not None:
             found = done.get(timeout=30)[1]
+            assert noted.acquire(timeout=30)
             threading.Event().wait(0.09)  # finds are noted about twelve times a second
             return found
         return None
 
     try:
-        yield stream, send
+        with mock.patch.object(LiveView, "consume", consume_and_tell):
+            yield stream, send
     finally:
         frames.put(None)
         thread.join()

@@ -156,7 +156,7 @@ def test_a_basemap_lies_where_its_crs_says(tmp_path):
     (east,), (north,) = transform("EPSG:4326", "EPSG:32632", [8], [47])
     ground = np.zeros((3, 200, 200), np.uint8)
     ground[0, :100, 100:] = 255  # red to the north-east of 47° N, 8° E
-    place = {"crs": "EPSG:32632", "transform": rasterio.transform.from_origin(east - 100, north + 100, 1, 1)}
+    place = {"crs": "EPSG:32632", "transform": rasterio.Affine(1, 0, east - 100, 0, -1, north + 100)}
     with rasterio.open(tmp_path / "o.tif", "w", "GTiff", 200, 200, 3, dtype="uint8", **place) as file:
         file.write(ground)
     run = write_run(tmp_path)

@@ -18,7 +18,7 @@ from skytile_edge.formats.runlog import RunLog
 from skytile_edge.sinks.record import recorded_frame
 from skytile_edge.sources.identity import is_another_picture, is_another_source
 from skytile_edge.sources.image_files import read_pixels
-from skytile_edge.sources.images import SUFFIXES
+from skytile_edge.sources.photo_folder import SUFFIXES
 from skytile_edge.tiling.pixels import stretched_bgr
 from skytile_edge.tiling.stretch import Stretch
 

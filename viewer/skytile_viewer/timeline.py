@@ -41,7 +41,7 @@ class Timeline:
         if aligned is None:
             return
         of_model = {scored: own for own, scored in reversed(aligned.classes.of_model.items())}
-        self._false = run.boxes[aligned.scored[run.boxes.frame]][aligned.matcher.matches().false]
+        self._false = run.boxes[aligned.scored[run.boxes.frame]][aligned.matcher.false]
         order = np.argsort(aligned.truth.frame, kind="stable")
         self._truth, self._names = aligned.truth[order], aligned.classes.names
         self._regions = aligned.regions[np.argsort(aligned.regions.frame, kind="stable")]

@@ -17,7 +17,8 @@ from skytile_edge.formats.runlog import RunLog
 from skytile_edge.sinks import record
 from skytile_edge.sources.identity import is_another_picture, is_another_source
 from skytile_edge.sources.image_files import read_pixels
-from skytile_edge.sources.images import SUFFIXES, is_stills
+from skytile_edge.sources.images import is_stills
+from skytile_edge.sources.photo_folder import SUFFIXES
 from skytile_edge.sources.seeking import VideoSeeker
 from skytile_edge.sources.video import open_video
 from skytile_edge.tiling.pixels import as_bgr

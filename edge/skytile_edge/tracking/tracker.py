@@ -95,7 +95,8 @@ class Tracker:
         seen = Sightings.of(rows[kept], cut_sides(rows[kept], looked))
         links = self._match(seen, is_whole) if len(kept) and len(self.tracks) else None
         if is_whole:
-            searched = ((self.tracks["centre"] > 0) & (self.tracks["centre"] < self._frame)).all(axis=1)
+            is_inside = (self.tracks["centre"] > 0) & (self.tracks["centre"] < self._frame)
+            searched = np.asarray(is_inside[:, 0] & is_inside[:, 1])
         elif searched is None:
             searched = in_any(looked, kalman.boxes_of(self.tracks), self._frame)
         if self._may_be_cut and not (links and self._is_same_scene(links, seen, searched)):

@@ -11,7 +11,7 @@ import numpy as np
 from skytile_edge.boxes import at_edge
 from skytile_edge.formats.predictions import Predictions
 from skytile_ground.objects.coverage import Coverage
-from skytile_ground.objects.sightings import Sighting
+from skytile_ground.objects.sightings import Sighting, sighting_of
 
 
 @dataclass(frozen=True)
@@ -140,5 +140,6 @@ def summarise(run: Predictions, has_voted: bool) -> tuple[list[TrackedObject], d
         )
         for each, view in enumerate(best)
     ]
-    views = zip(objects, run.lines[boxes.frame[best]].tolist(), boxes.class_id[best].tolist(), strict=True)
-    return objects, {each.id: (line, *each.box, class_id) for each, line, class_id in views}  # type: ignore[misc]
+    lines = run.lines[boxes.frame[best]].tolist()
+    rows = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id])[best].tolist()
+    return objects, dict(zip(ids.tolist(), map(sighting_of, lines, rows), strict=True))

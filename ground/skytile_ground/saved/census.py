@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +67,8 @@ def read_matches(path: Path) -> Matches:
 
 
 def _object(values: dict[str, Any]) -> TrackedObject:
-    return TrackedObject(**values | {"box": tuple(values["box"]), "path": tuple(map(tuple, values["path"]))})
+    box, path = tuple(values["box"]), tuple(map(tuple, values["path"]))
+    return replace(TrackedObject(**values), box=box, path=path)
 
 
 def _npz(**arrays: Any) -> bytes:
