@@ -15,7 +15,6 @@ from skytile_edge.errors import InputError, gist
 from skytile_edge.libraries import library
 from skytile_ground.geometry.earth import Plane, metres_per_degree, wrapped
 
-NO_TERRAIN = "none"
 REACH_M = 2000.0
 """No ray is followed farther."""
 _PATCH_DEG, _PATCH_M, _PATCH_PX = 0.01, REACH_M + 600, 2048
