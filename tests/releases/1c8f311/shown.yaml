@@ -156,7 +156,7 @@ program: |
   score = skytile.score("located", "labels.json", conf=0.5)
   scored = printed("score located --labels labels.json --false-per-frame 1 --json")
 
-  bundle = skytile.export("best.onnx", "zoomed", imgsz=320, tiles="3x3", zoom=True)
+  bundle = skytile.export("best.onnx", "zoomed", imgsz=192, tiles="4x4", zoom=True)
   bench = printed("bench zoomed frames --frames 1 --json")
   pathlib.Path("bench.json").write_text(json.dumps(bench))
   scheduled = skytile.Scheduler(skytile.load("zoomed"), deadline_ms=50)(cv2.imread("frame.jpg"), t=0.0)
