@@ -1,38 +1,61 @@
 """`bench`: joins a model and some frames to the timer."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
+from skytile.bench_options import BenchOptions
 from skytile.loading import check_unchanged, load_model
 from skytile.sources import Source, open_frames
 from skytile_edge.declaration import StrPath
+from skytile_edge.detectors.detector import Detector
 from skytile_edge.detectors.tiled import TiledModel
+from skytile_edge.errors import LOG
 from skytile_edge.formats.bundle import Bundle
-from skytile_edge.options import ModelOptions
+from skytile_edge.sinks.totals import saturation_warnings
 from skytile_edge.sizes import Size, format_size
 from skytile_edge.sources import sample_frames
-from skytile_edge.timing import IMAGES_HELD, frames_to_time, run_benchmark
+from skytile_edge.sources.pattern import pattern_frame
+from skytile_edge.tiling.plan import SHRINKS
+from skytile_edge.timing import time_detector
+
+_IMAGES_HELD = 8  # they count towards the peak memory
 
 
 def bench(
     model: StrPath | Bundle | TiledModel[Any],
     source: Source | None = None,
     *,
-    frames: int | None = None,
-    seconds: float | None = None,
     on_start: Callable[[TiledModel[Any], Size], None] = lambda model, size: None,
     on_frame: Callable[[], None] = lambda: None,
     **options: Any,
 ) -> dict[str, Any]:
     """Time a model, tiled beside whole-frame, and return what `skytile bench --json` prints.
 
-    With no `source` it times a drawn pattern. `options` are those of `load`.
+    With no `source` it times a drawn pattern. `options` are `frames` or `seconds`, and those of `load`.
     """
-    frames, settings = frames_to_time(frames, seconds), ModelOptions(**options)
-    images = [] if source is None else sample_frames(open_frames(source, IMAGES_HELD), IMAGES_HELD)
-    size = format_size((images[0].shape[1], images[0].shape[0])) if images else None
-    if isinstance(model, TiledModel):
-        check_unchanged(settings)
-        return run_benchmark(model, images, frames, seconds, on_start, on_frame)
-    with load_model(model, settings, size) as loaded:
-        return run_benchmark(loaded, images, frames, seconds, on_start, on_frame)
+    asked = BenchOptions(**options)
+    images = [] if source is None else sample_frames(open_frames(source, _IMAGES_HELD), _IMAGES_HELD)
+    with ExitStack() as stack:
+        if isinstance(model, TiledModel):
+            check_unchanged(asked)
+        else:
+            frame = format_size((images[0].shape[1], images[0].shape[0])) if images else None
+            model = stack.enter_context(load_model(model, asked, frame))
+        timed = images or [pattern_frame(model.bundle.manifest.tiling.frame)]
+        size = timed[0].shape[1], timed[0].shape[0]
+        notes = list(model.warnings)
+        if model.plan(size).shrinks:
+            notes.append(SHRINKS)
+        for note in notes:
+            LOG.warning(note)
+        on_start(model, size)
+        # A drawn pattern has no targets to miss, and crowds a graph as no ground does.
+        if isinstance(model, Detector) and not images:
+            stack.enter_context(model.single_passes())
+        report = time_detector(model, timed, asked.frames_to_time, asked.seconds, on_frame)
+    saturated = report["saturated_frames"] if images else 0
+    crowded = saturation_warnings(saturated, report["frames"], model.settings)
+    for note in crowded:
+        LOG.warning(note)
+    return report | {"real_frames": bool(images), "warnings": notes + crowded}

@@ -4,7 +4,6 @@ import time
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from itertools import cycle, islice
 from typing import Any
 
@@ -15,61 +14,17 @@ from skytile_edge.detections import Detections, Found
 from skytile_edge.detectors.crowding import time_crowding
 from skytile_edge.detectors.detector import Detector
 from skytile_edge.detectors.tiled import TiledModel
-from skytile_edge.errors import LOG, InputError
-from skytile_edge.options import BENCH_FRAMES
 from skytile_edge.percentiles import spread
 from skytile_edge.sensors.device import peak_memory_mb
 from skytile_edge.sensors.monitor import Monitor, summarise
 from skytile_edge.sensors.reading import Reading
-from skytile_edge.sinks.totals import saturation_warnings
-from skytile_edge.sizes import Size, format_size
-from skytile_edge.sources.pattern import pattern_frame
-from skytile_edge.tiling.plan import SHRINKS, TilePlan
+from skytile_edge.sizes import format_size
+from skytile_edge.tiling.plan import TilePlan
 
 WARM_UP_FRAMES = 3
-IMAGES_HELD = 8  # they count towards the peak memory
-_LONGEST_S = 86400
 _WHOLE_FRAME_SAMPLES = 100
 _READING_EVERY_S = 0.25
 _PERIODS = 10
-
-
-def frames_to_time(frames: int | None, seconds: float | None) -> int | None:
-    """None where the time is given instead."""
-    if frames is not None and seconds is not None:
-        raise InputError("Give --frames or --seconds, not both.")
-    if seconds is not None and not 0 < seconds <= _LONGEST_S:
-        raise InputError(f"--seconds is {seconds}. Give a time above 0 and up to {_LONGEST_S}, such as 600.")
-    if frames is not None and frames < 1:
-        raise InputError(f"--frames is {frames}. Give 1 or more.")
-    return None if seconds else frames or BENCH_FRAMES
-
-
-def run_benchmark(
-    model: TiledModel[Any],
-    images: Sequence[Image],
-    frames: int | None,
-    seconds: float | None,
-    on_start: Callable[[TiledModel[Any], Size], None],
-    on_frame: Callable[[], None],
-) -> dict[str, Any]:
-    """`time_detector`, on a drawn pattern where there are no images, with what the user should know."""
-    timed = images or [pattern_frame(model.bundle.manifest.tiling.frame)]
-    size = timed[0].shape[1], timed[0].shape[0]
-    notes = list(model.warnings)
-    if model.plan(size).shrinks:
-        notes.append(SHRINKS)
-    for note in notes:
-        LOG.warning(note)
-    on_start(model, size)
-    # A drawn pattern has no targets to miss, and crowds a graph as no ground does.
-    with model.single_passes() if isinstance(model, Detector) and not images else nullcontext():
-        report = time_detector(model, timed, frames, seconds, on_frame)
-    saturated = report["saturated_frames"] if images else 0
-    crowded = saturation_warnings(saturated, report["frames"], model.settings)
-    for note in crowded:
-        LOG.warning(note)
-    return report | {"real_frames": bool(images), "warnings": notes + crowded}
 
 
 def time_detector(
@@ -93,9 +48,10 @@ def time_detector(
         while not tiled.count or (tiled.count < frames if frames else clock() - start < (seconds or 0)):
             tiled.add(next(results), monitor.take())
             on_frame()
-        wholes = () if alone else _warmed_up(detector, images, "1x1", monitor)
-        for found in islice(wholes, min(tiled.count, _WHOLE_FRAME_SAMPLES)):
-            whole.add(found, monitor.take())
+        if not alone:
+            wholes = _warmed_up(detector, images, "1x1", monitor)
+            for found in islice(wholes, min(tiled.count, _WHOLE_FRAME_SAMPLES)):
+                whole.add(found, monitor.take())
     backend, zoom = detector.backend, None
     if isinstance(detector, Detector) and (plan := detector.zoom_plan(size)):
         zoom = tiled.zoom_counts() | ({} if alone else time_crowding(detector, images[0], plan))

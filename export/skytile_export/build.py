@@ -1,7 +1,7 @@
 """`export`: shape the input, rewrite the graph, add the variants, and write the bundle once checked."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,17 +12,16 @@ from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
 from skytile_edge.formats import bundle
 from skytile_edge.formats.bundle import Bundle
-from skytile_edge.formats.manifest import EXACT, Role, Tiling
-from skytile_edge.frame import Frame
-from skytile_edge.sizes import parse_frame
+from skytile_edge.formats.manifest import EXACT, Role
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_edge.tiling.plan import USUAL_GRID
+from skytile_export.draft import Report
 from skytile_export.models import opening
 from skytile_export.models.onnx_file import CONFIG, MAX_MODEL_BYTES
-from skytile_export.options import USUAL_OVERLAP, ExportOptions, parse_keep
+from skytile_export.options import ExportOptions
 from skytile_export.precision.recipes import GraphFactory
 from skytile_export.precision.variants import Variants, parse_precisions
-from skytile_export.rewrite.base import GraphShape, detector_base, segmenter_base
+from skytile_export.rewrite.base import ExportJob, draft_detector, draft_segmenter, tiling_of
+from skytile_export.rewrite.screen import fit_screens
 from skytile_export.samples import Sample, split_calibration, tiles_of
 from skytile_export.verify.gates import BoxGate, MaskGate
 from skytile_export.verify.reference import write_reference
@@ -30,22 +29,16 @@ from skytile_export.zoom.graphs import ZoomGraphMaker
 from skytile_export.zoom.search import ZoomSearch, check_pays
 from skytile_scoring.labels import read_labels
 
-_USUAL_FRAME = 960, 720
 _PARITY_FRAMES, _CALIBRATION_TILES, _REFERENCE_TILES = 16, 128, 8
 _CHOOSING_FRAMES, _LEVEL_TILES, _REFERENCE_FRAMES = 32, 64, 4
 
 
-def export(
-    model: StrPath, out: StrPath, *, report: Callable[[str], None] = lambda text: None, **options: Any
-) -> Bundle:
+def export(model: StrPath, out: StrPath, *, report: Report = lambda text: None, **options: Any) -> Bundle:
     """Turn a `.pt`, a `.onnx` or a transformers folder into a bundle. `options` are the command's.
 
     `report` is told of each slow step. It builds no engine: `load` does, where one is needed.
     """
     path, folder, asked = Path(model), Path(out), ExportOptions(**options)
-    frame_size = _USUAL_FRAME if asked.frame is None else parse_frame(asked.frame)
-    overlap = USUAL_OVERLAP if asked.overlap is None else asked.overlap
-    tiling = Tiling(frame=frame_size, tiles=USUAL_GRID, overlap=overlap).with_grid(asked.tiles)
     precisions = parse_precisions(asked.precision or "fp32", asked.calib is not None)
     if asked.labels is not None and (asked.calib, asked.check) == (None, None):
         raise InputError("--labels needs the frames that they belong to. Add --check.")
@@ -53,34 +46,35 @@ def export(
     is_segmenter = _is_segmenter(path, asked)
     label_set = None if asked.labels is None else read_labels(asked.labels)
     calibration, given = split_calibration(asked.calib, asked.check, label_set)
-    judged_on = given or Sample("a drawn pattern", [Frame(0, "pattern", 0.0, pattern_frame(frame_size))])
+    judged_on = given or Sample.of("a drawn pattern", pattern_frame(tiling_of(asked).frame))
 
     report("Rewriting and checking the graph")
-    checked = judged_on.spread(_PARITY_FRAMES).images
-    shape = GraphShape(path, tiling, asked.imgsz, checked, given is not None, asked, asked.frame is not None)
+    job = ExportJob(path, asked, judged_on.spread(_PARITY_FRAMES).images, are_real=given is not None)
     if is_segmenter:
-        base = segmenter_base(shape)
+        exact = None
+        draft, rebuild = draft_segmenter(job)
     else:
-        base = detector_base(shape, parse_keep(asked.candidates), asked.classes)
-    manifest, files = base.manifest.model_copy(update={"precision": precisions[0]}), base.files
-    if manifest.variants[EXACT].backends and (list(precisions), asked.target) != (["fp32"], "onnx"):
+        draft, exact = draft_detector(job)
+        rebuild = exact.rebuild
+    draft = draft.changed(precision=precisions[0])
+    if draft.manifest.variants[EXACT].backends and (precisions, asked.target) != (["fp32"], "onnx"):
         raise InputError("Faster R-CNN has NMS and RoiAlign inside it, so it runs in fp32, on onnxruntime.")
 
-    cut_input = partial(shape.cut, manifest.input_size, manifest.resize)
+    cut_input = partial(job.cut, draft.manifest.input_size, draft.manifest.resize)
     calibration_tiles = partial(tiles_of, calibration or judged_on, cut_input, _CALIBRATION_TILES)
     screens = {}
-    if calibration and asked.screen and base.detector:
+    if calibration and asked.screen and exact:
         report("Fitting the screen")
-        screens = base.detector.screens(calibration_tiles())
-    factory, zoom_maker = GraphFactory(base.rebuild, screens, calibration_tiles), None
-    if asked.zoom and base.detector:
-        zoom_maker = ZoomGraphMaker(manifest, base.detector, screens, factory, calibration or judged_on)
+        screens = fit_screens(exact.assembler, calibration_tiles())
+    factory, zoom_maker = GraphFactory(rebuild, screens, calibration_tiles), None
+    if asked.zoom and exact:
+        zoom_maker = ZoomGraphMaker(draft.manifest, exact, screens, factory, calibration or judged_on)
         check_pays(zoom_maker)
 
-    terms = manifest, files, judged_on, asked.tolerance, report
+    terms = draft, judged_on, asked.tolerance, report
     accuracy_gate = MaskGate(*terms) if is_segmenter else BoxGate(*terms, label_set)
-    variants = Variants(manifest, files, factory, accuracy_gate, report)
-    manifest = variants.add_all(precisions, bool(screens), for_tensorrt=asked.target == "tensorrt")
+    variants = Variants(draft, factory, accuracy_gate)
+    draft = variants.add_all(precisions, bool(screens), for_tensorrt=asked.target == "tensorrt")
     references: dict[Role, Iterable[Image]] = {"tile": tiles_of(judged_on, cut_input, _REFERENCE_TILES)}
     if zoom_maker and isinstance(accuracy_gate, BoxGate):
         choosing = None
@@ -89,12 +83,13 @@ def export(
             zoom_maker.drop_idle_levels(tiles_of(calibration, cut_input, _LEVEL_TILES))
             choosing = replace(accuracy_gate, frames=calibration.spread(_CHOOSING_FRAMES), labels=None)
         judging = accuracy_gate if given else None
-        manifest = ZoomSearch(manifest, files, variants.recipes, zoom_maker, choosing, judging).run()
-        assert manifest.zoom
+        draft = ZoomSearch(draft, variants.recipes, zoom_maker, choosing, judging).run()
+        zoom = draft.manifest.zoom
+        assert zoom
         for role in ("scout", "sheet"):
-            references[role] = zoom_maker.inputs(role, manifest.zoom, judged_on.spread(_REFERENCE_FRAMES), 2)
-    files[bundle.REFERENCE] = write_reference(manifest, files, references)
-    return Bundle.write(folder, manifest, files, asked.force)
+            references[role] = zoom_maker.inputs(role, zoom, judged_on.spread(_REFERENCE_FRAMES), 2)
+    files = {**draft.files, bundle.REFERENCE: write_reference(draft, references)}
+    return Bundle.write(folder, draft.manifest, files, asked.force)
 
 
 def _is_segmenter(path: Path, options: ExportOptions) -> bool:
@@ -130,9 +125,8 @@ def check_model_path(path: Path) -> None:
 
 def check_paths(path: Path, folder: Path, force: bool) -> None:
     check_model_path(path)
-    if path.resolve().parent == folder.resolve() and re.fullmatch(
-        r"model(\.(fp|bf|int)[\w.-]+)?\.onnx", path.name
-    ):
+    is_named_as_ours = re.fullmatch(r"model(\.(fp|bf|int)[\w.-]+)?\.onnx", path.name)
+    if is_named_as_ours and path.resolve().parent == folder.resolve():
         raise InputError(
             f"The bundle's {path.name} would replace {path}, its own source. Choose another --out."
         )

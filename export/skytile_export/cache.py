@@ -24,8 +24,9 @@ _REVISION = 2
 
 
 def is_bare_model(model: object) -> bool:
-    path = Path(model) if isinstance(model, str | os.PathLike) else None
-    return path is not None and path.suffix.lower() in (".onnx", ".pt") and path.is_file()
+    if not isinstance(model, str | os.PathLike):
+        return False
+    return Path(model).suffix.lower() in (".onnx", ".pt") and Path(model).is_file()
 
 
 def cached_export(model: Path, options: ModelOptions, frame: str | None) -> Bundle:

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,11 +24,10 @@ from skytile_edge.gpu import kernels
 from skytile_edge.gpu.context import Gpu
 from skytile_edge.gpu.engine import failure, logger, tensorrt
 from skytile_edge.gpu.nvcc import find_nvcc
+from skytile_export.draft import Report
 from skytile_export.verify.reference import check_against_reference
 
 _WORKSPACE_SHARE, _MAX_WORKSPACE = 0.25, 4 << 30  # a Jetson's GPU shares its memory with everything else
-
-Report = Callable[[str], None]
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from skytile_edge.errors import LOG, CheckFailedError, GpuError, InputError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.gpu.context import Gpu
 from skytile_edge.tiling.pixels import PAD_LEVEL
-from skytile_export.engine import BuiltEngine, Report, ensure_engine
+from skytile_export.draft import Report
+from skytile_export.engine import BuiltEngine, ensure_engine
 from skytile_export.verify.reference import reference_tiles
 
 _ROUNDS, _WARM_UP_FRAMES, _TIMED_FRAMES = 2, 4, 5
@@ -41,9 +42,10 @@ def engine_variants(
     TensorRt.require()
     check_batch(batch, bundle)
     default = bundle.manifest.precision
-    default = default if bundle.variant_for("tensorrt", default, screen) else "fp32"
+    if not bundle.variant_for("tensorrt", default, screen):
+        default = "fp32"
     races = []
-    for precision in (precisions or default).lower().replace(" ", "").split(","):
+    for precision in (precisions or default).split(","):
         if not (variants := bundle.variants_for("tensorrt", precision, screen)):
             raise InputError(
                 f"{bundle.folder} has no {precision} variant for TensorRT. "

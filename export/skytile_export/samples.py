@@ -27,6 +27,10 @@ class Sample:
     source: str
     frames: Sequence[Frame]
 
+    @classmethod
+    def of(cls, source: str, image: Image) -> "Sample":
+        return cls(source, [Frame(0, "pattern", 0.0, image)])
+
     @property
     def images(self) -> list[Image]:
         return [frame.image for frame in self.frames if frame.image is not None]
@@ -55,12 +59,11 @@ def read_sample(source: StrPath, max_count: int = MAX_FRAMES, labels: LabelSet |
             if count % step == 0:
                 kept.append(frame)
             assert frame.image is not None
-            if len(kept) > min(
-                max_count, max(2 * FEWEST_CALIBRATION_FRAMES, _MAX_BYTES // frame.image.nbytes)
-            ):
+            room = max(2 * FEWEST_CALIBRATION_FRAMES, _MAX_BYTES // frame.image.nbytes)
+            if len(kept) > min(max_count, room):
                 kept, step = kept[::2], 2 * step
     if not kept:
-        raise InputError(f"No {'labelled ' * bool(labels)}frame could be read from {opened.name}.")
+        raise InputError(f"No {'labelled frame' if labels else 'frame'} could be read from {opened.name}.")
     return Sample(opened.name, kept)
 
 

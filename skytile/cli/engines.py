@@ -32,7 +32,5 @@ def build_engines_if_possible(bundle: Bundle, precisions: str | None, batch: int
         say(f"Copy the bundle to the board, and there: {command}")
         warn(f"No engine was built here, which matters only if this machine is to run it: {error}")
         return
-    wanted = [
-        name for name in (precisions or "").lower().split(",") if bundle.variant_for("tensorrt", name.strip())
-    ]
+    wanted = [name for name in (precisions or "").split(",") if bundle.variant_for("tensorrt", name)]
     build_engines(bundle, ",".join(wanted) or None, batch, screen=True, force=False)

@@ -8,8 +8,11 @@ from contextlib import contextmanager
 import cv2
 import numpy as np
 
+import skytile
 from benchmarks.agreement import as_rows, twins
+from benchmarks.recipe import recipe
 from benchmarks.untrained import fit_batch_norms
+from skytile_edge.boxes import area, class_iou
 from skytile_export.models.pixels import PRESETS
 from tests.paths import fetched
 
@@ -46,6 +49,27 @@ def assert_agreement(pairs, fewest=100, **how):
     print(f"{found.sum()} of {len(found)} boxes agree")
     assert len(found) >= fewest
     assert found.mean() >= 0.99
+
+
+def agreed_both_ways(ours, theirs):
+    theirs = theirs[area(theirs) > 0]  # Ultralytics keeps boxes that lay wholly in the padding
+    same = class_iou(ours, theirs) >= 0.9
+    return np.array([same.any(axis=1).sum(), same.any(axis=0).sum()]), np.array([len(ours), len(theirs)])
+
+
+def assert_like_the_recipe(bundle, model, frames, conf=0.25, **predict):
+    detector = skytile.load(bundle, tiles="2x2", merge="nms", conf=conf)
+    width, height = bundle.manifest.input_size
+    pairs = [
+        agreed_both_ways(
+            detector(frame).rows,
+            recipe(model, frame, imgsz=(height, width), rect=False, conf=conf, **predict),
+        )
+        for frame in frames
+    ]
+    agreed, boxes = np.sum(pairs, axis=0)
+    assert boxes.min() >= 5
+    assert (agreed >= 0.99 * boxes).all(), (agreed, boxes)
 
 
 def yolox():

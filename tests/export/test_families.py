@@ -3,41 +3,18 @@
 import shutil
 
 import cv2
-import numpy as np
 import pytest
 
 import skytile
 from benchmarks.recipe import recipe
 from benchmarks.untrained import untrained_checkpoint
-from skytile_edge.boxes import area, class_iou
 from skytile_edge.libraries import offline_ultralytics
 from skytile_study.training import with_ultralytics
-from tests.export.makers import assert_agreement, each_box_once
-from tests.paths import HIT_UAV, SHARED_ONNX, SHARED_PT, fetched, slow_but
+from tests.export.makers import assert_agreement, assert_like_the_recipe, each_box_once
+from tests.paths import fetched, slow_but
 from tests.toys import scene
 
-pytestmark = [pytest.mark.torch, pytest.mark.usefixtures("gate_without_boxes")]
-
-
-def agreed_both_ways(ours, theirs):
-    theirs = theirs[area(theirs) > 0]  # Ultralytics keeps boxes that lay wholly in the padding
-    same = class_iou(ours, theirs) >= 0.9
-    return np.array([same.any(axis=1).sum(), same.any(axis=0).sum()]), np.array([len(ours), len(theirs)])
-
-
-def assert_like_the_recipe(bundle, model, frames, conf=0.25, **predict):
-    detector = skytile.load(bundle, tiles="2x2", merge="nms", conf=conf)
-    width, height = bundle.manifest.input_size
-    pairs = [
-        agreed_both_ways(
-            detector(frame).rows,
-            recipe(model, frame, imgsz=(height, width), rect=False, conf=conf, **predict),
-        )
-        for frame in frames
-    ]
-    agreed, boxes = np.sum(pairs, axis=0)
-    assert boxes.min() >= 5
-    assert (agreed >= 0.99 * boxes).all(), (agreed, boxes)
+pytestmark = [pytest.mark.torch, pytest.mark.usefixtures("gate_without_boxes", "one_core")]
 
 
 @pytest.fixture(scope="module")
@@ -48,15 +25,6 @@ def coco_models():
 @pytest.fixture(scope="module")
 def photos():
     return [cv2.imread(str(path)) for path in sorted(offline_ultralytics().ASSETS.glob("*.jpg"))]
-
-
-@pytest.mark.shared
-@pytest.mark.slow
-def test_the_published_recipe_on_real_images(tmp_path):
-    bundle = skytile.export(SHARED_ONNX, tmp_path / "b", frame="640x512", imgsz=640)
-    assert bundle.manifest.head == "sparse"
-    frames = (cv2.imread(str(path)) for path in (HIT_UAV / "images").iterdir())
-    assert_like_the_recipe(bundle, offline_ultralytics().YOLO(SHARED_PT), frames)
 
 
 @pytest.mark.parametrize("name", ["yolov8n.pt", "yolo26n.pt"])
@@ -116,7 +84,10 @@ def test_ultralytics_own_exports_take_a_new_size(coco_models, photos, tmp_path, 
 def untrained(request, tmp_path_factory):
     """A checkpoint that is named after its architecture, and its bundle."""
     path = tmp_path_factory.mktemp("untrained") / f"{request.param}.pt"
-    untrained_checkpoint(with_ultralytics.architecture(request.param), path, 3, 320)
+    architecture = with_ultralytics.architecture(request.param)
+    if "rtdetr" in request.param:  # its decoder's six layers are alike, so two show all of its structure
+        architecture["head"][-1][-1] = ["nc", 256, 300, 4, 8, 2]
+    untrained_checkpoint(architecture, path, 3, 320)
     precision = "fp32,fp16" if "rtdetr" in request.param else "fp32"
     options = {"frame": "480x360", "candidates": 60, "precision": precision, "target": "tensorrt"}
     return path, skytile.export(path, path.parent / "b", **options)

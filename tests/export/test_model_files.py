@@ -297,7 +297,7 @@ def test_a_permissive_model_is_zoomed_tracked_and_timed_with_no_agpl_package(tmp
         ("yolo26n-pose.yaml", {"nms": False}, "keypoints are left out"),
     ],
 )
-@pytest.mark.usefixtures("gate_without_boxes")
+@pytest.mark.usefixtures("gate_without_boxes", "one_core")
 def test_ultralytics_other_files_run_as_detectors(tmp_path, build_engine, architecture, options, note):
     ultralytics, checkpoint = offline_ultralytics(), tmp_path / "a.pt"
     if architecture:

@@ -98,7 +98,7 @@ def ultralytics_rows(model, frame, **options):
         ("yolov8n-obb", {"nms": True}),
     ],
 )
-@pytest.mark.usefixtures("gate_without_boxes")
+@pytest.mark.usefixtures("gate_without_boxes", "one_core")
 def test_trained_checkpoints_on_real_images(tmp_path, build_engine, name, form):
     yolo, checkpoint = offline_ultralytics().YOLO, shutil.copy(fetched(f"{name}.pt"), tmp_path)
     model = checkpoint if form is None else yolo(checkpoint).export(format="onnx", imgsz=256, **form)
@@ -118,6 +118,7 @@ def test_trained_checkpoints_on_real_images(tmp_path, build_engine, name, form):
 
 @pytest.mark.slow
 @pytest.mark.torch
+@pytest.mark.usefixtures("one_core")
 def test_an_untrained_yolo11(tmp_path):
     checkpoint, frame = (
         untrained_checkpoint("yolo11n-obb.yaml", tmp_path / "a.pt", 3, 320),

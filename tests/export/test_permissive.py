@@ -13,7 +13,7 @@ pytestmark = [
     pytest.mark.transformers,
     pytest.mark.makers,
     pytest.mark.torch,
-    pytest.mark.usefixtures("gate_without_boxes"),
+    pytest.mark.usefixtures("gate_without_boxes", "one_core"),
 ]
 FOR_A_GPU = {"precision": "fp32,fp16", "target": "tensorrt"}
 BACKENDS = "onnxruntime", "openvino"

@@ -32,7 +32,7 @@ def test_prompts_as_they_are_typed(given):
 @pytest.mark.slow
 @pytest.mark.torch
 @pytest.mark.transformers
-@pytest.mark.usefixtures("gate_without_boxes")
+@pytest.mark.usefixtures("gate_without_boxes", "one_core")
 def test_a_trained_owl_vit_on_real_photos(tmp_path, build_engine):
     from transformers import OwlViTForObjectDetection, OwlViTProcessor
 
@@ -65,7 +65,7 @@ def test_a_trained_owl_vit_on_real_photos(tmp_path, build_engine):
 @pytest.mark.torch
 @pytest.mark.transformers
 @pytest.mark.parametrize("form", ["onnx", "its own words", "new words"])
-@pytest.mark.usefixtures("gate_without_boxes")
+@pytest.mark.usefixtures("gate_without_boxes", "one_core")
 def test_yolo_world(cli, tmp_path, build_engine, form):
     import torch
     from transformers import AutoTokenizer

@@ -35,6 +35,20 @@ def test_no_frame_has_two_jobs(tmp_path):
     assert len(set.union(*names)) == 120
 
 
+@pytest.mark.parametrize(
+    ("budget", "message"),
+    [
+        ({}, "Give the budget"),
+        ({"budget_ms": 50, "fps": 20}, "Give the budget"),
+        ({"budget_ms": 0}, "--budget-ms is 0"),
+        ({"fps": float("inf")}, "--fps is inf"),
+    ],
+)
+def test_a_budget_is_one_time_or_one_rate(toy_onnx, frames, tmp_path, budget, message):
+    with pytest.raises(skytile.InputError, match=message):
+        skytile.tune(toy_onnx, frames, tmp_path / "b", **budget)
+
+
 def test_the_front_drops_what_is_slower_and_no_better():
     def trial(ms, found):
         counts = dict.fromkeys(("size:<12", "size:12-20", "size:20-32", "all"), (found, 100))
@@ -45,6 +59,7 @@ def test_the_front_drops_what_is_slower_and_no_better():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("one_core")
 def test_it_resumes_and_its_bundle_runs_on_the_back_end_that_won(toy_onnx, frames, tmp_path, monkeypatch):
     run_trial, measured = search.run_trial, []
 
@@ -69,6 +84,7 @@ def test_it_resumes_and_its_bundle_runs_on_the_back_end_that_won(toy_onnx, frame
 
 @pytest.mark.report
 @pytest.mark.slow
+@pytest.mark.usefixtures("one_core")
 def test_a_budget_out_of_reach_keeps_its_work_for_a_larger_one(cli, toy_onnx, frames, tmp_path):
     done = cli("tune", toy_onnx, frames, "--out", tmp_path / "b", "--budget-ms", "0.0001")
     assert (done.code, "Nothing fits" in done.err, (tmp_path / "b/bundle.json").exists()) == (1, True, False)

@@ -8,6 +8,7 @@ from skytile_edge.errors import UnavailableError
 from skytile_edge.gpu.context import first_gpu
 from skytile_edge.gpu.engine import tensorrt
 from skytile_export import engine
+from tests.export.conftest import one_core  # noqa: F401
 from tests.gpu.cuda_double import Bindings, Driver, compile_for_host
 from tests.gpu.tensorrt_double import VERSIONS, TensorRt
 from tests.paths import lacking

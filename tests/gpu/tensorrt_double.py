@@ -3,11 +3,13 @@
 Every name and call is held against the signatures that were read from the real bindings, of every version.
 """
 
+import hashlib
 import json
 import pickle
 import re
-from functools import cache
+from functools import cache, cached_property
 from types import SimpleNamespace
+from typing import ClassVar
 
 import numpy as np
 import onnx
@@ -34,6 +36,35 @@ _TYPES = {
 @cache
 def api(version):
     return json.loads((SHARED / "data" / "tensorrt-api" / f"{version}.json").read_text())
+
+
+class _Session:
+    """Timing runs one frame many times, and each version runs what the other did. So outputs are kept."""
+
+    _known: ClassVar[dict] = {}
+
+    def __init__(self, model):
+        self._model, self._digest = model, hashlib.sha1(model).digest()
+
+    @cached_property
+    def _runtime(self):
+        options = onnxruntime().SessionOptions()
+        options.intra_op_num_threads = 1
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
+        return onnxruntime().InferenceSession(self._model, options)
+
+    def tensors(self):
+        """The inputs' shapes and the outputs', by name."""
+        if self._digest not in self._known:
+            ends = self._runtime.get_inputs(), self._runtime.get_outputs()
+            self._known[self._digest] = [{entry.name: entry.shape for entry in each} for each in ends]
+        return self._known[self._digest]
+
+    def run(self, feed):
+        key = self._digest, *((values.shape, hashlib.sha1(values).digest()) for values in feed.values())
+        if key not in self._known:
+            self._known[key] = self._runtime.run(None, feed)
+        return [values.copy() for values in self._known[key]]
 
 
 def check_name(name):
@@ -213,13 +244,12 @@ class Runtime(_Checked):
     def deserialize_cuda_engine(self, plan):
         version, model, fixed, largest = pickle.loads(plan)
         assert version == self._trt.__version__
-        options = onnxruntime().SessionOptions()
-        options.add_session_config_entry("session.disable_quant_qdq", "1")
-        session = onnxruntime().InferenceSession(model, options)
-        tensors = {entry.name: entry.shape for entry in (*session.get_inputs(), *session.get_outputs())}
-        return ICudaEngine(
-            self._trt, graph=SimpleNamespace(session=session, tensors=tensors, fixed=fixed, largest=largest)
+        session = _Session(model)
+        inputs, outputs = session.tensors()
+        graph = SimpleNamespace(
+            session=session, tensors=inputs | outputs, outputs=outputs, fixed=fixed, largest=largest
         )
+        return ICudaEngine(self._trt, graph=graph)
 
 
 class ICudaEngine(_Checked):
@@ -258,11 +288,9 @@ class IExecutionContext(_Checked):
             feed = {"tiles": cuda.view(at["tiles"], np.uint8, (count, *graph.tensors["tiles"][1:]))}
             if "class_mask" in at:
                 feed["class_mask"] = cuda.view(at["class_mask"], np.float32, graph.tensors["class_mask"])
-            first, *others = graph.session.run(None, feed)
-            for entry, values in zip(
-                graph.session.get_outputs(), (self._trt._corrupt(first), *others), strict=True
-            ):
-                cuda.view(at[entry.name], np.float32, values.shape)[:] = values
+            first, *others = graph.session.run(feed)
+            for name, values in zip(graph.outputs, (self._trt._corrupt(first), *others), strict=True):
+                cuda.view(at[name], np.float32, values.shape)[:] = values
 
         if is_ready := self._scratch >= 1000 and bool(count) and at.keys() == graph.tensors.keys():
             cuda.streams[handle].put(run)

@@ -3,49 +3,53 @@
 import subprocess
 import sys
 from itertools import product
+from unittest import mock
 
 import pytest
 
 import skytile
+from skytile_export.precision.variants import Variants
 from tests.paths import HIT_UAV, SHARED_ONNX
 from tests.toys import toy_segmenter, toy_yolov5
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("gate_without_boxes")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("gate_without_boxes", "one_core")]
+
+
+@pytest.fixture(scope="module")
+def real_bundle(tmp_path_factory):
+    """With rival heads in FP32 alone, since no other is built here. The self-test has them all."""
+    add_rivals = Variants._add_tensorrt_rivals
+
+    def in_fp32_alone(variants, precision):
+        if precision == "fp32":
+            add_rivals(variants, precision)
+
+    with mock.patch.object(Variants, "_add_tensorrt_rivals", in_fp32_alone):
+        return skytile.export(
+            SHARED_ONNX,
+            tmp_path_factory.mktemp("real") / "b",
+            frame="640x512",
+            imgsz=384,
+            precision="fp32,fp16,int8",
+            calib=HIT_UAV / "calibration",
+            tolerance=0.1,
+            target="tensorrt",
+            zoom=True,
+        )
 
 
 @pytest.mark.shared
-def test_every_precision_of_a_real_model(build_engine, tmp_path):
-    bundle = skytile.export(
-        SHARED_ONNX,
-        tmp_path / "b",
-        frame="640x512",
-        tiles="1x1",
-        precision="fp32,fp16,int8",
-        calib=HIT_UAV / "calibration",
-        tolerance=0.1,
-        target="tensorrt",
-    )
-    assert bundle.manifest.variants["int8-tensorrt"].screened
-    sizes = [len(build_engine(bundle, precision)) for precision in ("fp32", "fp16", "int8")]
-    assert min(*sizes, len(build_engine(bundle, screen=False))) > 2e6
+def test_every_precision_of_a_real_model(build_engine, real_bundle):
+    assert real_bundle.manifest.variants["int8-tensorrt"].screened
+    sizes = [len(build_engine(real_bundle, precision)) for precision in ("fp32", "fp16", "int8")]
+    assert min(*sizes, len(build_engine(real_bundle, screen=False))) > 2e6
     assert sizes[0] > max(sizes[1:])
 
 
 @pytest.mark.shared
-def test_each_zoom_graph_at_each_precision(build_engine, tmp_path):
-    bundle = skytile.export(
-        SHARED_ONNX,
-        tmp_path / "b",
-        frame="640x512",
-        imgsz=384,
-        precision="fp32,fp16,int8",
-        calib=HIT_UAV / "calibration",
-        tolerance=0.2,
-        target="tensorrt",
-        zoom=True,
-    )
+def test_each_zoom_graph_at_each_precision(build_engine, real_bundle):
     for precision, role in product(("fp32", "fp16", "int8"), ("scout", "sheet")):
-        assert len(build_engine(bundle, precision, role=role)) > 1e6
+        assert len(build_engine(real_bundle, precision, role=role)) > 1e6
 
 
 def test_a_segmenter(build_engine, tmp_path):

@@ -12,6 +12,7 @@ import pytest
 import skytile
 from skytile_edge.boxes import class_iou
 from skytile_edge.formats.files import cache_folder
+from skytile_export.self_test import steps
 from tests.gpu.tensorrt_double import VERSIONS
 from tests.toys import position_embedding, scene, toy_detr, toy_segmenter, toy_yolo
 
@@ -89,7 +90,23 @@ def test_a_graph_with_a_fixed_batch(any_tensorrt, tmp_path):
     assert_like_the_cpu(skytile.load(bundle)(scene()), skytile.load(bundle, backend="onnxruntime")(scene()))
 
 
+@pytest.fixture(scope="module")
+def exported_once(tmp_path_factory):
+    """The self-test's export needs no TensorRT, so every version is given a copy of the first."""
+    first, export = tmp_path_factory.mktemp("self-test") / "bundle", steps.export
+
+    def export_or_copy(model, folder, **options):
+        if not first.exists():
+            export(model, first, **options)
+        return skytile.Bundle.open(shutil.copytree(first, folder))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(steps, "export", export_or_copy)
+        yield
+
+
 @pytest.mark.slow
+@pytest.mark.usefixtures("exported_once", "one_core")
 def test_the_self_test_builds_and_checks_every_precision(any_tensorrt, cli, tmp_path):
     done = cli("doctor", "--self-test", "--out", tmp_path / "report.json")
     assert done.code == 0, done.out

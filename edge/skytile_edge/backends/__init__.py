@@ -16,8 +16,9 @@ BACKENDS: dict[str, type[Backend]] = {kind.name: kind for kind in (TensorRt, Onn
 
 def _best_first(bundle: Bundle, precision: str | None) -> list[type[Backend]]:
     tuned = bundle.manifest.tuned
-    applies = tuned and tuned.device == describe_device()["name"] and precision is None
-    return sorted(BACKENDS.values(), key=lambda kind: not (tuned and applies and kind.name == tuned.backend))
+    if tuned and tuned.device == describe_device()["name"] and precision is None:
+        return sorted(BACKENDS.values(), key=lambda kind: kind.name != tuned.backend)
+    return list(BACKENDS.values())
 
 
 def open_backend(bundle: Bundle, options: ModelOptions) -> Backend:
@@ -31,7 +32,8 @@ def open_backend(bundle: Bundle, options: ModelOptions) -> Backend:
         # FP32 on a GPU beats any precision on a CPU.
         is_best = is_last or kind.is_gpu or not bundle.variants_for(OnnxRuntime.name, wanted, screen)
         gives_way = not variants and precision is None and is_best
-        variants = bundle.variants_for(kind.name, "fp32", screen) if gives_way else variants
+        if gives_way:
+            variants = bundle.variants_for(kind.name, "fp32", screen)
         if not variants:
             continue
         try:

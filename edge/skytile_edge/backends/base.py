@@ -8,6 +8,7 @@ import numpy as np
 
 from skytile_edge.backends.stopwatch import Stopwatch
 from skytile_edge.boxes import Floats, Image
+from skytile_edge.errors import UnavailableError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.formats.manifest import CLASS_MASK, TILES, Role
 from skytile_edge.picture import Picture
@@ -87,6 +88,14 @@ class Backend(ABC):
         """Raises UnavailableError unless this device has what the back end needs."""
 
     @classmethod
+    def is_available(cls) -> bool:
+        try:
+            cls.require()
+        except UnavailableError:
+            return False
+        return True
+
+    @classmethod
     def choose(cls, bundle: Bundle, variants: list[str], batch: int | None) -> str:
         """Of the variants that it could run at one precision."""
         return variants[0]
@@ -104,7 +113,8 @@ class Backend(ABC):
 
     def collect(self, request: Request) -> TileOutputs:
         """Wait for the work to end."""
-        selection, watch, found, cutoffs = request.selection, Stopwatch(), list[Floats](), list[float]()
+        selection, watch = request.selection, Stopwatch()
+        found, cutoffs = list[Floats](), list[float]()
         if self._input is None:
             self._input = np.empty((self.capacity, *self.config.input_size[::-1], 3), np.uint8)
         for first in range(0, len(request.slots), self.capacity):

@@ -39,7 +39,7 @@ class CacheEntry:
     @classmethod
     def of(cls, gpu: Gpu, config: BackendConfig) -> "CacheEntry":
         options = {
-            "model": config.bundle.manifest.variants[config.variant].graphs[config.role].sha256,
+            "model": config.bundle.manifest.graph(config.variant, config.role).sha256,
             "batch": str(config.gpu_batch),
             "kernels": sha256(kernels.SOURCE.read_bytes() + repr(kernels.DEFINES).encode())[:12],
         }

@@ -1,6 +1,7 @@
 """onnxruntime's CUDA provider, for a GPU that has no TensorRT. Tiles are cut on the CPU."""
 
-from skytile_edge.backends.base import Backend, BackendConfig, feed, padded
+from skytile_edge.backends.base import Backend, BackendConfig
+from skytile_edge.backends.onnx_runtime import run_session
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.errors import NotInstalledError, UnavailableError, gist
 from skytile_edge.libraries import onnxruntime
@@ -37,5 +38,4 @@ class OnnxCuda(Backend):
             )
 
     def infer(self, tiles: Image, class_mask: Floats | None) -> list[Floats]:
-        full = padded(tiles, self.bundle.manifest.batch or len(tiles))
-        return [values[: len(tiles)] for values in self._session.run(None, feed(full, class_mask))]
+        return run_session(self._session, tiles, class_mask, self.bundle.manifest.batch)

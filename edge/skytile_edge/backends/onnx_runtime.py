@@ -37,14 +37,14 @@ class OnnxRuntime(Backend):
         bundle = config.bundle
         self.version = onnxruntime().__version__
         self.batch = bundle.manifest.batch or config.batch or 1
-        self._is_foreign = self.name not in (bundle.manifest.variants[config.variant].backends or [self.name])
+        self._is_foreign = not bundle.manifest.variants[config.variant].runs_on(self.name)
         if self.precision == "fp16":
             self.warnings.append("onnxruntime emulates fp16 on most CPUs, so it is no faster than fp32 here.")
         model, cores = config.model(), usable_cores()
         pairs = self.batch == 1 and cores > 1
         try:
             self._alone = self._session(model, cores)
-            self._pair = [self._session(model, cores // 2) for _ in range(2 * pairs)]
+            self._pair = [self._session(model, cores // 2) for _ in range(2)] if pairs else []
         except Exception as error:  # onnxruntime's errors share no base class
             raise InputError(
                 f"onnxruntime {self.version} cannot load {bundle.folder} ({gist(error)})."
@@ -54,28 +54,20 @@ class OnnxRuntime(Backend):
 
     def infer(self, tiles: Image, class_mask: Floats | None) -> list[Floats]:
         def run(session: Any, some: Image) -> list[list[Floats]]:
-            return [
-                self._call(session, some[i : i + self.batch], class_mask)
-                for i in range(0, len(some), self.batch)
-            ]
+            batches = (some[i : i + self.batch] for i in range(0, len(some), self.batch))
+            return [run_session(session, batch, class_mask, self.bundle.manifest.batch) for batch in batches]
 
         half = len(tiles) // 2 if self._pair else 0
         results = []
         if half:
             second_half = self._partner.submit(run, self._pair[1], tiles[half : 2 * half])
             results = run(self._pair[0], tiles[:half]) + second_half.result()
-        return [
-            np.concatenate(parts)
-            for parts in zip(*results, *run(self._alone, tiles[2 * half :]), strict=True)
-        ]
+        results += run(self._alone, tiles[2 * half :])
+        return [np.concatenate(parts) for parts in zip(*results, strict=True)]
 
     def close(self) -> None:
         self._partner.shutdown()
         self._partner = _partner()  # a closed detector may still be called
-
-    def _call(self, session: Any, tiles: Image, class_mask: Floats | None) -> list[Floats]:
-        full = padded(tiles, self.bundle.manifest.batch or len(tiles))
-        return [values[: len(tiles)] for values in session.run(None, feed(full, class_mask))]
 
     def _session(self, model: bytes, threads: int) -> Any:
         _share_one_arena()
@@ -91,6 +83,12 @@ class OnnxRuntime(Backend):
         if self.batch == 1:
             options.add_free_dimension_override_by_name(BATCH, 1)
         return onnxruntime().InferenceSession(model, options, providers=_CPU)
+
+
+def run_session(session: Any, tiles: Image, class_mask: Floats | None, batch: int | None) -> list[Floats]:
+    """`batch` is the one that the graph fixes, if it does."""
+    outputs = session.run(None, feed(padded(tiles, batch or len(tiles)), class_mask))
+    return [values[: len(tiles)] for values in outputs]
 
 
 def _partner() -> ThreadPoolExecutor:

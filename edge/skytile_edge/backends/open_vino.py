@@ -27,7 +27,9 @@ class OpenVino(Backend):
         self.version = library("openvino").get_version().partition("-")[0]
         self.batch = config.bundle.manifest.batch or config.batch or 1
         core, content, cores = library("openvino").Core(), config.model(), usable_cores()
-        streams = 1 if self.batch > 1 else _MAX_STREAMS if cores >= _MAX_STREAMS else min(2, cores)
+        streams = _MAX_STREAMS if cores >= _MAX_STREAMS else min(2, cores)
+        if self.batch > 1:
+            streams = 1
         self.capacity = self.batch if streams == 1 else _MAX_STREAMS
 
         # The hint is always given: left to itself, OpenVINO takes bf16 or fp16 wherever the CPU has it.
@@ -36,16 +38,13 @@ class OpenVino(Backend):
             hint = "f32"
         try:
             model = read_model(core, content, [self.batch, *config.input_size[::-1], 3])
-            alone, together = (
-                core.compile_model(model, "CPU", self._config(hint, count, cores)) if wanted else None
-                for count, wanted in ((1, True), (streams, streams > 1))
-            )
+            alone = _compile(core, model, hint, 1, cores)
+            together = _compile(core, model, hint, streams, cores) if streams > 1 else None
         except RuntimeError as error:
             raise InputError(
                 f"OpenVINO {self.version} cannot load {config.bundle.folder} ({gist(error)}). "
                 "Use --backend onnxruntime."
             ) from None
-        assert alone
         if self.precision in _HINTS and alone.get_property("INFERENCE_PRECISION_HINT").to_string() == "f32":
             self.warnings.append(f"This CPU has no {self.precision}, so OpenVINO computes in fp32.")
             self.precision = "fp32"
@@ -71,12 +70,13 @@ class OpenVino(Backend):
         outputs = self.bundle.manifest.outputs
         return [[request.get_tensor(name).data for name in outputs] for request, _ in calls]
 
-    @staticmethod
-    def _config(hint: str, streams: int, cores: int) -> dict[str, Any]:
-        return {
-            "INFERENCE_PRECISION_HINT": hint,
-            "PERFORMANCE_HINT": "THROUGHPUT" if streams > 1 else "LATENCY",
-            "NUM_STREAMS": str(streams),
-            "INFERENCE_NUM_THREADS": cores,
-            "ENABLE_CPU_PINNING": False,  # pinning would also bind the threads that decode and log
-        }
+
+def _compile(core: Any, model: Any, hint: str, streams: int, cores: int) -> Any:
+    config = {
+        "INFERENCE_PRECISION_HINT": hint,
+        "PERFORMANCE_HINT": "THROUGHPUT" if streams > 1 else "LATENCY",
+        "NUM_STREAMS": str(streams),
+        "INFERENCE_NUM_THREADS": cores,
+        "ENABLE_CPU_PINNING": False,  # pinning would also bind the threads that decode and log
+    }
+    return core.compile_model(model, "CPU", config)

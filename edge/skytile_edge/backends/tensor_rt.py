@@ -58,9 +58,8 @@ class TensorRt(Backend):
         with closing(Gpu()) as gpu:
             if took := read_race(gpu, bundle, variants, batch):
                 return min(took, key=took.__getitem__)
-            missing = NoEngineError(
-                CacheEntry.of(gpu, BackendConfig(bundle, variants[0], batch)).why_missing()
-            )
+            entry = CacheEntry.of(gpu, BackendConfig(bundle, variants[0], batch))
+        missing = NoEngineError(entry.why_missing())
         missing.variants = variants
         raise missing
 

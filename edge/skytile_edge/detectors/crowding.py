@@ -48,7 +48,7 @@ def time_crowding(detector: Detector, image: Image, plan: ZoomPlan) -> dict[str,
         else:
             found = Crowded(detector, scattered_hints(plan, count))(image)
         took[count].append(found.ms["total"])
-        sheets[count] = found.zoom and found.zoom.sheets
+        sheets[count] = found.zoom.sheets if found.zoom else None
     ms = {count: round(median(samples[1:]), 3) for count, samples in took.items()}
     return {
         "by_hints": [{"hints": count, "sheets": sheets[count], "ms": ms[count]} for count in counts],

@@ -15,7 +15,7 @@ from skytile_edge.detections import Detections, ScoutView, ZoomCounts
 from skytile_edge.detectors.inference import Pass, Passes
 from skytile_edge.detectors.overflow import Overflow
 from skytile_edge.detectors.tiled import TiledModel
-from skytile_edge.detectors.zoom import CONFIRMING_SHARE, SHEETS_SHARE, Scouted, ZoomPlan
+from skytile_edge.detectors.zoom import CONFIRMING_SHARE, Scouted, ZoomPlan
 from skytile_edge.formats.bundle import Bundle, class_ids
 from skytile_edge.options import ModelOptions
 from skytile_edge.picture import Picture
@@ -33,16 +33,15 @@ class Detector(TiledModel[Detections]):
     """A bundle, ready to be called on BGR arrays of any size. Settings left as None are the bundle's."""
 
     task, _JOINING = "detect", "merge"
-    max_sheets_share = SHEETS_SHARE
-    """Of the tiles' pixels. Past it, a frame gets the tiles."""
     _original: "Detector | None" = None
     """The back ends are closed when that one is collected."""
 
     def __init__(self, bundle: Bundle, opened: Backend | None = None, **settings: Any) -> None:
         """`settings` are those of `ModelOptions`."""
-        options, manifest, names = ModelOptions(**settings), bundle.manifest, bundle.manifest.classes
-        conf = manifest.default_conf if options.conf is None else options.conf
-        self.conf, self._merge = conf, MERGES[options.merge]
+        options, manifest = ModelOptions(**settings), bundle.manifest
+        conf = self.conf = manifest.default_conf if options.conf is None else options.conf
+        self._merge = MERGES[options.merge]
+        names = manifest.classes
         classes = manifest.default_classes if options.classes is None else options.classes
         wanted = None if classes is None else class_ids(classes, names)
         mask = np.zeros(len(names), np.float32)
@@ -59,12 +58,10 @@ class Detector(TiledModel[Detections]):
 
     def zoom_plan(self, frame: Size) -> ZoomPlan | None:
         """None where a frame of this size gets its tiles, and no scout."""
-        plan = (
-            ZoomPlan.of(self.bundle.manifest, self.plan(frame), self.max_sheets_share)
-            if self._scout
-            else None
-        )
-        return plan if plan and plan.can_pay else None
+        if self._scout is None:
+            return None
+        plan = ZoomPlan.of(self.bundle.manifest, self.plan(frame))
+        return plan if plan.can_pay else None
 
     def with_faint(self) -> "Detector":
         faint = copy(self)
@@ -107,9 +104,8 @@ class Detector(TiledModel[Detections]):
         large, hints = self._sorted(seen, plan)
         if (sheets := plan.sheets(hints)) is None:
             found = yield from self._tiled(picture, plan.tiles.slots)
-            return replace(
-                found, tiles=plan.tiles.windows, zoom=ZoomCounts(len(hints), None), scout=seen.scout
-            )
+            counts = ZoomCounts(len(hints), None)
+            return replace(found, tiles=plan.tiles.windows, zoom=counts, scout=seen.scout)
         found = yield from self._looking(picture, plan, sheets, Scouted(large, hints))
         return replace(found, saturated=found.saturated or seen.saturated, scout=seen.scout)
 
@@ -129,7 +125,8 @@ class Detector(TiledModel[Detections]):
         self, picture: Picture, plan: ZoomPlan, sheets: Slots, scouted: Scouted
     ) -> Passes[Detections]:
         assert self._sheets
-        windows, seen = tuple(window for sheet in sheets for window, _ in sheet), TileOutputs([], [], {})
+        windows = tuple(window for sheet in sheets for window, _ in sheet)
+        seen = TileOutputs([], [], {})
         if sheets:
             faint = replace(self._selection, conf=min(self._selection.conf, CONFIRMING_SHARE * self.conf))
             seen = yield from self._run(self._sheets, Request(picture, sheets, faint))

@@ -42,9 +42,8 @@ class Overflow:
             for index in crowded:
                 halves, is_tile = _halves(request.slots[index]), len(request.slots[index]) == 1
                 left = halvings - min(2, len(crowded)) if is_tile else halvings
-                again = yield from self.run(
-                    backend, Request(request.picture, halves, request.selection), left
-                )
+                in_halves = Request(request.picture, halves, request.selection)
+                again = yield from self.run(backend, in_halves, left)
                 new = [merge_seams(again.tiles, [at for ((at, _),) in halves])] if is_tile else again.tiles
                 rows[index], cutoffs[index] = list(map(_with_new, rows[index], new)), max(again.cutoffs)
         return TileOutputs([each for slot in rows for each in slot], cutoffs, {})

@@ -47,9 +47,8 @@ class Segmenter(TiledModel[Segmentation]):
         for first in range(0, len(plan.windows), band):
             scores = scores[-columns:]  # the row above reaches into this band
             windows = plan.windows[first - len(scores) : first + band]
-            scores += (
-                yield Pass(self.backend, Request(picture, plan.slots[first : first + band], None))
-            ).tiles
+            outputs = yield Pass(self.backend, Request(picture, plan.slots[first : first + band], None))
+            scores += outputs.tiles
             top, start, end = windows[0].y1, plan.windows[first].y1, windows[-1].y2
             moved = tuple(each._replace(y1=each.y1 - top, y2=each.y2 - top) for each in windows)
             classes, shares = blend(scores, moved, (width, end - top), self._soft)

@@ -17,8 +17,6 @@ from skytile_edge.tiling.merge import suppress_sparse
 from skytile_edge.tiling.packing import Scale, pack
 from skytile_edge.tiling.plan import Slots, TilePlan, Window, plan_scout
 
-SHEETS_SHARE = 0.85
-"""Of the tiles' pixels: sheets that come to more would take longer, since each call has its own cost."""
 CONFIRMING_SHARE = 0.6
 """Of the run's threshold: a sheet must give a box this score, whatever the scout gave it."""
 _SAME_IOU = 0.2
@@ -41,13 +39,16 @@ class ZoomPlan:
     tiles: TilePlan
     scout: TilePlan
     tile_size: Size
-    max_share: float = SHEETS_SHARE
+    max_share: float = 0.85
+    """Of the tiles' pixels: sheets that come to more would take longer, since each call has its own cost."""
 
     @classmethod
-    def of(cls, manifest: Manifest, tiles: TilePlan, max_share: float = SHEETS_SHARE) -> "ZoomPlan":
-        assert manifest.zoom
-        scout = plan_scout(tiles, manifest.zoom.scale, manifest.zoom.scout_size, manifest.resize)
-        return cls(manifest.zoom, tiles, scout, manifest.input_size, max_share)
+    def of(cls, manifest: Manifest, tiles: TilePlan, zoom: Zoom | None = None) -> "ZoomPlan":
+        """With the manifest's own zoom, unless another is given."""
+        zoom = zoom or manifest.zoom
+        assert zoom
+        scout = plan_scout(tiles, zoom.scale, zoom.scout_size, manifest.resize)
+        return cls(zoom, tiles, scout, manifest.input_size)
 
     @property
     def scout_share(self) -> float:
@@ -69,10 +70,8 @@ class ZoomPlan:
         is_large = self.is_large(rows)
         fits = (size[:, 0] < self.zoom.sheet_size[0]) & (size[:, 1] < self.zoom.sheet_size[1])
         stands = (is_large | ~fits) & (score > conf)
-        large, hints = (
-            rows[stands],
-            rows[fits & ~stands & (~is_large | (score > min(conf, _LARGE_HINT_CONF)))],
-        )
+        is_hint = fits & ~stands & (~is_large | (score > min(conf, _LARGE_HINT_CONF)))
+        large, hints = rows[stands], rows[is_hint]
         both = np.concatenate([large, hints])
         whole, part, shared = meeting_pairs(both)
         is_part = (whole < len(large)) & (part >= len(large)) & (shared > _PART_OF * own_area(both)[part])
@@ -115,10 +114,9 @@ class ZoomPlan:
 
 def _with_best_scores(rows: Floats, hints: Floats, min_score: float) -> Floats:
     both = np.concatenate([rows, hints])
-    (box, hint, shared), areas = meeting_pairs(both), own_area(both)
-    is_same = (
-        (box < len(rows)) & (hint >= len(rows)) & (shared > _SAME_IOU * (areas[box] + areas[hint] - shared))
-    )
-    is_same &= both[box, 4] > min_score
+    box, hint, shared = meeting_pairs(both)
+    areas = own_area(both)
+    is_same = (box < len(rows)) & (hint >= len(rows)) & (both[box, 4] > min_score)
+    is_same &= shared > _SAME_IOU * (areas[box] + areas[hint] - shared)
     np.maximum.at(rows[:, 4], box[is_same], both[hint[is_same], 4])
     return rows

@@ -56,9 +56,7 @@ class Bundle:
         usable = [
             (name, each)
             for name, each in self.manifest.variants.items()
-            if each.precision == precision
-            and backend in (each.backends or [backend])
-            and (screen or not each.screened)
+            if each.precision == precision and each.runs_on(backend) and (screen or not each.screened)
         ]
         usable.sort(key=lambda pair: (not pair[1].screened, pair[1].head == "dense", not pair[1].backends))
         by_head: dict[object, str] = {}
@@ -76,9 +74,7 @@ class Bundle:
 
     def model(self, name: str = EXACT, role: Role = "tile") -> bytes:
         """A variant's ONNX file, checked against its hash."""
-        manifest = self.manifest
-        graph = manifest.unlimited if role == "unlimited" else manifest.variants[name].graphs[role]
-        assert graph
+        graph = self.manifest.graph(name, role)
         content = (self.folder / graph.file).read_bytes()
         if sha256(content) != graph.sha256:
             raise InputError(
@@ -114,7 +110,8 @@ def _listed(folder: Path) -> list[str]:
         for each in manifest.graphs
         if (folder / each.file).is_file() and sha256((folder / each.file).read_bytes()) == each.sha256
     ]
-    return [MANIFEST, REFERENCE, *models, *((TUNING, TUNING_PLOT) if manifest.tuned else ())]
+    tuning = [TUNING, TUNING_PLOT] if manifest.tuned else []
+    return [MANIFEST, REFERENCE, *models, *tuning]
 
 
 def class_ids(

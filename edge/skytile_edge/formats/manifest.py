@@ -128,6 +128,9 @@ class Zoom(_Record):
     large_px: PositiveInt
     """From this size up, the scout's own box is kept."""
 
+    def size_for(self, role: Role) -> Size:
+        return self.scout_size if role == "scout" else self.sheet_size
+
 
 class ZoomGraphs(_Record):
     """A variant at the scout's size and at a sheet's, and how the two together compared with the tiles."""
@@ -156,12 +159,14 @@ class Variant(GraphFile):
     """Set on a rival for TensorRT, which runs only on a GPU where it proves the fastest."""
     zoom: ZoomGraphs | None = None
 
+    def runs_on(self, backend: str) -> bool:
+        return not self.backends or backend in self.backends
+
     @property
     def graphs(self) -> dict[Role, GraphFile]:
-        zoom: dict[Role, GraphFile] = (
-            {"scout": self.zoom.scout, "sheet": self.zoom.sheet} if self.zoom else {}
-        )
-        return {"tile": self, **zoom}
+        if self.zoom is None:
+            return {"tile": self}
+        return {"tile": self, "scout": self.zoom.scout, "sheet": self.zoom.sheet}
 
 
 class Tuned(_Record):
@@ -217,7 +222,12 @@ class Manifest(_Record):
     def size_for(self, role: Role) -> Size:
         if self.zoom is None or role in ("tile", "unlimited"):
             return self.input_size
-        return self.zoom.scout_size if role == "scout" else self.zoom.sheet_size
+        return self.zoom.size_for(role)
+
+    def graph(self, variant: str, role: Role) -> GraphFile:
+        if role == "unlimited" and self.unlimited:
+            return self.unlimited
+        return self.variants[variant].graphs[role]
 
     def without_zoom(self) -> "Manifest":
         variants = {name: each.model_copy(update={"zoom": None}) for name, each in self.variants.items()}
@@ -241,7 +251,7 @@ class Manifest(_Record):
     @property
     def run_tiling(self) -> Tiling:
         """What `tune` measured is a choice too."""
-        return self.tiling.with_grid(self.tiling.tiles if self.tuned else None)
+        return self.tiling.with_grid(self.tiling.tiles) if self.tuned else self.tiling
 
     @property
     def plan(self) -> TilePlan:

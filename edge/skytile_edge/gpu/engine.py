@@ -70,7 +70,8 @@ class Engine:
             raise NoEngineError(failure(self._trt, "cannot load the engine", "Build it again with --force."))
         names = {self._engine.get_tensor_name(index) for index in range(self._engine.num_io_tensors)}
         has_mask = manifest.task == "detect"
-        if names != {TILES, *[CLASS_MASK] * has_mask, *manifest.outputs}:
+        inputs = (TILES, CLASS_MASK) if has_mask else (TILES,)
+        if names != {*inputs, *manifest.outputs}:
             raise NoEngineError(
                 f"The engine is not this bundle's: its tensors are {', '.join(sorted(names))}."
             )
@@ -89,9 +90,9 @@ class Engine:
         self._context(batch)
 
     def set_classes(self, class_mask: Floats | None) -> None:
-        if class_mask is not None and (
-            self._sent_mask is None or not np.array_equal(class_mask, self._sent_mask)
-        ):
+        if class_mask is None:
+            return
+        if self._sent_mask is None or not np.array_equal(class_mask, self._sent_mask):
             self._stream.synchronize()  # the last mask may be on its way
             self._sent_mask = self._buffers[CLASS_MASK].host(np.float32, len(class_mask))
             self._sent_mask[:] = class_mask

@@ -36,7 +36,8 @@ class Lane:
 
     def send(self, frame: Uploaded, slots: Slots, stream: Any) -> None:
         """The table is the frame's description, a count of boxes, each slot's first job, and the jobs."""
-        if is_new := slots is not self._slots:
+        is_new = slots is not self._slots
+        if is_new:
             self._jobs = sum(map(len, slots))
             self.reserve(len(slots), self._jobs)
         assert self._table
@@ -75,14 +76,11 @@ class Lane:
     def read(self) -> tuple[list[Floats], list[float]]:
         """Once the GPU has finished: each job's rows, and each slot's cutoff."""
         assert self._results
-        floats, head = (
-            self._results.host(np.float32, self._results.size // 4),
-            _SUMMARY_FLOATS * len(self._slots),
-        )
+        floats = self._results.host(np.float32, self._results.size // 4)
+        head = _SUMMARY_FLOATS * len(self._slots)
         count, cutoffs = int(floats[0:head:2].sum()), floats[1:head:2].tolist()
-        boxes = (
-            floats[head : head + count * self._box_floats].reshape(count, self._box_floats).astype(np.float64)
-        )
+        written = floats[head : head + count * self._box_floats]
+        boxes = written.reshape(count, self._box_floats).astype(np.float64)
         job = boxes[:, -1].astype(np.intp)
         rows = boxes[:, :-1].take(np.argsort(job, kind="stable"), axis=0)
         ends = np.bincount(job, minlength=self._jobs).cumsum().tolist()

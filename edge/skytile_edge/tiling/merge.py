@@ -23,7 +23,8 @@ def suppress(rows: Floats, threshold: float) -> Floats:
     """
     rest = rows[np.argsort(-rows[:, 4], kind="stable")]
     if is_oriented(rows):
-        (better, worse, _), polygons = overlapping_pairs(rest[:, :ROW]), polygons_of(rest[:, CORNERS])
+        better, worse, _ = overlapping_pairs(rest[:, :ROW])
+        polygons = polygons_of(rest[:, CORNERS])
         return np.delete(rest, worse[probiou(polygons[better], polygons[worse]) >= threshold], axis=0)
     kept = [rest[:0]]
     # A block at a time: one IoU matrix serves many boxes, and memory stays linear in a crowd.

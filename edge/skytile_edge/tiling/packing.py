@@ -104,7 +104,9 @@ def _spread(lengths: list[int], room: int) -> list[tuple[int, int]]:
     """Side by side, each with an equal share of the room that is left."""
     spare, spans, start = room - sum(lengths), [], 0
     for index, length in enumerate(lengths):
-        spans.append((start, start := start + length + (spare + index) // len(lengths)))
+        end = start + length + (spare + index) // len(lengths)
+        spans.append((start, end))
+        start = end
     return spans
 
 

@@ -88,12 +88,17 @@ def _resize(frame: Image, window: Window, place: Placement, out: Image) -> None:
     )
 
 
+def slot_image(frame: Image, jobs: Sequence[Job], input_size: Size) -> Image:
+    """As `write_slot`, into an array of its own."""
+    slot = np.empty((input_size[1], input_size[0], 3), np.uint8)
+    write_slot(frame, jobs, slot)
+    return slot
+
+
 def tile_images(frame: Image, plan: TilePlan, input_size: Size, max_tiles: int) -> Iterator[Image]:
     """Up to `max_tiles` of a frame's tiles, spread over it, each as a network input of its own."""
     for index in np.unique(np.linspace(0, len(plan.windows) - 1, max_tiles).round().astype(int)):
-        tile = np.empty((input_size[1], input_size[0], 3), np.uint8)
-        write_tile(frame, plan.windows[index], plan.placements[index], tile)
-        yield tile
+        yield slot_image(frame, plan.slots[index], input_size)
 
 
 def to_frame(rows: Floats, window: Window, place: Placement) -> Floats:

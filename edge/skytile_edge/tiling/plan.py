@@ -113,10 +113,10 @@ def input_for(frame: Size, grid: Size | None, overlap: float, long_side: int, st
     scale = long_side / max(tile)
     width, height = (max(1, math.floor(side * scale / stride + 0.5)) * stride for side in tile)
     if grid is None:  # rounding down must not shrink the tiles that `auto` chose
-        width, height = (
-            min(long_side, side + stride * (side <= need))
-            for side, need in zip((width, height), tile, strict=True)
-        )
+        if width <= tile[0]:
+            width = min(long_side, width + stride)
+        if height <= tile[1]:
+            height = min(long_side, height + stride)
     return width, height
 
 
@@ -126,9 +126,9 @@ def place(tile: Size, input_size: Size, resize: Resize) -> Placement:
     if resize != "stretch":
         scale_x = scale_y = min(scale_x, scale_y)
     width, height = max(1, round(tile[0] * scale_x)), max(1, round(tile[1] * scale_y))
-    left, top = (
-        (0, 0) if resize == "corner" else ((input_size[0] - width) // 2, (input_size[1] - height) // 2)
-    )
+    left, top = (input_size[0] - width) // 2, (input_size[1] - height) // 2
+    if resize == "corner":
+        left = top = 0
     return Placement(left, top, width, height, width / tile[0], height / tile[1])
 
 

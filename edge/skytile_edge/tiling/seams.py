@@ -125,11 +125,8 @@ def _parts(
     is_near = (xyxy[:2] <= reach[2:]) & (xyxy[2:] >= reach[:2])
     row, nth = np.nonzero(is_near[0] & is_near[1])
     seam = seams.of_tile[tile_of[row], nth]
-    parts, shared, is_thin = (
-        boxes[:4].take(row, axis=1),
-        seams.shared.take(seam, axis=1),
-        seams.is_thin.take(seam, axis=1),
-    )
+    parts = boxes[:4].take(row, axis=1)
+    shared, is_thin = seams.shared.take(seam, axis=1), seams.is_thin.take(seam, axis=1)
     pieces = None if polygons is None else clip_to_boxes(polygons[row], reach[:, row, nth].T)
     if pieces is not None:
         parts = hulls(corners_of(pieces)).T

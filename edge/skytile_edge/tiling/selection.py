@@ -27,7 +27,8 @@ def select(candidates: Floats, jobs: Sequence[Job], selection: Selection) -> lis
     A detector's own suppression comes before boxes are clipped to their tile, as in Ultralytics.
     """
     rows = candidates[candidates[:, 4] > selection.conf]
-    rows = rows if selection.tile_iou is None else suppress(rows, selection.tile_iou)
+    if selection.tile_iou is not None:
+        rows = suppress(rows, selection.tile_iou)
     if len(jobs) == 1:
         return [to_frame(rows, *jobs[0])]
     places = np.array(

@@ -46,10 +46,8 @@ class Stretch:
         if not self._is_video:
             return self._last if np.abs(moves).max() <= _ALIKE and own not in (_FULL, _LOW_BYTE) else own
         sample = _readings(counts[::4, ::4])
-        if (
-            np.count_nonzero((sample < low) | (sample > high)) > _LOST * sample.size
-            or np.abs(moves).max() <= _DRIFT
-        ):
+        lost = np.count_nonzero((sample < low) | (sample > high))
+        if lost > _LOST * sample.size or np.abs(moves).max() <= _DRIFT:
             return own
         new_low, new_high = self._last + moves.clip(-_DRIFT, _DRIFT) * (high - low)
         return float(new_low), float(new_high)

@@ -48,7 +48,8 @@ def write_candidates(
             # A cell whose best class is filtered out must not come back as its second best.
             is_best = graph.op("GreaterOrEqual", rank, graph.reduce("ReduceMax", level.scores, 1))
             rank = graph.op("Where", is_best, rank, _NEVER)
-        cells, left_out = None, [level.stands_for_rest] if level.stands_for_rest else []
+        cells = None
+        left_out = [level.stands_for_rest] if level.stands_for_rest else []
         if level.keep < level.cells:
             rank, cells, next_best = _best(graph, rank, level.keep)
             left_out.append(next_best)
@@ -68,11 +69,8 @@ def write_candidates(
         cutoffs += left_out
     graph.op("Concat", *rows, axis=1, out=CANDIDATES)
     none_left_out = graph.op("Mul", graph.slice(score, 1, 0, 1), 0.0)
-    graph.op(
-        "Identity",
-        graph.reduce("ReduceMax", graph.op("Concat", none_left_out, *cutoffs, axis=1), 1),
-        out=CUTOFF,
-    )
+    best_left_out = graph.reduce("ReduceMax", graph.op("Concat", none_left_out, *cutoffs, axis=1), 1)
+    graph.op("Identity", best_left_out, out=CUTOFF)
 
 
 def write_chosen(graph: Graph, rows: str, all_scores: str) -> None:

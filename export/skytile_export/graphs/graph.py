@@ -10,6 +10,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import NodeProto, ValueInfoProto, helper, numpy_helper
 
+from skytile_edge.boxes import Image
+from skytile_edge.formats.manifest import TILES
 from skytile_edge.libraries import onnxruntime
 
 Array = NDArray[Any]
@@ -164,7 +166,7 @@ class Graph:
             for name, shape in shapes.items()
         ]
         outputs = [helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(tensors)]
-        session = open_session(self.to_model(inputs, outputs))
+        session = _open_session(self.to_model(inputs, outputs))
         return lambda feed: session.run(list(tensors), dict(feed))
 
     def _add(self, node: NodeProto) -> None:
@@ -175,7 +177,14 @@ class Graph:
         return f"{OURS}{hint}_{self._count}"
 
 
-def open_session(model: onnx.ModelProto) -> Any:
+def tile_runner(model: onnx.ModelProto) -> Callable[[Image], list[Array]]:
+    """From one tile to the outputs of a bundle's graph. One with a fixed batch gets so many copies."""
+    session = _open_session(model)
+    batch = model.graph.input[0].type.tensor_type.shape.dim[0].dim_value or 1
+    return lambda tile: session.run(None, {TILES: np.repeat(tile[None], batch, axis=0)})
+
+
+def _open_session(model: onnx.ModelProto) -> Any:
     """A CPU session for a check: it gives its memory back after each run, as several are open at once."""
     runtime = onnxruntime()
     options = runtime.SessionOptions()

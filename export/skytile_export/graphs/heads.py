@@ -1,9 +1,10 @@
 """Finds a YOLO head in a graph by its structure, and rebuilds its decoding for any input size."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from onnx import NodeProto
@@ -23,15 +24,22 @@ HeadMaps = dict[int, list[tuple[str, Array]]]
 """By stride: the outputs of a graph's last convolutions, and their values in one run."""
 
 
-class HeadLevel(Protocol):
+@dataclass(frozen=True)
+class HeadLevel(ABC):
     """One level of a head whose decoding skytile can write at any input size."""
 
-    @property
-    def stride(self) -> int: ...
-    @property
-    def maps(self) -> tuple[str, ...]: ...
-    def cells(self, input_size: Size) -> int: ...
-    def is_sparse(self, input_size: Size, keep: int) -> bool: ...
+    stride: int
+    classes: int
+    maps: tuple[str, ...]
+    """The outputs of its last convolutions."""
+
+    def cells(self, input_size: Size) -> int:
+        return cell_count(input_size, self.stride)
+
+    def is_sparse(self, input_size: Size, keep: int) -> bool:
+        return False
+
+    @abstractmethod
     def build(self, graph: Graph, input_size: Size, keep: int) -> Level: ...
 
 
@@ -39,37 +47,29 @@ Head = Sequence[HeadLevel]
 
 
 class AngleBranch(NamedTuple):
-    angle_map: str
     layers: tuple[Layer, ...]
     is_squashed: bool
     """The angle is (sigmoid - 0.25) · π, and not the raw value."""
 
 
 @dataclass(frozen=True)
-class FreeLevel:
-    """One level of an anchor-free head (YOLOv5u, v8, 11, 26): a box branch and a class branch."""
+class FreeLevel(HeadLevel):
+    """One level of an anchor-free head (YOLOv5u, v8, 11, 26). Its maps: boxes, classes, any angles."""
 
-    stride: int
-    box_map: str
-    class_map: str
-    classes: int
     branch: tuple[Layer, ...]
-    """The layers that serve `box_map` alone."""
+    """The layers that serve the boxes alone."""
     class_branch: tuple[Layer, ...]
     angle: AngleBranch | None = None
     """A third branch, where the boxes are oriented."""
 
     @property
-    def maps(self) -> tuple[str, ...]:
-        return self.box_map, self.class_map, *(self.angle[:1] if self.angle else ())
+    def class_map(self) -> str:
+        return self.maps[1]
 
     @property
     def features(self) -> str:
         """The map that both branches start from, if there is one."""
         return self.branch[0].source if self.branch[0].source == self.class_branch[0].source else ""
-
-    def cells(self, input_size: Size) -> int:
-        return cell_count(input_size, self.stride)
 
     def is_sparse(self, input_size: Size, keep: int) -> bool:
         return _wins(self.branch, keep, self.cells(input_size))
@@ -85,7 +85,7 @@ class FreeLevel:
     def build_screened(self, graph: Graph, input_size: Size, keep: int, screen: Screen) -> Level:
         """The screen chooses the cells, and both branches run on their patches alone."""
         size = input_size[0] // self.stride, input_size[1] // self.stride
-        cells = graph.top_k(_guesses(graph, self.features, size, screen), keep)[1]
+        cells = graph.top_k(_guesses(graph, self.features, screen), keep)[1]
         patches = Patches(graph, size, cells)
         scores = graph.op("Transpose", patches.through(self.class_branch), perm=[0, 2, 1])
         # Cells beyond the screen are never scored. If its last choices still fire, some of those would too.
@@ -100,8 +100,7 @@ class FreeLevel:
             return self._decode(graph, input_size, cells, lambda _, branch: patches.through(branch))
 
         def from_map(name: str, branch: Sequence[Layer]) -> str:
-            values = by_cell(graph, name, size)
-            return gather_cells(graph, values, cells) if cells else values
+            return gather_cells(graph, by_cell(graph, name, size), cells)
 
         return self._decode(graph, input_size, cells, from_map)
 
@@ -113,7 +112,7 @@ class FreeLevel:
         at_cells: Callable[[str, Sequence[Layer]], str],
     ) -> str:
         """`at_cells` gives B × K × C of a map, from its name or from the branch that makes it."""
-        sides, bins = at_cells(self.box_map, self.branch), len(self.branch[-1].weight) // 4
+        sides, bins = at_cells(self.maps[0], self.branch), len(self.branch[-1].weight) // 4
         if bins > 1:  # each side is a distribution over distances, and its mean is the distance
             shares = graph.op("Softmax", graph.op("Reshape", sides, [0, 0, 4, bins]), axis=-1)
             sides = graph.op(
@@ -123,7 +122,7 @@ class FreeLevel:
         outward = graph.op("Mul", sides, np.array([-1.0, -1.0, 1.0, 1.0]) * self.stride)
         if self.angle is None:
             return graph.op("Add", graph.op("Concat", centres, centres, axis=-1), outward)
-        angle = at_cells(self.angle.angle_map, self.angle.layers)
+        angle = at_cells(self.maps[2], self.angle.layers)
         if self.angle.is_squashed:
             angle = graph.op("Mul", graph.op("Sub", graph.op("Sigmoid", angle), 0.25), np.pi)
         # The sides are measured along the box's own axes, so its centre's offset turns with it.
@@ -162,19 +161,13 @@ def free_levels(graph: Graph, output: str, maps: HeadMaps, has_more: bool) -> li
     for stride, found in sorted(maps.items()):
         others = [(name, values.shape[1]) for name, values in found if name not in angle_maps]
         angles = [name for name, _ in found if name in angle_maps]
-        if (
-            len(others) < 2
-            or (len(others) > 2 and not has_more)
-            or others[0][1] % 4
-            or len(angles) != bool(angle)
-        ):
+        has_branches = len(others) >= 2 if has_more else len(others) == 2
+        if not has_branches or others[0][1] % 4 or len(angles) != (1 if angle else 0):
             return []
         (box_map, _), (class_map, classes) = others[:2]
         branches = _own_layers(graph, box_map, class_map), _own_layers(graph, class_map, box_map)
-        turning = (
-            AngleBranch(angles[0], _own_layers(graph, angles[0], box_map), is_squashed) if angle else None
-        )
-        levels.append(FreeLevel(stride, box_map, class_map, classes, *branches, turning))
+        turning = AngleBranch(_own_layers(graph, angles[0], box_map), is_squashed) if angle else None
+        levels.append(FreeLevel(stride, classes, (box_map, class_map, *angles), *branches, turning))
     return levels
 
 
@@ -198,7 +191,8 @@ def _back_to_convolutions(graph: Graph, output: str) -> Iterator[NodeProto]:
             continue
         seen.add(name)
         yield node
-        stack += () if _is_layer(graph, node) else reversed(node.input)
+        if not _is_layer(graph, node):
+            stack += reversed(node.input)
 
 
 def _is_layer(graph: Graph, node: NodeProto) -> bool:
@@ -206,7 +200,7 @@ def _is_layer(graph: Graph, node: NodeProto) -> bool:
     return node.op_type == "Conv" and not graph.producer(node.input[0], "Softmax", "Transpose")
 
 
-def _guesses(graph: Graph, features: str, size: Size, screen: Screen) -> str:
+def _guesses(graph: Graph, features: str, screen: Screen) -> str:
     """B × cells. Each tap is a channel, since a CPU computes one output channel no faster than sixteen."""
     taps = graph.op("Conv", features, screen[:, :, None, None])
     shifted = graph.op("Conv", taps, np.eye(9).reshape(9, 1, 3, 3), group=9, pads=[1] * 4)

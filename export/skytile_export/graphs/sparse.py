@@ -39,8 +39,10 @@ def by_cell(graph: Graph, feature_map: str, size: Size) -> str:
     )
 
 
-def gather_cells(graph: Graph, values: str, cells: str) -> str:
-    """From B × cells × C, the rows named by B × ... indices."""
+def gather_cells(graph: Graph, values: str, cells: str | None) -> str:
+    """From B × cells × C, the rows named by B × ... indices; or all of them, for None."""
+    if cells is None:
+        return values
     return graph.op("GatherND", values, graph.op("Unsqueeze", cells, [-1]), batch_dims=1)
 
 

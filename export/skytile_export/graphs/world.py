@@ -16,8 +16,10 @@ def fold_prompts(graph: Graph, output: str, feed: dict[str, Array]) -> bool:
     folded = False
     for shifted in [node for node in decoding(graph, output) if node.op_type == "Add"]:
         scaled = graph.producer(shifted.input[0], "Mul")
-        product = scaled and graph.producer(_unshaped(graph, scaled.input[0]), "MatMul", "Einsum")
-        if not scaled or not product:
+        if scaled is None:
+            continue
+        product = graph.producer(_unshaped(graph, scaled.input[0]), "MatMul", "Einsum")
+        if product is None:
             continue
         for embedding, text in (product.input, product.input[::-1]):
             embedding = _unshaped(graph, embedding)

@@ -7,15 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skytile_edge.errors import InputError, gist
+from skytile_edge.declaration import StrPath
+from skytile_edge.errors import InputError
 from skytile_edge.libraries import library, offline_ultralytics
 from skytile_edge.sizes import Size
 from skytile_export.graphs.graph import MIN_OPSET
-from skytile_export.models.base import InputRule, SizeFor
+from skytile_export.models.base import InputRule, SizeFor, failing_as
 from skytile_export.models.families.ultralytics_rtdetr import HEAD as RTDETR_HEAD
 from skytile_export.models.folders.clip import embed_texts
 from skytile_export.models.onnx_file import open_onnx
-from skytile_export.models.pickles import UntrustedError, safe_checkpoints
+from skytile_export.models.pickles import TO_ONNX, safe_checkpoints
 from skytile_export.models.prompts import Prompts, parse_prompts, refuse_prompts
 from skytile_export.models.source import Source, check_task, read_detector
 from skytile_export.models.tracing import torch_runner
@@ -27,25 +28,17 @@ def read_checkpoint(path: Path, size_for: SizeFor, options: ModelFacts) -> Sourc
     offline_ultralytics()
     from ultralytics.nn.tasks import load_checkpoint
 
-    try:
+    with (
+        failing_as(f"{path.name} is not a checkpoint that Ultralytics can load", TO_ONNX),
+        safe_checkpoints(options.trust),
+    ):
         # Not YOLO(path): that swaps some names for downloads, and reads "rtdetr" in a name as a family.
-        with safe_checkpoints(options.trust):
-            network, _ = load_checkpoint(str(path.resolve()))
-    except UntrustedError:
-        raise
-    except Exception as error:  # unpickling can raise anything
-        raise InputError(
-            f"{path.name} is not a checkpoint that Ultralytics can load ({gist(error)}). A model of another "
-            "maker, or classic YOLOv5, goes to ONNX by its own code first: see docs/models.md."
-        ) from None
+        network, _ = load_checkpoint(str(path.resolve()))
     check_task(network.task, path.name)
     head, prompts = type(network.model[-1]).__name__, None
     if head == "WorldDetect" and options.prompts is not None:
-        _set_prompts(
-            network,
-            prompts := parse_prompts(options.prompts, path.name),
-            Path(options.text_encoder) if options.text_encoder else None,
-        )
+        prompts = parse_prompts(options.prompts, path.name)
+        _set_prompts(network, prompts, options.text_encoder)
     else:
         refuse_prompts(options.prompts, path.name)
     trained = dict(network.args).get("imgsz") or 640
@@ -60,12 +53,12 @@ def read_checkpoint(path: Path, size_for: SizeFor, options: ModelFacts) -> Sourc
     return replace(source, rule=rule)
 
 
-def _set_prompts(network: Any, prompts: Prompts, encoder: Path | None) -> None:
+def _set_prompts(network: Any, prompts: Prompts, encoder: StrPath | None) -> None:
     """The checkpoint holds the embeddings of its own classes, so those words need no encoder."""
     known = [str(name).casefold() for name in network.names.values()][: network.txt_feats.shape[1]]
     new = [text for text in prompts.texts if text.casefold() not in known]
     if encoder:
-        embeddings = embed_texts(encoder, prompts.texts)[None]
+        embeddings = embed_texts(Path(encoder), prompts.texts)[None]
         if embeddings.shape[2] != network.txt_feats.shape[2]:
             raise InputError(
                 f"{encoder} gives embeddings of {embeddings.shape[2]} numbers, and the model takes "
@@ -94,12 +87,8 @@ def _export(network: Any, name: str, size: Size, options: ModelFacts) -> Source:
         warnings.simplefilter("ignore")
         network = copy.deepcopy(network)
         network.pt_path = str(Path(folder) / "model.pt")  # the exporter writes beside this
-        try:
+        with failing_as(f"Ultralytics could not export {name} to ONNX", but=OSError):
             exporter = library("ultralytics.engine.exporter").Exporter(overrides=overrides)
             written = exporter(model=network)
-        except OSError:
-            raise
-        except Exception as error:  # tracing a user's modules can raise anything
-            raise InputError(f"Ultralytics could not export {name} to ONNX ({gist(error)}).") from None
         source = read_detector(open_onnx(Path(written), name), options)
     return replace(source, run=torch_runner(exporter.model, 1))  # fused, and with the head that was exported

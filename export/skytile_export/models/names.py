@@ -25,15 +25,12 @@ def given_names(given: str | Sequence[str] | None) -> list[str]:
         return list(given or ())
     if given.strip().lower() == "coco":
         return COCO
-    if (
-        Path(given).suffix.lower() in YAML_SUFFIXES
-        and Path(given).is_file()
-        and "names" in read_yaml(Path(given))
-    ):
-        return stated_names(describe(Path(given), Path(), [])["names"])
-    if given.lower() in shipped("vocabularies") or ("," not in given and Path(given).is_file()):
+    path = Path(given)
+    if path.suffix.lower() in YAML_SUFFIXES and path.is_file() and "names" in read_yaml(path):
+        return stated_names(describe(path, Path(), [])["names"])
+    if given.lower() in shipped("vocabularies") or ("," not in given and path.is_file()):
         return load_vocabulary(given).names
-    if "," not in given and Path(given).suffix.lower() in (".txt", ".yaml", ".yml", ".names"):
+    if "," not in given and path.suffix.lower() in (".txt", ".yaml", ".yml", ".names"):
         raise InputError(f"--names is {given}, and there is no such file.")
     names = [name.strip() for name in given.strip(", ").split(",")]
     if len(set(names) - {""}) < len(names):

@@ -12,6 +12,7 @@ from onnx import TensorProto, numpy_helper
 
 from skytile_edge.errors import InputError, gist
 from skytile_export.graphs.graph import Graph
+from skytile_export.models.base import failing_as
 from skytile_scoring.labels.textfiles import read_text
 
 MAX_MODEL_BYTES = 2**31 - 1  # what one ONNX file can hold
@@ -54,19 +55,18 @@ class OnnxFile:
 
 
 def open_onnx(path: Path, name: str) -> OnnxFile:
-    try:
+    with failing_as(f"{name} is not a readable ONNX model", "Copy or export it again."):
         model = onnx.load(path)
         was_half = _widen(model)
         graph = Graph(model)
-    except Exception as error:  # protobuf, onnx and its version converter each raise their own kinds
-        raise InputError(
-            f"{name} is not a readable ONNX model ({gist(error)}). Copy or export it again."
-        ) from None
     inputs = [entry.name for entry in model.graph.input if entry.name not in graph.constants]
-    for node in graph.producers.values() if was_half else ():  # a cast would hide the first layer's input
-        for index, tensor in enumerate(node.input):
-            if (cast := graph.producer(tensor, "Cast")) and cast.input[0] in inputs[:1]:
-                node.input[index] = cast.input[0]
+    notes = []
+    if was_half:
+        notes.append("The file's FP16 weights were widened to FP32. --precision fp16 runs it in half.")
+        for node in graph.producers.values():  # a cast would hide the first layer's input
+            for index, tensor in enumerate(node.input):
+                if (cast := graph.producer(tensor, "Cast")) and cast.input[0] in inputs[:1]:
+                    node.input[index] = cast.input[0]
     return OnnxFile(
         name,
         graph,
@@ -74,7 +74,7 @@ def open_onnx(path: Path, name: str) -> OnnxFile:
         [entry.name for entry in model.graph.output],
         {entry.name: entry.type.tensor_type for entry in (*model.graph.input, *model.graph.output)},
         {entry.key: _literal(entry.value) for entry in model.metadata_props},
-        ["The file's FP16 weights were widened to FP32. --precision fp16 runs it in half."] * was_half,
+        notes,
         path.parent,
     )
 
@@ -88,9 +88,8 @@ def read_config(path: Path) -> dict[str, Any]:
 
 def read_processor(folder: Path) -> dict[str, Any]:
     """transformers 5 keeps them with those of the tokeniser."""
-    return read_config(folder / PROCESSOR) or read_config(folder / "processor_config.json").get(
-        "image_processor", {}
-    )
+    own = read_config(folder / PROCESSOR)
+    return own or read_config(folder / "processor_config.json").get("image_processor", {})
 
 
 def _widen(model: onnx.ModelProto) -> bool:
@@ -99,9 +98,8 @@ def _widen(model: onnx.ModelProto) -> bool:
     tensors = [*model.graph.initializer, *(each.t for each in attributes if each.HasField("t"))]
     halves = [tensor for tensor in tensors if tensor.data_type == TensorProto.FLOAT16]
     for tensor in halves:
-        tensor.CopyFrom(
-            numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float32), tensor.name)
-        )
+        widened = numpy_helper.to_array(tensor).astype(np.float32)
+        tensor.CopyFrom(numpy_helper.from_array(widened, tensor.name))
     for each in attributes:
         if each.name == "to" and each.i == TensorProto.FLOAT16:
             each.i = TensorProto.FLOAT

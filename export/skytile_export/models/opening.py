@@ -52,8 +52,9 @@ def open_segmenter(path: Path, size_for: SizeFor, options: ModelFacts) -> Segmen
 
 
 def weights_hash(path: Path) -> str:
-    files = sorted(path.iterdir()) if path.is_dir() else []
-    weights = [file for file in files if file.suffix in (".safetensors", ".bin")] if files else [path]
+    weights = [path]
+    if path.is_dir():
+        weights = [file for file in sorted(path.iterdir()) if file.suffix in (".safetensors", ".bin")]
     return sha256(b"".join(file.read_bytes() for file in weights))
 
 

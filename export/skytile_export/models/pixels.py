@@ -34,9 +34,8 @@ class Pixels:
 
     def __call__(self, image: Image, batch: int = 1) -> Array:
         """NCHW."""
-        planes = self.matrix.astype(np.float32) @ image.reshape(-1, 3).T + self.offset[:, None].astype(
-            np.float32
-        )
+        matrix, offset = self.matrix.astype(np.float32), self.offset.astype(np.float32)
+        planes = matrix @ image.reshape(-1, 3).T + offset[:, None]
         return np.repeat(planes.reshape(1, -1, *image.shape[:2]), batch, axis=0)
 
     def write(self, graph: Graph, bgr: str, axis: int = 1) -> str:
@@ -68,10 +67,15 @@ UNIT, IMAGENET = PRESETS["unit"], PRESETS["imagenet"]
 
 def choose_pixels(usual: Pixels, normalise: str | None, bgr: bool | None, channels: int) -> Pixels:
     """What the options say, and else `usual`."""
-    asked: Colours = usual.colours if bgr is None else "bgr" if bgr else "rgb"
-    colours: Colours = "grey" if channels == 1 else asked
-    if normalise is None or normalise.strip().lower() in PRESETS:
-        return (usual if normalise is None else PRESETS[normalise.strip().lower()]).in_colours(colours)
+    colours = usual.colours
+    if channels == 1:
+        colours = "grey"
+    elif bgr is not None:
+        colours = "bgr" if bgr else "rgb"
+    if normalise is None:
+        return usual.in_colours(colours)
+    if preset := PRESETS.get(normalise.strip().lower()):
+        return preset.in_colours(colours)
     if not (typed := _from_numbers(normalise)):
         raise InputError(
             f"--normalise is {normalise!r}. Give {', '.join(PRESETS)}, or the means and the deviations in "

@@ -38,12 +38,11 @@ def without_repeats(rows: Floats) -> Floats:
 
 def write_without_repeats(graph: Graph, xyxy: str, score: str, class_id: str, count: int) -> tuple[str, str]:
     """As `Adapter.to_chosen`, from B × `count` × 4, 1 and 1 that come best first."""
-    apart = [graph.slice(xyxy, 2, side, side + 1) for side in range(4)]
+    sides = [graph.slice(xyxy, 2, side, side + 1) for side in range(4)]
     is_repeat = graph.typed(np.tri(count, k=-1), np.bool_)
-    for side in apart:
-        is_repeat = graph.op(
-            "And", graph.op("Equal", side, graph.op("Transpose", side, perm=[0, 2, 1])), is_repeat
-        )
+    for side in sides:
+        is_equal = graph.op("Equal", side, graph.op("Transpose", side, perm=[0, 2, 1]))
+        is_repeat = graph.op("And", is_equal, is_repeat)
     repeats = graph.reduce("ReduceMax", graph.op("Cast", is_repeat, to=TensorProto.FLOAT), 2)
     kept = graph.op("Mul", score, graph.op("Unsqueeze", graph.op("Sub", 1.0, repeats), [-1]))
     return graph.op("Concat", xyxy, kept, class_id, axis=2), score
@@ -51,9 +50,10 @@ def write_without_repeats(graph: Graph, xyxy: str, score: str, class_id: str, co
 
 def _rows(classes: int, activation: Activation, outputs: Sequence[Array], size: Size) -> Floats:
     boxes, logits = outputs
-    rest = (
-        np.logaddexp(0, logits) if activation == "Sigmoid" else np.logaddexp.reduce(logits, 1, keepdims=True)
-    )
+    if activation == "Sigmoid":
+        rest = np.logaddexp(0, logits)
+    else:
+        rest = np.logaddexp.reduce(logits, 1, keepdims=True)
     return rows_of(boxes * (size * 2), *best_class(np.exp(logits - rest)[:, :classes]))
 
 

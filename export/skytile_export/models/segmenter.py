@@ -1,6 +1,5 @@
 """What a segmenter's file says of itself: its classes, its normalisation and the shape of its scores."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,14 +7,14 @@ import numpy as np
 import onnx
 
 from skytile_edge.boxes import Image
-from skytile_edge.errors import InputError, gist
+from skytile_edge.errors import InputError
 from skytile_edge.sizes import Size
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_export.graphs.graph import Array, Graph, attribute
-from skytile_export.models.base import InputRule, SizeFor
+from skytile_export.graphs.graph import Array, attribute
+from skytile_export.models.base import InputRule, SizeFor, SourceModel, failing_as
 from skytile_export.models.names import given_names, stated_names
 from skytile_export.models.onnx_file import OnnxFile
-from skytile_export.models.pixels import IMAGENET, Pixels, choose_pixels, stated_pixels
+from skytile_export.models.pixels import IMAGENET, choose_pixels, stated_pixels
 from skytile_export.options import ModelFacts
 
 MAX_CLASSES = 255
@@ -25,29 +24,17 @@ _COARSEST = 16  # beyond this a map of scores is more likely a detector's raw he
 _AFTER_ARGMAX = ("Cast", "Identity", "Reshape", "Resize", "Squeeze", "Transpose", "Unsqueeze")
 
 
-@dataclass(frozen=True)
-class SegmenterSource:
-    name: str
-    graph: Graph
-    input: str
+@dataclass(frozen=True, kw_only=True)
+class SegmenterSource(SourceModel):
     output: str
-    size: Size
-    batch: int | None
     channels_last: tuple[bool, bool]
     """In its input, and in its output."""
     are_shares: bool
     """Its scores sum to 1 already."""
-    pixels: Pixels
-    are_pixels_stated: bool
-    classes: list[str]
-    licence: str
-    notes: list[str]
-    run: Callable[[Array], Sequence[Array]]
-    """The model's own outputs for a prepared NCHW batch."""
 
     def scores(self, image: Image) -> Array:
         """The model's own classes × h × w, for one input-sized BGR image."""
-        scores = self.run(self.pixels(image, self.batch or 1))[0][0]
+        scores = self.run(self.prepared(image))[0][0]
         return scores.transpose(2, 0, 1) if self.channels_last[1] else scores
 
 
@@ -65,11 +52,8 @@ def gives_scores(file: OnnxFile) -> bool:
 
 def read_segmenter(file: OnnxFile, size_for: SizeFor, options: ModelFacts) -> SegmenterSource:
     file, image = file.with_configs(), next(iter(file.inputs), "")
-    if (
-        len(file.inputs) != 1
-        or len(shape := file.shape(image)) != 4
-        or file.types[image].elem_type != onnx.TensorProto.FLOAT
-    ):
+    shape = file.shape(image) if len(file.inputs) == 1 else []
+    if len(shape) != 4 or file.types[image].elem_type != onnx.TensorProto.FLOAT:
         raise InputError(
             f"{file.name} takes {file.takes}. Expected one image of floats. An open-vocabulary model must "
             "have its prompts fixed in the graph."
@@ -88,18 +72,15 @@ def read_segmenter(file: OnnxFile, size_for: SizeFor, options: ModelFacts) -> Se
     # The tiles' scores are blended, so an ArgMax must wait until then.
     argmax = _argmax(file)
     output = file.graph.op("Identity", argmax.input[0]) if argmax else file.outputs[0]
-    try:
+    with failing_as(f"{file.name} does not run", "Export it again."):
         runner = file.graph.runner([output], {image: [None] * 4})
 
         def run(planes: Array) -> list[Array]:
             return runner({image: planes.transpose(0, 2, 3, 1) if is_last else planes})
 
         scores = run(pixels(pattern_frame(size), batch or 1))[0][0]
-    except Exception as error:  # onnxruntime's errors share no base class
-        raise InputError(f"{file.name} does not run ({gist(error)}). Export it again.") from None
-    known = given_names(options.names) or stated_names(
-        file.metadata.get("names") or file.config.get("id2label")
-    )
+    stated_classes = file.metadata.get("names") or file.config.get("id2label")
+    known = given_names(options.names) or stated_names(stated_classes)
     out_last = _is_channels_last(scores, size, len(known), file.name)
     out_last = attribute(argmax, "axis", 0) in (3, -1) if argmax else out_last
     scores = scores.transpose(2, 0, 1) if out_last else scores
@@ -140,13 +121,15 @@ def _argmax(file: OnnxFile) -> onnx.NodeProto | None:
 
 def _is_channels_last(scores: Array, size: Size, named: int, name: str) -> bool:
     """Which axes have the input's shape. Where both readings do, the class names decide, or else custom."""
-    fits = [
-        scores.ndim == 3 and abs(w / size[0] - h / size[1]) <= 1.5 / min(size) and scores.dtype.kind == "f"
-        for h, w in ((scores.shape[1:], scores.shape[:2]) if scores.ndim == 3 else [(0, 0)] * 2)
-    ]
-    if not any(fits):
+
+    def fits(height: int, width: int) -> bool:
+        return abs(width / size[0] - height / size[1]) <= 1.5 / min(size)
+
+    are_scores = scores.ndim == 3 and scores.dtype.kind == "f"
+    if not are_scores or not (fits(*scores.shape[1:]) or fits(*scores.shape[:2])):
         raise InputError(
             f"{name} gives {scores.dtype} of shape {list(scores.shape)} for a {size[0]}x{size[1]} image. "
             "Expected class scores, as classes × height × width, or their ArgMax."
         )
-    return fits[1] and (not fits[0] or scores.shape[2] == named != scores.shape[0])
+    is_named_last = scores.shape[2] == named != scores.shape[0]
+    return fits(*scores.shape[:2]) and (is_named_last or not fits(*scores.shape[1:]))

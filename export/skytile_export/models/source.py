@@ -1,62 +1,46 @@
 """Establishes which family a detector's ONNX file is of, or refuses it with what was seen."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import onnx
 
 from skytile_edge.boxes import Floats, Image
-from skytile_edge.errors import InputError, gist
-from skytile_edge.sizes import Size
+from skytile_edge.errors import InputError
 from skytile_edge.sources.pattern import pattern_frame
-from skytile_export.graphs.graph import Array, Graph
+from skytile_export.graphs.graph import Graph
 from skytile_export.graphs.heads import Head
 from skytile_export.models.adapter import TIED_CLASS, Adapter, Probe
-from skytile_export.models.base import InputRule
+from skytile_export.models.base import InputRule, SourceModel, failing_as
 from skytile_export.models.families import FAMILIES, yolo
 from skytile_export.models.names import COCO, COCO_SLOTS, given_names, stated_names
 from skytile_export.models.onnx_file import OnnxFile
-from skytile_export.models.pixels import UNIT, Pixels, choose_pixels
+from skytile_export.models.pixels import UNIT, choose_pixels
 from skytile_export.options import ModelFacts
 
 _PROBE_PX = 640
 _MASK_PX = 64
 
 
-@dataclass(frozen=True)
-class Source:
-    name: str
-    graph: Graph
-    input: str
-    size: Size
-    """The size that the graph was looked at in: its own, if it has one."""
+@dataclass(frozen=True, kw_only=True)
+class Source(SourceModel):
+    """A detector. Its `run` gives the outputs that the adapter reads."""
+
     is_static: bool
-    batch: int | None
-    """The batch size that the graph fixes, if it does."""
     adapter: Adapter
     head: Head
-    pixels: Pixels
-    are_pixels_stated: bool
-    classes: list[str]
     rule: InputRule
-    licence: str
-    run: Callable[[Array], Sequence[Array]]
-    """The model's own outputs for a prepared batch: those that the adapter reads."""
     refusal: str
     """For a head that does not prove the layout that it suggested."""
-    notes: list[str] = field(default_factory=list)
     class_of: Sequence[int] | None = None
     """Where several prompts name one class: the class of each that the model scores."""
     conf: float | None = None
     """Its threshold, where the usual one does not suit it."""
 
-    def feed(self, image: Image) -> dict[str, Array]:
-        return {self.input: self.pixels(image, self.batch or 1)}
-
     def rows(self, image: Image) -> Floats:
         """The model's own, for one input-sized BGR image."""
-        outputs = [values[0] for values in self.run(self.feed(image)[self.input])]
+        outputs = [values[0] for values in self.run(self.prepared(image))]
         rows = self.adapter.to_rows(outputs, (image.shape[1], image.shape[0]))
         if self.class_of:
             rows[:, 5] = np.array([*self.class_of, TIED_CLASS])[rows[:, 5].astype(int)]
@@ -66,15 +50,13 @@ class Source:
 def read_detector(file: OnnxFile, options: ModelFacts) -> Source:
     image = _image_input(file)
     batch, channels, height, width = file.shape(image)
-    size = (width, height) if width and height else (_PROBE_PX, _PROBE_PX)
+    is_static = bool(width and height)
+    size = (width, height) if is_static else (_PROBE_PX, _PROBE_PX)
     feed = {image: choose_pixels(UNIT, None, None, channels)(pattern_frame(size), batch or 1)}
-    try:
-        run = _without_threshold(file).runner(
-            file.outputs, {image: [batch or None, channels or 3, None, None]}
-        )
+    with failing_as(f"{file.name} does not run", "Export it again."):
+        shape = [batch or None, channels or 3, None, None]
+        run = _without_threshold(file).runner(file.outputs, {image: shape})
         outputs = dict(zip(file.outputs, run(feed), strict=True))
-    except Exception as error:  # onnxruntime's errors share no base class
-        raise InputError(f"{file.name} does not run ({gist(error)}). Export it again.") from None
     stated = stated_names(file.metadata.get("names"))
     probe = Probe(file, size, feed, outputs, stated, given_names(options.names))
     adapter = next(filter(None, (family.adapt(probe) for family in FAMILIES)), None)
@@ -86,19 +68,19 @@ def read_detector(file: OnnxFile, options: ModelFacts) -> Source:
         whose = "--names gives" if probe.given_names else f"{file.name} names"
         raise InputError(f"{whose} {len(names)} classes, and the model scores {adapter.classes}.")
     if not names:
-        coco = ", such as `--names coco`" * (adapter.classes in (len(COCO), COCO_SLOTS))
+        coco = ", such as `--names coco`" if adapter.classes in (len(COCO), COCO_SLOTS) else ""
         notes.append(f"The file names no classes, so they are numbered. --names gives them{coco}.")
     head, wanted = adapter.head or [], [file.outputs.index(name) for name in adapter.outputs]
     trained, stride = file.metadata.get("imgsz"), file.metadata.get("stride")
-    long_px = max(trained if isinstance(trained, list) and not (width and height) else size)
+    long_px = max(trained if isinstance(trained, list) and not is_static else size)
     stride = max(32, stride if isinstance(stride, int) else 0, *(level.stride for level in head))
-    own_shape = size if width and height else (long_px, long_px)
+    own_shape = size if is_static else (long_px, long_px)
     return Source(
         name=file.name,
         graph=file.graph,
         input=image,
         size=size,
-        is_static=bool(width and height),
+        is_static=is_static,
         batch=batch or None,
         adapter=adapter,
         head=head,
@@ -150,9 +132,10 @@ def _image_input(file: OnnxFile) -> str:
             f"image input: batch × 1 or 3 × height × width. {_known_families()}"
         )
     graph = file.graph
-    if file.types[images[0]].elem_type != onnx.TensorProto.FLOAT or any(
+    is_quantised = any(
         node.op_type in ("DequantizeLinear", "ConvInteger") for node in graph.producers.values()
-    ):
+    )
+    if is_quantised or file.types[images[0]].elem_type != onnx.TensorProto.FLOAT:
         raise InputError(f"{file.name} is not an FP32 or FP16 model. Export it again without int8.")
     for name in filled:
         rest = [side or (_MASK_PX if len(file.shape(name)) > 2 else 2) for side in file.shape(name)[1:]]
@@ -169,9 +152,7 @@ def _without_threshold(file: OnnxFile) -> Graph:
         return file.graph
     graph = file.graph.copy()
     for node in graph.needed(file.outputs):
-        if (
-            node.op_type == "Greater"
-            and graph.constants.get(node.input[1], np.ones(1, int)).dtype.kind == "f"
-        ):
+        threshold = graph.constants.get(node.input[1]) if node.op_type == "Greater" else None
+        if threshold is not None and threshold.dtype.kind == "f":
             node.input[1] = graph.constant(0.0)
     return graph

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skytile_edge.errors import InputError, gist
 from skytile_edge.libraries import library
 from skytile_edge.sizes import Size
 from skytile_export.graphs.graph import MIN_OPSET, Array
+from skytile_export.models.base import failing_as
 from skytile_export.models.onnx_file import OnnxFile, open_onnx
 
 Runner = Callable[[Array], list[Array]]
@@ -35,12 +35,8 @@ def trace(
         warnings.simplefilter("ignore")
         path, example = Path(folder) / "model.onnx", torch.rand(1, 3, size[1], size[0])
         names = {"input_names": ["images"], "output_names": list(outputs)}
-        try:
+        with failing_as(f"torch could not export {name} to ONNX", but=OSError):
             torch.onnx.export(traced, (example,), str(path), opset_version=MIN_OPSET, dynamo=False, **names)
-        except OSError:
-            raise
-        except Exception as error:  # tracing a user's modules can raise anything
-            raise InputError(f"torch could not export {name} to ONNX ({gist(error)}).") from None
         return replace(open_onnx(path, name), folder=None, **stated), torch_runner(traced, len(outputs))
 
 

@@ -6,16 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skytile_edge.errors import InputError, gist
 from skytile_edge.libraries import library
-from skytile_export.models.base import InputRule, SizeFor
+from skytile_export.models.base import InputRule, SizeFor, failing_as
 from skytile_export.models.families.faster_rcnn import HEAD
-from skytile_export.models.pickles import UntrustedError, safe_checkpoints
+from skytile_export.models.pickles import safe_checkpoints
 from skytile_export.models.source import Source, read_detector
 from skytile_export.models.tracing import trace
 from skytile_export.options import ModelFacts
 
 _ROWS = 100
+_FORM = (
+    "A Faster R-CNN checkpoint is a dictionary with the `model`, its class `names` without the background, "
+    "and `imgsz`."
+)
 
 
 def is_two_stage(path: Path) -> bool:
@@ -28,17 +31,9 @@ def is_two_stage(path: Path) -> bool:
 
 def read_two_stage(path: Path, size_for: SizeFor, options: ModelFacts) -> Source:
     torch = library("torch")
-    try:
-        with safe_checkpoints(options.trust):
-            saved = torch.load(path, map_location="cpu", weights_only=False)
+    with failing_as(f"{path.name} does not load", _FORM), safe_checkpoints(options.trust):
+        saved = torch.load(path, map_location="cpu", weights_only=False)
         network, names, rule = saved["model"].eval(), list(saved["names"]), InputRule(saved["imgsz"])
-    except UntrustedError:
-        raise
-    except Exception as error:  # unpickling can raise anything
-        raise InputError(
-            f"{path.name} does not load ({gist(error)}). A Faster R-CNN checkpoint is a dictionary with "
-            "the `model`, its class `names` without the background, and `imgsz`."
-        ) from None
     size = size_for(rule)
     network.transform.min_size, network.transform.max_size = (min(size),), max(size)  # it must not resize
 

@@ -81,9 +81,8 @@ def to_int8(
 def _quantise_weights(graph: Graph, layer: NodeProto, max_level: int, input_scale: float | None) -> None:
     """Symmetric, with a scale for each output channel. With `input_scale`, the bias becomes int32."""
     weight, axis = graph.constants[layer.input[1]], int(layer.op_type == "MatMul")
-    scale = (
-        np.abs(weight).swapaxes(0, axis).reshape(weight.shape[axis], -1).max(axis=1).clip(1e-12) / max_level
-    )
+    by_channel = np.abs(weight).swapaxes(0, axis).reshape(weight.shape[axis], -1)
+    scale = by_channel.max(axis=1).clip(1e-12) / max_level
     if input_scale and len(layer.input) > 2:
         bias = graph.constants[layer.input[2]]
         scale = np.maximum(scale, np.abs(bias) / (input_scale * 2**30))  # or a dead channel's would overflow

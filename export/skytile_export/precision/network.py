@@ -8,7 +8,7 @@ from onnx import NodeProto, helper
 
 from skytile_edge.boxes import Image
 from skytile_edge.formats.manifest import TILES
-from skytile_export.graphs.graph import OURS, Graph, open_session
+from skytile_export.graphs.graph import OURS, Graph, tile_runner
 
 Ranges = Mapping[str, tuple[float, float]]
 _NARROW = 16  # a linear layer with fewer inputs or outputs than this works on boxes
@@ -41,9 +41,8 @@ class Network:
 
     def data_inputs(self, node: NodeProto) -> list[str]:
         """The floats that a node computes on, without a Resize's scales."""
-        return [
-            name for name in node.input[: 1 if node.op_type == "Resize" else None] if name in self._floats
-        ]
+        inputs = node.input[:1] if node.op_type == "Resize" else node.input
+        return [name for name in inputs if name in self._floats]
 
     def leading_to(self, layers: Collection[NodeProto]) -> list[NodeProto]:
         """The plain operators between these layers and whatever comes before them."""
@@ -57,9 +56,8 @@ class Network:
         return list(found.values())
 
     def is_quantised(self, node: NodeProto) -> bool:
-        return node.op_type in ("Conv", "MatMul") and bool(
-            self.graph.producer(node.input[1], "DequantizeLinear")
-        )
+        is_layer = node.op_type in ("Conv", "MatMul")
+        return is_layer and self.graph.producer(node.input[1], "DequantizeLinear") is not None
 
     def activations(self, layers: Collection[NodeProto]) -> list[NodeProto]:
         """The nodes that make up these layers' activations."""
@@ -81,9 +79,8 @@ class Network:
         ends = [graph.op(kind, name, keepdims=0) for name in names for kind in ("ReduceMin", "ReduceMax")]
         if not ends:
             return {}
-        session = open_session(graph.to_model(inputs, list(map(helper.make_empty_tensor_value_info, ends))))
-        batch = inputs[0].type.tensor_type.shape.dim[0].dim_value or 1
-        seen = np.array([session.run(None, {TILES: np.repeat(tile[None], batch, axis=0)}) for tile in tiles])
+        run = tile_runner(graph.to_model(inputs, list(map(helper.make_empty_tensor_value_info, ends))))
+        seen = np.array([run(tile) for tile in tiles])
         lows, highs = seen[:, 0::2].min(axis=0), seen[:, 1::2].max(axis=0)
         return dict(zip(names, zip(lows.tolist(), highs.tolist(), strict=True), strict=True))
 
@@ -111,9 +108,8 @@ class Network:
         return weight is not None and weight.ndim == 2 and min(weight.shape) >= _NARROW
 
     def _has_weights(self, node: NodeProto) -> bool:
-        if node.op_type not in ("Conv", "MatMul") or not all(
-            name in self.graph.constants for name in node.input[1:]
-        ):
+        are_constant = all(name in self.graph.constants for name in node.input[1:])
+        if node.op_type not in ("Conv", "MatMul") or not are_constant:
             return False
         if node.op_type == "MatMul":
             return node.name.startswith(OURS)

@@ -8,6 +8,8 @@ from typing import Literal
 import onnx
 
 from skytile_edge.boxes import Image
+from skytile_edge.formats.manifest import Variant
+from skytile_export.draft import Draft
 from skytile_export.graphs.heads import Screen
 from skytile_export.precision import int8
 from skytile_export.precision.half import to_half
@@ -44,6 +46,17 @@ class GraphFactory:
         )
         self._ranges = cache(lambda head: int8.calibrate(self.fp32("plain", head), calibration()))
         self._too_large = cache(lambda head: too_large_for_half(self.fp32("plain", head), calibration()))
+
+    def add_variant(self, draft: Draft, name: str, recipe: Recipe) -> Draft:
+        draft, graph = draft.with_graph(name, self.make(recipe))
+        variant = Variant(
+            **dict(graph),
+            precision=recipe.precision,
+            backends=[recipe.backend] if recipe.backend else [],
+            screened=recipe.head == "screened",
+            float_layers=len(recipe.float_layers),
+        )
+        return draft.with_variant(name, variant)
 
     def make(self, recipe: Recipe) -> onnx.ModelProto:
         model = self.fp32(recipe.style, recipe.head)

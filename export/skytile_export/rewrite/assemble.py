@@ -1,7 +1,8 @@
 """Assembles a bundle's graph from a source model."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -37,93 +38,102 @@ BodyStyle = Literal["untouched", "plain", "tuned"]
 @dataclass(frozen=True)
 class Rewritten:
     model: onnx.ModelProto
-    size: Size
-    batch: int | None
     candidates: list[int]
     is_sparse: bool
 
 
-def with_new_head(
-    source: Source,
-    body: Graph,
-    size: Size,
-    batch: int | None,
-    keep: TopK,
-    style: BodyStyle,
-    screens: Mapping[int, Screen] | None = None,
-    is_busy: bool = False,
-) -> Rewritten:
-    """Replace the source's decoding with ours. `screens` are by stride; `screened_keep` has `is_busy`."""
-    graph = body.copy()
-    keeps = [_keep(keep, level.cells(size), size, index) for index, level in enumerate(source.head)]
-    levels = []
-    for index, level in enumerate(source.head):
-        if screens and isinstance(level, FreeLevel) and level.stride in screens:
-            keeps[index] = screened_keep(keep, size, index, is_busy)
-            levels.append(level.build_screened(graph, size, keeps[index], screens[level.stride]))
-        else:
-            levels.append(level.build(graph, size, keeps[index]))
-    _write_candidates(source, graph, levels)
-    is_sparse = any(level.is_sparse(size, count) for level, count in zip(source.head, keeps, strict=True))
-    return Rewritten(_finish(source, graph, size, batch, keeps, style), size, batch, keeps, is_sparse)
+@dataclass(frozen=True)
+class Assembler:
+    """Makes a source's bundle graph at one input size."""
 
-
-def with_own_head(source: Source, size: Size, rows: int, keep: TopK, style: BodyStyle) -> Rewritten:
-    """Keep the whole source graph, and bring its output, of so many `rows`, into the bundle's form."""
-    graph, adapter = source.graph.copy(), source.adapter
-    if adapter.to_cells:
-        boxes, scores = adapter.to_cells(graph, adapter.outputs, size)
-        kept = _keep(keep, rows, size, 0)
-        level = Level(scores, False, rows, kept, partial(_pick, graph, boxes))
-        _write_candidates(source, graph, [level])
-        rows = kept
-    elif adapter.to_chosen:
-        write_chosen(graph, *adapter.to_chosen(graph, adapter.outputs, size))
-    return Rewritten(
-        _finish(source, graph, size, source.batch, [rows], style), size, source.batch, [rows], False
-    )
-
-
-def screened_keep(keep: TopK, size: Size, level: int, is_busy: bool) -> int:
+    source: Source
+    size: Size
+    batch: int | None
+    keep: TopK
+    body: Graph | None = None
+    """The source's graph, fit for `size`, whose decoding is replaced by ours. None keeps the source's own."""
+    own_rows: int = 0
+    """How many boxes the source's own head gives."""
+    is_busy: bool = False
     """A scout's or a sheet's input is busy: it has more small targets than a tile of its size."""
-    pixels = size[0] * size[1] * (2 if is_busy and level == 0 else 1)
-    return keep if isinstance(keep, int) else default_screened_keep(pixels, level)
 
+    @property
+    def dense(self) -> "Assembler":
+        return replace(self, keep="all")
 
-def _write_candidates(source: Source, graph: Graph, levels: Sequence[Level]) -> None:
-    class_of, adapter = source.class_of or range(len(source.classes)), source.adapter
-    write_candidates(graph, levels, class_of, adapter.multi_label, adapter.is_oriented)
+    @property
+    def screenable(self) -> list[FreeLevel]:
+        """The levels that can have a screen, and would gain by it."""
+        return [
+            level
+            for index, level in enumerate(self.source.head)
+            if isinstance(level, FreeLevel)
+            and level.features
+            and level.is_worth_screening(self.size, self._screened_keep(index))
+        ]
 
+    def assemble(self, style: BodyStyle, screens: Mapping[int, Screen] | None = None) -> Rewritten:
+        """`screens` are by stride, and are used where they pay."""
+        graph = (self.body or self.source.graph).copy()
+        if self.body is None:
+            keeps = [self._write_own_head(graph)]
+            return Rewritten(self._finish(graph, keeps, style), keeps, is_sparse=False)
+        screens, levels, keeps = screens or {}, [], []
+        paying = {level.stride for level in self.screenable} & screens.keys()
+        for index, level in enumerate(self.source.head):
+            if isinstance(level, FreeLevel) and level.stride in paying:
+                keeps.append(self._screened_keep(index))
+                levels.append(level.build_screened(graph, self.size, keeps[-1], screens[level.stride]))
+            else:
+                keeps.append(self._keep(level.cells(self.size), index))
+                levels.append(level.build(graph, self.size, keeps[-1]))
+        self._write_candidates(graph, levels)
+        is_sparse = any(
+            level.is_sparse(self.size, n) for level, n in zip(self.source.head, keeps, strict=True)
+        )
+        return Rewritten(self._finish(graph, keeps, style), keeps, is_sparse)
 
-def _keep(keep: TopK, cells: int, size: Size, level: int) -> int:
-    return cells if keep == "all" else min(cells, keep or default_keep(size[0] * size[1], level))
+    def _write_own_head(self, graph: Graph) -> int:
+        """Bring the source's output into the bundle's form. Returns how many candidates that gives."""
+        adapter, rows = self.source.adapter, self.own_rows
+        if adapter.to_chosen:
+            write_chosen(graph, *adapter.to_chosen(graph, adapter.outputs, self.size))
+            return rows
+        assert adapter.to_cells
+        boxes, scores = adapter.to_cells(graph, adapter.outputs, self.size)
+        level = Level(scores, False, rows, self._keep(rows, 0), partial(gather_cells, graph, boxes))
+        self._write_candidates(graph, [level])
+        return level.keep
 
+    def _write_candidates(self, graph: Graph, levels: Sequence[Level]) -> None:
+        source, adapter = self.source, self.source.adapter
+        class_of = source.class_of or range(len(source.classes))
+        write_candidates(graph, levels, class_of, adapter.multi_label, adapter.is_oriented)
 
-def _pick(graph: Graph, boxes: str, cells: str | None) -> str:
-    return gather_cells(graph, boxes, cells) if cells else boxes
+    def _keep(self, cells: int, level: int) -> int:
+        if self.keep == "all":
+            return cells
+        return min(cells, self.keep or default_keep(math.prod(self.size), level))
 
+    def _screened_keep(self, level: int) -> int:
+        pixels = math.prod(self.size) * (2 if self.is_busy and level == 0 else 1)
+        return self.keep if isinstance(self.keep, int) else default_screened_keep(pixels, level)
 
-def _finish(
-    source: Source, graph: Graph, size: Size, batch: int | None, keeps: Sequence[int], style: BodyStyle
-) -> onnx.ModelProto:
-    speedups.take_uint8_tiles(graph, source.input, source.pixels, OUTPUTS, fold=style != "untouched")
-    if style == "tuned":
-        speedups.convolve_instead_of_splitting(graph, OUTPUTS)
-        speedups.add_instead_of_joining(graph, OUTPUTS)
-    # An input that is also a constant has a default, so the graph runs on the tiles alone.
-    graph.constants[CLASS_MASK] = np.ones(len(source.classes), np.float32)
-    tiles = batch or BATCH
-    return graph.to_model(
-        [
-            tensor(TILES, TensorProto.UINT8, [tiles, size[1], size[0], 3]),
+    def _finish(self, graph: Graph, keeps: Sequence[int], style: BodyStyle) -> onnx.ModelProto:
+        source, batch = self.source, self.batch or BATCH
+        speedups.take_uint8_tiles(graph, source.input, source.pixels, OUTPUTS, fold=style != "untouched")
+        if style == "tuned":
+            speedups.convolve_instead_of_splitting(graph, OUTPUTS)
+            speedups.add_instead_of_joining(graph, OUTPUTS)
+        # An input that is also a constant has a default, so the graph runs on the tiles alone.
+        graph.constants[CLASS_MASK] = np.ones(len(source.classes), np.float32)
+        row_width = ORIENTED_ROW if source.adapter.is_oriented else ROW
+        inputs = [
+            tensor(TILES, TensorProto.UINT8, [batch, self.size[1], self.size[0], 3]),
             tensor(CLASS_MASK, TensorProto.FLOAT, [len(source.classes)]),
-        ],
-        [
-            tensor(
-                CANDIDATES,
-                TensorProto.FLOAT,
-                [tiles, sum(keeps), ORIENTED_ROW if source.adapter.is_oriented else ROW],
-            ),
-            tensor(CUTOFF, TensorProto.FLOAT, [tiles]),
-        ],
-    )
+        ]
+        outputs = [
+            tensor(CANDIDATES, TensorProto.FLOAT, [batch, sum(keeps), row_width]),
+            tensor(CUTOFF, TensorProto.FLOAT, [batch]),
+        ]
+        return graph.to_model(inputs, outputs)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from skytile_edge.boxes import Floats, Image
-from skytile_edge.formats.manifest import TILES, Parity
-from skytile_export.graphs.graph import open_session
+from skytile_edge.formats.manifest import Parity
+from skytile_export.graphs.graph import tile_runner
 from skytile_export.models.adapter import TIED_CLASS
 from skytile_export.models.source import Source
 from skytile_export.rewrite.assemble import Rewritten
@@ -41,10 +41,10 @@ def source_model(source: Source) -> Model:
 
 
 def rewritten_model(rewritten: Rewritten) -> Model:
-    session = open_session(rewritten.model)
+    run = tile_runner(rewritten.model)
 
     def candidates(image: Image) -> Candidates:
-        rows, cutoff = session.run(None, {TILES: np.repeat(image[None], rewritten.batch or 1, axis=0)})
+        rows, cutoff = run(image)
         return Candidates(rows[0], float(cutoff[0]))
 
     return candidates

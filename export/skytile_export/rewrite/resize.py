@@ -19,7 +19,8 @@ def resized_body(source: Source, size: Size) -> Graph | None:
     reshapes = [n for n in graph.needed(maps) if n.op_type == "Reshape" and n.input[1] in graph.constants]
     if reshapes and source.is_static:
         tensors = [name for node in reshapes for name in (node.input[0], node.output[0])]
-        shapes = [values.shape for values in graph.evaluate(tensors, source.feed(_black(source.size)))]
+        feed = {source.input: source.prepared(_black(source.size))}
+        shapes = [values.shape for values in graph.evaluate(tensors, feed)]
         for node, before, after in zip(reshapes, shapes[::2], shapes[1::2], strict=True):
             if shape := _free_shape(before, after, source.size, size):
                 graph.op("Reshape", node.input[0], shape, out=node.output[0])
@@ -44,9 +45,8 @@ def _free_shape(before: tuple[int, ...], after: tuple[int, ...], old: Size, new:
         return None
     if _stride_of(before, old) and after[-1] == before[-2] * before[-1]:
         return [0, *after[1:-1], -1]
-    if (stride := _stride_of(after, old)) and (
-        before[-1] == after[-2] * after[-1] or before[-2:] == after[-2:]
-    ):
+    stride = _stride_of(after, old)
+    if stride and (before[-1] == after[-2] * after[-1] or before[-2:] == after[-2:]):
         return [0, *after[1:-2], new[1] // stride, new[0] // stride]
     return None
 

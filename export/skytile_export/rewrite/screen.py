@@ -1,13 +1,13 @@
 """Fits the screened head: one 3×3 filter a level, which guesses where the class branch would fire."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from skytile_edge.boxes import Image
-from skytile_export.graphs.graph import Array, Graph
-from skytile_export.graphs.heads import FreeLevel, Screen
-from skytile_export.models.source import Source
+from skytile_export.graphs.graph import Array
+from skytile_export.graphs.heads import Screen
+from skytile_export.rewrite.assemble import Assembler
 
 _NEAR_MISS, _FIRES = -6.0, -3.0  # logits; the second is a score of 0.05
 _FEWEST_FIRING = 50
@@ -16,10 +16,11 @@ _SAMPLED = 100
 _FIRING_WEIGHT, _RIDGE, _STEPS = 10.0, 1.0, 7
 
 
-def fit_screens(
-    body: Graph, source: Source, levels: Sequence[FreeLevel], batch: int, tiles: Iterable[Image]
-) -> dict[int, Screen]:
+def fit_screens(assembler: Assembler, tiles: Iterable[Image]) -> dict[int, Screen]:
     """By stride. The targets are the model's own scores, so no labels are needed."""
+    source, body, levels, batch = assembler.source, assembler.body, assembler.screenable, assembler.batch or 1
+    if body is None or assembler.keep == "all" or not levels:
+        return {}
     names = [name for level in levels for name in (level.features, level.class_map)]
     run = body.runner(names, {source.input: [batch, len(source.pixels.mean), None, None]})
     random = np.random.default_rng(0)
@@ -33,9 +34,8 @@ def fit_screens(
         patches, logits, stands_for = (np.concatenate(part) for part in zip(*found, strict=True))
         if (logits > _FIRES).sum() >= _FEWEST_FIRING:
             weight = stands_for * np.where(logits > _FIRES, _FIRING_WEIGHT, 1)
-            fitted = _regress(
-                patches, _sigmoid(logits - _FIRES / 2), (weight / weight.mean()).astype(np.float32)
-            )
+            target = _sigmoid(logits - _FIRES / 2)
+            fitted = _regress(patches, target, (weight / weight.mean()).astype(np.float32))
             screens[stride] = fitted.reshape(-1, 9).T
     return screens
 

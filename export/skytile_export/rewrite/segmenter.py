@@ -13,7 +13,7 @@ from skytile_edge.errors import CheckFailedError
 from skytile_edge.formats.manifest import BATCH, SCORES, TILES
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_edge.tiling.plan import Window
-from skytile_export.graphs.graph import open_session
+from skytile_export.graphs.graph import tile_runner
 from skytile_export.models.segmenter import SegmenterSource
 
 REQUIRED_AGREEMENT = 0.995
@@ -21,7 +21,8 @@ _LEAST_SHARE = 1e-12
 
 
 def bundle_graph(source: SegmenterSource) -> onnx.ModelProto:
-    graph, (input_last, output_last) = source.graph.copy(), source.channels_last
+    graph = source.graph.copy()
+    input_last, output_last = source.channels_last
     pixels = graph.op("Cast", TILES, to=TensorProto.FLOAT)
     pixels = pixels if input_last else graph.op("Transpose", pixels, perm=[0, 3, 1, 2])
     normalised = source.pixels.write(graph, pixels, axis=3 if input_last else 1)
@@ -45,15 +46,12 @@ def bundle_graph(source: SegmenterSource) -> onnx.ModelProto:
 
 def check_pixels(model: onnx.ModelProto, source: SegmenterSource, tiles: Iterable[Image]) -> float:
     """The share of pixels that get the source's class. Raises CheckFailedError where that is too low."""
-    session, whole, shares = open_session(model), (Window(0, 0, *source.size),), []
+    run, whole, shares = tile_runner(model), (Window(0, 0, *source.size),), []
     for tile in tiles:
-        ours, theirs = (
-            session.run(None, {TILES: np.repeat(tile[None], source.batch or 1, axis=0)})[0][0],
-            source.scores(tile),
-        )
+        ours, theirs = run(tile)[0][0], source.scores(tile)
         theirs = np.log(theirs.clip(_LEAST_SHARE)) if source.are_shares else theirs
         masks = [blend([np.ascontiguousarray(each)], whole, source.size)[0] for each in (ours, theirs)]
-        shares.append(np.mean(masks[0] == masks[1]) * np.isfinite(ours).all())
+        shares.append(np.mean(masks[0] == masks[1]) if np.isfinite(ours).all() else 0.0)
     if (share := float(np.mean(shares))) < REQUIRED_AGREEMENT:
         raise CheckFailedError(
             f"The export does not agree with {source.name}: {share:.1%} of pixels match, and "

@@ -22,7 +22,9 @@ def take_uint8_tiles(
     # TensorRT takes uint8 only straight into a Cast.
     planes = graph.op("Transpose", graph.op("Cast", TILES, to=TensorProto.FLOAT), perm=[0, 3, 1, 2])
     graph.op("Identity", pixels.write(graph, planes), out=model_input)
-    for node in graph.readers(outputs)[model_input] if fold and not pixels.offset.any() else ():
+    if not fold or pixels.offset.any():
+        return
+    for node in graph.readers(outputs)[model_input]:
         layer = layer_making(graph, node.output[0])
         if layer and node.op_type == "Conv" and layer.groups == 1:
             weight = np.einsum("oihw,ic->ochw", layer.weight, pixels.matrix)
@@ -42,9 +44,8 @@ def convolve_instead_of_splitting(graph: Graph, outputs: Sequence[str]) -> None:
         if layer is None or layer.groups > 1 or len(node.input) < 2 or node.input[1] not in graph.constants:
             continue
         ends = np.cumsum(graph.constants[node.input[1]])[:-1]
-        for part, weight, bias in zip(
-            node.output, np.split(layer.weight, ends), np.split(layer.bias, ends), strict=True
-        ):
+        weights, biases = np.split(layer.weight, ends), np.split(layer.bias, ends)
+        for part, weight, bias in zip(node.output, weights, biases, strict=True):
             layer.activate(graph, layer.convolve(graph, layer.source, weight, bias), out=part)
 
 
@@ -65,10 +66,8 @@ def add_instead_of_joining(graph: Graph, outputs: Sequence[str]) -> None:
         widths = [_channels(graph, part) for part in joined.input]
         if not all(widths) or sum(widths) != layer.weight.shape[1]:
             continue
-        total = ""
-        for part, weight in zip(
-            joined.input, np.split(layer.weight, np.cumsum(widths)[:-1], axis=1), strict=True
-        ):
+        total, weights = "", np.split(layer.weight, np.cumsum(widths)[:-1], axis=1)
+        for part, weight in zip(joined.input, weights, strict=True):
             bias = None if total else layer.bias
             if resize := _nearest_upsampling(graph, part):
                 small = layer.convolve(graph, resize.input[0], weight, bias)
@@ -82,8 +81,9 @@ def add_instead_of_joining(graph: Graph, outputs: Sequence[str]) -> None:
 def _nearest_upsampling(graph: Graph, tensor: str) -> NodeProto | None:
     """The Resize that makes `tensor`, if it only repeats pixels and so commutes with a 1×1 convolution."""
     node = graph.producer(tensor, "Resize")
-    by_scales = node is not None and len(node.input) == 3 and node.input[2] in graph.constants
-    return node if node and by_scales and attribute(node, "mode", b"nearest") == b"nearest" else None
+    if node is None or len(node.input) != 3 or node.input[2] not in graph.constants:
+        return None
+    return node if attribute(node, "mode", b"nearest") == b"nearest" else None
 
 
 def _channels(graph: Graph, tensor: str) -> int:

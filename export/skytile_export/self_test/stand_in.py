@@ -7,6 +7,7 @@ import onnx
 from onnx import TensorProto, helper
 
 from skytile_export.graphs.graph import MIN_OPSET, Graph
+from skytile_export.graphs.heads import grid_of
 
 _SIDE_PX, _CLASSES, _BINS = 128, 4, 16
 _STRIDES = 4, 8, 16, 32
@@ -38,7 +39,8 @@ class _Layers:
     def backbone(self, x: Map) -> list[Map]:
         x, maps = self._conv(x, 16, 3, 2), []
         for channels, repeats in ((32, 1), (64, 2), (128, 2), (256, 1)):
-            maps.append(x := self._c2f(self._conv(x, channels, 3, 2), channels, repeats, adds=True))
+            x = self._c2f(self._conv(x, channels, 3, 2), channels, repeats, adds=True)
+            maps.append(x)
         pooled = [self._conv(x, 128)]
         for _ in range(3):
             pooled.append((self._op("MaxPool", pooled[-1][0], kernel_shape=[5, 5], pads=[2] * 4), 128))
@@ -70,10 +72,8 @@ class _Layers:
         return tuple(branches)
 
     def decode(self, levels: list[tuple[str, ...]]) -> str:
-        op, grids = (
-            self._op,
-            [np.mgrid[(slice(_SIDE_PX // stride),) * 2][::-1].reshape(2, -1) for stride in _STRIDES],
-        )
+        op = self._op
+        grids = [grid_of((_SIDE_PX, _SIDE_PX), stride).T for stride in _STRIDES]
         sides, logits = (op("Concat", *branch, axis=2) for branch in zip(*levels, strict=True))
         shares = op(
             "Softmax", op("Transpose", op("Reshape", sides, [1, 4, _BINS, -1]), perm=[0, 2, 1, 3]), axis=1

@@ -1,7 +1,7 @@
 """Builds a model's engines, and holds the GPU path against the CPU's, and times the 4K case."""
 
 import tempfile
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -18,29 +18,29 @@ from skytile_edge.doctor import Finding, attempt
 from skytile_edge.errors import CheckFailedError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.picture import BufferPool, Picture
-from skytile_edge.tiling.pixels import tile_images
+from skytile_edge.tiling.pixels import slot_image
 from skytile_edge.timing import time_detector
 from skytile_export.build import export
+from skytile_export.draft import Report
 from skytile_export.engine_race import ensure_engines
 from skytile_export.self_test.budget import measure_budget
+from skytile_export.verify.reference import TOLERANCES
 
 _TIMED_FRAMES = 10
 _ODD_SIZE = (853, 479)
-_TWINS = {"fp32": (0.9, 0.95), "fp16": (0.8, 0.9), "int8": (0.5, 0.8)}
-"""By precision: the IoU that makes two boxes twins, and the share of boxes that must have one."""
 
 
-def run_self_test(model: Path, frames: Sequence[Image], report: Callable[[str], None]) -> Iterator[Finding]:
+def run_self_test(model: Path, frames: Sequence[Image], report: Report) -> Iterator[Finding]:
     gpu = attempt("Self-test: TensorRT and a GPU", lambda: TensorRt.require() or "present")  # type: ignore[func-returns-value]
+    has_gpu = gpu.state == "ok"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        steps = {
-            "export, and the CPU path": partial(_export, model, folder, frames, gpu.state == "ok", report)
-        }
-        for precision in _TWINS if gpu.state == "ok" else ():
-            steps[f"{precision} engine and kernels"] = partial(_engine, folder, precision, frames, report)
+        steps = {"export, and the CPU path": partial(_export, model, folder, frames, has_gpu, report)}
+        if has_gpu:
+            for precision in TOLERANCES:
+                steps[f"{precision} engine and kernels"] = partial(_engine, folder, precision, frames, report)
         steps["4K through zoom, the Orin Nano budget's case"] = partial(
-            measure_budget, folder, gpu.state == "ok", report
+            measure_budget, folder, has_gpu, report
         )
         for title, step in steps.items():
             report(title)
@@ -48,12 +48,10 @@ def run_self_test(model: Path, frames: Sequence[Image], report: Callable[[str], 
     yield gpu
 
 
-def _export(
-    model: Path, folder: Path, frames: Sequence[Image], for_gpu: bool, report: Callable[[str], None]
-) -> str:
+def _export(model: Path, folder: Path, frames: Sequence[Image], for_gpu: bool, report: Report) -> str:
     for index, frame in enumerate(frames):
         cv2.imwrite(str(folder / f"{index}.png"), frame)
-    precision = ",".join(_TWINS) if for_gpu else "fp32"
+    precision = ",".join(TOLERANCES) if for_gpu else "fp32"
     bundle = export(
         model,
         folder / "bundle",
@@ -70,11 +68,10 @@ def _export(
         return f"{count} boxes, {_p50(detector, frames)}"
 
 
-def _engine(folder: Path, precision: str, frames: Sequence[Image], report: Callable[[str], None]) -> str:
+def _engine(folder: Path, precision: str, frames: Sequence[Image], report: Report) -> str:
     bundle = Bundle.open(folder / "bundle")
-    built = ensure_engines(
-        bundle, bundle.variants_for("tensorrt", precision), force=True, report=report
-    ).engine
+    rivals = bundle.variants_for("tensorrt", precision)
+    built = ensure_engines(bundle, rivals, force=True, report=report).engine
     checked = [*frames[::4], np.asarray(cv2.resize(frames[0], _ODD_SIZE), np.uint8)]
     with (
         Detector(bundle, backend="tensorrt", precision=precision) as gpu,
@@ -85,7 +82,7 @@ def _engine(folder: Path, precision: str, frames: Sequence[Image], report: Calla
         with closing(_as_cameras_give(frames[0])) as pictures:
             errors = {picture.form: _pixel_error(gpu, picture) for picture in pictures}
         levels, from_yuv = max(levels, errors.pop("bgrx")), max(errors.values())
-        least_iou, needed = _TWINS[precision]
+        least_iou, _, needed = TOLERANCES[precision]
         twins = []
         for frame, tiles in product(checked, (None, bundle.manifest.tiling.tiles)):  # zoomed, and not
             ours, theirs = second_thread.submit(gpu, frame, tiles).result(), cpu(frame, tiles)
@@ -103,10 +100,8 @@ def _engine(folder: Path, precision: str, frames: Sequence[Image], report: Calla
 
 def _as_cameras_give(frame: Image) -> Generator[Picture, None, None]:
     """In memory that the GPU reads in place."""
-    bgrx, yuv = (
-        np.asarray(cv2.cvtColor(frame, code), np.uint8)
-        for code in (cv2.COLOR_BGR2BGRA, cv2.COLOR_BGR2YUV_I420)
-    )
+    bgrx = np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2BGRA), np.uint8)
+    yuv = np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2YUV_I420), np.uint8)
     with closing(BufferPool()) as pool:
         yield from (Picture.of(bgrx, "bgrx", pool), Picture.of(yuv, "i420", pool))
     with closing(BufferPool()) as pool:
@@ -117,13 +112,11 @@ def _pixel_error(gpu: Detector, picture: Picture) -> int:
     assert isinstance(gpu.backend, TensorRt)
     plan = gpu.plan(picture.size)
     ours = gpu.backend.cut(picture, plan.slots)
-    theirs = np.stack(
-        list(tile_images(picture.bgr(), plan, gpu.bundle.manifest.input_size, len(plan.windows)))
-    )
+    theirs = [slot_image(picture.bgr(), jobs, gpu.bundle.manifest.input_size) for jobs in plan.slots]
     return int(np.abs(ours.astype(int) - theirs).max())
 
 
 def _p50(detector: Detector, frames: Sequence[Image]) -> str:
-    timing = time_detector(detector, frames, _TIMED_FRAMES, None)
+    timing = time_detector(detector, frames, _TIMED_FRAMES, None, alone=True)
     stages = ", ".join(f"{stage} {ms['p50']:.2f}" for stage, ms in timing["stages_ms"].items())
     return f"{timing['latency_ms']['p50']:.2f} ms a frame ({stages})"

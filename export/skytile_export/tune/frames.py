@@ -43,8 +43,9 @@ def split_frames(frames: StrPath, calib: StrPath | None, labels: LabelSet | None
     given = read_sample(frames, labels=labels)
     count = len(given.frames)
     if count < FEWEST_FRAMES:
+        kind = "labelled frames" if labels else "frames"
         raise InputError(
-            f"{given.source} has {count} {'labelled ' * bool(labels)}frames, and tune needs {FEWEST_FRAMES}. "
+            f"{given.source} has {count} {kind}, and tune needs {FEWEST_FRAMES}. "
             "Give 100 or more, like those that the aircraft will see."
         )
     jobs = [_ROLES[index * _BLOCKS // count] for index in range(count)]

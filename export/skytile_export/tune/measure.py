@@ -1,37 +1,30 @@
 """Times a bundle on a back end, and counts the targets that it finds."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 
 import numpy as np
 
 from skytile_edge.backends import BACKENDS
 from skytile_edge.backends.base import BackendConfig
 from skytile_edge.detectors.detector import Detector
-from skytile_edge.errors import NoEngineError, UnavailableError
+from skytile_edge.errors import NoEngineError
 from skytile_edge.formats.bundle import Bundle
-from skytile_edge.formats.predictions import predictions_of
-from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.percentiles import spread
 from skytile_edge.timing import WARM_UP_FRAMES
+from skytile_export.draft import Report
 from skytile_export.engine_race import ensure_engines
 from skytile_export.samples import Sample
 from skytile_export.tune.record import Counts, Trial
+from skytile_export.verify.trial import as_predictions
 from skytile_scoring.boxes.alignment import align
 from skytile_scoring.boxes.result import Slice
 from skytile_scoring.boxes.score import score_aligned
 from skytile_scoring.labels.labelset import LabelSet
 
-Report = Callable[[str], None]
-
 
 def usable_backends() -> list[str]:
     """Best first. Beside a GPU, the CPU is not worth the time."""
-    names = []
-    for name, kind in BACKENDS.items():
-        with suppress(UnavailableError):
-            kind.require()
-            names.append(name)
+    names = [name for name, kind in BACKENDS.items() if kind.is_available()]
     return [name for name in names if BACKENDS[name].is_gpu] or names
 
 
@@ -57,7 +50,7 @@ def lower_precisions(bundle: Bundle, backends: list[str]) -> Iterator[str]:
 
 def run_trial(detector: Detector, sample: Sample, labels: LabelSet, known: Trial | None = None) -> Trial:
     """With the `known` result of the same variant, it only times, on a few of the frames."""
-    is_steady = known and not known.zoom  # zoom's time depends on the frame
+    is_steady = known is not None and not known.zoom  # zoom's time depends on the frame
     images, settings = (sample.spread(12) if is_steady else sample).images, detector.settings
     for image in images[:WARM_UP_FRAMES]:
         detector(image)
@@ -66,9 +59,7 @@ def run_trial(detector: Detector, sample: Sample, labels: LabelSet, known: Trial
     if known:
         counts, boxes = known.counts, known.boxes_per_frame
     else:
-        info = RunInfo(classes=list(detector.class_names), source=sample.source, settings=settings)
-        frames = [(frame.name, frame.size or (0, 0)) for frame in sample.frames]
-        score = score_aligned(align(predictions_of(info, frames, [each.rows for each in found]), labels))
+        score = score_aligned(align(as_predictions(detector, sample, [each.rows for each in found]), labels))
         counts, boxes = _counts(score.slices), float(np.mean(list(map(len, found))))
     manifest = detector.bundle.manifest
     return Trial(

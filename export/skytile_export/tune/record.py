@@ -38,8 +38,9 @@ class Trial(BaseModel):
 
     @property
     def title(self) -> str:
-        kind = self.precision + " screened" * self.screened + " zoomed" * self.zoom
-        return f"{self.tiles} at {self.imgsz}, {kind}, {self.backend}"
+        screened = " screened" if self.screened else ""
+        zoomed = " zoomed" if self.zoom else ""
+        return f"{self.tiles} at {self.imgsz}, {self.precision}{screened}{zoomed}, {self.backend}"
 
     @property
     def recall(self) -> float:

@@ -1,6 +1,6 @@
 """The search: every geometry in exact FP32, and then the cheaper variants of the most promising few."""
 
-import math
+import json
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
@@ -18,12 +18,14 @@ from skytile_edge.formats.output import Output
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.sizes import format_size
 from skytile_export.build import check_paths, export
+from skytile_export.draft import Report
 from skytile_export.models.opening import is_segmenter, weights_hash
 from skytile_export.options import ModelFacts
 from skytile_export.tune import frames as tuning_frames
-from skytile_export.tune.measure import Report, lower_precisions, open_detector, run_trial, usable_backends
+from skytile_export.tune.measure import lower_precisions, open_detector, run_trial, usable_backends
+from skytile_export.tune.options import TuneOptions
 from skytile_export.tune.record import Trial, Tuning
-from skytile_export.tune.space import OVERLAP, Geometry, geometries
+from skytile_export.tune.space import Geometry, geometries
 from skytile_export.verify.gates import as_usual
 from skytile_scoring.boxes.exports import write_coco_labels
 from skytile_scoring.boxes.gate import CONFIDENT
@@ -39,35 +41,25 @@ _MAX_BOXES = 2.0  # SOCC-Bench's box budget, here for each target found, against
 
 
 def tune(
-    model: StrPath,
-    frames: StrPath,
-    out: StrPath,
-    *,
-    budget_ms: float,
-    labels: StrPath | None = None,
-    calib: StrPath | None = None,
-    force: bool = False,
-    report: Report = lambda text: None,
-    **facts: Any,
+    model: StrPath, frames: StrPath, out: StrPath, *, report: Report = lambda text: None, **options: Any
 ) -> Tuning:
     """Write at `out` the bundle that finds most small targets with a p90 latency within `budget_ms`.
 
-    Called again after an interruption, it goes on from the last measurement.
+    `options` are the command's. Called again after an interruption, it goes on from the last measurement.
     """
-    if not 0 < budget_ms < math.inf:
-        raise InputError(f"The budget is {budget_ms:g} ms. Give a time above 0, such as --budget-ms 100.")
-    path, folder = Path(model), Path(out)
-    check_paths(path, folder, force)
-    bundles.bundle_output(folder).check((TUNING, bundles.TUNING_PLOT), force)
+    path, folder, asked = Path(model), Path(out), TuneOptions(**options)
+    check_paths(path, folder, asked.force)
+    bundles.bundle_output(folder).check((TUNING, bundles.TUNING_PLOT), asked.force)
     if is_segmenter(path):
         raise InputError(f"{path} is a segmenter, and tune ranks detectors by their recall of small targets.")
-    label_set = None if labels is None else read_labels(labels)
-    split = tuning_frames.split_frames(frames, calib, label_set)
-    boxes = label_set and label_set.boxes.xyxy.tobytes() + label_set.boxes.class_id.tobytes()
-    told = ModelFacts(**facts)
-    key = split.digest, describe_device(), usable_backends(), weights_hash(path), told
-    inputs = bundles.sha256(repr(key).encode() + (boxes or b""))
-    work, state = folder / WORK, Tuning(inputs=inputs, labelled=labels is not None, budget_ms=budget_ms)
+    label_set = None if asked.labels is None else read_labels(asked.labels)
+    split = tuning_frames.split_frames(frames, asked.calib, label_set)
+    backends, facts = usable_backends(), asked.changed(ModelFacts)
+    key = [split.digest, describe_device(), backends, weights_hash(path), facts]
+    boxes = label_set.boxes.xyxy.tobytes() + label_set.boxes.class_id.tobytes() if label_set else b""
+    inputs = bundles.sha256(json.dumps(key, sort_keys=True, default=str).encode() + boxes)
+    work, budget_ms = folder / WORK, asked.limit_ms
+    state = Tuning(inputs=inputs, labelled=label_set is not None, budget_ms=budget_ms)
     with Output(folder, "tune"):  # two searches would share their work, and spoil each other's times
         with suppress(InputError, OSError):
             if (earlier := Tuning.read(work / TUNING)).inputs == inputs:
@@ -76,11 +68,11 @@ def tune(
             remove(work)
         work.mkdir(exist_ok=True)
 
-        search = _Search(path, told, work, split, state, usable_backends(), report)
+        search = _Search(path, facts, work, split, state, backends, report)
         label_set = label_set or search.stand_in_labels()
         search.sweep(label_set)
         search.lower(label_set)
-        search.confirm_winner(label_set, folder, force)
+        search.confirm_winner(label_set, folder, asked.force)
         remove(work)
     return state
 
@@ -88,7 +80,7 @@ def tune(
 @dataclass
 class _Search:
     model: Path
-    told: ModelFacts
+    facts: dict[str, Any]
     work: Path
     split: tuning_frames.DataSplit
     state: Tuning
@@ -117,10 +109,8 @@ class _Search:
     def sweep(self, labels: LabelSet) -> None:
         ms_a_pixel = 0.0
         for geometry in geometries(self.split.size):
-            if (
-                geometry.pixels * ms_a_pixel
-                > self.state.budget_ms * self._max_gain * _ZOOM_GAIN ** self._may_zoom(geometry)
-            ):
+            gain = self._max_gain * _ZOOM_GAIN if self._may_zoom(geometry) else self._max_gain
+            if geometry.pixels * ms_a_pixel > self.state.budget_ms * gain:
                 continue
             if geometry.name not in self.state.done:
                 self._measure(self._exact(geometry), ["fp32"], labels)
@@ -138,9 +128,10 @@ class _Search:
             if count == _LOWERED or (count and fitting and fitting[0].recall >= trial.recall):
                 break
             geometry = by_name.pop(trial.bundle, None)
-            if not geometry or trial.p90_ms > self.state.budget_ms * gain * zoom_gain ** self._may_zoom(
-                geometry
-            ):
+            if geometry is None:
+                continue
+            whole_gain = gain * zoom_gain if self._may_zoom(geometry) else gain
+            if trial.p90_ms > self.state.budget_ms * whole_gain:
                 continue
             if name not in self.state.done:
                 bundle = self._lowered(geometry, name, labels)
@@ -201,9 +192,11 @@ class _Search:
         for precision, backend, zoom in product(precisions, self.backends, (False, True)):
             if (name := bundle.variant_for(backend, precision)) is None:
                 continue
-            if not bundle.manifest.variants[name].zoom if zoom else self._is_measured(bundle, name):
+            is_wanted = bundle.manifest.variants[name].zoom if zoom else not self._is_measured(bundle, name)
+            if not is_wanted:
                 continue
-            self.report(f"Measuring {bundle.folder.name}, {precision}{' zoomed' * zoom} on {backend}")
+            kind = f"{precision} zoomed" if zoom else precision
+            self.report(f"Measuring {bundle.folder.name}, {kind} on {backend}")
             with open_detector(bundle, backend, precision, zoom, self.report) as detector:
                 known[name, zoom] = run_trial(detector, self.split.choosing, labels, known.get((name, zoom)))
             self.state.trials.append(known[name, zoom])
@@ -221,13 +214,14 @@ class _Search:
 
     def _lowered(self, geometry: Geometry, name: str, labels: LabelSet) -> Bundle:
         assert self.split.calibration
-        precisions = ["fp32", *lower_precisions(self._exact(geometry), self.backends)]
+        wanted = list(lower_precisions(self._exact(geometry), self.backends))
+        if self._may_zoom(geometry):
+            wanted.append("zoom")
         frames = {
             "calib": tuning_frames.save(self.split.calibration, self.work / "calibration"),
             "check": tuning_frames.save(self.split.choosing, self.work / "choosing"),
             "labels": labels.path if self.state.labelled else None,
         }
-        wanted = [*precisions[1:], *["zoom"] * self._may_zoom(geometry)]
         while True:
             precision = ",".join(each for each in ("fp32", *wanted) if each != "zoom")
             try:
@@ -237,9 +231,7 @@ class _Search:
                 if not failed:
                     raise
                 wanted.remove(failed)
-                why = (
-                    "did not pass the accuracy gate" if isinstance(error, CheckFailedError) else "cannot pay"
-                )
+                why = "cannot pay" if isinstance(error, InputError) else "did not pass the accuracy gate"
                 self._note(f"{failed} {why} for {geometry.tiles} at {geometry.imgsz}.")
 
     def _export(self, geometry: Geometry, name: str, **options: Any) -> Bundle:
@@ -250,12 +242,11 @@ class _Search:
             self.work / name,
             frame=format_size(self.split.size),
             tiles=geometry.tiles,
-            overlap=OVERLAP,
             imgsz=geometry.imgsz,
             target="tensorrt" if "tensorrt" in self.backends else "onnx",
             force=True,
             report=lambda text: self.report(f"{name}: {text}"),
-            **vars(self.told),
+            **self.facts,
             **options,
         )
 

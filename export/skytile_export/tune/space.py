@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from skytile_edge.sizes import MAX_INPUT_PX, Size, format_size
 from skytile_edge.tiling.plan import grid_windows
+from skytile_export.options import USUAL_OVERLAP
 
-OVERLAP = 0.15
 _STEP_PX = 64  # a multiple of every model's stride
 _SMALLEST_PX = 320
 _MAGNIFICATIONS = {
@@ -32,7 +32,7 @@ def geometries(frame: Size) -> list[Geometry]:
     """Cheapest first."""
     found = set()
     for side, magnifications in _MAGNIFICATIONS.items():
-        tile = grid_windows(frame, (side, side), OVERLAP)[0].size
+        tile = grid_windows(frame, (side, side), USUAL_OVERLAP)[0].size
         for magnification in magnifications:
             imgsz = max(1, round(max(tile) * magnification / _STEP_PX)) * _STEP_PX
             if min(_SMALLEST_PX, max(frame) - _STEP_PX) <= imgsz <= MAX_INPUT_PX:

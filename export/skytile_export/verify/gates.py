@@ -1,74 +1,76 @@
 """Holds a variant against the exact model, on frames that its calibration did not see."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
-from typing import Protocol
 
 import numpy as np
 
 from skytile_edge.boxes import Floats, class_iou
 from skytile_edge.detections import Mask
-from skytile_edge.detectors.detector import Detector
 from skytile_edge.detectors.segmenter import Segmenter
-from skytile_edge.formats.manifest import EXACT, Gate, Manifest, Variant
+from skytile_edge.formats.manifest import EXACT, Gate
 from skytile_edge.formats.predictions import Predictions
 from skytile_edge.options import USUAL_CONF
+from skytile_export.draft import Draft, Report
 from skytile_export.samples import Sample
-from skytile_export.verify.trial import Files, open_variant, predict
+from skytile_export.verify.trial import open_detector, open_graph, predict
 from skytile_scoring.boxes.gate import judge, judge_masks
 from skytile_scoring.labels.labelset import LabelSet
 
 FEWEST_BOXES = 10
 _SENSITIVITY_FRAMES = 3
 _EVERY_PX = 4
-_ANY_SHARE = 100
 
 
-class AccuracyGate(Protocol):
-    def judge(self, name: str, variant: Variant, files: Files) -> Gate: ...
+@dataclass
+class AccuracyGate(ABC):
+    base: Draft
+    """It has the exact variant, and no zoom."""
+    frames: Sample
+    tolerance: float
+    report: Report
 
-    def sensitivity(self, variant: Variant, files: Files) -> float:
+    @abstractmethod
+    def judge(self, draft: Draft, name: str) -> Gate: ...
+
+    @abstractmethod
+    def sensitivity(self, draft: Draft, name: str) -> float:
         """A quick measure of how far the variant is from the exact model, for ranking layers."""
 
 
 @dataclass
-class BoxGate:
-    manifest: Manifest
-    files: Files
-    frames: Sample
-    tolerance: float
-    report: Callable[[str], None]
+class BoxGate(AccuracyGate):
     labels: LabelSet | None
 
-    def judge(self, name: str, variant: Variant, files: Files) -> Gate:
-        gate = judge(self.exact, self.predict(name, variant, files), self.labels, self.tolerance)
+    def judge(self, draft: Draft, name: str) -> Gate:
+        gate = judge(self.exact, self.predict(draft, name), self.labels, self.tolerance)
         return on_its_evidence(gate, self.tolerance)
 
-    def sensitivity(self, variant: Variant, files: Files) -> float:
+    def sensitivity(self, draft: Draft, name: str) -> float:
         busiest = np.argsort(-np.bincount(self.exact.boxes.frame, minlength=len(self.frames.frames)))
-        with open_variant(Detector, self.manifest, variant, files) as detector, detector.single_passes():
+        with open_detector(draft, name) as detector:
             frames = busiest[:_SENSITIVITY_FRAMES].tolist()
             return sum(self._drift(frame, detector(self.frames.images[frame]).rows) for frame in frames)
 
     def _drift(self, frame: int, rows: Floats) -> float:
         boxes = self.exact.boxes[self.exact.boxes.frame == frame]
-        scores = boxes.score * (self.manifest.default_conf / USUAL_CONF)
+        scores = boxes.score * (self.base.manifest.default_conf / USUAL_CONF)
         exact = np.column_stack([boxes.xyxy, scores, boxes.class_id])
         likeness = class_iou(exact, rows) - np.abs(exact[:, 4, None] - rows[:, 4])
         return float(sum((1 - likeness.max(axis=axis, initial=0)).sum() for axis in (0, 1)))
 
     @cached_property
     def exact(self) -> Predictions:
-        return self.predict(EXACT, self.manifest.variants[EXACT], self.files)
+        return self.predict(self.base, EXACT)
 
-    def predict(self, name: str, variant: Variant, files: Files) -> Predictions:
-        done, total = count(1), len(self.frames.frames)
-        with open_variant(Detector, self.manifest, variant, files) as detector, detector.single_passes():
-            detector.max_sheets_share = _ANY_SHARE  # a frame that got its tiles would say nothing of zoom
+    def predict(self, draft: Draft, name: str) -> Predictions:
+        zoom, done, total = draft.manifest.zoom, count(1), len(self.frames.frames)
+        title = f"{name}, zoomed at {zoom.scale}" if zoom else name
+        with open_detector(draft, name) as detector:
             found = predict(
-                detector, self.frames, lambda: self.report(f"Gate: {name}, frame {next(done)} of {total}")
+                detector, self.frames, lambda: self.report(f"Gate: {title}, frame {next(done)} of {total}")
             )
         return replace(found, boxes=replace(found.boxes, score=as_usual(found.boxes.score, detector.conf)))
 
@@ -94,29 +96,20 @@ def on_its_evidence(gate: Gate, tolerance: float) -> Gate:
     return gate.model_copy(update={"problems": [problem]})
 
 
-@dataclass
-class MaskGate:
-    manifest: Manifest
-    files: Files
-    frames: Sample
-    tolerance: float
-    report: Callable[[str], None]
-
-    def judge(self, name: str, variant: Variant, files: Files) -> Gate:
+class MaskGate(AccuracyGate):
+    def judge(self, draft: Draft, name: str) -> Gate:
         self.report(f"Gate: {name}")
-        return judge_masks(self._exact, self._masks(variant, files), self.manifest.classes, self.tolerance)
+        return judge_masks(self._exact, self._masks(draft, name), draft.manifest.classes, self.tolerance)
 
-    def sensitivity(self, variant: Variant, files: Files) -> float:
-        masks = self._masks(variant, files, _SENSITIVITY_FRAMES)
+    def sensitivity(self, draft: Draft, name: str) -> float:
+        masks = self._masks(draft, name, _SENSITIVITY_FRAMES)
         return sum(float(np.mean(ours != theirs)) for ours, theirs in zip(masks, self._exact, strict=False))
 
     @cached_property
     def _exact(self) -> list[Mask]:
-        return self._masks(self.manifest.variants[EXACT], self.files)
+        return self._masks(self.base, EXACT)
 
-    def _masks(self, variant: Variant, files: Files, max_frames: int | None = None) -> list[Mask]:
-        with open_variant(Segmenter, self.manifest, variant, files) as segmenter:
-            return [
-                segmenter(image).mask[::_EVERY_PX, ::_EVERY_PX].copy()
-                for image in self.frames.images[:max_frames]
-            ]
+    def _masks(self, draft: Draft, name: str, max_frames: int | None = None) -> list[Mask]:
+        with open_graph(draft, name) as backend, Segmenter(draft, backend) as segmenter:
+            images = self.frames.images[:max_frames]
+            return [segmenter(image).mask[::_EVERY_PX, ::_EVERY_PX].copy() for image in images]

@@ -8,35 +8,33 @@ import numpy as np
 
 from skytile_edge.backends.base import Backend
 from skytile_edge.boxes import Floats, Image, class_iou, iou
-from skytile_edge.detectors.segmenter import Segmenter
 from skytile_edge.errors import CheckFailedError, InputError
 from skytile_edge.formats.bundle import REFERENCE, Bundle
-from skytile_edge.formats.manifest import EXACT, Manifest, Role
-from skytile_export.verify.trial import open_graph, open_variant
+from skytile_edge.formats.manifest import EXACT, Role
+from skytile_export.draft import Draft
+from skytile_export.verify.trial import open_graph
 
 _TILES, _ROWS = 2, 1000
 _CONFIDENT, _BEST_FEW = 0.25, 20
-_TOLERANCES = {"fp32": (0.9, 0.02, 0.95), "fp16": (0.8, 0.05, 0.9), "int8": (0.5, 0.2, 0.8)}
+TOLERANCES = {"fp32": (0.9, 0.02, 0.95), "fp16": (0.8, 0.05, 0.9), "int8": (0.5, 0.2, 0.8)}
 """The least IoU and the most difference in score between twins, and the share of boxes that must have one.
 FP32 is not exact on a GPU, which multiplies in TF32."""
 _PIXELS_NEEDED = {"fp32": 0.99, "fp16": 0.97, "int8": 0.9}
 
 
-def write_reference(
-    manifest: Manifest, files: Mapping[str, bytes], offered: Mapping[Role, Iterable[Image]]
-) -> bytes:
+def write_reference(draft: Draft, offered: Mapping[Role, Iterable[Image]]) -> bytes:
     """Of the inputs offered for each role, those with most in them."""
     arrays = {}
     for role, images in offered.items():
         tiles, is_first = np.stack(list(images)), True
-        for name, variant in manifest.variants.items():
-            if "tensorrt" not in (variant.backends or ["tensorrt"]) or role not in variant.graphs:
+        for name, variant in draft.manifest.variants.items():
+            if not variant.runs_on("tensorrt") or role not in variant.graphs:
                 continue
-            if manifest.task == "segment":
-                with open_variant(Segmenter, manifest, variant, files) as segmenter:
-                    arrays[_key(name, role)] = _classes(segmenter.backend, tiles := tiles[:_TILES])
-                continue
-            with open_graph(manifest, variant, files, role) as backend:
+            with open_graph(draft, name, role) as backend:
+                if draft.manifest.task == "segment":
+                    tiles = tiles[:_TILES]
+                    arrays[_key(name, role)] = _classes(backend, tiles)
+                    continue
                 rows = _best_rows(backend, tiles)
             if is_first:
                 chosen = np.argsort(-rows[:, :_BEST_FEW, 4].sum(axis=1), kind="stable")[:_TILES]
@@ -56,7 +54,8 @@ def check_against_reference(backend: Backend) -> float:
         what, needed = "pixels", _PIXELS_NEEDED[backend.precision]
         share = float(np.mean(_classes(backend, tiles) == expected))
     else:
-        what, needed, share = "boxes", _TOLERANCES[backend.precision][2], _twinned(backend, tiles, expected)
+        what, needed = "boxes", TOLERANCES[backend.precision][2]
+        share = _twinned(backend, tiles, expected)
     if share < needed:
         raise CheckFailedError(
             f"The {backend.variant} engine does not agree with the bundle's reference outputs: "
@@ -71,7 +70,7 @@ def _classes(backend: Backend, tiles: Image) -> np.ndarray:
 
 
 def _twinned(backend: Backend, tiles: Image, expected: Floats) -> float:
-    least_iou, max_difference, _ = _TOLERANCES[backend.precision]
+    least_iou, max_difference, _ = TOLERANCES[backend.precision]
     twins = []
     for theirs, ours in zip(expected, _best_rows(backend, tiles), strict=True):
         for these, among in ((theirs, ours), (ours, theirs)):
@@ -79,10 +78,9 @@ def _twinned(backend: Backend, tiles: Image, expected: Floats) -> float:
             # Lower down, the classes are all but tied.
             overlap = np.where(best[:, 4, None] > _CONFIDENT, class_iou(best, among), iou(best, among))
             is_near = np.abs(best[:, None, :4] - among[:, :4]).max(axis=2) < 1  # a box may have no area
-            alike = ((overlap >= least_iou) | (is_near & (best[:, 4, None] <= _CONFIDENT))) & (
-                np.abs(best[:, 4, None] - among[:, 4]) <= max_difference
-            )
-            twins.append(alike.any(axis=1))
+            is_placed = (overlap >= least_iou) | (is_near & (best[:, 4, None] <= _CONFIDENT))
+            is_scored = np.abs(best[:, 4, None] - among[:, 4]) <= max_difference
+            twins.append((is_placed & is_scored).any(axis=1))
         # Copies of one box would all find the same twin.
         extra = (ours[:_ROWS, 4] > _CONFIDENT + max_difference).sum() - (theirs[:, 4] > _CONFIDENT).sum()
         twins.append(np.zeros(max(0, extra), bool))
@@ -114,4 +112,5 @@ def _inputs_key(role: Role) -> str:
 
 
 def _key(variant: str, role: Role) -> str:
-    return ".".join(["candidates", *[variant] * (variant != EXACT), *[role] * (role != "tile")])
+    key = "candidates" if variant == EXACT else f"candidates.{variant}"
+    return key if role == "tile" else f"{key}.{role}"

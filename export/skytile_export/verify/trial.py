@@ -1,44 +1,53 @@
 """Runs a variant that is not in a bundle yet, the way that `run` would."""
 
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from dataclasses import replace
 
 from skytile_edge.backends import BACKENDS
 from skytile_edge.backends.base import Backend, BackendConfig
+from skytile_edge.boxes import Floats
 from skytile_edge.detectors.detector import Detector
-from skytile_edge.detectors.model import M
+from skytile_edge.detectors.zoom import ZoomPlan
 from skytile_edge.errors import InputError
-from skytile_edge.formats.bundle import Bundle
-from skytile_edge.formats.manifest import Manifest, Role, Variant
+from skytile_edge.formats.manifest import Role
 from skytile_edge.formats.predictions import Predictions, predictions_of
 from skytile_edge.formats.runlog import RunInfo
+from skytile_edge.sizes import Size
+from skytile_export.draft import Draft
 from skytile_export.samples import Sample
 
-Files = Mapping[str, bytes]
-
 
 @contextmanager
-def open_graph(manifest: Manifest, variant: Variant, files: Files, role: Role = "tile") -> Iterator[Backend]:
+def open_graph(draft: Draft, name: str, role: Role = "tile") -> Iterator[Backend]:
     """TensorRT's forms are simulated by onnxruntime, since the desk may have no GPU."""
+    variant = draft.manifest.variants[name]
     kind = BACKENDS["openvino" if variant.backends == ["openvino"] else "onnxruntime"]
-    with tempfile.TemporaryDirectory() as folder:
-        for graph in variant.graphs.values():
-            (Path(folder) / graph.file).write_bytes(files[graph.file])
-        bundle = Bundle(Path(folder), manifest.model_copy(update={"variants": {"trial": variant}}))
-        with closing(kind(BackendConfig(bundle, "trial", simulate=True, role=role))) as backend:
-            if backend.precision != variant.precision:
-                raise InputError(
-                    f"This CPU cannot compute in {variant.precision}, so the accuracy gate cannot run."
-                )
-            yield backend
+    with closing(kind(BackendConfig(draft, name, simulate=True, role=role))) as backend:
+        if backend.precision != variant.precision:
+            raise InputError(
+                f"This CPU cannot compute in {variant.precision}, so the accuracy gate cannot run."
+            )
+        yield backend
 
 
 @contextmanager
-def open_variant(kind: Callable[..., M], manifest: Manifest, variant: Variant, files: Files) -> Iterator[M]:
-    with open_graph(manifest, variant, files) as backend, kind(backend.bundle, backend) as model:
-        yield model
+def open_detector(draft: Draft, name: str) -> Iterator[Detector]:
+    """It shows what the variant's own graphs find: a tile that overflows is not run again."""
+    with (
+        open_graph(draft, name) as backend,
+        _AlwaysZoomed(draft, backend) as detector,
+        detector.single_passes(),
+    ):
+        yield detector
+
+
+class _AlwaysZoomed(Detector):
+    def zoom_plan(self, frame: Size) -> ZoomPlan | None:
+        """Whatever its sheets cost, since a frame that got its tiles would say nothing of zoom."""
+        if not self.settings.zoom:
+            return None
+        return replace(ZoomPlan.of(self.bundle.manifest, self.plan(frame)), max_share=100)
 
 
 def predict(detector: Detector, sample: Sample, on_frame: Callable[[], None] = lambda: None) -> Predictions:
@@ -46,5 +55,9 @@ def predict(detector: Detector, sample: Sample, on_frame: Callable[[], None] = l
     for image in sample.images:
         rows.append(detector(image).rows_with_corners)
         on_frame()
+    return as_predictions(detector, sample, rows)
+
+
+def as_predictions(detector: Detector, sample: Sample, rows: list[Floats]) -> Predictions:
     info = RunInfo(classes=list(detector.class_names), source=sample.source, settings=detector.settings)
     return predictions_of(info, [(frame.name, frame.size or (0, 0)) for frame in sample.frames], rows)

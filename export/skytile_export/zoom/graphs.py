@@ -1,6 +1,7 @@
 """Zoom's graphs for any variant and setting, and the inputs that they are calibrated and checked on."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
@@ -9,18 +10,18 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Image, area
 from skytile_edge.detectors.zoom import ZoomPlan
-from skytile_edge.formats.manifest import TILES, Manifest, Role, Variant, Zoom, ZoomGraphs
+from skytile_edge.formats.manifest import Gate, Manifest, Role, Zoom, ZoomGraphs
 from skytile_edge.polygons import ROW
 from skytile_edge.sizes import Size
 from skytile_edge.tiling.merge import PUBLISHED_IOU, suppress
-from skytile_edge.tiling.pixels import write_slot
-from skytile_edge.tiling.plan import Job, TilePlan
+from skytile_edge.tiling.pixels import slot_image
+from skytile_edge.tiling.plan import TilePlan
 from skytile_edge.tiling.seams import merge_seams
 from skytile_edge.tiling.selection import Selection, select
-from skytile_export.graphs.graph import open_session
+from skytile_export.draft import Draft
+from skytile_export.graphs.graph import tile_runner
 from skytile_export.graphs.heads import Screen
 from skytile_export.precision.recipes import GraphFactory, Recipe
-from skytile_export.precision.variants import graph_file
 from skytile_export.rewrite.exact import ExactGraph
 from skytile_export.rewrite.resize import resized_body
 from skytile_export.samples import Sample
@@ -46,10 +47,11 @@ class ZoomGraphMaker:
     @cached_property
     def stride(self) -> int | None:
         """None for a graph whose size is fixed."""
-        source, (width, height) = self.exact.source, self.manifest.input_size
-        stride = source.rule.stride
-        is_free = self.exact.body and resized_body(source, (width + stride, height + stride))
-        return stride if is_free else None
+        assembler = self.exact.assembler
+        stride, (width, height) = assembler.source.rule.stride, assembler.size
+        if assembler.body and resized_body(assembler.source, (width + stride, height + stride)):
+            return stride
+        return None
 
     def tiles_for(self, frame: Size) -> TilePlan:
         return self.manifest.tiling.plan(frame, self.manifest.input_size, self.manifest.resize)
@@ -59,74 +61,56 @@ class ZoomGraphMaker:
         if not self.stride:
             return
         graph = self.exact.graph
-        session, level_of = (
-            open_session(graph.model),
-            np.repeat(range(len(graph.candidates)), graph.candidates),
-        )
+        run = tile_runner(graph.model)
+        level_of = np.repeat(range(len(graph.candidates)), graph.candidates)
         counts = np.zeros(len(graph.candidates))
         for tile in tiles:
-            rows = session.run(None, {TILES: np.repeat(tile[None], graph.batch or 1, axis=0)})[0][0]
+            rows = run(tile)[0][0]
             rows = suppress(np.column_stack([rows[:, :ROW], level_of])[rows[:, 4] > _CONF], PUBLISHED_IOU)
             counts += np.bincount(rows[area(rows) < LARGE_PX**2, -1].astype(int), minlength=len(counts))
         if counts.sum() >= _FEWEST_BOXES:
             # The next level stays too, for the faint large hints.
             self.sheet_levels = int(np.argmax(counts.cumsum() >= (1 - _RARE) * counts.sum())) + 2
 
-    def add_to(
-        self, name: str, variant: Variant, recipe: Recipe, zoom: Zoom, files: dict[str, bytes]
-    ) -> Variant:
-        """The variant with its two graphs, which go into `files`."""
-        graphs = []
-        for role in ("scout", "sheet"):
-            content = self._factory(role, zoom).make(recipe).SerializeToString()
-            graphs.append(graph_file(f"{name}.{role}", content, files))
-            files[graphs[-1].file] = content
-        return variant.model_copy(update={"zoom": ZoomGraphs(scout=graphs[0], sheet=graphs[1])})
+    def add_to(self, draft: Draft, name: str, recipe: Recipe, gate: Gate | None = None) -> Draft:
+        """Give a variant its two graphs, for the draft's zoom."""
+        zoom = draft.manifest.zoom
+        assert zoom
+        draft, scout = draft.with_graph(f"{name}.scout", self._factory("scout", zoom).make(recipe))
+        draft, sheet = draft.with_graph(f"{name}.sheet", self._factory("sheet", zoom).make(recipe))
+        graphs = ZoomGraphs(scout=scout, sheet=sheet, gate=gate)
+        return draft.with_variant(name, draft.manifest.variants[name], zoom=graphs)
 
     def inputs(self, role: Role, zoom: Zoom, frames: Sample, per_frame: int) -> Iterator[Image]:
         """Some of what the graph gets from each frame. A frame with no hint gives its middle as a sheet."""
-        manifest, size = self.manifest.model_copy(update={"zoom": zoom}), _size(role, zoom)
-        scout = (
-            open_session(self._factory("scout", zoom).fp32("tuned", "sparse")) if role == "sheet" else None
-        )
+        size = zoom.size_for(role)
+        scout = tile_runner(self._factory("scout", zoom).fp32("tuned", "sparse")) if role == "sheet" else None
         selection = Selection(zoom.hint_conf, np.ones(0), PUBLISHED_IOU)
         for image in frames.images:
             frame = image.shape[1], image.shape[0]
-            plan = ZoomPlan.of(manifest, self.tiles_for(frame))
+            plan = ZoomPlan.of(self.manifest, self.tiles_for(frame), zoom)
             slots = plan.scout.slots
             if scout:
                 found: list[Floats] = []
                 for jobs in slots:
-                    batch = np.repeat(_input(image, jobs, zoom.scout_size)[None], manifest.batch or 1, axis=0)
-                    found += select(scout.run(None, {TILES: batch})[0][0], jobs, selection)
+                    found += select(scout(slot_image(image, jobs, zoom.scout_size))[0][0], jobs, selection)
                 hints = plan.sort(merge_seams(found, plan.scout.windows), _CONF).hints
                 middle = np.array([[*frame, *frame]]) / 2
-                slots = plan.sheets(hints) or plan.sheets(hints[:1] if len(hints) else middle) or slots[:0]
-                if not slots:
-                    yield np.asarray(cv2.resize(image, size), np.uint8)
-            yield from (_input(image, jobs, size) for jobs in slots[:: -(-len(slots) // per_frame) or 1])
+                slots = plan.sheets(hints) or plan.sheets(hints[:1] if len(hints) else middle) or []
+            if slots:
+                step = math.ceil(len(slots) / per_frame)
+                yield from (slot_image(image, jobs, size) for jobs in slots[::step])
+            else:
+                yield np.asarray(cv2.resize(image, size), np.uint8)
 
     def _factory(self, role: Role, zoom: Zoom) -> GraphFactory:
-        size = _size(role, zoom)
+        size = zoom.size_for(role)
         if not self.stride:
             return self.tile_factory
         if (role, size) not in self._factories:
             checked = self.inputs(role, zoom, self.frames.spread(_CHECKED_FRAMES), 2)
-            levels = self.sheet_levels if role == "sheet" else None
-            exact = self.exact.for_zoom(size, levels, checked)
-            assert exact
-            calibration = cache(
-                lambda: list(self.inputs(role, zoom, self.frames.spread(_CALIBRATION_FRAMES), 4))
-            )
+            exact = self.exact.for_zoom(size, self.sheet_levels if role == "sheet" else None, checked)
+            frames = self.frames.spread(_CALIBRATION_FRAMES)
+            calibration = cache(lambda: list(self.inputs(role, zoom, frames, 4)))
             self._factories[role, size] = GraphFactory(exact.rebuild, self.screens, calibration)
         return self._factories[role, size]
-
-
-def _size(role: Role, zoom: Zoom) -> Size:
-    return zoom.scout_size if role == "scout" else zoom.sheet_size
-
-
-def _input(image: Image, jobs: Sequence[Job], size: Size) -> Image:
-    slot = np.empty((*size[::-1], 3), np.uint8)
-    write_slot(image, jobs, slot)
-    return slot

@@ -1,21 +1,19 @@
 """Chooses zoom's setting on the calibration frames, and holds each variant's zoom to the accuracy gate."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from skytile_edge.backends import BACKENDS
-from skytile_edge.detectors.zoom import ZoomPlan
 from skytile_edge.errors import CheckFailedError, InputError
-from skytile_edge.formats.bundle import Bundle
-from skytile_edge.formats.manifest import EXACT, Gate, Manifest, Variant, Zoom
+from skytile_edge.formats.manifest import EXACT, Gate
 from skytile_edge.sizes import Size, format_size
+from skytile_export.draft import Draft
 from skytile_export.precision.recipes import Recipe
 from skytile_export.verify.gates import BoxGate
 from skytile_export.zoom.graphs import ZoomGraphMaker
-from skytile_export.zoom.settings import DEFAULT, LADDER, SMALL_IN_SCOUT_PX, Setting, affordable, zoom_for
+from skytile_export.zoom.settings import DEFAULT, LADDER, SMALL_IN_SCOUT_PX, Setting, affordable, plan_zoom
 from skytile_scoring.boxes.bands import size_px
 from skytile_scoring.boxes.gate import FALSE_SHARE, judge
 
@@ -27,41 +25,37 @@ _FEWEST_JUDGED = 100
 
 def check_pays(maker: ZoomGraphMaker) -> None:
     manifest = maker.manifest
-    zoom = zoom_for(LADDER[DEFAULT], manifest, manifest.plan, maker.stride)
-    if not ZoomPlan.of(manifest.model_copy(update={"zoom": zoom}), manifest.plan).can_pay:
+    plan = plan_zoom(LADDER[DEFAULT], manifest, manifest.plan, maker.stride)
+    if not plan.can_pay:
         raise InputError(
-            f"--zoom cannot pay here: a scout of {format_size(zoom.scout_size)} and one sheet cost as much "
-            f"as the frame's {format_size(manifest.plan.grid)} tiles. Use more --tiles, or leave --zoom out."
+            f"--zoom cannot pay here: a scout of {format_size(plan.zoom.scout_size)} and one sheet cost as "
+            f"much as the frame's {format_size(plan.tiles.grid)} tiles. Use more --tiles, or leave it out."
         )
 
 
 @dataclass
 class ZoomSearch:
-    manifest: Manifest
+    draft: Draft
     """With every variant, and no zoom yet."""
-    files: dict[str, bytes]
     recipes: dict[str, Recipe]
     maker: ZoomGraphMaker
     choosing: BoxGate | None
     """On the calibration frames."""
     judging: BoxGate | None
     """On frames that took no part in the choice."""
-    notes: list[str] = field(default_factory=list)
     _tried: dict[Setting, Gate] = field(default_factory=dict)
 
-    def run(self) -> Manifest:
-        """The manifest with zoom, whose graphs are then in `files`."""
-        ladder = affordable(self.manifest, self.maker.stride)
+    def run(self) -> Draft:
+        ladder = affordable(self.draft.manifest, self.maker.stride)
         first = self._choose(ladder, self.choosing) if self.choosing else DEFAULT
         if self.judging is None:
-            self.notes.append("No frames were given to judge zoom on, so it has its careful, slower setting.")
-            return self._with_zoom(ladder[first].careful, dict.fromkeys(self.recipes))
+            note = "No frames were given to judge zoom on, so it has its careful, slower setting."
+            self.draft = self.draft.with_note(note)
+            return self._with_zoom(ladder[first].careful, {})
         tolerance = self.judging.tolerance
         for setting in ladder[first:]:
-            gates = self._gates(setting, self.judging, lambda gate: loses_little([gate], tolerance))
-            if not all(
-                loses_little([gate], tolerance) for name, gate in gates.items() if name in self._needed()
-            ):
+            gates, failed = self._gates(setting, self.judging, lambda gate: loses_little([gate], tolerance))
+            if failed:
                 continue
             evidence = [next(iter(gates.values()))]
             if evidence[0].slices["all"].reference < _FEWEST_JUDGED and self.choosing:
@@ -71,23 +65,19 @@ class ZoomSearch:
             judged = sum(gate.slices["all"].reference for gate in evidence)
             if judged >= _FEWEST_JUDGED:
                 return self._with_zoom(setting, gates)
-            self.notes.append(
+            self.draft = self.draft.with_note(
                 f"The frames gave {judged} boxes to judge zoom on, and {_FEWEST_JUDGED} are needed, so it "
                 "has its careful setting, which is slower."
             )
             break
         for setting in dict.fromkeys(each.careful for each in ladder[max(first, DEFAULT) :]):
-            gates = self._gates(setting, self.judging, lambda gate: gate.passed)
-            if not (
-                failed := {
-                    name: gate for name, gate in gates.items() if name in self._needed() and not gate.passed
-                }
-            ):
+            gates, failed = self._gates(setting, self.judging, lambda gate: gate.passed)
+            if not failed:
                 return self._with_zoom(setting, gates)
-        name, gate = next(iter(failed.items()))
+        why = "; ".join(gates[failed].problems)
         raise CheckFailedError(
-            f"zoom does not pass the accuracy gate for {name}, even at its most careful setting: "
-            f"{'; '.join(gate.problems)}. The targets may be too small for a scout to notice. No bundle was "
+            f"zoom does not pass the accuracy gate for {failed}, even at its most careful setting: "
+            f"{why}. The targets may be too small for a scout to notice. No bundle was "
             "written. Raise --imgsz or --tiles, accept the loss with --tolerance, or leave --zoom out."
         )
 
@@ -99,9 +89,8 @@ class ZoomSearch:
 
         def is_spotless(gate: Gate) -> bool:
             row = gate.slices["all"]
-            return (
-                gate.passed and row.n >= _FEWEST_BOXES and row.n - row.found <= row.n * frames.tolerance / 2
-            )
+            lost_little = row.n - row.found <= row.n * frames.tolerance / 2
+            return gate.passed and row.n >= _FEWEST_BOXES and lost_little
 
         least = min(self._least_scale(frames), ladder[-1].scale)
         cheapest = next(index for index, setting in enumerate(ladder) if setting.scale >= least)
@@ -125,44 +114,40 @@ class ZoomSearch:
         sizes = size_px(frames.exact.boxes.xyxy) * self.maker.tiles_for(frames.frames.size).magnification
         return SMALL_IN_SCOUT_PX / float(np.quantile(sizes, _SMALL_SHARE)) if len(sizes) else 0.0
 
-    def _gates(self, setting: Setting, frames: BoxGate, will_do: Callable[[Gate], bool]) -> dict[str, Gate]:
-        """It stops at the first that is needed and will not do."""
-        needed, gates = self._needed(), dict[str, Gate]()
+    def _gates(
+        self, setting: Setting, frames: BoxGate, will_do: Callable[[Gate], bool]
+    ) -> tuple[dict[str, Gate], str]:
+        """Each variant's. It stops where one that runs by default will not do, and gives that one's name."""
+        needed = {self.draft.variant_for(backend, self.draft.manifest.precision) for backend in BACKENDS}
+        gates = {}
         for name in sorted(self.recipes, key=lambda name: name not in needed):
             gates[name] = self._try(name, setting, frames)
             if name in needed and not will_do(gates[name]):
-                break
-        return gates
-
-    def _needed(self) -> set[str]:
-        """The variants that run unless another is asked for."""
-        bundle = Bundle(Path(), self.manifest)
-        return {name for each in BACKENDS if (name := bundle.variant_for(each, self.manifest.precision))}
+                return gates, name
+        return gates, ""
 
     def _try(self, name: str, setting: Setting, frames: BoxGate) -> Gate:
         """The scout is shaped for these frames, so that they see the scale that the bundle's own will."""
-        zoom, files = self._zoom(setting, frames.frames.size), dict(self.files)
-        variant = self.maker.add_to(name, self.manifest.variants[name], self.recipes[name], zoom, files)
-        trial = replace(frames, manifest=self.manifest.model_copy(update={"zoom": zoom}))
-        found = trial.predict(f"{name}, zoomed at {setting.scale}", variant, files)
-        return judge(frames.exact, found, frames.labels, frames.tolerance, is_zoomed=True)
+        trial = self.maker.add_to(self._shaped(setting, frames.frames.size), name, self.recipes[name])
+        return judge(
+            frames.exact, frames.predict(trial, name), frames.labels, frames.tolerance, is_zoomed=True
+        )
 
-    def _zoom(self, setting: Setting, frame: Size) -> Zoom:
-        return zoom_for(setting, self.manifest, self.maker.tiles_for(frame), self.maker.stride)
+    def _shaped(self, setting: Setting, frame: Size) -> Draft:
+        plan = plan_zoom(setting, self.draft.manifest, self.maker.tiles_for(frame), self.maker.stride)
+        return self.draft.changed(zoom=plan.zoom)
 
-    def _with_zoom(self, setting: Setting, gates: Mapping[str, Gate | None]) -> Manifest:
-        zoom, variants = self._zoom(setting, self.manifest.tiling.frame), dict[str, Variant]()
-        for name, variant in self.manifest.variants.items():
-            if (gate := gates[name]) is None or gate.passed:
-                variant = self.maker.add_to(name, variant, self.recipes[name], zoom, self.files)
-                assert variant.zoom
-                variant = variant.model_copy(update={"zoom": variant.zoom.model_copy(update={"gate": gate})})
+    def _with_zoom(self, setting: Setting, gates: Mapping[str, Gate]) -> Draft:
+        draft = self._shaped(setting, self.draft.manifest.tiling.frame)
+        for name, variant in self.draft.manifest.variants.items():
+            gate = gates.get(name)
+            if gate is None or gate.passed:
+                draft = self.maker.add_to(draft, name, self.recipes[name], gate)
             elif not variant.head:
                 why = "; ".join(gate.problems)
-                self.notes.append(f"{name} did not pass the accuracy gate with zoom, so it has none: {why}.")
-            variants[name] = variant
-        notes = self.manifest.notes + self.notes
-        return self.manifest.model_copy(update={"zoom": zoom, "variants": variants, "notes": notes})
+                note = f"{name} did not pass the accuracy gate with zoom, so it has none: {why}."
+                draft = draft.with_note(note)
+        return draft
 
 
 def loses_little(gates: Sequence[Gate], tolerance: float) -> bool:

@@ -41,7 +41,7 @@ _MAX_SCOUT_SHARE = 0.26
 """Of the tiles' pixels. A frame that gets its tiles after all pays for the scout too."""
 
 
-def zoom_for(setting: Setting, manifest: Manifest, tiles: TilePlan, stride: int | None) -> Zoom:
+def plan_zoom(setting: Setting, manifest: Manifest, tiles: TilePlan, stride: int | None) -> ZoomPlan:
     """With no `stride` the graph's size is fixed, and the scout and the sheets have that size too."""
     scout = sheet = manifest.input_size
     if stride:
@@ -51,7 +51,7 @@ def zoom_for(setting: Setting, manifest: Manifest, tiles: TilePlan, stride: int 
             for most, side, share in zip(_SHEET, sheet, _SHEET_SHARE, strict=True)
         )
         sheet = width, height
-    return Zoom(
+    zoom = Zoom(
         scout_size=scout,
         sheet_size=sheet,
         scale=setting.scale,
@@ -59,14 +59,14 @@ def zoom_for(setting: Setting, manifest: Manifest, tiles: TilePlan, stride: int 
         margin_px=min(setting.margin_px, min(sheet) // 4),
         large_px=LARGE_PX,
     )
+    return ZoomPlan.of(manifest, tiles, zoom)
 
 
 def affordable(manifest: Manifest, stride: int | None) -> list[Setting]:
     """The ladder, with no scale at which the scout would cost too much."""
 
     def scout_share(setting: Setting) -> float:
-        zoom = zoom_for(setting, manifest, manifest.plan, stride)
-        return ZoomPlan.of(manifest.model_copy(update={"zoom": zoom}), manifest.plan).scout_share
+        return plan_zoom(setting, manifest, manifest.plan, stride).scout_share
 
     most = max(_MAX_SCOUT_SHARE, scout_share(LADDER[DEFAULT]))
     largest = max(each.scale for each in LADDER[DEFAULT:] if scout_share(each) <= most)

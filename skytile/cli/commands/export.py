@@ -33,11 +33,14 @@ def export(
     asked = ExportOptions(**given)
     if (model / MANIFEST).is_file():
         fixed = [ExportOptions.declared()[name].flag for name in given if name not in _FOR_AN_ENGINE]
-        if asked.target != "tensorrt" or fixed or out:
-            problem = "Add --target tensorrt to build its engine"
-            if fixed or out:
-                problem = f"{fixed[0] if fixed else '--out'} cannot change it. Export the model again"
-            raise InputError(f"{model} is a bundle already. {problem}.")
+        if out:
+            fixed.append("--out")
+        if fixed:
+            raise InputError(
+                f"{model} is a bundle already. {fixed[0]} cannot change it. Export the model again."
+            )
+        if asked.target != "tensorrt":
+            raise InputError(f"{model} is a bundle already. Add --target tensorrt to build its engine.")
         build_engines(Bundle.open(model), asked.precision, batch, asked.screen, asked.force)
         return
     if out is None:

@@ -12,21 +12,23 @@ _ZOOMED = ", zoomed"
 
 
 def show_bundle(manifest: Manifest) -> None:
-    head = f"{manifest.head} head, {sum(manifest.candidates)} candidates a tile"
-    say(
-        f"{manifest.source.name}: {len(manifest.classes)} classes, {head if manifest.candidates else 'masks'}"
-    )
+    head = "masks"
+    if manifest.candidates:
+        head = f"{manifest.head} head, {sum(manifest.candidates)} candidates a tile"
+    say(f"{manifest.source.name}: {len(manifest.classes)} classes, {head}")
     show_plan(manifest.tiling.frame, manifest.plan, manifest.input_size)
-    for note in (*[SHRINKS] * manifest.plan.shrinks, *manifest.notes):
+    if manifest.plan.shrinks:
+        warn(SHRINKS)
+    for note in manifest.notes:
         warn(note)
     if parity := manifest.variants[EXACT].parity:
         _show_parity(parity)
-    gates = {
-        title: gate
-        for name, variant in manifest.variants.items()
-        for title, gate in ((name, variant.gate), (name + _ZOOMED, variant.zoom and variant.zoom.gate))
-        if gate
-    }
+    gates = {}
+    for name, variant in manifest.variants.items():
+        if variant.gate:
+            gates[name] = variant.gate
+        if variant.zoom and variant.zoom.gate:
+            gates[name + _ZOOMED] = variant.zoom.gate
     if manifest.zoom:
         _show_zoom(ZoomPlan.of(manifest, manifest.plan))
     if (share := manifest.variants[EXACT].pixel_agreement) is not None:
@@ -48,9 +50,9 @@ def _show_zoom(plan: ZoomPlan) -> None:
 
 
 def _show_parity(parity: Parity) -> None:
-    frames = (
-        f"{parity.frames} frames" if parity.real_frames else "a drawn pattern (give --check for real frames)"
-    )
+    frames = "a drawn pattern (give --check for real frames)"
+    if parity.real_frames:
+        frames = f"{parity.frames} frames"
     if parity.boxes:
         say(
             f"Agreement with the source model on {frames}: {parity.agreement:.1%} of {parity.boxes} boxes, "
@@ -65,12 +67,13 @@ def _show_gates(gates: dict[str, Gate], variants: dict[str, Variant]) -> None:
     if first.saw_nothing:  # only zoom goes in so, and the notes tell of it
         return
     measure = "recall of the labels" if first.labelled else "the share of FP32's confident boxes that survive"
-    is_drawn = (parity := variants[EXACT].parity) and not parity.real_frames
-    frames = "a drawn pattern" if is_drawn else f"{counted(first.frames, 'frame')} that no calibration saw"
+    frames, parity = f"{counted(first.frames, 'frame')} that no calibration saw", variants[EXACT].parity
+    if parity and not parity.real_frames:
+        frames = "a drawn pattern"
     say(f"\nAccuracy gate, on {frames}: {measure}")
     shown = {name: row for name, row in first.slices.items() if row.n and not name.startswith("class:")}
     rows: list[list[object]] = [
-        ["of", *(f"{row.n}{'*' * (row.verdict == 'thin')}" for row in shown.values()), "", ""],
+        ["of", *(f"{row.n}*" if row.verdict == "thin" else row.n for row in shown.values()), "", ""],
         [EXACT, *(f"{row.reference / row.n:.3f}" for row in shown.values()), "", first.reference_boxes],
     ]
     for name, gate in gates.items():

@@ -31,13 +31,13 @@ def show_timing(report: dict[str, Any]) -> None:
         say(f"Sustained: {report['over_time'][-1]['fps']:.2f} frames/s.")
     if throttled := report["readings"].get("throttled", {}).get("mean"):
         warn(f"The device was throttled for {throttled:.0%} of the run. Check its cooling.")
+    frames = "frames" if report["real_frames"] else "frames of a drawn pattern"
+    screened = ", screened" if report["screened"] else ""
+    power = f", power mode {device['power_mode']}" if "power_mode" in device else ""
     say(
-        f"{report['frames']} frames{'' if report['real_frames'] else ' of a drawn pattern'}, "
-        f"peak memory {report['peak_memory_mb']} MB. "
-        f"{report['backend']} {report['backend_version']}, {report['precision']}"
-        f"{', screened' * report['screened']}, on {device.get('gpu', device['name'])} "
-        f"({device['cores']} cores"
-        + (f", power mode {device['power_mode']})." if "power_mode" in device else ").")
+        f"{report['frames']} {frames}, peak memory {report['peak_memory_mb']} MB. "
+        f"{report['backend']} {report['backend_version']}, {report['precision']}{screened}, "
+        f"on {device.get('gpu', device['name'])} ({device['cores']} cores{power})."
     )
 
 
@@ -47,15 +47,10 @@ def _show_crowding(zoom: dict[str, Any], grid: str) -> None:
         f"\nThese frames had {zoom['hints_per_frame']:g} hints and {zoom['sheets_per_frame']:g} sheets each, "
         f"and {zoom['tiled_frames']} got the tiles. As a frame gets more crowded:"
     )
-    rows = (
-        [
-            row["hints"],
-            "the tiles" if row["sheets"] is None else row["sheets"],
-            f"{row['ms']:.1f}",
-            f"{row['ms'] / alone:.2f}x",
-        ]
-        for row in zoom["by_hints"]
-    )
+    rows = []
+    for row in zoom["by_hints"]:
+        sheets = "the tiles" if row["sheets"] is None else row["sheets"]
+        rows.append([row["hints"], sheets, f"{row['ms']:.1f}", f"{row['ms'] / alone:.2f}x"])
     show_table(["scattered hints", "sheets", "ms", "of the tiles' time"], rows)
     say(f"The worst case is {zoom['worst_case_ms']:.1f} ms. The {grid} tiles alone take {alone:.1f} ms.")
 

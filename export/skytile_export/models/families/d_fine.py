@@ -41,7 +41,8 @@ def _classes(probe: Probe) -> int:
     """The width of the scores that the best pairs are taken from."""
     graph, tensor, chain = probe.file.graph, "scores", []
     while node := graph.producer(tensor, "TopK", "Flatten", "Reshape", "Identity", "Cast"):
-        chain.append(tensor := node.input[0])
+        tensor = node.input[0]
+        chain.append(tensor)
     shapes = [values.shape for values in graph.evaluate(chain, probe.feed)] if chain else []
     return next((shape[2] for shape in shapes if len(shape) == 3), 0)
 

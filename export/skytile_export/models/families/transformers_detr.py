@@ -21,10 +21,8 @@ def adapt(probe: Probe) -> Adapter | None:
     if boxes is None or logits is None or logits.ndim != 3 or boxes.shape != (*logits.shape[:2], 4):
         return None
     file, slots = probe.file.with_configs(), logits.shape[2]
-    stated, given = (
-        probe.stated_names or stated_names(file.config.get("id2label")),
-        for_slots(probe.given_names, slots),
-    )
+    stated = probe.stated_names or stated_names(file.config.get("id2label"))
+    given = for_slots(probe.given_names, slots)
     if not stated and given and _BACKGROUND.fullmatch(given[-1]):
         given = given[:-1]
     classes = len(stated or given)
@@ -48,7 +46,7 @@ def adapt(probe: Probe) -> Adapter | None:
         classes,
         activation,
         names=given or stated,
-        notes=[guess] * (not stated),
+        notes=[] if stated else [guess],
         pixels=pixels or usual,
         are_pixels_stated=pixels is not None,
         resize="stretch" if is_stretched else "letterbox",

@@ -15,7 +15,9 @@ HEAD = "RTDETRDecoder"
 
 def adapt(probe: Probe) -> Adapter | None:
     metadata, output, classes = probe.file.metadata, probe.first, len(probe.stated_names)
-    head = metadata.get("head") or HEAD * ("rtdetr" in str(metadata.get("description", "")).lower())
+    head = metadata.get("head")
+    if not head and "rtdetr" in str(metadata.get("description", "")).lower():
+        head = HEAD
     if head != HEAD or output.ndim != 3 or not classes:
         return None
     adapter = partial(
@@ -29,9 +31,9 @@ def adapt(probe: Probe) -> Adapter | None:
     # With two classes both forms have six columns, but only one ends in whole numbers.
     if output.shape[2] == 6 and not (output[..., 5] % 1).any():
         return adapter("rtdetr", to_rows=_pair_rows, to_chosen=partial(_pairs, output.shape[1]))
-    return (
-        adapter("rtdetr-scores", to_rows=_rows, to_cells=_cells) if output.shape[2] == 4 + classes else None
-    )
+    if output.shape[2] == 4 + classes:
+        return adapter("rtdetr-scores", to_rows=_rows, to_cells=_cells)
+    return None
 
 
 def _pair_rows(outputs: Sequence[Array], size: Size) -> Floats:

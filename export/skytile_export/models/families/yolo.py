@@ -30,7 +30,8 @@ def _declared(probe: Probe) -> Adapter | None:
     if not classes or not (task in TASKS or is_chosen):
         return None
     is_oriented, left_out = task == "obb", TASKS.get(str(task))
-    spare = (columns - 6 if is_chosen else rows - 4 - classes) - is_oriented
+    suffix, angles = ("-obb", 1) if is_oriented else ("", 0)
+    spare = (columns - 6 if is_chosen else rows - 4 - classes) - angles
     if spare < 0 or (spare > 0) != bool(left_out) or not (is_chosen or probe.has_cells(columns)):
         return None
     adapter = partial(
@@ -40,13 +41,13 @@ def _declared(probe: Probe) -> Adapter | None:
         head=[level for level in _levels(probe, bool(left_out)) if level.classes == classes],
         are_pixels_stated=True,
         is_oriented=is_oriented,
-        notes=[f"It runs as a detector: its {left_out} are left out."] * bool(left_out),
+        notes=[f"It runs as a detector: its {left_out} are left out."] if left_out else [],
     )
     if not is_chosen:
         to_rows, to_cells = partial(_rows, classes, is_oriented), partial(_cells, classes, is_oriented)
-        return adapter("yolo" + "-obb" * is_oriented, to_rows=to_rows, to_cells=to_cells)
+        return adapter("yolo" + suffix, to_rows=to_rows, to_cells=to_cells)
     return adapter(
-        ("yolo-end2end" if is_end_to_end else "yolo-nms") + "-obb" * is_oriented,
+        ("yolo-end2end" if is_end_to_end else "yolo-nms") + suffix,
         to_rows=_oriented_rows if is_oriented else first_six,
         to_chosen=_oriented_chosen if is_oriented else write_first_six,
         nms_free=is_end_to_end,
@@ -57,18 +58,20 @@ def _declared(probe: Probe) -> Adapter | None:
 
 def _suggested(probe: Probe) -> Adapter | None:
     head = _levels(probe, has_more=False) if len(probe.outputs) == 1 else []
-    if not head or probe.first.shape[1] != 4 + head[0].classes + bool(head[0].angle):
+    if not head:
         return None
-    form = head[0].classes, head[0].angle is not None
+    classes, is_oriented = head[0].classes, head[0].angle is not None
+    if probe.first.shape[1] != classes + (5 if is_oriented else 4):
+        return None
     return Adapter(
-        "yolo" + "-obb" * form[1],
+        "yolo-obb" if is_oriented else "yolo",
         probe.file.outputs,
-        form[0],
-        partial(_rows, *form),
-        partial(_cells, *form),
+        classes,
+        partial(_rows, classes, is_oriented),
+        partial(_cells, classes, is_oriented),
         head=head,
         is_declared=False,
-        is_oriented=form[1],
+        is_oriented=is_oriented,
     )
 
 

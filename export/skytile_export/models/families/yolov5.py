@@ -10,7 +10,7 @@ from skytile_edge.boxes import Floats
 from skytile_edge.sizes import Size
 from skytile_export.graphs.candidates import Level, corners
 from skytile_export.graphs.graph import END, Array, Graph
-from skytile_export.graphs.heads import HeadMaps, cell_count, grid_of, rows_at
+from skytile_export.graphs.heads import HeadLevel, HeadMaps, grid_of, rows_at
 from skytile_export.graphs.sparse import gather_cells
 from skytile_export.models.adapter import Adapter, Probe, best_class, rows_of
 
@@ -20,7 +20,8 @@ _ANCHORS = 3
 def adapt(probe: Probe) -> Adapter | None:
     if probe.first.ndim != 3:
         return None
-    (_, rows, columns), head = probe.first.shape, _levels(probe.maps, probe.first)
+    _, rows, columns = probe.first.shape
+    head = _levels(probe.maps, probe.first)
     is_declared = (
         "stride" in probe.file.metadata
         and columns == 5 + len(probe.stated_names) > 5
@@ -52,27 +53,17 @@ def to_cells(graph: Graph, outputs: Sequence[str], size: Size) -> tuple[str, str
 
 
 @dataclass(frozen=True)
-class AnchorLevel:
+class AnchorLevel(HeadLevel):
     """A single 1×1 convolution, so it has no box branch to skip."""
 
-    stride: int
-    raw_map: str
-    classes: int
     anchors_px: tuple[tuple[float, float], ...]
 
-    @property
-    def maps(self) -> tuple[str, ...]:
-        return (self.raw_map,)
-
     def cells(self, input_size: Size) -> int:
-        return cell_count(input_size, self.stride) * len(self.anchors_px)
-
-    def is_sparse(self, input_size: Size, keep: int) -> bool:
-        return False
+        return super().cells(input_size) * len(self.anchors_px)
 
     def build(self, graph: Graph, input_size: Size, keep: int) -> Level:
         cells, fields = self.cells(input_size), 5 + self.classes
-        by_anchor = graph.op("Reshape", self.raw_map, [0, len(self.anchors_px), fields, -1])
+        by_anchor = graph.op("Reshape", self.maps[0], [0, len(self.anchors_px), fields, -1])
         by_field = graph.op(
             "Reshape", graph.op("Transpose", by_anchor, perm=[0, 2, 1, 3]), [0, fields, cells]
         )
@@ -83,7 +74,7 @@ class AnchorLevel:
     def _boxes_at(self, graph: Graph, input_size: Size, values: str, cells: str | None) -> str:
         grid = grid_of(input_size, self.stride)
         raw = graph.op("Transpose", graph.slice(values, 1, 0, 4), perm=[0, 2, 1])
-        raw = gather_cells(graph, raw, cells) if cells else raw
+        raw = gather_cells(graph, raw, cells)
         origins = rows_at(graph, (np.tile(grid, (len(self.anchors_px), 1)) - 0.5) * self.stride, cells)
         anchors = rows_at(graph, 4.0 * np.repeat(self.anchors_px, len(grid), axis=0), cells)
         centre = graph.op("Add", graph.op("Mul", graph.slice(raw, 2, 0, 2), 2.0 * self.stride), origins)
@@ -105,6 +96,6 @@ def _levels(maps: HeadMaps, decoded: Array) -> list[AnchorLevel]:
         count = by_anchor.shape[0] * by_anchor.shape[1]
         sizes = decoded[0, first : first + count, 2:4].reshape(len(by_anchor), -1, 2)
         anchors = sizes.sum(axis=1) / ((1 + np.tanh(by_anchor[:, :, 2:4] / 2)) ** 2).sum(axis=1)
-        levels.append(AnchorLevel(stride, name, fields - 5, tuple((w, h) for w, h in anchors.tolist())))
+        levels.append(AnchorLevel(stride, fields - 5, (name,), tuple((w, h) for w, h in anchors.tolist())))
         first += count
     return sorted(levels, key=lambda level: level.stride)

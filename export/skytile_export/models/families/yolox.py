@@ -1,7 +1,6 @@
 """YOLOX, as its makers' `export_onnx.py` writes it: with raw boxes, or decoded ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,7 +9,7 @@ from skytile_edge.boxes import Floats
 from skytile_edge.sizes import Size
 from skytile_export.graphs.candidates import Level, corners
 from skytile_export.graphs.graph import Array, Graph
-from skytile_export.graphs.heads import cell_count, decoding, grid_of, rows_at
+from skytile_export.graphs.heads import HeadLevel, cell_count, decoding, grid_of, rows_at
 from skytile_export.graphs.sparse import by_cell, gather_cells
 from skytile_export.models.adapter import Adapter, Probe
 from skytile_export.models.families import yolov5
@@ -27,8 +26,8 @@ def adapt(probe: Probe) -> Adapter | None:
     head, classes = [], shape[2] - 5
     if all([raw.shape[1] for _, raw in found] == [4, 1, classes] for found in probe.maps.values()):
         head = [
-            DecoupledLevel(stride, box[0], objectness[0], scores[0], classes)
-            for stride, (box, objectness, scores) in sorted(probe.maps.items())
+            DecoupledLevel(stride, classes, tuple(name for name, _ in found))
+            for stride, found in sorted(probe.maps.items())
         ]
     strides = [level.stride for level in head] or _STRIDES
     opens_with_slices = all(
@@ -49,25 +48,11 @@ def adapt(probe: Probe) -> Adapter | None:
     )
 
 
-@dataclass(frozen=True)
-class DecoupledLevel:
-    """The objectness comes from the box branch, so that branch cannot be skipped."""
+class DecoupledLevel(HeadLevel):
+    """Its maps are the boxes', the objectness and the classes'.
 
-    stride: int
-    box_map: str
-    object_map: str
-    class_map: str
-    classes: int
-
-    @property
-    def maps(self) -> tuple[str, ...]:
-        return self.box_map, self.object_map, self.class_map
-
-    def cells(self, input_size: Size) -> int:
-        return cell_count(input_size, self.stride)
-
-    def is_sparse(self, input_size: Size, keep: int) -> bool:
-        return False
+    The objectness comes from the box branch, so that branch cannot be skipped.
+    """
 
     def build(self, graph: Graph, input_size: Size, keep: int) -> Level:
         cells = self.cells(input_size)
@@ -77,9 +62,9 @@ class DecoupledLevel:
         )
 
     def _boxes_at(self, graph: Graph, input_size: Size, cells: str | None) -> str:
-        raw = by_cell(graph, self.box_map, (self.cells(input_size), 1))
+        raw = by_cell(graph, self.maps[0], (self.cells(input_size), 1))
         grid = rows_at(graph, grid_of(input_size, self.stride), cells)
-        return _decode(graph, gather_cells(graph, raw, cells) if cells else raw, grid, float(self.stride))
+        return _decode(graph, gather_cells(graph, raw, cells), grid, float(self.stride))
 
 
 def _grids(strides: Sequence[int], size: Size) -> tuple[Array, Array]:
@@ -89,10 +74,10 @@ def _grids(strides: Sequence[int], size: Size) -> tuple[Array, Array]:
 
 
 def _raw_rows(strides: Sequence[int], outputs: Sequence[Array], size: Size) -> Floats:
-    (raw,), (grid, stride) = outputs, _grids(strides, size)
-    return yolov5.to_rows(
-        [np.hstack([(raw[:, :2] + grid) * stride, np.exp(raw[:, 2:4]) * stride, raw[:, 4:]])], size
-    )
+    (raw,) = outputs
+    grid, stride = _grids(strides, size)
+    decoded = np.hstack([(raw[:, :2] + grid) * stride, np.exp(raw[:, 2:4]) * stride, raw[:, 4:]])
+    return yolov5.to_rows([decoded], size)
 
 
 def _raw_cells(strides: Sequence[int], graph: Graph, outputs: Sequence[str], size: Size) -> tuple[str, str]:
@@ -100,8 +85,6 @@ def _raw_cells(strides: Sequence[int], graph: Graph, outputs: Sequence[str], siz
 
 
 def _decode(graph: Graph, raw: str, grid: str | Array, stride: float | Array) -> str:
-    centre, size = (
-        graph.op("Add", graph.slice(raw, 2, 0, 2), grid),
-        graph.op("Exp", graph.slice(raw, 2, 2, 4)),
-    )
+    centre = graph.op("Add", graph.slice(raw, 2, 0, 2), grid)
+    size = graph.op("Exp", graph.slice(raw, 2, 2, 4))
     return corners(graph, graph.op("Mul", graph.op("Concat", centre, size, axis=2), stride))

@@ -44,7 +44,8 @@ def stated_by(folder: Path, config: dict[str, Any], **processor: Any) -> dict[st
 
 def _load(folder: Path, kind: str, what: str, **options: Any) -> Any:
     os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
-    transformers, _ = library("transformers"), library("torch")
+    transformers = library("transformers")
+    library("torch")
     transformers.logging.set_verbosity_error()
     try:
         loader = getattr(transformers, kind)

@@ -13,10 +13,8 @@ from skytile_export.options import ModelFacts
 
 def read(folder: Path, size_for: SizeFor, options: ModelFacts) -> SegmenterSource:
     network = load_network(folder, "SegformerForSemanticSegmentation", "SegFormer")
-    size, stated = (
-        size_for(InputRule(trained_px(read_processor(folder)))),
-        stated_by(folder, network.config.to_dict()),
-    )
+    size = size_for(InputRule(trained_px(read_processor(folder))))
+    stated = stated_by(folder, network.config.to_dict())
     file, run = trace(
         network, lambda images: network(images).logits, folder.resolve().name, size, ["logits"], **stated
     )
