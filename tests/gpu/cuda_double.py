@@ -22,6 +22,7 @@ _FENCE, _JUNK = 256, 0x7B
 def compile_for_host(folder):
     library, source = folder / "kernels.so", Path(__file__).with_name("host_launch.cpp")
     options = ["-std=c++17", "-O2", "-ffp-contract=off", "-shared", "-fPIC", f"-I{kernels.SOURCE.parent}"]
+    options.append("-fno-semantic-interposition")  # so that a kernel is inlined in its threads' loop
     subprocess.run(["g++", *options, *kernels.DEFINES, source, "-o", library], check=True)
     return ctypes.CDLL(str(library))
 

@@ -67,7 +67,10 @@ static void launch(void (*kernel)(A...), Index grid, Index block, void **argumen
     for (unsigned b = grid.x * grid.y * grid.z; b--;) {
         blockIdx = nth(b, grid);
         if (has_barriers) run_between_barriers(count);
-        else for (unsigned t = count; t--;) threadIdx = nth(t, block), run();
+        else
+            for (threadIdx.z = block.z; threadIdx.z--;)
+                for (threadIdx.y = block.y; threadIdx.y--;)
+                    for (threadIdx.x = block.x; threadIdx.x--;) run();
     }
 }
 

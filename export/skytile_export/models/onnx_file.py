@@ -11,9 +11,9 @@ import onnx
 from onnx import TensorProto, numpy_helper
 
 from skytile_edge.errors import InputError, gist
+from skytile_edge.formats.text import read_text
 from skytile_export.graphs.graph import Graph
 from skytile_export.models.base import failing_as
-from skytile_scoring.labels.textfiles import read_text
 
 MAX_MODEL_BYTES = 2**31 - 1  # what one ONNX file can hold
 CONFIG, PROCESSOR = "config.json", "preprocessor_config.json"

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from skytile_edge.errors import InputError, NotInstalledError, gist
+from skytile_edge.formats.text import read_text
 from skytile_edge.libraries import install_line, library
 from skytile_export.models.onnx_file import read_processor
-from skytile_scoring.labels.textfiles import read_text
 
 
 def load_network(folder: Path, kind: str, what: str) -> Any:
