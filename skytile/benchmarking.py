@@ -39,23 +39,25 @@ def bench(
     with ExitStack() as stack:
         if isinstance(model, TiledModel):
             check_unchanged(asked)
+            loaded = model
         else:
             frame = format_size((images[0].shape[1], images[0].shape[0])) if images else None
-            model = stack.enter_context(load_model(model, asked, frame))
-        timed = images or [pattern_frame(model.bundle.manifest.tiling.frame)]
+            loaded = load_model(model, asked, frame)
+            stack.enter_context(loaded)
+        timed = images or [pattern_frame(loaded.bundle.manifest.tiling.frame)]
         size = timed[0].shape[1], timed[0].shape[0]
-        notes = list(model.warnings)
-        if model.plan(size).shrinks:
+        notes = list(loaded.warnings)
+        if loaded.plan(size).shrinks:
             notes.append(SHRINKS)
         for note in notes:
             LOG.warning(note)
-        on_start(model, size)
+        on_start(loaded, size)
         # A drawn pattern has no targets to miss, and crowds a graph as no ground does.
-        if isinstance(model, Detector) and not images:
-            stack.enter_context(model.single_passes())
-        report = time_detector(model, timed, asked.frames_to_time, asked.seconds, on_frame)
+        if isinstance(loaded, Detector) and not images:
+            stack.enter_context(loaded.single_passes())
+        report = time_detector(loaded, timed, asked.frames_to_time, asked.seconds, on_frame)
     saturated = report["saturated_frames"] if images else 0
-    crowded = saturation_warnings(saturated, report["frames"], model.settings)
+    crowded = saturation_warnings(saturated, report["frames"], loaded.settings)
     for note in crowded:
         LOG.warning(note)
     return report | {"real_frames": bool(images), "warnings": notes + crowded}
