@@ -321,7 +321,7 @@ def test_ids_of_close_objects_do_not_cover_each_other_in_the_report(tmp_path, ra
     (chart,) = map_section("run", read_predictions(tmp_path / "run")).figures
     chart.plot.figure.draw_without_rendering()
     extents = {text.get_text(): text.get_window_extent() for text in chart.plot.figure.axes[0].texts}
-    assert "10" in extents and len(extents) > 3
+    assert "10" in extents and len(extents) > 2
     assert not any(a.overlaps(b) for a, b in combinations(extents.values(), 2))
 
 

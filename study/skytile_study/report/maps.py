@@ -148,7 +148,7 @@ def _write_ids(axes: Any, places: dict[int, list[float]]) -> None:
         for right, up, ha, va in _CORNERS:
             style = {"ha": ha, "va": va, "fontsize": 7, "in_layout": False}
             text = axes.annotate(object_id, xy, (right, up), textcoords="offset points", **style)
-            extent = text.get_window_extent()
+            extent = text.get_window_extent().padded(2)  # or two ids would read as one
             if not extent.count_overlaps(taken):
                 taken.append(extent)
                 break
