@@ -127,7 +127,7 @@ def test_coverage(tmp_path, negatives, scored, precision):
     score = score_run(write_run(tmp_path, frames), labels, missing_as_negative=negatives)
     assert (tally(score, "size:32+"), score.precision) == ((3, 1), precision)
     assert list(score.to_dict()["coverage"].values()) == [5, 4, scored, 1, 1, 1]
-    assert "e.jpg, so labels there take the run's usual size, 200×100" in score.warnings[0]
+    assert "e.jpg, so labels there take the run's usual size, 200×100" in score.warnings[1]
 
 
 def test_a_killed_run_scores_with_warnings(tmp_path):

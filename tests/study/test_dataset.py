@@ -76,6 +76,15 @@ def test_a_video_gives_named_frames_a_manifest_and_proposals(cli, toy_bundle, tm
     assert len(read_manifest(out / "frames_manifest.csv")) == len(list((out / "images").iterdir())) == 2
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_sampling_again_keeps_a_frame_that_labels_name(tmp_path, encoding):
+    video, out = write_video(tmp_path / "a.avi", 21, "mjpeg"), tmp_path / "data"
+    skytile.dataset_frames(video, out)
+    (out / "mine.json").write_text('{"images": [{"file_name": "a_f000010.jpg"}]}', encoding)
+    skytile.dataset_frames(video, out, fps=1, force=True)
+    assert sorted(path.name for path in (out / "images").iterdir()) == ["a_f000000.jpg", "a_f000010.jpg"]
+
+
 def test_an_onboard_run_gives_its_kept_frames(cli, toy_bundle, tmp_path):
     assert (
         cli(

@@ -10,6 +10,7 @@ import skytile
 from skytile.cli import app
 from skytile_study.runner import schedule
 from skytile_study.runner.options import COMMANDS
+from tests.scoring.scenes import write_files
 from tests.study.plans import write_desk
 
 PLAN = """test: {images: images/test, labels: labels/test}
@@ -175,6 +176,20 @@ def test_steps_are_keyed_by_content_and_shared(work, desk, tmp_path):
 
     assert kinds_changed_by("labels/test/2.txt") == {"score"}
     assert kinds_changed_by("labels/train/0.txt") == {"train", "export", "run", "score", "time"}
+
+
+def test_steps_that_were_stored_with_2x2_as_the_default_keep_their_keys(desk, tmp_path):
+    def first_step(export, out):
+        plan = f"{PLAN.splitlines()[0]}\narms: {{a: {{weights: model.onnx, export: {export}}}}}"
+        (desk / "plan.yaml").write_text(plan)
+        return skytile.study(desk / "plan.yaml", out, dry_run=True).cells[0].steps["export"]
+
+    unnamed = first_step("{}", tmp_path)
+    assert first_step("{tiles: 2x2}", tmp_path) != unnamed  # with no grid, a large frame gets more tiles
+    for form in (1, 2):
+        write_files(tmp_path, {f"{unnamed}/step.json": f'{{"format": {form}}}'})
+        assert (first_step("{tiles: 2x2}", tmp_path) == unnamed) == (form == 1)
+        assert first_step("{tiles: 3x3}", tmp_path) != unnamed
 
 
 def test_the_example_is_a_sound_plan(cli, work, desk, tmp_path):

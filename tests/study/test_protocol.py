@@ -116,7 +116,7 @@ def test_from_flights_to_the_report(cli, field, dataset, tmp_path, monkeypatch):
     scored = ["--labels", "split/data.yaml", "--split", "test", "--occlusion", "occlusion_partition.csv"]
     call("run", MODEL, "split/images/test", "--out", "demo", "--tiles", "1x1")
     for row in statuses:
-        call("export", f"runs/{row['run']}/weights/best.pt", "--out", "bundle", "--force")
+        call("export", f"runs/{row['run']}/weights/best.pt", "--out", "bundle", "--tiles", "2x2", "--force")
         call("run", "bundle", "split/images/test", "--out", "trained", "--force")
         call("score", "trained", *scored, "--ledger", "BANDS.csv", "--tag", row["run"])
         call("score", "demo", *scored, "--ledger", "BANDS.csv", "--tag", f"baseline_s{row['seed']}")
@@ -145,6 +145,7 @@ baseline: ready
 seeds: [1, 2]
 slice: occ:NOT_OCCLUDED
 train: {{from_scratch: true, imgsz: 128, epochs: 1, batch: 8, workers: 0}}
+export: {{tiles: 2x2}}
 score: {{occlusion: occlusion_partition.csv}}
 arms:
   ready: {{weights: "{MODEL}", export: {{tiles: 1x1}}}}

@@ -20,7 +20,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.report]
 READY = """data: data.yaml
 baseline: whole
 slice: size:12-20
-export: {imgsz: 320}
+export: {imgsz: 320, tiles: 2x2}
 arms:
   whole: {weights: model.onnx, run: {tiles: 1x1}}
   tiled: {weights: model.onnx}
@@ -28,6 +28,7 @@ arms:
 TRAINED = """data: data.yaml
 baseline: whole
 seeds: [1]
+export: {tiles: 2x2}
 run: {conf: 0.001}
 train: {from_scratch: true, imgsz: 128, epochs: 3, batch: 2, workers: 0}
 arms:
@@ -57,7 +58,11 @@ def ready(desk):
 
 @pytest.fixture(scope="module")
 def trained(desk):
-    assert not skytile.study(desk / "trained.yaml", desk / "trained").failed
+    """Its two cells are run side by side."""
+    both = [
+        start(desk / "trained.yaml", desk / "trained", "--only", f"{arm}:1") for arm in ("whole", "tiled")
+    ]
+    assert [process.wait() for process in both] == [0, 0]
     return desk / "trained"
 
 
@@ -79,7 +84,7 @@ def records(folder):
 
 
 def test_the_ledger_is_what_the_commands_give_with_a_last_column_of_time(desk, ready, tmp_path):
-    bundle = skytile.export(desk / "model.onnx", tmp_path / "bundle", imgsz=320)
+    bundle = skytile.export(desk / "model.onnx", tmp_path / "bundle", imgsz=320, tiles="2x2")
     for arm, tiles in (("whole", "1x1"), ("tiled", None)):
         run = skytile.run(bundle, desk / "images" / "test", tmp_path / arm, tiles=tiles)
         skytile.score(run.folder, desk / "data.yaml", ledger=tmp_path / "l.csv", tag=f"{arm}_s42")
@@ -185,11 +190,10 @@ def test_killed_in_each_kind_of_step_it_ends_the_same_and_repeats_none(desk, tra
 
 
 @pytest.mark.torch
-def test_two_cells_side_by_side_train_once_and_give_the_same_ledger(desk, trained, tmp_path):
-    both = [start(desk / "trained.yaml", tmp_path, "--only", f"{arm}:1") for arm in ("whole", "tiled")]
-    assert [process.wait() for process in both] == [0, 0]
-    assert (counts(tmp_path), boxes(tmp_path)) == (counts(trained), boxes(trained))
-    assert (len(list(tmp_path.glob("train/*"))), (tmp_path / "report.html").exists()) == (1, True)
+def test_two_cells_side_by_side_train_once_and_give_one_ledger(trained):
+    """The test above holds their results equal to those of one process."""
+    assert {row[0] for row in counts(trained)[1:]} == {"whole_s1", "tiled_s1"}
+    assert (len(list(trained.glob("train/*"))), (trained / "report.html").exists()) == (1, True)
 
 
 @pytest.mark.torch
@@ -198,7 +202,7 @@ def test_a_model_that_cannot_be_built_is_named_before_any_work(cli, desk, tmp_pa
     (desk / "wrong.yaml").write_text(TRAINED.replace("tiled: {model: mine", "tiled: {model: broken"))
     done = cli("study", desk / "wrong.yaml", "--out", tmp_path / "out")
     assert (done.code, (tmp_path / "out").exists()) == (2, False)
-    assert "line 8, arms.tiled.model: Ultralytics cannot build" in done.err
+    assert "line 9, arms.tiled.model: Ultralytics cannot build" in done.err
 
 
 @pytest.mark.shared

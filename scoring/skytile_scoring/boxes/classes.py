@@ -73,7 +73,7 @@ def match_classes(
     links = {i: ids_of.get(_spelling(name) if by_name else str(i), []) for i, name in model.items()} | chosen
     links = {i: kept for i, ids in links.items() if (kept := [j for j in ids if j not in regions])}
     linked = {j for ids in links.values() for j in ids}
-    regions |= only_regions - linked
+    regions |= only_regions - linked  # a class with no other boxes, which the model lacks, covers every class
 
     if not by_name and not chosen:
         _refuse_shifted_ids(model, theirs, used - regions)

@@ -60,7 +60,10 @@ class Matcher:
         return self._taken[least_iou]
 
     def assign(self, least_iou: float) -> tuple[Bools, Bools]:
-        """Which predictions are correct, and which are excused by an ignored region that they lie in."""
+        """Which predictions are correct, and which are excused by an ignored region that they lie in.
+
+        As in COCO, the share that must lie inside rises with the IoU.
+        """
         correct = self.taken_labels(least_iou) >= 0
         return correct, (self._ignored_share >= least_iou) & ~correct
 

@@ -67,6 +67,11 @@ class _Side:
             i: (shared[own], stem) for i, (own, stem) in enumerate(zip(self.own, self.stems, strict=True))
         }
 
+    def numbers(self) -> dict[int, int]:
+        """By index, of the names that are `frame_0001` and the like."""
+        matches = enumerate(map(_NUMBERED_FRAME.fullmatch, self.stems))
+        return {index: int(named[1]) for index, named in matches if named}
+
     def file(self, i: int) -> str:
         return unicodedata.normalize("NFC", self.names[i].rpartition("/")[2])
 
@@ -125,8 +130,8 @@ def could_pair(labelled: Sequence[str]) -> Callable[[str, int], bool]:
 
 def frame_numbers(labelled: Sequence[str]) -> list[int]:
     """Of the labels that are called `frame_0001` and the like."""
-    stems = _Side([name for name in labelled if "rame" in name.lower()], "").stems
-    return [int(named[1]) for stem in stems if (named := _NUMBERED_FRAME.fullmatch(stem))]
+    likely = [name for name in labelled if "rame" in name.lower()]
+    return list(_Side(likely, "").numbers().values())
 
 
 def place_key(name: str) -> str:
@@ -214,9 +219,7 @@ def _settle(run: _Side, labels: _Side, frames: list[int], files: list[int]) -> d
 def _rename_as_video_frames(run: _Side, labels: _Side, first_frame: int) -> bool:
     """Give labels called `frame_000012`, as CVAT exports them, the names of the run's video frames."""
     videos = {named[1] for stem in run.stems if (named := _VIDEO_FRAME.fullmatch(stem))}
-    numbered = {
-        j: int(named[1]) for j, stem in enumerate(labels.stems) if (named := _NUMBERED_FRAME.fullmatch(stem))
-    }
+    numbered = labels.numbers()
     if not videos or not numbered:
         return False
     video_of = {

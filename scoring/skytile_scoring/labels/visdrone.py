@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from skytile_edge.errors import InputError
-from skytile_scoring.labels.labelset import EVERY_CLASS, MAX_COORDINATE_PX, LabelSet, from_rows
+from skytile_scoring.labels.labelset import EVERY_CLASS, LabelSet, checked, from_rows
 from skytile_scoring.labels.textfiles import label_files, number_lines, sample_lines
 
 _CLASSES = "pedestrian people bicycle car van truck tricycle awning-tricycle bus motor"
@@ -62,15 +62,13 @@ def read(path: Path) -> LabelSet:
 
 def _box(values: list[float], sequence: bool, file: Path, number: int) -> tuple[float, ...]:
     """`x, y, w, h, class_id, ignored`."""
-    if len(values) != (_VID_COLUMNS if sequence else _DET_COLUMNS):
+    try:
+        if len(values) != (_VID_COLUMNS if sequence else _DET_COLUMNS):
+            raise ValueError(f"got {len(values)} numbers")
+        x, y, w, h, score, category = values[-_DET_COLUMNS:-2]
+        if category not in (_IGNORED_REGION, _OTHERS, *NAMES):
+            raise ValueError(f"the category is {category:g}, and VisDrone's are 0 to 11")
+        return *checked((x, y, w, h)), category if category in NAMES and score else EVERY_CLASS, 0
+    except ValueError as error:
         expected = f"frame,target,{_COLUMNS}" if sequence else _COLUMNS
-        raise InputError(f"{file}, line {number}: got {len(values)} numbers; expected {expected}.")
-    x, y, w, h, score, category = values[-_DET_COLUMNS:-2]
-    if category not in (_IGNORED_REGION, _OTHERS, *NAMES):
-        raise InputError(f"{file}, line {number}: the category is {category:g}; expected VisDrone's 0 to 11.")
-    if w < 0 or h < 0 or not abs(x) + abs(y) + w + h < MAX_COORDINATE_PX:
-        raise InputError(
-            f"{file}, line {number}: the box is {x:g},{y:g},{w:g},{h:g}; expected left, top and a positive "
-            "width and height, in pixels."
-        )
-    return x, y, w, h, category if category in NAMES and score else EVERY_CLASS, 0
+        raise InputError(f"{file}, line {number}: {error}; expected {expected}, in pixels.") from None

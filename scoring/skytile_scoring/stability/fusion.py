@@ -1,6 +1,6 @@
 """Fuses each frame's labelled points into voxels, and follows every voxel's belief from frame to frame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ _LEAST = 1e-12
 
 @dataclass(frozen=True)
 class Points:
-    """One frame's, in the world."""
+    """One frame's, in metres. `soft` is N × classes, where the model's scores were kept."""
 
     xyz: Floats
     labels: Ints
@@ -37,9 +37,9 @@ class Voxels:
     entropy: Floats
 
 
-def fuse(frames: Sequence[Points], voxel_m: float, classes: int) -> Voxels:
+def fuse(points: Iterable[Points], voxel_m: float, classes: int) -> Voxels:
     """`classes` is what the entropy is normalised by. At least one frame must have points."""
-    frames = [frame for frame in frames if len(frame.xyz)]
+    frames = [frame for frame in points if len(frame.xyz)]
     origin = np.floor(frames[0].xyz[0] / voxel_m).astype(np.int64) - (1 << _BITS - 1)
     seen = [np.unique(_keys(frame.xyz, voxel_m, origin), return_inverse=True) for frame in frames]
     keys = np.concatenate([own for own, _ in seen])

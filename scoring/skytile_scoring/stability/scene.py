@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from skytile_edge.formats.text import read_text
 from skytile_scoring.masks.decoding import Decoder, Mask, read_pixels, vocabulary_by_colours
 from skytile_scoring.masks.vocabulary import VOID, Vocabulary
 from skytile_scoring.options import StabilityOptions
+from skytile_scoring.stability.fusion import Points
 
 INTRINSICS, DEPTH, POSE = "camera-intrinsics.txt", ".depth.png", ".pose.txt"
 _RIGID, _SAME_SHAPE = 0.01, 0.02
@@ -27,15 +28,13 @@ DEPTHS: dict[str, Callable[[Ints], Floats]] = {
 
 
 @dataclass(frozen=True)
-class Sample:
-    """One frame's points."""
+class Sample(Points):
+    """One frame's points, in its camera's axes."""
 
-    rays: Floats
-    """N × 3 in the camera's frame, in metres."""
-    pose: Floats
-    labels: Ints
-    soft: Floats | None
-    """N × classes, where the model's scores were kept."""
+    pose: Floats = field(kw_only=True)
+
+    def in_world(self) -> Points:
+        return Points(self.xyz @ self.pose[:3, :3].T + self.pose[:3, 3], self.labels, self.soft)
 
 
 @dataclass(frozen=True)
@@ -129,7 +128,7 @@ def _sample(
     rays = pixels @ np.linalg.inv(lens).T * z[kept, None]
     if soft is not None:
         soft = soft[at][kept] * (np.arange(soft.shape[2]) != how.ignore_label)
-    return Sample(rays, pose, labels[kept], soft)
+    return Sample(rays, labels[kept], soft, pose=pose)
 
 
 def _beside(folder: Path, mask: Path, suffix: str) -> Path:

@@ -17,7 +17,7 @@ from skytile_edge.formats.runlog import MANIFEST
 from skytile_scoring.masks.predicted import read_predicted, vocabulary_of
 from skytile_scoring.masks.vocabulary import VOID, Vocabulary, load_merge
 from skytile_scoring.options import StabilityOptions, StrPaths, as_paths
-from skytile_scoring.stability.fusion import RECURRENT, Points, Voxels, fuse
+from skytile_scoring.stability.fusion import RECURRENT, Voxels, fuse
 from skytile_scoring.stability.pictures import picture_files, picture_stems
 from skytile_scoring.stability.scene import Sample, Scene, read_scene
 
@@ -99,7 +99,9 @@ def _measure(folders: list[Path], places: list[Path], how: StabilityOptions) -> 
         raise InputError(
             f"--classes is {count}, and the masks have {len(used)} labels. Give the number of classes."
         )
-    voxels = {name: _fused(scene.samples, how.voxel, count) for name, scene in read.items()}
+    voxels = {
+        name: fuse(map(Sample.in_world, scene.samples), how.voxel, count) for name, scene in read.items()
+    }
     by_scene = {
         name: _figures(each) | {"flicker": _mean(read[name].flicker), "frames": len(read[name].samples)}
         for name, each in voxels.items()
@@ -121,11 +123,6 @@ def _mask_files(folder: Path, vocabulary: str | None) -> tuple[list[Path], Vocab
     if not predicted.masks:
         raise InputError(f"{folder} holds no masks.")
     return [mask.file for mask in predicted.masks], predicted.vocabulary
-
-
-def _fused(samples: Sequence[Sample], voxel_m: float, classes: int) -> Voxels:
-    frames = [Points(s.rays @ s.pose[:3, :3].T + s.pose[:3, 3], s.labels, s.soft) for s in samples]
-    return fuse(frames, voxel_m, classes)
 
 
 def _mean(values: Sequence[float | None]) -> float | None:
@@ -172,11 +169,11 @@ def _sweep(scenes: Sequence[Scene], voxel: float, classes: int) -> Iterator[Json
 
     def row(what: str, value: float, changed: Sequence[Sequence[Sample]], size: float = voxel) -> Json:
         kept = [samples for samples in changed if any(len(sample.labels) for sample in samples)]
-        fused = [_figures(_fused(samples, size, classes)) for samples in kept]
+        fused = [_figures(fuse(map(Sample.in_world, samples), size, classes)) for samples in kept]
         return {"what": what, "value": value} | (_headline(fused) if fused else {})
 
     def deeper(sample: Sample, share: float) -> Sample:
-        return replace(sample, rays=sample.rays * random.normal(1, share, (len(sample.rays), 1)))
+        return replace(sample, xyz=sample.xyz * random.normal(1, share, (len(sample.xyz), 1)))
 
     def shaken(sample: Sample, metres: float) -> Sample:
         """And by a degree for each metre."""

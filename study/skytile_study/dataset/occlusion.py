@@ -27,7 +27,7 @@ PARTITION, HIDDEN = "occlusion_partition.csv", "FULLY_OCCLUDED.csv"
 PUBLISHED_FLOOR = 0.318
 _PARTITION_COLUMNS = ("image", "flight", "target", "realised", "match_dist", "yaw_deg", "verdict", "reason")
 _HIDDEN_COLUMNS = ("image", "flight", "role", "run_len", "run_start", "run_end")
-_DESCRIPTOR = (32, 24)
+_DESCRIPTOR = (32, 24)  # views are compared as grey thumbnails, with the target blanked out
 _FEWEST_FOR_A_FLOOR = 8
 _LEAST_FLOOR = 0.05  # a box's sides are good to about a pixel
 

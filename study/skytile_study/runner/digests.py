@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from skytile_edge.formats.bundle import MANIFEST, Bundle
+from skytile_edge.formats.bundle import MANIFEST, Bundle, sha256
 from skytile_edge.sources.images import list_images
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, labels_beside, read_yaml
@@ -14,7 +14,7 @@ from skytile_study.training.images import training_images
 
 
 def digest_of(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+    return sha256(json.dumps(value, sort_keys=True).encode())
 
 
 def file_digest(path: Path) -> str:

@@ -1,11 +1,11 @@
 """A plan's `train`, `export`, `run` and `score`: the options that those commands declare."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from skytile_edge import declaration
-from skytile_edge.declaration import Option, option
+from skytile_edge.declaration import Option
 from skytile_edge.errors import InputError
 from skytile_export.options import USUAL_OVERLAP, ExportOptions
 from skytile_flightcards.document import nearest
@@ -22,18 +22,14 @@ SPLIT_NAMES = ("train", "val", "test")
 """`calib` and `check` may name a split."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Training(TrainOptions):
-    resume: bool = option(False, "Go on with a training that was stopped.")
-
-
 def _without(group: type[declaration.Options], *names: str) -> dict[str, Option]:
     return {name: each for name, each in group.declared().items() if name not in names}
 
 
+_RESUME = Option(False, "Go on with a training that was stopped.", name="resume", annotation=bool)
 _SCORES_FILES = ("ledger", "tag", "coco_out", "yolo_out", "force")
 COMMANDS = {
-    "train": _without(_Training, "arm", "seeds", "study", "force"),
+    "train": _without(TrainOptions, "arm", "seeds", "study", "force") | {"resume": _RESUME},
     "export": _without(ExportOptions, "force"),
     "run": _without(RunOptions, "numbered", "force", "emit", "notify", "send", "soft", "imgsz"),
     "score": _without(ScoreOptions, "split", "assignment", "false_per_frame", *_SCORES_FILES),
@@ -84,6 +80,8 @@ def _value(entry: Entry, option: Option) -> Any:
         return None
     if str(entry.value).lower() in _WORDS.get(option.name, ()):
         return entry.value.lower()
+    if option.name == "serve" and entry.text().isdecimal():  # as stored steps have it in their keys
+        return int(entry.value)
     if option.name == "names":  # a file, or the names themselves
         if isinstance(entry.value, str) and "," not in entry.value and entry.place().is_file():
             return entry.place()
