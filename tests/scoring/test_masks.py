@@ -149,3 +149,10 @@ def test_masks_that_do_not_belong_are_refused(cli, tmp_path, name, shape, cause)
     save(tmp_path / f"ours/{name}.png", np.ones(shape))
     done = cli("score", tmp_path / "ours", "--labels", tmp_path / "truth")
     assert (done.code, cause in done.err) == (2, True)
+
+
+def test_a_list_of_names_takes_the_merges_entries_for_any_vocabulary(tmp_path):
+    (tmp_path / "merge.yaml").write_text("vehicle: [car, van]\nnature: {uavid: [tree]}")
+    (tmp_path / "classes.txt").write_text("sky\ncar\ntree")
+    merge, names = load_merge(str(tmp_path / "merge.yaml")), load_vocabulary(str(tmp_path / "classes.txt"))
+    assert merge.table(names) == [255, 0, 1]

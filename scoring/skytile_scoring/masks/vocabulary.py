@@ -72,7 +72,7 @@ class Merge:
 
     def table(self, vocabulary: Vocabulary) -> list[int]:
         """Each class's merged one, or VOID. A vocabulary that it does not name takes the best column."""
-        own = self.columns.get(vocabulary.name)
+        own = self.columns.get(vocabulary.name) if vocabulary.name else None
         tables = map(vocabulary.indices_in, [own] if own else self.columns.values())
         table = min(tables, key=lambda table: table.count(VOID))
         if set(table) == {VOID}:
