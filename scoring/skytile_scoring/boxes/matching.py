@@ -72,6 +72,3 @@ class Matcher:
         best = np.full(len(self.labels), -1.0)
         np.maximum.at(best, self._j, self.predictions.score[self._i])
         return best
-
-    def matches(self) -> "Matcher":
-        return self
