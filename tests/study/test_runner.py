@@ -7,11 +7,13 @@ import shutil
 import subprocess
 import sys
 import time
+from unittest import mock
 
 import psutil
 import pytest
 
 import skytile
+from skytile import study_steps
 from skytile_study.runner.digests import file_digest
 from tests.paths import HIT_UAV, ROOT, SHARED_ONNX
 from tests.study.plans import write_desk
@@ -205,9 +207,18 @@ def test_a_model_that_cannot_be_built_is_named_before_any_work(cli, desk, tmp_pa
     assert "line 9, arms.tiled.model: Ultralytics cannot build" in done.err
 
 
+def time_one_frame(folder, **task):
+    with (
+        mock.patch("skytile.study_steps._TIMED_FRAMES", 1),
+        mock.patch("skytile_edge.options.BENCH_FRAMES", 1),
+    ):
+        return study_steps.time(folder, **task)
+
+
 @pytest.mark.shared
-def test_the_manuals_plan_on_real_images(tmp_path):
-    """On every eighth image."""
+def test_the_manuals_plan_on_real_images(tmp_path, monkeypatch):
+    """On every eighth image. No time is judged here."""
+    monkeypatch.setitem(study_steps.WORK, "time", time_one_frame)
     page = (ROOT / "docs" / "plans.md").read_text()
     (tmp_path / "plan.yaml").write_text(page.split("```yaml\n")[1].split("```")[0])
     shutil.copy(SHARED_ONNX, tmp_path / "model.onnx")

@@ -96,7 +96,7 @@ def vocabulary_by_colours(path: Path) -> Vocabulary | None:
 
 def _packed(rgb: NDArray[np.integer]) -> NDArray[np.uint32]:
     red, green, blue = (rgb[..., channel].astype(np.uint32) for channel in range(3))
-    return red << 16 | green << 8 | blue
+    return np.asarray(red << 16 | green << 8 | blue, np.uint32)
 
 
 def _is_grey(rgb: NDArray[np.integer]) -> bool:

@@ -6,14 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
-from skytile_edge.libraries import library
 from skytile_scoring.compare.arms import Comparison
 from skytile_scoring.compare.intervals import FLOOR
 from skytile_study.report.figures import GREY, Plot, as_label, new_figure, new_panels, with_legend
 
 _MAX_POINTS = 600
 _MARKERS = "os^D"
-_CLASS_COLOURS = "#d93025", "#1a73e8", "#9334e6", "#202124", "#b06000", "#e52592"
 
 
 class Point(NamedTuple):
@@ -28,44 +26,6 @@ class Spread(NamedTuple):
     seeds: dict[int, tuple[float, float]]
     """Each one's milliseconds and recall."""
     interval: tuple[float, float]
-
-
-class MapLayers(NamedTuple):
-    """In metres east and north."""
-
-    areas: dict[str, list[Floats]]
-    """Rings, of which the holes run clockwise."""
-    flight: list[Floats]
-    paths: list[Floats]
-    objects: dict[str, list[tuple[float, float, float, str]]]
-    """By class: each one's place, radius and label."""
-
-
-def ground_map(layers: MapLayers) -> Plot:
-    figure, axes = new_figure("metres east", "metres north", height=7)
-    path, patches = library("matplotlib.path").Path, library("matplotlib.patches")
-    for index, (name, rings) in enumerate(layers.areas.items()):
-        outline = path.make_compound_path(*(path(ring, closed=True) for ring in rings))
-        shade = 0.4 * (1 - index / (len(layers.areas) + 0.5))
-        axes.add_patch(patches.PathPatch(outline, facecolor="#188038", alpha=shade, linewidth=0, label=name))
-    for name, lines, colour in (
-        ("flight", layers.flight, "#5f6368"),
-        ("a moving object", layers.paths, "#e37400"),
-    ):
-        for index, line in enumerate(lines):
-            axes.plot(*line.T, color=colour, linewidth=1, label=None if index else name)
-    for index, (name, objects) in enumerate(layers.objects.items()):
-        x, y, _, _ = zip(*objects, strict=True)
-        colour = _CLASS_COLOURS[index % len(_CLASS_COLOURS)]
-        is_crowd = len(objects) > _MAX_POINTS
-        axes.scatter(x, y, s=8, color=colour, label=as_label(name), zorder=3, rasterized=is_crowd)
-        for east, north, radius_m, label in (each for each in objects if each[3]):
-            axes.add_patch(patches.Circle((east, north), radius_m, fill=False, color=colour, linewidth=0.6))
-            axes.annotate(label, (east, north), (3, 3), textcoords="offset points", fontsize=7)
-    axes.autoscale_view()
-    axes.set_aspect("equal", "datalim")
-    rows = [(name, *each) for name, objects in layers.objects.items() for each in objects]
-    return Plot(with_legend(figure, columns=4), ("class", "east_m", "north_m", "radius_m", "id"), rows)
 
 
 def cost_against_recall(points: Sequence[Point], x: str, y: str, budget_ms: float | None = None) -> Plot:
