@@ -8,7 +8,7 @@ from pathlib import Path
 
 from skytile_edge.errors import InputError
 from skytile_edge.formats.files import read_manifest
-from skytile_edge.formats.manifest import BATCH, EXACT, FORMAT, TILES, Gate, GateRow, Manifest, Role  # noqa: F401
+from skytile_edge.formats.manifest import EXACT, FORMAT, Manifest, Role
 from skytile_edge.formats.output import Output
 from skytile_edge.tiling.plan import plan_scout
 
