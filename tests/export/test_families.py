@@ -85,11 +85,13 @@ def untrained(request, tmp_path_factory):
     """A checkpoint that is named after its architecture, and its bundle."""
     path = tmp_path_factory.mktemp("untrained") / f"{request.param}.pt"
     architecture = with_ultralytics.architecture(request.param)
-    if "rtdetr" in request.param:  # its decoder's six layers are alike, so two show all of its structure
+    options = {"frame": "480x360", "candidates": 60, "target": "tensorrt"}
+    if "rtdetr" in request.param:
+        # Its decoder's six layers are alike, so two show all of its structure.
         architecture["head"][-1][-1] = ["nc", 256, 300, 4, 8, 2]
+        # Rounding reorders its tied queries. The gate would then leave the builder layers in FP32.
+        options |= {"precision": "fp32,fp16", "tolerance": 0.5}
     untrained_checkpoint(architecture, path, 3, 320)
-    precision = "fp32,fp16" if "rtdetr" in request.param else "fp32"
-    options = {"frame": "480x360", "candidates": 60, "precision": precision, "target": "tensorrt"}
     return path, skytile.export(path, path.parent / "b", **options)
 
 
