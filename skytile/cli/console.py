@@ -6,17 +6,11 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
 from rich import box
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TextColumn,
-    TimeElapsedColumn,
-    TimeRemainingColumn,
-)
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -65,15 +59,10 @@ def progress(title: str, total: int | None) -> Iterator[Callable[[], None]]:
     """Yields the call that counts one step. A terminal gets a bar; a log file, a line now and then."""
     output = console(stderr=True)
     if not output.is_terminal:
-        yield _ProgressLines(title, total)
+        tell, steps, of_total = now_and_then(), count(1), f" of {total}" if total else ""
+        yield lambda: tell(f"{title}: {next(steps)}{of_total}")
         return
-    columns = (
-        TextColumn(title),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        TimeRemainingColumn(),
-    )
+    columns = *Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn()
     with Progress(
         *columns, console=output, transient=True, refresh_per_second=2, redirect_stdout=sys.stdout.isatty()
     ) as bar:
@@ -85,31 +74,24 @@ def progress(title: str, total: int | None) -> Iterator[Callable[[], None]]:
 def status(title: str) -> Iterator[Callable[[str], None]]:
     """Yields the call that says what slow work is doing now."""
     output = console(stderr=True)
-    if output.is_terminal:
-        with output.status(Text(title)) as spinner:
-            yield lambda text: spinner.update(Text(printable(text)))
+    if not output.is_terminal:
+        yield now_and_then()
         return
+    with output.status(Text(title)) as spinner:
+        yield lambda text: spinner.update(Text(printable(text)))
+
+
+def now_and_then(every_s: float = _PROGRESS_EVERY_S) -> Callable[[str], None]:
+    """A call that prints its text to standard error, unless it did so lately."""
     last = time.monotonic()
 
-    def now_and_then(text: str) -> None:
+    def tell(text: str) -> None:
         nonlocal last
-        if time.monotonic() - last >= _PROGRESS_EVERY_S:
+        if time.monotonic() - last >= every_s:
             last = time.monotonic()
-            output.print(printable(text))
+            say(text, stderr=True)
 
-    yield now_and_then
-
-
-class _ProgressLines:
-    def __init__(self, title: str, total: int | None) -> None:
-        self._title, self._of = title, f" of {total}" if total else ""
-        self._count, self._last = 0, time.monotonic()
-
-    def __call__(self) -> None:
-        self._count += 1
-        if time.monotonic() - self._last >= _PROGRESS_EVERY_S:
-            self._last = time.monotonic()
-            say(f"{self._title}: {self._count}{self._of}", stderr=True)
+    return tell
 
 
 def show_json(result: dict[str, Any]) -> None:
