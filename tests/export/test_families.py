@@ -89,8 +89,7 @@ def untrained(request, tmp_path_factory):
     if "rtdetr" in request.param:
         # Its decoder's six layers are alike, so two show all of its structure.
         architecture["head"][-1][-1] = ["nc", 256, 300, 4, 8, 2]
-        # Rounding reorders its tied queries. The gate would then leave the builder layers in FP32.
-        options |= {"precision": "fp32,fp16", "tolerance": 0.5}
+        options["precision"] = "fp32,fp16"
     untrained_checkpoint(architecture, path, 3, 320)
     return path, skytile.export(path, path.parent / "b", **options)
 
