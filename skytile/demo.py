@@ -1,8 +1,8 @@
 """`demo`: a simulated flight over specks, run three ways; and a simulated survey, put on a map."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -84,9 +84,11 @@ class Demo:
             check_run_folder(run_output(self._out / name), self._force)
         self._output.check([_PICTURE, _POSES, rehearsal.VIDEO, rehearsal.TARGETS], self._force)
         self._output.__enter__()
+        LOG.addFilter(_is_news)
         return self
 
     def __exit__(self, *failure: object) -> None:
+        LOG.removeFilter(_is_news)
         self._output.__exit__()
 
     def specks(self) -> list[Way]:
@@ -107,8 +109,7 @@ class Demo:
         mean_ms = _mean_ms(bundle, recording)
         ways = []
         for name, (title, tiles) in _WAYS.items():
-            with _without_advice_to_tile():
-                log = self._run(title, frames, recording.stem, name, tiles=tiles, zoom=tiles is None)
+            log = self._run(title, frames, recording.stem, name, tiles=tiles, zoom=tiles is None)
             aligned = align(read_predictions(log.folder), labels)
             ways.append(Way(title, log, aligned, score_aligned(aligned), mean_ms[name]))
         self._draw(bundle, recording, ways)
@@ -165,15 +166,6 @@ def _mean_ms(bundle: Bundle, recording: Recording) -> dict[str, float]:
     return {name: mean(turn[name] for turn in turns) for name in _WAYS}
 
 
-@contextmanager
-def _without_advice_to_tile() -> Iterator[None]:
+def _is_news(record: logging.LogRecord) -> bool:
     """The whole frame shrinks its targets on purpose."""
-
-    def is_news(record: logging.LogRecord) -> bool:
-        return record.msg != SHRINKS
-
-    LOG.addFilter(is_news)
-    try:
-        yield
-    finally:
-        LOG.removeFilter(is_news)
+    return record.msg != SHRINKS

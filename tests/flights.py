@@ -20,16 +20,16 @@ import skytile
 from skytile_capture.control.failsafe import Failsafe
 from skytile_capture.control.mission import load_plan
 from skytile_capture.control.pilot import Pilot
-from skytile_capture.options import FlightOptions
+from skytile_capture.options import FlightOptions, SceneOptions
 from skytile_capture.processes.clock import Clock
 from skytile_capture.sim import scene
 from skytile_capture.sim.airframe import Airframe
 from skytile_capture.sim.camera import Encoder
 from skytile_capture.sim.faults import Faults
 from skytile_capture.sim.firmware import Firmware
-from skytile_capture.sim.server import Simulator, World
+from skytile_capture.sim.server import Simulator
 from skytile_capture.tello.endpoint import LOOPBACK, Endpoint, free_ports
-from skytile_flightcards.sticks import Gains, LocalPose, Sticks
+from skytile_flightcards.sticks import LocalPose, Sticks
 
 HOVER = "steps: [takeoff, {climb: 150}, {hover: 20}, land]"
 LONG_HOVER = "steps: [takeoff, {climb: 120}, {hover: 100}, {hover: 100}, land]"
@@ -83,7 +83,7 @@ class Bench:
     def __init__(self, folder, steps, faults=(), unattended=True):
         plan = load_plan(write_card(folder, f"ceiling_cm: 800\nsteps: [takeoff, {steps}, land]"))
         faults = Faults(faults)
-        self.aircraft = Airframe(faults, Gains(), 100)
+        self.aircraft = Airframe(faults, 100)
         self.firmware = Firmware(self.aircraft, faults, auto_land=False)
         self.failsafe = Failsafe(plan, Clock(), FlightOptions())
         self.pilot, self.t, self.path = Pilot(plan, lambda *_, **__: None, unattended), 0.0, []
@@ -209,7 +209,9 @@ def airfield(folder, scale=10, **world):
             place.heard.append((t, command))
             starting.close()
 
-        with kind(place.endpoint, place.clock, World(auto_land=False, **world), hear) as place.simulator:
+        with kind(
+            place.endpoint, place.clock, SceneOptions(auto_land=False, **world), hear
+        ) as place.simulator:
             yield place
 
 

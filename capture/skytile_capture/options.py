@@ -63,7 +63,7 @@ class SimOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SceneOptions(SimOptions):
+class SceneOptions(PortOptions, SimOptions):
     HEADING = "The simulated world"
 
     targets: int = option(3, "Vehicles in the scene.", "N", ge=0, le=9)

@@ -2,23 +2,22 @@
 
 import queue
 import shlex
-from collections.abc import Sequence
 from pathlib import Path
 
 from skytile.cli.console import progress, say
-from skytile_capture.options import PortOptions
+from skytile_capture.options import SceneOptions
 from skytile_capture.processes.clock import Clock
 from skytile_capture.processes.system import stop_signals_go_to
 from skytile_capture.sim import lawnmower, rehearsal
-from skytile_capture.sim.server import Simulator, World
+from skytile_capture.sim.server import Simulator
 from skytile_capture.tello.endpoint import LOOPBACK, Endpoint
 from skytile_edge.formats.files import refuse_overwrite
 
 
-def serve(ports: PortOptions, world: World, force: bool) -> None:
+def serve(world: SceneOptions, force: bool) -> None:
     if world.truth:
         refuse_overwrite(Path(world.truth), force)
-    endpoint = Endpoint.with_defaults(LOOPBACK, ports)
+    endpoint = Endpoint.with_defaults(LOOPBACK, world)
     lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
 
     def heard(t: float, command: str) -> None:
@@ -45,7 +44,7 @@ def write_village(folder: Path, force: bool) -> None:
     say(f"Wrote a simulated scene. Try: skytile stability {folder / 'masks'} --scene {folder}")
 
 
-def survey(folder: Path, is_live: bool, ports: PortOptions, faults: Sequence[str], force: bool) -> None:
+def survey(folder: Path, is_live: bool, world: SceneOptions, force: bool) -> None:
     from skytile.demo import MODEL
 
     if force or not is_live or not (folder / rehearsal.VIDEO).exists():
@@ -55,8 +54,10 @@ def survey(folder: Path, is_live: bool, ports: PortOptions, faults: Sequence[str
     if not is_live:
         _suggest(folder, folder / rehearsal.VIDEO, folder / rehearsal.LOG)
         return
-    port, video_port = ports.port or rehearsal.MAVLINK_PORT, ports.video_port or rehearsal.VIDEO_PORT
-    flight = rehearsal.Rehearsal(folder, port, video_port, faults, lambda text: say(f"Status text: {text}"))
+    port, video_port = world.port or rehearsal.MAVLINK_PORT, world.video_port or rehearsal.VIDEO_PORT
+    flight = rehearsal.Rehearsal(
+        folder, port, video_port, world.faults, lambda text: say(f"Status text: {text}")
+    )
     say(f"The aircraft hovers until its video is opened. Then it flies for {lawnmower.DURATION_S:.0f} s.")
     _suggest(folder, flight.video_address, f"udpin:{LOOPBACK}:{port}", "--notify")
     with stop_signals_go_to(lambda name: flight.stop.set()):

@@ -12,6 +12,7 @@ import pytest
 
 import skytile
 from skytile_capture.control.pilot import Pilot
+from skytile_capture.options import FlightOptions
 from skytile_capture.recording.summary import summarise
 from skytile_capture.sim.faults import FAULTS
 from skytile_capture.tello.endpoint import free_ports
@@ -204,6 +205,21 @@ def test_an_aircraft_found_flying_is_landed(cli, tmp_path):
     assert "takeoff" not in place.commands
 
 
+def test_the_simulator_is_flown_on_loopback_with_its_own_gains_and_none_is_a_default(tmp_path, monkeypatch):
+    missions = []
+    monkeypatch.setattr("skytile.flying.fly_mission", lambda mission, operator: missions.append(mission))
+    monkeypatch.setattr("skytile.flying._write_labels", lambda recording: None)
+    monkeypatch.setattr("skytile.flying.Recording", str)
+    monkeypatch.setenv("SKYTILE_GAINS", str(tmp_path / "gains.yaml"))
+    (tmp_path / "gains.yaml").write_text("forward_cm_s: 2")
+    unset = dict.fromkeys(FlightOptions.declared())
+    skytile.fly(write_card(tmp_path), tmp_path, quiet=True, **unset | {"sim": True})
+    (mission,) = missions
+    assert (mission.endpoint.host, mission.endpoint.local_host) == ("127.0.0.1", "127.0.0.1")
+    assert mission.plan.gains == Gains()
+    assert mission.options == FlightOptions(sim=True)
+
+
 def test_nothing_is_sent_if_the_laptop_or_the_request_is_not_ready(cli, tmp_path, monkeypatch):
     card = write_card(tmp_path)
     with airfield(tmp_path) as place, socket.socket(type=socket.SOCK_DGRAM) as squatter:
@@ -243,7 +259,8 @@ result = skytile.fly("calibrate", sys.argv[1], host="127.0.0.1", yes=True, time_
 with printing_warnings():
     finish_calibration(result, ask_line)
 """
-    with airfield(tmp_path, 5, gains=true) as place:
+    with airfield(tmp_path, 5) as place:
+        place.aircraft.gains = true
         ports = [
             str(port) for port in (place.endpoint.port, place.endpoint.state_port, place.endpoint.video_port)
         ]

@@ -12,7 +12,7 @@ from skytile_capture.processes.clock import Clock
 from skytile_capture.sim.airframe import Airframe
 from skytile_capture.sim.faults import Faults
 from skytile_capture.tello.state import parse_state
-from skytile_flightcards.sticks import Gains, Sticks
+from skytile_flightcards.sticks import Sticks
 from tests.flights import Bench
 
 
@@ -113,7 +113,7 @@ def test_keys():
     ]
 
 
-GROUND = parse_state(0, Airframe(Faults(), Gains(), 100).state_packet())
+GROUND = parse_state(0, Airframe(Faults(), 100).state_packet())
 
 
 def drive(until_s, state_at, mode_at):

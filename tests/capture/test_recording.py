@@ -18,7 +18,7 @@ from skytile_capture.tello.h264 import DATAGRAM_BYTES, Assembler
 from skytile_capture.tello.state import DOWN_AFTER_S, HeightFilter, StateMonitor, parse_state
 from skytile_edge.sources.read_ahead import ReadAhead
 from skytile_edge.sources.replay import in_real_time
-from skytile_flightcards.sticks import Gains, LocalPose
+from skytile_flightcards.sticks import LocalPose
 from tests.paths import SHARED
 from tests.videos import cut
 
@@ -35,7 +35,7 @@ def video():
 
 
 def record(stem, frames, first_t=0.0):
-    recorder, packet = Recorder(stem), Airframe(Faults(), Gains(), 77).state_packet().decode()
+    recorder, packet = Recorder(stem), Airframe(Faults(), 77).state_packet().decode()
     for index, datagrams in enumerate(frames):
         recorder.message({"kind": "state", "t": first_t + index / 30, "text": packet})
         for datagram in datagrams:
@@ -148,7 +148,7 @@ def test_a_real_aircrafts_packets_give_its_height_and_its_landing():
     packets = map(
         json.loads, (SHARED / "data" / "tello" / "tello_takeoff_fly_land.jsonl").read_text().splitlines()
     )
-    monitor, height, heights, down = StateMonitor(), HeightFilter(), {}, []
+    monitor, height, heights, down = StateMonitor(1.0), HeightFilter(), {}, []
     for packet in packets:
         state = parse_state(
             packet["t"], packet["text"].encode() if "text" in packet else bytes.fromhex(packet["hex"])

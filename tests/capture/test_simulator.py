@@ -13,7 +13,7 @@ from skytile_capture.sim.firmware import Firmware
 from skytile_capture.tello.endpoint import free_ports
 from skytile_edge.errors import InputError
 from skytile_flightcards.occluder import Occluder
-from skytile_flightcards.sticks import Gains, LocalPose
+from skytile_flightcards.sticks import LocalPose
 
 ORDINARY_SCRIPT = """
 import json, sys, time
@@ -62,7 +62,7 @@ def test_an_ordinary_djitellopy_script_flies_it_and_gets_video(tmp_path):
 
 def flying(auto_land=True):
     faults = Faults()
-    firmware = Firmware(Airframe(faults, Gains(), 80), faults, auto_land)
+    firmware = Firmware(Airframe(faults, 80), faults, auto_land)
     assert (firmware.obey("takeoff"), firmware.obey("command"), firmware.obey("takeoff")) == (
         None,
         "ok",

@@ -5,9 +5,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from skytile_capture.control.mission import TRUTH, FlightResult, gains_file
-from skytile_capture.recording.reader import Recording
+from skytile_capture.recording.reader import Recording, read_journal
 from skytile_capture.recording.writer import part
-from skytile_capture.sim.truth import last_pose
 from skytile_edge.errors import LOG
 from skytile_edge.formats.files import write_atomic
 from skytile_flightcards.document import validated
@@ -15,7 +14,7 @@ from skytile_flightcards.errors import CardError
 from skytile_flightcards.quantities import centimetres
 from skytile_flightcards.sticks import Gains
 
-_AXES = {"forward_cm_s": ("fb", "ahead of"), "right_cm_s": ("lr", "to the right of")}
+_AXES = {"forward_cm_s": ("fb", "x_cm", "ahead of"), "right_cm_s": ("lr", "y_cm", "to the right of")}
 
 
 def finish_calibration(result: FlightResult, ask: Callable[[str], str] | None) -> tuple[str, list[Path]]:
@@ -23,13 +22,12 @@ def finish_calibration(result: FlightResult, ask: Callable[[str], str] | None) -
 
     `ask` puts a question to the operator. Returns the gains as YAML, and where they were saved.
     """
-    recording, truth = Recording(result.recording), part(result.recording, TRUTH)
+    recording, truth = Recording(result.recording), read_journal(part(result.recording, TRUTH))
     gains = _plausible(result.measured_gains)
-    for name, (stick, where) in _AXES.items():
+    for name, (stick, axis, where) in _AXES.items():
         pushed = _stick_seconds(recording, stick)
-        if truth.exists():  # the simulator holds its own tape
-            end = last_pose(truth)
-            gains |= _plausible({name: (end.x_cm if stick == "fb" else end.y_cm) / pushed})
+        if truth:  # the simulator holds its own tape
+            gains |= _plausible({name: truth[-1]["pose"][axis] / pushed})
         while ask and name not in gains:
             answer = ask(f"How far {where} its takeoff spot did it land, in cm? (Enter skips)")
             if not answer:

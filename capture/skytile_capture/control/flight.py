@@ -11,6 +11,7 @@ from skytile_capture.control.mission import RUN, TRUTH, FlightResult, Mission, d
 from skytile_capture.control.pilot import AbortError, Pilot
 from skytile_capture.control.video_watch import VideoWatch
 from skytile_capture.control.watchers import COMPLETE, run_detector, run_window
+from skytile_capture.options import SceneOptions
 from skytile_capture.processes import system
 from skytile_capture.processes.mailbox import Addresses, Mailbox, Message
 from skytile_capture.processes.supervisor import Supervisor
@@ -104,8 +105,7 @@ class Flight:
     def _prepare(self) -> None:
         mission, supervisor = self.mission, self.supervisor
         if mission.options.sim:
-            supervisor.start("simulator", serve_as_child, mission.endpoint, self.clock, mission.world())
-            self._wait_for(lambda: supervisor.is_ready("simulator"))
+            self._start_simulator()
         # The recorder listens before the link asks for video, so that the first key frame is kept.
         supervisor.start("recorder", run_recorder, mission.endpoint, self.clock, mission.stem)
         self._wait_for(lambda: supervisor.is_ready("recorder"))
@@ -120,6 +120,18 @@ class Flight:
         self.awaits_confirmation = not self._is_confirmed
         self._wait_for(self._is_cleared)
         self.awaits_confirmation = False
+
+    def _start_simulator(self) -> None:
+        mission, card = self.mission, self.mission.plan.card
+        world = SceneOptions(
+            faults=mission.options.faults,
+            moving=mission.options.moving,
+            targets=card.setup.targets,
+            target_cm=card.setup.target_cm,
+            truth=part(mission.stem, TRUTH),
+        )
+        self.supervisor.start("simulator", serve_as_child, mission.endpoint, self.clock, world, card.occluder)
+        self._wait_for(lambda: self.supervisor.is_ready("simulator"))
 
     def _check_aircraft(self) -> None:
         """In order, once the link is up."""

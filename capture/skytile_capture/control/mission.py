@@ -17,9 +17,7 @@ from skytile_capture.options import FlightOptions
 from skytile_capture.processes import system
 from skytile_capture.processes.clock import Clock
 from skytile_capture.recording.reader import as_input_error
-from skytile_capture.recording.writer import part
 from skytile_capture.sim.faults import Faults
-from skytile_capture.sim.server import World
 from skytile_capture.tello.endpoint import LOOPBACK, TELLO_HOST, VIDEO_FPS, Endpoint
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
@@ -49,18 +47,6 @@ class Mission:
     @property
     def fps(self) -> float:
         return VIDEO_FPS / self.clock.scale
-
-    def world(self) -> World:
-        """What the simulator shows for this card."""
-        card = self.plan.card
-        return World(
-            faults=self.options.faults,
-            moving=self.options.moving,
-            targets=card.setup.targets,
-            target_cm=card.setup.target_cm,
-            later_occluder=card.occluder,
-            truth=part(self.stem, TRUTH),
-        )
 
 
 @dataclass(frozen=True)

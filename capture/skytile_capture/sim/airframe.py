@@ -28,12 +28,12 @@ class Glide:
 
 
 class Airframe:
-    def __init__(self, faults: Faults, gains: Gains, battery_pct: float) -> None:
+    def __init__(self, faults: Faults, battery_pct: float) -> None:
         self.pose, self.sticks = LocalPose(), Sticks()
         self.phase: Phase = "ground"
         self.glide: Glide | None = None
         self.battery_pct, self.motor_s, self.temperature_c = battery_pct, 0.0, 58.0
-        self._faults, self._gains = faults, gains
+        self._faults, self.gains = faults, Gains()
         self._rates = [0.0] * 4
         self._phase_t = self._takeoff_motor_s = 0.0
         self._random = random.Random(0)
@@ -114,7 +114,7 @@ class Airframe:
         return "".join(f"{name}:{value};" for name, value in fields.items()).encode() + b"\r\n"
 
     def _wanted_rates(self, in_phase_s: float) -> tuple[float, ...]:
-        t, height, gains, sticks = self.pose.t, self.pose.height_cm, self._gains, self.sticks
+        t, height, gains, sticks = self.pose.t, self.pose.height_cm, self.gains, self.sticks
         if self.phase == "takeoff":
             return 0, 0, min(70, 1.1 * (TAKEOFF_HEIGHT_CM - height)) if in_phase_s > _SPIN_UP_S else 0, 0
         if self.phase != "flying":

@@ -7,7 +7,7 @@ import select
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,6 @@ from skytile_capture.sim.faults import Faults
 from skytile_capture.sim.firmware import Firmware
 from skytile_capture.tello.endpoint import LOOPBACK, VIDEO_FPS, Endpoint, bound_socket
 from skytile_flightcards.occluder import Occluder
-from skytile_flightcards.sticks import Gains
 
 PLACE_OCCLUDER = b"sim place occluder"
 """Not a Tello's command: it stands for the person who walks over with the strip."""
@@ -37,26 +36,19 @@ OnCommand = Callable[[float, str], None]
 """Is given the time and the text of each command that arrives."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class World(SceneOptions):
-    """What to simulate."""
-
-    later_occluder: Occluder | None = None
-    """A card's, which stands only once `PLACE_OCCLUDER` has come."""
-    gains: Gains = field(default_factory=Gains)
-
-
 class Simulator:
     """Serves on its own threads between `with` and the end of the block."""
 
-    def __init__(self, endpoint: Endpoint, clock: Clock, world: World, on_command: OnCommand) -> None:
+    def __init__(self, endpoint: Endpoint, clock: Clock, world: SceneOptions, on_command: OnCommand) -> None:
         self._endpoint, self._clock, self._world, self._on_command = endpoint, clock, world, on_command
         self._faults = Faults(world.faults)
-        self.airframe = Airframe(self._faults, world.gains, world.battery)
+        self.airframe = Airframe(self._faults, world.battery)
         self._firmware = Firmware(self.airframe, self._faults, world.auto_land)
         self._socket = bound_socket(LOOPBACK, endpoint.port)
         self._truth = Path(world.truth).open("wb", buffering=0) if world.truth else None  # noqa: SIM115
         self._occluder = Occluder(percent=world.occluder) if world.occluder else None
+        self.later_occluder: Occluder | None = None
+        """A card's, which stands only once `PLACE_OCCLUDER` has come."""
         self._render = lru_cache(maxsize=1)(scene.render)  # on the ground, the view stays the same
         self.last_heard_t = 0.0
         self._client: Any = None
@@ -102,7 +94,7 @@ class Simulator:
     def _hear(self, data: bytes, sender: Any, now: float) -> None:
         self.last_heard_t = now
         if data == PLACE_OCCLUDER:
-            self._occluder = self._world.later_occluder
+            self._occluder = self.later_occluder
             return
         if self._is_lost(by_chance=data != b"takeoff"):  # which is sent once, and has a fault of its own
             return
@@ -162,10 +154,13 @@ class Simulator:
                 self._truth.write(json.dumps(line).encode() + b"\n")
 
 
-def serve_as_child(child: ChildProcess, endpoint: Endpoint, clock: Clock, world: World) -> None:
+def serve_as_child(
+    child: ChildProcess, endpoint: Endpoint, clock: Clock, world: SceneOptions, occluder: Occluder | None
+) -> None:
     """For `fly --sim`. If the parent is killed, it stays for as long as the link still talks to it."""
     cv2.setNumThreads(1)  # a second thread would spin between frames, on a core that the flight needs
     with Simulator(endpoint, clock, world, lambda t, text: None) as simulator:
+        simulator.later_occluder = occluder
         while not child.released.wait(0.1):
             child.tell("alive")
         while clock.now() - simulator.last_heard_t < clock.patience(5):

@@ -6,7 +6,6 @@ from pathlib import Path
 from skytile_capture.recording.reader import Recording, read_journal
 from skytile_capture.sim.camera import frame_key
 from skytile_capture.sim.scene import TrueBox
-from skytile_flightcards.sticks import LocalPose
 
 
 def true_boxes(recording: Recording, truth: Path) -> Iterator[tuple[str, list[TrueBox]]]:
@@ -19,7 +18,3 @@ def true_boxes(recording: Recording, truth: Path) -> Iterator[tuple[str, list[Tr
         except ValueError:  # its first datagram was lost
             continue
         yield recording.frame_name(entry.index), [TrueBox(*box) for box in sent[first - 1]["boxes"]]
-
-
-def last_pose(truth: Path) -> LocalPose:
-    return LocalPose(**read_journal(truth)[-1]["pose"])

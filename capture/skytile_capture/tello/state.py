@@ -6,7 +6,6 @@ from dataclasses import dataclass
 NO_TOF = 6553
 TOF_FLOOR_CM = 10
 DOWN_AFTER_S = 3.0
-_LIVE_GAP_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def parse_state(t: float, packet: bytes) -> State | None:
 class StateMonitor:
     """Whether the state is live, and whether the motors run. `tof` proves neither."""
 
-    def __init__(self, gap_s: float = _LIVE_GAP_S) -> None:
+    def __init__(self, gap_s: float) -> None:
         self.latest: State | None = None
         self.live_t = -math.inf
         """When a packet last differed from the one before."""

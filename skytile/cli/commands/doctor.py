@@ -18,19 +18,17 @@ def doctor(
 ) -> None:
     """Say what is installed, what is missing, and the line that mends it."""
     from skytile.cli.console import say, show_json, status
-    from skytile.diagnosing import diagnose
+    from skytile.diagnosing import device_report, diagnose
     from skytile_edge.errors import CheckFailedError
 
     with status("Testing") as report:
-        result = diagnose(out if self_test else None, force, report)
+        findings, problems = diagnose(out if self_test else None, force, report)
     if json:
-        show_json(result.to_dict())
+        show_json(device_report(findings))
     else:
-        for finding in result.findings:
+        for finding in findings:
             say(f"{finding.state:8} {finding.name}: {finding.detail}")
     if self_test:
         say(f"Wrote {out}. It holds versions and results, and none of your data.", stderr=json)
-    if result.problems:
-        raise CheckFailedError(
-            f"These checks did not pass: {'; '.join(result.problems)}. Their lines say why."
-        )
+    if problems:
+        raise CheckFailedError(f"These checks did not pass: {'; '.join(problems)}. Their lines say why.")

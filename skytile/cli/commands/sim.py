@@ -5,11 +5,11 @@ import typer
 
 from skytile.cli.commands import options
 from skytile.cli.flags import with_flags
-from skytile_capture.options import PortOptions, SceneOptions
+from skytile_capture.options import SceneOptions
 from skytile_edge.errors import InputError
 
 
-@with_flags(PortOptions.declared(), SceneOptions.declared())
+@with_flags(SceneOptions.declared())
 def sim(
     scene: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Only write frames with true masks, depth and poses.")
@@ -26,17 +26,15 @@ def sim(
 ) -> None:
     """Be a Tello on 127.0.0.1, until Ctrl-C; or fly a survey."""
     from skytile.cli import simulating
-    from skytile_capture.sim.server import World
 
-    ports = PortOptions(**{name: given.pop(name, None) for name in PortOptions.declared()})
-    world = World(**given)
+    world = SceneOptions(**given)
     if live and not survey:
         raise InputError("--live plays a survey. Add --survey DIR.")
     if survey and world.faults and not live:
         raise InputError("A survey's faults are those of its live link. Add --live.")
     if survey:
-        simulating.survey(survey, live, ports, world.faults, force)
+        simulating.survey(survey, live, world, force)
     elif scene:
         simulating.write_village(scene, force)
     else:
-        simulating.serve(ports, world, force)
+        simulating.serve(world, force)
