@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+import skytile
 from benchmarks import table
 from benchmarks.command import measure
 from skytile_edge.formats.frame_record import FrameRecord
@@ -17,7 +18,6 @@ from skytile_edge.formats.spreadsheets import write_sheet
 from skytile_edge.sinks.destination import run_output
 from skytile_edge.sources.pattern import pattern_frame
 from skytile_scoring.boxes.exports import write_coco_labels
-from skytile_scoring.boxes.score import score_run
 from skytile_study.dataset.frames_folder import IMAGES, MANIFEST, TRUE_LABELS
 from skytile_study.dataset.yolo_folder import label_text
 
@@ -68,7 +68,7 @@ def time_crowds() -> None:
             write_coco_labels(folder / "labels.json", [("a.tif", labels)], _ORTHOPHOTO, CLASSES)
         for count in _CROWDS * 9:
             folder, start = Path(scratch, str(count)), time.perf_counter()
-            score_run(folder, folder / "labels.json")
+            skytile.score(folder, folder / "labels.json")
             took.setdefault(count, []).append(time.perf_counter() - start)
     table.header("Boxes in a frame", "`score`", "To an eighth of them")
     for count in _CROWDS:

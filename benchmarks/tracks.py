@@ -20,8 +20,8 @@ from skytile_edge.run_boxes import Boxes
 from skytile_edge.sizes import Size
 from skytile_edge.tracking.tracker import Tracker
 from skytile_flightcards.camera import FRAME_SIZE
+from skytile_scoring.boxes.tracks import score_tracks
 from skytile_scoring.labels import read_labels
-from skytile_scoring.tracks.metrics import score_tracks
 
 _FPS, _STEPS, _PHASES = 30, (1, 6, 15), 3
 _MISSING, _JITTER_PX, _SCORE = 0.15, 1.0, 0.9

@@ -35,14 +35,14 @@ from skytile_ground.objects.summary import Objects as Objects
 from skytile_ground.objects.summary import TrackedObject as TrackedObject
 from skytile_ground.run_options import RunOptions as RunOptions
 from skytile_scoring.boxes.result import Score as Score
-from skytile_scoring.boxes.score import score_run as score
+from skytile_scoring.boxes.score import score as score
 from skytile_scoring.compare.arms import compare_arms as compare_arms
 from skytile_scoring.compare.runs import compare_runs as compare_runs
 from skytile_scoring.masks.score import score_masks as score_masks
 from skytile_scoring.stability.study import stability as stability
-from skytile_study.dataset.occlusion import measure_occlusion as dataset_occlusion
-from skytile_study.dataset.split import split_dataset as dataset_split
-from skytile_study.report.page import write_report as report
+from skytile_study.dataset.occlusion import dataset_occlusion as dataset_occlusion
+from skytile_study.dataset.split import dataset_split as dataset_split
+from skytile_study.report.page import report as report
 from skytile_study.runner.results import Study as Study
 from skytile_study.training.driver import train as train
 

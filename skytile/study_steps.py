@@ -70,19 +70,16 @@ def run(folder: Path, source: str, images: str, **options: Any) -> Json:
 
 def score(folder: Path, source: str, labels: str, **options: Any) -> Json:
     from skytile_scoring.boxes.ledger import ledger_rows
-    from skytile_scoring.boxes.score import score_run
 
-    scored = score_run(source, labels, **options)
+    scored = skytile.score(source, labels, **options)
     result = {"score": scored.to_dict(), "ledger": list(map(asdict, ledger_rows(scored, "")))}
     return {"warnings": scored.warnings, "result": result}
 
 
 def budget(folder: Path, source: str, false_per_frame: float, val: Json, test: Json, **options: Json) -> Json:
-    from skytile_scoring.boxes.score import score_run
-
     def scored(name: str, split: Json, conf: float) -> Any:
         skytile.run(source, split["images"], folder / name, force=True, conf=conf, **options["running"])
-        return score_run(
+        return skytile.score(
             folder / name, split["labels"], false_per_frame=false_per_frame, **options["scoring"]
         )
 

@@ -1,7 +1,7 @@
 import pytest
 
+import skytile
 from skytile_edge.errors import InputError
-from skytile_scoring.boxes.score import score_run
 from tests.scoring.scenes import tally, write_coco, write_run
 
 
@@ -11,7 +11,9 @@ def score(folder, model, names, pairs, first_id=0, only=None, **options):
     predictions = [[*box, 0.9, a] for box, (a, _) in zip(boxes, pairs, strict=True) if a is not None]
     labels = [[*box, b] for box, (_, b) in zip(boxes, pairs, strict=True) if b is not None]
     run = write_run(folder, {"a.jpg": predictions}, model.split(), only=only)
-    return score_run(run, write_coco(folder, {"a.jpg": labels}, names.split(), first_id=first_id), **options)
+    return skytile.score(
+        run, write_coco(folder, {"a.jpg": labels}, names.split(), first_id=first_id), **options
+    )
 
 
 SAME = [(0, 0), (1, 1)]

@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import skytile
 from skytile_edge.errors import InputError
 from skytile_scoring.boxes.ledger import LedgerRow, append_score, read_ledger
-from skytile_scoring.boxes.score import score_run
 from tests.paths import SHARED
 from tests.scoring.scenes import BOX, HIT, write_coco, write_files, write_run
 
@@ -61,7 +61,7 @@ def test_ledger_rows_and_force(cli, run, labels, tmp_path):
 )
 def test_a_saved_ledger_keeps_its_ways(run, labels, tmp_path, saved, last):
     ledger = write_files(tmp_path, {"bands.csv": saved}) / "bands.csv"
-    append_score(ledger, score_run(run, labels), "new")
+    append_score(ledger, skytile.score(run, labels), "new")
     text, rows = ledger.read_bytes().decode(), read_ledger(ledger)
     assert text.startswith(saved) and text.endswith(last)
     assert (rows[0], len(rows)) == (OLD, 8)
@@ -87,7 +87,7 @@ def test_a_bad_ledger_is_explained(tmp_path, saved, words):
 def test_a_ledger_reads_and_grows_in_the_encoding_that_it_was_saved_in(run, labels, tmp_path, encoding, tag):
     saved = f'{HEADER}"{tag}",size:<12,1149,772,0.6719,\r\n'.encode(encoding)
     ledger = write_files(tmp_path, {"bands.csv": saved}) / "bands.csv"
-    append_score(ledger, score_run(run, labels), "Höhe")
+    append_score(ledger, skytile.score(run, labels), "Höhe")
     assert ledger.read_bytes().startswith(saved)
     assert list(dict.fromkeys(row.tag for row in read_ledger(ledger))) == [tag, "Höhe"]
 
@@ -96,12 +96,12 @@ def test_a_tag_that_a_ledgers_encoding_cannot_hold_loses_nothing(run, labels, tm
     saved = f"{HEADER}Süd,size:<12,1149,772,0.6719,\n".encode("cp1252")
     ledger = write_files(tmp_path, {"bands.csv": saved}) / "bands.csv"
     with pytest.raises(InputError, match="CSV UTF-8"):
-        append_score(ledger, score_run(run, labels), "空")
+        append_score(ledger, skytile.score(run, labels), "空")
     assert ledger.read_bytes() == saved
 
 
 def test_appends_side_by_side_lose_nothing(run, labels, tmp_path):
-    score = score_run(run, labels)
+    score = skytile.score(run, labels)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda tag: append_score(tmp_path / "bands.csv", score, tag), "abcd"))
     assert sorted(row.tag for row in read_ledger(tmp_path / "bands.csv")) == sorted("abcd" * 7)
@@ -123,7 +123,7 @@ def test_exports_need_no_labels_and_read_back(cli, run, tmp_path):
     command = ("score", run, "--coco-out", coco, "--yolo-out", yolo)
     assert cli(*command, "--json").json == {"warnings": [], "written": [str(yolo), str(coco)]}
     for exported in (coco, yolo):
-        score = score_run(run, exported)
+        score = skytile.score(run, exported)
         assert (score.map50_95, score.coverage.frames_labelled) == (pytest.approx(1), 2)
     assert [cli(*command).code, cli(*command, "--force", "--conf", 0.5).code] == [2, 0]
     assert (yolo / "val" / "a.txt").read_text() == "0 0.200000 0.250000 0.200000 0.300000 0.9\n"

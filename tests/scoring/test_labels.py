@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+import skytile
 from skytile_edge.errors import InputError
 from skytile_edge.formats.text import MAX_TEXT_BYTES
-from skytile_scoring.boxes.score import score_run
 from skytile_scoring.labels.pairing import pair_frames
 from tests.scoring.scenes import BOX, HIT, LINE, tally, write_coco, write_files, write_run
 
@@ -31,7 +31,7 @@ PERSON = "1" + LINE[1:]
 )
 def test_ways_to_write_one_box(tmp_path, text):
     run = write_run(tmp_path, {"a.jpg": [HIT]}, ["Pedestrian"])
-    score = score_run(run, write_files(tmp_path / "labels", {"a.TXT": text}))
+    score = skytile.score(run, write_files(tmp_path / "labels", {"a.TXT": text}))
     assert (tally(score), score.map50_95) == ((1, 1), pytest.approx(1))
 
 
@@ -56,7 +56,7 @@ def test_ways_to_write_one_box(tmp_path, text):
 def test_a_bad_line_is_named(tmp_path, text, words):
     labels = write_files(tmp_path / "labels", {"a.txt": text, "b.txt": "", "classes.txt": "person"})
     with pytest.raises(InputError, match=rf"a\.txt, {words}"):
-        score_run(write_run(tmp_path, {"a.jpg": []}), labels)
+        skytile.score(write_run(tmp_path, {"a.jpg": []}), labels)
 
 
 ULTRALYTICS = {"data.yaml": "path: /gone\nval: images/val\n" + CAR_FIRST, "labels/val/a.txt": PERSON}
@@ -78,7 +78,9 @@ STRAY = {"README.txt": "Hi", "._a.txt": b"\0\xff", "train.txt": "a.jpg", "notes.
     ],
 )
 def test_yolo_layouts(tmp_path, files, given):
-    score = score_run(write_run(tmp_path, {"a.jpg": [HIT]}), write_files(tmp_path / "data", files) / given)
+    score = skytile.score(
+        write_run(tmp_path, {"a.jpg": [HIT]}), write_files(tmp_path / "data", files) / given
+    )
     assert (tally(score), score.coverage.labelled_not_run, score.warnings) == ((1, 1), 0, ())
 
 
@@ -89,7 +91,7 @@ def test_yolo_layouts(tmp_path, files, given):
 def test_rounded_fractions_keep_a_box_of_12_px_in_its_band(tmp_path, digits, size, wh):
     lines = [f"0 0.5 0.5 {w / size[0]:.{digits}f} {h / size[1]:.{digits}f}" for w, h in (wh, (11, 13))]
     labels = write_files(tmp_path / "labels", {"a.txt": "\n".join(lines)})
-    score = score_run(write_run(tmp_path, {"a.jpg": []}, size=size), labels)
+    score = skytile.score(write_run(tmp_path, {"a.jpg": []}, size=size), labels)
     assert (score.slices["size:<12"].n, score.slices["size:12-20"].n) == (1, 1)
 
 
@@ -98,7 +100,7 @@ def test_rounded_fractions_keep_a_box_of_12_px_in_its_band(tmp_path, digits, siz
 def test_visdrone_regions_are_ignored(tmp_path, region, file, lead, frame):
     text = f"{lead}20,10,40,30,1,4,0,0\n{lead}100,50,40,40,{region},0,0\n"
     labels = write_files(tmp_path / "set", {f"annotations/{file}.txt": text})
-    score = score_run(write_run(tmp_path, {frame: [HIT, [110, 60, 120, 70, 1, 0]]}, ["car"]), labels)
+    score = skytile.score(write_run(tmp_path, {frame: [HIT, [110, 60, 120, 70, 1, 0]]}, ["car"]), labels)
     assert (tally(score), score.precision, score.map50) == ((1, 1), 1, pytest.approx(1))
 
 
@@ -121,9 +123,9 @@ def test_coco_annotations(tmp_path, change, outcome):
     labels.write_text(json.dumps(content), encoding="utf-8-sig")
     if isinstance(outcome, str):
         with pytest.raises(InputError, match=outcome):
-            score_run(run, labels)
+            skytile.score(run, labels)
     else:
-        assert tally(score_run(run, labels)) == outcome
+        assert tally(skytile.score(run, labels)) == outcome
 
 
 @pytest.mark.parametrize(
@@ -142,14 +144,14 @@ def test_coco_annotations(tmp_path, change, outcome):
 )
 def test_unusable_labels(tmp_path, files, given, words):
     with pytest.raises(InputError, match=words):
-        score_run(write_run(tmp_path, {"a.jpg": []}), write_files(tmp_path / "data", files) / given)
+        skytile.score(write_run(tmp_path, {"a.jpg": []}), write_files(tmp_path / "data", files) / given)
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path):
     with (tmp_path / "a.txt").open("wb") as file:
         file.truncate(MAX_TEXT_BYTES + 1)
     with pytest.raises(InputError, match="over 64 MiB"):
-        score_run(write_run(tmp_path, {"a.jpg": []}), tmp_path)
+        skytile.score(write_run(tmp_path, {"a.jpg": []}), tmp_path)
 
 
 @pytest.mark.parametrize(

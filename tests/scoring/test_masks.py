@@ -156,3 +156,9 @@ def test_a_list_of_names_takes_the_merges_entries_for_any_vocabulary(tmp_path):
     (tmp_path / "classes.txt").write_text("sky\ncar\ntree")
     merge, names = load_merge(str(tmp_path / "merge.yaml")), load_vocabulary(str(tmp_path / "classes.txt"))
     assert merge.table(names) == [255, 0, 1]
+
+
+def test_an_option_for_masks_without_labels_asks_for_them(cli, tmp_path):
+    save(tmp_path / "ours/a.png", np.ones((4, 4)))
+    done = cli("score", tmp_path / "ours", "--vocabulary", "uavid")
+    assert (done.code, "Scoring needs --labels" in done.err) == (2, True)

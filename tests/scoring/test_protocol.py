@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from faster_coco_eval import COCO, COCOeval_faster
 
+import skytile
 from skytile_edge import run_boxes
 from skytile_edge.errors import InputError
 from skytile_scoring.boxes import bands
-from skytile_scoring.boxes.score import score_run
 from tests.paths import HIT_UAV
 from tests.scoring.scenes import BOX, HIT, LINE, tally, write_coco, write_files, write_run
 
@@ -28,7 +28,7 @@ FAR = [100, 50, 140, 90]
 )
 def test_a_band_includes_its_lower_bound(box, band):
     boxes = np.array([box], float)
-    assert bands.count_by_band(boxes).tolist() == [name == band for name in bands.BANDS]
+    assert bands.band_of(boxes).tolist() == [bands.BANDS.index(band)]
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,9 @@ def test_a_band_includes_its_lower_bound(box, band):
 )
 def test_one_frame(tmp_path, predictions, labels, expected, any_class, precision, map50):
     run = write_run(tmp_path, {"a.jpg": predictions})
-    score = score_run(str(run), str(write_coco(tmp_path, {"a.jpg": labels}, ["person", "car", "DontCare"])))
+    score = skytile.score(
+        str(run), str(write_coco(tmp_path, {"a.jpg": labels}, ["person", "car", "DontCare"]))
+    )
     assert (tally(score), score.slices["all"].found_any_class) == (expected, any_class)
     assert (score.precision, score.map50) == (precision, pytest.approx(map50))
 
@@ -60,7 +62,7 @@ def test_one_frame(tmp_path, predictions, labels, expected, any_class, precision
 def test_a_crowded_frame_is_not_capped_at_100(tmp_path):
     grid = [[x, y, x + 8, y + 8] for x in range(0, 200, 10) for y in range(0, 100, 10)]
     run = write_run(tmp_path, {"a.jpg": [[*box, 0.9, 0] for box in grid]})
-    score = score_run(run, write_coco(tmp_path, {"a.jpg": [[*box, 0] for box in grid]}))
+    score = skytile.score(run, write_coco(tmp_path, {"a.jpg": [[*box, 0] for box in grid]}))
     assert (score.map50, score.map50_95, score.boxes_per_image) == pytest.approx((1, 1, 200))
 
 
@@ -87,7 +89,7 @@ def test_random_scenes_agree_with_a_plain_loop_and_with_coco(tmp_path, monkeypat
     }
     truth = {n: [[*b, int(random.integers(2)), int(random.random() < 0.1)] for b in boxes()] for n in names}
     labels = write_coco(tmp_path, truth)
-    score = score_run(write_run(tmp_path, run), labels)
+    score = skytile.score(write_run(tmp_path, run), labels)
 
     counts = {band: [0, 0] for band in bands.BANDS}
     right = wrong = 0
@@ -124,7 +126,7 @@ def test_coverage(tmp_path, negatives, scored, precision):
     frames = {"a.jpg": [HIT], "b.jpg": [HIT], "c.jpg": [HIT], "d.jpg": "dropped", "e.jpg": "unreadable"}
     files = {"a.txt": LINE, "b.txt": "", "d.txt": LINE, "e.txt": LINE, "z.txt": LINE}
     labels = write_files(tmp_path / "labels", files)
-    score = score_run(write_run(tmp_path, frames), labels, missing_as_negative=negatives)
+    score = skytile.score(write_run(tmp_path, frames), labels, missing_as_negative=negatives)
     assert (tally(score, "size:32+"), score.precision) == ((3, 1), precision)
     assert list(score.to_dict()["coverage"].values()) == [5, 4, scored, 1, 1, 1]
     assert "e.jpg, so labels there take the run's usual size, 200×100" in score.warnings[1]
@@ -135,7 +137,7 @@ def test_a_killed_run_scores_with_warnings(tmp_path):
     log, manifest = run / "predictions.jsonl", run / "run.json"
     log.write_text(log.read_text().replace('"ms"', '"saturated": true, "ms"')[:-20])
     manifest.write_text(manifest.read_text().replace('"complete"', "null"))
-    score = score_run(run, write_files(tmp_path / "labels", {"a.txt": LINE, "b.txt": LINE}))
+    score = skytile.score(run, write_files(tmp_path / "labels", {"a.txt": LINE, "b.txt": LINE}))
     assert (tally(score), score.coverage.labelled_not_run) == ((1, 1), 1)
     for words, warning in zip(
         ["did not end", "(line 2)", "saturated on 1 frame"], score.warnings, strict=True
@@ -146,7 +148,7 @@ def test_a_killed_run_scores_with_warnings(tmp_path):
 def test_conf_only_rises(tmp_path):
     run = write_run(tmp_path, {"a.jpg": [HIT, [*FAR, 0.3, 0]]})
     labels = write_coco(tmp_path, {"a.jpg": [[*BOX, 0]]})
-    assert [score_run(run, labels, conf=c).precision for c in (None, 0.25, 0.3, 0.9, 1)] == [
+    assert [skytile.score(run, labels, conf=c).precision for c in (None, 0.25, 0.3, 0.9, 1)] == [
         0.5,
         0.5,
         0.5,
@@ -155,17 +157,17 @@ def test_conf_only_rises(tmp_path):
     ]
     for conf, words in [(0.1, "lower than the 0.25"), (25, "from 0 to 1"), (float("nan"), "from 0 to 1")]:
         with pytest.raises(InputError, match=words):
-            score_run(run, labels, conf=conf)
+            skytile.score(run, labels, conf=conf)
 
 
 def test_labels_made_at_another_size(tmp_path):
     run = write_run(tmp_path, {"a.jpg": [HIT]})
     labels = write_coco(tmp_path, {"a.jpg": [[40, 20, 120, 80, 0]]}, size=(400, 200))
     with pytest.raises(InputError, match=r"labelled at 400×200 and run at 200×100.*--rescale-labels"):
-        score_run(run, labels)
-    assert tally(score_run(run, labels, rescale_labels=True)) == (1, 1)
+        skytile.score(run, labels)
+    assert tally(skytile.score(run, labels, rescale_labels=True)) == (1, 1)
     with pytest.raises(InputError, match="EXIF"):
-        score_run(run, write_coco(tmp_path, {"a.jpg": []}, size=(100, 200)), rescale_labels=True)
+        skytile.score(run, write_coco(tmp_path, {"a.jpg": []}, size=(100, 200)), rescale_labels=True)
 
 
 @pytest.mark.shared
@@ -185,6 +187,6 @@ def test_hit_uav_fills_the_published_bands(tmp_path, form):
     if form != "coco":
         labels = write_files(tmp_path / "labels", files | {"classes.txt": "\n".join(classes)})
     run = write_run(tmp_path, frames, classes[:4], (640, 512))
-    score = score_run(run, labels)
+    score = skytile.score(run, labels)
     assert [tally(score, f"size:{band}") for band in bands.BANDS] == [(n, n) for n in (196, 662, 308, 506)]
     assert (score.precision, score.map50, score.warnings) == (1, pytest.approx(1), ())

@@ -7,8 +7,8 @@ import pytest
 
 import skytile
 from skytile_edge.run_boxes import Boxes
+from skytile_scoring.boxes.tracks import score_tracks
 from skytile_scoring.labels import read_labels
-from skytile_scoring.tracks.metrics import score_tracks
 from tests.scoring.scenes import write_files
 from tests.tracked import write_log
 

@@ -24,8 +24,3 @@ def size_slices(xyxy: Floats) -> dict[str, Bools]:
     """Which of the boxes are in `size:<12`, and in each other band."""
     bands = band_of(xyxy)
     return {f"size:{name}": bands == band for band, name in enumerate(BANDS)}
-
-
-def count_by_band(xyxy: Floats) -> Ints:
-    """How many of the boxes fall in each of `BANDS`."""
-    return np.bincount(band_of(xyxy), minlength=len(BANDS))

@@ -36,7 +36,7 @@ class LedgerRow:
 
 
 @dataclass
-class _Ledger:
+class SavedLedger:
     """A ledger as it was saved, so that new rows follow its ways and old ones stay untouched."""
 
     pieces: list[tuple[str, LedgerRow | None]] = field(default_factory=list)
@@ -69,13 +69,8 @@ def read_ledger(path: StrPath) -> list[LedgerRow]:
     return [row for _, row in _read(Path(path)).pieces if row]
 
 
-def check_tag(path: Path, tag: str, force: bool = False) -> None:
-    """Raise what `append_score` would, before the work of scoring."""
-    _refuse(_read(path), path, tag, force)
-
-
 def ledger_with_costs(rows: Iterable[LedgerRow]) -> bytes:
-    saved = _Ledger(columns=(*COLUMNS, *COST_COLUMNS))
+    saved = SavedLedger(columns=(*COLUMNS, *COST_COLUMNS))
     return (",".join(saved.columns) + saved.newline + _lines(rows, saved)).encode()
 
 
@@ -88,8 +83,7 @@ def append_score(
     file.parent.mkdir(parents=True, exist_ok=True)
     # Seeds are scored side by side, and each would write back the ledger without the others' rows.
     with Output(file.parent, "ledger", waits=True):
-        saved = _read(file)
-        _refuse(saved, file, tag, force)
+        saved = ledger_for(file, tag, force)
         kept = "".join(text for text, row in saved.pieces if not row or row.tag != tag) or ",".join(COLUMNS)
         added = _lines((replace(row, cost=cost) for row in ledger_rows(score, tag)), saved)
         text = kept + ("" if kept.endswith(("\n", "\r")) else saved.newline) + added
@@ -102,7 +96,9 @@ def append_score(
             ) from None
 
 
-def _refuse(saved: _Ledger, path: Path, tag: str, force: bool) -> None:
+def ledger_for(path: Path, tag: str, force: bool) -> SavedLedger:
+    """The ledger as it is. Raises unless the tag may be added to it."""
+    saved = _read(path)
     if not tag.strip() or not tag.isprintable() or len(tag) > MAX_TAG_LENGTH:
         raise InputError(
             f"--tag is {tag[:60]!r}; expected one line of up to {MAX_TAG_LENGTH} characters, such as v8n_s42."
@@ -111,16 +107,17 @@ def _refuse(saved: _Ledger, path: Path, tag: str, force: bool) -> None:
         raise InputError(
             f"{path} already has the tag {tag}. Choose another, or add --force to replace its rows."
         )
+    return saved
 
 
-def _lines(rows: Iterable[LedgerRow], saved: _Ledger) -> str:
+def _lines(rows: Iterable[LedgerRow], saved: SavedLedger) -> str:
     text = io.StringIO()
     writer = csv.writer(text, delimiter=saved.delimiter, lineterminator=saved.newline)
     writer.writerows(_cells(row, saved) for row in rows)
     return text.getvalue()
 
 
-def _cells(row: LedgerRow, saved: _Ledger) -> list[str]:
+def _cells(row: LedgerRow, saved: SavedLedger) -> list[str]:
     def rate(value: float | None, form: str = ".4f") -> str:
         return "" if value is None else format(value, form).replace(".", saved.decimal)
 
@@ -134,13 +131,13 @@ def _cells(row: LedgerRow, saved: _Ledger) -> list[str]:
     return [cells.get(column, "") for column in saved.columns]
 
 
-def _read(path: Path) -> _Ledger:
+def _read(path: Path) -> SavedLedger:
     lines = read_lines(path, MAX_LEDGER_BYTES) if path.exists() else []
     if not any(line.strip() for line in lines):
-        return _Ledger()
+        return SavedLedger()
     sheet = Sheet(path, lines, "a ledger", COLUMNS[:5])
     header = lines[sheet.header_line - 1]
-    saved = _Ledger([("".join(lines[: sheet.header_line]), None)], sheet.columns, sheet.delimiter)
+    saved = SavedLedger([("".join(lines[: sheet.header_line]), None)], sheet.columns, sheet.delimiter)
     saved.pieces += [(text, _ledger_row(row) if row else None) for text, row in sheet.records()]
     saved.decimal = sheet.decimal_mark("recall") or ("," if sheet.delimiter == ";" else ".")
     saved.newline = header[len(header.rstrip("\r\n")) :] or "\n"

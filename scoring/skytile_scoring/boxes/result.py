@@ -3,8 +3,6 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from skytile_scoring.tracks.result import TrackScore
-
 
 @dataclass(frozen=True)
 class Slice:
@@ -37,6 +35,20 @@ class Ungrounded:
     frames: int
     boxes: int
     per_frame: float
+
+
+@dataclass(frozen=True)
+class TrackScore:
+    hota: float
+    det_a: float
+    """This and `ass_a` are HOTA's two parts: detection, and association."""
+    ass_a: float
+    idf1: float
+    id_switches: int
+    objects: int
+    true_objects: int
+    count_error: int
+    """The run's objects less the true ones."""
 
 
 @dataclass(frozen=True)

@@ -16,21 +16,19 @@ from skytile_edge.run_boxes import Boxes
 from skytile_scoring.boxes.alignment import Alignment, align
 from skytile_scoring.boxes.cost import cost_of_run
 from skytile_scoring.boxes.curves import operating_point, precision_by_class
-from skytile_scoring.boxes.dota_ap import dota_ap
 from skytile_scoring.boxes.exports import check_exports, write_exports
-from skytile_scoring.boxes.ledger import append_score, check_tag
-from skytile_scoring.boxes.mean_ap import mean_ap
-from skytile_scoring.boxes.result import Score, Slice, Ungrounded
+from skytile_scoring.boxes.ledger import append_score, ledger_for
+from skytile_scoring.boxes.mean_ap import dota_ap, mean_ap
+from skytile_scoring.boxes.result import Score, Slice, TrackScore, Ungrounded
 from skytile_scoring.boxes.slices import slices_of
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.metadata import FrameMetadata, frames_of_split, listed_as, read_metadata
 from skytile_scoring.options import LabelOptions, ScoreOptions
-from skytile_scoring.tracks.result import TrackScore
 
 
 @gc_paused()
-def score_run(run: StrPath, labels: StrPath, **options: Any) -> Score:
+def score(run: StrPath, labels: StrPath, **options: Any) -> Score:
     """Score the run log in the folder `run` against YOLO, COCO, VisDrone, DOTA, VOC, CVAT or MOT labels.
 
     `conf` raises the run's threshold. `class_map` pairs model classes with label classes, as in
@@ -39,7 +37,7 @@ def score_run(run: StrPath, labels: StrPath, **options: Any) -> Score:
     """
     asked = ScoreOptions(**options)
     if asked.ledger and asked.tag is not None:
-        check_tag(Path(asked.ledger), asked.tag, asked.force)
+        ledger_for(Path(asked.ledger), asked.tag, asked.force)  # to refuse before the work of scoring
     predictions = read_predictions(run, asked.conf, asked.carried)
     label_set = read_labels(labels)
     check_exports(predictions, asked, label_set.path, *label_set.folders(), asked.ledger)
@@ -50,11 +48,11 @@ def score_run(run: StrPath, labels: StrPath, **options: Any) -> Score:
             f"{counted(aligned.coverage.labelled_not_run, 'labelled frame')}. In a ledger it would pass for "
             "a whole run. Run it to the end, or score it without --ledger."
         )
-    score = score_aligned(aligned, read_metadata(asked.occlusion, asked.manifest), asked.false_per_frame)
+    result = score_aligned(aligned, read_metadata(asked.occlusion, asked.manifest), asked.false_per_frame)
     write_exports(aligned.run, asked, aligned)
     if asked.ledger and asked.tag:
-        append_score(asked.ledger, score, asked.tag, asked.force, cost_of_run(aligned.run))
-    return score
+        append_score(asked.ledger, result, asked.tag, asked.force, cost_of_run(aligned.run))
+    return result
 
 
 def align_split(run: Predictions, labels: LabelSet, options: ScoreOptions) -> Alignment:
@@ -108,7 +106,7 @@ def score_aligned(
 def _tracks(predictions: Boxes, truth: Boxes) -> TrackScore | None:
     if predictions.track_id is None or truth.track_id is None:
         return None
-    from skytile_scoring.tracks.metrics import score_tracks  # SciPy is slow to import
+    from skytile_scoring.boxes.tracks import score_tracks  # SciPy is slow to import
 
     return score_tracks(predictions, truth)
 

@@ -47,9 +47,9 @@ def occlusion(
     """Measure the occlusion that a paired orbit realised."""
     from skytile.cli.console import say, show_table, warn
     from skytile_scoring.labels.metadata import VERDICTS
-    from skytile_study.dataset.occlusion import HIDDEN, PARTITION, measure_occlusion
+    from skytile_study.dataset.occlusion import HIDDEN, PARTITION, dataset_occlusion
 
-    result = measure_occlusion(datasets, out, **given)
+    result = dataset_occlusion(datasets, out, **given)
     for warning in result.warnings:
         warn(warning)
     rows = [(verdict, result.counts[verdict]) for verdict in VERDICTS]
@@ -70,10 +70,10 @@ def split(
     """Split by whole flight family, and write assignment.csv and the Ultralytics YAML."""
     from skytile.cli.console import say, show_table, warn
     from skytile_scoring.boxes.bands import BANDS
-    from skytile_study.dataset.split import split_dataset
+    from skytile_study.dataset.split import dataset_split
     from skytile_study.dataset.split_folder import DATA
 
-    result = split_dataset(datasets, out, **given)
+    result = dataset_split(datasets, out, **given)
     if not result.sides:
         show_table(["subset", "masks"], result.low_shot.items())
         return

@@ -3,6 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
+import skytile
 from skytile.cli.flags import with_flags
 from skytile_study.report.options import ReportOptions
 
@@ -21,9 +22,8 @@ def report(
 ) -> None:
     """Write one HTML file that opens offline."""
     from skytile.cli.console import say, status
-    from skytile_study.report.page import write_report
 
     with status("Writing the report"):
-        titles = write_report(inputs, out, **given)
+        titles = skytile.report(inputs, out, **given)
     places = f"{out} and {given['paper_out']}" if "paper_out" in given else out
     say(f"Wrote {places}: {'; '.join(titles)}")

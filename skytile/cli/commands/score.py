@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import skytile
 from skytile.cli.commands import options
 from skytile.cli.flags import with_flags
 from skytile_scoring.options import MaskOptions, ScoreOptions
@@ -27,7 +28,6 @@ def score(
     from skytile.cli.show.score import show_score
     from skytile_edge.errors import InputError
     from skytile_scoring.boxes.exports import export_predictions
-    from skytile_scoring.boxes.score import score_run
     from skytile_scoring.masks.predicted import gives_masks
 
     is_masks = gives_masks(run)
@@ -36,25 +36,22 @@ def score(
             holds = "masks" if is_masks else "no masks"
             raise InputError(f"{each.flag} does not apply: {run} holds {holds}.")
     if is_masks and labels:
-        from skytile_scoring.masks.score import score_masks
-
         with progress("Scoring", None) as advance:
-            figures = score_masks(run, labels, on_frame=advance, **given).to_dict()
+            figures = skytile.score_masks(run, labels, on_frame=advance, **given).to_dict()
         for warning in figures["warnings"]:
             warn(warning)
         (show_json if as_json else show_mask_score)(figures)
         return
-    asked = ScoreOptions(**given)
     if labels:
-        result = score_run(run, labels, **given)
+        result = skytile.score(run, labels, **given)
         warnings = list(result.warnings)
-    elif given.keys() - {*_WITHOUT_LABELS} or not (asked.coco_out or asked.yolo_out):
+    elif given.keys() - {*_WITHOUT_LABELS} or not (given.get("coco_out") or given.get("yolo_out")):
         raise InputError("Scoring needs --labels PATH. Only --coco-out and --yolo-out work without it.")
     else:
         result = None
-        warnings = export_predictions(run, asked)
+        warnings = export_predictions(run, ScoreOptions(**given))
 
-    written = [str(path) for path in (asked.yolo_out, asked.coco_out, asked.ledger) if path]
+    written = [given[name] for name in ("yolo_out", "coco_out", "ledger") if given.get(name)]
     for warning in warnings:
         warn(warning)
     if as_json:

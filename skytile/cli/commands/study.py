@@ -42,7 +42,7 @@ def study(
         show_work(result)
     else:
         show_study(result)
-        say(f"\nIn {out}: {', '.join(result.written)}")
+        say(f"In {out}: {', '.join(result.written)}")
     if dry_run:
         return
     for warning in result.warnings:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from skytile.cli.flags import with_flags
-from skytile_study.training.options import TrainOptions
+from skytile_study.training.recipe import BEST, TrainOptions
 
 
 @with_flags(TrainOptions.declared())
@@ -17,7 +17,6 @@ def train(
     from skytile.cli.console import say
     from skytile_edge.errors import SkytileError
     from skytile_study.training import driver
-    from skytile_study.training.recipe import BEST
 
     statuses = driver.train(data, out, **given)
     for name, status in statuses.items():

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from skytile.cli.console import say, show_table
+from skytile.cli.show.tables import show_tables
 from skytile_scoring.compare.arms import Comparison
 from skytile_scoring.compare.intervals import FEWEST_PAIRS
 from skytile_scoring.compare.runs import RunComparison, RunSummary
@@ -11,12 +12,8 @@ from skytile_scoring.tables import NOMINAL, arms_table, costs_table, figure, sco
 
 def show_arms(results: Sequence[Comparison]) -> None:
     say(f"Recall on {results[0].slice}, against {results[0].baseline} on the same seeds\n")
-    header, *rows = arms_table(results)
-    show_table(header, rows)
-    if costs := costs_table(results):
-        say("")
-        show_table(costs[0], costs[1:])
-    say(f"\n{NOMINAL}")
+    show_tables(arms_table(results), costs_table(results))
+    say(NOMINAL)
 
 
 def show_runs(result: RunComparison) -> None:
@@ -28,11 +25,9 @@ def show_runs(result: RunComparison) -> None:
     latencies = [side.latency_ms or {} for side in result.runs]
     if sides["A"].device == sides["B"].device:
         rows = [[p, *(figure(ms.get(p), ".1f") for ms in latencies)] for p in ("p50", "p90", "p99", "max")]
-        show_table(["ms a frame", *sides], rows)
-        say("")
+        show_tables([["ms a frame", *sides], *rows])
     if scores := {letter: side.score for letter, side in sides.items() if side.score}:
-        header, *rows = scores_table(scores)
-        show_table(header, rows)
+        show_tables(scores_table(scores))
     else:
         rows = [
             [name, *_shared(sides["A"], name), *_shared(sides["B"], name)] for name in sides["A"].agreement
@@ -40,7 +35,7 @@ def show_runs(result: RunComparison) -> None:
         show_table(["boxes", "A", "also in B", "B", "also in A"], rows)
         say("\nAgreement is not recall: give --labels to learn which run is right.")
     if result.difference is not None:
-        say(f"\nB less A on {result.slice}: {result.difference:+.4f}; {result.verdict}")
+        say(f"B less A on {result.slice}: {result.difference:+.4f}; {result.verdict}")
         if result.interval:
             say(
                 f"95% interval, resampling {result.flights} whole flights: {span(result.interval)}\n{NOMINAL}"

@@ -4,6 +4,7 @@ from collections import Counter
 
 from skytile.cli.console import say, show_table
 from skytile.cli.show.comparison import show_arms
+from skytile.cli.show.tables import show_tables
 from skytile_edge.phrases import counted, some
 from skytile_study.runner.results import Study
 from skytile_study.runner.tables import budget_table, cells_table
@@ -20,10 +21,7 @@ def show_work(study: Study) -> None:
 
 
 def show_study(study: Study) -> None:
-    for table in (cells_table(study.cells, study.slice), budget_table(study.cells, study.slice)):
-        if table:
-            say("")
-            show_table(table[0], table[1:])
+    say("")
+    show_tables(cells_table(study.cells, study.slice), budget_table(study.cells, study.slice))
     if study.comparisons:
-        say("")
         show_arms(study.comparisons)

@@ -68,7 +68,7 @@ class Occlusion:
         return Counter(measurement.verdict for measurement in self.measurements)
 
 
-def measure_occlusion(datasets: StrPaths, out: StrPath | None = None, **options: Any) -> Occlusion:
+def dataset_occlusion(datasets: StrPaths, out: StrPath | None = None, **options: Any) -> Occlusion:
     """Measure what a paired orbit really hid, as `skytile dataset occlusion` does.
 
     `clean` and `occluded` each name a flight, a role or a segment. By default `out` is the data set.

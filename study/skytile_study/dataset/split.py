@@ -13,7 +13,7 @@ from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
 from skytile_edge.garbage import gc_paused
 from skytile_edge.phrases import counted, some
-from skytile_scoring.boxes.bands import BANDS, count_by_band
+from skytile_scoring.boxes.bands import BANDS, band_of
 from skytile_scoring.labels.metadata import frame_key, read_assignment
 from skytile_scoring.labels.pairing import fold
 from skytile_scoring.options import StrPaths, as_paths
@@ -46,7 +46,7 @@ class Split:
     """Each list of training images that was written, and its length."""
 
 
-def split_dataset(datasets: StrPaths, out: StrPath, **options: Any) -> Split:
+def dataset_split(datasets: StrPaths, out: StrPath, **options: Any) -> Split:
     """Split by whole flight family, as `skytile dataset split` does.
 
     Families that are not named go to training, and a side that has none named is chosen here. Given a
@@ -149,7 +149,7 @@ def _assign(families: Mapping[str, list[DatasetImage]], fixed: Mapping[str, str]
 
 
 def _by_band(items: Sequence[DatasetImage]) -> Ints:
-    return count_by_band(all_xyxy(items))
+    return np.bincount(band_of(all_xyxy(items)), minlength=len(BANDS))
 
 
 def _left_out(dataset: Dataset, families: Mapping[str, list[DatasetImage]]) -> Iterator[str]:

@@ -74,16 +74,13 @@ def _descriptions(
     return lists | {DATA: data_yaml(places, class_names)}
 
 
-def _label_name(side: str, image: str) -> str:
-    return f"labels/{side}/{image.rpartition('.')[0] or image}.txt"
-
-
 def _labels(side: str, items: Sequence[DatasetImage]) -> dict[str, bytes]:
     counts = [len(item.class_id) for item in items]
     fractions = all_xyxy(items) / np.repeat([item.size * 2 for item in items], counts, axis=0)
     text = label_text(fractions, np.concatenate([item.class_id for item in items]).tolist())
     lines = iter(text.encode().splitlines(keepends=True))
-    return {_label_name(side, item.name): b"".join(islice(lines, len(item.class_id))) for item in items}
+    names = (f"labels/{side}/{item.name.rpartition('.')[0] or item.name}.txt" for item in items)
+    return {name: b"".join(islice(lines, count)) for name, count in zip(names, counts, strict=True)}
 
 
 def _assignment_row(side: str, item: DatasetImage) -> dict[str, object]:

@@ -25,7 +25,7 @@ from skytile_study.report.parts import Section
 _TEMPLATE = Path(__file__).with_name("page.html")
 
 
-def write_report(inputs: StrPaths, out: StrPath, **options: Any) -> list[str]:
+def report(inputs: StrPaths, out: StrPath, **options: Any) -> list[str]:
     """Write one HTML file, and return its sections' titles. `options` are the command's."""
     asked, path = ReportOptions(**options), Path(out)
     require_libraries()

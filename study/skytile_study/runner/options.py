@@ -13,7 +13,7 @@ from skytile_ground.pose_options import AUTO_POSE, NO_POSE, NO_TERRAIN
 from skytile_ground.run_options import RunOptions
 from skytile_scoring.options import ScoreOptions
 from skytile_study.runner.entries import Entry
-from skytile_study.training.options import TrainOptions
+from skytile_study.training.recipe import TrainOptions
 
 Options = dict[str, Entry]
 """Each entry holds its value as the function takes it."""

@@ -18,8 +18,7 @@ from skytile_scoring.options import PRIMARY, ScoreOptions
 from skytile_study.runner.entries import Entry
 from skytile_study.runner.options import COMMANDS, Options, changed, misplaced, read_options
 from skytile_study.training.driver import check_data
-from skytile_study.training.options import TrainOptions
-from skytile_study.training.recipe import check_preset, known_arm
+from skytile_study.training.recipe import TrainOptions, check_preset, known_arm
 
 MAX_ARMS, MAX_SEEDS, MAX_NAME = 100, 30, 60
 _STRIDE = 32

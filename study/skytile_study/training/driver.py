@@ -22,8 +22,16 @@ from skytile_scoring.compare.trainings import STATUS
 from skytile_scoring.labels.metadata import ASSIGNMENT, read_assignment
 from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_splits, read_yaml
 from skytile_study.training import with_ultralytics
-from skytile_study.training.options import ARMS, FASTER_RCNN
-from skytile_study.training.recipe import ARCHITECTURE, BEST, Recipe, check_preset, fitness, known_arm
+from skytile_study.training.recipe import (
+    ARCHITECTURE,
+    ARMS,
+    BEST,
+    FASTER_RCNN,
+    Recipe,
+    check_preset,
+    fitness,
+    known_arm,
+)
 
 COMPLETED = "completed"
 _COLUMNS = (

@@ -1,11 +1,17 @@
-"""The study's arms, presets and settings."""
+"""The study's arms and presets, and the options of `train`. Their defaults are SOCC-Bench's."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from skytile_edge.declaration import Options, StrPath, option
 from skytile_edge.errors import InputError
-from skytile_study.training.options import ARMS, FASTER_RCNN, TrainOptions
+from skytile_edge.sizes import MAX_INPUT_PX
 
+FASTER_RCNN = "faster-rcnn"
+ARMS = ("yolov8n", "yolov8n-p2", "yolov8n-cbam", "yolov8n-p2-cbam", "yolov8s", "rtdetr-l", FASTER_RCNN)
 ALIASES = {
     "baseline": "yolov8n",
     "p2": "yolov8n-p2",
@@ -22,6 +28,32 @@ PRESETS: dict[str, dict[str, float]] = {
 ARCHITECTURE = "architecture.yaml"
 """In a run's folder: the user's own model, as it was trained."""
 BEST = "weights/best.pt"
+
+
+def _read_seeds(given: str | Iterable[int]) -> list[int]:
+    if not isinstance(given, str):
+        return list(given)
+    if not all(part.strip().isdecimal() and len(part) < 10 for part in given.split(",")):
+        raise InputError(f"--seeds is {given!r}. Give whole numbers, such as 42,123,456.")
+    return list(map(int, given.split(",")))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(Options):
+    arm: str = option("yolov8n", f"{', '.join(ARMS)}, or a MODEL.yaml.", "NAME", canonical=os.fspath)
+    weights: StrPath | None = option(None, "COCO weights to start from.", "FILE")
+    from_scratch: bool = option(False, "Start from random weights.")
+    seeds: Any = option("42,123,456", "One training for each.", "A,B,C", canonical=_read_seeds)
+    study: str = option("", "Starts each run's name.", "M4")
+    force: bool = option(False, "Start again, in place of earlier runs.")
+    preset: str = option("baseline", "How images are augmented.", choices=list(PRESETS), canonical=str.lower)
+    imgsz: int = option(1280, "The long side of the network's input.", "PX", ge=32, le=MAX_INPUT_PX)
+    batch: int = option(24, "Images in a step.", "N", ge=1)
+    epochs: int = option(100, "Passes over the training split, at most.", "N", ge=1)
+    patience: int = option(30, "Stop after this many epochs with no gain.", "N", ge=1)
+    workers: int = option(8, "Processes that load images.", "N", ge=0)
+    device: str | None = option(None, "cpu, or a GPU's number. Default: the best.", "NAME")
+    trust: bool = option(False, "Let the weights' file run whatever code it holds as it loads.")
 
 
 @dataclass(frozen=True, kw_only=True)

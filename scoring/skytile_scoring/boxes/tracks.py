@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from skytile_edge.boxes import Bools, Floats, Ints, iou
 from skytile_edge.run_boxes import MIN_IOU, Boxes
-from skytile_scoring.tracks.result import TrackScore
+from skytile_scoring.boxes.result import TrackScore
 
 _THRESHOLDS = np.arange(0.05, 0.99, 0.05)
 _EPSILON = float(np.finfo(float).eps)

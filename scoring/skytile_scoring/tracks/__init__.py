@@ -1,1 +1,0 @@
-"""Scoring tracks: HOTA, IDF1, id switches and the count."""
