@@ -20,7 +20,6 @@ from skytile_edge.sinks.destination import claim_folder
 from skytile_edge.sinks.sink import BaseSink
 from skytile_edge.sizes import format_size, parse_range
 from skytile_edge.sources.read_ahead import drained
-from skytile_edge.sources.replay import in_real_time
 from skytile_edge.sources.source import FrameSource
 from skytile_edge.stream import Stream
 from skytile_export.cache import is_bare_model
@@ -86,7 +85,7 @@ def build_pipeline(model: StrPath | Bundle | Model[Any], source: Source, options
             owned.callback(model.close)
         frames = on_failure.enter_context(closing(_open_source(source, options)))
         if options.realtime:
-            frames = in_real_time(frames)
+            frames = frames.in_real_time()
 
         locator = None
         if options.pose != NO_POSE:

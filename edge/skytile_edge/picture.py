@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import cv2
@@ -54,22 +55,16 @@ class BufferPool:
             self.on_close.pop()()
 
 
+@dataclass(eq=False, repr=False)
 class Picture:
-    """`planes` are arrays of bytes, by rows, which may be longer than the picture is wide."""
-
-    def __init__(
-        self,
-        form: PixelFormat,
-        planes: Sequence[Image],
-        size: Size,
-        to_bgr: Callable[[], Image],
-        pool: BufferPool | None = None,
-        colorimetry: Colorimetry | None = None,
-    ) -> None:
-        self.form, self.planes, self.size, self.pool = form, planes, size, pool
-        self.colorimetry = colorimetry or Colorimetry()
-        self._to_bgr = to_bgr
-        self._bgr: Image | None = None
+    form: PixelFormat
+    planes: Sequence[Image]
+    """Arrays of bytes, by rows, which may be longer than the picture is wide."""
+    size: Size
+    convert: Callable[[], Image]
+    pool: BufferPool | None
+    colorimetry: Colorimetry
+    _bgr: Image | None = field(default=None, init=False)
 
     @classmethod
     def of(
@@ -92,12 +87,12 @@ class Picture:
                 return _from_yuv(planes, (0, 0, width, height), (width, height), colorimetry)
             return pixels if form == "bgr" else np.asarray(cv2.cvtColor(pixels, _TO_BGR[form]), np.uint8)
 
-        return cls(form, planes, (width, height), to_bgr, pool, colorimetry)
+        return cls(form, planes, (width, height), to_bgr, pool, colorimetry or Colorimetry())
 
     def bgr(self) -> Image:
         """Converted when it is first asked for."""
         if self._bgr is None:
-            self._bgr = self._to_bgr()
+            self._bgr = self.convert()
             if self.form == "bgr" and self._bgr is not self.planes[0]:  # a copy's, which may be drawn on
                 self.planes, self.pool = [self._bgr], None
         return self._bgr
@@ -112,9 +107,7 @@ class Picture:
 
     def copy(self) -> "Picture":
         """One whose BGR pixels are its own. They too are made only when asked for."""
-        return Picture(
-            self.form, self.planes, self.size, lambda: self.bgr().copy(), self.pool, self.colorimetry
-        )
+        return replace(self, convert=lambda: self.bgr().copy())
 
 
 def _from_yuv(planes: Sequence[Image], window: Sequence[int], size: Size, colorimetry: Colorimetry) -> Image:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from skytile_edge.boxes import Bools, Floats, Ints, area
+from skytile_edge.boxes import Floats, Ints, area
+from skytile_edge.parallel_arrays import ParallelArrays
 from skytile_edge.polygons import clip, polygon_area, polygons_of
 
 MIN_IOU = 0.5 - 1e-9
@@ -16,7 +16,7 @@ _LEAST_CELL_PX, _SLACK_PX = 32, 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Boxes:
+class Boxes(ParallelArrays):
     """The boxes of many frames, as parallel arrays. Labels have a score of 1."""
 
     frame: Ints
@@ -26,13 +26,6 @@ class Boxes:
     track_id: Ints | None = None
     corners: Floats | None = None
     """N × 8, where the boxes are oriented. `xyxy` is then their upright hull."""
-
-    def __len__(self) -> int:
-        return len(self.frame)
-
-    def __getitem__(self, which: Bools | Ints) -> "Boxes":
-        columns: dict[str, Any] = {name: each[which] for name, each in vars(self).items() if each is not None}
-        return Boxes(**columns)
 
 
 def _near(a: Boxes, b: Boxes) -> Iterator[tuple[Ints, Ints]]:

@@ -2,11 +2,12 @@
 
 import weakref
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from skytile_edge.frame import Frame
-from skytile_edge.pipeline import Pipeline, Results
+from skytile_edge.pipeline import Pipeline
 
 
 class Stream(Iterator[tuple[Frame, Any]]):
@@ -24,8 +25,11 @@ class Stream(Iterator[tuple[Frame, Any]]):
         self.url: str | None = next(iter(pipeline.urls), None)
         """With `serve`: the live page's address."""
         self._results, self._shares_pixels = iter(pipeline), bool(pipeline.sinks)
+        closers = ExitStack()
+        closers.callback(pipeline.close)
+        closers.callback(self._results.close)
         # This also runs at exit, while the threads that it must wait for still do.
-        self._close = weakref.finalize(self, _close, self._results, pipeline)
+        self._close = weakref.finalize(self, closers.close)
 
     def __next__(self) -> tuple[Frame, Any]:
         frame, found = next(self._results)
@@ -39,8 +43,3 @@ class Stream(Iterator[tuple[Frame, Any]]):
 
     def __exit__(self, *failure: object) -> None:
         self.close()
-
-
-def _close(results: Results, pipeline: Pipeline) -> None:
-    results.close()
-    pipeline.close()

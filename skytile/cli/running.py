@@ -3,9 +3,8 @@
 import shlex
 import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 from skytile.cli.console import progress, say, warn
@@ -31,7 +30,12 @@ def run_at_terminal(model: Path, source: str, options: RunOptions) -> None:
     for url in pipeline.urls:
         say(f"Live page: {url}", stderr)
     try:
-        with _stop_on_signals(pipeline.stop), progress("Detecting", count) as advance:
+        with ExitStack() as stack:
+            # The first Ctrl-C or SIGTERM finishes the frame in hand and closes the log.
+            for kind in (signal.SIGINT, signal.SIGTERM):
+                earlier = signal.signal(kind, lambda *_: pipeline.stop.set())
+                stack.callback(signal.signal, kind, earlier)
+            advance = stack.enter_context(progress("Detecting", count))
             pipeline.sinks.append(_Terminal(pipeline, advance, stderr))
             pipeline.run()
     finally:
@@ -67,17 +71,6 @@ class _Terminal(BaseSink[Size]):
             if self._options.deadline_ms:
                 frames = self._planner.revisit(plan)
                 say(f"All of the frame is searched at least once in {frames} frames", self._stderr)
-
-
-@contextmanager
-def _stop_on_signals(stop: threading.Event) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM finishes the frame in hand and closes the log."""
-    earlier = {kind: signal.signal(kind, lambda *_: stop.set()) for kind in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for kind, handler in earlier.items():
-            signal.signal(kind, handler)
 
 
 def _summary(pipeline: Pipeline) -> Iterator[str]:

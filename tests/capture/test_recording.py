@@ -17,7 +17,6 @@ from skytile_capture.sim.faults import Faults
 from skytile_capture.tello.h264 import DATAGRAM_BYTES, Assembler
 from skytile_capture.tello.state import DOWN_AFTER_S, HeightFilter, StateMonitor, parse_state
 from skytile_edge.sources.read_ahead import ReadAhead
-from skytile_edge.sources.replay import in_real_time
 from skytile_flightcards.sticks import LocalPose
 from tests.paths import SHARED
 from tests.videos import cut
@@ -110,7 +109,7 @@ def test_a_recording_whose_video_was_cut_gives_its_frames_and_then_says_so(tmp_p
 def test_realtime_replay_drops_frames_for_a_slow_reader(tmp_path, video):
     record(tmp_path / "a", video)
     statuses = []
-    for frame in ReadAhead(in_real_time(open_frames(tmp_path / "a")), threading.Event()):
+    for frame in ReadAhead(open_frames(tmp_path / "a").in_real_time(), threading.Event()):
         statuses.append(frame.status)
         time.sleep(0.3 * (frame.status == "ok"))
     assert (len(statuses), statuses[-1], "dropped" in statuses) == (40, "ok", True)

@@ -115,21 +115,24 @@ def test_a_deadlines_windows_shrink_nothing_unasked(unasked, toy_bundle):
 
 def test_zoom_logs_its_scout_apart_from_its_patches(zoomed):
     line = logged(zoomed(climbing_views(2)[1]))
-    assert (line.magnification, line.scout_magnification) == pytest.approx((1.16, 0.49), abs=0.02)
+    assert (line.magnification, line.detections.scout.magnification) == pytest.approx((1.16, 0.49), abs=0.02)
     assert line.views == [
         *((tuple(patch), line.magnification) for patch in line.extra["tiles"]),
-        ((0, 0, 960, 720), line.scout_magnification),
+        ((0, 0, 960, 720), line.detections.scout.magnification),
     ]
     empty = logged(zoomed(np.full((720, 960, 3), 90, np.uint8)))
-    assert (empty.extra["tiles"], empty.views) == ([], [((0, 0, 960, 720), line.scout_magnification)])
+    assert (empty.extra["tiles"], empty.views) == (
+        [],
+        [((0, 0, 960, 720), line.detections.scout.magnification)],
+    )
 
 
 def test_a_scout_that_had_time_for_a_part_claims_only_that(zoomed):
     scheduler, blank = skytile.Scheduler(zoomed, 0.001), np.full((720, 1920, 3), 90, np.uint8)
     line, windows = logged(scheduler(blank)), zoomed.zoom_plan((1920, 720)).scout.windows
-    assert (len(windows) > 1, line.scout_magnification, line.extra["tiles"]) == (True, None, [])
+    assert (len(windows) > 1, line.detections.scout.tiles, line.extra["tiles"]) == (True, windows[:1], [])
     assert [window for window, _ in line.views] == [windows[0]]
-    assert logged(scheduler(blank[:, :960])).scout_magnification == pytest.approx(0.49, abs=0.02)
+    assert logged(scheduler(blank[:, :960])).detections.scout == (pytest.approx(0.49, abs=0.02), None)
 
 
 def test_a_segmenter_holds_only_some_rows_of_a_large_frames_scores(tmp_path):

@@ -7,8 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skytile_edge.detections import Detections
+from skytile_edge.formats.frame_record import FrameRecord
+from skytile_edge.frame import Frame
 from skytile_edge.polygons import clip, polygon_area, polygons_of, probiou
-from skytile_edge.sinks.drawing import draw
+from skytile_edge.sinks.drawing import draw_record
 from skytile_edge.tiling.merge import TILE_PROBIOU, merge_nms, suppress
 from skytile_edge.tiling.plan import grid_windows
 from skytile_edge.tiling.seams import merge_seams
@@ -108,7 +110,7 @@ def test_each_long_turned_object_comes_once(view, seed, frame, grid, overlap):
 
 
 def test_an_oriented_box_is_drawn_by_its_corners():
-    picture = draw(
-        np.zeros((200, 200, 3), np.uint8), rows_of([rectangle(120, 120, 28, 28, np.pi / 4)]), ["a"]
-    )
+    found = Detections.from_rows(rows_of([rectangle(120, 120, 28, 28, np.pi / 4)]), ("a",), False, {})
+    frame = Frame(0, "a.jpg", 0, np.zeros((200, 200, 3), np.uint8))
+    picture = draw_record(frame.image, FrameRecord.of(frame, found))
     assert (picture[110, 110].any(), picture[138:142, 138:142].any()) == (True, False)

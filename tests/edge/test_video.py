@@ -10,8 +10,8 @@ import pytest
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.sources import open_source, sample_frames
 from skytile_edge.sources.clocks import Timeline
-from skytile_edge.sources.containers import open_container
 from skytile_edge.sources.seeking import VideoSeeker
+from skytile_edge.sources.video import open_container
 from tests.toys import scene
 from tests.videos import cut, write_video
 

@@ -13,8 +13,7 @@ import pytest
 
 import skytile
 from skytile_edge.backends.base import Backend
-from skytile_edge.sinks.drawing import draw_record
-from skytile_edge.sinks.trails import Trails
+from skytile_edge.sinks.drawing import Trails, draw_record
 from tests.paths import SHARED, SHARED_ONNX
 from tests.toys import scene, toy_segmenter
 from tests.tracked import write_log

@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 
 import skytile
+from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.sinks import lettering
-from skytile_edge.sinks.drawing import draw
+from skytile_edge.sinks.drawing import draw_record
 from tests.paths import lacking
 from tests.scoring.scenes import BOX, HIT, write_coco, write_run
 from tests.toys import NAMES, scene
@@ -254,7 +255,8 @@ def test_a_name_outside_ascii_is_drawn_in_its_own_letters_or_else_as_its_id():
     drawn = [lettering.caption(name, 3, ": 1", 1).tobytes() for name in ("кот", "кит", "???", "class 3")]
     assert len(set(drawn)) == 4
     assert lettering.caption("\U0010fffd", 3, ": 1", 1).tobytes() == drawn[3]
-    assert (
-        draw(scene(), np.array([HIT], float), ["кот"])[:16, :40].tobytes()
-        != draw(scene(), np.array([HIT], float), ["кит"])[:16, :40].tobytes()
+    cat, whale = (
+        FrameRecord(0, "a.jpg", 0, boxes=np.array([HIT], float), class_names=(name,))
+        for name in ("кот", "кит")
     )
+    assert draw_record(scene(), cat)[:16, :40].tobytes() != draw_record(scene(), whale)[:16, :40].tobytes()

@@ -17,7 +17,7 @@ from skytile_capture.sim.faults import parse_fault
 from skytile_capture.tello.endpoint import LOOPBACK
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
-from skytile_edge.sources.containers import open_container
+from skytile_edge.sources.video import open_container
 
 VIDEO, LOG, TARGETS, DETECTOR = "survey.mp4", "survey.tlog", "targets.csv", "detector.onnx"
 MAVLINK_PORT, VIDEO_PORT = 14550, 5600

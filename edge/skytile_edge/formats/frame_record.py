@@ -69,6 +69,8 @@ class FrameRecord:
     mask_file = _Key[str | None]("mask", None)
     age_ms = _Key[int | None]("age_ms", None)
     readings = _Key[dict[str, float] | None]("readings", None)
+    magnification = _Key[float | None]("magnification", None)
+    """The network's pixels for each of the frame's, in the windows that ran. None means not shrunk."""
 
     @classmethod
     def of(cls, frame: Frame, found: Found | None) -> "FrameRecord":
@@ -76,7 +78,9 @@ class FrameRecord:
         record.signature = frame.signature
         if found is not None:
             record.ms, record.class_names = dict(found.ms), found.class_names
-            record.extra |= _magnification_keys(found)
+            has_scout = isinstance(found, Detections) and found.scout is not None
+            if found.magnification and (has_scout or is_shrunk(found.magnification)):
+                record.magnification = round(found.magnification, 4)
         if isinstance(found, Segmentation):
             record.mask = found.mask.copy()
         elif found is not None:
@@ -93,9 +97,8 @@ class FrameRecord:
             found = replace(found, tiles=tuple(map(tuple, self.extra["tiles"])))
         if "zoom" in self.extra:
             found = replace(found, zoom=ZoomCounts(*map(self.extra["zoom"].get, ZoomCounts._fields)))
-        logged = {name: self.extra[name] for name in COLUMNS if name in self.extra} | self.extra.get(
-            _DATA, {}
-        )
+        logged = {name: self.extra[name] for name in COLUMNS if name in self.extra}
+        logged |= self.extra.get(_DATA, {})
         return found.with_columns(**{name: _from_json(name, values) for name, values in logged.items()})
 
     @property
@@ -108,16 +111,6 @@ class FrameRecord:
         except (ValueError, TypeError):
             return None
         return np.where(np.isfinite(corners).all(axis=1)[:, None], corners, upright_corners(self.boxes))
-
-    @property
-    def magnification(self) -> float | None:
-        """The network's pixels for each of the frame's, in the windows that ran. None means not shrunk."""
-        return self.extra.get("magnification")
-
-    @property
-    def scout_magnification(self) -> float | None:
-        """None unless a scout looked at the whole frame."""
-        return None if "scout_tiles" in self.extra else self.extra.get("scout_magnification")
 
     @property
     def views(self) -> list[tuple[Window, float]]:
@@ -215,21 +208,15 @@ def _frame_keys(frame: Frame) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value}
 
 
-def _magnification_keys(found: Found) -> dict[str, Any]:
-    keys: dict[str, Any] = {}
-    scout = found.scout if isinstance(found, Detections) else None
-    if found.magnification and (scout or is_shrunk(found.magnification)):
-        keys["magnification"] = round(found.magnification, 4)
-    if scout:
-        keys["scout_magnification"] = round(scout.magnification, 4)
-    if scout and scout.tiles:
-        keys["scout_tiles"] = scout.tiles
-    return keys
-
-
 def _detection_keys(found: Detections) -> dict[str, Any]:
     """A program's own columns go under `data`, so that no name of theirs can replace a key of the line."""
-    keys: dict[str, Any] = {"saturated": True} if found.saturated else {}
+    keys: dict[str, Any] = {}
+    if found.scout:
+        keys["scout_magnification"] = round(found.scout.magnification, 4)
+        if found.scout.tiles:
+            keys["scout_tiles"] = found.scout.tiles
+    if found.saturated:
+        keys["saturated"] = True
     if found.tiles is not None:
         keys["tiles"] = found.tiles
     if found.zoom:

@@ -14,15 +14,7 @@ from typing import BinaryIO
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import LOG, InputError
 from skytile_edge.formats.files import write_atomic, write_file
-from skytile_edge.formats.ownership import (
-    Stamp,
-    crc32_of,
-    is_inside,
-    read_stamps,
-    stamp_of,
-    to_lines,
-    try_lock,
-)
+from skytile_edge.formats.ownership import Stamp, crc32_of, is_inside, read_stamps, try_lock
 
 _RETRY_S = 0.2
 
@@ -146,7 +138,7 @@ class Output:
         """Add one file to the result, or write one of its own again: whole, or not at all."""
 
         def record(partial: Path) -> None:
-            stamp = stamp_of(name, partial, zlib.crc32(data))
+            stamp = Stamp.of(name, partial, zlib.crc32(data))
             if name in self._stamps:
                 self._stamps[name] = stamp
             self._record([stamp])
@@ -178,7 +170,7 @@ class Output:
 
     def seal(self, names: Iterable[str]) -> None:
         paths = {name: self.folder / name for name in names}
-        self._remember([stamp_of(name, at, crc32_of(at)) for name, at in paths.items() if at.is_file()])
+        self._remember([Stamp.of(name, at, crc32_of(at)) for name, at in paths.items() if at.is_file()])
 
     @cached_property
     def _stamps(self) -> dict[str, Stamp]:
@@ -188,7 +180,7 @@ class Output:
             with suppress(InputError, OSError, ValueError):
                 for name in self._listed(self.folder):
                     if name not in stamps and is_inside(name) and (self.folder / name).is_file():
-                        self._adopted.append(stamp_of(name, self._at(name), None))
+                        self._adopted.append(Stamp.of(name, self._at(name), None))
         return stamps | {stamp.name: stamp for stamp in self._adopted}
 
     def _at(self, name: str) -> str:
@@ -205,7 +197,8 @@ class Output:
 
     def _record(self, stamps: Iterable[Stamp]) -> None:
         assert self._file, "the folder is not claimed"
-        lines, self._adopted = to_lines([*self._adopted, *stamps]), []
+        lines = b"".join(stamp.to_line() for stamp in (*self._adopted, *stamps))
+        self._adopted = []
         while lines:
             lines = lines[self._file.write(lines) :]
 
@@ -230,7 +223,7 @@ def _staged(name: str, content: bytes | StrPath, path: str, sync: bool) -> Stamp
     if not isinstance(content, bytes):
         with suppress(OSError):  # another disk, or a card formatted as exFAT, gets a copy
             os.link(os.path.realpath(content), path)
-            return stamp_of(name, path, None)
+            return Stamp.of(name, path, None)
         content = Path(content).read_bytes()
     write_file(path, content, sync)
-    return stamp_of(name, path, zlib.crc32(content))
+    return Stamp.of(name, path, zlib.crc32(content))

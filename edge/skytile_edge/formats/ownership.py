@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import zlib
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -19,6 +18,14 @@ class Stamp(NamedTuple):
     crc32: int | None = None
     """It outlasts a copy, which the time does not."""
 
+    @classmethod
+    def of(cls, name: str, path: Path | str, crc32: int | None) -> "Stamp":
+        found = os.stat(path)  # noqa: PTH116 - Path is slow
+        return cls(name, found.st_size, found.st_mtime_ns, crc32)
+
+    def to_line(self) -> bytes:
+        return f"{json.dumps(self)}\n".encode()
+
     def matches(self, path: str) -> bool:
         try:
             found = os.lstat(path)
@@ -27,11 +34,6 @@ class Stamp(NamedTuple):
             return found.st_size == self.size and self.crc32 is not None and crc32_of(path) == self.crc32
         except OSError:
             return False
-
-
-def stamp_of(name: str, path: Path | str, crc32: int | None) -> Stamp:
-    found = os.stat(path)  # noqa: PTH116 - Path is slow
-    return Stamp(name, found.st_size, found.st_mtime_ns, crc32)
 
 
 def crc32_of(path: Path | str) -> int:
@@ -51,10 +53,6 @@ def read_stamps(path: Path) -> dict[str, Stamp]:
                 if is_inside((stamp := Stamp(*json.loads(line))).name):
                     stamps[stamp.name] = stamp
     return stamps
-
-
-def to_lines(stamps: Iterable[Stamp]) -> bytes:
-    return "".join(f"{json.dumps(stamp)}\n" for stamp in stamps).encode()
 
 
 def is_inside(name: str) -> bool:

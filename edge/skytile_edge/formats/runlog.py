@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from datetime import datetime, timezone
 from itertools import chain, repeat
 from pathlib import Path, PurePosixPath
-from types import TracebackType
 from typing import Any, Literal, NamedTuple, cast
 
 import cv2
@@ -144,11 +143,8 @@ class RunWriter:
         """Before the line that names it. Returns that name."""
         assert record.mask is not None
         stem = PurePosixPath(MASKS, record.frame).with_suffix("")
-        names = (
-            f"{stem}.png",
-            f"{MASKS}/{record.frame}.png",
-            f"{stem}~{record.index}.png",
-        )  # a.jpg beside a.png
+        # The later names are for a.jpg beside a.png.
+        names = f"{stem}.png", f"{MASKS}/{record.frame}.png", f"{stem}~{record.index}.png"
         name = self._output.first_free(names)
         self._output.append(name, cv2.imencode(".png", record.mask)[1].tobytes())
         if soft is not None:
@@ -160,9 +156,7 @@ class RunWriter:
     def __enter__(self) -> "RunWriter":
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self._closing.set()
         self._syncer.join()
         self._file.close()

@@ -19,7 +19,7 @@ _SEAM_PX = 4
 class TileSelector:
     def __init__(self, frame: Size, tiles: Sequence[Window], revisit: int) -> None:
         """Each of `tiles` is run at least once in any `revisit` frames, which is no fewer than they are."""
-        self.frame, self.tiles, self._revisit = frame, tuple(tiles), revisit
+        self.tiles, self._revisit = tuple(tiles), revisit
         self._due_in = np.full(len(tiles), len(tiles))  # nothing is known before the first sweep
         self._windows = [*tiles, *_in_between(frame, tiles)]
         self._xyxy = np.array(self._windows, float)

@@ -36,8 +36,8 @@ class OtherLoad:
 
 
 def describe_device() -> dict[str, Any]:
-    board = _read("/sys/firmware/devicetree/base/model").strip("\0\n")
-    cpu = re.search(r"^model name\s*: (.+)$", _read("/proc/cpuinfo"), re.MULTILINE)
+    board = sys_text("/sys/firmware/devicetree/base/model").strip("\0\n")
+    cpu = re.search(r"^model name\s*: (.+)$", sys_text("/proc/cpuinfo"), re.MULTILINE)
     device = {
         "name": board or (cpu[1] if cpu else platform.processor() or platform.machine()),
         "cores": usable_cores(),
@@ -52,18 +52,18 @@ def describe_device() -> dict[str, Any]:
 
 def l4t_release() -> str | None:
     """A Jetson's system release, such as 36.4.3; None on any other machine."""
-    release = re.search(r"R(\d+) \(release\), REVISION: ([\d.]+)", _read("/etc/nv_tegra_release"))
+    release = re.search(r"R(\d+) \(release\), REVISION: ([\d.]+)", sys_text("/etc/nv_tegra_release"))
     return f"{release[1]}.{release[2]}" if release else None
 
 
 def boot_id() -> str | None:
-    return _read("/proc/sys/kernel/random/boot_id").strip() or None
+    return sys_text("/proc/sys/kernel/random/boot_id") or None
 
 
 def peak_memory_mb() -> float:
     """This process's highest resident memory."""
     # On Linux getrusage would also count the process that started this one.
-    if peak := re.search(r"VmHWM:\s*(\d+) kB", _read("/proc/self/status")):
+    if peak := re.search(r"VmHWM:\s*(\d+) kB", sys_text("/proc/self/status")):
         return int(peak[1]) * 1024 / 1e6
     if sys.platform == "win32":
         return psutil.Process().memory_info().peak_wset / 1e6
@@ -72,5 +72,10 @@ def peak_memory_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # bytes, on macOS
 
 
-def _read(path: str) -> str:
-    return Path(path).read_text(errors="replace") if Path(path).exists() else ""
+def sys_text(path: Path | str) -> str:
+    """Empty for a file that this machine lacks, one that needs root, or a sensor that is off."""
+    try:
+        with Path(path).open("rb", buffering=0) as file:
+            return (file.read() or b"").decode(errors="replace").strip()  # None, where it says "try again"
+    except OSError:
+        return ""

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from skytile_edge.sensors.device import sys_text
 from skytile_edge.sensors.reading import Reading, highest, reading
 
 _SLOWS_A_PROCESSOR = re.compile(r"cpufreq|devfreq|throttle|^Processor$")  # a fan is a cooling device too
@@ -13,17 +14,17 @@ class Sysfs:
     def __init__(self, root: Path = Path("/sys")) -> None:
         monitors = root / "bus/i2c/drivers"
         self._rails = {
-            _text(label): (label.with_name(f"in{channel}_input"), label.with_name(f"curr{channel}_input"))
+            sys_text(label): (label.with_name(f"in{channel}_input"), label.with_name(f"curr{channel}_input"))
             for channel in (1, 2, 3)
             for label in monitors.glob(f"ina3221/*/hwmon/hwmon*/in{channel}_label")
         }
         self._zones = {
-            _text(zone / "type"): zone / "temp" for zone in root.glob("class/thermal/thermal_zone*")
+            sys_text(zone / "type"): zone / "temp" for zone in root.glob("class/thermal/thermal_zone*")
         }
         self._coolers = [
             cooler / "cur_state"
             for cooler in root.glob("class/thermal/cooling_device*")
-            if _SLOWS_A_PROCESSOR.search(_text(cooler / "type"))
+            if _SLOWS_A_PROCESSOR.search(sys_text(cooler / "type"))
         ]
         self._cpus = list(root.glob("devices/system/cpu/cpufreq/policy*/scaling_cur_freq"))
         self._gpus = [entry for entry in root.glob("class/devfreq/*") if _GPU.search(entry.name)]
@@ -41,15 +42,6 @@ class Sysfs:
         )
 
 
-def _text(path: Path) -> str:
-    """Empty for a file that needs root, or a sensor that is off."""
-    try:
-        with path.open("rb", buffering=0) as file:
-            return (file.read(256) or b"").decode(errors="replace").strip()  # None, where it says "try again"
-    except OSError:
-        return ""
-
-
 def _number(path: Path, per_unit: float = 1) -> float | None:
-    text = _text(path)
+    text = sys_text(path)
     return int(text) / per_unit if re.fullmatch(r"-?\d+", text) else None

@@ -10,10 +10,9 @@ from av.video.stream import VideoStream
 from skytile_edge.boxes import Image
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.output import Output
-from skytile_edge.sinks.drawing import draw_record
+from skytile_edge.sinks.drawing import Trails, draw_record
 from skytile_edge.sinks.pictures import PictureSink
 from skytile_edge.sinks.sink import Finished
-from skytile_edge.sinks.trails import Trails
 
 IMAGES = "annotated"
 VIDEO = "annotated.mp4"

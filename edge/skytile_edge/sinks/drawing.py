@@ -1,39 +1,56 @@
-"""Draws boxes and masks on a frame."""
+"""Draws boxes, their trails and masks on a frame."""
 
 import colorsys
+from collections import deque
 from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
 
-from skytile_edge.boxes import Floats, Image, Ints
+from skytile_edge.boxes import Image, Ints
 from skytile_edge.formats.frame_record import FrameRecord
-from skytile_edge.polygons import CORNERS, ROW, is_oriented
 from skytile_edge.sinks.lettering import FONT, caption
 
 _INSET_ZOOM, _HEADING_PX = 4, 26
 _LABELLED_FROM_PX = 32  # a caption on anything smaller would hide its neighbours
+_TRAIL_S, _FEWEST_POINTS, _MAX_POINTS = 1.0, 4, 60
 
 
-def draw(
-    image: Image,
-    rows: Floats,
-    class_names: Sequence[str],
-    ids: Sequence[int] = (),
-    trails: Sequence[Ints] = (),
-) -> Image:
-    """A copy of the image with its boxes, and a key to their colours. A box shows its id or its score."""
-    canvas = image.copy()
+class Trails:
+    """Where each track has been in the last second."""
+
+    def __init__(self) -> None:
+        self._frames: deque[tuple[float, dict[int, list[float]]]] = deque(maxlen=_MAX_POINTS)
+
+    def follow(self, record: FrameRecord) -> list[Ints]:
+        """The trail of each of this line's boxes, in pixels. None has one in a run with no ids."""
+        ids, centres = record.track_id, (record.boxes[:, :2] + record.boxes[:, 2:4]) / 2
+        self._frames.append((record.t, dict(zip(ids, centres.tolist(), strict=False))))
+        while len(self._frames) > _FEWEST_POINTS and self._frames[0][0] < record.t - _TRAIL_S:
+            self._frames.popleft()
+        return [
+            np.array([at[each] for _, at in self._frames if each in at]).round().astype(np.int32)
+            for each in ids
+        ]
+
+
+def draw_record(image: Image, record: FrameRecord, trails: Sequence[Ints] = ()) -> Image:
+    """A copy of the image, tinted by its mask; or with its boxes, each one's id or score, and a key."""
+    class_names, ids = record.class_names, record.track_id
+    if record.mask is not None:
+        colours = np.array([_colour(class_id) for class_id in range(len(class_names))], np.uint8)
+        return np.asarray(cv2.addWeighted(image, 0.5, colours[record.mask], 0.5, 0), np.uint8)
+    canvas, rows, corners = image.copy(), record.boxes, record.corners
     weight = max(1, round(max(image.shape) / 1280))
     scale = 0.4 * weight
     for trail, class_id in zip(trails, rows[:, 5].tolist(), strict=False):
         cv2.polylines(canvas, [trail], False, _colour(int(class_id)), weight, cv2.LINE_AA)
-    for index, (x1, y1, x2, y2, score, class_id) in reversed(list(enumerate(rows[:, :ROW].tolist()))):
+    for index, (x1, y1, x2, y2, score, class_id) in reversed(list(enumerate(rows.tolist()))):
         colour = _colour(int(class_id))
         # The line goes outside the box: a speck would vanish under it.
         corner = round(x1) - weight, round(y1) - weight
-        if is_oriented(rows):
-            outline = rows[index, CORNERS].reshape(4, 2).round().astype(np.int32)
+        if corners is not None:
+            outline = corners[index].reshape(4, 2).round().astype(np.int32)
             cv2.polylines(canvas, [outline], True, colour, weight, cv2.LINE_AA)
             corner = tuple(outline[outline[:, 1].argmin()].tolist())
         else:
@@ -46,16 +63,6 @@ def draw(
         key = canvas[line * len(letters) :][: len(letters), : letters.shape[1]]
         key[:] = letters[: key.shape[0], : key.shape[1], None] / 255 * _colour(class_id)
     return canvas
-
-
-def draw_record(image: Image, record: FrameRecord, trails: Sequence[Ints] = ()) -> Image:
-    """A copy of the image with its boxes, or tinted by its mask."""
-    class_names = record.class_names
-    if record.mask is None:
-        rows = record.boxes if record.corners is None else np.hstack([record.boxes, record.corners])
-        return draw(image, rows, class_names, record.track_id, trails)
-    colours = np.array([_colour(class_id) for class_id in range(len(class_names))], np.uint8)
-    return np.asarray(cv2.addWeighted(image, 0.5, colours[record.mask], 0.5, 0), np.uint8)
 
 
 def side_by_side(image: Image, panels: Mapping[str, FrameRecord], middle: Sequence[int]) -> Image:

@@ -43,16 +43,12 @@ class DecodedPictures:
         self._pool.close()
 
 
-def to_pixels(frame: av.VideoFrame) -> NDArray[Any]:
-    return upright(frame, _form(frame))
+def to_pixels(frame: av.VideoFrame, **scaling: Any) -> NDArray[Any]:
+    return upright(frame, "gray16le" if frame.format.name.startswith("gray1") else "bgr24", **scaling)
 
 
 def thumbnail(frame: av.VideoFrame) -> NDArray[Any]:
-    return upright(frame, _form(frame), width=_THUMBNAIL_PX, height=_THUMBNAIL_PX, interpolation="AREA")
-
-
-def _form(frame: av.VideoFrame) -> str:
-    return "gray16le" if frame.format.name.startswith("gray1") else "bgr24"
+    return to_pixels(frame, width=_THUMBNAIL_PX, height=_THUMBNAIL_PX, interpolation="AREA")
 
 
 def upright(frame: av.VideoFrame, form: str = "bgr24", **scaling: Any) -> NDArray[Any]:

@@ -21,10 +21,9 @@ from skytile_edge.sources import pipelines
 from skytile_edge.sources.captures import connect_camera, connect_pipeline, parse_camera
 from skytile_edge.sources.clocks import TICK_S, ArrivalClock, StreamClock
 from skytile_edge.sources.connection import TIMEOUT_S, Connection, Images, Received
-from skytile_edge.sources.containers import open_container
 from skytile_edge.sources.decoded import DecodedPictures
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
-from skytile_edge.sources.video import DEFAULT_FPS, decode, main_stream, stamp_of
+from skytile_edge.sources.video import DEFAULT_FPS, decode, main_stream, open_container, stamp_of
 from skytile_edge.tiling.pixels import stretched
 from skytile_edge.tiling.stretch import Stretch
 
@@ -171,6 +170,6 @@ def _length_s(container: InputContainer, stream: VideoStream) -> float | None:
 
 def _receive(container: InputContainer, stream: VideoStream) -> Images:
     with container, closing(DecodedPictures(stream)) as pixels_of:
-        for picture in decode(container):
+        for picture in decode(container, stream):
             if picture is not None:  # a packet that does not decode is normal on a radio link
                 yield Received(pixels_of(picture), stamp_of(picture, stream), picture.is_corrupt)

@@ -1,9 +1,10 @@
 """What every kind of source is opened as."""
 
 import threading
+import time
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.frame import Frame
@@ -54,10 +55,28 @@ class FrameSource:
                     return frame.size
         raise InputError(f"No frame could be read from {self.name}.")
 
+    def in_real_time(self) -> "FrameSource":
+        """Played at its frames' own times, so that a slow detector drops frames as it would live."""
+        if self.is_stills:
+            raise InputError(
+                f"--realtime needs a video or a recording, and {self.name} has still images, with no times."
+            )
+        return self if self.is_live else replace(self, frames=self._paced(), is_live=True)
+
     def close(self) -> None:
         """Call it on the thread that reads `frames`."""
         self.frames.close()
         self.release()
+
+    def _paced(self) -> Frames:
+        start = None
+        with closing(self.frames):
+            for frame in self.frames:
+                start = time.monotonic() - frame.t if start is None else start
+                if self.cancelled.wait(start + frame.t - time.monotonic()):
+                    return
+                frame.arrived = start + frame.t
+                yield frame
 
 
 def frame_name(stem: str, index: int) -> str:

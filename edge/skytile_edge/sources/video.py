@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -13,7 +14,6 @@ from skytile_edge.errors import DamagedSourceError, InputError
 from skytile_edge.frame import Frame
 from skytile_edge.sizes import Range
 from skytile_edge.sources.clocks import Timeline
-from skytile_edge.sources.containers import open_container
 from skytile_edge.sources.decoded import DecodedPictures, thumbnail
 from skytile_edge.sources.signature import signature
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
@@ -23,6 +23,17 @@ from skytile_edge.tiling.stretch import Stretch
 
 DEFAULT_FPS = 30.0  # raw H.264 has no clock, and a Tello sends 30 frames a second
 _RAW_FORMATS = ("h264", "hevc")
+# Before 19, PyAV refuses a file with a tag that is not UTF-8, unless it is told otherwise.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+
+
+def open_container(
+    source: Path | str, options: dict[str, str] | None = None, timeout_s: float | None = None
+) -> InputContainer:
+    """A `Path` is a file, and a `str` is a stream's address. Raises `av.FFmpegError`."""
+    # The prefix keeps a colon in a file's name from being read as a protocol.
+    address = f"file:{source.absolute()}" if isinstance(source, Path) else source
+    return av.open(address, "r", options=options, timeout=timeout_s, **_ANY_TAGS)
 
 
 def open_video_stream(path: Path) -> tuple[InputContainer, VideoStream]:
@@ -69,10 +80,8 @@ def main_stream(container: InputContainer) -> VideoStream | None:
     return next(moving, None)
 
 
-def decode(container: InputContainer) -> Iterator[av.VideoFrame | None]:
+def decode(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame | None]:
     """Each picture in order, and None for each packet that does not decode or cannot be read."""
-    stream = main_stream(container)
-    assert stream
     # The cores are the detector's, and a threaded decoder does not flag damage.
     stream.codec_context.thread_count = 1
     try:
@@ -101,7 +110,7 @@ def _read_all(
     with container, closing(pixels_of := DecodedPictures(stream)):
         is_guessed = container.format.name in _RAW_FORMATS and not stream.codec_context.framerate
         is_cut = path.is_file() and is_cut_short(path, container.format.name)
-        for picture in decode(container):
+        for picture in decode(container, stream):
             t += 1 / fps
             if picture is not None and (stamp := stamp_of(picture, stream)) is not None:
                 stamp = timeline(stamp, picture.key_frame)

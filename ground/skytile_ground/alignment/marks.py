@@ -1,6 +1,5 @@
 """Points on the map, each as one view saw it. A view is a photo, or a moment of video: one error of pose."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from skytile_edge.boxes import Floats, Ints
+from skytile_edge.parallel_arrays import ParallelArrays
 from skytile_ground.geometry import errors
 from skytile_ground.geometry.casting import Hits
 from skytile_ground.geometry.earth import Plane
@@ -17,7 +17,7 @@ _BASELINE = 6.0
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
+class Marks(ParallelArrays):
     view: Ints
     xy: Floats
     slope: Floats
@@ -35,16 +35,6 @@ class Marks:
         noise_m = np.hypot(box_m, _MISFIT * hits.drop_m * (1 + (hits.slope**2).sum(axis=1)))
         xy = plane.to_xy(hits.lat, hits.lon)
         return cls(view, xy, hits.slope, hits.effects, hits.drop_m, hits.relief_m, hits.doubt_m, noise_m)
-
-    @classmethod
-    def joined(cls, parts: Sequence["Marks"]) -> "Marks":
-        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
-
-    def __len__(self) -> int:
-        return len(self.view)
-
-    def __getitem__(self, which: Any) -> "Marks":
-        return Marks(*(getattr(self, each.name)[which] for each in fields(self)))
 
     @property
     def variance(self) -> Floats:

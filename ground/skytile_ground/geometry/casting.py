@@ -1,11 +1,12 @@
 """Casts pixels onto the ground, and says how each error of the pose would move them."""
 
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
+from skytile_edge.parallel_arrays import ParallelArrays
 from skytile_ground.geometry import errors
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.earth import metres_per_degree, wrapped
@@ -19,7 +20,7 @@ _MAX_SLOPE = 1 / np.tan(np.radians(LEAST_DIP_DEG))
 
 
 @dataclass(frozen=True, eq=False)
-class Hits:
+class Hits(ParallelArrays):
     """Where rays meet the ground. All is NaN for one that does not, or that is too near the horizon."""
 
     lat: Floats
@@ -36,9 +37,6 @@ class Hits:
     """And that ground, from where it was taken to be."""
     pixel_m: Floats
     """The side of a square as large as the ground under one pixel."""
-
-    def __getitem__(self, which: Any) -> "Hits":
-        return Hits(*(getattr(self, each.name)[which] for each in fields(self)))
 
     @property
     def radius_m(self) -> Floats:

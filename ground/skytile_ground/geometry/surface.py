@@ -1,13 +1,13 @@
 """The ground as overlapping frames show it: a smooth surface through measured heights, and its error."""
 
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import expit
 
 from skytile_edge.boxes import Floats, Ints
+from skytile_edge.parallel_arrays import ParallelArrays
 from skytile_ground.geometry.earth import Plane
 
 # Metres of height, and the distance over which it changes so much.
@@ -19,22 +19,12 @@ _ROW = 1 << 31
 
 
 @dataclass(frozen=True, eq=False)
-class Heights:
+class Heights(ParallelArrays):
     """Points of the ground. `z_m` is on the scale of the cameras' own heights."""
 
     xy: Floats
     z_m: Floats
     variance: Floats
-
-    @classmethod
-    def joined(cls, parts: "list[Heights]") -> "Heights":
-        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
-
-    def __len__(self) -> int:
-        return len(self.z_m)
-
-    def __getitem__(self, which: Any) -> "Heights":
-        return Heights(self.xy[which], self.z_m[which], self.variance[which])
 
     def in_cells(self, cell_m: float) -> "Heights":
         """One for each square: the weighted median, since some are of false matches."""

@@ -129,15 +129,12 @@ class Terrain:
             return None
         with np.errstate(over="ignore"):
             heights = read.astype(np.float32).filled(np.nan) * file.scales[0] + file.offsets[0]
-        heights *= _unit_m(file)
+        if any(word in (file.units[0] or "").lower() for word in ("ft", "foot", "feet")):
+            heights *= _FOOT_M
         heights[~((heights > _LOWEST_M) & (heights < _HIGHEST_M))] = np.nan
         if np.isnan(heights).all():
             return None
         return _Grid(heights, float(np.nanmin(heights)), float(np.nanmax(heights)))
-
-
-def _unit_m(file: Any) -> float:
-    return _FOOT_M if any(word in (file.units[0] or "").lower() for word in ("ft", "foot", "feet")) else 1.0
 
 
 def _march(patch: _Patch, start: Floats, altitude_m: Floats, slope: Floats) -> tuple[Floats, Floats]:

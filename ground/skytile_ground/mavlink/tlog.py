@@ -39,7 +39,9 @@ class TelemetryLog:
             if message.get_msgId() == state.GLOBAL_POSITION_INT:
                 latest = t
             start = t if start is None else start
-        self.times, self.to_utc_s = self._state.times, self._state.clock.to_utc_s
+        self.times = self._state.times
+        self.to_utc_s = self._state.clock.to_utc_s
+        """From its own dates to those of the aircraft's GPS, if it holds both."""
         if start is None or not self.times:
             raise InputError(f"{path} holds no position: it has no GLOBAL_POSITION_INT with a GPS fix.")
         self.span = start, self.times[-1]

@@ -15,7 +15,7 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.text import read_text
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
-from skytile_edge.sources.containers import open_container
+from skytile_edge.sources.video import open_container
 from skytile_ground.geometry.earth import compass, wrapped
 from skytile_ground.geometry.errors import GPS_M
 from skytile_ground.pose.lenses import focal_px, is_prime, pinhole

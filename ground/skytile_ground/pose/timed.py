@@ -7,21 +7,21 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
 from skytile_edge.boxes import Floats
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
-from skytile_edge.sizes import Size
 from skytile_ground.geometry.cameras import is_aimed
 from skytile_ground.geometry.earth import wrapped
 from skytile_ground.geometry.errors import GPS_M
+from skytile_ground.mavlink.tlog import TelemetryLog
 from skytile_ground.pose.corrections import Corrections
 from skytile_ground.pose.footage import Footage, apart_m, tolerance_m, unix_time
 from skytile_ground.pose.gps_offset import offsets_by_gps
 from skytile_ground.pose.motion_offset import MotionMatch
+from skytile_ground.pose.table import TimedTable
 from skytile_ground.pose.track import Offset, Track
 from skytile_ground.pose.video_motion import VideoMotion
 from skytile_ground.pose_options import PoseOptions
@@ -32,17 +32,7 @@ UNIX_FROM_S = 1e8
 _DATE_ERROR_S, _DATE_REACH_S, _ZONES_S = 1.0, 3.0, 1800 * np.arange(-28, 29)
 _WITHIN_A_SECOND = sorted(np.linspace(-1, 1, 41).tolist(), key=abs)
 _SLIDE_M_S, _NOTABLE_M, _HEADING_DEG = 1.0, 3.0, 2.0
-
-
-class FlightLog(Protocol):
-    span: tuple[float, float]
-    times: list[float]
-    """Of its positions."""
-    to_utc_s: float | None
-    """From its own dates to those of the aircraft's GPS, if it holds both."""
-    warnings: list[str]
-
-    def pose_at(self, t: float, size: Size | None = None) -> Pose | None: ...
+FlightLog = TelemetryLog | TimedTable
 
 
 class TimedPoses(PoseSource):

@@ -1,0 +1,20 @@
+"""The base of a dataclass whose fields are arrays of one length. An optional field may be None."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+_Self = TypeVar("_Self", bound="ParallelArrays")
+
+
+class ParallelArrays:
+    @classmethod
+    def joined(cls: type[_Self], parts: Sequence[_Self]) -> _Self:
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])))
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def __getitem__(self: _Self, which: Any) -> _Self:
+        return type(self)(*(None if column is None else column[which] for column in vars(self).values()))
