@@ -19,7 +19,7 @@ from skytile_edge.percentiles import spread
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.sources import sample_frames
 from skytile_export.samples import read_sample
-from skytile_export.verify.trial import predict
+from skytile_export.verify.trial import as_predictions
 from skytile_scoring.labels import read_labels
 
 _FRAME, _IMGSZ = (960, 720), 1280
@@ -49,7 +49,8 @@ def recall(entrants: Sequence[Contender], images: str, labels: Path) -> None:
     detectors = {e.detect.settings.variant: e.detect for e in entrants if isinstance(e.detect, Detector)}
     table.header(f"Variant, on {len(sample.frames)} images", *RECALL_TITLES)
     for variant, detector in detectors.items():
-        table.row(variant, *recall_cells(predict(detector, sample), label_set))
+        rows = [detector(image).rows_with_corners for image in sample.images]
+        table.row(variant, *recall_cells(as_predictions(detector, sample, rows), label_set))
 
 
 def main() -> None:

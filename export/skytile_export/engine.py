@@ -7,7 +7,6 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -30,24 +29,16 @@ from skytile_export.verify.reference import check_against_reference
 _WORKSPACE_SHARE, _MAX_WORKSPACE = 0.25, 4 << 30  # a Jetson's GPU shares its memory with everything else
 
 
-@dataclass(frozen=True)
-class BuiltEngine:
-    folder: Path
-    agreement: float | None
-    """With the bundle's reference outputs; None for an engine that was in the cache already."""
-
-
 def ensure_engine(
     config: BackendConfig, force: bool, report: Report, has_reference: bool = True
-) -> BuiltEngine:
-    """For one graph of one variant."""
+) -> float | None:
+    """For one graph of one variant. Returns its agreement with the reference; None if it was cached."""
     trt = tensorrt()
     with closing(Gpu()) as gpu:
-        entry = CacheEntry.of(gpu, config)
         if not force:
             with suppress(NoEngineError):
                 TensorRt(config).close()
-                return BuiltEngine(entry.folder, None)
+                return None
         report("Compiling the kernels")
         cubin = compile_kernels(gpu.capability)
         workspace = min(_MAX_WORKSPACE, int(gpu.total_bytes * _WORKSPACE_SHARE))
@@ -56,8 +47,8 @@ def ensure_engine(
         report("Checking the engine")
         with closing(TensorRt(config, (plan, cubin))) as backend:
             agreement = check_against_reference(backend) if has_reference else None
-    entry.write(plan, cubin)
-    return BuiltEngine(entry.folder, agreement)
+        CacheEntry(gpu, config).write(plan, cubin)
+    return agreement
 
 
 def build_plan(

@@ -1,26 +1,29 @@
 """Builds the engines of a precision's variants, and times them on this GPU so that the fastest runs."""
 
+import json
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 import cv2
 import numpy as np
 
 from skytile_edge.backends.base import BackendConfig
-from skytile_edge.backends.engine_cache import read_race, write_race
+from skytile_edge.backends.engine_cache import CacheEntry, race_file, read_race
 from skytile_edge.backends.tensor_rt import TensorRt
 from skytile_edge.boxes import Image
 from skytile_edge.detectors.detector import Detector
 from skytile_edge.detectors.tiled import check_batch
 from skytile_edge.errors import LOG, CheckFailedError, GpuError, InputError
 from skytile_edge.formats.bundle import Bundle
+from skytile_edge.formats.files import write_atomic
 from skytile_edge.gpu.context import Gpu
 from skytile_edge.tiling.pixels import PAD_LEVEL
 from skytile_export.draft import Report
-from skytile_export.engine import BuiltEngine, ensure_engine
+from skytile_export.engine import ensure_engine
 from skytile_export.verify.reference import reference_tiles
 
 _ROUNDS, _WARM_UP_FRAMES, _TIMED_FRAMES = 2, 4, 5
@@ -29,8 +32,10 @@ _ROUNDS, _WARM_UP_FRAMES, _TIMED_FRAMES = 2, 4, 5
 @dataclass(frozen=True)
 class Race:
     winner: str
-    engine: BuiltEngine
-    """Its tile's, with the worst agreement of its graphs."""
+    folder: Path
+    """Of its tile's engine."""
+    agreement: float | None
+    """The worst of its graphs', with the bundle's reference outputs. None where none had to be built."""
     ms: dict[str, float]
     """Each variant's time for a frame. Empty where there was only one."""
 
@@ -64,8 +69,9 @@ def ensure_engines(
 ) -> Race:
     """One that does not build, or computes wrongly, drops out. If all do, the first's error is raised."""
     with closing(Gpu()) as gpu:
-        took = {} if force or len(variants) == 1 else read_race(gpu, bundle, variants, batch)
-        built, errors = dict[str, BuiltEngine](), dict[str, Exception]()
+        times_file = race_file(gpu, bundle, variants, batch)
+        took = {} if force or len(variants) == 1 else read_race(times_file, variants)
+        built, errors = dict[str, float | None](), dict[str, Exception]()
         for name in [min(took, key=took.__getitem__)] if took else variants:
             try:
                 built[name] = _ensure_graphs(BackendConfig(bundle, name, batch), force, report)
@@ -78,21 +84,21 @@ def ensure_engines(
         if len(variants) > 1 and not took:
             report(f"Timing {', '.join(built)}")
             took = _time(bundle, list(built), batch)
-            write_race(gpu, bundle, variants, batch, took)
-    winner = min(took, key=took.__getitem__, default=variants[0])
-    return Race(winner, built[winner], took)
+            write_atomic(times_file, json.dumps(took, indent=2).encode())
+        winner = min(took, key=took.__getitem__, default=variants[0])
+        entry = CacheEntry(gpu, BackendConfig(bundle, winner, batch))
+    return Race(winner, entry.folder, built[winner], took)
 
 
-def _ensure_graphs(config: BackendConfig, force: bool, report: Report) -> BuiltEngine:
+def _ensure_graphs(config: BackendConfig, force: bool, report: Report) -> float | None:
     def tell(role: str, text: str) -> None:
         report(f"{config.variant}, {role}: {text}")
 
-    engines = [
+    agreements = [
         ensure_engine(replace(config, role=role), force, partial(tell, role))
         for role in config.bundle.manifest.variants[config.variant].graphs
     ]
-    agreements = [each.agreement for each in engines if each.agreement is not None]
-    return BuiltEngine(engines[0].folder, min(agreements, default=None))
+    return min((each for each in agreements if each is not None), default=None)
 
 
 def _time(bundle: Bundle, variants: list[str], batch: int | None) -> dict[str, float]:

@@ -18,10 +18,10 @@ def build_engines(
         if race.ms:
             times = ", ".join(f"{ms:.2f} ms as {name}" for name, ms in race.ms.items())
             say(f"On this GPU, a frame takes {times}")
-        if (agreement := race.engine.agreement) is None:
-            say(f"The {race.winner} engine is up to date: {race.engine.folder}")
+        if race.agreement is None:
+            say(f"The {race.winner} engine is up to date: {race.folder}")
         else:
-            say(f"Built the {race.winner} engine; {agreement:.1%} of its outputs agree: {race.engine.folder}")
+            say(f"Built the {race.winner} engine; {race.agreement:.1%} of its outputs agree: {race.folder}")
 
 
 def build_engines_if_possible(bundle: Bundle, precisions: str | None, batch: int | None) -> None:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from benchmarks.recipe import recipe_tiles
 from skytile_edge.errors import InputError
 from skytile_edge.sizes import parse_grid
-from skytile_edge.tiling.pixels import PAD_LEVEL, to_frame, write_tile
+from skytile_edge.tiling.pixels import PAD_LEVEL, to_frame, write_slot
 from skytile_edge.tiling.plan import Window, grid_windows, input_for, place, plan_tiles, spans
 
 
@@ -82,13 +82,13 @@ def test_an_impossible_grid_is_quoted(text):
 def test_a_tile_is_centred_with_the_odd_pixel_below():
     frame = np.full((20, 40, 3), 7, np.uint8)
     window, out = Window(0, 0, 32, 13), np.zeros((32, 32, 3), np.uint8)
-    write_tile(frame, window, place(window.size, (32, 32), "letterbox"), out)
+    write_slot(frame, [(window, place(window.size, (32, 32), "letterbox"))], out)
     assert out[:, 0, 0].tolist() == [PAD_LEVEL] * 9 + [7] * 13 + [PAD_LEVEL] * 10
 
 
 def test_a_tile_is_written_between_side_margins():
     window, out = Window(0, 0, 8, 16), np.zeros((32, 32, 3), np.uint8)
-    write_tile(np.full((20, 40, 3), 7, np.uint8), window, place(window.size, (32, 32), "letterbox"), out)
+    write_slot(np.full((20, 40, 3), 7, np.uint8), [(window, place(window.size, (32, 32), "letterbox"))], out)
     assert out[0, :, 0].tolist() == [PAD_LEVEL] * 8 + [7] * 16 + [PAD_LEVEL] * 8
 
 

@@ -54,7 +54,7 @@ def test_a_resized_bundle_equals_the_model_exported_at_that_size(tmp_path, form,
 
 
 def test_patches_at_every_edge_and_corner_are_exact(tmp_path, monkeypatch):
-    monkeypatch.setattr("skytile_export.graphs.heads._GATHER_OVERHEAD", 0)
+    monkeypatch.setattr("skytile_export.graphs.sparse._GATHER_OVERHEAD", 0)
     model = toy_yolo(tmp_path / "a.onnx", size=(128, 96))
     bundle = skytile.export(model, tmp_path / "b", candidates=16 * 12 - 1)
     assert_exact(bundle, model)

@@ -14,8 +14,10 @@ from skytile_edge.formats.manifest import CLASS_MASK, TILES, Role
 from skytile_edge.picture import Picture
 from skytile_edge.sizes import Size
 from skytile_edge.tiling.pixels import write_slot
-from skytile_edge.tiling.plan import Slots
+from skytile_edge.tiling.plan import Slots, plan_scout
 from skytile_edge.tiling.selection import Selection, select
+
+_MAX_GPU_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,18 @@ class BackendConfig:
 
     @property
     def input_size(self) -> Size:
-        return self.bundle.manifest.size_for(self.role)
+        manifest = self.bundle.manifest
+        if manifest.zoom and self.role in ("scout", "sheet"):
+            return manifest.zoom.size_for(self.role)
+        return manifest.input_size
 
     @property
     def gpu_batch(self) -> int:
-        return self.bundle.gpu_batch(self.batch, self.role)
+        """A GPU takes the tiles of the bundle's own plan as one batch, and as many sheets."""
+        manifest, plan = self.bundle.manifest, self.bundle.manifest.plan
+        if self.role == "scout" and manifest.zoom:
+            plan = plan_scout(plan, manifest.zoom.scale, manifest.zoom.scout_size, manifest.resize)
+        return manifest.batch or self.batch or min(len(plan.windows), _MAX_GPU_BATCH)
 
     def model(self) -> bytes:
         return self.bundle.model(self.variant, self.role)

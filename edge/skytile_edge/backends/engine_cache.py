@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -32,22 +31,15 @@ def timing_cache_file(gpu: Gpu) -> Path:
     return cache_folder() / "engines" / f"{_digest(describe_platform(gpu))}.timing"
 
 
-@dataclass(frozen=True)
 class CacheEntry:
-    key: dict[str, str]
-
-    @classmethod
-    def of(cls, gpu: Gpu, config: BackendConfig) -> "CacheEntry":
-        options = {
+    def __init__(self, gpu: Gpu, config: BackendConfig) -> None:
+        self.key = {
             "model": config.bundle.manifest.graph(config.variant, config.role).sha256,
             "batch": str(config.gpu_batch),
             "kernels": sha256(kernels.SOURCE.read_bytes() + repr(kernels.DEFINES).encode())[:12],
+            **describe_platform(gpu),
         }
-        return cls(options | describe_platform(gpu))
-
-    @property
-    def folder(self) -> Path:
-        return cache_folder() / "engines" / _digest(self.key)
+        self.folder = cache_folder() / "engines" / _digest(self.key)
 
     def read(self) -> tuple[bytes, bytes]:
         """The engine and the kernels. Raises NoEngineError, with the reason, if they must be built."""
@@ -81,23 +73,17 @@ class CacheEntry:
         return "This device has no engine for this bundle yet."
 
 
-def read_race(gpu: Gpu, bundle: Bundle, variants: Sequence[str], batch: int | None) -> dict[str, float]:
+def read_race(file: Path, variants: Sequence[str]) -> dict[str, float]:
     """The time in ms that each of these variants took on this device. Empty if they have not been timed."""
     try:
-        took = json.loads(_race_file(gpu, bundle, variants, batch).read_bytes())
+        took = json.loads(file.read_bytes())
         return {name: float(took[name]) for name in variants if name in took}
     except (OSError, ValueError, TypeError):
         return {}
 
 
-def write_race(
-    gpu: Gpu, bundle: Bundle, variants: Sequence[str], batch: int | None, took: dict[str, float]
-) -> None:
-    write_atomic(_race_file(gpu, bundle, variants, batch), json.dumps(took, indent=2).encode())
-
-
-def _race_file(gpu: Gpu, bundle: Bundle, variants: Sequence[str], batch: int | None) -> Path:
-    key = {name: _digest(CacheEntry.of(gpu, BackendConfig(bundle, name, batch)).key) for name in variants}
+def race_file(gpu: Gpu, bundle: Bundle, variants: Sequence[str], batch: int | None) -> Path:
+    key = {name: CacheEntry(gpu, BackendConfig(bundle, name, batch)).folder.name for name in variants}
     return cache_folder() / "engines" / f"{_digest(key)}.json"
 
 

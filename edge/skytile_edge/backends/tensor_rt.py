@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from skytile_edge.backends.base import Backend, BackendConfig, Request, TileOutputs
-from skytile_edge.backends.engine_cache import CacheEntry, describe_platform, read_race
+from skytile_edge.backends.engine_cache import CacheEntry, describe_platform, race_file, read_race
 from skytile_edge.backends.stopwatch import Stopwatch
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.errors import GpuError, NoEngineError
@@ -56,9 +56,9 @@ class TensorRt(Backend):
         if len(variants) == 1:
             return variants[0]
         with closing(Gpu()) as gpu:
-            if took := read_race(gpu, bundle, variants, batch):
+            if took := read_race(race_file(gpu, bundle, variants, batch), variants):
                 return min(took, key=took.__getitem__)
-            entry = CacheEntry.of(gpu, BackendConfig(bundle, variants[0], batch))
+            entry = CacheEntry(gpu, BackendConfig(bundle, variants[0], batch))
         missing = NoEngineError(entry.why_missing())
         missing.variants = variants
         raise missing
@@ -80,7 +80,7 @@ class TensorRt(Backend):
         try:
             self.device = describe_platform(self._gpu)
             with self._gpu.current():
-                self._load(*(built or CacheEntry.of(self._gpu, config).read()), beside)
+                self._load(*(built or CacheEntry(self._gpu, config).read()), beside)
         except BaseException as error:
             if isinstance(error, NoEngineError):
                 error.variants = [config.variant]

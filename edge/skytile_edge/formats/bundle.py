@@ -10,13 +10,11 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.manifest import EXACT, FORMAT, Manifest, Role
 from skytile_edge.formats.output import Output
-from skytile_edge.tiling.plan import plan_scout
 
 MANIFEST = "bundle.json"
 MODEL = "model.onnx"
 REFERENCE = "reference.npz"
 TUNING, TUNING_PLOT = "tuning.json", "tuning.png"
-_MAX_GPU_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -64,13 +62,6 @@ class Bundle:
             if each.zoom or not usable[0][1].zoom:  # or it would not give the same boxes
                 by_head.setdefault(each.screened or each.head or self.manifest.head, name)
         return list(by_head.values())
-
-    def gpu_batch(self, asked: int | None, role: Role = "tile") -> int:
-        """A GPU takes the tiles of the bundle's own plan as one batch, and as many sheets."""
-        manifest, plan = self.manifest, self.manifest.plan
-        if role == "scout" and manifest.zoom:
-            plan = plan_scout(plan, manifest.zoom.scale, manifest.zoom.scout_size, manifest.resize)
-        return manifest.batch or asked or min(len(plan.windows), _MAX_GPU_BATCH)
 
     def model(self, name: str = EXACT, role: Role = "tile") -> bytes:
         """A variant's ONNX file, checked against its hash."""

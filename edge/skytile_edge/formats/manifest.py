@@ -219,11 +219,6 @@ class Manifest(_Record):
     def row_width(self) -> int:
         return ORIENTED_ROW if self.oriented else ROW
 
-    def size_for(self, role: Role) -> Size:
-        if self.zoom is None or role in ("tile", "unlimited"):
-            return self.input_size
-        return self.zoom.size_for(role)
-
     def graph(self, variant: str, role: Role) -> GraphFile:
         if role == "unlimited" and self.unlimited:
             return self.unlimited

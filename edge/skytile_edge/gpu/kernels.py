@@ -7,7 +7,6 @@ import numpy as np
 
 from skytile_edge.gpu.context import Buffer, Gpu
 from skytile_edge.gpu.lane import Lane
-from skytile_edge.polygons import ROW
 from skytile_edge.sizes import Size
 from skytile_edge.tiling.selection import Selection
 
@@ -25,14 +24,7 @@ class Kernels:
     """Call every method with the GPU's context current. They only queue work on `stream`."""
 
     def __init__(
-        self,
-        gpu: Gpu,
-        cubin: bytes,
-        stream: Any,
-        input_size: Size,
-        per_slot: int,
-        batch: int,
-        row_width: int = ROW,
+        self, gpu: Gpu, cubin: bytes, stream: Any, input_size: Size, per_slot: int, batch: int, row_width: int
     ) -> None:
         self._row_width = row_width
         self._stream, self._size, self._per_slot = stream, input_size, per_slot

@@ -8,7 +8,6 @@ import numpy as np
 from skytile_edge.boxes import Floats
 from skytile_edge.gpu.context import Buffer, Gpu
 from skytile_edge.gpu.uploads import DESCRIPTION_INTS, Uploaded
-from skytile_edge.polygons import ROW
 from skytile_edge.tiling.plan import Slots
 
 _JOB_INTS, _SUMMARY_FLOATS = 8, 2
@@ -18,7 +17,7 @@ _SPARE_JOBS = 32  # a slot, so that the table of sheets need not grow with each 
 class Lane:
     """Call every method with the GPU's context current. The properties are addresses on the device."""
 
-    def __init__(self, gpu: Gpu, max_boxes: int, row_width: int = ROW) -> None:
+    def __init__(self, gpu: Gpu, max_boxes: int, row_width: int) -> None:
         """`max_boxes` is for one slot."""
         self._gpu, self._max_boxes = gpu, max_boxes
         self._box_floats = row_width + 1  # and its job

@@ -61,31 +61,21 @@ def check_frame_size(width: int, height: int) -> None:
         )
 
 
-def write_tile(frame: Image, window: Window, place: Placement, out: Image) -> None:
-    """Crop, resize and pad straight into `out`, one tile of the input buffer."""
-    right, bottom = place.left + place.width, place.top + place.height
-    for margin in (out[: place.top], out[bottom:], out[:, : place.left], out[:, right:]):
-        margin.fill(PAD_LEVEL)
-    _resize(frame, window, place, out)
-
-
 def write_slot(frame: Image, jobs: Sequence[Job], out: Image) -> None:
-    """One input of the network: a tile, or a sheet of patches."""
+    """Crop, resize and pad straight into `out`, one input of the network: a tile, or a sheet of patches."""
     if len(jobs) == 1:
-        write_tile(frame, *jobs[0], out)
-        return
-    out.fill(PAD_LEVEL)
+        left, top, width, height, *_ = jobs[0][1]
+        for margin in (out[:top], out[top + height :], out[:, :left], out[:, left + width :]):
+            margin.fill(PAD_LEVEL)
+    else:
+        out.fill(PAD_LEVEL)
     for window, place in jobs:
-        _resize(frame, window, place, out)
-
-
-def _resize(frame: Image, window: Window, place: Placement, out: Image) -> None:
-    cv2.resize(
-        frame[window.y1 : window.y2, window.x1 : window.x2],
-        (place.width, place.height),
-        dst=out[place.top : place.top + place.height, place.left : place.left + place.width],
-        interpolation=cv2.INTER_LINEAR,
-    )
+        cv2.resize(
+            frame[window.y1 : window.y2, window.x1 : window.x2],
+            (place.width, place.height),
+            dst=out[place.top : place.top + place.height, place.left : place.left + place.width],
+            interpolation=cv2.INTER_LINEAR,
+        )
 
 
 def slot_image(frame: Image, jobs: Sequence[Job], input_size: Size) -> Image:

@@ -123,11 +123,6 @@ def default_keep(input_pixels: int, level: int) -> int:
     return max(128, int(finest) // 64 * 64 >> level)
 
 
-def default_screened_keep(input_pixels: int, level: int) -> int:
-    """Each costs both branches, so a screened level keeps fewer."""
-    return max(64, default_keep(input_pixels, 0) >> (level + 1))
-
-
 def _best(graph: Graph, values: str, keep: int) -> tuple[str, str, str]:
     """The best `keep` values, their indices, and the best one that was left out."""
     best, where = graph.top_k(values, keep + 1)

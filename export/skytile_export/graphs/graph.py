@@ -20,6 +20,7 @@ END = 2**31 - 1
 """Of a slice that goes to the end."""
 OURS = "skytile/"
 """Starts the name of every node and tensor that a rewrite adds."""
+_STANDARD = "", "ai.onnx"
 _IR_VERSION = {17: 8, 18: 8, 19: 9, 20: 9}  # the oldest that holds each opset, for JetPack's onnxruntime
 
 
@@ -44,11 +45,11 @@ class Graph:
     """
 
     def __init__(self, model: onnx.ModelProto) -> None:
-        self.opset = _opset(model)
+        self.opset = max(entry.version for entry in model.opset_import if entry.domain in _STANDARD)
         if self.opset < MIN_OPSET:
             model, self.opset = onnx.version_converter.convert_version(model, MIN_OPSET), MIN_OPSET
         self._ir_version = _IR_VERSION.get(self.opset, model.ir_version)
-        self._other_opsets = [entry for entry in model.opset_import if entry.domain not in ("", "ai.onnx")]
+        self._other_opsets = [entry for entry in model.opset_import if entry.domain not in _STANDARD]
         self.constants: dict[str, Array] = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
         self.producers: dict[str, NodeProto] = {}
         names = (*self.constants, *(name for node in model.graph.node for name in (node.name, *node.output)))
@@ -68,15 +69,10 @@ class Graph:
         twin.constants, twin.producers = dict(self.constants), copy.deepcopy(self.producers)
         return twin
 
-    def constant(self, value: Any) -> str:
-        """Add a constant: float32 or int64."""
-        array = np.asarray(value)
-        return self.typed(array, np.float32 if array.dtype.kind == "f" else np.int64)
-
-    def typed(self, value: Any, dtype: type[np.generic]) -> str:
-        """Add a constant of any type."""
-        name = self._fresh("constant")
-        self.constants[name] = np.asarray(value).astype(dtype)
+    def constant(self, value: Any, dtype: type[np.generic] | None = None) -> str:
+        """Add a constant: by default float32 or int64."""
+        name, array = self._fresh("constant"), np.asarray(value)
+        self.constants[name] = array.astype(dtype or (np.float32 if array.dtype.kind == "f" else np.int64))
         return name
 
     def detach(self, tensor: str) -> str:
@@ -191,7 +187,3 @@ def _open_session(model: onnx.ModelProto) -> Any:
     options.enable_cpu_mem_arena = False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return runtime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-
-
-def _opset(model: onnx.ModelProto) -> int:
-    return max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))

@@ -1,10 +1,9 @@
 """Finds a YOLO head in a graph by its structure, and rebuilds its decoding for any input size."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from onnx import NodeProto
@@ -13,9 +12,8 @@ from skytile_edge.sizes import Size
 from skytile_export.graphs.candidates import Level, oriented_boxes, turned
 from skytile_export.graphs.graph import Array, Graph
 from skytile_export.graphs.layers import Layer, layer_making
-from skytile_export.graphs.sparse import Patches, by_cell, dense_cost, gather_cells, patch_cost
+from skytile_export.graphs.sparse import Patches, by_cell, gather_cells, patches_win
 
-_GATHER_OVERHEAD = 1.25  # patches must win by this much in multiply-adds to win in time
 _SCREEN_TAIL = 8
 
 Screen = Array
@@ -34,7 +32,7 @@ class HeadLevel(ABC):
     """The outputs of its last convolutions."""
 
     def cells(self, input_size: Size) -> int:
-        return cell_count(input_size, self.stride)
+        return math.prod(map_size(input_size, self.stride))
 
     def is_sparse(self, input_size: Size, keep: int) -> bool:
         return False
@@ -46,12 +44,6 @@ class HeadLevel(ABC):
 Head = Sequence[HeadLevel]
 
 
-class AngleBranch(NamedTuple):
-    layers: tuple[Layer, ...]
-    is_squashed: bool
-    """The angle is (sigmoid - 0.25) · π, and not the raw value."""
-
-
 @dataclass(frozen=True)
 class FreeLevel(HeadLevel):
     """One level of an anchor-free head (YOLOv5u, v8, 11, 26). Its maps: boxes, classes, any angles."""
@@ -59,8 +51,10 @@ class FreeLevel(HeadLevel):
     branch: tuple[Layer, ...]
     """The layers that serve the boxes alone."""
     class_branch: tuple[Layer, ...]
-    angle: AngleBranch | None = None
-    """A third branch, where the boxes are oriented."""
+    angle_branch: tuple[Layer, ...] | None
+    """Where the boxes are oriented."""
+    is_angle_squashed: bool
+    """The angle is (sigmoid - 0.25) · π, and not the raw value."""
 
     @property
     def class_map(self) -> str:
@@ -72,46 +66,42 @@ class FreeLevel(HeadLevel):
         return self.branch[0].source if self.branch[0].source == self.class_branch[0].source else ""
 
     def is_sparse(self, input_size: Size, keep: int) -> bool:
-        return _wins(self.branch, keep, self.cells(input_size))
+        return patches_win(self.branch, keep, self.cells(input_size))
 
     def is_worth_screening(self, input_size: Size, keep: int) -> bool:
-        return _wins(self.class_branch, keep, self.cells(input_size)) and self.is_sparse(input_size, keep)
+        cells = self.cells(input_size)
+        return patches_win(self.class_branch, keep, cells) and patches_win(self.branch, keep, cells)
 
     def build(self, graph: Graph, input_size: Size, keep: int) -> Level:
         cells = self.cells(input_size)
         scores = graph.op("Reshape", self.class_map, [0, self.classes, cells])
-        return Level(scores, True, cells, keep, partial(self._boxes_at, graph, input_size, keep))
+
+        def boxes_at(chosen: str | None) -> str:
+            patches = None
+            if chosen and self.is_sparse(input_size, keep):
+                patches = Patches(graph, map_size(input_size, self.stride), chosen)
+            return self._decode(graph, input_size, chosen, patches)
+
+        return Level(scores, True, cells, keep, boxes_at)
 
     def build_screened(self, graph: Graph, input_size: Size, keep: int, screen: Screen) -> Level:
         """The screen chooses the cells, and both branches run on their patches alone."""
-        size = input_size[0] // self.stride, input_size[1] // self.stride
         cells = graph.top_k(_guesses(graph, self.features, screen), keep)[1]
-        patches = Patches(graph, size, cells)
+        patches = Patches(graph, map_size(input_size, self.stride), cells)
         scores = graph.op("Transpose", patches.through(self.class_branch), perm=[0, 2, 1])
         # Cells beyond the screen are never scored. If its last choices still fire, some of those would too.
         tail = graph.slice(graph.reduce("ReduceMax", scores, 1), 1, keep - max(1, keep // _SCREEN_TAIL), keep)
-        boxes = self._decode(graph, input_size, cells, lambda _, branch: patches.through(branch))
+        boxes = self._decode(graph, input_size, cells, patches)
         return Level(scores, True, keep, keep, lambda _: boxes, stands_for_rest=tail)
 
-    def _boxes_at(self, graph: Graph, input_size: Size, keep: int, cells: str | None) -> str:
-        size = input_size[0] // self.stride, input_size[1] // self.stride
-        if cells is not None and self.is_sparse(input_size, keep):
-            patches = Patches(graph, size, cells)
-            return self._decode(graph, input_size, cells, lambda _, branch: patches.through(branch))
+    def _decode(self, graph: Graph, input_size: Size, cells: str | None, patches: Patches | None) -> str:
+        """With `patches`, the branches run on those alone. Otherwise the cells are read off whole maps."""
 
-        def from_map(name: str, branch: Sequence[Layer]) -> str:
-            return gather_cells(graph, by_cell(graph, name, size), cells)
+        def at_cells(name: str, branch: Sequence[Layer]) -> str:
+            if patches:
+                return patches.through(branch)
+            return gather_cells(graph, by_cell(graph, name, self.cells(input_size)), cells)
 
-        return self._decode(graph, input_size, cells, from_map)
-
-    def _decode(
-        self,
-        graph: Graph,
-        input_size: Size,
-        cells: str | None,
-        at_cells: Callable[[str, Sequence[Layer]], str],
-    ) -> str:
-        """`at_cells` gives B × K × C of a map, from its name or from the branch that makes it."""
         sides, bins = at_cells(self.maps[0], self.branch), len(self.branch[-1].weight) // 4
         if bins > 1:  # each side is a distribution over distances, and its mean is the distance
             shares = graph.op("Softmax", graph.op("Reshape", sides, [0, 0, 4, bins]), axis=-1)
@@ -120,10 +110,10 @@ class FreeLevel(HeadLevel):
             )
         centres = rows_at(graph, (grid_of(input_size, self.stride) + 0.5) * self.stride, cells)
         outward = graph.op("Mul", sides, np.array([-1.0, -1.0, 1.0, 1.0]) * self.stride)
-        if self.angle is None:
+        if self.angle_branch is None:
             return graph.op("Add", graph.op("Concat", centres, centres, axis=-1), outward)
-        angle = at_cells(self.maps[2], self.angle.layers)
-        if self.angle.is_squashed:
+        angle = at_cells(self.maps[2], self.angle_branch)
+        if self.is_angle_squashed:
             angle = graph.op("Mul", graph.op("Sub", graph.op("Sigmoid", angle), 0.25), np.pi)
         # The sides are measured along the box's own axes, so its centre's offset turns with it.
         near, far = graph.slice(outward, 2, 0, 2), graph.slice(outward, 2, 2, 4)
@@ -166,8 +156,10 @@ def free_levels(graph: Graph, output: str, maps: HeadMaps, has_more: bool) -> li
             return []
         (box_map, _), (class_map, classes) = others[:2]
         branches = _own_layers(graph, box_map, class_map), _own_layers(graph, class_map, box_map)
-        turning = AngleBranch(_own_layers(graph, angles[0], box_map), is_squashed) if angle else None
-        levels.append(FreeLevel(stride, classes, (box_map, class_map, *angles), *branches, turning))
+        turning = _own_layers(graph, angles[0], box_map) if angle else None
+        levels.append(
+            FreeLevel(stride, classes, (box_map, class_map, *angles), *branches, turning, is_squashed)
+        )
     return levels
 
 
@@ -207,10 +199,6 @@ def _guesses(graph: Graph, features: str, screen: Screen) -> str:
     return graph.op("Reshape", graph.reduce("ReduceSum", shifted, 1), [0, -1])
 
 
-def _wins(branch: Sequence[Layer], keep: int, cells: int) -> bool:
-    return keep * patch_cost(branch) * _GATHER_OVERHEAD < cells * dense_cost(branch)
-
-
 def _own_layers(graph: Graph, tensor: str, other_map: str) -> tuple[Layer, ...]:
     shared = {name for node in graph.needed([other_map]) for name in node.output}
     branch: list[Layer] = []
@@ -220,8 +208,8 @@ def _own_layers(graph: Graph, tensor: str, other_map: str) -> tuple[Layer, ...]:
     return tuple(branch)
 
 
-def cell_count(input_size: Size, stride: int) -> int:
-    return (input_size[0] // stride) * (input_size[1] // stride)
+def map_size(input_size: Size, stride: int) -> Size:
+    return input_size[0] // stride, input_size[1] // stride
 
 
 def grid_of(input_size: Size, stride: int) -> Array:

@@ -13,30 +13,26 @@ from skytile_edge.sizes import Size
 from skytile_export.graphs.graph import Array, Graph
 from skytile_export.graphs.layers import Layer
 
+_GATHER_OVERHEAD = 1.25  # patches must win by this much in multiply-adds to win in time
+
 
 def reach(branch: Sequence[Layer]) -> int:
     """How many cells to each side one output of the branch depends on."""
     return sum(layer.kernel // 2 for layer in branch)
 
 
-def dense_cost(branch: Sequence[Layer]) -> int:
-    """Multiply-adds for each cell of a whole map."""
-    return sum(layer.weight.size for layer in branch)
-
-
-def patch_cost(branch: Sequence[Layer]) -> int:
-    """Multiply-adds for one cell on its own."""
-    return sum(
+def patches_win(branch: Sequence[Layer], keep: int, cells: int) -> bool:
+    """Whether `keep` cells, each on its own, take fewer multiply-adds than a whole map of `cells`."""
+    patch_cost = sum(
         layer.weight.size * layer.groups * (2 * reach(branch[index + 1 :]) + 1) ** 2
         for index, layer in enumerate(branch)
     )
+    return keep * patch_cost * _GATHER_OVERHEAD < cells * sum(layer.weight.size for layer in branch)
 
 
-def by_cell(graph: Graph, feature_map: str, size: Size) -> str:
+def by_cell(graph: Graph, feature_map: str, cells: int) -> str:
     """B × C × H × W as B × cells × C."""
-    return graph.op(
-        "Reshape", graph.op("Transpose", feature_map, perm=[0, 2, 3, 1]), [0, size[0] * size[1], -1]
-    )
+    return graph.op("Reshape", graph.op("Transpose", feature_map, perm=[0, 2, 3, 1]), [0, cells, -1])
 
 
 def gather_cells(graph: Graph, values: str, cells: str | None) -> str:
@@ -76,31 +72,28 @@ class Patches:
         around = graph.op(
             "Min", graph.op("Max", graph.op("Add", self._centres, dy * width + dx), 0), width * height - 1
         )
-        return gather_cells(graph, by_cell(graph, source, self._size), around)
+        return gather_cells(graph, by_cell(graph, source, width * height), around)
 
     def _unfold(self, patches: str, radius: int, kernel: int) -> str:
         """For each output position of a convolution, all the values that it reads."""
         graph, inner = self._graph, radius - kernel // 2
-        patches = graph.op("Mul", patches, _inside(graph, self._row, self._column, self._size, radius))
+        patches = graph.op("Mul", patches, self._inside(radius))
         if inner:
             patches = graph.op("Gather", patches, _taps(radius, kernel), axis=2)
         return graph.op("Reshape", patches, [0, 0, (2 * inner + 1) ** 2, -1])
+
+    def _inside(self, radius: int) -> str:
+        """B × K × positions × 1: 1 where a position of the patch is on the map, else 0."""
+        graph, centres, on_map = self._graph, (self._row, self._column), []
+        for centre, offsets, length in zip(centres, _offsets(radius), self._size[::-1], strict=True):
+            padded = np.pad(np.ones(length), radius)[:, None]
+            on_map.append(graph.op("Gather", padded, graph.op("Add", centre, offsets + radius)))
+        return graph.op("Mul", *on_map)
 
 
 def _offsets(radius: int) -> tuple[Array, Array]:
     dy, dx = np.mgrid[-radius : radius + 1, -radius : radius + 1]
     return dy.ravel(), dx.ravel()
-
-
-def _inside(graph: Graph, row: str, column: str, size: Size, radius: int) -> str:
-    """B × K × positions × 1: 1 where a position of the patch is on the map, else 0."""
-    on_map = [
-        graph.op(
-            "Gather", np.pad(np.ones(length), radius)[:, None], graph.op("Add", centre, offsets + radius)
-        )
-        for centre, offsets, length in zip((row, column), _offsets(radius), size[::-1], strict=True)
-    ]
-    return graph.op("Mul", *on_map)
 
 
 def _taps(radius: int, kernel: int) -> Array:

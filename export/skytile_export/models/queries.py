@@ -39,7 +39,7 @@ def without_repeats(rows: Floats) -> Floats:
 def write_without_repeats(graph: Graph, xyxy: str, score: str, class_id: str, count: int) -> tuple[str, str]:
     """As `Adapter.to_chosen`, from B × `count` × 4, 1 and 1 that come best first."""
     sides = [graph.slice(xyxy, 2, side, side + 1) for side in range(4)]
-    is_repeat = graph.typed(np.tri(count, k=-1), np.bool_)
+    is_repeat = graph.constant(np.tri(count, k=-1), np.bool_)
     for side in sides:
         is_equal = graph.op("Equal", side, graph.op("Transpose", side, perm=[0, 2, 1]))
         is_repeat = graph.op("And", is_equal, is_repeat)

@@ -21,6 +21,10 @@ from skytile_export.options import ModelFacts
 
 _PROBE_PX = 640
 _MASK_PX = 64
+_KNOWN = (
+    f"skytile reads these as their makers export them: {'; '.join(family.title for family in FAMILIES)}; "
+    "and any segmenter's class scores. To add a family, see docs/models.md."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,14 +113,7 @@ def _unknown_layout(probe: Probe) -> str:
         told["classes"] = len(probe.stated_names)
     return (
         f"{file.name} has an unknown output layout: shape {shapes}, named {', '.join(file.outputs)}, from "
-        f"{file.takes}, with metadata {told or 'that says nothing of it'}. {_known_families()}"
-    )
-
-
-def _known_families() -> str:
-    return (
-        f"skytile reads these as their makers export them: {'; '.join(family.title for family in FAMILIES)}; "
-        "and any segmenter's class scores. To add a family, see docs/models.md."
+        f"{file.takes}, with metadata {told or 'that says nothing of it'}. {_KNOWN}"
     )
 
 
@@ -129,7 +126,7 @@ def _image_input(file: OnnxFile) -> str:
     if len(shape) != 4 or shape[1] not in (0, 1, 3) or not file.outputs:
         raise InputError(
             f"{file.name} takes {file.takes}, and gives {', '.join(file.outputs) or 'nothing'}. Expected one "
-            f"image input: batch × 1 or 3 × height × width. {_known_families()}"
+            f"image input: batch × 1 or 3 × height × width. {_KNOWN}"
         )
     graph = file.graph
     is_quantised = any(

@@ -41,7 +41,7 @@ def to_half(
     for node, inputs in nodes:
         for name in inputs:
             if name in graph.constants and name not in halves:
-                halves[name] = graph.typed(graph.constants[name].clip(-_LARGEST, _LARGEST), np.float16)
+                halves[name] = graph.constant(graph.constants[name].clip(-_LARGEST, _LARGEST), np.float16)
             elif name not in halves:
                 halves[name] = graph.op("Cast", name, to=TensorProto.FLOAT16)
         node.input[:] = [halves[name] if name in inputs else name for name in node.input]

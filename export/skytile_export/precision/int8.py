@@ -61,8 +61,9 @@ def to_int8(
         low = max(low, _SILU_FLOOR) if group[0] in placement.before_silu else low
         high = max(1e-6, *(ranges[name][1] for name in group))
         scale = max(high, -low) / 127 if scheme.symmetric else (high - low) / 255
-        zero = graph.typed(0, np.int8) if scheme.symmetric else graph.typed(round(-low / scale), np.uint8)
-        step = graph.typed(scale, np.float32)
+        level, dtype = (0, np.int8) if scheme.symmetric else (round(-low / scale), np.uint8)
+        zero = graph.constant(level, dtype)
+        step = graph.constant(scale, np.float32)
         for name in group:
             scales[name] = scale
             if name not in moved:
@@ -91,10 +92,9 @@ def _quantise_weights(graph: Graph, layer: NodeProto, max_level: int, input_scal
 
 
 def _dequantised(graph: Graph, values: Array, scale: Array, axis: int, dtype: type[np.integer]) -> str:
-    steps = graph.typed((values / scale.reshape(-1, *[1] * (values.ndim - 1 - axis))).round(), dtype)
-    return graph.op(
-        "DequantizeLinear", steps, graph.typed(scale, np.float32), graph.typed(0 * scale, dtype), axis=axis
-    )
+    levels = graph.constant((values / scale.reshape(-1, *[1] * (values.ndim - 1 - axis))).round(), dtype)
+    step, zero = graph.constant(scale, np.float32), graph.constant(0 * scale, dtype)
+    return graph.op("DequantizeLinear", levels, step, zero, axis=axis)
 
 
 class _Placement:

@@ -1,7 +1,7 @@
 """A bundle's exact graph and manifest, for a detector or a segmenter, before any variant is added."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from importlib.metadata import version
 from itertools import islice
@@ -13,7 +13,7 @@ import onnx
 from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import MODEL, class_ids, sha256
-from skytile_edge.formats.manifest import EXACT, Manifest, Origin, Tiling, Variant
+from skytile_edge.formats.manifest import EXACT, Manifest, Origin, Parity, Tiling, Variant
 from skytile_edge.sizes import MAX_INPUT_PX, Size, parse_frame, parse_grid
 from skytile_edge.tiling.pixels import tile_images
 from skytile_edge.tiling.plan import USUAL_GRID, Resize, grid_windows, input_for
@@ -116,18 +116,19 @@ def draft_detector(job: ExportJob) -> tuple[Draft, ExactGraph]:
     source = job.with_best_pixels(source, adapter.resize)
     inputs = partial(job.check_tiles, resize=adapter.resize)
     exact = exact_graph(source, size, parse_keep(job.options.candidates), inputs)
+    parity = Parity(frames=len(job.checked), real_frames=job.are_real, **asdict(exact.check))
     draft = job.draft(
         source,
         adapter.layout,
-        exact.graph.model,
-        {"backends": list(adapter.backends), "parity": exact.check.parity(len(job.checked), job.are_real)},
+        exact.model,
+        {"backends": list(adapter.backends), "parity": parity},
         default_classes=wanted,
         conf=source.conf,
         input_size=exact.assembler.size,
         batch=exact.assembler.batch,
         resize=adapter.resize,
-        head="sparse" if exact.graph.is_sparse else "dense",
-        candidates=exact.graph.candidates,
+        head="sparse" if exact.assembler.is_sparse else "dense",
+        candidates=exact.assembler.candidates,
         nms_free=adapter.nms_free,
         oriented=adapter.is_oriented or None,
         notes=[*source.notes, *exact.notes],

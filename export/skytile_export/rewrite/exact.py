@@ -13,7 +13,7 @@ from skytile_edge.sources.pattern import pattern_frame
 from skytile_export.graphs.heads import Screen
 from skytile_export.models.source import Source
 from skytile_export.rewrite import parity
-from skytile_export.rewrite.assemble import Assembler, BodyStyle, Rewritten, TopK
+from skytile_export.rewrite.assemble import Assembler, BodyStyle, TopK
 from skytile_export.rewrite.parity import rewritten_model, source_model
 from skytile_export.rewrite.resize import resized_body
 
@@ -24,7 +24,7 @@ Inputs = Callable[[Size], Iterator[Image]]
 @dataclass(frozen=True)
 class ExactGraph:
     assembler: Assembler
-    graph: Rewritten
+    model: onnx.ModelProto
     check: parity.ParityCount
     notes: Sequence[str] = ()
 
@@ -39,16 +39,14 @@ class ExactGraph:
     def rebuild(self, style: BodyStyle, screens: Mapping[int, Screen], is_dense: bool) -> onnx.ModelProto:
         """The same model with another form of body, and with these levels screened where that pays."""
         assembler = self.assembler.dense if is_dense else self.assembler
-        return assembler.assemble(style, screens).model
+        return assembler.assemble(style, screens)
 
     def unlimited(self, inputs: Iterable[Image]) -> onnx.ModelProto | None:
         """With every cell as a candidate. None where this graph has that, or the model sets its own limit."""
         dense = self.assembler.dense
-        graph = dense.assemble("tuned")
-        if graph.candidates == self.graph.candidates:
+        if dense.candidates == self.assembler.candidates:
             return None
-        check = parity.compare(rewritten_model(graph), rewritten_model(self.graph), inputs)
-        return ExactGraph(dense, graph, check).graph.model
+        return _checked(dense, rewritten_model(self.model), inputs).model
 
     def for_zoom(self, size: Size, levels: int | None, inputs: Iterable[Image]) -> "ExactGraph":
         """For a graph whose size is free: at another, with only the finest `levels` of its head."""
@@ -56,14 +54,19 @@ class ExactGraph:
         body = resized_body(source, size)
         assert body
         assembler = replace(self.assembler, source=source, size=size, body=body, is_busy=True)
-        graph = assembler.assemble("tuned")
-        check = parity.compare(rewritten_model(graph), _yardstick(assembler), inputs)
-        return ExactGraph(assembler, graph, check)
+        return _checked(assembler, _yardstick(assembler), inputs)
 
 
 def exact_graph(source: Source, size: Size, keep: TopK, inputs: Inputs) -> ExactGraph:
     """Raises CheckFailedError where it does not agree with the source."""
     return _with_our_head(source, size, keep, inputs) or _with_own_head(source, size, keep, inputs)
+
+
+def _checked(
+    assembler: Assembler, theirs: parity.Model, inputs: Iterable[Image], notes: Sequence[str] = ()
+) -> ExactGraph:
+    model = assembler.assemble("tuned")
+    return ExactGraph(assembler, model, parity.compare(rewritten_model(model), theirs, inputs), notes)
 
 
 def _yardstick(assembler: Assembler) -> parity.Model:
@@ -93,9 +96,9 @@ def _with_our_head(source: Source, size: Size, keep: TopK, inputs: Inputs) -> Ex
         # source's size, and then run at the new one as the yardstick.
         checks.append(parity.compare(plain, theirs, islice(inputs(source.size), 0, None, 3)))
         theirs = _yardstick(assembler)
-    graph = assembler.assemble("tuned")
-    checks.append(parity.compare(rewritten_model(graph), theirs, inputs(assembler.size)))
-    return ExactGraph(assembler, graph, parity.worst(checks), notes)
+    model = assembler.assemble("tuned")
+    checks.append(parity.compare(rewritten_model(model), theirs, inputs(assembler.size)))
+    return ExactGraph(assembler, model, parity.worst(checks), notes)
 
 
 def _with_own_head(source: Source, size: Size, keep: TopK, inputs: Inputs) -> ExactGraph:
@@ -110,9 +113,7 @@ def _with_own_head(source: Source, size: Size, keep: TopK, inputs: Inputs) -> Ex
         notes += _kept_size(source, size)
         size, rows = source.size, _rows_at(source, source.size)
     assembler = Assembler(source, size, source.batch, keep, own_rows=rows)
-    graph = assembler.assemble("tuned")
-    check = parity.compare(rewritten_model(graph), source_model(source), inputs(size))
-    return ExactGraph(assembler, graph, check, notes)
+    return _checked(assembler, source_model(source), inputs(size), notes)
 
 
 def _rows_at(source: Source, size: Size) -> int:

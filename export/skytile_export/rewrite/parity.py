@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import onnx
 
 from skytile_edge.boxes import Floats, Image
-from skytile_edge.formats.manifest import Parity
 from skytile_export.graphs.graph import tile_runner
 from skytile_export.models.adapter import TIED_CLASS
 from skytile_export.models.source import Source
-from skytile_export.rewrite.assemble import Rewritten
 
 REQUIRED_AGREEMENT = 0.99
 BOX_TOLERANCE_PX = 0.5
@@ -40,8 +39,8 @@ def source_model(source: Source) -> Model:
     return candidates
 
 
-def rewritten_model(rewritten: Rewritten) -> Model:
-    run = tile_runner(rewritten.model)
+def rewritten_model(model: onnx.ModelProto) -> Model:
+    run = tile_runner(model)
 
     def candidates(image: Image) -> Candidates:
         rows, cutoff = run(image)
@@ -50,35 +49,20 @@ def rewritten_model(rewritten: Rewritten) -> Model:
     return candidates
 
 
+@dataclass
 class ParityCount:
-    """Counts the boxes of each side that the other side has too."""
+    """Counts the boxes of each side that the other side has too. The fields are a manifest's `Parity`."""
 
-    def __init__(self) -> None:
-        self.boxes = self.agreed = 0
-        self.box_error_px = self.score_error = 0.0
+    boxes: int = 0
+    agreed: int = 0
+    max_box_error_px: float = 0.0
+    max_score_error: float = 0.0
 
     @property
     def passed(self) -> bool:
         return self.agreed >= REQUIRED_AGREEMENT * self.boxes
 
-    def add(self, ours: Candidates, theirs: Candidates) -> None:
-        if not (np.isfinite(ours.rows[:, 4]).all() and np.isfinite(theirs.rows[:, 4]).all()):
-            self.boxes += _BEST_FEW
-            return
-        self._look_up(ours, theirs)
-        self._look_up(theirs, ours)
-
-    def parity(self, frames: int, real_frames: bool) -> Parity:
-        return Parity(
-            frames=frames,
-            real_frames=real_frames,
-            boxes=self.boxes,
-            agreed=self.agreed,
-            max_box_error_px=self.box_error_px,
-            max_score_error=self.score_error,
-        )
-
-    def _look_up(self, these: Candidates, among: Candidates) -> None:
+    def look_up(self, these: Candidates, among: Candidates) -> None:
         best = these.rows[np.argsort(-these.rows[:, 4], kind="stable")[:_MAX_COMPARED]]
         others = among.rows[np.argsort(among.rows[:, 4])].astype(np.float64)
         scores = others[:, 4].copy()
@@ -93,8 +77,9 @@ class ParityCount:
             if len(near) and errors.min() <= BOX_TOLERANCE_PX:
                 self.boxes += 1
                 self.agreed += 1
-                self.box_error_px = max(self.box_error_px, float(errors.min()))
-                self.score_error = max(self.score_error, float(abs(near[errors.argmin(), 4] - row[4])))
+                self.max_box_error_px = max(self.max_box_error_px, float(errors.min()))
+                score_error = float(abs(near[errors.argmin(), 4] - row[4]))
+                self.max_score_error = max(self.max_score_error, score_error)
             elif row[4] - slack > among.cutoff:  # lower down, the other side may rightly have left it out
                 self.boxes += 1
 
@@ -102,11 +87,16 @@ class ParityCount:
 def compare(ours: Model, theirs: Model, images: Iterable[Image]) -> ParityCount:
     count = ParityCount()
     for image in images:
-        count.add(ours(image), theirs(image))
+        a, b = ours(image), theirs(image)
+        if np.isfinite(a.rows[:, 4]).all() and np.isfinite(b.rows[:, 4]).all():
+            count.look_up(a, b)
+            count.look_up(b, a)
+        else:
+            count.boxes += _BEST_FEW
     return count
 
 
 def worst(counts: Sequence[ParityCount]) -> ParityCount:
     return min(
-        counts, key=lambda count: (count.agreed / count.boxes if count.boxes else 1, -count.box_error_px)
+        counts, key=lambda count: (count.agreed / count.boxes if count.boxes else 1, -count.max_box_error_px)
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skytile_edge.sizes import Size
-from skytile_export.graphs.graph import Array, Graph
+from skytile_export.graphs.graph import Graph
 from skytile_export.models.source import Source
 
 
@@ -19,15 +19,16 @@ def resized_body(source: Source, size: Size) -> Graph | None:
     reshapes = [n for n in graph.needed(maps) if n.op_type == "Reshape" and n.input[1] in graph.constants]
     if reshapes and source.is_static:
         tensors = [name for node in reshapes for name in (node.input[0], node.output[0])]
-        feed = {source.input: source.prepared(_black(source.size))}
+        feed = {source.input: source.prepared(np.zeros((*source.size[::-1], 3), np.uint8))}
         shapes = [values.shape for values in graph.evaluate(tensors, feed)]
         for node, before, after in zip(reshapes, shapes[::2], shapes[1::2], strict=True):
             if shape := _free_shape(before, after, source.size, size):
                 graph.op("Reshape", node.input[0], shape, out=node.output[0])
+    black = np.zeros((*size[::-1], 3), np.uint8)
     # Two batch sizes show that none is baked in; the second is tried only where one could be.
     for batch in (1, 2) if reshapes else (1,):
         try:
-            results = graph.evaluate(maps, {source.input: source.pixels(_black(size), batch)})
+            results = graph.evaluate(maps, {source.input: source.pixels(black, batch)})
         except Exception:  # onnxruntime's errors share no base class
             return None
         expected = [
@@ -55,7 +56,3 @@ def _stride_of(shape: tuple[int, ...], size: Size) -> int | None:
     """The stride at which a tensor of this shape is a map of the input, if it is one."""
     stride = size[1] // shape[-2]
     return stride if len(shape) > 3 and (shape[-1] * stride, shape[-2] * stride) == size else None
-
-
-def _black(size: Size) -> Array:
-    return np.zeros((size[1], size[0], 3), np.uint8)

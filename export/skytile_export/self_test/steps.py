@@ -71,7 +71,7 @@ def _export(model: Path, folder: Path, frames: Sequence[Image], for_gpu: bool, r
 def _engine(folder: Path, precision: str, frames: Sequence[Image], report: Report) -> str:
     bundle = Bundle.open(folder / "bundle")
     rivals = bundle.variants_for("tensorrt", precision)
-    built = ensure_engines(bundle, rivals, force=True, report=report).engine
+    built = ensure_engines(bundle, rivals, force=True, report=report)
     checked = [*frames[::4], np.asarray(cv2.resize(frames[0], _ODD_SIZE), np.uint8)]
     with (
         Detector(bundle, backend="tensorrt", precision=precision) as gpu,

@@ -14,10 +14,9 @@ from skytile_edge.timing import WARM_UP_FRAMES
 from skytile_export.draft import Report
 from skytile_export.engine_race import ensure_engines
 from skytile_export.samples import Sample
-from skytile_export.tune.record import Counts, Trial
+from skytile_export.tune.record import Trial
 from skytile_export.verify.trial import as_predictions
 from skytile_scoring.boxes.alignment import align
-from skytile_scoring.boxes.result import Slice
 from skytile_scoring.boxes.score import score_aligned
 from skytile_scoring.labels.labelset import LabelSet
 
@@ -60,7 +59,9 @@ def run_trial(detector: Detector, sample: Sample, labels: LabelSet, known: Trial
         counts, boxes = known.counts, known.boxes_per_frame
     else:
         score = score_aligned(align(as_predictions(detector, sample, [each.rows for each in found]), labels))
-        counts, boxes = _counts(score.slices), float(np.mean(list(map(len, found))))
+        slices = {name: row for name, row in score.slices.items() if not name.startswith("class:")}
+        counts = {name: (row.found, row.n) for name, row in slices.items()}
+        boxes = float(np.mean(list(map(len, found))))
     manifest = detector.bundle.manifest
     return Trial(
         bundle=detector.bundle.folder.name,
@@ -76,7 +77,3 @@ def run_trial(detector: Detector, sample: Sample, labels: LabelSet, known: Trial
         counts=counts,
         boxes_per_frame=round(boxes, 2),
     )
-
-
-def _counts(slices: dict[str, Slice]) -> Counts:
-    return {name: (row.found, row.n) for name, row in slices.items() if not name.startswith("class:")}

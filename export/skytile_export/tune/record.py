@@ -1,11 +1,8 @@
 """What a tuning run measured. It is saved after every step, which is how one resumes."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict
-
-from skytile_edge.formats.files import read_manifest, write_atomic
 
 FORMAT = 1
 _ENOUGH_TARGETS = 30
@@ -65,24 +62,17 @@ class Tuning(BaseModel):
     held_out_frames: int = 0
     held_out_p90_ms: float | None = None
 
-    @classmethod
-    def read(cls, path: Path) -> "Tuning":
-        return read_manifest(path, cls, FORMAT)
-
-    def write(self, path: Path) -> None:
-        write_atomic(path, self.to_json())
-
     def to_json(self) -> bytes:
         return self.model_dump_json(indent=2).encode() + b"\n"
 
 
-def small_targets(counts: Mapping[str, tuple[int, int]]) -> str:
+def small_targets(counts: Counts) -> str:
     """The smallest sizes of which there are enough targets to rank by."""
     enough = (name for name, slices in _SMALL.items() if sum(counts[s][1] for s in slices) >= _ENOUGH_TARGETS)
     return next(enough, "of any size")
 
 
-def small_recall(counts: Mapping[str, tuple[int, int]]) -> float:
+def small_recall(counts: Counts) -> float:
     found, n = map(sum, zip(*(counts[name] for name in _SMALL[small_targets(counts)]), strict=True))
     return found / n if n else 0.0
 

@@ -12,7 +12,7 @@ from skytile_edge.declaration import StrPath
 from skytile_edge.errors import CheckFailedError, InputError
 from skytile_edge.formats import bundle as bundles
 from skytile_edge.formats.bundle import TUNING, Bundle
-from skytile_edge.formats.files import remove
+from skytile_edge.formats.files import read_manifest, remove, write_atomic
 from skytile_edge.formats.manifest import EXACT, Tuned
 from skytile_edge.formats.output import Output
 from skytile_edge.sensors.device import describe_device
@@ -24,7 +24,7 @@ from skytile_export.options import ModelFacts
 from skytile_export.tune import frames as tuning_frames
 from skytile_export.tune.measure import lower_precisions, open_detector, run_trial, usable_backends
 from skytile_export.tune.options import TuneOptions
-from skytile_export.tune.record import Trial, Tuning
+from skytile_export.tune.record import FORMAT, Trial, Tuning
 from skytile_export.tune.space import Geometry, geometries
 from skytile_export.verify.gates import as_usual
 from skytile_scoring.boxes.exports import write_coco_labels
@@ -62,7 +62,7 @@ def tune(
     state = Tuning(inputs=inputs, labelled=label_set is not None, budget_ms=budget_ms)
     with Output(folder, "tune"):  # two searches would share their work, and spoil each other's times
         with suppress(InputError, OSError):
-            if (earlier := Tuning.read(work / TUNING)).inputs == inputs:
+            if (earlier := read_manifest(work / TUNING, Tuning, FORMAT)).inputs == inputs:
                 state = earlier.model_copy(update={"budget_ms": budget_ms})
         if not state.trials:
             remove(work)
@@ -92,7 +92,7 @@ class _Search:
         path = self.work / "model-labelled.json"
         if not path.exists():
             tiled = [each for each in geometries(self.split.size) if each.tiles == "2x2"]
-            bundle = self._exact((tiled or geometries(self.split.size))[-1])
+            bundle = self._export((tiled or geometries(self.split.size))[-1])
             with open_detector(bundle, self.backends[0], "fp32", False, self.report) as detector:
                 self.report("Labelling the frames with the model's own confident boxes")
                 frames = [*self.split.choosing.frames, *self.split.held_out.frames]
@@ -108,12 +108,13 @@ class _Search:
 
     def sweep(self, labels: LabelSet) -> None:
         ms_a_pixel = 0.0
+        max_gain = _MAX_GAIN if self.split.calibration else 1.2
         for geometry in geometries(self.split.size):
-            gain = self._max_gain * _ZOOM_GAIN if self._may_zoom(geometry) else self._max_gain
+            gain = max_gain * _ZOOM_GAIN if self._may_zoom(geometry) else max_gain
             if geometry.pixels * ms_a_pixel > self.state.budget_ms * gain:
                 continue
             if geometry.name not in self.state.done:
-                self._measure(self._exact(geometry), ["fp32"], labels)
+                self._measure(self._export(geometry), ["fp32"], labels)
             timed = [trial.p50_ms for trial in self.state.trials if trial.bundle == geometry.name]
             ms_a_pixel = min(timed) / geometry.pixels if timed else ms_a_pixel
 
@@ -168,10 +169,6 @@ class _Search:
             f"{fastest.p90_ms:.1f} ms. Give a larger budget: the measurements are kept."
         )
 
-    @property
-    def _max_gain(self) -> float:
-        return _MAX_GAIN if self.split.calibration else 1.2
-
     def _may_zoom(self, geometry: Geometry) -> bool:
         return self.split.calibration is not None and geometry.tiles != "1x1"
 
@@ -201,7 +198,7 @@ class _Search:
                 known[name, zoom] = run_trial(detector, self.split.choosing, labels, known.get((name, zoom)))
             self.state.trials.append(known[name, zoom])
         self.state.done.append(bundle.folder.name)
-        self.state.write(self.work / TUNING)
+        write_atomic(self.work / TUNING, self.state.to_json())
 
     def _is_measured(self, bundle: Bundle, variant: str) -> bool:
         """The exact variant of a lowered bundle, or a size that a model with a fixed input gave before."""
@@ -209,12 +206,9 @@ class _Search:
         earlier = (trial for trial in self.state.trials if trial.bundle != bundle.folder.name)
         return variant == EXACT and any((trial.tiles, trial.imgsz) == plan for trial in earlier)
 
-    def _exact(self, geometry: Geometry) -> Bundle:
-        return self._export(geometry, geometry.name)
-
     def _lowered(self, geometry: Geometry, name: str, labels: LabelSet) -> Bundle:
         assert self.split.calibration
-        wanted = list(lower_precisions(self._exact(geometry), self.backends))
+        wanted = list(lower_precisions(self._export(geometry), self.backends))
         if self._may_zoom(geometry):
             wanted.append("zoom")
         frames = {
@@ -234,7 +228,8 @@ class _Search:
                 why = "cannot pay" if isinstance(error, InputError) else "did not pass the accuracy gate"
                 self._note(f"{failed} {why} for {geometry.tiles} at {geometry.imgsz}.")
 
-    def _export(self, geometry: Geometry, name: str, **options: Any) -> Bundle:
+    def _export(self, geometry: Geometry, name: str = "", **options: Any) -> Bundle:
+        name = name or geometry.name
         with suppress(InputError):
             return Bundle.open(self.work / name)
         return export(

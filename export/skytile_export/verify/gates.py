@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from skytile_edge.formats.predictions import Predictions
 from skytile_edge.options import USUAL_CONF
 from skytile_export.draft import Draft, Report
 from skytile_export.samples import Sample
-from skytile_export.verify.trial import open_detector, open_graph, predict
+from skytile_export.verify.trial import as_predictions, open_detector, open_graph
 from skytile_scoring.boxes.gate import judge, judge_masks
 from skytile_scoring.labels.labelset import LabelSet
 
@@ -66,12 +65,13 @@ class BoxGate(AccuracyGate):
         return self.predict(self.base, EXACT)
 
     def predict(self, draft: Draft, name: str) -> Predictions:
-        zoom, done, total = draft.manifest.zoom, count(1), len(self.frames.frames)
+        zoom, images, rows = draft.manifest.zoom, self.frames.images, []
         title = f"{name}, zoomed at {zoom.scale}" if zoom else name
         with open_detector(draft, name) as detector:
-            found = predict(
-                detector, self.frames, lambda: self.report(f"Gate: {title}, frame {next(done)} of {total}")
-            )
+            for number, image in enumerate(images, 1):
+                rows.append(detector(image).rows_with_corners)
+                self.report(f"Gate: {title}, frame {number} of {len(images)}")
+        found = as_predictions(detector, self.frames, rows)
         return replace(found, boxes=replace(found.boxes, score=as_usual(found.boxes.score, detector.conf)))
 
 

@@ -1,6 +1,6 @@
 """Runs a variant that is not in a bundle yet, the way that `run` would."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
@@ -48,14 +48,6 @@ class _AlwaysZoomed(Detector):
         if not self.settings.zoom:
             return None
         return replace(ZoomPlan.of(self.bundle.manifest, self.plan(frame)), max_share=100)
-
-
-def predict(detector: Detector, sample: Sample, on_frame: Callable[[], None] = lambda: None) -> Predictions:
-    rows = []
-    for image in sample.images:
-        rows.append(detector(image).rows_with_corners)
-        on_frame()
-    return as_predictions(detector, sample, rows)
 
 
 def as_predictions(detector: Detector, sample: Sample, rows: list[Floats]) -> Predictions:

@@ -60,10 +60,9 @@ class ZoomGraphMaker:
         """A sheet holds small targets. Coarse levels of the head that find none are left out of its graph."""
         if not self.stride:
             return
-        graph = self.exact.graph
-        run = tile_runner(graph.model)
-        level_of = np.repeat(range(len(graph.candidates)), graph.candidates)
-        counts = np.zeros(len(graph.candidates))
+        run, candidates = tile_runner(self.exact.model), self.exact.assembler.candidates
+        level_of = np.repeat(range(len(candidates)), candidates)
+        counts = np.zeros(len(candidates))
         for tile in tiles:
             rows = run(tile)[0][0]
             rows = suppress(np.column_stack([rows[:, :ROW], level_of])[rows[:, 4] > _CONF], PUBLISHED_IOU)

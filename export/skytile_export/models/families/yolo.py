@@ -60,7 +60,7 @@ def _suggested(probe: Probe) -> Adapter | None:
     head = _levels(probe, has_more=False) if len(probe.outputs) == 1 else []
     if not head:
         return None
-    classes, is_oriented = head[0].classes, head[0].angle is not None
+    classes, is_oriented = head[0].classes, head[0].angle_branch is not None
     if probe.first.shape[1] != classes + (5 if is_oriented else 4):
         return None
     return Adapter(

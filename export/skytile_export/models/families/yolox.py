@@ -9,7 +9,7 @@ from skytile_edge.boxes import Floats
 from skytile_edge.sizes import Size
 from skytile_export.graphs.candidates import Level, corners
 from skytile_export.graphs.graph import Array, Graph
-from skytile_export.graphs.heads import HeadLevel, cell_count, decoding, grid_of, rows_at
+from skytile_export.graphs.heads import HeadLevel, decoding, grid_of, rows_at
 from skytile_export.graphs.sparse import by_cell, gather_cells
 from skytile_export.models.adapter import Adapter, Probe
 from skytile_export.models.families import yolov5
@@ -33,7 +33,7 @@ def adapt(probe: Probe) -> Adapter | None:
     opens_with_slices = all(
         node.op_type == "Slice" for node in graph.readers(outputs).get(next(iter(probe.feed)), ())
     )
-    if not (head or opens_with_slices) or shape[1] != sum(cell_count(probe.size, each) for each in strides):
+    if not (head or opens_with_slices) or shape[1] != len(_grids(strides, probe.size)[0]):
         return None
     is_decoded = any(node.op_type == "Exp" for node in decoding(graph, outputs[0]))
     return Adapter(
@@ -62,7 +62,7 @@ class DecoupledLevel(HeadLevel):
         )
 
     def _boxes_at(self, graph: Graph, input_size: Size, cells: str | None) -> str:
-        raw = by_cell(graph, self.maps[0], (self.cells(input_size), 1))
+        raw = by_cell(graph, self.maps[0], self.cells(input_size))
         grid = rows_at(graph, grid_of(input_size, self.stride), cells)
         return _decode(graph, gather_cells(graph, raw, cells), grid, float(self.stride))
 
