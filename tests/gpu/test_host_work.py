@@ -25,7 +25,13 @@ def test_a_video_is_never_converted_or_copied_unless_a_sink_asks(
     trt, cuda, toy_bundle, tmp_path, monkeypatch
 ):
     video, converted, upright = write_video(tmp_path / "a.mp4", 12), [], decoded.upright
-    monkeypatch.setattr(decoded, "upright", lambda frame: converted.append(frame) or upright(frame))
+
+    def counted(frame, *form, **scaling):
+        if not scaling:  # the signature's thumbnail is no whole frame
+            converted.append(frame)
+        return upright(frame, *form, **scaling)
+
+    monkeypatch.setattr(decoded, "upright", counted)
     with skytile.load(toy_bundle) as gpu:
         cuda.calls.clear()
         assert all(len(line.boxes) for line in skytile.run(gpu, video, tmp_path / "run"))
