@@ -88,11 +88,8 @@ def _save(
     try:
         shown, edited = folder.save(count, shown, images)
     except (OSError, InputError) as error:
-        return (
-            shown,
-            [],
-            [f"The count, its options and its crops were not saved in the run's folder: {error}"],
-        )
+        unsaved = f"The count, its options and its crops were not saved in the run's folder: {error}"
+        return shown, [], [unsaved]
     warnings = [
         f"{folder.path / name} was edited, so it was kept, and is not of this count. Move it away."
         for name in edited

@@ -37,14 +37,14 @@ def view(run: StrPath | RunLog, **options: Any) -> "Viewer":
     from skytile_viewer.viewer import Viewer
 
     images = RunImages.of(log, asked.source or CountFolder(log).options.source)
-    return Viewer(Task(log.folder, images, asked), open_seeker, address)
+    return Viewer(Task(log.folder, images, open_seeker, asked), address)
 
 
 def live_view(options: RunOptions, link: Link | None, owned: ExitStack) -> "LiveView":
     library("aiohttp")
     from skytile_viewer.live import LiveView
 
-    live = LiveView(options.serve, options.basemap, link)
+    live = LiveView(options, link)
     owned.callback(live.shut_down)
     return live
 

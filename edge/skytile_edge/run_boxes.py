@@ -27,6 +27,10 @@ class Boxes(ParallelArrays):
     corners: Floats | None = None
     """N × 8, where the boxes are oriented. `xyxy` is then their upright hull."""
 
+    @property
+    def rows(self) -> Floats:
+        return np.column_stack([self.xyxy, self.score, self.class_id])
+
 
 def _near(a: Boxes, b: Boxes) -> Iterator[tuple[Ints, Ints]]:
     """Indices of the pairs in which `b` may hold the centre of `a`, as it must if they share half of `a`.

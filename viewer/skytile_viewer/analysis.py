@@ -16,6 +16,7 @@ from skytile_scoring.boxes.alignment import align
 from skytile_scoring.labels import read_labels
 from skytile_scoring.options import LabelOptions
 from skytile_viewer.options import ViewOptions
+from skytile_viewer.pictures import OpenSeeker
 from skytile_viewer.timeline import Timeline
 
 Result = Timeline | Count | SkytileError
@@ -25,33 +26,30 @@ Result = Timeline | Count | SkytileError
 class Task:
     folder: Path
     images: Images
+    open_seeker: OpenSeeker
     options: ViewOptions
 
 
-class Analysis:
-    """Calls `take` with each result, on a thread of its own."""
+class Analysis(threading.Thread):
+    """Calls `take` with each result."""
 
     def __init__(self, task: Task, counts: bool, take: Callable[[Result], None]) -> None:
-        self._child = Child(_results, task, counts)
-        self._thread = threading.Thread(target=self._collect, args=(take,), name="analysis", daemon=True)
-        self._thread.start()
-
-    @property
-    def is_running(self) -> bool:
-        return self._thread.is_alive()
+        super().__init__(name="analysis", daemon=True)
+        self._child, self._take = Child(_results, task, counts), take
+        self.start()
 
     def close(self) -> None:
         self._child.kill()
-        self._thread.join()
+        self.join()
 
-    def _collect(self, take: Callable[[Result], None]) -> None:
+    def run(self) -> None:
         try:
             for result in self._child:
-                take(result)
+                self._take(result)
         except ChildDiedError as death:  # a log may hold anything, and its frames can still be shown
-            take(SkytileError(f"The log could not be read whole. {death}"))
+            self._take(SkytileError(f"The log could not be read whole. {death}"))
         except SkytileError as error:
-            take(error)
+            self._take(error)
         except KeyboardInterrupt:  # the terminal's Ctrl-C reached the child too
             pass
 

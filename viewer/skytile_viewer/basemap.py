@@ -1,6 +1,5 @@
 """The user's own GeoTIFF, drawn for the part of the map that a page shows."""
 
-import asyncio
 import threading
 import warnings
 from pathlib import Path
@@ -9,10 +8,11 @@ from typing import Annotated, Any
 import cv2
 import numpy as np
 from aiohttp import web
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from skytile_edge.errors import InputError, gist
 from skytile_edge.libraries import library
+from skytile_viewer.server import get_route
 
 MAX_SIDE_PX = 2048
 _DEGREES, _SAMPLE_PX = "EPSG:4326", 512
@@ -21,19 +21,11 @@ _Lon = Annotated[float, Field(ge=-180, le=180)]
 _Lat = Annotated[float, Field(ge=-90, le=90)]
 
 
-class _Wanted(BaseModel):
-    west: _Lon
-    south: _Lat
-    east: _Lon
-    north: _Lat
-    width: _Side
-    height: _Side
-
-
 class Basemap:
     def __init__(self, path: Path) -> None:
         self._rasterio, self._warp = library("rasterio"), library("rasterio.warp")
         self._lock = threading.Lock()
+        self.route = get_route("/api/basemap", self._png)
         if not path.is_file():
             raise InputError(f"--basemap is {path}, which is not a file. Give a GeoTIFF.")
         try:
@@ -56,39 +48,32 @@ class Basemap:
         except (self._rasterio.errors.RasterioError, OSError) as error:
             raise InputError(f"{path} is not a GeoTIFF that can be read ({gist(error)}).") from None
 
-    @property
-    def route(self) -> web.RouteDef:
-        async def answer(request: web.Request) -> web.Response:
-            png = await asyncio.to_thread(self._png, _Wanted.model_validate(dict(request.query)))
-            return web.Response(body=png, content_type="image/png")
-
-        return web.get("/api/basemap", answer)
-
     def close(self) -> None:
         self._file.close()
 
-    def _png(self, wanted: _Wanted) -> bytes:
-        bounds = wanted.west, wanted.south, wanted.east, wanted.north
-        if wanted.west >= wanted.east or wanted.south >= wanted.north:
+    def _png(
+        self, west: _Lon, south: _Lat, east: _Lon, north: _Lat, width: _Side, height: _Side
+    ) -> web.Response:
+        if west >= east or south >= north:
             raise web.HTTPBadRequest(text="The bounds hold no ground.")
-        canvas = np.zeros((4, wanted.height, wanted.width), np.uint8)
+        canvas = np.zeros((4, height, width), np.uint8)
+        to_degrees = (east - west) / width, 0, west, 0, (south - north) / height, north
         with self._lock:
-            if window := self._window(bounds):
+            if window := self._window((west, south, east, north)):
                 shrink = min(1, 1.5 * max(canvas.shape) / max(window.width, window.height))
                 shape = max(1, round(window.height * shrink)), max(1, round(window.width * shrink))
                 across, down = window.width / shape[1], window.height / shape[0]
                 to_file = np.array([[across, 0, window.col_off], [0, down, window.row_off], [0, 0, 1]])
-                east = (wanted.east - wanted.west) / wanted.width
-                north = (wanted.south - wanted.north) / wanted.height
                 self._warp.reproject(
                     self._bgra(window, shape),
                     canvas,
                     src_transform=self._rasterio.Affine(*(self._to_crs @ to_file)[:2].ravel()),
                     src_crs=self._file.crs,
-                    dst_transform=self._rasterio.Affine(east, 0, wanted.west, 0, north, wanted.north),
+                    dst_transform=self._rasterio.Affine(*to_degrees),
                     dst_crs=_DEGREES,
                 )
-        return cv2.imencode(".png", np.dstack(list(canvas)))[1].tobytes()
+        png = cv2.imencode(".png", np.dstack(list(canvas)))[1].tobytes()
+        return web.Response(body=png, content_type="image/png")
 
     def _window(self, bounds: tuple[float, ...]) -> Any:
         """The file's pixels within these bounds, if it has any."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import os
 import secrets
 import threading
 import time
@@ -19,6 +18,7 @@ from skytile_edge.errors import gist
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_ground.mavlink.link import Link
+from skytile_ground.run_options import PageOptions
 from skytile_viewer.access import Address
 from skytile_viewer.basemap import Basemap
 from skytile_viewer.payloads import data_url, fitted, frame_payload, jpeg, mask_url, run_payload
@@ -41,11 +41,10 @@ class _Asked(BaseModel):
 class LiveView(BaseSink[Finished]):
     """A page asks, and waits for the next picture. With nobody asking, none is made."""
 
-    policy = "newest-wins"
+    name, policy = "serve", "newest-wins"
 
-    def __init__(
-        self, serve: Address | str | int, basemap: str | os.PathLike[str] | None, link: Link | None
-    ) -> None:
+    def __init__(self, options: PageOptions, link: Link | None) -> None:
+        basemap = options.basemap
         self._link, self._run_id = link, secrets.token_hex(4)
         self.info: RunInfo | None = None
         """The run's manifest, once there is a run."""
@@ -62,12 +61,8 @@ class LiveView(BaseSink[Finished]):
             routes = [web.get("/api/state", self._state)]
             if self._basemap:
                 routes.append(self._basemap.route)
-            self.address = owned.enter_context(closing(Server(Address.of(serve), routes))).address
+            self.address = owned.enter_context(closing(Server(Address.of(options.serve), routes))).address
             self._owned = owned.pop_all()
-
-    @property
-    def name(self) -> str:
-        return "serve"
 
     def select(self, finished: Finished) -> Finished | None:
         now = time.monotonic()

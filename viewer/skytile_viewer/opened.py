@@ -15,14 +15,14 @@ from skytile_edge.errors import InputError, SkytileError
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.log_index import LogIndex, fingerprint
 from skytile_edge.formats.runlog import PREDICTIONS, RunLog
-from skytile_edge.sinks.finds import around
+from skytile_edge.sinks.finds import crop_jpeg
 from skytile_ground.objects.count import Count
 from skytile_ground.objects.sightings import Sighting, sighting_of
 from skytile_ground.review.reviewer import Reviewer
 from skytile_ground.saved.folder import CENSUS, CountFolder
 from skytile_viewer.analysis import Analysis, Result, Task
 from skytile_viewer.payloads import data_url, frame_payload, is_filmed, jpeg, mask_url, run_payload
-from skytile_viewer.pictures import NoPictureError, OpenSeeker, Pictures, read_mask
+from skytile_viewer.pictures import NoPictureError, Pictures, read_mask
 from skytile_viewer.timeline import Timeline
 
 _QUALITY = 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
@@ -30,15 +30,15 @@ _REST_S, _REST_SHARE, _MOST_DROPPED, _SILENT_S = 2.0, 3, 10_000, 10.0
 
 
 class OpenedRun:
-    def __init__(self, task: Task, open_seeker: OpenSeeker) -> None:
+    def __init__(self, task: Task) -> None:
         """With labels, it waits until they have been matched, and raises if they cannot be."""
         self.folder, self._task, self._log = task.folder, task, RunLog(task.folder)
         if not (self.folder / PREDICTIONS).is_file():
             raise InputError(f"{self.folder} has no {PREDICTIONS}: the run ended before its first frame.")
         self.id, self.index = secrets.token_hex(4), LogIndex(self._log)
         # The gallery has its own, so that it does not take the decoder from under the player.
-        self._pictures = Pictures(self.folder, task.images.source, open_seeker)
-        self._crops = Pictures(self.folder, task.images.source, open_seeker)
+        self._pictures = Pictures(self.folder, task.images.source, task.open_seeker)
+        self._crops = Pictures(self.folder, task.images.source, task.open_seeker)
         self.timeline: Timeline | None = None
         self.reviewer: Reviewer | None = None
         self._problem: SkytileError | None = None
@@ -79,7 +79,7 @@ class OpenedRun:
             "seconds": ends[-1][1].t - ends[0][1].t if ends else 0,
             "is_stills": bool(ends) and not is_filmed(ends[0][1], self._log.info),
             "is_growing": time.monotonic() - self._grew < _SILENT_S,
-            "is_reading": bool(self._analysis and self._analysis.is_running),
+            "is_reading": bool(self._analysis and self._analysis.is_alive()),
             "is_behind": self.index.size != self._counted_bytes,
             "has_labels": bool(self._task.options.labels),
             "version": self._version,
@@ -115,9 +115,7 @@ class OpenedRun:
             return content
         with suppress(NoPictureError):
             if (record := self.index.record(view[0])) and record.size:
-                image = self._crops.of(record)
-                if window := around(view[1:5], record.size):
-                    return jpeg(image[window[1] : window[3], window[0] : window[2]], *_QUALITY)
+                return crop_jpeg(self._crops.of(record), view[1:5], cv2.IMWRITE_JPEG_QUALITY, *_QUALITY)
         return None
 
     def close(self) -> None:
@@ -172,7 +170,7 @@ class OpenedRun:
     def _keep_up(self) -> None:
         """A log that grows is read again, after a rest that is longer than the reading was."""
         self._follow_saved_count()
-        is_busy = self._analysis is not None and self._analysis.is_running
+        is_busy = self._analysis is not None and self._analysis.is_alive()
         is_resting = time.monotonic() < self._due and self._log.info.ended is None
         if is_busy or is_resting or self.index.size == self._analysed_bytes or not len(self.index):
             return

@@ -107,10 +107,10 @@ class Progress:
             self._crops.pop(oldest, None)
 
     def _follow(self, pose: Pose | None) -> None:
-        if not pose or pose.lat is None or pose.lon is None:
+        if not pose or not (place := pose.place):
             return
-        if not self._path or math.dist(self._path[-1][1:], (pose.lat, pose.lon)) >= self._step_deg:
-            self._path.append((next(self._numbers), round(pose.lat, 6), round(pose.lon, 6)))
+        if not self._path or math.dist(self._path[-1][1:], place) >= self._step_deg:
+            self._path.append((next(self._numbers), round(place[0], 6), round(place[1], 6)))
         if len(self._path) > MAX_PATH:
             self._path, self._step_deg = self._path[::2], self._step_deg * 2
 

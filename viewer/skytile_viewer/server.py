@@ -1,16 +1,17 @@
 """Serves the page and its routes from a thread of its own. Every request passes one guard."""
 
 import asyncio
+import inspect
 import logging
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib.resources import files
 from pathlib import PurePath
 from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from pydantic import ValidationError
+from pydantic import ValidationError, validate_call
 from pydantic_core import to_json
 
 from skytile_edge.errors import LOG, explain, first_problem, gist
@@ -127,6 +128,20 @@ class Server:
             raise web.HTTPNotFound
         kind = _TYPES[PurePath(file.name).suffix]
         return web.Response(body=file.read_bytes(), content_type=kind, charset="utf-8")
+
+
+def get_route(path: str, answer: Callable[..., object]) -> web.RouteDef:
+    """The query gives the arguments of `answer`, checked by their types. It runs on another thread."""
+    names, checked = inspect.signature(answer).parameters, validate_call(answer)
+
+    def respond(request: web.Request) -> web.Response:
+        result = checked(**{name: request.query[name] for name in names if name in request.query})
+        return result if isinstance(result, web.Response) else json_response(result)
+
+    async def handle(request: web.Request) -> web.Response:
+        return await asyncio.to_thread(respond, request)
+
+    return web.get(path, handle)
 
 
 def to_body(value: object) -> bytes:

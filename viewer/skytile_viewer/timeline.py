@@ -1,62 +1,44 @@
 """Where in a run its boxes, misses and false boxes lie, at any threshold and for any classes."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
-from skytile_edge.boxes import Floats, Ints
+from skytile_edge.boxes import Ints
 from skytile_edge.formats.predictions import Predictions
 from skytile_edge.run_boxes import Boxes
 from skytile_ground.objects.sightings import Sighting, sighting_of
 from skytile_scoring.boxes.alignment import Alignment
 
-Kind = Literal["boxes", "false", "missed"]
-
-
-@dataclass(frozen=True, eq=False)
-class _Marks:
-    """Parallel arrays, in the order of the log's lines."""
-
-    line: Ints
-    score: Floats
-    class_id: Ints
-
-    def lines(self, conf: float, hidden: Collection[int], is_miss: bool) -> Ints:
-        is_shown = self.score < conf if is_miss else self.score >= conf
-        return self.line[is_shown & ~np.isin(self.class_id, list(hidden)) if hidden else is_shown]
+Sought = Literal["boxes", "errors"]
+_KINDS = {"boxes": {"boxes"}, "errors": {"false", "missed"}}
 
 
 class Timeline:
     """Classes are the model's throughout. A label's score is the highest threshold at which it is found."""
 
     def __init__(self, run: Predictions, aligned: Alignment | None = None) -> None:
-        assert run.lines is not None
-        self._marks: dict[Kind, _Marks] = {
-            "boxes": _Marks(run.lines[run.boxes.frame], run.boxes.score, run.boxes.class_id)
-        }
-        self.has_labels = aligned is not None
+        lines = np.asarray(run.lines)
+        self._marks = {"boxes": _by_line(run.boxes, lines)}
+        self._scored = set(lines[aligned.scored].tolist() if aligned else ())
         self.warnings = aligned.warnings if aligned else run.warnings
         if aligned is None:
             return
         of_model = {scored: own for own, scored in reversed(aligned.classes.of_model.items())}
-        self._false = run.boxes[aligned.scored[run.boxes.frame]][aligned.matcher.false]
-        order = np.argsort(aligned.truth.frame, kind="stable")
-        self._truth, self._names = aligned.truth[order], aligned.classes.names
-        self._regions = aligned.regions[np.argsort(aligned.regions.frame, kind="stable")]
-        self._lines, self._scored = run.lines, aligned.scored
-        own = np.array([of_model.get(each, -1) for each in self._truth.class_id.tolist()], int)
-        self._marks["false"] = _Marks(run.lines[self._false.frame], self._false.score, self._false.class_id)
-        self._marks["missed"] = _Marks(
-            run.lines[self._truth.frame], aligned.matcher.best_scores()[order], own
-        )
+        own = np.array([of_model.get(each, -1) for each in aligned.truth.class_id.tolist()], int)
+        missed = replace(aligned.truth, score=aligned.matcher.best_scores(), class_id=own)
+        false = run.boxes[aligned.scored[run.boxes.frame]][aligned.matcher.false]
+        self._marks |= {"false": _by_line(false, lines), "missed": _by_line(missed, lines)}
+        self._truth, self._names = _by_line(aligned.truth, lines), aligned.classes.names
+        self._regions = _by_line(aligned.regions, lines)
 
     def counts(self, lines: int, bins: int, conf: float, hidden: Collection[int]) -> dict[str, list[int]]:
         """Of each kind, in equal stretches of the log; and the `first` line of each that has any, or -1."""
-        shown = {kind: marks.lines(conf, hidden, kind == "missed") for kind, marks in self._marks.items()}
+        shown = {kind: self._shown(kind, conf, hidden) for kind in self._marks}
         counts = {
-            str(kind): np.bincount(at * bins // max(lines, 1), minlength=bins)[:bins].tolist()
+            kind: np.bincount(at * bins // max(lines, 1), minlength=bins)[:bins].tolist()
             for kind, at in shown.items()
         }
         marked, first = np.unique(np.concatenate([*shown.values()])), np.full(bins, -1)
@@ -64,35 +46,35 @@ class Timeline:
         first[stretches] = marked[starts]
         return counts | {"first": first.tolist()}
 
-    def next(
-        self, kinds: Collection[Kind], line: int, step: int, conf: float, hidden: Collection[int]
-    ) -> int | None:
-        """The nearest line after this one, or before it, that has any of these kinds."""
-        shown = [
-            self._marks[kind].lines(conf, hidden, kind == "missed") for kind in self._marks.keys() & kinds
-        ]
+    def next(self, of: Sought, line: int, step: int, conf: float, hidden: Collection[int]) -> int | None:
+        """The nearest line after this one, or before it, that has any."""
+        shown = [self._shown(kind, conf, hidden) for kind in self._marks.keys() & _KINDS[of]]
         ahead = (np.concatenate([[line], *shown]).astype(int) - line) * step
         return line + int(ahead[ahead > 0].min()) * step if (ahead > 0).any() else None
 
     def judged(self, line: int) -> tuple[set[Sighting], dict[str, Any]] | None:
         """A frame's false boxes, and its labels and ignored regions. None for one that is not scored."""
-        if not self.has_labels:
+        if line not in self._scored:
             return None
-        frame = int(np.searchsorted(self._lines, line))
-        if line not in self._lines[frame : frame + 1] or not self._scored[frame]:
-            return None
-        false = self._false[_within(self._false, frame)]
-        span, missed = _within(self._truth, frame), self._marks["missed"]
-        rows = np.column_stack([false.xyxy, false.score, false.class_id]).tolist()
-        truth = self._truth[span]
-        labels = np.column_stack([truth.xyxy, missed.score[span], missed.class_id[span]])
-        return {sighting_of(line, row) for row in rows}, {
-            "boxes": labels.tolist(),
-            "corners": None if truth.corners is None else truth.corners.tolist(),
-            "names": [self._names[each] for each in truth.class_id],
-            "ignored": self._regions.xyxy[_within(self._regions, frame)].tolist(),
+        false, missed = _in_line(self._marks["false"], line), _in_line(self._marks["missed"], line)
+        return {sighting_of(line, row) for row in false.rows.tolist()}, {
+            "boxes": missed.rows.tolist(),
+            "corners": None if missed.corners is None else missed.corners.tolist(),
+            "names": [self._names[each] for each in _in_line(self._truth, line).class_id],
+            "ignored": _in_line(self._regions, line).xyxy.tolist(),
         }
 
+    def _shown(self, kind: str, conf: float, hidden: Collection[int]) -> Ints:
+        """The line of each mark that the page's filters let through."""
+        marks = self._marks[kind]
+        is_shown = marks.score < conf if kind == "missed" else marks.score >= conf
+        return marks.frame[is_shown & ~np.isin(marks.class_id, list(hidden))]
 
-def _within(boxes: Boxes, frame: int) -> Ints:
-    return np.arange(*np.searchsorted(boxes.frame, (frame, frame + 1)))
+
+def _by_line(boxes: Boxes, lines: Ints) -> Boxes:
+    """In the log's order, and with each one's line as its frame."""
+    return replace(boxes, frame=lines[boxes.frame])[np.argsort(boxes.frame, kind="stable")]
+
+
+def _in_line(boxes: Boxes, line: int) -> Boxes:
+    return boxes[np.arange(*np.searchsorted(boxes.frame, (line, line + 1)))]

@@ -3,12 +3,11 @@
 import asyncio
 import json
 import threading
-from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from aiohttp import web
@@ -24,33 +23,15 @@ from skytile_viewer.access import Address
 from skytile_viewer.analysis import Task
 from skytile_viewer.basemap import Basemap
 from skytile_viewer.opened import OpenedRun
-from skytile_viewer.pictures import OpenSeeker
-from skytile_viewer.server import Server, json_response
-from skytile_viewer.timeline import Kind
+from skytile_viewer.server import Server, get_route, json_response
+from skytile_viewer.timeline import Sought
 
-Q = TypeVar("Q", bound=BaseModel)
 _Line = Annotated[int, Field(ge=0, lt=1 << 40)]
+_Step = Annotated[int, Field(ge=-1, le=1)]
+_Bins = Annotated[int, Field(ge=1, le=4000)]
+_Conf = Annotated[float, Field(ge=0, le=1)]
+_Hidden = Json[tuple[Annotated[int, Field(ge=0, lt=1 << 20)], ...]]
 _ReviewId = Annotated[str, Field(pattern=r"^\w{1,64}$")]
-
-
-class _Place(BaseModel):
-    line: _Line = 0
-    step: Annotated[int, Field(ge=-1, le=1)] = 0
-
-
-class _Filter(_Place):
-    conf: Annotated[float, Field(ge=0, le=1)] = 0
-    hidden: Json[list[Annotated[int, Field(ge=0, lt=1 << 20)]]] = []
-    bins: Annotated[int, Field(ge=1, le=4000)] = 1
-    of: Literal["boxes", "errors"] = "boxes"
-
-
-class _Object(BaseModel):
-    view: Json[Sighting]
-
-
-class _Waypoints(BaseModel):
-    accepted: bool = False
 
 
 class _Judgement(BaseModel):
@@ -66,24 +47,24 @@ class _Judgement(BaseModel):
 class Viewer:
     """Serves a run's page until it is closed. Use it in a `with` block."""
 
-    def __init__(self, task: Task, open_seeker: OpenSeeker, address: Address) -> None:
+    def __init__(self, task: Task, address: Address) -> None:
         basemap = task.options.basemap
-        self._task, self._open_seeker, self._lock = task, open_seeker, threading.Lock()
+        self._task, self._lock = task, threading.Lock()
         with ExitStack() as owned:
             self._basemap = owned.enter_context(closing(Basemap(Path(basemap)))) if basemap else None
-            self._run = OpenedRun(task, open_seeker)
+            self._run = OpenedRun(task)
             owned.callback(lambda: self._run.close())
             routes = [
-                _get("/api/state", _Place, self._state),
-                _get("/api/frame", _Place, lambda at: self._run.frame(at.line, at.step)),
-                _get("/api/timeline", _Filter, self._timeline),
-                _get("/api/next", _Filter, self._next),
-                _get("/api/objects", _Place, self._objects),
-                _get("/api/reviews", _Place, self._reviews),
-                _get("/api/owner", _Object, self._owner),
-                _get("/api/sightings", _Object, self._sightings),
-                _get("/api/crop", _Object, self._crop),
-                _get("/objects.gpx", _Waypoints, self._gpx),
+                get_route("/api/state", self._state),
+                get_route("/api/frame", self._frame),
+                get_route("/api/timeline", self._timeline),
+                get_route("/api/next", self._next),
+                get_route("/api/objects", self._objects),
+                get_route("/api/reviews", self._reviews),
+                get_route("/api/owner", self._owner),
+                get_route("/api/sightings", self._sightings),
+                get_route("/api/crop", self._crop),
+                get_route("/objects.gpx", self._gpx),
                 web.post("/api/reviews", self._judge),
             ]
             if self._basemap:
@@ -105,25 +86,27 @@ class Viewer:
     def __exit__(self, *failure: object) -> None:
         self.close()
 
-    def _state(self, _: _Place | None = None) -> dict[str, Any]:
+    def _state(self) -> dict[str, Any]:
         with self._lock, suppress(InputError):  # the new run may not have begun yet
             if self._run.index.is_replaced:
-                earlier, self._run = self._run, OpenedRun(self._task, self._open_seeker)
+                earlier, self._run = self._run, OpenedRun(self._task)
                 earlier.close()
         return self._run.state() | {"basemap": self._basemap.bounds if self._basemap else None}
 
-    def _timeline(self, asked: _Filter) -> dict[str, list[int]] | None:
-        timeline = self._run.timeline
-        return (
-            timeline.counts(len(self._run.index), asked.bins, asked.conf, asked.hidden) if timeline else None
-        )
+    def _frame(self, line: _Line = 0, step: _Step = 0) -> dict[str, Any] | None:
+        return self._run.frame(line, step)
 
-    def _next(self, asked: _Filter) -> int | None:
-        kinds: tuple[Kind, ...] = ("false", "missed") if asked.of == "errors" else ("boxes",)
+    def _timeline(self, bins: _Bins = 1, conf: _Conf = 0, hidden: _Hidden = ()) -> object:
         timeline = self._run.timeline
-        return timeline.next(kinds, asked.line, asked.step, asked.conf, asked.hidden) if timeline else None
+        return timeline.counts(len(self._run.index), bins, conf, hidden) if timeline else None
 
-    def _objects(self, _: _Place) -> dict[str, Any] | None:
+    def _next(
+        self, of: Sought = "boxes", line: _Line = 0, step: _Step = 0, conf: _Conf = 0, hidden: _Hidden = ()
+    ) -> int | None:
+        timeline = self._run.timeline
+        return timeline.next(of, line, step, conf, hidden) if timeline else None
+
+    def _objects(self) -> dict[str, Any] | None:
         if not self._run.reviewer:
             return None
         count = self._run.reviewer.count
@@ -133,28 +116,28 @@ class Viewer:
             "note": count.unmapped or RADIUS_MEANS,
         }
 
-    def _reviews(self, _: _Place | None = None) -> dict[int, tuple[str, str]]:
+    def _reviews(self) -> dict[int, tuple[str, str]]:
         """Each reviewed object's verdict and class."""
         if not (reviewer := self._run.reviewer):
             return {}
         return {each.id: (each.review, each.class_name) for each in reviewer.reviewed.objects if each.review}
 
-    def _owner(self, asked: _Object) -> int | None:
-        return self._reviewer().count.sightings.id_of(asked.view)
+    def _owner(self, view: Json[Sighting]) -> int | None:
+        return self._reviewer().count.sightings.id_of(view)
 
-    def _sightings(self, asked: _Object) -> list[int]:
+    def _sightings(self, view: Json[Sighting]) -> list[int]:
         sightings = self._reviewer().count.sightings
-        return np.unique(sightings.line[sightings.object_id == sightings.id_of(asked.view)]).tolist()
+        return np.unique(sightings.line[sightings.object_id == sightings.id_of(view)]).tolist()
 
-    def _crop(self, asked: _Object) -> web.Response:
-        if content := self._run.crop(asked.view):
+    def _crop(self, view: Json[Sighting]) -> web.Response:
+        if content := self._run.crop(view):
             return web.Response(body=content, content_type="image/jpeg")
         blank = files(__package__) / "page" / "no-picture.svg"
         return web.Response(body=blank.read_bytes(), content_type="image/svg+xml")
 
-    def _gpx(self, asked: _Waypoints) -> web.Response:
+    def _gpx(self, accepted: bool = False) -> web.Response:
         self._state()  # there may be a newer count, or a newer run, than any page has asked about
-        shown = self._reviewer().reviewed.kept(asked.accepted)
+        shown = self._reviewer().reviewed.kept(accepted)
         return web.Response(body=gpx(shown), content_type="application/gpx+xml")
 
     async def _judge(self, request: web.Request) -> web.Response:
@@ -180,14 +163,3 @@ class Viewer:
         if not self._run.reviewer:
             raise web.HTTPServiceUnavailable(text="The objects have not been counted yet.")
         return self._run.reviewer
-
-
-def _get(path: str, query: type[Q], answer: Callable[[Q], object]) -> web.RouteDef:
-    def respond(asked: Q) -> web.Response:
-        result = answer(asked)
-        return result if isinstance(result, web.Response) else json_response(result)
-
-    async def handle(request: web.Request) -> web.Response:
-        return await asyncio.to_thread(respond, query.model_validate(dict(request.query)))
-
-    return web.get(path, handle)

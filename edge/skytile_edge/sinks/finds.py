@@ -38,11 +38,11 @@ def around(xyxy: ArrayLike, size: Sequence[int]) -> list[int] | None:
     return window.tolist() if (window[:2] < window[2:]).all() else None
 
 
-def crop_jpeg(image: Image, xyxy: ArrayLike) -> bytes | None:
+def crop_jpeg(image: Image, xyxy: ArrayLike, *options: int) -> bytes | None:
     if not (window := around(xyxy, image.shape[1::-1])):
         return None
     x1, y1, x2, y2 = window
-    return cv2.imencode(".jpg", image[y1:y2, x1:x2])[1].tobytes()
+    return cv2.imencode(".jpg", image[y1:y2, x1:x2], options)[1].tobytes()
 
 
 class FindCrops(PictureSink):

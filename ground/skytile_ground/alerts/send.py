@@ -6,7 +6,7 @@ import time
 import uuid
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -16,6 +16,7 @@ from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_ground.alerts.finds import Find, Finds, Seen
 from skytile_ground.markup import xml_text
 
+T = TypeVar("T")
 _SCHEMES = "udp", "tcp", "cot", "cot+tcp"
 _TIMEOUT_S, _RETRY_S, _MAX_DATAGRAM = 1.0, 1.0, 65_507
 _STALE, _UNKNOWN = timedelta(hours=12), "9999999.0"
@@ -36,12 +37,14 @@ def sender_for(url: str) -> BaseSink[Any]:
             f"--send is {url}. Give a host and a port after udp:// or tcp:// for JSON lines, or after cot:// "
             "or cot+tcp:// for Cursor-on-Target."
         )
-    receiver = _Receiver(url, (host, port), parts.scheme.endswith("tcp"))
-    return CotSender(receiver) if parts.scheme.startswith("cot") else LineSender(receiver)
+    kind = CotSender if parts.scheme.startswith("cot") else LineSender
+    return kind(url, (host, port), parts.scheme.endswith("tcp"))
 
 
-class _Receiver:
-    """Only the sink's own thread waits for it."""
+class _Sender(BaseSink[T]):
+    """Only its own thread waits for the receiver."""
+
+    policy, backlog, patience_s = "newest-wins", 1000, 2.0
 
     def __init__(self, url: str, place: tuple[str, int], is_tcp: bool) -> None:
         self._url, self._place, self._is_tcp = url, place, is_tcp
@@ -95,37 +98,30 @@ class _Receiver:
         return self._socket
 
 
-class LineSender(BaseSink[bytes]):
-    policy, backlog, patience_s = "newest-wins", 1000, 2.0
-
-    def __init__(self, receiver: _Receiver) -> None:
-        self._receiver, self._unsent = receiver, 0
+class LineSender(_Sender[bytes]):
+    _unsent = 0
 
     def select(self, finished: Finished) -> bytes:
         return finished.record.to_line()
 
     def consume(self, item: bytes) -> None:
-        if not self._receiver.send(item):
+        if not self.send(item):
             self._unsent += 1
 
-    def close(self) -> None:
-        self._receiver.close()
-
     def report(self, info: RunInfo) -> list[str]:
-        return self._receiver.missed(self.dropped + self._unsent, "lines")
+        return self.missed(self.dropped + self._unsent, "lines")
 
 
-class CotSender(BaseSink[Seen]):
+class CotSender(_Sender[Seen]):
     """An object keeps its `uid`, so its marker moves. What could not be sent is tried again.
 
     Over TCP each event has a connection of its own. A phone reads one only when it closes, and a server
     takes that too.
     """
 
-    policy, backlog, patience_s = "newest-wins", 1000, 2.0
-
-    def __init__(self, receiver: _Receiver) -> None:
-        self._receiver, self._finds, self._run = receiver, Finds(), uuid.uuid4().hex[:8]
+    def __init__(self, url: str, place: tuple[str, int], is_tcp: bool) -> None:
+        super().__init__(url, place, is_tcp)
+        self._finds, self._run = Finds(), uuid.uuid4().hex[:8]
         self._waiting: dict[int, Find] = {}
 
     def select(self, finished: Finished) -> Seen | None:
@@ -134,16 +130,13 @@ class CotSender(BaseSink[Seen]):
     def consume(self, item: Seen) -> None:
         self._waiting |= {find.id: find for find in self._finds.update(item) if find.ground}
         for find in list(self._waiting.values()):
-            if not self._receiver.send(cot_event(find, f"skytile-{self._run}-{find.id}", item.utc)):
+            if not self.send(cot_event(find, f"skytile-{self._run}-{find.id}", item.utc)):
                 break
-            self._receiver.hang_up()
+            self.hang_up()
             del self._waiting[find.id]
 
-    def close(self) -> None:
-        self._receiver.close()
-
     def report(self, info: RunInfo) -> list[str]:
-        return self._receiver.missed(len(self._waiting), "objects")
+        return self.missed(len(self._waiting), "objects")
 
 
 def cot_event(find: Find, uid: str, frame_utc: datetime | None = None) -> bytes:

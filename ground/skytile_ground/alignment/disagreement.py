@@ -5,20 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from skytile_edge.boxes import Ints
-from skytile_edge.phrases import counted, some
+from skytile_edge.phrases import some
 from skytile_ground.alignment.adjustment import Adjustment
 from skytile_ground.alignment.survey import Survey
 from skytile_ground.geometry import errors
 
 _ODD_SIGMAS, _ODD_YAW_DEG, _ODD_SCALE = 6.0, 8.0, 0.15
-
-
-def turned(names: Sequence[str]) -> str:
-    return (
-        f"{counted(len(names), 'photo')} ({some(names)}) disagree with their tags by 180°: they fit their "
-        "neighbours only upside down, as when a viewer has turned them. The objects allow for that, and the "
-        "run log's own positions do not."
-    )
 
 
 def disagreements(adjustment: Adjustment, survey: Survey, frames: Ints, names: Sequence[str]) -> list[str]:

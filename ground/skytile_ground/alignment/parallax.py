@@ -1,7 +1,5 @@
 """Heights of the ground, from the parallax of points that two views share."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -17,15 +15,8 @@ _NEIGHBOURS, _GRADIENT, _TRUE_SHARE, _SUPPORT = 48, 0.1, 0.7, 2.0
 _DRIFT_M_S = 0.4
 
 
-class Measured(NamedTuple):
-    heights: Heights
-    view: Ints
-
-
-def joined(parts: list[Measured]) -> Measured:
-    return Measured(
-        Heights.joined([each.heights for each in parts]), np.concatenate([each.view for each in parts])
-    )
+Measured = tuple[Heights, Ints]
+"""With the view that measured each."""
 
 
 def from_ties(ties: Ties, top_m: Floats) -> Measured:
@@ -35,7 +26,7 @@ def from_ties(ties: Ties, top_m: Floats) -> Measured:
     return _once_a_pair(heights[is_sound], a.view[is_sound], b.view[is_sound])
 
 
-def from_boxes(marks: Marks, class_id: Ints, pairs: Ints, top_m: Floats) -> Measured:
+def from_boxes(marks: Marks, class_id: Ints, pairs: Ints, top_m: Floats) -> list[Measured]:
     """Many boxes make a pattern. Of a few, any two whose rays meet may be one object, if others agree."""
     cameras = np.full((len(top_m), 3), np.nan)
     cameras[marks.view] = np.column_stack([marks.camera_xy, marks.drop_m])
@@ -56,7 +47,7 @@ def from_boxes(marks: Marks, class_id: Ints, pairs: Ints, top_m: Floats) -> Meas
     heights, misfit, is_sound = _triangulated(a, b, top_m)
     (met,) = np.nonzero(is_sound & (misfit < _GATE))
     kept = met[_corroborated(heights[met], a[met], top_m, numbered(first[met], b.view[met]), misfit[met])]
-    return joined([patterned, _once_a_pair(heights[kept], a.view[kept], b.view[kept])])
+    return [patterned, _once_a_pair(heights[kept], a.view[kept], b.view[kept])]
 
 
 def from_tracks(sightings: Marks, track: Ints, t: Floats, top_m: Floats) -> Measured:
@@ -122,4 +113,4 @@ def _normal(gap: Floats, variance: Floats) -> Floats:
 def _once_a_pair(heights: Heights, a: Ints, b: Ints) -> Measured:
     """The points of two views share their poses' errors, so together they weigh as one."""
     pair = numbered(a, b)
-    return Measured(Heights(heights.xy, heights.z_m, heights.variance * np.bincount(pair)[pair]), a)
+    return Heights(heights.xy, heights.z_m, heights.variance * np.bincount(pair)[pair]), a

@@ -1,7 +1,6 @@
 """Joins marks that are one object, the surest couples first. Two that share a frame are never joined."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -13,14 +12,6 @@ from skytile_ground.alignment.marks import OWN, Marks, mahalanobis, numbered, ou
 _NEIGHBOURS, _ROUNDS = 8, 40
 _GATE, _OTHER_CLASS, _SLACK = 14.0, 8.0, 3.0
 _DOUBT, _LENIENCE, _WOBBLE = 2.0, 4.0, 3.0  # on variances
-
-
-@dataclass(frozen=True, eq=False)
-class Estimates:
-    """Each cluster's east, north and height above the assumed ground, where its marks' rays come nearest."""
-
-    xyz: Floats
-    covariance: Floats
 
 
 class Clusters:
@@ -64,7 +55,8 @@ class Clusters:
                 if not self._join_couples(is_lenient):
                     break
 
-    def estimates(self) -> Estimates:
+    def estimates(self) -> tuple[Floats, Floats]:
+        """Where each one's rays come nearest (east, north, above the assumed ground); and covariances."""
         information, evidence = sums(self.label, self._information), sums(self.label, self._evidence)
         flat = np.linalg.inv(information[:, :2, :2])
         xy, slope = (np.einsum("nij,nj->ni", flat, each) for each in (evidence[:, :2], information[:, :2, 2]))
@@ -77,7 +69,7 @@ class Clusters:
         z = variance * trust * (evidence[:, 2] - (information[:, 2, :2] * xy).sum(axis=1))
         way = np.column_stack([-slope, np.ones(len(z))])
         covariance = np.pad(flat, [(0, 0), (0, 1), (0, 1)]) + variance[:, None, None] * outer(way)
-        return Estimates(np.pad(xy, [(0, 0), (0, 1)]) + way * z[:, None], covariance)
+        return np.pad(xy, [(0, 0), (0, 1)]) + way * z[:, None], covariance
 
     def _usual(self) -> Floats:
         total = sums(self.label, self._weighed)
@@ -88,15 +80,16 @@ class Clusters:
         count = len(self._frames)
         if count < 2:
             return False
-        found, usual = self.estimates(), self._usual()
+        xyz, doubt = self.estimates()
+        usual = self._usual()
         class_id = np.zeros(count, int)
         class_id[self.label] = self._class_id
         reach = np.sqrt(_GATE * 4 * np.percentile(usual[:, 2] + usual[:, 5] + usual[:, 0] ** 2, 99))
-        xy = found.xyz[:, :2]
+        xy = xyz[:, :2]
         _, other = KDTree(xy).query(xy, min(_NEIGHBOURS + 1, count), distance_upper_bound=reach)
         a, b = np.indices(other.shape)[0][other < count], other[other < count]
         a, b = np.divmod(np.unique((np.minimum(a, b) * count + np.maximum(a, b))[a != b]), count)
-        gap, covariance = found.xyz[a] - found.xyz[b], found.covariance[a] + found.covariance[b]
+        gap, covariance = xyz[a] - xyz[b], doubt[a] + doubt[b]
         # Errors repeat from mark to mark, so a cluster is never much surer than one of them.
         covariance += (usual[a, 1] + usual[b, 1])[:, None, None] * np.diag([0.5, 0.5, 8])
         differs = class_id[a] != class_id[b]

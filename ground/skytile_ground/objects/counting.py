@@ -224,7 +224,5 @@ def _earlier_warnings(run: Predictions, frames: list[Frame], poses: Poses, has_o
 def _problems(survey: Survey, unlocated: Ints) -> list[str]:
     """Each cause once, for these frames."""
     poses, terrain = survey.poses, survey.terrain
-    causes = (
-        advice.lacking(poses[at], terrain) or advice.unmet(poses[at], terrain) for at in unlocated.tolist()
-    )
+    causes = (advice.lacking(poses[at], terrain) or advice.unmet(poses[at], terrain) for at in unlocated)
     return list(dict.fromkeys(causes))

@@ -99,8 +99,7 @@ def _on_the_ground(survey: Survey, windows: Floats) -> tuple[Floats, Floats]:
 
 def flight_path(survey: Survey) -> Any:
     """A shapely geometry, in longitude and latitude."""
-    places = [(pose.lat, pose.lon) for pose in survey.poses if pose and None not in (pose.lat, pose.lon)]
-    lat_lon = np.array(places, float).reshape(-1, 2)
+    lat_lon = np.array([pose.place for pose in survey.poses if pose and pose.place], float).reshape(-1, 2)
     steps_m = np.hypot(*np.diff(survey.plane.to_xy(*lat_lon.T), axis=0).T)
     sorties = np.split(lat_lon, np.flatnonzero(steps_m > _ELSEWHERE_M) + 1)
     return shapely.MultiLineString([part for each in sorties for part in line_through(each).geoms])

@@ -28,19 +28,20 @@ def standing(clusters: Clusters, spell: Ints, excess: float, plane: Plane, is_vi
     What all frames share stays in the radius. So does what aligning them removed, since a flight that
     agrees with itself may still be wrong as a whole.
     """
-    marks, label, found = clusters.marks, clusters.label, clusters.estimates()
+    marks, label = clusters.marks, clusters.label
+    xyz, doubt = clusters.estimates()
     mean, spell = marks.means(label), numbered(label, spell)
     weight = 1 / marks.variance
     weight /= sums(label, weight)[label]
     left = np.bincount(label[np.unique(spell, return_index=True)[1]], sums(spell, weight) ** 2)
     own = excess**2 * marks.covariance(OWN) + marks.noise_m[:, None, None] ** 2 * np.eye(2)
     # In a video, what looks like ground at another height may be an object that moves along the lane.
-    height_m = found.xyz[label, 2] * ((marks.relief_m / marks.rise_m) ** 2 if is_video else 1)
-    own += outer(marks.xy - found.xyz[label, :2] - marks.slope * height_m[:, None])
+    height_m = xyz[label, 2] * ((marks.relief_m / marks.rise_m) ** 2 if is_video else 1)
+    own += outer(marks.xy - xyz[label, :2] - marks.slope * height_m[:, None])
     covariance = np.maximum(left, 1 / _MOST_SPELLS)[:, None, None] * sums(label, own, weight)
-    height_variance = found.covariance[:, 2, 2] + np.minimum(mean.doubt_m, _LEVEL_SHARE * mean.drop_m) ** 2
+    height_variance = doubt[:, 2, 2] + np.minimum(mean.doubt_m, _LEVEL_SHARE * mean.drop_m) ** 2
     covariance += mean.covariance(errors.SHARED) + outer(mean.slope) * height_variance[:, None, None]
-    lat_lon, radius_m = plane.to_lat_lon(found.xyz[:, :2]).round(7), errors.radius_m(covariance).round(2)
+    lat_lon, radius_m = plane.to_lat_lon(xyz[:, :2]).round(7), errors.radius_m(covariance).round(2)
     return [Place(*row) for row in np.column_stack([lat_lon, radius_m]).tolist()]
 
 

@@ -19,8 +19,7 @@ def with_ids(run: Predictions) -> Predictions:
     if run.boxes.track_id is not None:
         return run
     boxes = run.boxes[np.lexsort((-run.boxes.score, run.boxes.frame))]
-    rows = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id])
-    ids = np.full(len(boxes), -1)
+    rows, ids = boxes.rows, np.full(len(boxes), -1)
     tracker = Tracker(len(run.info.classes), run.conf - _ROUNDING)
     spans = pairwise(np.searchsorted(boxes.frame, np.arange(len(run.frames) + 1)).tolist())
     frames = zip(seconds(run, are_stills=False), run.statuses, _sizes(run), spans, strict=True)

@@ -1,6 +1,6 @@
 """Which object each box of a run log belongs to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -29,9 +29,7 @@ class Sightings:
     def of(cls, seen: Predictions) -> "Sightings":
         boxes = seen.boxes[np.argsort(seen.boxes.frame, kind="stable")]
         assert seen.lines is not None and boxes.track_id is not None
-        rows = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id])
-        if boxes.corners is not None:
-            rows = np.hstack([rows, boxes.corners])
+        rows = boxes.rows if boxes.corners is None else np.hstack([boxes.rows, boxes.corners])
         return cls(seen.lines[boxes.frame], rows, boxes.track_id)
 
     def within(self, run: Predictions) -> Predictions:
@@ -42,8 +40,7 @@ class Sightings:
         return replace(run, boxes=boxes)
 
     def in_line(self, line: int) -> dict[Sighting, int]:
-        pairs = zip(self.rows_in(line).tolist(), self.ids_in(line), strict=True)
-        return {sighting_of(line, row): object_id for row, object_id in pairs}
+        return {sighting_of(line, row): object_id for row, object_id in self.owned_rows(line)}
 
     def rows_in(self, line: int) -> Floats:
         return self.rows[self._span(line)]
@@ -51,8 +48,8 @@ class Sightings:
     def id_of(self, sighting: Sighting) -> int | None:
         return self.in_line(sighting[0]).get(sighting)
 
-    def ids_in(self, line: int) -> list[int]:
-        return self.object_id[self._span(line)].tolist()
+    def owned_rows(self, line: int) -> Iterator[tuple[list[float], int]]:
+        return zip(self.rows_in(line).tolist(), self.object_id[self._span(line)].tolist(), strict=True)
 
     def _span(self, line: int) -> slice:
         return slice(*np.searchsorted(self.line, (line, line + 1)))

@@ -37,9 +37,9 @@ def shared_ids(run: Predictions, poses: Sequence[Pose | None], matcher: Matcher)
 
 
 def _may_overlap(a: Pose | None, b: Pose | None) -> bool:
-    if not a or not b or a.lat is None or a.lon is None or b.lat is None or b.lon is None:
+    if not (a and a.place and b and b.place):
         return True
-    return bool(np.hypot(*Plane(a.lat, a.lon).to_xy(b.lat, b.lon)) < _FARTHEST_M)
+    return bool(np.hypot(*Plane(*a.place).to_xy(*b.place)) < _FARTHEST_M)
 
 
 def _couples(ours: Boxes, theirs: Boxes, pixels: Floats) -> Ints:

@@ -112,9 +112,7 @@ class Objects:
 def summarise(run: Predictions, has_voted: bool) -> tuple[list[TrackedObject], dict[int, Sighting]]:
     """By id, with their best views. A run that tracked `has_voted`: each box has its track's class so far."""
     boxes = run.boxes
-    assert (
-        boxes.track_id is not None and run.t is not None and run.indices is not None and run.lines is not None
-    )
+    assert boxes.track_id is not None and run.t is not None and run.indices is not None
     ids, owner, sightings = np.unique(boxes.track_id, return_inverse=True, return_counts=True)
     starts = np.cumsum(sightings) - sightings
     in_time = np.argsort(owner, kind="stable")
@@ -140,6 +138,5 @@ def summarise(run: Predictions, has_voted: bool) -> tuple[list[TrackedObject], d
         )
         for each, view in enumerate(best)
     ]
-    lines = run.lines[boxes.frame[best]].tolist()
-    rows = np.column_stack([boxes.xyxy, boxes.score, boxes.class_id])[best].tolist()
-    return objects, dict(zip(ids.tolist(), map(sighting_of, lines, rows), strict=True))
+    lines = np.asarray(run.lines)[boxes.frame[best]].tolist()
+    return objects, dict(zip(ids.tolist(), map(sighting_of, lines, boxes[best].rows.tolist()), strict=True))

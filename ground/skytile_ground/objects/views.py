@@ -7,9 +7,11 @@ import numpy as np
 
 from skytile_edge.boxes import Bools, Floats, Ints
 from skytile_edge.formats.predictions import Predictions
-from skytile_ground.alignment import disagreement, features, levels, parallax
+from skytile_edge.phrases import counted, some
+from skytile_ground.alignment import features, levels, parallax
 from skytile_ground.alignment.marks import Marks, members, numbered
 from skytile_ground.alignment.survey import Survey
+from skytile_ground.geometry.surface import Heights
 
 _VIEW_WIDTHS, _VIEW_S = 0.25, 4.0
 _SETTLED_RADII = 0.04
@@ -54,11 +56,16 @@ def views_of(run: Predictions, survey: Survey, t: Floats | None, matcher: featur
     views = _matched(run, levels.on_one_level(survey, flight, levels_m), t, flight, matcher)
     if views.survey.lowered:
         other = _matched(run, views.survey.lowered, t, flight, matcher)
-        ours, theirs = (len(_measured(each, flight, by_boxes=False).view) for each in (views, other))
+        ours, theirs = (len(_measured(each, flight, by_boxes=False)[0]) for each in (views, other))
         if theirs >= max(_FEWEST_HEIGHTS, 2 * ours):
             views = other
     if t is None and (turned := features.turned_frames(views.survey, views.frames, views.matches)):
-        warning = disagreement.turned([run.frames[frame] for frame in turned])
+        names = [run.frames[frame] for frame in turned]
+        warning = (
+            f"{counted(len(names), 'photo')} ({some(names)}) disagree with their tags by 180°: they fit "
+            "their neighbours only upside down, as when a viewer has turned them. The objects allow for "
+            "that, and the run log's own positions do not."
+        )
         views = replace(views, survey=features.turned_back(views.survey, turned), warnings=(warning,))
     # Each round starts from the last one's ground. Flights whose levels agree by the third share theirs.
     start = views.survey
@@ -118,9 +125,10 @@ def _measured(views: Views, flight: Ints, by_boxes: bool) -> parallax.Measured:
         track = numbered(np.asarray(boxes.track_id), survey.leaps()[boxes.frame], flight[boxes.frame])
         at_frames = replace(marks, view=boxes.frame)  # within a view of video, the height may change
         heights, frame = parallax.from_tracks(at_frames, track, views.t[boxes.frame], survey.top_m)
-        measured.append(parallax.Measured(heights, views.view_of[frame]))
+        measured.append((heights, views.view_of[frame]))
     elif by_boxes:
         pairs = _overlaps(survey, frames, own, _BASELINE_RADII)
         pairs = pairs[own[pairs[:, 0]] == own[pairs[:, 1]]]
-        measured.append(parallax.from_boxes(marks, boxes.class_id, pairs, top_m))
-    return parallax.joined(measured)
+        measured += parallax.from_boxes(marks, boxes.class_id, pairs, top_m)
+    parts, view = zip(*measured, strict=True)
+    return Heights.joined(list(parts)), np.concatenate(view)

@@ -72,8 +72,7 @@ class Reviewer:
 
     def undo(self, review_id: str) -> None:
         """What held before that review holds again, unless somebody has given a later one."""
-        with self._lock:
-            self._append(id=f"not {review_id}", undoes=review_id, verdict=None, score=0, sightings=[])
+        self._append(id=f"not {review_id}", undoes=review_id, verdict=None, score=0, sightings=[])
 
     def _reviews(self) -> Reviews:
         with self._lock:
@@ -82,5 +81,6 @@ class Reviewer:
             return self._read[1]
 
     def _append(self, **review: Any) -> None:
-        if review["id"] not in self._reviews().given:
-            append_review(self._folder, Review(run=self._pictures.run, **review))
+        with self._lock:
+            if review["id"] not in self._reviews().given:
+                append_review(self._folder, Review(run=self._pictures.run, **review))

@@ -6,15 +6,16 @@ boxes, each with its picture.
 
 import os
 from collections import defaultdict
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from functools import cache
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from skytile_edge.boxes import Floats, iou
 from skytile_edge.errors import InputError
@@ -71,11 +72,6 @@ class Review(BaseModel):
     sightings: list[Sighting]
     anchors: list[Anchor | None] = []
     """One for each sighting. Format 1 has none."""
-
-    @model_validator(mode="after")
-    def _fill_anchors(self) -> "Review":
-        self.anchors = [*self.anchors, *[None] * len(self.sightings)][: len(self.sightings)]
-        return self
 
 
 @dataclass(frozen=True)
@@ -167,8 +163,12 @@ def append_review(folder: Path, review: Review) -> None:
 
 def _read(path: Path) -> tuple[list[Review], list[int]]:
     """And the numbers of the damaged lines."""
+    if not path.exists():
+        return [], []
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, the limit for reviews.")
     reviews, damaged = [], []
-    for number, line in enumerate(_lines(path), start=1):
+    for number, line in enumerate(path.read_text("utf-8-sig", "replace").split("\n"), start=1):
         try:
             if line.strip():
                 reviews.append(Review.model_validate_json(line))
@@ -184,7 +184,7 @@ def _standing(reviews: list[Review]) -> list[tuple[Review, Sighting, Anchor | No
     undone = {review.undoes for review in reviews if review.undoes}
     last: dict[tuple[str, Sighting], tuple[Review, Sighting, Anchor | None]] = {}
     for review in (each for each in reviews if each.id not in undone):
-        for sighting, anchor in zip(review.sightings, review.anchors, strict=True):
+        for sighting, anchor in zip(review.sightings, chain(review.anchors, repeat(None)), strict=False):
             last.pop((review.run, sighting), None)
             last[review.run, sighting] = review, sighting, anchor
     return list(last.values())
@@ -213,11 +213,3 @@ def _find(
     row = rows[np.argmax(likeness[0] * is_own)].tolist()
     covered = max(review.score, row[4]) + _CLEARLY_BETTER
     return sighting_of(line, row), review.model_copy(update={"score": covered})
-
-
-def _lines(path: Path) -> list[str]:
-    with suppress(FileNotFoundError):
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, the limit for reviews.")
-        return path.read_text("utf-8-sig", "replace").split("\n")
-    return []

@@ -3,12 +3,12 @@
 import io
 import json
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
+from pydantic import TypeAdapter
 
 from skytile_ground.alignment.features import Matches
 from skytile_ground.objects.count import Count
@@ -44,7 +44,7 @@ def read_census(path: Path) -> Census:
 
 def count_of(census: Census) -> Count:
     return Count(
-        list(map(_object, census["objects"])),
+        TypeAdapter(list[TrackedObject]).validate_python(census["objects"]),
         {object_id: tuple(view) for object_id, view in census["views"]},
         Sightings(census["line"], census["rows"], census["object_id"]),
         None if census["owners"] is None else dict(census["owners"]),
@@ -64,11 +64,6 @@ def read_matches(path: Path) -> Matches:
     with np.load(path) as file:
         pixels = np.split(file["pixels"], file["counts"].cumsum()[:-1], axis=1)
         return dict(zip(map(tuple, file["frames"].tolist()), pixels, strict=True))
-
-
-def _object(values: dict[str, Any]) -> TrackedObject:
-    box, path = tuple(values["box"]), tuple(map(tuple, values["path"]))
-    return replace(TrackedObject(**values), box=box, path=path)
 
 
 def _npz(**arrays: Any) -> bytes:

@@ -32,8 +32,7 @@ class KeptCrops:
         choices = defaultdict[int, list[tuple[bool, float, str]]](list)
         starts = {key.partition("_")[0] for key in self.paths}
         for line in map(int, filter(str.isdecimal, starts)):
-            pairs = zip(count.sightings.rows_in(line).tolist(), count.sightings.ids_in(line), strict=True)
-            for row, object_id in pairs:
+            for row, object_id in count.sightings.owned_rows(line):
                 if (key := crop_key(line, row)) in self.paths:
                     choices[object_id].append((key == _view_key(count, object_id), row[4], key))
         return {object_id: max(own)[2] for object_id, own in choices.items()}

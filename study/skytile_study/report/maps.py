@@ -104,10 +104,8 @@ def _chart(name: str, count: Count, best: list[TrackedObject]) -> Chart:
     for index, band in enumerate(count.coverage):
         rings = shapely.get_rings([orient(part) for part in band.outline.geoms])  # holes must run clockwise
         outline = path.make_compound_path(*(path(metres(ring), closed=True) for ring in rings))
-        shade, label = (
-            0.4 * (1 - index / (len(count.coverage) + 0.5)),
-            f"up to {band.rounded_cm:g} cm a pixel",
-        )
+        shade = 0.4 * (1 - index / (len(count.coverage) + 0.5))
+        label = f"up to {band.rounded_cm:g} cm a pixel"
         axes.add_patch(patches.PathPatch(outline, facecolor="#188038", alpha=shade, linewidth=0, label=label))
     for line in count.flight.geoms:
         axes.plot(*metres(line).T, color="#5f6368", linewidth=1, label="flight")

@@ -71,10 +71,7 @@ export class MapView extends Surface {
 
   paint(context) {
     const toScreen = this.projection();
-    const path = (lines) => {
-      context.beginPath();
-      lines.forEach((line) => trace(context, line.map((point) => toScreen(...point))));
-    };
+    const path = (lines) => trace(context, lines.map((line) => line.map((point) => toScreen(...point))));
     const circle = (point, radius) => {
       context.beginPath();
       context.arc(...point, radius, 0, 2 * Math.PI);
@@ -127,8 +124,7 @@ export class MapView extends Surface {
     context.save();
     context.translate(x, y);
     context.rotate(((yaw ?? 0) * Math.PI) / 180);
-    context.beginPath();
-    trace(context, yaw == null ? [[-6, -6], [6, -6], [6, 6], [-6, 6]] : [[0, -11], [7, 8], [0, 4], [-7, 8]]);
+    trace(context, [yaw == null ? [[-6, -6], [6, -6], [6, 6], [-6, 6]] : [[0, -11], [7, 8], [0, 4], [-7, 8]]]);
     context.closePath();
     context.fillStyle = "#1f6feb";
     context.fill();
@@ -139,8 +135,8 @@ export class MapView extends Surface {
   #paintScale(context, height) {
     const power = 10 ** Math.floor(Math.log10(100 / this.scale));
     const metres = [5, 2, 1].map((each) => each * power).find((each) => each * this.scale <= 100) ?? power;
-    context.beginPath();
-    trace(context, [[10, height - 10], [10 + metres * this.scale, height - 10]]);
+    const bar = [[10, height - 10], [10 + metres * this.scale, height - 10]];
+    trace(context, [bar]);
     stroke(context, "#fff", 5);
     stroke(context, "#000", 2);
     letter(context, `${metres} m`, 10, height - 16, "#000", "#fff");

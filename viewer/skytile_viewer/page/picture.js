@@ -94,8 +94,7 @@ export class Picture extends Surface {
     const toScreen = this.projection();
     const whole = [...toScreen(0, 0), this.bounds[2] * this.scale, this.bounds[3] * this.scale];
     const outline = (points, colour, width, dashes) => {
-      context.beginPath();
-      trace(context, points.map((point) => toScreen(...point)));
+      trace(context, [points.map((point) => toScreen(...point))]);
       context.closePath();
       stroke(context, colour, width, dashes);
     };

@@ -139,8 +139,10 @@ export function sharpContext(canvas) {
   return context;
 }
 
-export function trace(context, points) {
-  points.forEach((point, at) => (at ? context.lineTo(...point) : context.moveTo(...point)));
+/** Begins a path of these lines. */
+export function trace(context, lines) {
+  context.beginPath();
+  for (const line of lines) line.forEach((point, at) => (at ? context.lineTo(...point) : context.moveTo(...point)));
 }
 
 export function stroke(context, colour, lineWidth, dashes = []) {
