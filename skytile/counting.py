@@ -76,7 +76,6 @@ def objects(run: StrPath | RunLog, **options: Any) -> Objects:
         tuple(count.coverage),
         rejected=verdicts.count("rejected"),
         unreviewed=verdicts.count(None) if asked.accepted else 0,
-        is_tracked=count.owners is not None,
         min_sightings=folder.options.min_sightings or CONFIRMED,
     )
 

@@ -72,8 +72,6 @@ class Objects:
     """Objects that were left out because a review rejected them."""
     unreviewed: int = 0
     """Objects that were left out because only accepted ones were asked for."""
-    is_tracked: bool = True
-    """False for photos, whose boxes are joined by their places alone."""
     min_sightings: int = 1
     """What it took to confirm an object."""
 

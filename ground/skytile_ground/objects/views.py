@@ -131,4 +131,4 @@ def _measured(views: Views, flight: Ints, by_boxes: bool) -> parallax.Measured:
         pairs = pairs[own[pairs[:, 0]] == own[pairs[:, 1]]]
         measured += parallax.from_boxes(marks, boxes.class_id, pairs, top_m)
     parts, view = zip(*measured, strict=True)
-    return Heights.joined(list(parts)), np.concatenate(view)
+    return Heights.joined(parts), np.concatenate(view)
