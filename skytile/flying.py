@@ -36,7 +36,7 @@ def fly(card: StrPath, out: StrPath = "flights", *, quiet: bool = False, **optio
     real Tello whose Wi-Fi this machine has joined. Unless it is `quiet`, the terminal is its cockpit.
     """
     live = RunOptions(**{name: options.pop(name) for name in LIVE_OPTIONS if name in options})
-    asked = FlightOptions(**{name: value for name, value in options.items() if value is not None})
+    asked = FlightOptions(**options)
     is_attended = has_keyboard() and not quiet
     plan, endpoint = check_request(Path(card), asked, is_attended)
     detection, notes = _live_detection(asked.detect, live)

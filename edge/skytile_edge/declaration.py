@@ -72,7 +72,7 @@ class Option:
 
     def checked(self, value: Any) -> Any:
         if value is None:
-            return () if self.repeats else None
+            return self.default
         if self.repeats and isinstance(value, str | os.PathLike):
             value = [value]
         if self.canonical:

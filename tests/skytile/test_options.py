@@ -93,6 +93,10 @@ def test_a_keyword_is_checked_as_its_flag_is(wrong):
         skytile.RunOptions(**wrong)
 
 
+def test_none_stands_for_the_default():
+    assert skytile.RunOptions(**dict.fromkeys(skytile.RunOptions.declared())) == skytile.RunOptions()
+
+
 CAMERA = "fov_deg: 70.5\npitch_deg: 90\nstabilised: true\ncamera_delay_ms: 120\n"
 
 
