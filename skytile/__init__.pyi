@@ -33,7 +33,7 @@ from skytile_export.build import export as export
 from skytile_export.tune.search import tune as tune
 from skytile_ground.objects.summary import Objects as Objects
 from skytile_ground.objects.summary import TrackedObject as TrackedObject
-from skytile_ground.run_options import RunOptions as RunOptions
+from skytile_ground.options import RunOptions as RunOptions
 from skytile_scoring.boxes.result import Score as Score
 from skytile_scoring.boxes.score import score as score
 from skytile_scoring.compare.arms import compare_arms as compare_arms

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from skytile.bench_options import BenchOptions
-from skytile.loading import check_unchanged, load_model
+from skytile.loading import open_model
 from skytile.sources import Source, open_frames
 from skytile_edge.declaration import StrPath
 from skytile_edge.detectors.detector import Detector
 from skytile_edge.detectors.tiled import TiledModel
 from skytile_edge.errors import LOG
 from skytile_edge.formats.bundle import Bundle
+from skytile_edge.options import BenchOptions
 from skytile_edge.sinks.totals import saturation_warnings
 from skytile_edge.sizes import Size, format_size
 from skytile_edge.sources import sample_frames
@@ -37,13 +37,8 @@ def bench(
     asked = BenchOptions(**options)
     images = [] if source is None else sample_frames(open_frames(source, _IMAGES_HELD), _IMAGES_HELD)
     with ExitStack() as stack:
-        if isinstance(model, TiledModel):
-            check_unchanged(asked)
-            loaded = model
-        else:
-            frame = format_size((images[0].shape[1], images[0].shape[0])) if images else None
-            loaded = load_model(model, asked, frame)
-            stack.enter_context(loaded)
+        frame = format_size((images[0].shape[1], images[0].shape[0])) if images else None
+        loaded = open_model(model, asked, frame, stack)
         timed = images or [pattern_frame(loaded.bundle.manifest.tiling.frame)]
         size = timed[0].shape[1], timed[0].shape[0]
         notes = list(loaded.warnings)

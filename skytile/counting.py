@@ -12,11 +12,11 @@ from skytile_edge.formats.files import refuse_overwrite, write_atomic
 from skytile_edge.formats.predictions import Predictions, read_predictions
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunLog
 from skytile_edge.phrases import counted
-from skytile_ground.count_options import CONFIRMED, ObjectsOptions
 from skytile_ground.objects.count import Count
 from skytile_ground.objects.pieces import with_pieces_joined
 from skytile_ground.objects.retrack import with_ids
 from skytile_ground.objects.summary import Objects
+from skytile_ground.options import CONFIRMED, ObjectsOptions
 from skytile_ground.outputs.maps import WRITERS
 from skytile_ground.outputs.tables import mot_text, objects_csv
 from skytile_ground.review.labels import reviewed_frames
@@ -57,7 +57,6 @@ def objects(run: StrPath | RunLog, **options: Any) -> Objects:
         ids = [each.id for each in shown.confirmed]
         files[Path(asked.mot_out)] = mot_text(_with_carried(folder, count), ids)
     for path, content in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
         write_atomic(path, content)
         written.append(path)
     if labelled and asked.coco_out:

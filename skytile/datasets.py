@@ -10,7 +10,7 @@ from skytile_edge.declaration import StrPath
 from skytile_edge.options import ModelOptions
 from skytile_scoring.options import StrPaths, as_paths
 from skytile_study.dataset.frames import Extraction, extract_frames
-from skytile_study.dataset.options import FramesOptions
+from skytile_study.options import FramesOptions
 
 
 def dataset_frames(

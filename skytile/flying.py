@@ -25,7 +25,7 @@ from skytile_edge.errors import InputError
 from skytile_edge.planning.choice import planner_for
 from skytile_edge.sizes import format_size
 from skytile_flightcards.camera import FRAME_SIZE
-from skytile_ground.run_options import RunOptions
+from skytile_ground.options import RunOptions
 from skytile_scoring.boxes.exports import write_coco_labels
 
 

@@ -1,11 +1,13 @@
 """`load`: joins a bundle or a bare model to a back end."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from skytile_edge.declaration import StrPath
 from skytile_edge.detectors.detector import Detector
+from skytile_edge.detectors.model import M, Model
 from skytile_edge.detectors.segmenter import Segmenter
 from skytile_edge.errors import LOG, PROGRESS, InputError, NoEngineError
 from skytile_edge.formats.bundle import Bundle
@@ -51,13 +53,20 @@ def load_detector(model: StrPath | Bundle, options: ModelOptions, frame: str | N
     return loaded
 
 
-def check_unchanged(options: ModelOptions) -> None:
-    """A model that is open already cannot take other settings."""
+def open_model(
+    model: StrPath | Bundle | M, options: ModelOptions, frame: str | None, owned: ExitStack
+) -> M | Detector | Segmenter:
+    """One that is loaded here closes with `owned`. One that came loaded stays open, with its own settings."""
+    if not isinstance(model, Model):
+        loaded = load_model(model, options, frame)
+        owned.callback(loaded.close)
+        return loaded
     if changed := options.changed(ModelOptions):
         raise InputError(
             f"The model is loaded already, so {', '.join(changed)} cannot be set here. Give that to "
             "`skytile.load`, or give the bundle's path."
         )
+    return model
 
 
 def _open_bundle(bundle: Bundle, options: ModelOptions, name: str) -> Detector | Segmenter:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skytile.loading import check_unchanged, load_model
+from skytile.loading import open_model
 from skytile.sources import Source, open_frames
 from skytile.viewing import keep_reviews, live_view
 from skytile_edge.declaration import StrPath
@@ -27,10 +27,10 @@ from skytile_ground.alerts.notify import Notifier
 from skytile_ground.alerts.send import CotSender, sender_for
 from skytile_ground.locating import Locator
 from skytile_ground.mavlink.link import Link
+from skytile_ground.options import RunOptions
 from skytile_ground.pose.choice import is_address, open_poses
 from skytile_ground.pose_options import NO_POSE
 from skytile_ground.pose_source import PoseSource
-from skytile_ground.run_options import RunOptions
 
 
 def run(model: StrPath | Bundle | Model[Any], source: Source, out: StrPath, **options: Any) -> RunLog:
@@ -78,11 +78,7 @@ def build_pipeline(model: StrPath | Bundle | Model[Any], source: Source, options
             if source.is_live:
                 on_failure.pop_all()  # the thread that reads it now closes it
                 source = on_failure.enter_context(closing(drained(source)))
-        if isinstance(model, Model):
-            check_unchanged(options)
-        else:
-            model = load_model(model, options, frame_size)
-            owned.callback(model.close)
+        model = open_model(model, options, frame_size, owned)
         frames = on_failure.enter_context(closing(_open_source(source, options)))
         if options.realtime:
             frames = frames.in_real_time()

@@ -10,7 +10,7 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.libraries import library
 from skytile_ground.mavlink.link import Link
-from skytile_ground.run_options import RunOptions
+from skytile_ground.options import RunOptions
 from skytile_viewer.access import Address
 from skytile_viewer.options import ViewOptions
 

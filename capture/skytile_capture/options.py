@@ -1,7 +1,6 @@
 """The options of `cards`, `fly` and `sim`."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from skytile_edge.declaration import Options, StrPath, option
@@ -20,10 +19,7 @@ def _by_name(settings: Mapping[str, Any] | Iterable[str]) -> Mapping[str, Any]:
     return dict(assignment.split("=", 1) for assignment in settings)
 
 
-@dataclass(frozen=True, kw_only=True)
-class CardOptions(Options):
-    HEADING = "The card"
-
+class CardOptions(Options, heading="The card"):
     settings: Mapping[str, Any] | None = option(
         None,
         "Set a card's parameter.",
@@ -37,19 +33,13 @@ class CardOptions(Options):
     room_cm: float | None = option(None, "The clear ground all round the takeoff point.", "CM")
 
 
-@dataclass(frozen=True, kw_only=True)
-class PortOptions(Options):
-    HEADING = "The aircraft"
-
+class PortOptions(Options, heading="The aircraft"):
     port: int | None = option(None, "Its command port. Default: 8889.", "N", ge=1, le=65535)
     state_port: int | None = option(None, "Where its state arrives. Default: 8890.", "N", ge=1, le=65535)
     video_port: int | None = option(None, "Where its video arrives. Default: 11111.", "N", ge=1, le=65535)
 
 
-@dataclass(frozen=True, kw_only=True)
-class SimOptions(Options):
-    HEADING = "The simulator"
-
+class SimOptions(Options, heading="The simulator"):
     faults: Sequence[str] = option(
         (),
         "Make it fail: wind, lost-link and so on.",
@@ -62,10 +52,7 @@ class SimOptions(Options):
     time_scale: float = option(1.0, "Run it N times as fast as real time.", "N", ge=1, le=20)
 
 
-@dataclass(frozen=True, kw_only=True)
-class SceneOptions(PortOptions, SimOptions):
-    HEADING = "The simulated world"
-
+class SceneOptions(PortOptions, SimOptions, heading="The simulated world"):
     targets: int = option(3, "Vehicles in the scene.", "N", ge=0, le=9)
     target_cm: float = option(300, "How far ahead they stand.", "CM", ge=50, le=5000)
     occluder: int | None = option(None, "A strip that hides this much of the first.", "PCT", ge=5, le=100)
@@ -74,10 +61,7 @@ class SceneOptions(PortOptions, SimOptions):
     truth: StrPath | None = option(None, "Write each frame's true pose and boxes, and each command.", "FILE")
 
 
-@dataclass(frozen=True, kw_only=True)
-class FlightOptions(CardOptions, PortOptions, SimOptions):
-    HEADING = PortOptions.HEADING
-
+class FlightOptions(CardOptions, PortOptions, SimOptions, heading="The aircraft"):
     sim: bool = option(False, "Start the simulator and fly that.", everyday=True)
     yes: bool = option(False, "Fly unattended: confirm the takeoff and every wait.", everyday=True)
     prefix: str = option("", "Starts the recording's name.", "S5_park", everyday=True)

@@ -7,11 +7,12 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, fields, replace
-from functools import cache
+from dataclasses import Field, dataclass, field, replace
 from inspect import get_annotations
 from numbers import Real
 from typing import Any, ClassVar, get_args, get_origin
+
+from typing_extensions import dataclass_transform
 
 from skytile_edge.errors import InputError
 
@@ -104,28 +105,31 @@ def option(default: Any, help: str, metavar: str | None = None, **rules: Any) ->
     return field(default=default, metadata={"option": Option(default, help, metavar, **rules)})
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass_transform(kw_only_default=True, frozen_default=True)
 class Options:
-    """A group of options, checked as it is made. A field that is no `option` is for Python alone."""
+    """A subclass is a frozen dataclass, checked as it is made. A plain field is for Python alone."""
 
-    HEADING: ClassVar[str] = "Options"
+    _declared: ClassVar[dict[str, Option]] = {}
+
+    def __init_subclass__(cls, heading: str = "Options", kw_only: bool = True) -> None:
+        """`--help` lists the class's own options under `heading`."""
+        own, declared = dict(vars(cls)), dict[str, Option]()
+        for base in cls.__bases__:
+            declared |= getattr(base, "_declared", {})
+        for name, annotation in get_annotations(cls).items():
+            if isinstance(own.get(name), Field) and (found := own[name].metadata.get("option")):
+                declared[name] = replace(found, name=name, annotation=annotation, heading=heading)
+        cls._declared = declared
+        dataclass(frozen=True, kw_only=kw_only)(cls)
 
     def __post_init__(self) -> None:
         for each in self.declared().values():
             object.__setattr__(self, each.name, each.checked(getattr(self, each.name)))
 
     @classmethod
-    @cache
     def declared(cls) -> dict[str, Option]:
         """By name, in the order of the class's bases, and its own last."""
-        found: dict[str, Option] = {}
-        for base in cls.__bases__:
-            if issubclass(base, Options):
-                found |= base.declared()
-        for each in fields(cls):
-            if each.name in get_annotations(cls) and (own := each.metadata.get("option")):
-                found[each.name] = replace(own, name=each.name, annotation=each.type, heading=cls.HEADING)
-        return found
+        return cls._declared
 
     @classmethod
     def pick(cls, *names: str) -> dict[str, Option]:

@@ -1,7 +1,6 @@
-"""The options of a model, and of the pipeline that runs it."""
+"""The options of a model, of the pipeline that runs it, and of `bench`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from skytile_edge.declaration import Options, StrPath, option
@@ -12,11 +11,8 @@ BENCH_FRAMES = 30
 USUAL_CONF = 0.25
 
 
-@dataclass(frozen=True, kw_only=True)
-class TileOptions(Options):
+class TileOptions(Options, heading="Tiles"):
     """`export` keeps these in the bundle, and `run` may set others."""
-
-    HEADING = "Tiles"
 
     tiles: str | None = option(
         None,
@@ -42,11 +38,8 @@ class TileOptions(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class ModelOptions(TileOptions):
+class ModelOptions(TileOptions, heading="Model"):
     """How a bundle is run. A setting that is left as None is the bundle's own."""
-
-    HEADING = "Model"
 
     conf: float | None = option(
         None,
@@ -71,10 +64,7 @@ class ModelOptions(TileOptions):
     soft: bool = option(False, "For a segmenter: also save each class's scores.")
 
 
-@dataclass(frozen=True, kw_only=True)
-class PlanningOptions(Options):
-    HEADING = "Keeping up with a camera"
-
+class PlanningOptions(Options, heading="Keeping up with a camera"):
     track: bool = option(False, "Give each object one id over the frames.", everyday=True)
     deadline_ms: float | None = option(
         None, "Run only the tiles that fit in this time, and track through the rest.", "MS", gt=0
@@ -92,10 +82,7 @@ class PlanningOptions(Options):
             raise InputError("--revisit is for a run with a deadline. Add --deadline-ms.")
 
 
-@dataclass(frozen=True, kw_only=True)
-class SourceOptions(Options):
-    HEADING = "Source"
-
+class SourceOptions(Options, heading="Source"):
     frames: int | None = option(None, "Stop after this many frames.", "N", ge=1)
     realtime: bool = option(False, "Replay at the frames' own times, dropping as live.")
     reconnect_s: float = option(30.0, "How long to keep trying a live source that went silent.", "S", ge=0)
@@ -104,10 +91,7 @@ class SourceOptions(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class OutputOptions(Options):
-    HEADING = "Run folder"
-
+class OutputOptions(Options, heading="Run folder"):
     out: StrPath | None = None
     annotate: bool = option(
         False, "Also save the frames with their boxes: a video, or images.", everyday=True
@@ -124,7 +108,6 @@ class OutputOptions(Options):
                 raise InputError(f"{name} writes into the run's folder, and there is none. Give `out`.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class PipelineOptions(ModelOptions, PlanningOptions, SourceOptions, OutputOptions):
     stages: Sequence[Callable[..., Any]] = ()
     sinks: Sequence[Any] = ()
@@ -134,3 +117,19 @@ class PipelineOptions(ModelOptions, PlanningOptions, SourceOptions, OutputOption
         for name in ("stages", "sinks"):
             if not isinstance(given := getattr(self, name), Sequence):
                 raise InputError(f"{name} is a {type(given).__name__}. Give a list, as in {name}=[mine].")
+
+
+class BenchOptions(ModelOptions):
+    frames: int | None = option(
+        None, f"Time this many frames. Default: {BENCH_FRAMES}.", "N", ge=1, everyday=True
+    )
+    seconds: float | None = option(None, "Time for this long instead.", "N", gt=0, le=86400, everyday=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.frames and self.seconds:
+            raise InputError("Give --frames or --seconds, not both.")
+
+    @property
+    def frames_to_time(self) -> int | None:
+        return None if self.seconds else self.frames or BENCH_FRAMES

@@ -12,7 +12,7 @@ from skytile_edge.polygons import clip, polygon_area, polygons_of
 MIN_IOU = 0.5 - 1e-9
 """A half counts, however the subtraction of two coordinates rounds."""
 _PAIRS_AT_ONCE = 200_000
-_LEAST_CELL_PX, _SLACK_PX = 32, 0.01
+_MIN_CELL_PX, _SLACK_PX = 32, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ def _near(a: Boxes, b: Boxes) -> Iterator[tuple[Ints, Ints]]:
         b.xyxy[:, :2] - _SLACK_PX,
         b.xyxy[:, 2:] + _SLACK_PX,
     )
-    levels = np.ceil(np.log2((high - low).max(axis=1).clip(_LEAST_CELL_PX))).astype(int)
+    levels = np.ceil(np.log2((high - low).max(axis=1).clip(_MIN_CELL_PX))).astype(int)
     for level in np.unique(levels).tolist():
         members = np.flatnonzero(levels == level)
         first, last = (np.floor(ends[members] / 2.0**level).astype(np.int64) for ends in (low, high))

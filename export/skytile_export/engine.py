@@ -107,7 +107,6 @@ def _build(trt: ModuleType, graph: BackendConfig, workspace: int, timing_file: P
         advice = "Export with --precision fp16." if is_int8 else "Try --candidates all, or another --backend."
         raise GpuError(failure(trt, f"could not build {variant}", advice))
     if timings is not None and (learned := timings.serialize()) is not None:
-        timing_file.parent.mkdir(parents=True, exist_ok=True)
         write_atomic(timing_file, bytes(learned))
     return bytes(plan)
 

@@ -1,7 +1,6 @@
-"""The options of `export`."""
+"""The options of `export` and `tune`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from skytile_edge.declaration import Options, StrPath, option
@@ -24,11 +23,8 @@ def parse_keep(candidates: int | str | None) -> int | Literal["all"] | None:
     return int(text)
 
 
-@dataclass(frozen=True, kw_only=True)
-class ModelFacts(Options):
+class ModelFacts(Options, heading="What the model's file does not say"):
     """What the user says of a model where its file does not."""
-
-    HEADING = "What the model's file does not say"
 
     names: str | Sequence[str] | None = option(
         None, "The model's classes: a list, a file, coco, or one such as uavid.", "A,B"
@@ -50,10 +46,7 @@ class ModelFacts(Options):
         return (self.normalise, self.bgr) != (None, None)
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExportOptions(TileOptions, ModelFacts):
-    HEADING = "The graph and its checks"
-
+class ExportOptions(TileOptions, ModelFacts, heading="The graph and its checks"):
     frame: str | None = option(
         None,
         "The frame size to shape the input for. Default: 960x720.",
@@ -88,3 +81,22 @@ class ExportOptions(TileOptions, ModelFacts):
     )
     screen: bool = option(True, "Do without the screened head.")
     task: str = option("auto", "For an ONNX file.", choices=("auto", "detect", "segment"))
+
+
+class TuneOptions(ModelFacts):
+    budget_ms: float | None = option(None, "The most that p90 may be.", "MS", gt=0, everyday=True)
+    fps: float | None = option(None, "The same budget, as frames a second.", gt=0, le=1e6, everyday=True)
+    labels: StrPath | None = option(None, "Default: the model's own confident boxes.", "PATH", everyday=True)
+    calib: StrPath | None = option(
+        None, "Frames to calibrate on. Default: some of SOURCE.", "SOURCE", everyday=True
+    )
+    force: bool = option(False, "Replace an earlier bundle.", everyday=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.budget_ms is None) == (self.fps is None):
+            raise InputError("Give the budget, as --budget-ms or as --fps.")
+
+    @property
+    def limit_ms(self) -> float:
+        return 1000 / self.fps if self.fps else self.budget_ms or 0.0

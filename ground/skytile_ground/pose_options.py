@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -40,11 +39,8 @@ def _for_cameras(help: str, metavar: str, low: float, high: float) -> Any:
     return option(None, help, f"[CAMERA=]{metavar}", ge=low, le=high, canonical=_number_if_plain)
 
 
-@dataclass(frozen=True, kw_only=True)
-class CameraOptions(Options):
+class CameraOptions(Options, heading="Camera"):
     """What is the same on every flight of one camera on one aircraft. A camera file holds these."""
-
-    HEADING = "Camera"
 
     fov_deg: float | str | None = _for_cameras(
         "The view across the frame's width, where files lack it. A name, or all, overrules.", "N", 0.01, 170
@@ -64,10 +60,7 @@ class CameraOptions(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class TerrainOptions(Options):
-    HEADING = "The ground's height"
-
+class TerrainOptions(Options, heading="The ground's height"):
     terrain: StrPath | None = option(None, "A GeoTIFF of heights, or none. Default: by overlap.", "DEM.tif")
     height_offset_m: float | None = option(
         None, "How far flat ground lies below the take-off point.", "M", ge=-10_000, le=10_000
@@ -84,11 +77,8 @@ class TerrainOptions(Options):
         return None if not self.terrain or str(self.terrain) == NO_TERRAIN else Path(self.terrain)
 
 
-@dataclass(frozen=True, kw_only=True)
-class PoseOptions(CameraOptions, TerrainOptions):
+class PoseOptions(CameraOptions, TerrainOptions, heading="This flight's poses"):
     """Where each frame's pose comes from, what it lacks or has wrong, and the ground that it looks at."""
-
-    HEADING = "This flight's poses"
 
     pose: StrPath = option(
         AUTO_POSE,

@@ -11,7 +11,7 @@ MAX_GAP_S = 2.0
 STEP_S = 0.3
 """A clock that jumps by less is not told from the delays of a link."""
 _SAME_TIME_S = 0.002
-_COURSE_S, _LEAST_SPEED_M_S = (1.0, 2.0, 4.0), 1.5
+_COURSE_S, _MIN_SPEED_M_S = (1.0, 2.0, 4.0), 1.5
 _SPEED_OVER_S, _ACROSS = 0.7, 1.7  # the most that is across a course, for each metre along it
 
 
@@ -76,7 +76,7 @@ def course_deg(places: Series, t: float, rounding_m: float = 0.0) -> float | Non
         start, end = max(t - span_s / 2, places.times[0]), min(t + span_s / 2, places.times[-1])
         if end > start and (a := places.at(start)) and (b := places.at(end)):
             way = way_m(a, b)
-            if abs(way) >= max(_LEAST_SPEED_M_S * span_s, 3 * rounding_m):
+            if abs(way) >= max(_MIN_SPEED_M_S * span_s, 3 * rounding_m):
                 return math.degrees(math.atan2(way.real, way.imag)) % 360
     return None
 
@@ -88,7 +88,7 @@ def travel_s(fixes: Sequence[Fix], place: Sequence[float]) -> float | None:
         return None
     last = fixes[-1]
     velocity = way_m(before[1:], last[1:]) / (last.t - before.t)
-    if not abs(velocity) >= _LEAST_SPEED_M_S:
+    if not abs(velocity) >= _MIN_SPEED_M_S:
         return None
     seconds = way_m(last[1:], place) / velocity
     is_on_course = abs(seconds.imag) <= max(_ACROSS * abs(seconds.real), STEP_S)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from skytile_edge.declaration import Options, StrPath, option
@@ -19,11 +18,8 @@ def as_paths(places: StrPaths) -> list[Path]:
     return [Path(places)] if isinstance(places, str | os.PathLike) else list(map(Path, places))
 
 
-@dataclass(frozen=True, kw_only=True)
-class LabelOptions(Options):
+class LabelOptions(Options, heading="Pairing the labels with the run"):
     """How labels are paired with a run's frames and classes."""
-
-    HEADING = "Pairing the labels with the run"
 
     class_map: ClassMap = option(
         (), "Pair two classes.", "MODEL_CLASS=LABEL_CLASS", spelling="--map", repeats=True
@@ -36,10 +32,7 @@ class LabelOptions(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class SliceOptions(Options):
-    HEADING = "Splits and slices"
-
+class SliceOptions(Options, heading="Splits and slices"):
     split: str | None = option(None, "Score only this split.", "train|val|test")
     assignment: StrPath | None = option(
         None, "The assignment.csv for --split. Default: the labels' folders.", "CSV"
@@ -50,10 +43,7 @@ class SliceOptions(Options):
     manifest: Sequence[StrPath] = option((), "A frames manifest, to slice by height.", "CSV", repeats=True)
 
 
-@dataclass(frozen=True, kw_only=True)
-class ScoreOptions(LabelOptions, SliceOptions):
-    HEADING = "Thresholds and files"
-
+class ScoreOptions(LabelOptions, SliceOptions, heading="Thresholds and files"):
     conf: float | None = option(
         None, "Raise the threshold that the run was logged at.", ge=0, le=1, everyday=True
     )
@@ -73,16 +63,12 @@ class ScoreOptions(LabelOptions, SliceOptions):
             raise InputError("--ledger and --tag go together, as in --ledger BANDS.csv --tag v8n_s42.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class VerdictOptions(Options):
     slice: str = option(PRIMARY, "The slice whose recall is compared.", "NAME", canonical=str.strip)
     runs: StrPath | None = option(None, "Says which training runs completed.", "RUN_STATUS.csv")
 
 
-@dataclass(frozen=True, kw_only=True)
-class VocabularyOptions(Options):
-    HEADING = "Masks"
-
+class VocabularyOptions(Options, heading="Masks"):
     vocabulary: str | None = option(
         None, "The data set's classes, such as uavid. Default: recognised.", "NAME|FILE"
     )
@@ -91,7 +77,6 @@ class VocabularyOptions(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class MaskOptions(VocabularyOptions):
     predicted_vocabulary: str | None = option(None, "The classes of the masks that are scored.", "NAME|FILE")
     only: Iterable[str] = option(
@@ -103,11 +88,8 @@ class MaskOptions(VocabularyOptions):
     manifest: StrPaths = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class StabilityOptions(VocabularyOptions):
+class StabilityOptions(VocabularyOptions, heading="Options"):
     """The defaults are the study's."""
-
-    HEADING = "Options"
 
     voxel: float = option(0.2, "A voxel's side, in metres.", "M", ge=0.001, le=1000)
     classes: int | None = option(None, "For the entropy. Default: 8, or all.", "K", ge=2, le=256)

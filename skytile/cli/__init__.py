@@ -1,34 +1,22 @@
 """The `skytile` command: the table of subcommands, and the one place where errors become exit codes."""
 
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from skytile.cli.commands import (
-    bench,
-    cards,
-    compare,
-    dataset,
-    demo,
-    doctor,
-    export,
-    fly,
-    objects,
-    recording,
-    report,
-    run,
-    score,
-    sim,
-    stability,
-    study,
-    train,
-    tune,
-    view,
-)
+from skytile.cli.commands import dataset
 from skytile.cli.flags import GroupedCommand
 from skytile.cli.warnings import printing_warnings
 from skytile_edge.errors import explain
+
+_COMMANDS = (
+    *("demo", "cards", "fly", "sim", "recording"),
+    *("export", "run", "view", "objects", "bench", "tune"),
+    *("score", "compare", "stability", "report", "train", "study", "doctor"),
+)
+"""In the order of `--help`. Each is a function in the module of its name."""
 
 app = typer.Typer(
     add_completion=False,
@@ -37,27 +25,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    demo.demo,
-    cards.cards,
-    fly.fly,
-    sim.sim,
-    recording.recording,
-    export.export,
-    run.run,
-    view.view,
-    objects.objects,
-    bench.bench,
-    tune.tune,
-    score.score,
-    compare.compare,
-    stability.stability,
-    report.report,
-    train.train,
-    study.study,
-    doctor.doctor,
-):
-    app.command(cls=GroupedCommand)(command)
+for name in _COMMANDS:
+    app.command(cls=GroupedCommand)(getattr(import_module(f"skytile.cli.commands.{name}"), name))
 app.add_typer(dataset.app, name="dataset")
 
 

@@ -24,8 +24,9 @@ def say(text: str, stderr: bool = False) -> None:
     console(stderr).print(printable(text))
 
 
-def warn(text: str) -> None:
-    console(stderr=True).print(f"warning: {printable(text)}", style="yellow")
+def warn(*texts: str) -> None:
+    for text in texts:
+        console(stderr=True).print(f"warning: {printable(text)}", style="yellow")
 
 
 def ask_line(question: str) -> str:
@@ -52,6 +53,13 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     if not output.is_terminal:
         output.width = _UNFOLDED
     output.print(table, soft_wrap=False, crop=False)
+
+
+def show_tables(*tables: Sequence[Sequence[Any]] | None) -> None:
+    """Those that there are, each with its header as its first row, and a blank line after it."""
+    for header, *rows in filter(None, tables):
+        show_table(header, rows)
+        say("")
 
 
 @contextmanager

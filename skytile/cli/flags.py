@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import wraps
 from inspect import Parameter, Signature, signature
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,6 +12,9 @@ from typer.core import TyperCommand
 from skytile_edge.declaration import Option
 
 Command = Callable[..., None]
+BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A bundle, or a bare .onnx or .pt model.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace earlier results.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
 
 def with_flags(*groups: Mapping[str, Option]) -> Callable[[Command], Command]:

@@ -17,7 +17,7 @@ from skytile_edge.planning.planner import Planner
 from skytile_edge.sinks.record import FRAMES
 from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_edge.sizes import Size
-from skytile_ground.run_options import RunOptions
+from skytile_ground.options import RunOptions
 
 _PLANS_SHOWN = 5
 _INTERRUPTED = 130

@@ -18,14 +18,14 @@ from skytile_edge.errors import gist
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_ground.mavlink.link import Link
-from skytile_ground.run_options import PageOptions
+from skytile_ground.options import PageOptions
 from skytile_viewer.access import Address
 from skytile_viewer.basemap import Basemap
 from skytile_viewer.payloads import data_url, fitted, frame_payload, jpeg, mask_url, run_payload
 from skytile_viewer.progress import Progress
 from skytile_viewer.server import Server, json_response, to_body
 
-SIDE_PX, MOST_FPS, CPU_SHARE = 1280, 10, 0.01
+SIDE_PX, MAX_FPS, CPU_SHARE = 1280, 10, 0.01
 """Pictures are made no oftener than keeps them to this share of the machine."""
 _QUALITY, _HEARTBEAT_S, _RATE_FRAMES, _READINGS_S, _NOTED_EVERY_S = 75, 1.0, 30, 5.0, 0.08
 _LAST_WORD_S = 1.0
@@ -99,7 +99,7 @@ class LiveView(BaseSink[Finished]):
         asked, until = _Asked.model_validate(dict(request.query)), time.monotonic() + _HEARTBEAT_S
         self._answered = time.monotonic()
         while self._refresh() == asked.shown and not self._has_ended and time.monotonic() < until:
-            await asyncio.sleep(min(max(self._due - time.monotonic(), 0.5 / MOST_FPS), _HEARTBEAT_S / 4))
+            await asyncio.sleep(min(max(self._due - time.monotonic(), 0.5 / MAX_FPS), _HEARTBEAT_S / 4))
         number, finished_at, frame = self._shown
         info, now = self.info, time.monotonic()
         with self._lock:
@@ -134,7 +134,7 @@ class LiveView(BaseSink[Finished]):
             with self._lock:
                 ids = self._progress.ids_of(list(newest[0].record.track_id))
             self._shown = self._shown[0] + 1, newest[1], _payload(*newest, self.info, ids)
-            self._due = now + max(1 / MOST_FPS, (time.thread_time() - cpu_s) / (CPU_SHARE * self._cores))
+            self._due = now + max(1 / MAX_FPS, (time.thread_time() - cpu_s) / (CPU_SHARE * self._cores))
         return self._shown[0]
 
 

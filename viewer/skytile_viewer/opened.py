@@ -26,7 +26,7 @@ from skytile_viewer.pictures import NoPictureError, Pictures, read_mask
 from skytile_viewer.timeline import Timeline
 
 _QUALITY = 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
-_REST_S, _REST_SHARE, _MOST_DROPPED, _SILENT_S = 2.0, 3, 10_000, 10.0
+_REST_S, _REST_SHARE, _MAX_DROPPED, _SILENT_S = 2.0, 3, 10_000, 10.0
 
 
 class OpenedRun:
@@ -90,7 +90,7 @@ class OpenedRun:
     def frame(self, line: int, step: int) -> dict[str, Any] | None:
         """With a `step`, the nearest that way that was detected, or else the nearest the other way."""
         line = min(line, len(self.index) - 1)
-        near = (islice(self.index.records(line, way), _MOST_DROPPED) for way in (step, -step) if way)
+        near = (islice(self.index.records(line, way), _MAX_DROPPED) for way in (step, -step) if way)
         detected = (each for each in chain(*near) if each[1].status == "ok")
         found = next(chain(detected, self.index.records(line, 1), self.index.records(line, -1)), None)
         if not found:

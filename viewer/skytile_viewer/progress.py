@@ -20,7 +20,7 @@ from skytile_viewer.payloads import data_url, fitted, jpeg
 
 T = TypeVar("T")
 MAX_OBJECTS, MAX_PATH, CROPS_AN_ANSWER = 5000, 2000, 200
-_CROP_PX, _STEP_DEG, _MOST_RAW_BYTES = 128, 1e-5, 16 << 20
+_CROP_PX, _STEP_DEG, _MAX_RAW_BYTES = 128, 1e-5, 16 << 20
 
 
 @dataclass(eq=False)
@@ -125,7 +125,7 @@ class Progress:
             self._crops[object_id] = next(self._numbers), crop
             self._raw_crops.append((crop, image.nbytes))
             self._raw_bytes += image.nbytes
-        while self._raw_bytes > _MOST_RAW_BYTES:
+        while self._raw_bytes > _MAX_RAW_BYTES:
             oldest, freed = self._raw_crops.popleft()
             oldest.url()
             self._raw_bytes -= freed

@@ -45,7 +45,6 @@ def finish_calibration(result: FlightResult, ask: Callable[[str], str] | None) -
         places.append(gains_file())
     text = Gains(**recording.info.aircraft["gains"] | gains).to_yaml()
     for path in places:
-        path.parent.mkdir(parents=True, exist_ok=True)
         write_atomic(path, text.encode())
     return text, places
 

@@ -15,7 +15,7 @@ from skytile_flightcards.sticks import LocalPose, Sticks, rotated
 StickStream = Iterator[Sticks]
 """A step's sticks. A `ud` or `yaw` of zero leaves that axis to its closed loop."""
 
-_LEAST_STICK = 12  # a real aircraft ignores about ten units
+_MIN_STICK = 12  # a real aircraft ignores about ten units
 _HEIGHT_SLACK_CM, _HEIGHT_GAIN, _AT_HEIGHT_CM = 7.0, 0.6, 15.0
 _HEADING_SLACK_DEG, _HEADING_GAIN, _ON_HEADING_DEG = 1.5, 1.8, 4.0
 _TAKEOFF_S, _TAKEOFF_DONE_S, _AIRBORNE_CM = 15.0, 7.0, 40.0
@@ -267,4 +267,4 @@ def _steer(error: float, slack: float, gain: float, max_stick: int) -> int:
     """Proportional, starting past the aircraft's dead band."""
     if abs(error) <= slack:
         return 0
-    return round(math.copysign(min(max_stick, _LEAST_STICK + gain * (abs(error) - slack)), error))
+    return round(math.copysign(min(max_stick, _MIN_STICK + gain * (abs(error) - slack)), error))

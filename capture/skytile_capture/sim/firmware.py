@@ -11,7 +11,7 @@ from skytile_flightcards.sticks import Sticks, rotated
 AUTO_LAND_S = 15.0
 _STEP_S = 0.02
 _TURN_DEG_S = 60.0
-_LEAST_TAKEOFF_PCT, _LEAST_FLIP_PCT = 10, 50
+_MIN_TAKEOFF_PCT, _MIN_FLIP_PCT = 10, 50
 _DIRECTIONS = {
     "forward": (1, 0, 0),
     "back": (-1, 0, 0),
@@ -105,7 +105,7 @@ class Firmware:
         if self._faults.on("lost-takeoff", craft.pose.t):
             return None
         is_refused = self._faults.on("refused-takeoff", craft.pose.t)
-        if is_refused or craft.phase != "ground" or craft.battery_pct <= _LEAST_TAKEOFF_PCT:
+        if is_refused or craft.phase != "ground" or craft.battery_pct <= _MIN_TAKEOFF_PCT:
             return "error"
         craft.enter("takeoff")
         self._faults.takeoff_t, self._owes_ok = craft.pose.t, True
@@ -142,7 +142,7 @@ class Firmware:
             ):
                 forward, right, up = x, -y, z  # a curve is flown straight to its end
             case "flip", []:
-                if craft.battery_pct < _LEAST_FLIP_PCT:
+                if craft.battery_pct < _MIN_FLIP_PCT:
                     return "error"
             case _:
                 return "out of range"

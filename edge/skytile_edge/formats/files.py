@@ -57,6 +57,7 @@ def write_atomic(
     path: Path, data: bytes, when_ready: Callable[[Path], None] = lambda partial: None, sync: bool = True
 ) -> None:
     """After a power cut or a full disk, `path` holds the old content or the new, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         write_file(partial, data, sync)

@@ -145,7 +145,6 @@ class Output:
             self._has_unread_stamps = True  # a long run's memory must not grow
 
         self.check([name], force=True)
-        self._make_folders([name])
         write_atomic(self.folder / name, data, record, sync)
 
     def replace(self, files: Iterable[tuple[str, bytes | StrPath]], force: bool, sync: bool = True) -> None:

@@ -5,6 +5,7 @@ import json
 import os
 import threading
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from datetime import datetime, timezone
 from itertools import chain, repeat
 from pathlib import Path, PurePosixPath
@@ -118,7 +119,7 @@ class RunInfo(BaseModel):
         return path if path and is_there else self.source
 
 
-class RunWriter:
+class RunWriter(AbstractContextManager["RunWriter"]):
     """Writes each line as it is made, and syncs every second: on board, a failure is a power cut."""
 
     def __init__(self, output: Output, info: RunInfo) -> None:
@@ -152,9 +153,6 @@ class RunWriter:
             np.save(content, soft)
             self._output.append(f"{name.removesuffix('.png')}.npy", content.getvalue())
         return name
-
-    def __enter__(self) -> "RunWriter":
-        return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self._closing.set()

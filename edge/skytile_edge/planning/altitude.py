@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import MISSING, dataclass, replace
+from dataclasses import MISSING, replace
 
 from skytile_edge.declaration import Options, option
 from skytile_edge.errors import InputError
@@ -16,8 +16,7 @@ _HYSTERESIS = 1.15
 _LEVEL_DEG = 1e-3
 
 
-@dataclass(frozen=True)
-class Optics(Options):
+class Optics(Options, kw_only=False):
     """What is left as None is taken from each frame."""
 
     target_cm: float = option(MISSING, "The targets' size.", gt=0, le=100_000)

@@ -6,7 +6,7 @@ from statistics import median
 
 _MEASURED_COUNTS, _REPEATS = 4, 3
 _RECENT, _REMEMBERED = 9, 100
-_LEAST_CAUTION, _MOST_CAUTION = 1.6, 2.0
+_MIN_CAUTION, _MAX_CAUTION = 1.6, 2.0
 
 
 class LatencyModel:
@@ -33,7 +33,7 @@ class LatencyModel:
 
     def at_worst_ms(self, count: int) -> float:
         """What to plan for. A frame that plans for its usual time is late half of the time."""
-        caution = min(max(_LEAST_CAUTION, sorted(self._surprises)[-2:][0]), _MOST_CAUTION)
+        caution = min(max(_MIN_CAUTION, sorted(self._surprises)[-2:][0]), _MAX_CAUTION)
         return self.usual_ms(count) * caution
 
     def max_within(self, room_ms: float, limit: int) -> int:

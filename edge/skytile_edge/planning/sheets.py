@@ -27,7 +27,7 @@ _ROOM_FOR_SCOUT = 0.8
 """Of the time that is left. The scout cannot be made smaller, so it takes more risk than sheets."""
 _SAME_IOU = 0.3
 _HINT_WORTH = 6.0  # times its score; a track that was seen in the last frame is worth 1
-_LEAST_WORTH = 0.15
+_MIN_WORTH = 0.15
 _MAX_SHEETS = 256
 
 
@@ -87,7 +87,7 @@ class SheetSearch:
         hints = self._hints = self._hints[in_frame(self._hints, size)]
         is_known = (intersection(places[worth >= 1], hints) > area(hints) / 2).any(axis=0)
         worth = np.append(worth, _HINT_WORTH * hints[:, 4] * ~is_known)
-        best = np.argsort(-worth)[: np.count_nonzero(worth >= _LEAST_WORTH)]
+        best = np.argsort(-worth)[: np.count_nonzero(worth >= _MIN_WORTH)]
         wanted = np.vstack([places, hints[:, :4].clip(0, size * 2)])[best]
         count = max(self.latency.max_within(left_ms(), _MAX_SHEETS), 0 if chosen else 1)
         sheets = _most_that_fit(plan, wanted, count) if count else []

@@ -15,7 +15,7 @@ from skytile_edge.sinks.pictures import PictureSink
 from skytile_edge.sinks.sink import Finished
 
 FINDS = "finds"
-_AROUND, _LEAST_PX = 0.5, 24  # ground on each side: a share of the box, and pixels
+_AROUND, _MIN_PX = 0.5, 24  # ground on each side: a share of the box, and pixels
 _BETTER, _FORGOTTEN_S = 1.2, 15.0
 
 
@@ -33,7 +33,7 @@ def crop_key(line: int, xyxy: Sequence[float]) -> str:
 def around(xyxy: ArrayLike, size: Sequence[int]) -> list[int] | None:
     """The corners of a box's crop. None for one that lies outside the frame."""
     box = np.array(xyxy)
-    margin = max(_LEAST_PX, _AROUND * (box[2:] - box[:2]).max())
+    margin = max(_MIN_PX, _AROUND * (box[2:] - box[:2]).max())
     window = (box + margin * np.array([-1, -1, 1, 1])).round().clip(0, [*size, *size]).astype(int)
     return window.tolist() if (window[:2] < window[2:]).all() else None
 

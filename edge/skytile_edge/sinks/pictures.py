@@ -17,7 +17,7 @@ from skytile_edge.sinks.sink import BaseSink, Finished
 RESERVE_BYTES = 500 << 20
 """Left free for the run log, or less where the frames to come cannot need so much."""
 _LINE_BYTES = 64 << 10  # a frame with a thousand boxes
-_LEAST_BYTES = 1 << 20
+_MIN_BYTES = 1 << 20
 
 
 class PictureSink(BaseSink[Finished]):
@@ -61,7 +61,7 @@ class PictureSink(BaseSink[Finished]):
     def _reserve(self, item: Finished) -> int:
         if self._count is None or item.frame.index >= self._count or item.record.mask is not None:
             return RESERVE_BYTES
-        return min(RESERVE_BYTES, _LEAST_BYTES + (self._count - item.frame.index) * _LINE_BYTES)
+        return min(RESERVE_BYTES, _MIN_BYTES + (self._count - item.frame.index) * _LINE_BYTES)
 
     @contextmanager
     def _stopping_on_failure(self) -> Iterator[None]:

@@ -13,7 +13,7 @@ Counts = NDArray[np.uint16]
 
 _FULL: Range = (0, 65535)
 _LOW_BYTE: Range = (0, 255)
-_LEAST_SPAN = 32  # or a blank wall's noise would fill the picture
+_MIN_SPAN = 32  # or a blank wall's noise would fill the picture
 _ALIKE = 0.05
 """Of the span: a still whose ends are both this near the last one's keeps the last one's range."""
 _DRIFT = 0.01
@@ -64,7 +64,7 @@ def range_of(counts: Counts) -> Range:
         high = high if high - smooth_high <= span else smooth_high
     if not 0 < high - low < _FULL[1] / 2:
         return _FULL
-    return low, max(high, low + _LEAST_SPAN)
+    return low, max(high, low + _MIN_SPAN)
 
 
 def _readings(counts: NDArray[Any]) -> NDArray[Any]:

@@ -18,12 +18,12 @@ from skytile_edge.tracking.motion import Motion
 
 LOST_S, _LOST_FRAMES = 3.0, 3
 _SHORTEST_STEP_S = 1 / 240
-_LEAST_BIRTHS, _LEAST_BIRTHS_A_BOX = 0.02, 0.005  # in a frame
+_MIN_BIRTHS, _MIN_BIRTHS_A_BOX = 0.02, 0.005  # in a frame
 _BLIND_SHARE, _SEEN_SHARE = 0.01, 0.001
 """Of the frame's diagonal: the error of the camera's motion with no images, and with."""
 _INSIDE = 0.9
 _LEARNING = 0.2
-_LEAST_CONFUSION, _LEAST_AGILITY, _USUAL_SURPRISE = 0.02, 0.8, 0.5
+_MIN_CONFUSION, _MIN_AGILITY, _USUAL_SURPRISE = 0.02, 0.8, 0.5
 _NEW_NEED = 4
 _SAME_SCENE, _NEAR, _LATELY_S = 0.5, 0.15, 0.2
 _ONE_OBJECT_IOU = 0.8
@@ -171,17 +171,17 @@ class Tracker:
         is_sure = seen.score > self.conf
         births = np.count_nonzero(is_sure) - np.count_nonzero(is_sure[links.box])
         noise.births += _LEARNING / 2 * (min(births / 2, 1 + len(seen.score) / 10) - noise.births)
-        noise.births = max(noise.births, _LEAST_BIRTHS + _LEAST_BIRTHS_A_BOX * len(seen.score))
+        noise.births = max(noise.births, _MIN_BIRTHS + _MIN_BIRTHS_A_BOX * len(seen.score))
         if not len(tracks):
             return
         rate = _LEARNING * min(1, len(tracks) / 5)
         noise.size += rate * (float(np.clip(1.5 * np.median(links.size_error), 0.2, 30)) - noise.size)
         confused = float(np.mean(tracks["votes"].argmax(axis=1) != seen.class_id[links.box]))
-        noise.confusion = max(_LEAST_CONFUSION, noise.confusion + rate * (2 * confused - noise.confusion))
+        noise.confusion = max(_MIN_CONFUSION, noise.confusion + rate * (2 * confused - noise.confusion))
         if (is_moving := (tracks["hits"] > 2) & (links.still < 0.5)).any():
             surprise = float(np.median((links.error**2 / links.variance)[is_moving].mean(axis=1)))
             step = np.clip(surprise / _USUAL_SURPRISE, 0.5, 4) ** (_LEARNING * min(1, is_moving.sum() / 3))
-            noise.agility = float(np.clip(noise.agility * step, _LEAST_AGILITY, 30))
+            noise.agility = float(np.clip(noise.agility * step, _MIN_AGILITY, 30))
 
 
 def urgency(tracks: Tracks) -> Floats:

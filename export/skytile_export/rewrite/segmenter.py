@@ -17,7 +17,7 @@ from skytile_export.graphs.graph import tile_runner
 from skytile_export.models.segmenter import SegmenterSource
 
 REQUIRED_AGREEMENT = 0.995
-_LEAST_SHARE = 1e-12
+_MIN_SHARE = 1e-12
 
 
 def bundle_graph(source: SegmenterSource) -> onnx.ModelProto:
@@ -35,7 +35,7 @@ def bundle_graph(source: SegmenterSource) -> onnx.ModelProto:
         for node in readers:
             node.input[:] = [renamed if name == SCORES else name for name in node.input]
     scores = graph.op("Transpose", scores, perm=[0, 3, 1, 2]) if output_last else scores
-    scores = graph.op("Log", graph.op("Max", scores, _LEAST_SHARE)) if source.are_shares else scores
+    scores = graph.op("Log", graph.op("Max", scores, _MIN_SHARE)) if source.are_shares else scores
     graph.op("Identity", scores, out=SCORES)
     batch = source.batch or BATCH
     return graph.to_model(
@@ -49,7 +49,7 @@ def check_pixels(model: onnx.ModelProto, source: SegmenterSource, tiles: Iterabl
     run, whole, shares = tile_runner(model), (Window(0, 0, *source.size),), []
     for tile in tiles:
         ours, theirs = run(tile)[0][0], source.scores(tile)
-        theirs = np.log(theirs.clip(_LEAST_SHARE)) if source.are_shares else theirs
+        theirs = np.log(theirs.clip(_MIN_SHARE)) if source.are_shares else theirs
         masks = [blend([np.ascontiguousarray(each)], whole, source.size)[0] for each in (ours, theirs)]
         shares.append(np.mean(masks[0] == masks[1]) if np.isfinite(ours).all() else 0.0)
     if (share := float(np.mean(shares))) < REQUIRED_AGREEMENT:

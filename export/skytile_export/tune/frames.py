@@ -68,6 +68,5 @@ def save(sample: Sample, folder: Path) -> Path:
     for frame, image in zip(sample.frames, sample.images, strict=True):
         path = (folder / frame.name).with_suffix(".png")
         if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
             write_atomic(path, cv2.imencode(".png", image)[1].tobytes())
     return folder

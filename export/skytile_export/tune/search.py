@@ -20,10 +20,9 @@ from skytile_edge.sizes import format_size
 from skytile_export.build import check_paths, export
 from skytile_export.draft import Report
 from skytile_export.models.opening import is_segmenter, weights_hash
-from skytile_export.options import ModelFacts
+from skytile_export.options import ModelFacts, TuneOptions
 from skytile_export.tune import frames as tuning_frames
 from skytile_export.tune.measure import lower_precisions, open_detector, run_trial, usable_backends
-from skytile_export.tune.options import TuneOptions
 from skytile_export.tune.record import FORMAT, Trial, Tuning
 from skytile_export.tune.space import Geometry, geometries
 from skytile_export.verify.gates import as_usual

@@ -15,10 +15,10 @@ from skytile_edge.detections import Detections
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
 from skytile_edge.sinks.sink import Finished
-from skytile_ground.count_options import CONFIRMED
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import cast
 from skytile_ground.geometry.earth import Plane
+from skytile_ground.options import CONFIRMED
 
 _LOST_S, _UPDATE_S, _CELL_M, _TWIN_SHARE = 3.5, 1.0, 100.0, 0.5
 _SAME_RADII = 1.25

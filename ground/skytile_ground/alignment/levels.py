@@ -12,9 +12,9 @@ from skytile_ground.alignment.survey import USUAL_HEIGHT_M, Survey
 from skytile_ground.geometry.datum import SAME_TAKEOFF_M, takeoff_level, weighted_quantile
 from skytile_ground.geometry.surface import Heights, Surface
 
-_CELL_DROPS, _LEAST_CELL_M = 0.5, 5.0
+_CELL_DROPS, _MIN_CELL_M = 0.5, 5.0
 _WEATHER_SHARE = 0.7  # of two take-offs' difference, what may be only a barometer's drift
-_FRAMES_A_FLIGHT, _SIGNIFICANT, _LEAST_ERROR_M = 8, 3.0, 0.5
+_FRAMES_A_FLIGHT, _SIGNIFICANT, _MIN_ERROR_M = 8, 3.0, 0.5
 
 
 def flights_of(poses: list[Pose | None]) -> tuple[Ints, Floats]:
@@ -53,7 +53,7 @@ def with_ground(survey: Survey, flight: Ints, heights: Heights, frame: Ints) -> 
     by_flight = {each: heights[flight[frame] == each] for each in np.unique(flight[frame]).tolist()}
     if survey.terrain:
         return _tied_to_terrain(survey, flight, by_flight)
-    cell_m = max(_CELL_DROPS * float(np.median(survey.cameras.height_m[frame] - heights.z_m)), _LEAST_CELL_M)
+    cell_m = max(_CELL_DROPS * float(np.median(survey.cameras.height_m[frame] - heights.z_m)), _MIN_CELL_M)
     joined, lift_m = list[Heights](), np.zeros(len(flight))
     # The first flight that shows the ground sets the level. One that shows none is in doubt against it.
     datum_m = np.full(len(flight), np.max(survey.datum_m))
@@ -91,7 +91,7 @@ def _weighed(gap_m: float, error_m: float, before_m: float) -> tuple[float, floa
 def _gap(gaps: Floats, variance: Floats) -> tuple[float, float]:
     """What they have in common, and its standard deviation."""
     error_m = 1.25 / np.sqrt((1 / variance).sum())
-    return weighted_quantile(gaps, 1 / variance, 0.5), max(float(error_m), _LEAST_ERROR_M)
+    return weighted_quantile(gaps, 1 / variance, 0.5), max(float(error_m), _MIN_ERROR_M)
 
 
 def _overlap(a: Floats, b: Floats) -> bool:

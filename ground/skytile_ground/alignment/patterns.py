@@ -14,7 +14,7 @@ FEWEST = 3
 _MARKS, _CHOICES, _SEEDS, _KEPT = 40, 5, 6, 12
 _GATE, _TWIST, _MARGIN = 14.0, 0.06, 2.0
 _GROWTH = 2, 4, 8, _MARKS, _MARKS
-_MOST_IN_VIEW = 2000
+_MAX_IN_VIEW = 2000
 
 
 def pattern_ties(marks: Marks, class_id: Ints, pairs: Ints) -> Ints:
@@ -23,7 +23,7 @@ def pattern_ties(marks: Marks, class_id: Ints, pairs: Ints) -> Ints:
     z, slope, camera = (each @ (1, 1j) for each in (marks.xy, marks.slope, marks.camera_xy))
     variance, doubt = marks.variance, marks.doubt_m / marks.drop_m
     found = [np.zeros((0, 2), int)]
-    for ours, theirs in ((in_view[a][:_MOST_IN_VIEW], in_view[b]) for a, b in pairs.tolist()):
+    for ours, theirs in ((in_view[a][:_MAX_IN_VIEW], in_view[b]) for a, b in pairs.tolist()):
         if min(len(ours), len(theirs)) < FEWEST:
             continue
         # Ground at another level shifts one view against the other, along the line between their cameras.

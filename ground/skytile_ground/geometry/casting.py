@@ -15,8 +15,8 @@ from skytile_ground.geometry.terrain import REACH_M, Terrain
 if TYPE_CHECKING:  # it loads scipy, which a run may not need
     from skytile_ground.geometry.surface import Surface
 
-LEAST_DIP_DEG, LEAST_HEIGHT_M = 5.0, 1.0
-_MAX_SLOPE = 1 / np.tan(np.radians(LEAST_DIP_DEG))
+MIN_DIP_DEG, MIN_HEIGHT_M = 5.0, 1.0
+_MAX_SLOPE = 1 / np.tan(np.radians(MIN_DIP_DEG))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ def cast(
         drop, closing, doubt_m = ground.meet(lat, lon, drop, slope, REACH_M)
     else:
         doubt_m = errors.unseen_ground_m(drop, slope)
-    drop = np.where((drop >= LEAST_HEIGHT_M) & (drop * run <= REACH_M) & (run <= _MAX_SLOPE), drop, np.nan)
+    drop = np.where((drop >= MIN_HEIGHT_M) & (drop * run <= REACH_M) & (run <= _MAX_SLOPE), drop, np.nan)
     offset = slope * drop[:, None]
     effects = _effects(cameras.axes[frame], slope, drop, down) * cameras.sigmas[frame][:, None]
     if ground:  # ground that falls away from the camera stretches every error along the ray

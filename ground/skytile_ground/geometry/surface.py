@@ -12,7 +12,7 @@ from skytile_ground.geometry.earth import Plane
 
 # Metres of height, and the distance over which it changes so much.
 _PLAIN, _HILLS = [(30.0, 20_000.0)], [(15.0, 200.0), (30.0, 4000.0)]
-_LEAST_HILLY = 0.3  # a plain may end where nothing has shown it
+_MIN_HILLY = 0.3  # a plain may end where nothing has shown it
 _NEAREST, _NODES_AT_ONCE, _STEPS = 40, 2000, 6
 _CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
 _ROW = 1 << 31
@@ -99,7 +99,7 @@ class Surface:
             fits.append(((weights * near.z_m).sum(axis=1), variance.clip(0), cost))
         (plain_m, plain_variance, plain_cost), (hills_m, hills_variance, hills_cost) = fits
         hilly = expit((plain_cost - hills_cost) / 2)
-        variance = plain_variance + np.maximum(hilly, _LEAST_HILLY) * (hills_variance - plain_variance)
+        variance = plain_variance + np.maximum(hilly, _MIN_HILLY) * (hills_variance - plain_variance)
         variance += hilly * (1 - hilly) * (hills_m - plain_m) ** 2
         return np.column_stack([plain_m + hilly * (hills_m - plain_m), np.sqrt(variance)])
 

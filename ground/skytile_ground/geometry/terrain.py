@@ -18,7 +18,7 @@ from skytile_ground.geometry.earth import Plane, metres_per_degree, wrapped
 REACH_M = 2000.0
 """No ray is followed farther."""
 _PATCH_DEG, _PATCH_M, _PATCH_PX = 0.01, REACH_M + 600, 2048
-_FEWEST_STEPS, _MOST_STEPS, _RAYS_AT_ONCE = 8, 256, 8192
+_FEWEST_STEPS, _MAX_STEPS, _RAYS_AT_ONCE = 8, 256, 8192
 _LOWEST_M, _HIGHEST_M = -500, 9000  # beyond these, a value stands for no data
 _FOOT_M = 0.3048
 
@@ -144,12 +144,12 @@ def _march(patch: _Patch, start: Floats, altitude_m: Floats, slope: Floats) -> t
     far = np.minimum(altitude_m - patch.grid.low + 0.1, REACH_M / np.maximum(run, 1e-6))
     far = np.maximum(far, near + 0.1)
     cells = (np.hypot(way[:, 0], way[:, 1]) * (far - near)).max()
-    count = int(np.clip(cells + 2, _FEWEST_STEPS, _MOST_STEPS))
+    count = int(np.clip(cells + 2, _FEWEST_STEPS, _MAX_STEPS))
     origin, rates = np.vstack([start.T, altitude_m]), np.vstack([way.T, -np.ones(len(start))])
     step = (far - near) / (count - 1)
     drop, closing = _crossing(patch.grid, origin + rates * near, rates * step, count)
     drop, closing = near + step * drop, closing / step
-    if cells > _MOST_STEPS:  # the steps were longer than a cell, so look again about the crossing
+    if cells > _MAX_STEPS:  # the steps were longer than a cell, so look again about the crossing
         near, step = np.nan_to_num(drop) - step, 2 * step / (_FEWEST_STEPS - 1)
         finer = near + step * _crossing(patch.grid, origin + rates * near, rates * step, _FEWEST_STEPS)[0]
         drop = np.where(np.isnan(drop), np.nan, finer)

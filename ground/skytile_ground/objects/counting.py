@@ -19,7 +19,6 @@ from skytile_edge.sources.images import is_stills
 from skytile_edge.tracking.tracker import LOST_S
 from skytile_ground.alignment.features import Images, Matcher, Matches
 from skytile_ground.alignment.survey import Survey
-from skytile_ground.count_options import CONFIRMED
 from skytile_ground.geometry.datum import Anchors
 from skytile_ground.geometry.terrain import Terrain
 from skytile_ground.objects.count import Count
@@ -33,6 +32,7 @@ from skytile_ground.objects.sightings import Sightings
 from skytile_ground.objects.stills import shared_ids
 from skytile_ground.objects.summary import TrackedObject, summarise
 from skytile_ground.objects.views import views_of
+from skytile_ground.options import CONFIRMED
 from skytile_ground.pose import advice
 
 _VIDEO_WIDTHS, _CROSSING_WIDTHS = 0.1, 0.7

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from skytile_ground.count_options import ObjectsOptions
+from skytile_ground.options import ObjectsOptions
 from skytile_ground.pose_options import PoseOptions, with_rivals
 
 OF_THE_SOURCE = {"pose", "pose_offset_s", "camera_delay_ms", "follow_course"}

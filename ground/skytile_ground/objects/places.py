@@ -10,7 +10,7 @@ from skytile_ground.geometry import errors
 from skytile_ground.geometry.earth import Plane
 from skytile_ground.objects.clusters import Clusters
 
-_MOST_SPELLS, _PATH_STEP_S = 6, 1.0
+_MAX_SPELLS, _PATH_STEP_S = 6, 1.0
 _LEVEL_SHARE = 0.04  # of the height: what aligned views may all have wrong of the ground's level
 
 
@@ -38,7 +38,7 @@ def standing(clusters: Clusters, spell: Ints, excess: float, plane: Plane, is_vi
     # In a video, what looks like ground at another height may be an object that moves along the lane.
     height_m = xyz[label, 2] * ((marks.relief_m / marks.rise_m) ** 2 if is_video else 1)
     own += outer(marks.xy - xyz[label, :2] - marks.slope * height_m[:, None])
-    covariance = np.maximum(left, 1 / _MOST_SPELLS)[:, None, None] * sums(label, own, weight)
+    covariance = np.maximum(left, 1 / _MAX_SPELLS)[:, None, None] * sums(label, own, weight)
     height_variance = doubt[:, 2, 2] + np.minimum(mean.doubt_m, _LEVEL_SHARE * mean.drop_m) ** 2
     covariance += mean.covariance(errors.SHARED) + outer(mean.slope) * height_variance[:, None, None]
     lat_lon, radius_m = plane.to_lat_lon(xyz[:, :2]).round(7), errors.radius_m(covariance).round(2)

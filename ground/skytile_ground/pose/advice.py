@@ -3,7 +3,7 @@
 import math
 
 from skytile_edge.pose import Pose
-from skytile_ground.geometry.casting import LEAST_DIP_DEG, LEAST_HEIGHT_M
+from skytile_ground.geometry.casting import MIN_DIP_DEG, MIN_HEIGHT_M
 from skytile_ground.geometry.terrain import REACH_M, Terrain
 
 NO_POSE = (
@@ -40,21 +40,21 @@ def unmet(pose: Pose | None, terrain: Terrain | None) -> str:
         ground_m = terrain.height_at(*pose.place)
         if math.isnan(ground_m):
             return f"Boxes have no position where {terrain.path} has no heights under the aircraft."
-        if not (pose.altitude_m or 0) > ground_m + LEAST_HEIGHT_M:
+        if not (pose.altitude_m or 0) > ground_m + MIN_HEIGHT_M:
             return (
                 f"Boxes have no position while the aircraft's altitude is not above {terrain.path}. If it "
                 "was in the air, give --takeoff-altitude-m, the terrain's height at the take-off point."
             )
         return (
-            f"Some boxes have no position: they are within {LEAST_DIP_DEG:g}° of the horizon, or in a hole "
+            f"Some boxes have no position: they are within {MIN_DIP_DEG:g}° of the horizon, or in a hole "
             f"of {terrain.path}, or beyond its edge."
         )
-    if pose and (pose.height_m or 0) < LEAST_HEIGHT_M:
+    if pose and (pose.height_m or 0) < MIN_HEIGHT_M:
         return (
-            f"Boxes have no position while the camera is under {LEAST_HEIGHT_M:g} m above take-off. "
+            f"Boxes have no position while the camera is under {MIN_HEIGHT_M:g} m above take-off. "
             "If the ground is lower than that point, give --height-offset-m or --terrain."
         )
     return (
-        f"Some boxes have no position: they are above the horizon, within {LEAST_DIP_DEG:g}° of it, or over "
+        f"Some boxes have no position: they are above the horizon, within {MIN_DIP_DEG:g}° of it, or over "
         f"{REACH_M:g} m away."
     )

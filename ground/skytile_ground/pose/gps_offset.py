@@ -9,7 +9,7 @@ from skytile_ground.pose.track import TICK_S, Offset, Track
 _ZONES_S = 900  # time zones are a whole number of these apart
 _SIGMA_M, _WHOLE_SECOND_S = 3.0, 0.3
 _OUTLIER, _MARGIN = 9.0, 6.0  # in squares of a standard deviation
-_ANCHORS, _FEWEST, _LEAST_SHARE, _MOST_CLOCKS, _ON_TIME_S = 24, 3, 1 / 3, 8, 3.0
+_ANCHORS, _FEWEST, _MIN_SHARE, _MAX_CLOCKS, _ON_TIME_S = 24, 3, 1 / 3, 8, 3.0
 
 
 def offsets_by_gps(track: Track, times: Floats, lat_lon: Floats, error_m: float) -> list[Offset]:
@@ -19,7 +19,7 @@ def offsets_by_gps(track: Track, times: Floats, lat_lon: Floats, error_m: float)
     if not (times % 1).any():
         speeds = np.linalg.norm(np.diff(track.places(track.ticks()[::10]), axis=0), axis=1)
         sigma_m = np.hypot(sigma_m, _WHOLE_SECOND_S * np.percentile([0, *speeds[np.isfinite(speeds)]], 80))
-    while len(times) >= fewest and len(found) < _MOST_CLOCKS:
+    while len(times) >= fewest and len(found) < _MAX_CLOCKS:
         if not (match := _match(track, times, places, sigma_m, fewest)):
             break
         offset, fits = match
@@ -59,7 +59,7 @@ def _match(
     for rivals in (offsets, on_time) if len(on_time) else (offsets,):
         each = misfits(rivals[:1], slice(None))
         fits = each < _OUTLIER
-        is_enough = fits.sum() >= max(fewest, _LEAST_SHARE * np.isfinite(each).sum())
+        is_enough = fits.sum() >= max(fewest, _MIN_SHARE * np.isfinite(each).sum())
         if is_enough and (offset := track.settle(times[fits], rivals, 3 * sigma_m)):
             return offset, fits
     return None

@@ -16,8 +16,8 @@ _POINTS = np.array([(0.25, 0.4), (0.75, 0.4), (0.25, 0.8), (0.75, 0.8)])  # the 
 _GAINS = np.geomspace(0.6, 1 / 0.6, 9, dtype=np.float32)[:, None]
 _NOISE, _NOISE_ON_THE_AIRFRAME, _NOISE_SHARE = 0.005, 0.012, 0.15  # of the frame's width; and of the flow
 _OUTLIER, _MARGIN, _FITS = 9.0, 6.0, 4.0  # in squares of that noise
-_FIRST, _MOST, _FEWEST, _LEAST_SHARE, _RIVALS = 12, 48, 4, 0.7, 24
-_GOOD_M, _TOLERANCE_M, _LEAST_DIP = 2.0, 6.0, 0.1
+_FIRST, _MOST, _FEWEST, _MIN_SHARE, _RIVALS = 12, 48, 4, 0.7, 24
+_GOOD_M, _TOLERANCE_M, _MIN_DIP = 2.0, 6.0, 0.1
 
 
 class MotionMatch:
@@ -78,11 +78,11 @@ class MotionMatch:
         own = np.column_stack([np.ones(len(_POINTS)), self._flat])
         rays = own @ before[:, 3:].reshape(-1, 3, 3).swapaxes(1, 2)
         travel = (after - before)[:, None, :3] * (1, 1, -1)
-        nearness = np.where(rays[..., 2:] > _LEAST_DIP, rays[..., 2:], 0) / before[:, None, 2:3].clip(2)
+        nearness = np.where(rays[..., 2:] > _MIN_DIP, rays[..., 2:], 0) / before[:, None, 2:3].clip(2)
         flows = []
         for sights in rays, rays - travel * nearness:
             seen = sights @ after[:, 3:].reshape(-1, 3, 3)
-            flat = seen[..., 1:] / seen[..., :1].clip(_LEAST_DIP)
+            flat = seen[..., 1:] / seen[..., :1].clip(_MIN_DIP)
             flows.append(((flat - self._flat) * self._focal).reshape(len(starts), -1))
         return flows[0], flows[1] - flows[0]
 
@@ -91,7 +91,7 @@ class MotionMatch:
         gains = np.nansum(self._costs, 0).argmin(0)
         costs = np.array([each[gains, np.arange(len(gains))] for each in self._costs])
         is_known = np.isfinite(costs)
-        fits = (costs < _FITS).sum(0) >= np.maximum(_FEWEST, _LEAST_SHARE * is_known.sum(0))
+        fits = (costs < _FITS).sum(0) >= np.maximum(_FEWEST, _MIN_SHARE * is_known.sum(0))
         if not fits.any():
             return np.zeros(0)
         totals = np.where(fits, np.nan_to_num(costs, nan=1).sum(0), np.inf)

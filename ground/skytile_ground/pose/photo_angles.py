@@ -11,7 +11,7 @@ from skytile_ground.pose.makers import CONVENTIONS, NADIR, Convention
 from skytile_ground.pose.tags import Tags
 
 _FIXED_YAW_DEG, _FIXED_TILT_DEG = 5.0, 2.0
-_USUAL_LAG_DEG, _MOST_LAG_DEG = 4, 30
+_USUAL_LAG_DEG, _MAX_LAG_DEG = 4, 30
 
 
 def aim_of(tags: Tags) -> Pose | None:
@@ -51,7 +51,7 @@ def _heading(gimbal: float, nose: float, pan_deg: float) -> tuple[float, float |
     apart = abs(wrapped(gimbal - nose))
     if apart > pan_deg:
         return nose, max(apart / 3, _USUAL_LAG_DEG / 2)
-    return gimbal, apart / 1.8 if pan_deg <= _MOST_LAG_DEG and apart > _USUAL_LAG_DEG else None
+    return gimbal, apart / 1.8 if pan_deg <= _MAX_LAG_DEG and apart > _USUAL_LAG_DEG else None
 
 
 def _on_the_airframe(tags: Tags, row: Convention, airframe: str) -> Pose:

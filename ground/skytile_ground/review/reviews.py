@@ -30,7 +30,7 @@ from skytile_ground.review.pictures import LoggedPictures, Picture
 REVIEWS, FORMAT, MAX_BYTES = "reviews.jsonl", 2, 256 << 20
 _SAME_BOX_IOU, _SAME_CLASS = 0.3, 0.01  # the class only tells apart two boxes in one place
 _CLEARLY_BETTER = 0.25  # another run scores the same view a little differently
-_MOST_BESIDE = 8
+_MAX_BESIDE = 8
 Verdict = Literal["accepted", "rejected"]
 ClassName = Annotated[
     str,
@@ -50,7 +50,7 @@ class Anchor(BaseModel):
         """`rows` are the picture's boxes."""
         shared = iou(np.array([sighting[1:]]), rows)[0]
         near = (sighting_of(sighting[0], rows[at].tolist()) for at in np.argsort(-shared) if shared[at] > 0)
-        beside = [each[1:] for each in near if each != sighting][:_MOST_BESIDE]
+        beside = [each[1:] for each in near if each != sighting][:_MAX_BESIDE]
         return cls(picture=picture, beside=beside) if picture else None
 
 

@@ -19,11 +19,11 @@ from skytile_edge.formats.predictions import Predictions, read_predictions
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunLog
 from skytile_edge.sinks.destination import COUNT_OPTIONS, OBJECTS
 from skytile_ground.alignment.features import Images
-from skytile_ground.count_options import ObjectsOptions
 from skytile_ground.objects.count import Count
 from skytile_ground.objects.counting import Learnt, count_objects
 from skytile_ground.objects.options import FORMAT, KeptOptions, known_options, without_replaced
 from skytile_ground.objects.poses import Reading
+from skytile_ground.options import ObjectsOptions
 from skytile_ground.outputs.maps import geojson
 from skytile_ground.outputs.tables import objects_csv
 from skytile_ground.saved import census

@@ -130,7 +130,6 @@ def write_coco(
     else:
         frames = ((frame, run.frames[frame], run.sizes[frame].tolist(), rows) for frame, rows in _frames(run))
         content = _coco_dataset(frames, run.info.classes, has_scores)
-    path.parent.mkdir(parents=True, exist_ok=True)
     write_atomic(path, json.dumps(content).encode() + b"\n")
 
 

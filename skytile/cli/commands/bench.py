@@ -2,18 +2,17 @@ from typing import Annotated, Any
 
 import typer
 
-from skytile.bench_options import BenchOptions
-from skytile.cli.commands import options
-from skytile.cli.flags import with_flags
+from skytile.cli.flags import BundlePath, Json, with_flags
+from skytile_edge.options import BenchOptions
 
 
 @with_flags(BenchOptions.declared())
 def bench(
-    bundle: options.BundlePath,
+    bundle: BundlePath,
     source: Annotated[
         str | None, typer.Argument(metavar="[SOURCE]", help="Frames to time on. Default: a drawn pattern.")
     ] = None,
-    json: options.Json = False,
+    json: Json = False,
     **given: Any,
 ) -> None:
     """Time each stage and the whole, tiled beside whole-frame."""

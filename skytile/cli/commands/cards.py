@@ -3,8 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from skytile.cli.commands import options
-from skytile.cli.flags import with_flags
+from skytile.cli.flags import Json, with_flags
 from skytile_capture.options import CardOptions
 
 
@@ -17,7 +16,7 @@ def cards(
     yaml: Annotated[
         bool, typer.Option("--yaml", help="Print the cards' own text, to start a new one from.")
     ] = False,
-    json: options.Json = False,
+    json: Json = False,
     **given: Any,
 ) -> None:
     """List flight cards, or check and draw some."""
@@ -43,8 +42,7 @@ def cards(
     else:
         for plan in plans:
             say("\n".join(briefing(plan)))
-            for warning in warnings_of(plan):
-                warn(warning)
+            warn(*warnings_of(plan))
             say(plan.card.setup.about)
             for name, value in plan.card.parameters.items():
                 say(f"  --set {name}={','.join(map(str, value)) if isinstance(value, list) else value}")

@@ -3,8 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from skytile.cli.commands import options
-from skytile.cli.flags import with_flags
+from skytile.cli.flags import Json, with_flags
 from skytile_scoring.options import VerdictOptions
 
 
@@ -16,7 +15,7 @@ def compare(
     arm: Annotated[str | None, typer.Option(help="A tag without its seed. Default: every arm.")] = None,
     baseline: Annotated[str | None, typer.Option(metavar="ARM", help="The arm to compare with.")] = None,
     labels: Annotated[Path | None, typer.Option(metavar="PATH", help="For two run logs: labels.")] = None,
-    json: options.Json = False,
+    json: Json = False,
     **given: Any,
 ) -> None:
     """Give the paired difference in recall, its interval and the verdict."""
@@ -35,8 +34,7 @@ def compare(
                 "Give two run logs, or else ledgers. --arm, --baseline and --runs are for ledgers."
             )
         result = compare_runs(inputs[0], inputs[1], labels, **given)
-        for warning in result.warnings:
-            warn(warning)
+        warn(*result.warnings)
         if json:
             show_json(asdict(result))
         else:

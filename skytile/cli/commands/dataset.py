@@ -5,7 +5,7 @@ import typer
 
 from skytile.cli.flags import with_flags
 from skytile_edge.options import ModelOptions
-from skytile_study.dataset.options import FramesOptions, OcclusionOptions, SplitOptions
+from skytile_study.options import FramesOptions, OcclusionOptions, SplitOptions
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Turn flights into a data set.")
 
@@ -30,8 +30,7 @@ def frames(
 
     with progress("Sampling", None) as advance:
         result = dataset_frames(sources, out, on_frame=advance, **given)
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     show_table(["flight", "frames"], result.frames.items())
     proposals = f", and model-labelled boxes to review in {out / PROPOSED}" if "propose" in given else ""
     say(f"Wrote {out / MANIFEST}{proposals}")
@@ -50,8 +49,7 @@ def occlusion(
     from skytile_study.dataset.occlusion import HIDDEN, PARTITION, dataset_occlusion
 
     result = dataset_occlusion(datasets, out, **given)
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     rows = [(verdict, result.counts[verdict]) for verdict in VERDICTS]
     rows.append(("fully hidden", sum(each.is_hidden for each in result.measurements)))
     show_table([result.target, "frames"], rows)
@@ -81,8 +79,7 @@ def split(
     show_table(["split", "frames", *BANDS], rows)
     for name, side in result.sides.items():
         say(f"{name}: {', '.join(side.families)}")
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     if result.low_shot:
         show_table(["subset", "frames"], result.low_shot.items())
     say(f"Wrote {out / DATA}")

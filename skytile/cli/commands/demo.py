@@ -3,14 +3,14 @@ from typing import Annotated
 
 import typer
 
-from skytile.cli.commands import options
+from skytile.cli.flags import Force
 
 
 def demo(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Default: a new folder under demo/.")
     ] = None,
-    force: options.Force = False,
+    force: Force = False,
 ) -> None:
     """In the simulator: find specks by the whole frame, by tiles and by zoom, and then map a survey."""
     from datetime import datetime

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from skytile.cli.commands import options
+from skytile.cli.flags import Force, Json
 
 
 def doctor(
@@ -13,8 +13,8 @@ def doctor(
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where the self-test's report goes.")] = Path(
         "skytile-self-test.json"
     ),
-    json: options.Json = False,
-    force: options.Force = False,
+    json: Json = False,
+    force: Force = False,
 ) -> None:
     """Say what is installed, what is missing, and the line that mends it."""
     from skytile.cli.console import say, show_json, status

@@ -7,7 +7,7 @@ import typer
 from skytile.cli.flags import with_flags
 from skytile_capture.options import LIVE_OPTIONS, FlightOptions
 from skytile_edge.errors import SkytileError
-from skytile_ground.run_options import RunOptions
+from skytile_ground.options import RunOptions
 
 _LIVE = {
     name: replace(each, heading="With --detect", everyday=False)

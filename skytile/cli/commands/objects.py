@@ -3,15 +3,14 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from skytile.cli.commands import options
-from skytile.cli.flags import with_flags
-from skytile_ground.count_options import ObjectsOptions
+from skytile.cli.flags import Json, with_flags
+from skytile_ground.options import ObjectsOptions
 
 
 @with_flags(ObjectsOptions.declared())
 def objects(
     run: Annotated[Path, Argument(metavar="RUN", help="A run log of photos or a video.")],
-    as_json: options.Json = False,
+    as_json: Json = False,
     **given: Any,
 ) -> None:
     """Count a run's objects, put each one on a map, and save its best view."""
@@ -21,8 +20,7 @@ def objects(
 
     with status("Counting"):
         found = counting.objects(run, **given)
-    for warning in found.warnings:
-        warn(warning)
+    warn(*found.warnings)
     if as_json:
         show_json(found.to_dict())
     else:

@@ -3,14 +3,14 @@ from typing import Annotated
 
 import typer
 
-from skytile.cli.commands import options
+from skytile.cli.flags import Json
 
 
 def recording(
     path: Annotated[
         Path, typer.Argument(metavar="RECORDING", help="Any file of a recording, or their stem.")
     ],
-    json: options.Json = False,
+    json: Json = False,
 ) -> None:
     """Summarise a recording, or one of SOCC-Bench's published flight logs."""
     from skytile.cli.console import show_json

@@ -5,7 +5,7 @@ import typer
 
 import skytile
 from skytile.cli.flags import with_flags
-from skytile_study.report.options import ReportOptions
+from skytile_study.options import ReportOptions
 
 
 @with_flags(ReportOptions.declared())

@@ -3,14 +3,13 @@ from typing import Annotated, Any
 
 import typer
 
-from skytile.cli.commands import options
-from skytile.cli.flags import with_flags
-from skytile_ground.run_options import RunOptions
+from skytile.cli.flags import BundlePath, with_flags
+from skytile_ground.options import RunOptions
 
 
 @with_flags(RunOptions.declared())
 def run(
-    bundle: options.BundlePath,
+    bundle: BundlePath,
     source: Annotated[
         str,
         typer.Argument(

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import skytile
-from skytile.cli.commands import options
-from skytile.cli.flags import with_flags
+from skytile.cli.flags import Json, with_flags
 from skytile_scoring.options import MaskOptions, ScoreOptions
 
 _WITHOUT_LABELS = ("coco_out", "yolo_out", "conf", "carried", "force")
@@ -19,7 +18,7 @@ def score(
     labels: Annotated[
         Path | None, Option(help="YOLO, COCO, VisDrone, Pascal VOC, CVAT or MOTChallenge labels, or masks.")
     ] = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
     **given: Any,
 ) -> None:
     """Score a run log against labels, or export its predictions."""
@@ -38,8 +37,7 @@ def score(
     if is_masks and labels:
         with progress("Scoring", None) as advance:
             figures = skytile.score_masks(run, labels, on_frame=advance, **given).to_dict()
-        for warning in figures["warnings"]:
-            warn(warning)
+        warn(*figures["warnings"])
         (show_json if as_json else show_mask_score)(figures)
         return
     if labels:
@@ -52,8 +50,7 @@ def score(
         warnings = export_predictions(run, ScoreOptions(**given))
 
     written = [given[name] for name in ("yolo_out", "coco_out", "ledger") if given.get(name)]
-    for warning in warnings:
-        warn(warning)
+    warn(*warnings)
     if as_json:
         show_json((result.to_dict() if result else {"warnings": warnings}) | {"written": written})
         return

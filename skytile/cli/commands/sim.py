@@ -3,8 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from skytile.cli.commands import options
-from skytile.cli.flags import with_flags
+from skytile.cli.flags import Force, with_flags
 from skytile_capture.options import SceneOptions
 from skytile_edge.errors import InputError
 
@@ -21,7 +20,7 @@ def sim(
     live: Annotated[
         bool, typer.Option("--live", help="With --survey: play it, with MAVLink to --port (14550).")
     ] = False,
-    force: options.Force = False,
+    force: Force = False,
     **given: Any,
 ) -> None:
     """Be a Tello on 127.0.0.1, until Ctrl-C; or fly a survey."""

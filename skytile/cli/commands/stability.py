@@ -3,8 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from skytile.cli.commands import options
-from skytile.cli.flags import with_flags
+from skytile.cli.flags import Json, with_flags
 from skytile_scoring.options import StabilityOptions
 
 
@@ -12,7 +11,7 @@ from skytile_scoring.options import StabilityOptions
 def stability(
     masks: Annotated[list[Path], typer.Argument(metavar="MASKS...", help="Run logs, or folders of masks.")],
     scene: Annotated[list[Path], typer.Option(metavar="DIR", help="Depth and poses; one for each MASKS.")],
-    json: options.Json = False,
+    json: Json = False,
     **given: Any,
 ) -> None:
     """Fuse masks, depth and poses into voxels, and say how still their labels hold."""

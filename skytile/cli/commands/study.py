@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from skytile.cli.commands import options
+from skytile.cli.flags import Json
 
 
 def _show_example(wanted: bool) -> None:
@@ -25,7 +25,7 @@ def study(
         bool,
         typer.Option("--example", callback=_show_example, is_eager=True, help="Print SOCC-Bench's plan."),
     ] = False,
-    json: options.Json = False,
+    json: Json = False,
 ) -> None:
     """Train, export, run, score and time every arm of a plan. Run it again to go on."""
     from skytile import studying
@@ -45,8 +45,7 @@ def study(
         say(f"In {out}: {', '.join(result.written)}")
     if dry_run:
         return
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     if failed := [cell for cell in result.failed if is_chosen(cell.arm, cell.seed, only or ())]:
         by_error = {cell.error: cell for cell in failed}
         errors = "".join(f"\n  {cell.name}: {cell.error}" for cell in by_error.values())

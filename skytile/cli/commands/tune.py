@@ -3,9 +3,8 @@ from typing import Annotated, Any
 
 import typer
 
-from skytile.cli.commands import options
-from skytile.cli.flags import with_flags
-from skytile_export.tune.options import TuneOptions
+from skytile.cli.flags import Json, with_flags
+from skytile_export.options import TuneOptions
 
 
 @with_flags(TuneOptions.declared())
@@ -13,7 +12,7 @@ def tune(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .pt, a .onnx or a transformers folder.")],
     frames: Annotated[str, typer.Argument(metavar="SOURCE", help="Images or a video; 100 frames or more.")],
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The folder to write.")],
-    json: options.Json = False,
+    json: Json = False,
     **given: Any,
 ) -> None:
     """Find the bundle that sees most small targets within a time budget, on this device."""
@@ -26,8 +25,7 @@ def tune(
 
     with status("Tuning") as report:
         result = search.tune(model, frames, out, report=report, **given)
-    for note in result.notes:
-        warn(note)
+    warn(*result.notes)
     if json:
         show_json(result.model_dump())
     else:

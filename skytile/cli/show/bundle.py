@@ -19,8 +19,7 @@ def show_bundle(manifest: Manifest) -> None:
     show_plan(manifest.tiling.frame, manifest.plan, manifest.input_size)
     if manifest.plan.shrinks:
         warn(SHRINKS)
-    for note in manifest.notes:
-        warn(note)
+    warn(*manifest.notes)
     if parity := manifest.variants[EXACT].parity:
         _show_parity(parity)
     gates = {}

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from skytile.cli.console import say, show_table
-from skytile.cli.show.tables import show_tables
+from skytile.cli.console import say, show_table, show_tables
 from skytile_scoring.compare.arms import Comparison
 from skytile_scoring.compare.intervals import FEWEST_PAIRS
 from skytile_scoring.compare.runs import RunComparison, RunSummary

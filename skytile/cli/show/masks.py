@@ -1,7 +1,6 @@
 """What `score` prints for masks, and what `stability` prints."""
 
-from skytile.cli.console import say
-from skytile.cli.show.tables import show_tables
+from skytile.cli.console import say, show_tables
 from skytile_scoring.tables import Json, figure, iou_table, persistence_table, slices_table, voxel_table
 
 

@@ -2,9 +2,8 @@
 
 from collections import Counter
 
-from skytile.cli.console import say, show_table
+from skytile.cli.console import say, show_table, show_tables
 from skytile.cli.show.comparison import show_arms
-from skytile.cli.show.tables import show_tables
 from skytile_edge.phrases import counted, some
 from skytile_study.runner.results import Study
 from skytile_study.runner.tables import budget_table, cells_table

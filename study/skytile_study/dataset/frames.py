@@ -21,9 +21,9 @@ from skytile_scoring.labels.metadata import NO_TOF_CM
 from skytile_scoring.labels.pairing import fold
 from skytile_study.dataset.frames_folder import IMAGES, PROPOSALS, TRUE_LABELS, FramesFolder, Record
 from skytile_study.dataset.markers import Markers
-from skytile_study.dataset.options import FramesOptions
 from skytile_study.dataset.sampling import Flight, expand, open_flight
 from skytile_study.dataset.yolo_folder import label_text
+from skytile_study.options import FramesOptions
 
 ON_GROUND_CM = 20
 COLUMNS = (

@@ -5,7 +5,7 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.errors import InputError
-from skytile_study.dataset.options import FramesOptions
+from skytile_study.options import FramesOptions
 
 
 class Markers:

@@ -21,7 +21,7 @@ from skytile_edge.sources.image_files import read_image
 from skytile_scoring.labels.pairing import fold
 from skytile_scoring.options import StrPaths
 from skytile_study.dataset.manifest import Dataset, DatasetImage
-from skytile_study.dataset.options import OcclusionOptions
+from skytile_study.options import OcclusionOptions
 
 PARTITION, HIDDEN = "occlusion_partition.csv", "FULLY_OCCLUDED.csv"
 PUBLISHED_FLOOR = 0.318
@@ -29,7 +29,7 @@ _PARTITION_COLUMNS = ("image", "flight", "target", "realised", "match_dist", "ya
 _HIDDEN_COLUMNS = ("image", "flight", "role", "run_len", "run_start", "run_end")
 _DESCRIPTOR = (32, 24)  # views are compared as grey thumbnails, with the target blanked out
 _FEWEST_FOR_A_FLOOR = 8
-_LEAST_FLOOR = 0.05  # a box's sides are good to about a pixel
+_MIN_FLOOR = 0.05  # a box's sides are good to about a pixel
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def noise_floor(lap: Sequence[View], operating_distance: float) -> float:
     np.fill_diagonal(distances, np.inf)
     areas = area(np.array([view.box for view in lap]))
     errors = np.abs(1 - areas / areas[np.abs(distances - operating_distance).argmin(axis=1)])
-    return max(_LEAST_FLOOR, float(np.percentile(errors, 75)))
+    return max(_MIN_FLOOR, float(np.percentile(errors, 75)))
 
 
 def _named(dataset: Dataset, names: Sequence[str], option: str) -> list[DatasetImage]:

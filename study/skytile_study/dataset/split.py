@@ -20,8 +20,8 @@ from skytile_scoring.options import StrPaths, as_paths
 from skytile_study.dataset.frames_folder import MANIFEST
 from skytile_study.dataset.low_shot import LISTS, lists_output, training_masks, write_subsets
 from skytile_study.dataset.manifest import Dataset, DatasetImage, all_xyxy
-from skytile_study.dataset.options import SplitOptions
 from skytile_study.dataset.split_folder import split_output, write_split
+from skytile_study.options import SplitOptions
 
 SHARES = {"train": 0.70, "val": 0.11, "test": 0.19}
 """The study's."""

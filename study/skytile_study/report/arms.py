@@ -17,9 +17,9 @@ from skytile_scoring.compare.arms import (
 )
 from skytile_scoring.compare.intervals import FEWEST_PAIRS, interval
 from skytile_scoring.tables import NOMINAL, arms_table, costs_table
+from skytile_study.options import ReportOptions
 from skytile_study.report import plots
 from skytile_study.report.accuracy import recall_charts
-from skytile_study.report.options import ReportOptions
 from skytile_study.report.parts import Chart, Section
 
 _MAX_ARMS_DRAWN = 8

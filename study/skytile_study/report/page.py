@@ -15,10 +15,10 @@ from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.metadata import read_metadata
 from skytile_scoring.masks.score import score_masks
 from skytile_scoring.options import ScoreOptions, SliceOptions, StrPaths, as_paths
+from skytile_study.options import ReportOptions
 from skytile_study.report import accuracy, arms, latency, sections
 from skytile_study.report.inputs import Inputs, read_inputs
 from skytile_study.report.maps import map_section
-from skytile_study.report.options import ReportOptions
 from skytile_study.report.paper import paper_files
 from skytile_study.report.parts import Section
 
@@ -68,7 +68,6 @@ def report(inputs: StrPaths, out: StrPath, **options: Any) -> list[str]:
     if paper:
         with paper:
             paper.replace(paper_files(shown), asked.force, sync=False)
-    path.parent.mkdir(parents=True, exist_ok=True)
     write_atomic(path, page)
     return [part.title for part in shown]
 

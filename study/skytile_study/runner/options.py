@@ -9,8 +9,8 @@ from skytile_edge.declaration import Option
 from skytile_edge.errors import InputError
 from skytile_export.options import USUAL_OVERLAP, ExportOptions
 from skytile_flightcards.document import nearest
+from skytile_ground.options import RunOptions
 from skytile_ground.pose_options import AUTO_POSE, NO_POSE, NO_TERRAIN
-from skytile_ground.run_options import RunOptions
 from skytile_scoring.options import ScoreOptions
 from skytile_study.runner.entries import Entry
 from skytile_study.training.recipe import TrainOptions

@@ -10,7 +10,7 @@ from skytile_edge.options import USUAL_CONF
 from skytile_export.build import check_model_path
 from skytile_export.precision.variants import parse_precisions
 from skytile_flightcards.document import as_name, nearest
-from skytile_ground.run_options import RunOptions
+from skytile_ground.options import RunOptions
 from skytile_scoring.boxes.bands import BANDS
 from skytile_scoring.labels.metadata import VERDICTS
 from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_names, read_splits

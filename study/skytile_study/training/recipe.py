@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +37,6 @@ def _read_seeds(given: str | Iterable[int]) -> list[int]:
     return list(map(int, given.split(",")))
 
 
-@dataclass(frozen=True, kw_only=True)
 class TrainOptions(Options):
     arm: str = option("yolov8n", f"{', '.join(ARMS)}, or a MODEL.yaml.", "NAME", canonical=os.fspath)
     weights: StrPath | None = option(None, "COCO weights to start from.", "FILE")
@@ -56,7 +54,6 @@ class TrainOptions(Options):
     trust: bool = option(False, "Let the weights' file run whatever code it holds as it loads.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Recipe(TrainOptions):
     """One training. Its `weights` are loaded where name and shape match."""
 

@@ -26,7 +26,7 @@ TEMPLATES = (
     "an aerial photo of a {}.",
     "a drone's view of the {}.",
 )
-LOGIT_SCALE, LEAST_PROBABILITY, CLASS_TOKEN_SHARE = 50, 0.1, 0.3
+LOGIT_SCALE, MIN_PROBABILITY, CLASS_TOKEN_SHARE = 50, 0.1, 0.3
 
 
 def read(folder: Path, size_for: SizeFor, options: ModelFacts) -> SegmenterSource:
@@ -50,7 +50,7 @@ def read(folder: Path, size_for: SizeFor, options: ModelFacts) -> SegmenterSourc
         # The class token's view of the whole picture leaks into every patch.
         logits = LOGIT_SCALE * (likeness[:, 1:] - CLASS_TOKEN_SHARE * likeness[:, :1])
         classes = [words.amax(dim=2) for words in logits.log_softmax(dim=2).split(counts, dim=2)]
-        classes[0] = classes[0].clamp(min=math.log(LEAST_PROBABILITY))
+        classes[0] = classes[0].clamp(min=math.log(MIN_PROBABILITY))
         return torch.stack(classes, dim=1).reshape(1, len(counts), *grid)
 
     clip = PRESETS["clip"]

@@ -1,0 +1,54 @@
+"""The options of `run`, which adds poses, alerts and the page to the pipeline's, and of `objects`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from skytile_edge.declaration import Options, StrPath, option
+from skytile_edge.errors import InputError
+from skytile_edge.options import PipelineOptions
+from skytile_ground.pose_options import PoseOptions
+
+CONFIRMED = 3
+"""The sightings that make a video's find an object, in flight and afterwards."""
+
+
+class PageOptions(Options, heading="The page"):
+    serve: Any = option(
+        None, "Serve the page here. 0.0.0.0:8750 lets in other devices.", "[HOST:]PORT", everyday=True
+    )
+    basemap: StrPath | None = option(None, "A GeoTIFF to lie under the page's map.", "FILE.tif")
+
+
+class AlertOptions(Options, heading="Telling the crew"):
+    notify: bool = option(False, "Send each new object to the ground station, as status text.")
+    send: Sequence[str] = option((), "udp:// or tcp:// for JSON lines; cot:// for TAK.", "URL", repeats=True)
+
+
+class RunOptions(PipelineOptions, PoseOptions, AlertOptions, PageOptions):
+    """The options of `skytile run`, and the stages and sinks of a program's own."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.basemap and self.serve is None:
+            raise InputError("--basemap lies under the live page's map. Add --serve with a port.")
+
+
+class MovedOptions(Options):
+    source: StrPath | None = option(
+        None, "The run's images or video, if they have moved.", "PATH", everyday=True
+    )
+
+
+class ObjectsOptions(MovedOptions, PoseOptions, heading="The count, and its other files"):
+    out: Sequence[StrPath] = option(
+        (), "A .geojson, .kml, .gpx or .csv.", "FILE", repeats=True, everyday=True
+    )
+    accepted: bool = option(False, "Keep only those that a review accepted.", everyday=True)
+    force: bool = option(False, "Replace earlier results.", everyday=True)
+    min_sightings: int | None = option(
+        None, f"What confirms an object. Default: {CONFIRMED} in video, 1 in photos.", "N", ge=1
+    )
+    reset: bool = option(False, "Forget the options of earlier counts.")
+    mot_out: StrPath | None = option(None, "Write the tracks as MOTChallenge text.", "FILE")
+    coco_out: StrPath | None = option(None, "Write the reviewed frames' labels as COCO .json.", "FILE")
+    yolo_out: StrPath | None = option(None, "Write the reviewed frames as a YOLO data set.", "DIR")
