@@ -156,6 +156,8 @@ def read_number(text: str) -> float:
     """With a decimal point or a decimal comma."""
     if not re.fullmatch(r"[+-]?(\d{1,12}[.,]?\d*|[.,]\d+)([eE][+-]?\d)?", text):
         raise InputError(f"it is {text[:40]!r}. Give a number.")
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+        raise InputError(f"it is {text!r}, whose comma may mark thousands. Write it with a point, or none.")
     return float(text.replace(",", "."))
 
 

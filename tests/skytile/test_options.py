@@ -106,6 +106,7 @@ CAMERA = "fov_deg: 70.5\npitch_deg: 90\nstabilised: true\ncamera_delay_ms: 120\n
         CAMERA.encode(),
         CAMERA.replace("\n", "\r\n").encode("utf-8-sig"),
         CAMERA.encode("utf-16"),
+        CAMERA.replace(" ", "\N{NO-BREAK SPACE}").encode(),
         "# Caméra\n\n--fov-deg: 70,5\nPitch deg:\t90\nSTABILISED: Yes\ncamera-delay-ms: '120'".encode(
             "cp1252"
         ),
@@ -134,6 +135,7 @@ def test_an_option_beside_a_camera_file_wins_and_a_path_starts_from_the_file(tmp
         ("fov_deg = 70", "sets nothing"),
         ("", "sets nothing"),
         ("fov_deg: [70", "cannot be read as YAML"),
+        ("camera_delay_ms: 1,200", "may mark thousands"),
         ("camera_delay_ms: 120 ms", "Give a number"),
     ],
 )

@@ -8,7 +8,7 @@ import yaml
 
 from skytile_edge.declaration import Option, Options
 from skytile_edge.errors import InputError, gist
-from skytile_edge.formats.text import read_encoded
+from skytile_edge.formats.text import read_text
 
 _MAX_BYTES = 1 << 20
 
@@ -17,8 +17,9 @@ def read_settings(path: Path, group: type[Options]) -> dict[str, Any]:
     """The checked values of the options in `group` that the file sets. A path starts from its folder."""
     known, values = group.declared(), dict[str, Any]()
     expected = f"Give lines of `name: value`, where a name is one of: {', '.join(known)}."
+    text = re.sub("[\t\N{NO-BREAK SPACE}]", " ", read_text(path, _MAX_BYTES))
     try:
-        top = yaml.compose(str(read_encoded(path, _MAX_BYTES)).replace("\t", " "), yaml.BaseLoader)
+        top = yaml.compose(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} cannot be read as YAML ({gist(error)}). {expected}") from None
     if not isinstance(top, yaml.MappingNode):
