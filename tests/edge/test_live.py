@@ -286,7 +286,7 @@ def test_a_camera_is_read_on_while_the_model_loads(toy_onnx, toy_bundle, monkeyp
     monkeypatch.setattr(
         live, "connect_camera", lambda *_: Connection(camera(), lambda: None, 30, ArrivalClock(30))
     )
-    monkeypatch.setattr("skytile.running.load_model", load_slowly)
+    monkeypatch.setattr("skytile.loading.load_model", load_slowly)
     indices = [frame.index for frame, _ in skytile.stream(toy_onnx, "0", frames=3)]
     assert min(indices) >= 29
 
@@ -306,7 +306,7 @@ def test_a_model_that_fails_to_load_releases_the_camera(toy_onnx, monkeypatch):
     monkeypatch.setattr(
         live, "connect_camera", lambda *_: Connection(camera(), released.set, 30, ArrivalClock(30))
     )
-    monkeypatch.setattr("skytile.running.load_model", fail)
+    monkeypatch.setattr("skytile.loading.load_model", fail)
     with pytest.raises(InputError, match="does not load"):
         skytile.stream(toy_onnx, "0")
     assert released.is_set()
