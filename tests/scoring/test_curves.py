@@ -94,6 +94,9 @@ def test_one_result_under_three_seeds_is_no_evidence(tmp_path):
     assert [(each.seeds, each.verdict) for each in skytile.compare_arms(tmp_path / "l.csv", "a")] == [
         ([1], "underpowered")
     ]
+    trained = "".join(f"b_s{seed},{seed},completed\n" for seed in (1, 2, 3))
+    (tmp_path / "RUN_STATUS.csv").write_text(f"run,seed,status\n{trained}")
+    assert skytile.compare_arms(tmp_path / "l.csv", "a")[0].seeds == [1, 2, 3]
 
 
 def test_a_ledger_with_costs_takes_a_runs_own_time(toy_bundle, scenes, tmp_path):

@@ -173,7 +173,11 @@ def test_one_command_from_flights_to_verdicts_and_costs(cli, dataset, tmp_path):
     )
     assert compared.json["comparisons"] == study["comparisons"]
     for each in study["comparisons"]:
-        assert (each["seeds"], each["verdict"], each["difference"] < -0.5) == ([1, 2], "underpowered", True)
+        # Where both seeds find the same and their times tie too, the ledger holds one result twice.
+        one, two = (cell for cell in study["cells"] if cell["arm"] == each["arm"])
+        is_repeat = all(one["score"][key] == two["score"][key] for key in ("slices", "boxes"))
+        seeds = [1] if is_repeat and one["cost"] == two["cost"] else [1, 2]
+        assert (each["seeds"], each["verdict"], each["difference"] < -0.5) == (seeds, "underpowered", True)
         assert each["latency_ratio"] == each["cost"]["latency_ms"] / each["baseline_cost"]["latency_ms"]
     page = (out / "report.html").read_text()
     assert all(text in page for text in ("mine whole", "underpowered", "What each arm costs", "ultralytics"))

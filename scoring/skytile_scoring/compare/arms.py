@@ -116,14 +116,20 @@ def cost_of(rows: dict[str, LedgerRow]) -> Cost | None:
     return next((row.cost for row in rows.values() if row.cost), None)
 
 
-def distinct_seeds(*arms: Seeds) -> list[int]:
-    """Those that all have, less any that repeats another's counts and time: ready weights have no seed."""
+def distinct_seeds(*arms: Seeds, trainings: Trainings | None = None) -> list[int]:
+    """Those that all have, less any that repeats another's counts and time: ready weights have no seed.
+
+    One that is listed as a training of its own is no repeat, whatever it scored.
+    """
     first_of: dict[object, int] = {}
     for seed in sorted(set(arms[0]).intersection(*arms)):
         results = [
             frozenset((row.slice, row.n, row.found, row.cost) for row in arm[seed].values()) for arm in arms
         ]
-        first_of.setdefault(tuple(results) if all(cost_of(arm[seed]) for arm in arms) else seed, seed)
+        tags = {row.tag for arm in arms for row in arm[seed].values()}
+        is_trained = trainings and any(trainings.status(tag) is not None for tag in tags)
+        may_repeat = not is_trained and all(cost_of(arm[seed]) for arm in arms)
+        first_of.setdefault(tuple(results) if may_repeat else seed, seed)
     return list(first_of.values())
 
 
@@ -141,8 +147,10 @@ def _merged(books: list[dict[str, Seeds]], arm: str, strict: bool = True) -> See
 def compare_seeds(
     arm: str, ours: Seeds, baseline: str, theirs: Seeds, slice: str, trainings: Trainings | None = None
 ) -> Comparison | None:
+    seeds = distinct_seeds(ours, theirs, trainings=trainings)
+
     def pairs(name: str) -> dict[int, tuple[LedgerRow, LedgerRow]]:
-        both = {seed: (ours[seed].get(name), theirs[seed].get(name)) for seed in distinct_seeds(ours, theirs)}
+        both = {seed: (ours[seed].get(name), theirs[seed].get(name)) for seed in seeds}
         return {seed: (a, b) for seed, (a, b) in both.items() if a and b and a.n and b.n}
 
     paired = pairs(slice)
