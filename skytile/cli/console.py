@@ -67,7 +67,7 @@ def progress(title: str, total: int | None) -> Iterator[Callable[[], None]]:
     """Yields the call that counts one step. A terminal gets a bar; a log file, a line now and then."""
     output = console(stderr=True)
     if not output.is_terminal:
-        tell, steps, of_total = now_and_then(), count(1), f" of {total}" if total else ""
+        tell, steps, of_total = _now_and_then(), count(1), f" of {total}" if total else ""
         yield lambda: tell(f"{title}: {next(steps)}{of_total}")
         return
     columns = *Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn()
@@ -83,19 +83,19 @@ def status(title: str) -> Iterator[Callable[[str], None]]:
     """Yields the call that says what slow work is doing now."""
     output = console(stderr=True)
     if not output.is_terminal:
-        yield now_and_then()
+        yield _now_and_then()
         return
     with output.status(Text(title)) as spinner:
         yield lambda text: spinner.update(Text(printable(text)))
 
 
-def now_and_then(every_s: float = _PROGRESS_EVERY_S) -> Callable[[str], None]:
+def _now_and_then() -> Callable[[str], None]:
     """A call that prints its text to standard error, unless it did so lately."""
     last = time.monotonic()
 
     def tell(text: str) -> None:
         nonlocal last
-        if time.monotonic() - last >= every_s:
+        if time.monotonic() - last >= _PROGRESS_EVERY_S:
             last = time.monotonic()
             say(text, stderr=True)
 

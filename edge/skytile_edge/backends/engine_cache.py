@@ -53,7 +53,6 @@ class CacheEntry:
 
     def write(self, engine: bytes, cubin: bytes) -> None:
         """The sidecar goes last, so an entry that a power cut interrupts is no entry."""
-        self.folder.mkdir(parents=True, exist_ok=True)
         sidecar = json.dumps(self._describe(engine, cubin), indent=2).encode()
         for name, content in ((_ENGINE, engine), (_KERNELS, cubin), (_SIDECAR, sidecar)):
             write_atomic(self.folder / name, content)

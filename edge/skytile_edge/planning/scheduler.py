@@ -33,6 +33,8 @@ class Scheduler(Planner):
     With `optics`, and the height given to each call, the grid is no finer than the targets need.
     """
 
+    _searching: Detector
+
     def __init__(
         self,
         detector: Detector,
@@ -50,11 +52,11 @@ class Scheduler(Planner):
         self._given = self._optics = optics
         self._plan: TilePlan | None = None
         self._frames, self._after_ms = 0, 0.0
-        self._faint, self._tracker = detector.with_faint(), self._tracking.tracker
+        self._tracker = self._tracking.tracker
         self._sheets: SheetSearch | None = None
         zoom = None if optics else detector.zoom_plan(detector.bundle.manifest.tiling.frame)
         if zoom and deadline_ms:
-            self._sheets = SheetSearch(self._faint, self._tracker, deadline_ms, zoom)
+            self._sheets = SheetSearch(self._searching, self._tracker, deadline_ms, zoom)
         latency = (self._sheets or self._windows).latency
         if deadline_ms and latency and latency.at_best_ms(1) > deadline_ms:
             self.warnings = [
@@ -117,7 +119,7 @@ class Scheduler(Planner):
         revisit = self._tracker.min_lost_frames = self.revisit(plan)
         warp = self._tracking.predict(frame).warp
         self._frames += 1
-        if self._sheets and (zoom := self._faint.zoom_plan(picture.size)):
+        if self._sheets and (zoom := self._searching.zoom_plan(picture.size)):
             found, searched = self._sheets(picture, zoom, revisit, warp, left_ms)
         else:
             found, searched = self._windows(picture, plan, revisit, warp, left_ms)
@@ -128,7 +130,7 @@ class Scheduler(Planner):
     @cached_property
     def _windows(self) -> WindowSearch:
         """With zoom too, where a frame is too small for it."""
-        return WindowSearch(self._faint, self._tracker, self.deadline_ms)
+        return WindowSearch(self._searching, self._tracker, self.deadline_ms)
 
     def _plan_for(self, size: Size, height_cm: float | None) -> TilePlan:
         plan = self.detector.plan(size)

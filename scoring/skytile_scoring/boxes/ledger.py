@@ -80,7 +80,6 @@ def append_score(
     """Add a score's rows, with the cost if there are columns for it. `force` replaces the tag's rows."""
     file = Path(path).resolve()  # replacing a link would leave the real ledger behind
     tag = tag.strip()
-    file.parent.mkdir(parents=True, exist_ok=True)
     # Seeds are scored side by side, and each would write back the ledger without the others' rows.
     with Output(file.parent, "ledger", waits=True):
         saved = ledger_for(file, tag, force)
