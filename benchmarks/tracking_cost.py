@@ -73,7 +73,7 @@ def main() -> None:
             stage.update(frame, found)
             took[boxes].append((time.perf_counter() - start) * 1000)
     one_pass, few, many = (mean(ms[_WARM_UP:]) for ms in took.values())
-    print(f"One pass on {detector.backend.name}: {one_pass:.1f} ms")
+    print(f"One pass on {detector.settings.backend}: {one_pass:.1f} ms")
     print(f"200 boxes at 4K: {few:.1f} ms, {few / one_pass:.3f} of a pass")
     print(f"2,000: {many:.1f} ms, {many / few:.1f} times that")
     if given.hour:

@@ -4,6 +4,8 @@ from skytile.benchmarking import bench as bench
 from skytile.counting import objects as objects
 from skytile.datasets import dataset_frames as dataset_frames
 from skytile.flying import fly as fly
+from skytile.learning import Learnt as Learnt
+from skytile.learning import learn as learn
 from skytile.loading import load as load
 from skytile.running import run as run
 from skytile.running import stream as stream

@@ -10,7 +10,7 @@ from skytile.running import build_pipeline
 from skytile.sources import Source, open_frames
 from skytile_edge.declaration import StrPath
 from skytile_edge.detectors.detector import Detector
-from skytile_edge.detectors.tiled import TiledModel
+from skytile_edge.detectors.model import Model
 from skytile_edge.errors import LOG, DamagedSourceError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.options import BenchOptions
@@ -25,13 +25,14 @@ from skytile_ground.pose_options import NO_POSE
 
 _IMAGES_HELD = 8  # they count towards the peak memory
 _SWEPT_S = 30.0
+_USUAL_FRAME = 1920, 1080
 
 
 def bench(
-    model: StrPath | Bundle | TiledModel[Any],
+    model: StrPath | Bundle | Model[Any],
     source: Source | None = None,
     *,
-    on_start: Callable[[TiledModel[Any], Size], None] = lambda model, size: None,
+    on_start: Callable[[Model[Any], Size], None] = lambda model, size: None,
     on_frame: Callable[[], None] = lambda: None,
     **options: Any,
 ) -> dict[str, Any]:
@@ -50,7 +51,7 @@ def bench(
     with ExitStack() as stack:
         frame = format_size((images[0].shape[1], images[0].shape[0])) if images else None
         loaded = open_model(model, asked, frame, stack)
-        timed = images or [pattern_frame(loaded.bundle.manifest.tiling.frame)]
+        timed = images or [pattern_frame(loaded.usual_frame or _USUAL_FRAME)]
         size = timed[0].shape[1], timed[0].shape[0]
         notes = list(loaded.warnings)
         if loaded.plan(size).shrinks:
@@ -62,7 +63,7 @@ def bench(
         if isinstance(loaded, Detector) and not images:
             stack.enter_context(loaded.single_passes())
         report = time_detector(loaded, timed, asked.frames_to_time, asked.seconds, on_frame)
-        report["sweep"] = _time_sweep(loaded, video) if video and isinstance(loaded, Detector) else None
+        report["sweep"] = _time_sweep(loaded, video) if video and loaded.task == "detect" else None
     saturated = report["saturated_frames"] if images else 0
     crowded = saturation_warnings(saturated, report["frames"], loaded.settings)
     for note in crowded:
@@ -70,7 +71,7 @@ def bench(
     return report | {"real_frames": bool(images), "warnings": notes + crowded}
 
 
-def _time_sweep(model: TiledModel[Any], video: str) -> dict[str, float] | None:
+def _time_sweep(model: Model[Any], video: str) -> dict[str, float] | None:
     """With the decoding, until so many seconds of the video or of the clock have passed."""
     pipeline = build_pipeline(model, video, RunOptions(sweep=True, pose=NO_POSE))
     start, video_s, took_s = time.perf_counter(), 0.0, 0.0

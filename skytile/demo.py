@@ -40,6 +40,8 @@ from skytile_scoring.boxes.score import score_aligned
 from skytile_scoring.labels import read_labels
 
 MODEL = Path(__file__).parent / "demo_detector.onnx"
+TILED: dict[str, Any] = {"tiles": "2x2", "imgsz": 640, "overlap": 0.15}
+"""An input as small as most detectors have, to show what tiles and zoom do for those."""
 MIN_SIGHTINGS = 3
 _CARD, _TIME_SCALE = Path(__file__).parent / "demo_card.yaml", 6
 _WAYS = {"whole": ("whole frame", "1x1"), "tiled": ("2x2 tiles", "2x2"), "zoom": ("zoom", None)}
@@ -102,7 +104,7 @@ class Demo:
         recording = Recording(flight.recording)
         self._on_step("2. Exporting the bundled detector, which knows only the simulator's vehicles")
         video, frames = part(recording.stem, VIDEO), len(recording.index)
-        bundle = export(MODEL, self._out / "bundle", zoom=True, calib=video, force=self._force)
+        bundle = export(MODEL, self._out / "bundle", **TILED, zoom=True, calib=video, force=self._force)
 
         self._on_step(f"3. Running it on {frames} frames in three ways, and scoring against the true boxes")
         labels = read_labels(part(recording.stem, LABELS))

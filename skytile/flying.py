@@ -21,6 +21,7 @@ from skytile_capture.recording.writer import part
 from skytile_capture.sim import scene
 from skytile_capture.sim.truth import true_boxes
 from skytile_edge.declaration import StrPath, flag
+from skytile_edge.detectors.detector import Detector
 from skytile_edge.errors import InputError
 from skytile_edge.planning.choice import planner_for
 from skytile_edge.sizes import format_size
@@ -63,7 +64,8 @@ def _live_detection(model: StrPath | None, options: RunOptions) -> tuple[LiveDet
         notes += [f"Live page: {url}" for url in options.serve.urls]
     with load_detector(model, options, format_size(FRAME_SIZE)) as detector:
         notes += planner_for(detector, options).warnings
-        return LiveDetection(partial(build_pipeline, detector.bundle.folder.absolute()), options), notes
+        opened = detector.bundle.folder.absolute() if isinstance(detector, Detector) else model
+        return LiveDetection(partial(build_pipeline, opened), options), notes
 
 
 def _write_labels(recording: Recording) -> None:

@@ -2,21 +2,28 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from skytile_edge.declaration import StrPath
+from skytile_edge.builtin import builtin_name, model_path
+from skytile_edge.declaration import StrPath, flag
+from skytile_edge.detections import Detections
 from skytile_edge.detectors.detector import Detector
 from skytile_edge.detectors.model import M, Model
 from skytile_edge.detectors.segmenter import Segmenter
+from skytile_edge.detectors.spots.base import SpotDetector
+from skytile_edge.detectors.spots.colour import UnusualColours
+from skytile_edge.detectors.spots.warm import WarmSpots
 from skytile_edge.errors import LOG, PROGRESS, InputError, NoEngineError
 from skytile_edge.formats.bundle import Bundle
-from skytile_edge.options import ModelOptions
+from skytile_edge.options import ModelOptions, SpotOptions
 from skytile_export.cache import cached_export, is_bare_model
 
+Loaded = Detector | Segmenter | SpotDetector
+_SPOTS = {kind.name: kind for kind in (UnusualColours, WarmSpots)}
 
-def load(model: StrPath | Bundle, *, frame: str | None = None, **options: Any) -> Detector | Segmenter:
-    """Open a bundle as a `Detector`, or a `Segmenter`. `options` are `run`'s for the model and its tiles.
+
+def load(model: StrPath | Bundle, *, frame: str | None = None, **options: Any) -> Loaded:
+    """Open a bundle or a built-in detector, to be called on frames. `options` are `run`'s for the model.
 
     A bare `.onnx` or `.pt` is exported first, once, for frames of size `frame` and a long side of `imgsz`.
     A TensorRT engine that is missing or stale is built first, which takes minutes.
@@ -24,13 +31,15 @@ def load(model: StrPath | Bundle, *, frame: str | None = None, **options: Any) -
     return load_model(model, ModelOptions(**options), frame)
 
 
-def load_model(
-    model: StrPath | Bundle, options: ModelOptions, frame: str | None = None
-) -> Detector | Segmenter:
+def load_model(model: StrPath | Bundle, options: ModelOptions, frame: str | None = None) -> Loaded:
+    if kind := _SPOTS.get(builtin_name(model) or ""):
+        return kind(options)
+    if spot_options := options.changed(SpotOptions):
+        raise InputError(f"{flag(next(iter(spot_options)))} is for {' and '.join(_SPOTS)}.")
     if isinstance(model, Bundle):
         bundle, name = model, str(model.folder)
     elif is_bare_model(model):
-        bundle, name = cached_export(Path(model), options, frame), str(model)
+        bundle, name = cached_export(model_path(model), options, frame), str(model)
         options = replace(options, imgsz=None)  # a graph of a fixed size keeps it, with a note
     else:
         bundle, name = Bundle.open(model), str(model)
@@ -44,10 +53,12 @@ def load_model(
     return _open_bundle(bundle, options, name)
 
 
-def load_detector(model: StrPath | Bundle, options: ModelOptions, frame: str | None = None) -> Detector:
+def load_detector(
+    model: StrPath | Bundle, options: ModelOptions, frame: str | None = None
+) -> Model[Detections]:
     """For work that needs boxes."""
     loaded = load_model(model, options, frame)
-    if not isinstance(loaded, Detector):
+    if isinstance(loaded, Segmenter):
         loaded.close()
         raise InputError(f"{loaded.bundle.folder} is a segmenter, and this needs a detector's boxes.")
     return loaded
@@ -55,7 +66,7 @@ def load_detector(model: StrPath | Bundle, options: ModelOptions, frame: str | N
 
 def open_model(
     model: StrPath | Bundle | M, options: ModelOptions, frame: str | None, owned: ExitStack
-) -> M | Detector | Segmenter:
+) -> M | Loaded:
     """One that is loaded here closes with `owned`. One that came loaded stays open, with its own settings."""
     if not isinstance(model, Model):
         loaded = load_model(model, options, frame)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import skytile
+from skytile_edge.builtin import builtin_name
 from skytile_edge.errors import LOG, PROGRESS, InputError, SkytileError
 
 Json = Mapping[str, Any]
@@ -23,15 +24,16 @@ _BUSY_SHARE = 0.2
 def train(folder: Path, seed: int, resume: bool = False, weights: str | None = None, **options: Any) -> Json:
     """A run that was stopped starts again, since one that is resumed ends with other weights."""
     from skytile_study.training import driver
-    from skytile_study.training.recipe import BEST
+    from skytile_study.training.recipe import best_of
 
     ended = [done.parent for done in folder.glob(f"*/{driver.DONE}")]
-    goes_on = any((run / BEST).is_file() for run in ended) if ended else resume
+    goes_on = any((run / best_of(run)).is_file() for run in ended) if ended else resume
     statuses = driver.train(out=folder, seeds=[seed], weights=weights, force=not goes_on, **options)
     ((name, status),) = statuses.items()
     if status != driver.COMPLETED:
         raise SkytileError(f"The training {status.removeprefix('TRUNCATED: ')}.")
-    return {"product": f"{name}/{BEST}", "files": [f"{name}/{BEST}"]}
+    product = f"{name}/{best_of(folder / name)}"
+    return {"product": product, "files": [product]}
 
 
 def export(folder: Path, source: str, **options: Any) -> Json:
@@ -48,7 +50,7 @@ def run(folder: Path, source: str, images: str, **options: Any) -> Json:
     from skytile_edge.sizes import format_size
     from skytile_scoring.boxes.cost import cost_of_run, describe_settings
 
-    if skytile.Bundle.open(source).manifest.task != "detect":
+    if not builtin_name(source) and skytile.Bundle.open(source).manifest.task != "detect":
         raise InputError("It is a segmenter, and a study compares detectors.")
     pipeline = build_pipeline(source, images, skytile.RunOptions(out=folder, force=True, **options))
     pipeline.run()

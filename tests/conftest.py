@@ -44,6 +44,7 @@ def pytest_runtest_setup(item):
     reasons = {
         "shared": not SHARED.is_dir() and "../shared is missing",
         "torch": not importlib.util.find_spec("ultralytics") and "the torch extra is not installed",
+        "learn": not importlib.util.find_spec("torch") and "the learn extra is not installed",
         "openvino": not importlib.util.find_spec("openvino") and "the openvino extra is not installed",
         "report": not importlib.util.find_spec("matplotlib") and "the report extra is not installed",
         "supervision": not importlib.util.find_spec("supervision") and "the interop group is not installed",

@@ -5,11 +5,11 @@ import shutil
 import cv2
 
 import skytile
-from skytile.demo import MODEL
 from skytile_capture.sim import scene, survey
 from skytile_flightcards.camera import FRAME_SIZE
 from skytile_flightcards.sticks import LocalPose
 from skytile_scoring.boxes.exports import write_coco_labels
+from tests.paths import TINY_YOLO
 from tests.photos import write_photo
 from tests.toys import toy_segmenter
 from tests.videos import write_video
@@ -25,7 +25,9 @@ def write_desk(folder):
         labels.append((f"{index}.jpg", [[*box[:4], 1, box.class_id] for box in boxes]))
     write_coco_labels(folder / "labels.json", labels, FRAME_SIZE, scene.CLASSES)
     shutil.copy(folder / "frames" / "0.jpg", folder / "frame.jpg")
-    skytile.export(shutil.copy(MODEL, folder / "best.onnx"), folder / "bundle")
+    skytile.export(shutil.copy(TINY_YOLO, folder / "best.onnx"), folder / "bundle")
+    (folder / "thermal").mkdir()
+    cv2.imwrite(str(folder / "thermal" / "0.jpg"), cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
     toy_segmenter(folder / "segmenter.onnx", names=survey.CLASSES)
     write_video(folder / "flight.mp4", 5)
     return folder

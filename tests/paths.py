@@ -9,6 +9,8 @@ HIT_UAV = SHARED / "data" / "hit-uav"
 SOCC = SHARED / "data" / "socc"
 SHARED_ONNX = SHARED / "models" / "hit-uav-yolov8n-p2.onnx"
 SHARED_PT = SHARED_ONNX.with_suffix(".pt")
+TINY_YOLO = ROOT / "tests" / "models" / "tiny_yolo.onnx"
+"""Ours, with a YOLO's head. It knows only the simulator's vehicles. Its trainer is in commit 1c8f311."""
 
 
 def fetched(name):

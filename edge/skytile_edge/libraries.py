@@ -68,6 +68,14 @@ def onnxruntime() -> ModuleType:
     return runtime
 
 
+def torch_alone() -> ModuleType:
+    """For the speck network's trainer, which needs no Ultralytics."""
+    try:
+        return library("torch")
+    except NotInstalledError:
+        raise NotInstalledError(f"torch is not installed. Install it: {_EXTRA.format('learn')}") from None
+
+
 def offline_ultralytics() -> ModuleType:
     """Ultralytics with its analytics, update checks and auto-install off."""
     os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from skytile_edge.builtin import parse_colours
 from skytile_edge.declaration import Options, StrPath, option
 from skytile_edge.errors import InputError
 from skytile_edge.sizes import MAX_INPUT_PX, MAX_OVERLAP, format_grid, parse_grid, parse_range
@@ -38,7 +39,16 @@ class TileOptions(Options, heading="Tiles"):
     )
 
 
-class ModelOptions(TileOptions, heading="Model"):
+class SpotOptions(Options, heading="builtin:colour and builtin:warm"):
+    target_px: float | None = option(
+        None, "A target's size. Default: a person's, from the pose or the frame's size.", "PX", ge=3, le=1000
+    )
+    colour: str | None = option(
+        None, "What the target wears, such as orange. Those finds come first.", "NAME", check=parse_colours
+    )
+
+
+class ModelOptions(TileOptions, SpotOptions, heading="Model"):
     """How a bundle is run. A setting that is left as None is the bundle's own."""
 
     conf: float | None = option(

@@ -1,5 +1,6 @@
 """Where a camera was, where it looked, and its lens."""
 
+import math
 from dataclasses import dataclass, replace
 
 
@@ -51,6 +52,13 @@ class Pose:
     def place(self) -> tuple[float, float] | None:
         """Latitude and longitude, if both are known."""
         return None if self.lat is None or self.lon is None else (self.lat, self.lon)
+
+    @property
+    def px_per_m(self) -> float | None:
+        """Across the frame's middle, on ground as high as the take-off point."""
+        if not self.lens or self.pitch_deg is None or (self.height_m or 0) <= 0:
+            return None
+        return max(0.0, self.lens.fx * math.sin(math.radians(self.pitch_deg)) / (self.height_m or 1)) or None
 
     def with_camera_of(self, other: "Pose | None") -> "Pose":
         """For a flight log's pose, which knows nothing of the camera that `other` tells of."""

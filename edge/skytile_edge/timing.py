@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle, islice
 from typing import Any
 
+import cv2
 import numpy as np
 
 from skytile_edge.boxes import Image
 from skytile_edge.detections import Detections, Found
 from skytile_edge.detectors.crowding import time_crowding
 from skytile_edge.detectors.detector import Detector
+from skytile_edge.detectors.model import Model
 from skytile_edge.detectors.tiled import TiledModel
 from skytile_edge.percentiles import spread
 from skytile_edge.sensors.device import peak_memory_mb
@@ -28,7 +30,7 @@ _PERIODS = 10
 
 
 def time_detector(
-    detector: TiledModel[Any],
+    detector: Model[Any],
     images: Sequence[Image],
     frames: int | None,
     seconds: float | None,
@@ -43,6 +45,8 @@ def time_detector(
     """
     size = images[0].shape[1], images[0].shape[0]
     tiled, whole = _Samples(), _Samples()
+    network = detector if isinstance(detector, TiledModel) else None
+    alone = alone or not network
     with Monitor(_READING_EVERY_S) as monitor:
         results, start = _warmed_up(detector, images, None, monitor), clock()
         while not tiled.count or (tiled.count < frames if frames else clock() - start < (seconds or 0)):
@@ -52,7 +56,7 @@ def time_detector(
             wholes = _warmed_up(detector, images, "1x1", monitor)
             for found in islice(wholes, min(tiled.count, _WHOLE_FRAME_SAMPLES)):
                 whole.add(found, monitor.take())
-    backend, zoom = detector.backend, None
+    settings, zoom = detector.settings, None
     if isinstance(detector, Detector) and (plan := detector.zoom_plan(size)):
         zoom = tiled.zoom_counts() | ({} if alone else time_crowding(detector, images[0], plan))
     return tiled.report(detector.plan(size)) | {
@@ -60,21 +64,21 @@ def time_detector(
         "whole_frame": None if alone else whole.report(detector.plan(size, "1x1")),
         "zoom": zoom,
         "frame": format_size(size),
-        "input": format_size(detector.bundle.manifest.input_size),
+        "input": format_size(network.bundle.manifest.input_size if network else size),
         "peak_memory_mb": round(peak_memory_mb()),
-        "backend": backend.name,
-        "backend_version": backend.version,
-        "precision": backend.precision,
-        "variant": backend.variant,
-        "screened": detector.settings.screened,
-        "batch": backend.batch,
+        "backend": settings.backend,
+        "backend_version": network.backend.version if network else cv2.__version__,
+        "precision": settings.precision,
+        "variant": settings.variant,
+        "screened": settings.screened,
+        "batch": settings.batch,
         "device": detector.device,
-        "bundle_hash": detector.bundle.hash,
+        "bundle_hash": detector.hash,
     }
 
 
 def _warmed_up(
-    detector: TiledModel[Any], images: Sequence[Image], tiles: str | None, monitor: Monitor
+    detector: Model[Any], images: Sequence[Image], tiles: str | None, monitor: Monitor
 ) -> Iterator[Found]:
     for image in islice(cycle(images), WARM_UP_FRAMES):
         detector(image, tiles)

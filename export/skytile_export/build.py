@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from skytile_edge.boxes import Image
+from skytile_edge.builtin import model_path
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
 from skytile_edge.formats import bundle
@@ -20,7 +21,7 @@ from skytile_export.models.onnx_file import CONFIG, MAX_MODEL_BYTES
 from skytile_export.options import ExportOptions
 from skytile_export.precision.recipes import GraphFactory
 from skytile_export.precision.variants import Variants, parse_precisions
-from skytile_export.rewrite.base import ExportJob, draft_detector, draft_segmenter, tiling_of
+from skytile_export.rewrite.base import ExportJob, draft_detector, draft_segmenter, tiles_in, tiling_of
 from skytile_export.rewrite.screen import fit_screens
 from skytile_export.samples import Sample, split_calibration, tiles_of
 from skytile_export.verify.gates import BoxGate, MaskGate
@@ -38,7 +39,7 @@ def export(model: StrPath, out: StrPath, *, report: Report = lambda text: None, 
 
     `report` is told of each slow step. It builds no engine: `load` does, where one is needed.
     """
-    path, folder, asked = Path(model), Path(out), ExportOptions(**options)
+    path, folder, asked = model_path(model), Path(out), ExportOptions(**options)
     precisions = parse_precisions(asked.precision or "fp32", asked.calib is not None)
     if asked.labels is not None and (asked.calib, asked.check) == (None, None):
         raise InputError("--labels needs the frames that they belong to. Add --check.")
@@ -60,7 +61,7 @@ def export(model: StrPath, out: StrPath, *, report: Report = lambda text: None, 
     if draft.manifest.variants[EXACT].backends and (precisions, asked.target) != (["fp32"], "onnx"):
         raise InputError("Faster R-CNN has NMS and RoiAlign inside it, so it runs in fp32, on onnxruntime.")
 
-    cut_input = partial(job.cut, draft.manifest.input_size, draft.manifest.resize)
+    cut_input = partial(tiles_in, draft.manifest.tiling, draft.manifest.input_size, draft.manifest.resize)
     calibration_tiles = partial(tiles_of, calibration or judged_on, cut_input, _CALIBRATION_TILES)
     screens = {}
     if calibration and asked.screen and exact:

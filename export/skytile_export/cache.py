@@ -12,6 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from skytile_edge.builtin import THERMAL, builtin_name
 from skytile_edge.child import Child, ChildDiedError
 from skytile_edge.errors import CheckFailedError, SkytileError
 from skytile_edge.formats.bundle import Bundle
@@ -26,6 +27,8 @@ _REVISION = 2
 def is_bare_model(model: object) -> bool:
     if not isinstance(model, str | os.PathLike):
         return False
+    if name := builtin_name(model):
+        return name == THERMAL
     return Path(model).suffix.lower() in (".onnx", ".pt") and Path(model).is_file()
 
 

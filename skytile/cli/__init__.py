@@ -13,7 +13,7 @@ from skytile_edge.errors import explain
 
 _COMMANDS = (
     *("demo", "cards", "fly", "sim", "recording"),
-    *("export", "run", "view", "objects", "bench", "tune"),
+    *("export", "run", "view", "objects", "learn", "bench", "tune"),
     *("score", "compare", "stability", "report", "train", "study", "doctor"),
 )
 """In the order of `--help`. Each is a function in the module of its name."""

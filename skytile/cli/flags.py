@@ -12,7 +12,12 @@ from typer.core import TyperCommand
 from skytile_edge.declaration import Option
 
 Command = Callable[..., None]
-BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A bundle, or a bare .onnx or .pt model.")]
+BundlePath = Annotated[
+    Path,
+    typer.Argument(
+        metavar="MODEL", help="builtin:colour, builtin:warm or builtin:thermal; a bundle; or a .onnx or .pt."
+    ),
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace earlier results.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 

@@ -137,8 +137,9 @@ def _summary(pipeline: Pipeline, took_s: float) -> Iterator[str]:
     yield f"{counted(logged, 'frame')}{others}, {made}. Run log: {pipeline.out}"
     if detected:
         screened = ", screened" if settings.screened else ""
+        precision = f", {settings.precision}" if settings.precision else ""
         each_ms = totals.detect_ms / (logged if settings.sweep else detected)
-        yield f"{each_ms:.1f} ms a frame on {settings.backend}, {settings.precision}{screened}"
+        yield f"{each_ms:.1f} ms a frame on {settings.backend}{precision}{screened}"
     if info.sweep:
         yield from _swept(info.sweep, pipeline, took_s)
     elif detected and settings.zoom and type(pipeline.planner) is Planner:

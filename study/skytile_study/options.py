@@ -1,10 +1,11 @@
-"""The options of `dataset` and `report`."""
+"""The options of `dataset`, `learn` and `report`."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from skytile_edge.declaration import Options, StrPath, option
-from skytile_scoring.options import SliceOptions, VerdictOptions
+from skytile_edge.errors import InputError
+from skytile_scoring.options import LabelOptions, SliceOptions, VerdictOptions
 
 
 class FramesOptions(Options):
@@ -33,6 +34,33 @@ class SplitOptions(DatasetOptions):
     test: Sequence[str] = option((), "Default: chosen.", "FAMILY", repeats=True)
     assignment: StrPath | None = option(None, "Build this split again.", "CSV")
     low_shot: bool = option(False, "Also list nested 5, 10, 25, 50 and 100% of training.")
+
+
+class LearnOptions(Options):
+    labels: StrPath | None = option(None, "The frames' labels, in any format that `score` reads.", "PATH")
+    teacher: Any = option(None, "A model that labels the frames.", "MODEL")
+    minutes: float = option(10.0, "All of it, with reading and teaching.", "N", gt=0, le=10_000)
+    weights: StrPath | None = option(
+        None,
+        "Start from builtin:thermal, or an earlier result. Default: builtin:thermal for thermal frames "
+        "with labels or reviews; otherwise nothing.",
+        "MODEL",
+    )
+    from_scratch: bool = option(False, "Start from nothing.")
+    classes: str | Sequence[str] | None = option(None, "Learn only these. Default: all.", "A,B")
+    device: str | None = option(None, "cpu, or a GPU's number. Default: the best.", "NAME")
+    force: bool = option(False, "Replace an earlier model.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.labels is not None and self.teacher is not None:
+            raise InputError("Give --labels or --teacher, not both.")
+        if self.weights and self.from_scratch:
+            raise InputError("Give --weights or --from-scratch, not both.")
+
+
+PAIRING = LabelOptions.pick("ignore", "missing_as_negative", "rescale_labels", "first_frame")
+"""`learn` takes these of `score`'s."""
 
 
 class ReportOptions(VerdictOptions, SliceOptions, heading="Options"):

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import skytile
-from skytile.demo import MODEL
 from skytile_capture.sim.scene import climbing_views
 from skytile_edge.detectors.segmenter import blend
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.frame import Frame
+from tests.paths import TINY_YOLO
 from tests.toys import scene, toy_segmenter
 
 PHOTOS = [(3840, 2160), (4000, 3000), (3000, 4000), (8000, 6000), (16384, 300)]
@@ -26,7 +26,9 @@ def unasked(toy_onnx, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def zoomed(tmp_path_factory):
-    return skytile.load(skytile.export(MODEL, tmp_path_factory.mktemp("zoom") / "b", imgsz=640, zoom=True))
+    return skytile.load(
+        skytile.export(TINY_YOLO, tmp_path_factory.mktemp("zoom") / "b", imgsz=640, zoom=True)
+    )
 
 
 @pytest.fixture

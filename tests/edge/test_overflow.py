@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import skytile
-from skytile.demo import MODEL
 from skytile_capture.sim.scene import climbing_views
 from skytile_edge.boxes import class_iou
+from tests.paths import TINY_YOLO
 from tests.toys import scene, toy_yolo, toy_yolov5
 
 BACKENDS = ["onnxruntime", pytest.param("openvino", marks=pytest.mark.openvino)]
@@ -27,7 +27,7 @@ def crowd(few):
 @pytest.fixture(scope="module")
 def few(tmp_path_factory):
     return skytile.export(
-        MODEL, tmp_path_factory.mktemp("few") / "b", imgsz=640, candidates=12, zoom=True
+        TINY_YOLO, tmp_path_factory.mktemp("few") / "b", imgsz=640, candidates=12, zoom=True
     ).folder
 
 

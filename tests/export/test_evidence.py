@@ -6,12 +6,11 @@ import pytest
 
 import skytile
 from benchmarks.zoom_recall import labelled, true_finds
-from skytile.demo import MODEL
 from skytile_capture.sim.scene import climbing_views
 from skytile_edge.formats.manifest import Gate, GateRow
 from skytile_export.verify.gates import on_its_evidence
 from skytile_export.zoom.search import loses_little
-from tests.paths import SHARED, SHARED_ONNX, fetched
+from tests.paths import SHARED, SHARED_ONNX, TINY_YOLO, fetched
 
 
 def gate(n, found):
@@ -36,7 +35,7 @@ def test_a_loss_that_chance_might_explain_is_still_a_loss(n, found, shows):
 def test_a_precision_that_was_judged_on_empty_ground_is_not_written(cli, tmp_path):
     cv2.imwrite(str(tmp_path / "empty.png"), np.full((240, 320, 3), 90, np.uint8))
     done = cli(
-        "export", MODEL, "--out", tmp_path / "b", "--precision", "fp16", "--check", tmp_path / "empty.png"
+        "export", TINY_YOLO, "--out", tmp_path / "b", "--precision", "fp16", "--check", tmp_path / "empty.png"
     )
     assert (done.code, "0 boxes" in done.err, (tmp_path / "b").exists()) == (1, True, False)
     assert "layers in float" not in done.err
@@ -50,13 +49,13 @@ def test_zoom_on_few_boxes_takes_the_careful_setting(tmp_path, with_targets, is_
         empty = np.full_like(view, 10 * index)
         cv2.imwrite(str(tmp_path / f"{index}.jpg"), view if index < with_targets else empty)
     zoom = skytile.export(
-        MODEL, tmp_path / "b", imgsz=640, zoom=True, calib=tmp_path, screen=False
+        TINY_YOLO, tmp_path / "b", imgsz=640, zoom=True, calib=tmp_path, screen=False
     ).manifest.zoom
     assert ((zoom.hint_conf, zoom.margin_px) == (0.002, 64)) == is_careful
 
 
 def test_zoom_on_no_frames_takes_the_careful_setting(tmp_path):
-    zoom = skytile.export(MODEL, tmp_path / "b", imgsz=640, zoom=True).manifest.zoom
+    zoom = skytile.export(TINY_YOLO, tmp_path / "b", imgsz=640, zoom=True).manifest.zoom
     assert (zoom.hint_conf, zoom.margin_px) == (0.002, 64)
 
 
@@ -72,7 +71,7 @@ def test_zoom_keeps_the_true_finds_on_colour_frames_with_no_labels(tmp_path, nam
         true_finds(list(map(skytile.load(bundle, zoom=zoom), sample.images)), truth) for zoom in (False, True)
     )
     assert zoomed >= 0.96 * tiled > 100
-    assert any("without labels" in note for note in bundle.manifest.notes)
+    assert not bundle.manifest.variants["fp32"].zoom.gate.labelled
 
 
 @pytest.mark.slow

@@ -14,13 +14,12 @@ from onnx.reference import ReferenceEvaluator
 
 import skytile
 from benchmarks.untrained import untrained_checkpoint
-from skytile.demo import MODEL
 from skytile_capture.sim.scene import climbing_views
 from skytile_edge.libraries import offline_ultralytics, onnxruntime
 from skytile_export.models.names import COCO, for_slots
 from skytile_export.models.pixels import UNIT, choose_pixels
 from tests.export.makers import as_rows, assert_agreement
-from tests.paths import fetched
+from tests.paths import TINY_YOLO, fetched
 from tests.toys import constant_model, scene, toy_detr, toy_yolo
 
 FRAME = scene(0, (128, 128))
@@ -132,14 +131,14 @@ def test_a_clearly_better_scale_is_the_one_that_is_written(tmp_path, scenes):
 )
 @pytest.mark.slow
 def test_a_wrong_choice_of_pixels_is_mended_in_a_trained_detector(cli, tmp_path, change, advice):
-    model = with_first_filter(MODEL, change)
+    model = with_first_filter(TINY_YOLO, change)
     del model.metadata_props[:]
     for index, view in enumerate(climbing_views(4)):
         cv2.imwrite(str(tmp_path / f"{index}.jpg"), view)
     done = cli("export", saved(model, tmp_path / "a.onnx"), "--out", tmp_path / "b", "--check", tmp_path)
     assert (done.code, "were measured" in done.err) == (0, bool(advice))
     assert not advice or f"with {advice}," in done.err
-    found, expected = (skytile.load(each)(view) for each in (tmp_path / "b", MODEL))
+    found, expected = (skytile.load(each)(view) for each in (tmp_path / "b", TINY_YOLO))
     assert len(expected)
     np.testing.assert_allclose(found.rows, expected.rows, atol=0.01)
 

@@ -7,13 +7,12 @@ import pytest
 from onnx import TensorProto, numpy_helper
 
 import skytile
-from skytile.demo import MODEL
 from skytile_capture.sim import scene
 from skytile_edge.boxes import class_iou
 from skytile_export.precision import int8
 from skytile_export.samples import split_calibration
 from skytile_flightcards.sticks import LocalPose
-from tests.paths import HIT_UAV, SHARED_ONNX
+from tests.paths import HIT_UAV, SHARED_ONNX, TINY_YOLO
 
 SETTINGS = {"frame": "960x720", "tiles": "1x1", "imgsz": 640}
 
@@ -32,7 +31,7 @@ def frames(tmp_path_factory):
 @pytest.fixture(scope="module")
 def bundle(frames):
     out = frames.parent / "variants"
-    return skytile.export(MODEL, out, precision="int8,fp16", calib=frames, tolerance=0.1, **SETTINGS)
+    return skytile.export(TINY_YOLO, out, precision="int8,fp16", calib=frames, tolerance=0.1, **SETTINGS)
 
 
 def shared_boxes(ours, theirs, iou):
@@ -100,7 +99,7 @@ def spoil(monkeypatch, which):
 def test_a_sensitive_layer_is_left_in_float(frames, tmp_path, monkeypatch):
     spoil(monkeypatch, slice(1))
     made = skytile.export(
-        MODEL, tmp_path / "b", precision="int8", calib=frames, tolerance=0.1, screen=False, **SETTINGS
+        TINY_YOLO, tmp_path / "b", precision="int8", calib=frames, tolerance=0.1, screen=False, **SETTINGS
     )
     assert 1 <= made.manifest.variants["int8-tensorrt"].float_layers <= 6
 
@@ -112,7 +111,7 @@ def test_a_variant_that_cannot_pass_leaves_no_bundle(frames, tmp_path, monkeypat
     with pytest.raises(
         skytile.CheckFailedError, match=r"does not pass the accuracy gate, even with.*fell from"
     ):
-        skytile.export(MODEL, tmp_path / "b", precision="int8", calib=frames, screen=False, **SETTINGS)
+        skytile.export(TINY_YOLO, tmp_path / "b", precision="int8", calib=frames, screen=False, **SETTINGS)
     assert not (tmp_path / "b").exists()
 
 

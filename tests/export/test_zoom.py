@@ -9,14 +9,13 @@ import onnx
 import pytest
 
 import skytile
-from skytile.demo import MODEL
 from skytile_capture.sim.scene import climbing_views
 from skytile_edge.boxes import class_iou, iou
 from skytile_edge.detectors.crowding import Crowded, scattered_hints
 from skytile_export.self_test.stand_in import write_stand_in
 from skytile_export.zoom import search
 from skytile_export.zoom.settings import Setting
-from tests.paths import SHARED_ONNX
+from tests.paths import SHARED_ONNX, TINY_YOLO
 from tests.toys import position_embedding, scene, toy_segmenter, toy_yolo
 from tests.videos import write_video
 
@@ -41,7 +40,7 @@ def calibration(views, tmp_path_factory):
 def bundle(tmp_path_factory):
     """With the usual setting, which an export takes only after it has judged many frames."""
     with mock.patch.object(Setting, "careful", property(lambda setting: setting)):
-        return skytile.export(MODEL, tmp_path_factory.mktemp("zoom") / "b", **SETTINGS)
+        return skytile.export(TINY_YOLO, tmp_path_factory.mktemp("zoom") / "b", **SETTINGS)
 
 
 def share_kept(zoomed, tiled, images):
@@ -63,10 +62,11 @@ def test_zoom_finds_what_the_tiles_find(bundle, views, backend):
 @pytest.mark.openvino
 def test_every_variant_zooms_behind_the_gate(calibration, views, tmp_path, cli):
     done = cli(
-        *("export", MODEL, "--out", tmp_path / "b", "--zoom", "--calib", calibration),
+        *("export", TINY_YOLO, "--out", tmp_path / "b", "--zoom", "--calib", calibration),
         *("--precision", "fp32,fp16,int8", "--tolerance", 0.1, "--imgsz", 640),
     )
     assert (done.code, "zoomed" in done.out) == (0, True), done.err
+    assert "judged without labels" in done.err
     variants = skytile.Bundle.open(tmp_path / "b").manifest.variants
     assert all(variant.zoom.gate.passed for variant in variants.values())
     tiled = skytile.load(tmp_path / "b", zoom=False)
@@ -83,7 +83,7 @@ def test_a_zoom_that_loses_targets_leaves_no_bundle(calibration, tmp_path, monke
         search, "affordable", lambda *given: [each._replace(scale=0.08) for each in ladder(*given)]
     )
     with pytest.raises(skytile.CheckFailedError, match=r"zoom does not pass the accuracy gate.*fell from"):
-        skytile.export(MODEL, tmp_path / "b", calib=calibration, screen=False, **SETTINGS)
+        skytile.export(TINY_YOLO, tmp_path / "b", calib=calibration, screen=False, **SETTINGS)
     assert not (tmp_path / "b").exists()
 
 

@@ -9,12 +9,12 @@ import onnx
 import pytest
 
 import skytile
-from skytile.demo import MODEL
 from skytile_capture.sim.scene import climbing_views
 from skytile_edge.boxes import class_iou
 from skytile_edge.picture import BufferPool, Picture
 from skytile_edge.sources import decoded
 from skytile_export import engine_race
+from tests.paths import TINY_YOLO
 from tests.toys import scene
 from tests.videos import write_video
 
@@ -68,7 +68,7 @@ def test_launches_are_plain_where_a_graph_cannot_be_captured(trt, cuda, toy_bund
 
 
 def test_zoom_uploads_a_frame_once_and_gives_the_cpus_boxes_in_order(trt, cuda, tmp_path):
-    bundle, views = skytile.export(MODEL, tmp_path / "b", imgsz=640, zoom=True), climbing_views(12)[4::2]
+    bundle, views = skytile.export(TINY_YOLO, tmp_path / "b", imgsz=640, zoom=True), climbing_views(12)[4::2]
     views.insert(2, np.full_like(views[0], 90))
     cpu = skytile.load(bundle, backend="onnxruntime")
     with skytile.load(bundle) as gpu:
@@ -92,7 +92,7 @@ def test_the_fastest_head_on_this_gpu_is_the_one_that_runs(trt, tmp_path, monkey
         }
 
     monkeypatch.setattr(engine_race, "_time", with_a_handicap)
-    skytile.export(MODEL, tmp_path / "b", tiles="1x1", imgsz=640, target="tensorrt")
+    skytile.export(TINY_YOLO, tmp_path / "b", tiles="1x1", imgsz=640, target="tensorrt")
     winners = {skytile.load(tmp_path / "b").settings.variant for _ in range(2)}
     (rivals,) = races
     assert winners == {rivals[1 - slow]}
@@ -103,7 +103,13 @@ def test_what_int8_leaves_unquantised_is_fp16(tmp_path):
     for index, view in enumerate(climbing_views(16)):
         cv2.imwrite(str(tmp_path / f"{index}.jpg"), view)
     bundle = skytile.export(
-        MODEL, tmp_path / "b", tiles="1x1", precision="int8", calib=tmp_path, tolerance=0.1, target="tensorrt"
+        TINY_YOLO,
+        tmp_path / "b",
+        tiles="1x1",
+        precision="int8",
+        calib=tmp_path,
+        tolerance=0.1,
+        target="tensorrt",
     )
     graph = onnx.shape_inference.infer_shapes(onnx.load_from_string(bundle.model("int8-tensorrt"))).graph
     types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}

@@ -22,12 +22,12 @@ import onnx
 
 import skytile
 from tests.manual import PAGES, blocks
+from tests.paths import TINY_YOLO
 from tests.photos import DJI, attributes, write_photo
 from tests.releases import contents
 from tests.toys import toy_segmenter, toy_yolo
 from tests.viewer.runs import judge
 
-DEMO_DETECTOR = Path(skytile.__file__).with_name("demo_detector.onnx")
 SHORT_CARD = "{name: hop, targets: 3, steps: [takeoff, {mark: up}, {hover: 2}, land]}\n"
 LOW_PASS = "{targets: 7, steps: [takeoff, {climb: 130}, {move: {right_cm: 100}}, {climb: 70}, land]}\n"
 EVERY_STEP = """about: Every kind of step.
@@ -108,7 +108,7 @@ def write_bundles(scratch):
     middle = sorted(frames.iterdir())[len(list(frames.iterdir())) // 2]
     cv2.imwrite("frame.jpg", cv2.imread(str(middle)), [cv2.IMWRITE_JPEG_QUALITY, 70])
     small = {"imgsz": 320, "tiles": "3x3", "calib": frames, "tolerance": 0.1}
-    skytile.export(DEMO_DETECTOR, "bundles/int8", precision="int8", candidates=16, **small)
+    skytile.export(TINY_YOLO, "bundles/int8", precision="int8", candidates=16, **small)
     skytile.export(toy_yolo(scratch / "toy.onnx"), "bundles/exact", frame="192x144")
     skytile.export(toy_segmenter(scratch / "seg.onnx"), "bundles/segmenter", frame="192x144")
 
@@ -243,7 +243,7 @@ def pin_count():
 
     with tempfile.TemporaryDirectory() as scratch:
         write_card(Path(scratch, "card"), spots)
-        skytile.run(DEMO_DETECTOR, Path(scratch, "card"), "located", stages=[on_the_spots])
+        skytile.run(TINY_YOLO, Path(scratch, "card"), "located", stages=[on_the_spots])
         judge(Path("located"), (1, "rejected"), (2, "accepted", "tent"))
         skytile.objects("located", gps_error_m=4)
 

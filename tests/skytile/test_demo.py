@@ -8,10 +8,9 @@ from skytile.cli.show.demo import verdict
 from skytile.demo import MODEL
 
 
-def test_the_bundled_detector_is_small_and_takes_the_fast_path(tmp_path):
+def test_the_bundled_detector_is_a_speck_network(tmp_path):
     manifest = skytile.export(MODEL, tmp_path).manifest
-    assert MODEL.stat().st_size < 1e6
-    assert (manifest.head, manifest.source.licence, manifest.notes) == ("sparse", "MIT", [])
+    assert (manifest.source.layout, manifest.source.licence, manifest.notes) == ("speck", "MIT", [])
 
 
 def test_the_demo_says_what_zoom_found_and_whether_it_saved_time():
@@ -25,7 +24,7 @@ def test_the_demo_compares_three_ways_and_maps_a_survey(cli, tmp_path, monkeypat
     monkeypatch.setitem(sys.modules, "pymavlink", None)
     done = cli("demo", "--out", tmp_path)
     assert (done.code, "simulated" in done.out, "recall at 6 px" in done.out) == (0, True, True), done.err
-    assert "magnification" not in done.err
+    assert "magnification" not in done.err and "without labels" not in done.err
     assert cv2.imread(str(tmp_path / "annotated.jpg")).shape[1] > 960
     whole, tiled, zoom = (
         skytile.score(tmp_path / name, next(tmp_path.glob("*.labels.json"))).slices["size:<12"]

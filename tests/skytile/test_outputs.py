@@ -26,7 +26,6 @@ from tests.viewer.runs import judge, write_run
 
 # What to give a required parameter, by the name that --help shows for it, or by its flag.
 SAMPLES = {
-    "BUNDLE": "bundle",
     "MODEL": "toy.onnx",
     "SOURCE": "frames",
     "SOURCE...": "clip.mp4",
@@ -46,12 +45,14 @@ OPTIONS = {
     ),
     **{"--time-scale": (12,), "--propose": ("bundle",), "--budget-ms": (1e5,), "--frame": ("192x144",)},
     **{"--epochs": (1,), "--seeds": (1,), "--workers": (0,), "--stride": (16,), "--imgsz": (128,)},
+    **{"--teacher": ("bundle",), "--minutes": (0.01,)},
 }
 MARKS = {
     **dict.fromkeys(("doctor", "stability"), (pytest.mark.slow,)),
     **dict.fromkeys(("demo", "fly"), (pytest.mark.slow, pytest.mark.realtime)),
     "sim": (pytest.mark.slow, pytest.mark.ground),
     **dict.fromkeys(("report", "study", "tune"), (pytest.mark.slow, pytest.mark.report)),
+    "learn": (pytest.mark.slow, pytest.mark.learn),
     "train": (pytest.mark.slow, pytest.mark.torch),
 }
 USUAL_FOLDERS = ("", "frames", "masks", "annotated", "images", "labels")
@@ -124,6 +125,10 @@ def test_no_command_loses_a_foreign_file(cli, desk, tmp_path, monkeypatch, words
         monkeypatch.setitem(OPTIONS, "--out", (tmp_path / "report.html",))
     if words == ("objects",):  # labels need a review
         monkeypatch.setitem(SAMPLES, "RUN", reviewed_run(tmp_path))
+    if words == ("run",):
+        monkeypatch.setitem(SAMPLES, "MODEL", "bundle")
+    if words == ("learn",):
+        monkeypatch.setitem(SAMPLES, "SOURCE...", "frames")
     monkeypatch.setattr("skytile_capture.sim.lawnmower.FRAMES", 30)  # a shorter survey has the same files
     if words == ("demo",):  # and so has a shorter flight
         card = "{targets: 3, target_cm: 250, steps: [takeoff, {hover: 1}, land]}"
@@ -133,7 +138,7 @@ def test_no_command_loses_a_foreign_file(cli, desk, tmp_path, monkeypatch, words
         name = each.metavar if each.param_type_name == "argument" else each.opts[0]
         if each.required and name != flag:
             arguments += [name, SAMPLES[name]] if name.startswith("--") else [SAMPLES[name]]
-        elif name in OPTIONS and (name != "--imgsz" or "BUNDLE" not in (p.metavar for p in command.params)):
+        elif name in OPTIONS and (name != "--imgsz" or words != ("run",)):
             arguments += [name, *OPTIONS[name]]
     if "scene" in arguments and not (desk / "scene").exists():
         write_scene(desk / "scene", False, lambda: None)

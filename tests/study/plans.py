@@ -4,10 +4,10 @@ import shutil
 
 import cv2
 
-from skytile.demo import MODEL
 from skytile_capture.sim import scene
 from skytile_flightcards.camera import FRAME_SIZE
 from skytile_flightcards.sticks import LocalPose
+from tests.paths import TINY_YOLO
 from tests.scoring.scenes import write_files
 
 TINY_MODEL = """
@@ -36,5 +36,5 @@ def write_desk(folder):
             f"{(b.y2 - b.y1) / height}\n"
             for b in boxes
         )
-    shutil.copy(MODEL, write_files(folder, files) / "model.onnx")
+    shutil.copy(TINY_YOLO, write_files(folder, files) / "model.onnx")
     return folder

@@ -6,12 +6,14 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from skytile_edge.backends.base import Backend, Request, TileOutputs
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.detections import Detections, ScoutView, ZoomCounts
+from skytile_edge.detectors.heat import heat_of
 from skytile_edge.detectors.inference import Pass, Passes
 from skytile_edge.detectors.model import FAINT_SHARE
 from skytile_edge.detectors.overflow import Overflow
@@ -95,7 +97,8 @@ class Detector(TiledModel[Detections]):
         `sheets` are further inputs of a tile's size. Their boxes count where they lie whole in a patch.
         """
         manifest = self.bundle.manifest
-        slots = [[(window, place(window.size, manifest.input_size, manifest.resize))] for window in windows]
+        most = self._tiling.scale if self._tiling.tiles == "auto" else None
+        slots = [[(each, place(each.size, manifest.input_size, manifest.resize, most))] for each in windows]
         return self._start(self._tiled(as_picture(frame), slots, sheets)).result()
 
     def _passes(self, image: Picture | NDArray[Any], tiles: str | None) -> Passes[Detections]:
@@ -160,9 +163,15 @@ class Detector(TiledModel[Detections]):
         return self._found(rows, outputs, every)
 
     def _run(self, backend: Backend, request: Request) -> Passes[TileOutputs]:
+        if self.bundle.manifest.thermal:
+            request = replace(request, picture=self._as_heat(request.picture))
         if self._overflow:
             return (yield from self._overflow.run(backend, request))
         return (yield Pass(backend, request))
+
+    def _as_heat(self, picture: Picture) -> Picture:
+        grey = cv2.cvtColor(heat_of(picture.bgr(), self._is_damaged(picture)), cv2.COLOR_GRAY2BGR)
+        return Picture.of(np.asarray(grey, np.uint8))
 
     def _found(self, rows: Floats, outputs: TileOutputs, slots: Slots) -> Detections:
         found = Detections.from_rows(rows, self.class_names, max(outputs.cutoffs, default=0) > self.conf, {})

@@ -1,14 +1,17 @@
 """What the loop asks of anything that finds things in a picture, whether or not it has a network."""
 
+import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 
 from skytile_edge.detectors.inference import F, Pending
 from skytile_edge.formats.runlog import RunSettings
+from skytile_edge.frame import Frame
 from skytile_edge.picture import Picture
+from skytile_edge.pose import Pose
 from skytile_edge.sensors.device import describe_device
 from skytile_edge.sensors.monitor import power_mode
 from skytile_edge.sizes import Size
@@ -17,6 +20,13 @@ from skytile_edge.tiling.plan import TilePlan, plan_tiles
 FAINT_SHARE = 0.4
 """Of the threshold: a box from there up may continue a track."""
 M = TypeVar("M", bound="Model[Any]")
+
+
+class _Expected(NamedTuple):
+    picture: Callable[[], Picture | None]
+    """A weak reference, since a camera wants its buffers back."""
+    pose: Pose | None = None
+    is_damaged: bool = False
 
 
 class Model(ABC, Generic[F]):
@@ -28,11 +38,24 @@ class Model(ABC, Generic[F]):
     """What it really runs with, for the log."""
     hash = ""
     """Tells its weights from any other's."""
+    licence = "unknown"
     warnings: Sequence[str] = ()
     max_in_flight = 1
     """The frames that it can work on at once."""
     usual_frame: Size | None = None
     """The size that it was made for."""
+    _expected = _Expected(lambda: None)
+
+    def expect(self, frame: Frame) -> None:
+        """A planner names the frame whose picture comes next, for a model that goes by more than pixels."""
+        assert frame.picture
+        self._expected = _Expected(weakref.ref(frame.picture), frame.pose, frame.damaged)
+
+    def _pose_of(self, picture: Picture) -> Pose | None:
+        return self._expected.pose if self._expected.picture() is picture else None
+
+    def _is_damaged(self, picture: Picture) -> bool:
+        return self._expected.picture() is picture and self._expected.is_damaged
 
     @abstractmethod
     def submit(self, image: Picture | NDArray[Any], tiles: str | None = None) -> Pending[F]:

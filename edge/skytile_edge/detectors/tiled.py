@@ -42,7 +42,7 @@ class TiledModel(Model[F]):
         check_batch(options.batch, bundle)
         self.backend = opened or open_backend(bundle, options)
         self.hash, self.warnings = bundle.hash, [*manifest.notes, *self.backend.warnings]
-        self.usual_frame = manifest.tiling.frame
+        self.usual_frame, self.licence = manifest.tiling.frame, manifest.source.licence
         self.max_in_flight = 2 if self.backend.is_asynchronous else 1
         self._owned = ExitStack()
         self._owned.callback(self.backend.close)

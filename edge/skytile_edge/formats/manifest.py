@@ -39,13 +39,15 @@ class _Record(BaseModel):
 class Tiling(_Record):
     """The plan that the input was shaped for, and a run's default."""
 
-    _SINCE_RELEASE = ("chosen",)
+    _SINCE_RELEASE = ("chosen", "scale")
 
     frame: tuple[PositiveInt, PositiveInt]
     tiles: str
     overlap: float = Field(ge=0, le=MAX_OVERLAP)
     chosen: Literal[True] | None = None
     """The grid was asked for. A 2x2 that was not gives way to `auto` on a frame that it would shrink."""
+    scale: float | None = Field(default=None, gt=0, le=16)
+    """The magnification that the model learnt at. Its `auto` grid keeps to that."""
 
     def with_grid(self, tiles: str | None) -> "Tiling":
         if tiles is None:
@@ -53,7 +55,7 @@ class Tiling(_Record):
         return self.model_copy(update={"tiles": format_grid(parse_grid(tiles)), "chosen": True})
 
     def plan(self, frame: Size, input_size: Size, resize: Resize) -> TilePlan:
-        plan = plan_tiles(frame, parse_grid(self.tiles), self.overlap, input_size, resize)
+        plan = plan_tiles(frame, parse_grid(self.tiles), self.overlap, input_size, resize, self.scale)
         if plan.shrinks and self.tiles == USUAL_GRID and not self.chosen:
             return plan_tiles(frame, None, self.overlap, input_size, resize)
         return plan
@@ -180,7 +182,7 @@ class Tuned(_Record):
 class Manifest(_Record):
     """The content of `bundle.json`."""
 
-    _SINCE_RELEASE = ("zoom", "oriented", "unlimited", "conf")
+    _SINCE_RELEASE = ("zoom", "oriented", "unlimited", "conf", "thermal")
 
     format: int = FORMAT
     version: str
@@ -201,6 +203,8 @@ class Manifest(_Record):
     """Rows a tile, by level of the head, finest first."""
     nms_free: bool = False
     oriented: Literal[True] | None = None
+    thermal: Literal[True] | None = None
+    """The model takes heat as grey. A palette is undone first, and a colour photo is refused."""
     source: Origin
     precision: str = "fp32"
     """The precision that runs by default."""

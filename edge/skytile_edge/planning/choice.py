@@ -29,9 +29,8 @@ def planner_for(
         return Sweep(model, options.deadline_ms, by_poses, keeps_pictures=options.annotate or options.record)
     if options.deadline_ms is not None or options.target_cm is not None:
         if not isinstance(model, Detector):
-            raise InputError(
-                "--deadline-ms and --target-cm choose a detector's tiles, and this is a segmenter."
-            )
+            what = "has none. Add --sweep, or use --target-px" if model.task == "detect" else "is a segmenter"
+            raise InputError(f"--deadline-ms and --target-cm choose a detector's tiles, and this {what}.")
         from skytile_edge.planning.scheduler import Scheduler
 
         optics = None if options.target_cm is None else Optics(options.target_cm, fov_deg, pitch_deg)

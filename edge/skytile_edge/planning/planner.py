@@ -74,4 +74,5 @@ class Planner:
     def look(self, frame: Frame, source: FrameSource) -> Look | None:
         """Start on a frame that has a picture. None passes it over."""
         assert frame.picture
+        self._searching.expect(frame)
         return Look(self._searching.submit(frame.picture))

@@ -106,6 +106,7 @@ class Scheduler(Planner):
     def _search(self, frame: Frame, height_cm: float | None) -> tuple[Detections, Searched]:
         assert frame.picture
         start, picture = time.perf_counter(), frame.picture
+        self._searching.expect(frame)
         # About half of the tracking comes after the last pass.
         self._after_ms += (self._tracking.last_ms / 2 - self._after_ms) / 4
 

@@ -53,6 +53,8 @@ class TilePlan:
     grid: Size
     windows: tuple[Window, ...]
     placements: tuple[Placement, ...]
+    scale: float | None = None
+    """The magnification that the model learnt at, if it has one."""
 
     @cached_property
     def magnification(self) -> float:
@@ -65,7 +67,7 @@ class TilePlan:
 
     @property
     def shrinks(self) -> bool:
-        return is_shrunk(self.magnification)
+        return is_shrunk(self.magnification / min(self.scale or 1, 1))
 
 
 def least_magnification(slots: Slots) -> float:
@@ -120,11 +122,11 @@ def input_for(frame: Size, grid: Size | None, overlap: float, long_side: int, st
     return width, height
 
 
-def place(tile: Size, input_size: Size, resize: Resize) -> Placement:
-    """Ultralytics' letterbox: centred, with the odd pixel at the bottom or right."""
+def place(tile: Size, input_size: Size, resize: Resize, most: float | None = None) -> Placement:
+    """Ultralytics' letterbox: centred, with the odd pixel at the bottom or right. It magnifies at `most`."""
     scale_x, scale_y = input_size[0] / tile[0], input_size[1] / tile[1]
     if resize != "stretch":
-        scale_x = scale_y = min(scale_x, scale_y)
+        scale_x = scale_y = min(scale_x, scale_y, most or math.inf)
     width, height = max(1, round(tile[0] * scale_x)), max(1, round(tile[1] * scale_y))
     left, top = (input_size[0] - width) // 2, (input_size[1] - height) // 2
     if resize == "corner":
@@ -133,11 +135,21 @@ def place(tile: Size, input_size: Size, resize: Resize) -> Placement:
 
 
 @lru_cache(maxsize=64)
-def plan_tiles(frame: Size, grid: Size | None, overlap: float, input_size: Size, resize: Resize) -> TilePlan:
-    """Plan one frame size. A `grid` of None is `auto`."""
-    grid = grid or auto_grid(frame, input_size, overlap)
+def plan_tiles(
+    frame: Size,
+    grid: Size | None,
+    overlap: float,
+    input_size: Size,
+    resize: Resize,
+    scale: float | None = None,
+) -> TilePlan:
+    """Plan one frame size. A `grid` of None is `auto`, whose tiles then have the model's `scale`, if any."""
+    room = int(input_size[0] / (scale or 1)), int(input_size[1] / (scale or 1))
+    most, grid = None if grid else scale, grid or auto_grid(frame, room, overlap)
     windows = grid_windows(frame, grid, overlap)
-    return TilePlan(grid, windows, tuple(place(window.size, input_size, resize) for window in windows))
+    return TilePlan(
+        grid, windows, tuple(place(each.size, input_size, resize, most) for each in windows), scale
+    )
 
 
 def scout_grid(frame: Size, magnification: tuple[float, float], room: Size) -> tuple[Size, float]:

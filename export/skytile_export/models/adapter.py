@@ -81,6 +81,9 @@ class Adapter:
     backends: Sequence[str] = ()
     """The only ones that can run it."""
     notes: Sequence[str] = ()
+    scale: float | None = None
+    """The one magnification that it learnt at. Its input may then have any size."""
+    is_thermal: bool = False
 
 
 class Family(NamedTuple):

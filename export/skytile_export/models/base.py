@@ -20,6 +20,8 @@ class InputRule:
     """The one shape that a model knows if it was trained on stretched images."""
     short_px: int | None = None
     """Where it was trained by its short side, and `long_px` was only a limit."""
+    scale: float | None = None
+    """Where it was trained at one magnification, and at no size."""
 
 
 SizeFor = Callable[[InputRule], Size]

@@ -91,7 +91,9 @@ def read_detector(file: OnnxFile, options: ModelFacts) -> Source:
         pixels=choose_pixels(adapter.pixels, options.normalise, options.bgr, channels),
         are_pixels_stated=adapter.are_pixels_stated and not options.say_pixels,
         classes=names or [str(index) for index in range(adapter.classes)],
-        rule=InputRule(long_px, stride, own_shape if adapter.resize == "stretch" else None),
+        rule=InputRule(
+            long_px, stride, own_shape if adapter.resize == "stretch" else None, scale=adapter.scale
+        ),
         licence=file.licence,
         run=lambda planes: list(map(run({image: planes}).__getitem__, wanted)),
         refusal=_unknown_layout(probe),

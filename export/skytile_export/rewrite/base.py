@@ -1,13 +1,14 @@
 """A bundle's exact graph and manifest, for a detector or a segmenter, before any variant is added."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 
 from skytile_edge.boxes import Image
@@ -16,7 +17,7 @@ from skytile_edge.formats.bundle import MODEL, class_ids, sha256
 from skytile_edge.formats.manifest import EXACT, Manifest, Origin, Parity, Tiling, Variant
 from skytile_edge.sizes import MAX_INPUT_PX, Size, parse_frame, parse_grid
 from skytile_edge.tiling.pixels import tile_images
-from skytile_edge.tiling.plan import USUAL_GRID, Resize, grid_windows, input_for
+from skytile_edge.tiling.plan import USUAL_GRID, Resize, auto_grid, grid_windows, input_for
 from skytile_export.draft import Draft
 from skytile_export.graphs.heads import Screen
 from skytile_export.models.base import InputRule, SourceModel
@@ -29,6 +30,7 @@ from skytile_export.rewrite.segmenter import bundle_graph, check_pixels
 
 _CHECKED_TILES = 4
 _USUAL_FRAME = 960, 720
+_LONGEST_TILE_PX, _THIN_OVERLAP = 2176, 0.03
 
 Rebuild = Callable[[BodyStyle, Mapping[int, Screen], bool], onnx.ModelProto]
 """The same model with another form of body, with these levels screened, and dense or not."""
@@ -40,6 +42,12 @@ def tiling_of(options: ExportOptions) -> Tiling:
     return Tiling(frame=frame, tiles=USUAL_GRID, overlap=overlap).with_grid(options.tiles)
 
 
+def tiles_in(
+    tiling: Tiling, size: Size, resize: Resize, image: Image, max_tiles: int = 16
+) -> Iterator[Image]:
+    return tile_images(image, tiling.plan((image.shape[1], image.shape[0]), size, resize), size, max_tiles)
+
+
 @dataclass(frozen=True)
 class ExportJob:
     """A model, what is asked of its bundle, and the frames that the exact graph is checked on."""
@@ -48,12 +56,21 @@ class ExportJob:
     options: ExportOptions
     checked: Sequence[Image]
     are_real: bool
+    scale: float | None = None
+    """The model's own, once that is known."""
 
     @cached_property
     def tiling(self) -> Tiling:
-        return tiling_of(self.options)
+        usual = tiling_of(self.options)
+        if not self.scale:
+            return usual
+        overlap = _THIN_OVERLAP if self.options.overlap is None else usual.overlap
+        own = Tiling(frame=usual.frame, tiles="auto", overlap=overlap, scale=self.scale)
+        return own.with_grid(self.options.tiles)
 
     def input_size(self, rule: InputRule) -> Size:
+        if rule.scale and not self.options.imgsz:
+            return self._input_at(rule.scale, rule.stride)
         if rule.stretched and self.options.imgsz in (None, max(rule.stretched)):
             return rule.stretched
         grid = parse_grid(self.tiling.tiles)
@@ -61,6 +78,14 @@ class ExportJob:
         if self.options.frame and self.tiling.plan(self.tiling.frame, size, "letterbox").grid != grid:
             return self._input_for(rule, None)
         return size
+
+    def _input_at(self, scale: float, stride: int) -> Size:
+        """It holds a tile at this magnification. A frame is one tile, unless it is very large."""
+        frame, overlap, room = self.tiling.frame, self.tiling.overlap, int(_LONGEST_TILE_PX / scale)
+        grid = parse_grid(self.tiling.tiles) or auto_grid(frame, (room, room), overlap)
+        longest = np.max([window.size for window in grid_windows(frame, grid, overlap)], axis=0)
+        width, height = np.minimum(np.ceil(longest * scale / stride) * stride, MAX_INPUT_PX)
+        return int(width), int(height)
 
     def _input_for(self, rule: InputRule, grid: Size | None) -> Size:
         stride, long_px, frame, overlap = rule.stride, rule.long_px, self.tiling.frame, self.tiling.overlap
@@ -77,12 +102,12 @@ class ExportJob:
             return long_side, long_side
         return input_for(frame, grid, overlap, long_side, stride)
 
-    def cut(self, size: Size, resize: Resize, image: Image, max_tiles: int = 16) -> Iterator[Image]:
-        plan = self.tiling.plan((image.shape[1], image.shape[0]), size, resize)
-        return tile_images(image, plan, size, max_tiles)
-
     def check_tiles(self, size: Size, resize: Resize) -> Iterator[Image]:
-        return (tile for image in self.checked for tile in self.cut(size, resize, image, _CHECKED_TILES))
+        return (
+            tile
+            for image in self.checked
+            for tile in tiles_in(self.tiling, size, resize, image, _CHECKED_TILES)
+        )
 
     def with_best_pixels(self, source: S, resize: Resize) -> S:
         if not self.are_real:
@@ -110,6 +135,7 @@ class ExportJob:
 
 def draft_detector(job: ExportJob) -> tuple[Draft, ExactGraph]:
     source, wanted = open_detector(job.path, job.input_size, job.options), None
+    job = replace(job, scale=source.rule.scale)
     if job.options.classes is not None:
         wanted = [source.classes[index] for index in class_ids(job.options.classes, source.classes)]
     adapter, size = source.adapter, job.input_size(source.rule)
@@ -131,6 +157,7 @@ def draft_detector(job: ExportJob) -> tuple[Draft, ExactGraph]:
         candidates=exact.assembler.candidates,
         nms_free=adapter.nms_free,
         oriented=adapter.is_oriented or None,
+        thermal=adapter.is_thermal or None,
         notes=[*source.notes, *exact.notes],
     )
     if dense := exact.unlimited(islice(inputs(exact.assembler.size), 1)):

@@ -53,6 +53,8 @@ def _export(model: Path, folder: Path, frames: Sequence[Image], for_gpu: bool, r
     bundle = export(
         model,
         folder / "bundle",
+        tiles="2x2",
+        imgsz=640,
         precision=precision,
         calib=folder,
         tolerance=0.1,

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from skytile_edge.builtin import model_path
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import CheckFailedError, InputError
 from skytile_edge.formats import bundle as bundles
@@ -46,7 +47,7 @@ def tune(
 
     `options` are the command's. Called again after an interruption, it goes on from the last measurement.
     """
-    path, folder, asked = Path(model), Path(out), TuneOptions(**options)
+    path, folder, asked = model_path(model), Path(out), TuneOptions(**options)
     check_paths(path, folder, asked.force)
     bundles.bundle_output(folder).check((TUNING, bundles.TUNING_PLOT), asked.force)
     if is_segmenter(path):

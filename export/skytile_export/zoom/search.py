@@ -24,9 +24,6 @@ _FEWEST_BOXES = 40
 _FEWEST_JUDGED = 100
 _OF_THE_TILES, _OF_THE_CAREFUL, _OF_THE_DEFAULT = 0.85, 0.8, 0.98
 """Of their weight. At 0.9 of the tiles', zoom lost no true find on HIT-UAV; at 0.67, a sixth on cars."""
-_UNLABELLED = (
-    "Zoom was judged without labels, which cannot show a loss of a few points. Give --labels to see one."
-)
 
 
 def check_pays(maker: ZoomGraphMaker) -> None:
@@ -167,8 +164,6 @@ class ZoomSearch:
 
     def _with_zoom(self, setting: Setting, gates: Mapping[str, Gate]) -> Draft:
         draft = self._shaped(setting, self.draft.manifest.tiling.frame)
-        if self.judging and not self.judging.labels:
-            draft = draft.with_note(_UNLABELLED)
         for name, variant in self.draft.manifest.variants.items():
             gate = gates.get(name)
             if gate is None or gate.passed:

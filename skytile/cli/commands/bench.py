@@ -4,6 +4,7 @@ import typer
 
 from skytile.cli.flags import BundlePath, Json, with_flags
 from skytile_edge.options import BenchOptions
+from skytile_edge.sizes import Size
 
 
 @with_flags(BenchOptions.declared())
@@ -20,15 +21,12 @@ def bench(
     from skytile.cli.console import progress, show_json
     from skytile.cli.show.plan import show_plan
     from skytile.cli.show.timing import show_timing
+    from skytile_edge.detectors.tiled import TiledModel
+
+    def on_start(model: Any, size: Size) -> None:
+        if isinstance(model, TiledModel):
+            show_plan(size, model.plan(size), model.bundle.manifest.input_size, json)
 
     with progress("Timing", BenchOptions(**given).frames_to_time) as advance:
-        report = benchmarking.bench(
-            bundle,
-            source,
-            on_start=lambda model, size: show_plan(
-                size, model.plan(size), model.bundle.manifest.input_size, json
-            ),
-            on_frame=advance,
-            **given,
-        )
+        report = benchmarking.bench(bundle, source, on_start=on_start, on_frame=advance, **given)
     (show_json if json else show_timing)(report)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from skytile.cli.flags import with_flags
-from skytile_study.training.recipe import BEST, TrainOptions
+from skytile_study.training.recipe import TrainOptions, best_of
 
 
 @with_flags(TrainOptions.declared())
@@ -20,6 +20,7 @@ def train(
 
     statuses = driver.train(data, out, **given)
     for name, status in statuses.items():
-        say(f"{name}: {status}, {out / name / BEST}" if status == driver.COMPLETED else f"{name}: {status}")
+        model = f", {out / name / best_of(out / name)}" if status == driver.COMPLETED else ""
+        say(f"{name}: {status}{model}")
     if set(statuses.values()) != {driver.COMPLETED}:
         raise SkytileError("Not every run completed. Mend the cause, and give the same command to go on.")

@@ -30,6 +30,8 @@ def show_bundle(manifest: Manifest) -> None:
             gates[name + _ZOOMED] = variant.zoom.gate
     if manifest.zoom:
         _show_zoom(ZoomPlan.of(manifest, manifest.plan))
+    if any(name.endswith(_ZOOMED) and not gate.labelled for name, gate in gates.items()):
+        warn("Zoom was judged without labels, so a loss of a few points would not show. Give --labels.")
     if (share := manifest.variants[EXACT].pixel_agreement) is not None:
         say(f"Agreement with the source model: {share:.2%} of pixels")
         for name, gate in gates.items():

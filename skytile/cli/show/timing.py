@@ -11,17 +11,20 @@ _READINGS = {"watts": "W", "temperature_c": "°C", "gpu_mhz": "GPU MHz", "cpu_mh
 
 def show_timing(report: dict[str, Any]) -> None:
     whole, device = report["whole_frame"], report["device"]
-    timings = {"zoom" if report["zoom"] else f"{report['tiles']} tiles": report, "whole frame": whole}
+    timings = {"whole frame": whole or report}
+    if whole:
+        timings = {"zoom" if report["zoom"] else f"{report['tiles']} tiles": report} | timings
     rows = []
     for title, timing in timings.items():
         rows.append([title, *_percentiles(timing["latency_ms"]), f"{timing['fps']:.2f}"])
         rows += [[f"  {stage}", *_percentiles(ms), ""] for stage, ms in timing["stages_ms"].items()]
     show_table(["ms", *_COLUMNS, "frames/s"], rows)
-    say(
-        f"{'Zoom' if report['zoom'] else 'Tiling'} costs "
-        f"{report['latency_ms']['p50'] / whole['latency_ms']['p50']:.1f}x the whole frame, "
-        f"for a magnification of {report['magnification']:.2f}x against {whole['magnification']:.2f}x."
-    )
+    if whole:
+        say(
+            f"{'Zoom' if report['zoom'] else 'Tiling'} costs "
+            f"{report['latency_ms']['p50'] / whole['latency_ms']['p50']:.1f}x the whole frame, "
+            f"for a magnification of {report['magnification']:.2f}x against {whole['magnification']:.2f}x."
+        )
     if report["zoom"]:
         _show_crowding(report["zoom"], report["tiles"])
     if sweep := report["sweep"]:
@@ -38,10 +41,11 @@ def show_timing(report: dict[str, Any]) -> None:
         warn(f"The device was throttled for {throttled:.0%} of the run. Check its cooling.")
     frames = "frames" if report["real_frames"] else "frames of a drawn pattern"
     screened = ", screened" if report["screened"] else ""
+    precision = f", {report['precision']}" if report["precision"] else ""
     power = f", power mode {device['power_mode']}" if "power_mode" in device else ""
     say(
         f"{report['frames']} {frames}, peak memory {report['peak_memory_mb']} MB. "
-        f"{report['backend']} {report['backend_version']}, {report['precision']}{screened}, "
+        f"{report['backend']} {report['backend_version']}{precision}{screened}, "
         f"on {device.get('gpu', device['name'])} ({device['cores']} cores{power})."
     )
 

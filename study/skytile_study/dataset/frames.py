@@ -11,7 +11,8 @@ import numpy as np
 from skytile_capture.control.mission import LABELS
 from skytile_capture.recording.writer import part
 from skytile_edge.boxes import Floats
-from skytile_edge.detectors.detector import Detector
+from skytile_edge.detections import Detections
+from skytile_edge.detectors.model import Model
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
 from skytile_edge.frame import Frame
@@ -48,7 +49,7 @@ def extract_frames(
     sources: Sequence[Path],
     out: Path,
     options: FramesOptions,
-    detector: Detector | None,
+    detector: Model[Detections] | None,
     on_frame: Callable[[], None],
 ) -> Extraction:
     """Add flights to the data set at `out`. With a `detector`, it also proposes labels."""
@@ -75,7 +76,7 @@ def extract_frames(
             result.frames[flight.name] = len(rows)
             result.warnings += flight.notes
         if detector:
-            made_by = f"Model-labelled by bundle {detector.bundle.hash[:12]} at conf {detector.conf:g}."
+            made_by = f"Model-labelled by bundle {detector.hash[:12]} at conf {detector.settings.conf:g}."
             folder.index_proposals(detector.class_names, f"{made_by} Not reviewed.")
     return result
 
@@ -145,7 +146,7 @@ def _simulated_labels(flight: Flight, folder: FramesFolder) -> dict[str, Floats]
 
 
 def _write_frame(
-    folder: FramesFolder, frame: Frame, detector: Detector | None, truth: Floats | None
+    folder: FramesFolder, frame: Frame, detector: Model[Detections] | None, truth: Floats | None
 ) -> str | None:
     """Returns where its labels came from."""
     assert frame.image is not None and frame.size

@@ -4,8 +4,10 @@ import hashlib
 import json
 from collections.abc import Iterable
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
+from skytile_edge.builtin import builtin_name
 from skytile_edge.formats.bundle import MANIFEST, Bundle, sha256
 from skytile_edge.sources.images import list_images
 from skytile_scoring.labels.labelset import LabelSet
@@ -39,7 +41,9 @@ class Digests:
         """By path, all that a key was made of."""
 
     def of(self, path: Path) -> str:
-        """A file, a bundle or a model's folder."""
+        """A file, a bundle or a model's folder. A detector with no network changes with skytile."""
+        if name := builtin_name(path):
+            return self._noted(path, digest_of([name, version("skytile")]))
         if (path / MANIFEST).is_file():
             return self._noted(path, Bundle.open(path).hash)
         files = sorted(each for each in path.glob("[!.]*") if each.is_file())

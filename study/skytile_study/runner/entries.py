@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from skytile_capture.recording.reader import as_input_error
+from skytile_edge.builtin import THERMAL, THERMAL_FILE, builtin_name
 from skytile_edge.errors import InputError, explain
 from skytile_flightcards.document import Fields, Lines, read_document
 
@@ -80,6 +81,8 @@ class Entry:
 
     def place(self, seed: int | None = None) -> Path:
         """From the plan's own folder, wherever the command is given."""
+        if name := builtin_name(self.text()):
+            return THERMAL_FILE if name == THERMAL else Path(name)
         text = self.text().replace("\\", "/")
         text = text if seed is None else text.replace("{seed}", str(seed))
         return (self.plan.parent / (Path.home() / text[2:] if text.startswith("~/") else text)).absolute()
@@ -87,6 +90,6 @@ class Entry:
     def existing(self, seed: int | None = None) -> "Entry":
         """With its path as its value."""
         with self.blamed():
-            if not (path := self.place(seed)).exists():
+            if not (path := self.place(seed)).exists() and not builtin_name(path):
                 raise self.fault(f"{path} does not exist. A path starts from the plan's own folder.")
         return replace(self, value=path)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from skytile_edge.builtin import builtin_name
 from skytile_edge.declaration import read_number, read_whole
 from skytile_edge.formats.bundle import MANIFEST, Bundle, class_ids
 from skytile_edge.options import USUAL_CONF
@@ -18,7 +19,7 @@ from skytile_scoring.options import PRIMARY, ScoreOptions
 from skytile_study.runner.entries import Entry
 from skytile_study.runner.options import COMMANDS, Options, changed, misplaced, read_options
 from skytile_study.training.driver import check_data
-from skytile_study.training.recipe import TrainOptions, check_preset, known_arm
+from skytile_study.training.recipe import TrainOptions, check_preset, is_speck, known_arm
 
 MAX_ARMS, MAX_SEEDS, MAX_NAME = 100, 30, 60
 _STRIDE = 32
@@ -165,12 +166,15 @@ def _arm(entry: Entry, shared: dict[str, Options], seeds: list[int], data: Entry
         with own["weights"].blamed():
             for path in weights.values():
                 bundle = Bundle.open(path) if (path / MANIFEST).is_file() else None
-                if not bundle:
+                if not (bundle or builtin_name(path)):
                     check_model_path(path)
     if bundle and "export" in own:
         raise own["export"].fault(f"{bundle.folder} is a bundle already. Give its model, or leave this out.")
+    has_no_network = any(map(builtin_name, weights.values()))
+    if has_no_network and "export" in own:
+        raise own["export"].fault("this detector has no network to export. Leave this out.")
     options |= {command: shared[command] | options[command] for command in ("export", "run", "score")}
-    options["export"] = {} if bundle else options["export"]
+    options["export"] = {} if bundle or has_no_network else options["export"]
     _check_together(options, bundle)
     _check_classes(options, bundle, data.value if data and architecture else None)
     if architecture and (imgsz := options["export"].get("imgsz")) and (imgsz.value or 0) % _STRIDE:
@@ -194,10 +198,12 @@ def _architecture(own: dict[str, Entry]) -> Entry | None:
 
 def _training(architecture: Entry, shared: Options, own: Options, data: Entry | None) -> Options:
     starts = "weights", "from_scratch"
-    if any(name in own and own[name].value for name in starts):
+    # The plan's own weights are COCO's, which are of no use to a speck network.
+    if is_speck(architecture.value) or any(name in own and own[name].value for name in starts):
         shared = {name: entry for name, entry in shared.items() if name not in starts}
     options = shared | own
-    if sum(name in changed("train", options) for name in starts) != 1:
+    given = sum(name in changed("train", options) for name in starts)
+    if given > 1 or not (given or is_speck(architecture.value)):
         raise architecture.fault(
             "under `train`, give either `weights`, a COCO checkpoint such as yolov8n.pt, or "
             "`from_scratch: true`. skytile downloads nothing."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from skytile_edge.builtin import builtin_name
 from skytile_edge.formats.bundle import MANIFEST
 from skytile_edge.options import USUAL_CONF, ModelOptions
 from skytile_edge.sizes import format_size
@@ -101,7 +102,7 @@ def _to_a_bundle(data: Data, store: Store, arm: Arm, seed: int, train: Task, exp
         trained = _step(store, "train", None, task)
         return {"train": trained, "export": _step(store, "export", trained, export)}
     weights = arm.weights[seed]
-    if (weights / MANIFEST).is_file():
+    if (weights / MANIFEST).is_file() or builtin_name(weights):
         return {}
     source = Input(weights, data.digests.of(weights))
     return {"export": _step(store, "export", None, export | {"source": source})}

@@ -10,26 +10,30 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from skytile_edge.builtin import model_path
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import LOG, InputError, SkytileError, gist
 from skytile_edge.formats.bundle import sha256
 from skytile_edge.formats.files import write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.spreadsheets import read_sheet, write_sheet
-from skytile_edge.libraries import offline_ultralytics
+from skytile_edge.libraries import offline_ultralytics, torch_alone
 from skytile_export.models.pickles import safe_checkpoints
 from skytile_scoring.compare.trainings import STATUS
 from skytile_scoring.labels.metadata import ASSIGNMENT, read_assignment
 from skytile_scoring.labels.yolo_dataset import YAML_SUFFIXES, read_splits, read_yaml
+from skytile_study.speck.model_file import read_speck
 from skytile_study.training import with_ultralytics
 from skytile_study.training.recipe import (
     ARCHITECTURE,
     ARMS,
     BEST,
+    BEST_SPECK,
     FASTER_RCNN,
     Recipe,
     check_preset,
     fitness,
+    is_speck,
     known_arm,
 )
 
@@ -41,7 +45,7 @@ _COLUMNS = (
 DONE = "DONE"
 _RECIPE, _RESULTS = "recipe.json", "results.csv"
 _FILES = (
-    *(_RECIPE, DONE, _RESULTS, ARCHITECTURE, "args.yaml", BEST, "weights/last.pt"),
+    *(_RECIPE, DONE, _RESULTS, ARCHITECTURE, "args.yaml", BEST, BEST_SPECK, "weights/last.pt"),
     *(f"{arm}.yaml" for arm in ARMS),
     *("results.png", "*_curve.png", "confusion_matrix*.png"),
     *("labels*.jpg", "train_batch*.jpg", "val_batch*.jpg"),
@@ -75,13 +79,13 @@ def train(data: StrPath, out: StrPath, **options: Any) -> dict[str, str]:
 
 def _recipe(data: Path, options: dict[str, Any]) -> Recipe:
     asked = Recipe(data=data, **options)
-    is_unsaid = "weights" not in options and not asked.from_scratch
+    is_unsaid = "weights" not in options and not asked.from_scratch and not is_speck(asked.arm)
     if is_unsaid or (asked.weights and asked.from_scratch):
         raise InputError(
             "Give --weights, a COCO checkpoint such as yolov8n.pt, as the study did; or --from-scratch. "
             "skytile downloads nothing."
         )
-    weights = None if asked.weights is None else Path(asked.weights).resolve()
+    weights = None if asked.weights is None else model_path(asked.weights).resolve()
     if (model := Path(asked.arm)).suffix.lower() in YAML_SUFFIXES:
         return replace(asked, weights=weights, arm=model.stem, model=model.absolute())
     return replace(asked, weights=weights, arm=known_arm(asked.arm))
@@ -95,6 +99,11 @@ def _check(recipe: Recipe) -> None:
         if not Path(path).is_file():
             raise InputError(f"{path} is not a file.")
     check_data(recipe.data)
+    if is_speck(recipe.arm) and not recipe.model:
+        torch_alone()
+        if recipe.weights:
+            read_speck(Path(recipe.weights))
+        return
     offline_ultralytics()
     if recipe.model:
         with_ultralytics.check_architecture(recipe.model)
@@ -173,6 +182,8 @@ def _run(output: Output, recipe: Recipe) -> str:
 def _train(folder: Path, recipe: Recipe) -> str:
     if recipe.arm == FASTER_RCNN and not recipe.model:
         from skytile_study.training.with_torchvision import train as train_one
+    elif is_speck(recipe.arm) and not recipe.model:
+        from skytile_study.training.with_speck import train as train_one
     else:
         train_one = with_ultralytics.train
     _record(folder, recipe, "TRUNCATED: still running, or killed", None)

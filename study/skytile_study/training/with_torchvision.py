@@ -25,10 +25,9 @@ from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.labelset import LabelSet
 from skytile_scoring.labels.pairing import pair_frames
 from skytile_study.training.images import training_images
-from skytile_study.training.recipe import Recipe, fitness
+from skytile_study.training.recipe import EPOCH_COLUMNS, Recipe, best_epoch
 
 _RATE_AN_IMAGE, _WARM_UP_STEPS = 0.02 / 16, 500  # torchvision's own reference rate
-_COLUMNS = ("epoch", "train/loss", "metrics/mAP50(B)", "metrics/mAP50-95(B)")
 
 
 def build(classes: int, imgsz: int, weights: StrPath | None) -> Any:
@@ -109,21 +108,17 @@ def train(recipe: Recipe, folder: Path) -> None:
         for split in ("train", "val")
     )
     last.parent.mkdir(exist_ok=True)
-    while len(history) < recipe.epochs and len(history) - _best_epoch(history) < recipe.patience:
+    while len(history) < recipe.epochs and len(history) - best_epoch(history) < recipe.patience:
         torch.manual_seed(recipe.seed + len(history))
         loss = _run_epoch(model, optimiser, training, recipe, len(history), device)
         history.append((len(history) + 1, loss, *_validate(model, validation, device)))
         checkpoint = {"model": model, "names": names, "imgsz": recipe.imgsz}
-        if _best_epoch(history) == len(history):
+        if best_epoch(history) == len(history):
             _save(checkpoint, last.with_name("best.pt"))
         _save(checkpoint | {"optimiser": optimiser.state_dict(), "history": history}, last)
-        rows = (dict(zip(_COLUMNS, row, strict=True)) for row in history)
-        write_sheet(folder / "results.csv", _COLUMNS, rows)
+        rows = (dict(zip(EPOCH_COLUMNS, row, strict=True)) for row in history)
+        write_sheet(folder / "results.csv", EPOCH_COLUMNS, rows)
         LOG.info("Epoch %d: loss %.4f, mAP50 %.4f, mAP50-95 %.4f", *history[-1])
-
-
-def _best_epoch(history: list[tuple[int, float, float, float]]) -> int:
-    return max(history, key=lambda row: fitness(*row[2:]))[0] if history else 0
 
 
 def _run_epoch(model: Any, optimiser: Any, batches: Any, recipe: Recipe, epoch: int, device: str) -> float:

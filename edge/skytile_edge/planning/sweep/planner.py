@@ -188,6 +188,7 @@ class Sweep(Planner):
         boxes, places = self._targets.predict(frame)
         sheets = int(self._credit) if len(places) else 0
         start = time.perf_counter()
+        self._searching.expect(frame)
         found, searched, spent = self._search(
             frame.picture, chosen, boxes, places, sheets, self._deadline.room()
         )

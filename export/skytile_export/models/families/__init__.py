@@ -5,6 +5,7 @@ from skytile_export.models.families import (
     d_fine,
     faster_rcnn,
     rf_detr,
+    speck,
     transformers_detr,
     ultralytics_rtdetr,
     yolo,
@@ -14,6 +15,7 @@ from skytile_export.models.families import (
 
 # The first that fits reads a file. Those that go by names come before those that go by structure.
 FAMILIES = (
+    Family("the speck network of `skytile learn`", speck.adapt),
     Family("RF-DETR", rf_detr.adapt),
     Family("D-FINE, DEIM and RT-DETR", d_fine.adapt, ones=d_fine.SIZES),
     Family("transformers' DETRs and OWL-ViT", transformers_detr.adapt, ones="pixel_mask"),

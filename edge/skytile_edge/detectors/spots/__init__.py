@@ -1,0 +1,1 @@
+"""Detectors with no network: they find spots that do not belong."""

@@ -1,0 +1,108 @@
+"""Sets whole flights, or a whole area, aside. A frame's neighbours are its twins, and would flatter."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from skytile_edge.boxes import Bools, Floats
+from skytile_edge.errors import InputError
+from skytile_edge.phrases import some
+from skytile_ground.geometry.earth import Plane
+from skytile_study.learning.flights import Flight, LabelledFrame
+
+_SHARE, _GOOD_FIT, _TRIES = 0.15, 0.4, 16
+_NEIGHBOURS_S, _USUAL_HEIGHT_M = 2.0, 30.0
+_VALIDATION_FOLDERS = ("val", "valid", "validation")
+
+
+class Sides(NamedTuple):
+    training: list[Flight]
+    held_out: list[Flight]
+    what: str
+    """What was held out, in words."""
+
+    @property
+    def fit(self) -> float:
+        """1 where each side has its share of the frames and of the targets; 0 where one has none."""
+        training, held_out = (_amounts(side) for side in self[:2])
+        whole = np.maximum(training + held_out, 1)
+        return float(
+            min(*(training / whole / (1 - _SHARE)), *(held_out / whole / _SHARE)) * min(1, training[0] / 2)
+        )
+
+
+def hold_out(flights: Sequence[Flight]) -> Sides:
+    """A data set's own `val` folder is taken as it is."""
+    named = [each for each in flights if each.name.rpartition("/")[2].lower() in _VALIDATION_FOLDERS]
+    if named and (sides := _of_flights(flights, named)).fit:
+        return sides
+    best = None
+    for choices in (_whole_flights(flights), _parts(flights, by_place=True), _parts(flights, by_place=False)):
+        best = max(filter(None, (best, *choices)), key=lambda sides: sides.fit, default=None)
+        if best and best.fit >= _GOOD_FIT:
+            break
+    if not best or not best.fit:
+        raise InputError(
+            "No part of the frames can be held out: all the targets are in one place, or there are too few "
+            "frames. Give frames with targets from another part of the flight."
+        )
+    return best
+
+
+def _amounts(flights: Sequence[Flight]) -> Floats:
+    frames = [frame for flight in flights for frame in flight.frames]
+    return np.array([len(frames), sum(len(frame.xyxy) for frame in frames)], float)
+
+
+def _of_flights(flights: Sequence[Flight], chosen: Sequence[Flight]) -> Sides:
+    return Sides([each for each in flights if each not in chosen], list(chosen), some(f.name for f in chosen))
+
+
+def _whole_flights(flights: Sequence[Flight]) -> Iterator[Sides]:
+    """Runs of them, in the order given."""
+    if len(flights) > 1:
+        count = max(1, round(_SHARE * len(flights)))
+        for first in np.unique(np.linspace(0, len(flights) - count, _TRIES).astype(int)).tolist():
+            yield _of_flights(flights, flights[first : first + count])
+
+
+def _parts(flights: Sequence[Flight], by_place: bool) -> Iterator[Sides]:
+    """Of the flight with the most targets: areas where its frames have places, or else stretches."""
+    flight = max(flights, key=lambda each: _amounts([each])[1])
+    frames, others = flight.frames, [each for each in flights if each is not flight]
+    where: Floats = np.arange(len(frames), dtype=float)[:, None]
+    poses = [frame.pose for frame in frames if frame.pose and frame.pose.place]
+    if by_place:
+        if len(poses) < len(frames):
+            return
+        plane = Plane(*(poses[0].place or (0, 0)))
+        where = np.array([plane.to_xy(*(pose.place or (0, 0))) for pose in poses])
+    # Frames that were taken nearer together than their height show some of the same ground.
+    reach = float(np.median([pose.height_m or _USUAL_HEIGHT_M for pose in poses])) if by_place else 1.0
+    count = min(len(frames), max(2, round(_SHARE * _amounts(flights)[0])))
+    for seed in np.unique(np.linspace(0, len(frames) - 1, _TRIES).astype(int))[::-1]:
+        chosen = np.sort(np.argsort(np.linalg.norm(where - where[seed], axis=1), kind="stable")[:count])
+        is_near = np.zeros(len(frames), bool)
+        for at in chosen:
+            is_near |= np.linalg.norm(where - where[at], axis=1) <= reach
+        held_out = [frames[at] for at in chosen]
+        rest = [frames[at] for at in np.flatnonzero(~is_near & ~_tied(frames, held_out))]
+        what = (
+            f"the area around {frames[seed].name}"
+            if by_place
+            else f"{held_out[0].name} to {held_out[-1].name}"
+        )
+        yield Sides([*others, replace(flight, frames=rest)], [replace(flight, frames=held_out)], what)
+
+
+def _tied(frames: Sequence[LabelledFrame], held_out: Sequence[LabelledFrame]) -> Bools:
+    """Whether each was taken moments from one that is held out, or shows one of the same objects."""
+    objects = frozenset[int]().union(*(frame.objects for frame in held_out))
+    is_tied = np.array([not objects.isdisjoint(frame.objects) for frame in frames])
+    times = np.array([frame.t for frame in frames], float)
+    for frame in held_out:
+        if frame.t is not None:
+            is_tied |= np.abs(times - frame.t) <= _NEIGHBOURS_S
+    return is_tied

@@ -1,0 +1,1 @@
+"""The speck network, and its trainer."""
