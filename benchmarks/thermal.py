@@ -62,6 +62,10 @@ def show_race(checkpoint: Path, images: Path, calibration: Path, labels: LabelSe
         Contender(f"{THERMAL}, {backend}", "fp32", load(THERMAL, frame="640x512", backend=backend))
         for backend in ("onnxruntime", "openvino")
     ]
+    lowered = skytile.export(
+        THERMAL, folder / "int8", frame="640x512", precision="int8", calib=calibration, force=True
+    )
+    ours.append(Contender(f"{THERMAL}, openvino, exported", "int8", load(lowered, backend="openvino")))
     whole = skytile.export(
         checkpoint, folder / "whole", frame="640x512", imgsz=_IMGSZ, tiles="1x1", force=True
     )

@@ -9,6 +9,7 @@ ground than the simulator flies over.
 import argparse
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from skytile.demo import MODEL
@@ -25,7 +26,7 @@ from skytile_study.speck.model_file import SpeckModel
 from skytile_study.speck.trainer import Trainer
 from skytile_study.speck.validation import Validation, validate
 
-TRAINING_VIEWS, HELD_OUT_VIEWS, VIEWS_A_GROUND = 1000, 100, 30
+TRAINING_VIEWS, HELD_OUT_VIEWS, VIEWS_A_GROUND = 700, 70, 14
 
 
 def random_view(random: np.random.Generator, ground_seed: int) -> Example:
@@ -43,19 +44,24 @@ def random_view(random: np.random.Generator, ground_seed: int) -> Example:
     card = strip(Occluder(percent=random.uniform(25, 75)), solids[0].x_cm)
     solids.append(replace(card, y_cm=solids[0].y_cm))
     image, boxes = render(pose, tuple(solids), ground_seed, pitch_deg)
+    jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(50, 95))])[1]
     rows = np.array([box[:5] for box in boxes]).reshape(-1, 5)
-    return Example(image, rows[:, :4], rows[:, 4].astype(int))
+    return Example(
+        np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), np.uint8), rows[:, :4], rows[:, 4].astype(int)
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=11)
+    parser.add_argument("--minutes", type=float, default=5)
     minutes, random = parser.parse_args().minutes, np.random.default_rng(0)
     training, held_out = (
         [random_view(random, 1 + at // VIEWS_A_GROUND) for at in range(n)]
         for n in (TRAINING_VIEWS, HELD_OUT_VIEWS)
     )
-    trainer = Trainer(training, len(CLASSES), Augmentation(scales=(0.45, 1.3), strong=0.2))
+    trainer = Trainer(
+        training, len(CLASSES), Augmentation(scales=(0.45, 1.3), strong=0.4, has_other_cameras=False)
+    )
 
     def keep(weights: Weights, result: Validation) -> None:
         model = SpeckModel(weights, list(CLASSES), result.threshold, "MIT", "Knows only skytile's simulator")

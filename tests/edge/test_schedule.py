@@ -30,6 +30,9 @@ class Oracle:
     bundle = SimpleNamespace(manifest=SimpleNamespace(tiling=SimpleNamespace(frame=FRAME)))
     class_names, conf, single_passes, max_in_flight = ("a",), 0.25, nullcontext, 1
 
+    def expect(self, frame):
+        pass
+
     def __init__(self, *targets):
         self.targets, self.tile_ms = np.array(targets, float).reshape(-1, 4), 100
 

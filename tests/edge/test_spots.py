@@ -136,7 +136,7 @@ def test_a_size_that_is_given_finds_what_is_too_large_for_the_default():
         (["builtin:colour", "--colour", "reddish"], "Give a colour's name"),
         (["builtin:thermal", "--target-px", "9"], "--target-px is for builtin:colour and builtin:warm"),
         (["builtin:colour", "--deadline-ms", "9"], "Add --sweep"),
-        (["builtin:warm"], "ordinary colour photo"),
+        (["builtin:warm"], "a.jpg is an ordinary colour photo"),
     ],
 )
 def test_mistakes_are_named(cli, tmp_path, words, message):

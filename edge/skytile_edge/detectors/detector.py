@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from skytile_edge.backends.base import Backend, Request, TileOutputs
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.detections import Detections, ScoutView, ZoomCounts
-from skytile_edge.detectors.heat import heat_of
 from skytile_edge.detectors.inference import Pass, Passes
 from skytile_edge.detectors.model import FAINT_SHARE
 from skytile_edge.detectors.overflow import Overflow
@@ -170,7 +169,7 @@ class Detector(TiledModel[Detections]):
         return (yield Pass(backend, request))
 
     def _as_heat(self, picture: Picture) -> Picture:
-        grey = cv2.cvtColor(heat_of(picture.bgr(), self._is_damaged(picture)), cv2.COLOR_GRAY2BGR)
+        grey = cv2.cvtColor(self._heat_of(picture), cv2.COLOR_GRAY2BGR)
         return Picture.of(np.asarray(grey, np.uint8))
 
     def _found(self, rows: Floats, outputs: TileOutputs, slots: Slots) -> Detections:

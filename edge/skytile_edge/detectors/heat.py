@@ -26,7 +26,7 @@ _FIT, _VIVID, _CLOSE_FIT, _TINTED = 0.22, 90, 10.0, 20
 _LUMA = np.array([0.114, 0.587, 0.299])
 
 
-def heat_of(bgr: Image, is_damaged: bool = False) -> Image:
+def heat_of(bgr: Image, is_damaged: bool = False, name: str = "") -> Image:
     """Raises InputError for an ordinary colour photo. A damaged frame may have any colour, and passes."""
     sample = _sample(bgr)
     saturation = np.ptp(sample, axis=1)
@@ -36,8 +36,8 @@ def heat_of(bgr: Image, is_damaged: bool = False) -> Image:
             return _unmapped(bgr, palette)
         if not is_damaged and colours.std(axis=0).max() > _BLANK_LEVELS:
             raise InputError(
-                "This detector is for thermal pictures, and it was given an ordinary colour photo. For "
-                "those, use builtin:colour. If the picture is thermal, set the camera's palette to white-hot."
+                f"{name or 'The picture'} is an ordinary colour photo, and this detector is for thermal. "
+                "For colour, use builtin:colour. If it is thermal, set the camera's palette to white-hot."
             )
     return np.asarray(cv2.extractChannel(bgr, 2), np.uint8)  # some cameras paint the hottest greys red
 

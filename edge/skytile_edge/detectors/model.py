@@ -7,6 +7,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 
+from skytile_edge.boxes import Image
+from skytile_edge.detectors.heat import heat_of
 from skytile_edge.detectors.inference import F, Pending
 from skytile_edge.formats.runlog import RunSettings
 from skytile_edge.frame import Frame
@@ -27,6 +29,10 @@ class _Expected(NamedTuple):
     """A weak reference, since a camera wants its buffers back."""
     pose: Pose | None = None
     is_damaged: bool = False
+    name: str = ""
+
+
+_UNEXPECTED = _Expected(lambda: None)
 
 
 class Model(ABC, Generic[F]):
@@ -44,18 +50,19 @@ class Model(ABC, Generic[F]):
     """The frames that it can work on at once."""
     usual_frame: Size | None = None
     """The size that it was made for."""
-    _expected = _Expected(lambda: None)
+    _expected = _UNEXPECTED
 
     def expect(self, frame: Frame) -> None:
         """A planner names the frame whose picture comes next, for a model that goes by more than pixels."""
         assert frame.picture
-        self._expected = _Expected(weakref.ref(frame.picture), frame.pose, frame.damaged)
+        self._expected = _Expected(weakref.ref(frame.picture), frame.pose, frame.damaged, frame.name)
 
-    def _pose_of(self, picture: Picture) -> Pose | None:
-        return self._expected.pose if self._expected.picture() is picture else None
+    def _told_of(self, picture: Picture) -> _Expected:
+        return self._expected if self._expected.picture() is picture else _UNEXPECTED
 
-    def _is_damaged(self, picture: Picture) -> bool:
-        return self._expected.picture() is picture and self._expected.is_damaged
+    def _heat_of(self, picture: Picture) -> Image:
+        told = self._told_of(picture)
+        return heat_of(picture.bgr(), told.is_damaged, told.name)
 
     @abstractmethod
     def submit(self, image: Picture | NDArray[Any], tiles: str | None = None) -> Pending[F]:

@@ -30,13 +30,14 @@ def suppress(rows: Floats, threshold: float) -> Floats:
     # A block at a time: one IoU matrix serves many boxes, and memory stays linear in a crowd.
     while len(rest):
         block, rest = rest[:_BLOCK], rest[_BLOCK:]
-        covers = np.triu(class_iou(block, block) >= threshold, 1)
-        alive = np.ones(len(block), dtype=bool)
-        for index in np.flatnonzero(covers.any(axis=1)).tolist():
+        spares, alive, survivors = ~(class_iou(block, block) >= threshold), np.ones(len(block), bool), []
+        for index in range(len(block)):
             if alive[index]:
-                alive[covers[index]] = False
-        kept.append(block[alive])
-        rest = rest[~(class_iou(kept[-1], rest) >= threshold).any(axis=0)]
+                survivors.append(index)
+                alive &= spares[index]
+        kept.append(block[survivors])
+        if len(rest):
+            rest = rest[~(class_iou(kept[-1], rest) >= threshold).any(axis=0)]
     return np.concatenate(kept)
 
 

@@ -55,6 +55,8 @@ class _Seams(NamedTuple):
 
 def merge_seams(tiles: Sequence[Floats], windows: Sequence[Window]) -> Floats:
     """Join the boxes that different tiles gave for one object. Two boxes of one tile are never joined."""
+    if len(tiles) == 1:
+        return tiles[0][np.argsort(-tiles[0][:, 4], kind="stable")]
     rows, seams = np.concatenate(tiles), _seams(tuple(windows))
     tile_of = np.repeat(np.arange(len(tiles)), list(map(len, tiles)))
     boxes = np.ascontiguousarray(rows[:, :ROW].T)

@@ -75,11 +75,9 @@ def classes_of(flights: Sequence[Flight], wanted: Sequence[str] | None) -> list[
     for name in wanted or ():
         if name.casefold() not in by_spelling:
             raise InputError(f"--classes has {name!r}, and the frames' targets are: {some(seen, 30)}.")
-    return (
-        list(dict.fromkeys(by_spelling[n.casefold()] for n in wanted))
-        if wanted
-        else [n for n, _ in seen.most_common()]
-    )
+    if wanted:
+        return list(dict.fromkeys(by_spelling[name.casefold()] for name in wanted))
+    return [name for name, _ in seen.most_common()]
 
 
 def scale_for(sizes_px: Floats) -> float:

@@ -53,7 +53,7 @@ class Footage:
                     LOG.warning(str(error))
             return
         for index, name in enumerate(self._photos.photos):
-            frame = Frame(index, name, 0.0, None, is_timed=False, coded=Coded(0, self._read_photo))
+            frame = self._photo(index, name)
             with suppress(Exception):  # the decoders raise many kinds on a damaged file
                 frame.size = upright_size(self._photos.root / name)
             if frame.size:
@@ -62,11 +62,11 @@ class Footage:
                 LOG.warning(f"{self._photos.root / name} is unreadable, and is left out.")
 
     def pictures(self, names: Collection[str]) -> Iterator[tuple[str, Image]]:
-        for frame in self.frames():
-            if frame.name in names:
-                frame.decode()
-                if frame.image is not None:
-                    yield frame.name, frame.image
+        listed = (self._photo(0, name) for name in names) if self._photos else self.frames()
+        for frame in (each for each in listed if each.name in names):
+            frame.decode()
+            if frame.image is not None:
+                yield frame.name, frame.image
 
     def pose_of(self, frame: Frame) -> Pose | None:
         return frame.pose or (self._poses.pose_of(frame) if self._poses else None)
@@ -99,6 +99,9 @@ class Footage:
     def _video(self) -> FrameSource:
         stem = recording_of(self.path)
         return open_recording(Recording(stem)) if stem else open_source(self.path, on_demand=True)
+
+    def _photo(self, index: int, name: str) -> Frame:
+        return Frame(index, name, 0.0, None, is_timed=False, coded=Coded(0, self._read_photo))
 
     def _read_photo(self, frame: Frame, in_a_run: bool) -> None:
         assert self._photos

@@ -24,15 +24,9 @@ def labelled_flights(footage: Footage, labels: LabelSet, **pairing: Any) -> list
     if not listed:
         raise InputError(f"No frame could be read from {footage.path}.")
     # The labels are paired with a run that found nothing, by a model that has their own classes.
-    ids = labels.boxes.class_id[~labels.ignored]
-    used = np.unique(ids).tolist()
-    names = (
-        [labels.names[each] for each in used]
-        if labels.names
-        else list(map(str, range(max(used, default=0) + 1)))
-    )
-    if not used:
+    if not (used := np.unique(labels.boxes.class_id[~labels.ignored]).tolist()):
         raise InputError(f"{labels.path} has no boxes, so there is nothing to learn.")
+    names = [labels.names[each] for each in used] if labels.names else map(str, range(max(used) + 1))
     info = RunInfo(classes=list(dict.fromkeys(names)), source=str(footage.path))
     run = predictions_of(info, [each[:2] for each in listed], [np.zeros((0, 6))] * len(listed))
     aligned = align(replace(run, indices=np.array([each[2] for each in listed])), labels, **pairing)

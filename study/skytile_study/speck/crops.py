@@ -29,6 +29,8 @@ class Augmentation:
     """The share of crops that get the whole range of scales, and each fault of a camera."""
     inverted: float = 0.0
     """The share that is shown black-hot."""
+    has_other_cameras: bool = True
+    """False leaves the pixels' values as they are."""
 
 
 THERMAL = Augmentation(scales=(0.4, 3.0), strong=0.3, inverted=0.4)
@@ -115,6 +117,8 @@ class CropSampler:
 
     def _retaken(self, image: Image) -> Image:
         """With another gain, lens, sensor and encoder."""
+        if not self._augmentation.has_other_cameras:
+            return image
         random = self._random
         values: NDArray[Any] = np.atleast_3d(image).astype(np.float32)
         if self._happens():

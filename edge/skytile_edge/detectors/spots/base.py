@@ -73,7 +73,7 @@ class SpotDetector(Model[Detections]):
         """A height is from the take-off point, and the ground may lie far from that. So it has limits."""
         if self._options.target_px:
             return self._options.target_px
-        usual, pose = max(picture.size) / self.TARGETS_ACROSS, self._pose_of(picture)
+        usual, pose = max(picture.size) / self.TARGETS_ACROSS, self._told_of(picture).pose
         if not (pose and pose.px_per_m):
             return usual
         return float(np.clip(self.TARGET_M * pose.px_per_m, usual / _POSE_TRUST, usual * _POSE_TRUST))

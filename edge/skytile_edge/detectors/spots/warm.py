@@ -12,7 +12,6 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Image, Ints
 from skytile_edge.builtin import WARM
-from skytile_edge.detectors.heat import heat_of
 from skytile_edge.detectors.spots.base import SpotDetector, resized
 from skytile_edge.detectors.spots.peaks import best_peaks, region_at, ring_around
 from skytile_edge.picture import Picture
@@ -20,12 +19,12 @@ from skytile_edge.picture import Picture
 _WORKING_PX = 12
 """A target's size where its box is taken. The peaks are sought at half of that."""
 _SQUARE, _RINGS, _CLUTTER_PX = np.ones((7, 7), np.uint8), (4, 7), 31
-_NOISE_LEVELS, _PEAKS_A_PIXEL = 12, 1e-3
+_NOISE_LEVELS, _PEAKS_A_PIXEL = 12, 1.5e-3
 _HOTTEST_SHARE, _HOTTEST_POWER = 0.001, 0.35
 _JUDGES, _OTHER_WAY = 5, 0.7
 _USUAL_CONTRAST = 1.2
 """It has a strength of 1. Nearly four people in five have more."""
-_BOX_LEVEL, _BOX_REACH_PX, _BOX_MARGIN_PX = 0.6, 20, 2.5
+_BOX_LEVEL, _BOX_REACH_PX, _BOX_MARGIN_PX = 0.55, 20, 2.5
 
 
 class _Spots(NamedTuple):
@@ -41,7 +40,7 @@ class WarmSpots(SpotDetector):
     TARGET_M, TARGETS_ACROSS = 0.9, 640 / _WORKING_PX
 
     def _search(self, picture: Picture, target_px: float, least: float) -> tuple[Floats, float]:
-        heat, shrink = resized(heat_of(picture.bgr(), self._is_damaged(picture)), target_px / _WORKING_PX)
+        heat, shrink = resized(self._heat_of(picture), target_px / _WORKING_PX)
         half, halved = resized(heat, 2)
         ways = [(heat, _bright_spots(half)), (~heat, _bright_spots(~half))]
         ways.sort(key=lambda way: -np.sort(way[1].strength)[-_JUDGES:].sum())
