@@ -48,7 +48,7 @@ install-all: $(VENV)/.extras
 $(VENV)/.core: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(PIP) install "pip>=25.1"
-	$(PIP) install --editable ".[view]" --group test $(PINS)
+	$(PIP) install --editable . --group test $(PINS)
 	$(BIN)/python scripts/mend_opencv.py
 	touch $@
 

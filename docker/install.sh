@@ -20,8 +20,7 @@ from packaging.requirements import Requirement
 for need in map(Requirement, requires("skytile")):
     if need.name == "onnxruntime" and find_spec("onnxruntime"):
         continue  # JetPack has none, so this is the user's own build for the GPU, which PyPI's would hide
-    boards = ({"platform_release": "tegra", "extra": extra} for extra in ("ground", "view"))
-    if not need.marker or any(map(need.marker.evaluate, boards)):
+    if not need.marker or need.marker.evaluate({"platform_release": "tegra", "extra": "ground"}):
         print(f"{need.name}{need.specifier}")
 PYTHON
 }
@@ -30,12 +29,12 @@ export PATH=$PATH:/usr/local/cuda/bin
 case $kind in
   cpu)
     python3 -m venv "$folder"
-    install "${repo}[openvino,ground,view]"
+    install "${repo}[openvino,ground]"
     "$python" "$repo/scripts/mend_opencv.py"
     ;;
   cuda)
     python3 -m venv --system-site-packages "$folder"
-    install "${repo}[ground,view]" pycuda cuda-bindings
+    install "${repo}[ground]" pycuda cuda-bindings
     "$python" "$repo/scripts/mend_opencv.py"
     ;;
   jetpack)

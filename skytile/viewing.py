@@ -8,7 +8,6 @@ from skytile_capture.recording.run_images import RunImages, check_source, open_s
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError
 from skytile_edge.formats.runlog import RunLog
-from skytile_edge.libraries import library
 from skytile_ground.mavlink.link import Link
 from skytile_ground.options import RunOptions
 from skytile_viewer.access import Address
@@ -41,7 +40,6 @@ def view(run: StrPath | RunLog, **options: Any) -> "Viewer":
 
 
 def live_view(options: RunOptions, link: Link | None, owned: ExitStack) -> "LiveView":
-    library("aiohttp")
     from skytile_viewer.live import LiveView
 
     live = LiveView(options, link)
@@ -61,7 +59,6 @@ def keep_reviews(folder: Path) -> None:
 def reserve(serve: str | int) -> Address:
     """An address that has been tried, for a page that will be served in a moment."""
     address = Address.of(serve)
-    library("aiohttp")
     listener, address = address.listen()
     listener.close()
     return address

@@ -50,7 +50,6 @@ def pytest_runtest_setup(item):
         "supervision": not importlib.util.find_spec("supervision") and "the interop group is not installed",
         "trackeval": not importlib.util.find_spec("trackeval") and "the interop group is not installed",
         "ground": not importlib.util.find_spec("pymavlink") and "the ground extra is not installed",
-        "view": not importlib.util.find_spec("aiohttp") and "the view extra is not installed",
         "browser": not (importlib.util.find_spec("playwright") and shutil.which("chromium"))
         and "the browser group or chromium is not installed",
         "mavsdk": not importlib.util.find_spec("mavsdk") and "the interop group is not installed",

@@ -31,7 +31,6 @@ def test_commands_parse_and_links_lead_somewhere(page):
 
 @pytest.mark.slow
 @pytest.mark.report
-@pytest.mark.view
 @pytest.mark.parametrize("steps", [as_case(page, steps) for page, steps in EXAMPLES.items() if steps])
 def test_the_examples_run(cli, desk, tmp_path, monkeypatch, steps):
     monkeypatch.chdir(shutil.copytree(desk, tmp_path / "desk"))

@@ -15,7 +15,6 @@ _EXTRA = 'pip install ".[{}]" in skytile\'s folder, or with its wheel in place o
 _TORCH = _EXTRA.format("torch") + ". A model in .onnx form needs no torch"
 _JETPACK = "sudo apt install nvidia-jetpack, and make the environment with --system-site-packages"
 _INSTALL = {
-    "aiohttp": _EXTRA.format("view"),
     "cuda": "pip install cuda-bindings",
     "cv2": "pip install opencv-python-headless",
     "djitellopy": "pip install --no-deps djitellopy==2.5.0",

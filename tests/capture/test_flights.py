@@ -279,7 +279,6 @@ with printing_warnings():
     )
 
 
-@pytest.mark.view
 @pytest.mark.slow
 @pytest.mark.realtime
 def test_a_flight_is_watched_in_the_page_and_then_viewed_where_it_has_moved(toy_bundle, tmp_path):

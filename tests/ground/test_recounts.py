@@ -90,7 +90,6 @@ def test_a_source_may_be_saved_again_but_not_replaced(toy_bundle, tmp_path, name
         assert {bool(each.crop) for each in skytile.objects(log)} == {is_same}
 
 
-@pytest.mark.view
 @pytest.mark.parametrize("name", ["DJI_0001.jpg", "DJI_0001.mp4"])
 def test_the_page_draws_no_boxes_on_another_picture(toy_bundle, tmp_path, name):
     def save(level):
@@ -156,7 +155,6 @@ def test_a_count_is_out_of_date_once_its_options_are_edited_or_its_run_has_ended
         assert saved_count(run) is None
 
 
-@pytest.mark.view
 def test_the_page_has_each_warning_once_and_none_of_poses_that_were_replaced(tmp_path):
     run = write_run(tmp_path, warnings=["No lens.", "A slow disk."], warning_topics=["pose", "output"])
     found = skytile.objects(run, gps_error_m=5)

@@ -51,7 +51,6 @@ def test_it_keeps_its_objects_options_crops_and_reviews(run):
     assert (run / "reviews.jsonl").read_bytes().startswith(reviews_then)
 
 
-@pytest.mark.view
 def test_the_page_shows_it_with_its_crops_and_reviews(run):
     with skytile.view(run, serve=0) as viewer:
         client = Client(viewer.url)

@@ -102,7 +102,6 @@ def test_its_flags_are_there(name):
     assert not kept(SHOWN["flags"][name], name) - flags
 
 
-@pytest.mark.view
 @pytest.mark.parametrize("call", SHOWN["keywords"])
 def test_its_keywords_are_taken(desk, call):
     """Most functions take `**options`, so only a call can tell. Python names the first that is unknown."""
@@ -122,7 +121,6 @@ def test_its_choices_are_offered(cli, desk, words):
 
 @pytest.mark.slow
 @pytest.mark.torch
-@pytest.mark.view
 def test_its_attributes_and_keys_are_there(cli, desk):
     made = {"printed": lambda words: cli(*words.split()).json, "flight": RELEASES / "0.1.0" / "flight"}
     exec(SHOWN["program"], made)
@@ -136,7 +134,6 @@ def test_its_attributes_and_keys_are_there(cli, desk):
 
 @pytest.mark.slow
 @pytest.mark.report
-@pytest.mark.view
 @pytest.mark.parametrize("steps", list(pages_to_run()))
 def test_its_examples_run(cli, desk, steps):
     run_examples(cli, steps)

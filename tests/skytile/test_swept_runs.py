@@ -91,7 +91,6 @@ def test_ground_that_is_flown_twice_has_each_object_on_the_map_once(spotter, tmp
     assert ([each.path for each in found], len(found.unconfirmed)) == ([()] * 4, 1)
 
 
-@pytest.mark.view
 def test_labels_come_only_from_frames_that_were_searched_whole(run, tmp_path):
     copy = shutil.copytree(run, tmp_path / "run")
     with skytile.view(copy) as viewer:
@@ -120,7 +119,6 @@ def test_each_object_is_told_of_once_and_a_glint_is_not(spotter):
     assert len(told) == 5
 
 
-@pytest.mark.view
 def test_view_plays_the_skipped_frames_with_their_objects(run):
     skipped = [line.index for line in skytile.RunLog(run) if line.status == "skipped"][20]
     with skytile.view(run) as viewer:
@@ -133,7 +131,6 @@ def test_view_plays_the_skipped_frames_with_their_objects(run):
     assert all(frame["carried"]) and all(frame["objects"])
 
 
-@pytest.mark.view
 def test_the_live_page_shows_a_skipped_frame_with_its_objects(spotter):
     options, shown = {"sweep": True, "serve": "127.0.0.1:0", **AS_LIVE}, []
     pipeline = build_pipeline(spotter, FLIGHT.frames(), skytile.RunOptions(**options))

@@ -3,7 +3,6 @@
 import json
 import select
 import socket
-import sys
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
@@ -14,7 +13,6 @@ from skytile_viewer.access import Address
 from tests.flights import wait_until
 from tests.viewer.runs import Client, line_of, write_run
 
-pytestmark = pytest.mark.view
 ROUTES = "/", "/page/main.js", "/api/state", "/api/frame", "/api/objects", "/objects.gpx", "/nothing"
 
 
@@ -53,11 +51,6 @@ def test_a_wrong_or_busy_address_is_refused_before_any_work(cli, client, toy_bun
         done = cli("run", toy_bundle, scenes, "--out", tmp_path / "run", "--serve", given)
         assert (done.code, message in done.err, (tmp_path / "run").exists()) == (2, True, False)
     assert "--detect" in cli("fly", "hover-pairs", "--sim", "--yes", "--serve", 0).err
-
-
-def test_a_missing_extra_is_named(cli, run, monkeypatch):
-    monkeypatch.setitem(sys.modules, "aiohttp", None)
-    assert '".[view]"' in cli("view", run).err
 
 
 def test_every_route_needs_the_token(run, monkeypatch):

@@ -74,7 +74,6 @@ def test_an_excerpt_has_the_frames_own_colours(form):
     assert Colorimetry(True, True).to_bgr @ (54, 99, 255, 1) == pytest.approx((0, 0, 255), abs=1.5)
 
 
-@pytest.mark.view
 @pytest.mark.slow
 def test_stepping_passes_over_dropped_and_damaged_lines_and_follows_a_growing_log(tmp_path):
     lines = [line_of(i) | ({"status": "dropped", "boxes": []} if i in (2, 3) else {}) for i in range(6)]
@@ -103,7 +102,6 @@ def test_stepping_passes_over_dropped_and_damaged_lines_and_follows_a_growing_lo
         assert (client.get("state")["id"] != before, client.get("state")["lines"]) == (True, FRAMES)
 
 
-@pytest.mark.view
 def test_moved_images_are_named_with_their_option(toy_bundle, scenes, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run = skytile.run(toy_bundle, "scenes", tmp_path / "run", conf=0.01).folder
@@ -121,7 +119,6 @@ def test_moved_images_are_named_with_their_option(toy_bundle, scenes, tmp_path, 
     assert "another size" in frame(source=moved)["problem"]
 
 
-@pytest.mark.view
 def test_misses_and_false_boxes_are_those_of_score(cli, tmp_path):
     run, labels = write_run(tmp_path), write_labels(tmp_path)
     with skytile.view(run, serve=0, labels=labels) as viewer:
@@ -147,7 +144,6 @@ def test_misses_and_false_boxes_are_those_of_score(cli, tmp_path):
     assert (done.code, "No frame of" in done.err) == (2, True)
 
 
-@pytest.mark.view
 @pytest.mark.ground
 def test_a_basemap_lies_where_its_crs_says(tmp_path):
     import rasterio

@@ -15,8 +15,6 @@ from tests.toys import scene
 from tests.viewer.cameras import camera, frame_of
 from tests.viewer.runs import Client
 
-pytestmark = pytest.mark.view
-
 
 def test_nothing_is_encoded_until_somebody_asks_and_then_the_past_is_there(toy_bundle, monkeypatch):
     encoded, encode = [], cv2.imencode

@@ -17,7 +17,7 @@ from tests.viewer.cameras import camera
 from tests.viewer.runs import SCRIPT, line_of, served, write_labels, write_run
 from tests.viewer.screens import PHONE, both_widths, drawn, place_of, says
 
-pytestmark = [pytest.mark.slow, pytest.mark.view, pytest.mark.browser]
+pytestmark = [pytest.mark.slow, pytest.mark.browser]
 
 
 @both_widths

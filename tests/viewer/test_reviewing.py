@@ -15,7 +15,7 @@ from tests.flights import wait_until
 from tests.viewer.runs import FRAMES, SCRIPT, Client, judge, line_of, write_labels, write_run
 from tests.viewer.screens import DESKTOP, PHONE, both_widths, drawn, says
 
-pytestmark = [pytest.mark.slow, pytest.mark.view, pytest.mark.browser]
+pytestmark = [pytest.mark.slow, pytest.mark.browser]
 AMBER, PERSON_GREEN = (0, 179, 255), (64, 255, 102)
 ENDING = "The card was taken out while its photos were being read, so the rest of it was not searched."
 

@@ -23,7 +23,6 @@ def kept(run, **options):
     return [(each.class_name, each.review) for each in skytile.objects(run, **options)]
 
 
-@pytest.mark.view
 @pytest.mark.slow
 def test_a_review_survives_a_killed_server_and_changes_the_gpx(run, tmp_path):
     log = [(run / name).read_bytes() for name in ("run.json", "predictions.jsonl")]

@@ -3,12 +3,10 @@
 import shlex
 import shutil
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 from skytile.cli.console import say, show_table
 from skytile.demo import MIN_SIGHTINGS, Survey, Way
-from skytile_edge.libraries import install_line
 
 
 def show_ways(ways: list[Way], picture: Path) -> None:
@@ -40,7 +38,5 @@ def show_survey(survey: Survey) -> None:
     say(f"\nSimulated: {len(found)} objects that were seen in {MIN_SIGHTINGS} frames or more.")
     if errors_m:
         say(f"Each of the {len(errors_m)} true vehicles has one within {max(errors_m):.1f} m.")
-    if not find_spec("aiohttp"):
-        say(f"The map's page needs an extra: {install_line('aiohttp')}")
     command = ["skytile"] if shutil.which("skytile") else [sys.executable, "-m", "skytile"]
     say(f"To open the map:\n{shlex.join([*command, 'view', str(survey.run)])}")

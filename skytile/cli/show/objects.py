@@ -10,7 +10,9 @@ _TIMES, _PLACE = ("first s", "last s"), ("latitude", "longitude", "within m")
 
 
 def show_objects(found: Objects) -> None:
-    shown = sorted(sorted(found, key=lambda each: -each.sightings)[:_ROWS_SHOWN], key=lambda each: each.id)
+    shown = sorted(
+        sorted(found, key=lambda each: (-each.sightings, -each.score))[:_ROWS_SHOWN], key=lambda each: each.id
+    )
     is_mapped = any(each.lat is not None for each in found)
     if shown:
         header = ["class", "id", *(_PLACE if is_mapped else _TIMES), "sightings", "score", "best view"]
