@@ -21,7 +21,7 @@ MANUAL = (RELEASE / "examples.md").read_text()
 SHOWN = yaml.safe_load((RELEASE / "shown.yaml").read_text())
 TODAY = "".join(path.read_text() for path in PAGES.values())
 
-GONE = {"extras": "segformer"}
+GONE = {"extras": "segformer view"}
 """By section or entry of shown.yaml: the names that have an upgrade step instead."""
 
 
