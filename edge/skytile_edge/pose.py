@@ -56,9 +56,10 @@ class Pose:
     @property
     def px_per_m(self) -> float | None:
         """Across the frame's middle, on ground as high as the take-off point."""
-        if not self.lens or self.pitch_deg is None or (self.height_m or 0) <= 0:
+        if not self.lens or self.pitch_deg is None or self.height_m is None or self.height_m <= 0:
             return None
-        return max(0.0, self.lens.fx * math.sin(math.radians(self.pitch_deg)) / (self.height_m or 1)) or None
+        px_per_m = self.lens.fx * math.sin(math.radians(self.pitch_deg)) / self.height_m
+        return px_per_m if px_per_m > 0 else None
 
     def with_camera_of(self, other: "Pose | None") -> "Pose":
         """For a flight log's pose, which knows nothing of the camera that `other` tells of."""
