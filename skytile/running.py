@@ -98,7 +98,7 @@ def build_pipeline(model: StrPath | Bundle | Model[Any], source: Source, options
         locator = None
         if options.pose != NO_POSE:
             poses = _poses(frames, options, link)
-            locator = owned.enter_context(closing(Locator(poses, options, tells_finds)))
+            locator = Locator(poses, options, tells_finds)
             frames = locator.posed(frames)
 
         settings = {"pose": options.lasting_settings, "track_asked": options.track or options.sweep}

@@ -24,6 +24,7 @@ _INSTALL = {
     "PIL": "pip install pillow",
     "pycuda": "PATH=/usr/local/cuda/bin:$PATH pip install pycuda",
     "pymavlink": _EXTRA.format("ground"),
+    "pyulog": _EXTRA.format("ground"),
     "rasterio": _EXTRA.format("ground"),
     "serial": _EXTRA.format("ground"),
     "tensorrt": _EXTRA.format("tensorrt"),

@@ -73,10 +73,6 @@ class Locator:
             ground = self._positions(pose, datum_m, found.xyxy)
         return with_step(replace(found, ground=ground), "locate", start)
 
-    def close(self) -> None:
-        if self.terrain:
-            self.terrain.close()
-
     def _warn(self, *texts: str) -> None:
         new = [text for text in texts if text not in self.warnings]
         self.warnings += new

@@ -61,7 +61,9 @@ class CameraOptions(Options, heading="Camera"):
 
 
 class TerrainOptions(Options, heading="The ground's height"):
-    terrain: StrPath | None = option(None, "A GeoTIFF of heights, or none. Default: by overlap.", "DEM.tif")
+    terrain: StrPath | None = option(
+        None, "A raster of heights, a folder of them, or none. Default: by overlap.", "DEM"
+    )
     height_offset_m: float | None = option(
         None, "How far flat ground lies below the take-off point.", "M", ge=-10_000, le=10_000
     )
@@ -82,7 +84,7 @@ class PoseOptions(CameraOptions, TerrainOptions, heading="This flight's poses"):
 
     pose: StrPath = option(
         AUTO_POSE,
-        "auto takes photos' tags or DJI's subtitles. Or a .srt, .tlog or .csv; udpin:HOST:PORT; or none.",
+        "auto takes the files' own. Or a .srt, .tlog, .bin, .ulg or .csv; udpin:HOST:PORT; or none.",
         "FILE|ADDRESS",
         everyday=True,
     )

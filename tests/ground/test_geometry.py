@@ -137,6 +137,45 @@ def test_a_terrain_that_gives_no_position_says_why(tmp_path, base_m, shot, words
     assert words in unmet(pose_from_json(shot.pose()), terrain)
 
 
+def write_srtm(folder, lat, lon, driver):
+    """One degree of a slope that rises 1 m with each cell to the east, and 2 m to the north."""
+    import rasterio.shutil
+
+    rows, columns = np.mgrid[1200:-1:-1, :1201]
+    folder.mkdir(exist_ok=True)
+    path = folder / f"N{lat}E{lon:03d}.hgt"
+    (columns + 1200 * (lon - 7) + 2 * (rows + 1200 * (lat - 46))).astype(">i2").tofile(path)
+    if driver != "SRTMHGT":
+        rasterio.shutil.copy(path, path.with_suffix({"DTED": ".dt1", "GTiff": ".tif"}[driver]), driver)
+        path.unlink()
+
+
+@pytest.mark.ground
+@pytest.mark.parametrize("drivers", [["SRTMHGT"], ["DTED"], ["SRTMHGT", "DTED", "GTiff", "SRTMHGT"]])
+def test_terrain_in_other_forms_and_as_a_folder_of_tiles(tmp_path, drivers):
+    for driver, (lat, lon) in zip(drivers, [(47, 8), (46, 8), (47, 7), (46, 7)], strict=False):
+        write_srtm(tmp_path, lat, lon, driver)
+    (tmp_path / "readme.md").write_text("Downloaded in May.")
+    north, east = np.random.default_rng(0).uniform(0.002 if len(drivers) == 1 else -0.01, 0.01, (2, 200))
+    lat, lon = 47 + north, 8 + east
+    for path in [tmp_path, *(tmp_path.glob("N47E008.???") if len(drivers) == 1 else ())]:
+        assert Terrain(path).heights_at(lat, lon) == pytest.approx(
+            1200 * (lon - 7) + 2400 * (lat - 46), abs=0.2
+        )
+
+
+@pytest.mark.ground
+def test_a_vrt_is_read_unless_it_names_an_address(tmp_path):
+    import rasterio.shutil
+
+    rasterio.shutil.copy(write_hills(tmp_path / "a.tif", "EPSG:32632", 300, 100), tmp_path / "a.vrt", "VRT")
+    assert Terrain(tmp_path / "a.vrt").height_at(*ORIGIN) == pytest.approx(0, abs=0.1)
+    text = (tmp_path / "a.vrt").read_text().replace('"1">a.tif', '"0">/vsicurl/http://127.0.0.1:9/a.tif')
+    (tmp_path / "a.vrt").write_text(text)
+    with pytest.raises(InputError, match="not a file on this machine"):
+        Terrain(tmp_path / "a.vrt")
+
+
 @pytest.mark.ground
 def test_what_is_no_terrain_is_refused(tmp_path):
     import tifffile
@@ -147,7 +186,7 @@ def test_what_is_no_terrain_is_refused(tmp_path):
     for name, words in {
         "plain": "where on Earth",
         "ortho": "a picture",
-        "other": "not a GeoTIFF",
+        "other": "not a raster",
         "gone": "not a file",
     }.items():
         with pytest.raises(InputError, match=words):

@@ -1,8 +1,9 @@
 """Ties from the images: features of the ground that two frames share."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Image, Ints
 from skytile_edge.errors import PROGRESS
-from skytile_ground.alignment.marks import Marks, Ties
+from skytile_ground.alignment.marks import Marks, Ties, mahalanobis, members, outer, parallax
 from skytile_ground.alignment.survey import Survey
 from skytile_ground.geometry.earth import wrapped
 
@@ -22,6 +23,8 @@ _WORKING_PX, _FEATURES, _RATIO, _FEWEST, _KEPT = 800, 1000, 0.8, 12, 24
 _INLIER_SHARE, _STILL_SHARE = 0.008, 0.002  # of the frame's width
 _STANDING_SHARE = 0.3  # of the features
 _NO_MATCH = np.zeros((2, 0, 2))
+_MOST_REMEMBERED = 1500  # frames, of 150 kB each
+_LOOK_ALIKE_SHARE = 0.15  # of the pairs
 _AGREES = 4.0  # standard deviations
 
 
@@ -41,11 +44,24 @@ class Matcher:
     images: Images
     known: Matches
     """By frames. They hold whatever the poses are, so each new one is added."""
+    kept: set[int] = field(default_factory=set)
+    """The frames of every call that `keeps`. Further pairs of them need no picture."""
+    _remembered: dict[int, Any] = field(default_factory=dict)
 
-    def matches(self, pairs: Iterable[tuple[int, int]], may_stand_still: bool = False) -> Matches:
-        """Of the pairs of frames that are known or at hand. Features are kept until their last pair."""
+    def remember(self, frame: int, image: Image) -> Any:
+        """Its features, so that it need not be decoded again."""
+        features = _features(image)
+        if len(self._remembered) < _MOST_REMEMBERED:
+            self._remembered[frame] = features
+        return features
+
+    def matches(
+        self, pairs: Iterable[tuple[int, int]], may_stand_still: bool = False, keeps: bool = False
+    ) -> Matches:
+        """Of the pairs of frames that are known or at hand. It `keeps` their features for a later call."""
         found, partners = Matches(), defaultdict[int, set[int]](set)
         for a, b in pairs:
+            self.kept.update((a, b) if keeps else ())
             if (a, b) in self.known:
                 found[a, b] = self.known[a, b]
             elif (b, a) in self.known:
@@ -53,14 +69,12 @@ class Matcher:
             else:
                 partners[a].add(b)
                 partners[b].add(a)
-        frame_of = {self.names[frame]: frame for frame in partners}
         features: dict[int, Any] = {}
-        for count, (name, image) in enumerate(self.images(list(frame_of)), start=1):
-            PROGRESS.info(f"Matching frame {count} of {len(frame_of)}")
-            frame = frame_of[name]
-            if [*image.shape[1::-1]] != self.sizes[frame].tolist():
-                continue
-            features[frame] = _features(image)
+        remembered = [
+            (frame, self._remembered[frame]) for frame in sorted(partners.keys() & self._remembered)
+        ]
+        for frame, own in chain(remembered, self._read(partners.keys() - self._remembered.keys(), keeps)):
+            features[frame] = own
             for other in sorted(partners[frame] & features.keys()):
                 a, b = sorted((frame, other))
                 pixels = _matched(features[a], features[b], self.sizes[b][0], may_stand_still)
@@ -70,6 +84,14 @@ class Matcher:
                     if not partners[one]:
                         del features[one]
         return dict(sorted(found.items()))
+
+    def _read(self, frames: Iterable[int], keeps: bool) -> Iterator[tuple[int, Any]]:
+        frame_of = {self.names[frame]: frame for frame in frames}
+        for count, (name, image) in enumerate(self.images(list(frame_of)), start=1):
+            PROGRESS.info(f"Matching frame {count} of {len(frame_of)}")
+            frame = frame_of[name]
+            if [*image.shape[1::-1]] == self.sizes[frame].tolist():
+                yield frame, self.remember(frame, image) if keeps else _features(image)
 
 
 def turned_frames(survey: Survey, frames: Ints, found: Matches) -> list[int]:
@@ -106,13 +128,42 @@ def turned_back(survey: Survey, frames: Iterable[int]) -> Survey:
     return replace(survey, poses=poses)
 
 
+def without_look_alikes(
+    survey: Survey, frames: Ints, flight: Ints, found: Matches, are_sure: bool
+) -> Matches:
+    """Roofs that look alike match in the wrong place, while both views fit their other neighbours.
+
+    Where many pairs disagree it is the poses that are wrong, unless those `are_sure`.
+    """
+    pairs = np.array(list(found), int).reshape(-1, 2)
+    pair = np.arange(len(pairs)).repeat([shared.shape[1] for shared in found.values()])
+    if not len(pair):
+        return found
+    a, b = _both_marks(survey, frames, found)
+    covariance = a.covariance() + b.covariance() + outer(parallax(a, b))
+    is_known = np.isfinite(a.variance + b.variance)
+    misfits = np.zeros(len(pair))
+    misfits[is_known] = mahalanobis((a.xy - b.xy)[is_known], covariance[is_known])
+    agrees = np.array([np.median(misfits[own]) < _AGREES**2 for own in members(pair, len(pairs))])
+    if not are_sure and (~agrees).mean() > _LOOK_ALIKE_SHARE:
+        return found
+    votes = np.bincount(pairs.ravel(), agrees.repeat(2) - 0.5)
+    is_false = ~agrees & (votes[pairs] >= 0).all(axis=1) & (np.ptp(flight[pairs], axis=1) == 0)
+    return {each: found[each] for each, false in zip(found, is_false, strict=True) if not false}
+
+
 def ties_of(survey: Survey, frames: Ints, found: Matches) -> Ties:
+    a, b = _both_marks(survey, frames, found)
+    is_known = np.isfinite(a.variance + b.variance)
+    return a[is_known], b[is_known]
+
+
+def _both_marks(survey: Survey, frames: Ints, found: Matches) -> Ties:
     counts = [shared.shape[1] for shared in found.values()]
     views = np.array(list(found), int).reshape(-1, 2).repeat(counts, axis=0)
     pixels = np.concatenate([_NO_MATCH, *found.values()], axis=1)
     a, b = (_marks(survey, frames, views[:, side], pixels[side]) for side in (0, 1))
-    is_known = np.isfinite(a.variance + b.variance)
-    return a[is_known], b[is_known]
+    return a, b
 
 
 def _marks(survey: Survey, frames: Ints, view: Ints, pixels: Floats) -> Marks:
@@ -125,7 +176,8 @@ def _features(image: Image) -> tuple[Floats, Any]:
         cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA
     )
     points, codes = cv2.SIFT.create(_FEATURES, contrastThreshold=0.02).detectAndCompute(grey, None)
-    return (np.array([point.pt for point in points]).reshape(-1, 2) + 0.5) / scale, codes
+    pixels = (np.array([point.pt for point in points]).reshape(-1, 2) + 0.5) / scale
+    return pixels, None if codes is None else codes.astype(np.uint8)
 
 
 def _matched(
@@ -134,11 +186,12 @@ def _matched(
     if min(len(ours[0]), len(theirs[0])) < _FEWEST:
         return _NO_MATCH
     # Every code has one length, so the nearest is the one with the largest product.
-    likeness, rows = ours[1] @ theirs[1].T, np.arange(len(ours[0]))
+    codes = ours[1].astype(np.float32)
+    likeness, rows = codes @ theirs[1].astype(np.float32).T, np.arange(len(ours[0]))
     best, is_mutual = likeness.argmax(axis=1), likeness.argmax(axis=0)
     first = likeness[rows, best]
     likeness[rows, best] = 0
-    length = (ours[1] ** 2).sum(axis=1)
+    length = (codes**2).sum(axis=1)
     is_clear = (length - first < _RATIO**2 * (length - likeness.max(axis=1))) & (is_mutual[best] == rows)
     pixels = np.stack([ours[0][is_clear], theirs[0][best[is_clear]]])
     # What keeps its place in the picture is lettering, or part of the aircraft, unless much of it does.

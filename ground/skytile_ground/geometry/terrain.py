@@ -1,7 +1,6 @@
-"""A GeoTIFF of heights, in any CRS and of any size. Only the patch about the aircraft is in memory."""
+"""The ground's heights, in any CRS and of any size. Only the patch about the aircraft is in memory."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -11,16 +10,14 @@ import cv2
 import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
-from skytile_edge.errors import InputError, gist
-from skytile_edge.libraries import library
 from skytile_ground.geometry.earth import Plane, metres_per_degree, wrapped
+from skytile_ground.geometry.elevation import Elevation
+from skytile_ground.geometry.rasters import WGS_84, reprojected
 
 REACH_M = 2000.0
 """No ray is followed farther."""
 _PATCH_DEG, _PATCH_M, _PATCH_PX = 0.01, REACH_M + 600, 2048
 _FEWEST_STEPS, _MAX_STEPS, _RAYS_AT_ONCE = 8, 256, 8192
-_LOWEST_M, _HIGHEST_M = -500, 9000  # beyond these, a value stands for no data
-_FOOT_M = 0.3048
 
 
 class _Grid(NamedTuple):
@@ -39,25 +36,10 @@ class _Patch(NamedTuple):
 
 class Terrain:
     def __init__(self, path: Path) -> None:
-        rasterio, self.path = library("rasterio"), path
-        if not path.is_file():
-            raise InputError(f"--terrain is {path}, which is not a file. Give a GeoTIFF of heights.")
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # that it has no CRS, which is said below
-                self._file = rasterio.open(path.absolute(), driver="GTiff")
-        except (rasterio.errors.RasterioError, OSError) as error:
-            raise InputError(f"{path} is not a GeoTIFF that can be read ({gist(error)}).") from None
-        problem = self._problem()
-        if problem:
-            self.close()
-            raise InputError(f"{path} {problem}. Give a GeoTIFF of heights, with its CRS.")
+        self.path, self._file = path, Elevation(path)
         self._patch, self._grid = lru_cache(16)(self._patch_at), lru_cache(4)(self._read)
         self.cell_m = 0.0
         """The coarsest that has been read."""
-
-    def close(self) -> None:
-        self._file.close()
 
     def height_at(self, lat: float, lon: float) -> float:
         return float(self.heights_at(np.array([lat]), np.array([lon]))[0])
@@ -88,31 +70,22 @@ class Terrain:
                 for part in np.array_split(known[own], -(-len(own) // _RAYS_AT_ONCE)):
                     yield patch, part, patch.origin + patch.plane.to_xy(lat[part], lon[part]) @ patch.steps
 
-    def _problem(self) -> str:
-        if self._file.count >= 3:
-            return f"has {self._file.count} bands, so it is a picture"
-        crs = self._file.crs
-        if not crs or not (crs.is_geographic or crs.is_projected) or self._file.transform.is_identity:
-            return "does not say where on Earth it lies"
-        return ""
-
     def _patch_at(self, row: int, column: int) -> _Patch | None:
         plane, file = Plane(row * _PATCH_DEG, column * _PATCH_DEG), self._file
         east_m, north_m = metres_per_degree(plane.lat)
         lon, lat = plane.lon + np.array([0, 1, 0]) / east_m, plane.lat + np.array([0, 0, 1]) / north_m
         try:
-            x, y = map(np.array, library("rasterio.warp").transform("EPSG:4326", file.crs, lon, lat))
+            x, y = reprojected(WGS_84, file.crs, lon, lat)
         except Exception:  # GDAL raises classes of its own for a place far outside a projection
             return None
         if file.crs.is_geographic:  # the file may count its longitudes on past 180
-            middle = (file.bounds.left + file.bounds.right) / 2
-            x = middle + wrapped(x[0] - middle) + wrapped(x - x[0])
+            x = file.middle_x + wrapped(x[0] - file.middle_x) + wrapped(x - x[0])
         a, b, c, d, e, f = (~file.transform)[:6]
         places = np.column_stack([a * x + b * y + c, d * x + e * y + f])
         origin, steps = places[0], places[1:] - places[0]
         if not np.isfinite(places).all():
             return None
-        reach, size = _PATCH_M * np.abs(steps).sum(axis=0) + 2, (file.width, file.height)
+        reach, size = _PATCH_M * np.abs(steps).sum(axis=0) + 2, file.size
         low, high = (np.clip(end, 0, size).astype(int) for end in (origin - reach, origin + reach))
         shape = np.minimum(high - low, _PATCH_PX)
         if not shape.all() or not (grid := self._grid(*low.tolist(), *high.tolist(), *shape.tolist())):
@@ -122,16 +95,7 @@ class Terrain:
         return _Patch(grid, plane, (origin - low) * scale - 0.5, steps * scale)
 
     def _read(self, left: int, top: int, right: int, bottom: int, width: int, height: int) -> _Grid | None:
-        file = self._file
-        try:
-            read = file.read(1, window=((top, bottom), (left, right)), out_shape=(height, width), masked=True)
-        except OSError:  # a damaged part is a hole: in flight, it must not end the run
-            return None
-        with np.errstate(over="ignore"):
-            heights = read.astype(np.float32).filled(np.nan) * file.scales[0] + file.offsets[0]
-        if any(word in (file.units[0] or "").lower() for word in ("ft", "foot", "feet")):
-            heights *= _FOOT_M
-        heights[~((heights > _LOWEST_M) & (heights < _HIGHEST_M))] = np.nan
+        heights = self._file.read(left, top, right, bottom, width, height)
         if np.isnan(heights).all():
             return None
         return _Grid(heights, float(np.nanmin(heights)), float(np.nanmax(heights)))

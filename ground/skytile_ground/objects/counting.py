@@ -1,7 +1,6 @@
 """From a run log to its objects: by their places where the frames have poses, and else by their pictures."""
 
 import re
-from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -15,6 +14,7 @@ from skytile_edge.formats.runlog import RunLog
 from skytile_edge.frame import Frame
 from skytile_edge.garbage import gc_paused
 from skytile_edge.phrases import counted, some
+from skytile_edge.pose import Pose
 from skytile_edge.sources.images import is_stills
 from skytile_edge.tracking.tracker import LOST_S
 from skytile_ground.alignment.features import Images, Matcher, Matches
@@ -31,9 +31,13 @@ from skytile_ground.objects.retrack import seconds, with_ids
 from skytile_ground.objects.sightings import Sightings
 from skytile_ground.objects.stills import shared_ids
 from skytile_ground.objects.summary import TrackedObject, summarise
-from skytile_ground.objects.views import views_of
+from skytile_ground.objects.views import Views, views_of
 from skytile_ground.options import CONFIRMED
+from skytile_ground.orientation.key_frames import Motions
+from skytile_ground.orientation.orienting import Orienter
 from skytile_ground.pose import advice
+from skytile_ground.pose_options import PoseOptions
+from skytile_ground.series import known
 
 _VIDEO_WIDTHS, _CROSSING_WIDTHS = 0.1, 0.7
 _LEVEL = (
@@ -48,6 +52,7 @@ class Learnt:
 
     matches: Matches = field(default_factory=dict)
     reading: Reading | None = None
+    motions: Motions = field(default_factory=dict)
 
 
 def count_objects(
@@ -61,17 +66,30 @@ def count_objects(
     poses = poses_of(log, frames, options.pose, images.source, are_stills, learnt.reading)
     learnt.reading = poses.reading or learnt.reading
     matcher = Matcher(run.frames, run.sizes, images, learnt.matches)
-    with closing(Terrain(poses.terrain)) if poses.terrain else nullcontext() as terrain:
-        survey = _survey(poses, run.sizes, terrain)
-        count = _mapped(run, are_stills, survey, windows, matcher)
-        count = count or _unmapped(run, are_stills, survey, poses, matcher)
+    motions = {at: frame.motion for at, frame in enumerate(frames) if frame.motion is not None}
+    t = None if are_stills else seconds(run, are_stills)
+    were_searched = [each == "ok" for each in run.statuses]
+    orienter = Orienter(matcher, t, motions or learnt.motions, bool(motions), were_searched)
+    terrain = Terrain(poses.terrain) if poses.terrain else None
+    completed, refutations = orienter.completed(poses.each), []
+    survey = _survey(poses.options, completed, run.sizes, terrain)
+    if viewed := _views(run, are_stills, survey, matcher):
+        views = viewed[0]
+        for wrong, how in list(orienter.refuted(views.survey.poses, views.frames, views.matches)):
+            completed = orienter.completed(orienter.without_angles(completed, wrong))
+            refutations.append(advice.refuted(how))
+    if refutations:
+        survey = _survey(poses.options, completed, run.sizes, terrain)
+        viewed = _views(run, are_stills, survey, matcher)
+    count = _mapped(run, survey, *viewed, windows, orienter) if viewed else None
+    count = count or _unmapped(run, are_stills, survey, poses, matcher)
     if run.info.settings.sweep:
         count = replace(count, objects=_on_their_evidence(count, run))
     if needed := options.min_sightings:
         objects = [replace(each, confirmed=each.sightings >= needed) for each in count.objects]
         count = replace(count, objects=objects)
     earlier = _earlier_warnings(run, frames, poses, bool(options.pose))
-    return replace(count, warnings=list(dict.fromkeys(earlier + count.warnings)))
+    return replace(count, warnings=list(dict.fromkeys(earlier + refutations + count.warnings)))
 
 
 @gc_paused()
@@ -81,30 +99,30 @@ def _frames_and_windows(log: RunLog, count: int) -> tuple[list[Frame], Floats]:
     for at, line in enumerate(islice(log, count)):
         frame = Frame(line.index, line.frame, line.t, None, line.status, line.size, pose=line.pose)
         frame.utc, frame.taken, frame.damaged = line.utc, line.taken, line.damaged
-        frame.time_unknown = line.time_unknown
+        frame.time_unknown, frame.motion = line.time_unknown, line.motion
         frames.append(frame)
         if not frame.damaged:
             windows += [(at, *window, magnification) for window, magnification in line.views]
     return frames, np.array(windows, float).reshape(-1, 6)
 
 
-def _survey(poses: Poses, sizes: Ints, terrain: Terrain | None) -> Survey:
+def _survey(options: PoseOptions, poses: list[Pose | None], sizes: Ints, terrain: Terrain | None) -> Survey:
     if not terrain:
-        return Survey(poses.each, sizes, None)
-    places = np.array([(pose.lat, pose.lon) for pose in poses.each if pose], float).reshape(-1, 2)
+        return Survey(poses, sizes, None)
+    places = np.array([(pose.lat, pose.lon) for pose in poses if pose], float).reshape(-1, 2)
     if np.isfinite(places).any() and np.isnan(terrain.heights_at(*places.T)).all():
         raise InputError(
             f"{terrain.path} has no heights under this flight. Give another --terrain, or --terrain none."
         )
-    anchors = Anchors(terrain, poses.options)
-    tied = [anchors.tied(pose) if pose else (None, 0.0) for pose in poses.each]
+    anchors = Anchors(terrain, options)
+    tied = [anchors.tied(pose) if pose else (None, 0.0) for pose in poses]
     return Survey([pose for pose, _ in tied], sizes, terrain, np.array([error_m for _, error_m in tied]))
 
 
-def _mapped(
-    run: Predictions, are_stills: bool, survey: Survey, windows: Floats, matcher: Matcher
-) -> Count | None:
-    """None if no frame shows the ground."""
+def _views(
+    run: Predictions, are_stills: bool, survey: Survey, matcher: Matcher
+) -> tuple[Views, dict[int, int]] | None:
+    """And the pieces of tracks that were joined. None if no frame shows the ground."""
     widest = survey.lowered or survey
     if not survey.is_aimed or not widest.shows_ground.any():
         return None
@@ -112,13 +130,21 @@ def _mapped(
     steps = widest.steps(ran[widest.shows_ground[ran]])
     is_smooth = len(steps) > 0 and np.median(steps) < _VIDEO_WIDTHS
     # It takes two of three signs: photos that lie close are still photos, and far leaps cannot be tracked.
-    is_video = sum([not are_stills, is_smooth, run.boxes.track_id is not None]) >= 2
-    if is_video:
+    if sum([not are_stills, is_smooth, run.boxes.track_id is not None]) >= 2:
         seen, pieces = _tracked(run)
-        views = views_of(seen, survey, seconds(run, are_stills), matcher)
-    else:
-        seen, pieces = _with_track_ids(run, np.arange(len(run.boxes))), {}
-        views = views_of(seen, survey, None, matcher)
+        return views_of(seen, survey, seconds(run, are_stills), matcher), pieces
+    return views_of(_with_track_ids(run, np.arange(len(run.boxes))), survey, None, matcher), {}
+
+
+def _mapped(
+    run: Predictions,
+    survey: Survey,
+    views: Views,
+    pieces: dict[int, int],
+    windows: Floats,
+    orienter: Orienter,
+) -> Count | None:
+    seen, ran, is_video = views.run, _detected(run), views.t is not None
     aligned = views.survey
     if not aligned.shows_ground.any():
         return None
@@ -127,6 +153,8 @@ def _mapped(
     placed = _with_track_ids(seen, ids)
     objects, best = summarise(placed, has_voted=False)
     objects = [replace(each, **places[each.id]._asdict()) if each.id in places else each for each in objects]
+    if orienter.doubts.any():
+        objects = _widened(objects, run, aligned, orienter)
     owners = None
     if is_video:
         owners = dict(zip(np.asarray(seen.boxes.track_id).tolist(), ids.tolist(), strict=True))
@@ -150,6 +178,19 @@ def _mapped(
         coverage=coverage(aligned, windows),
         flight=flight_path(survey),
     )
+
+
+def _widened(
+    objects: list[TrackedObject], run: Predictions, survey: Survey, orienter: Orienter
+) -> list[TrackedObject]:
+    frame_of = {name: at for at, name in enumerate(run.frames)}
+    frames = np.array([frame_of[each.frame] for each in objects], int)
+    centres = np.reshape([each.box for each in objects], (-1, 2, 2)).mean(axis=1)
+    radii_m = orienter.widened(survey, frames, centres, np.array([each.radius_m for each in objects], float))
+    return [
+        replace(each, radius_m=known(radius_m))
+        for each, radius_m in zip(objects, radii_m.round(2).tolist(), strict=True)
+    ]
 
 
 def _unmapped(run: Predictions, are_stills: bool, survey: Survey, poses: Poses, matcher: Matcher) -> Count:
@@ -225,6 +266,7 @@ def _earlier_warnings(run: Predictions, frames: list[Frame], poses: Poses, has_o
     """What went wrong before the count. What the run said of its poses goes when those are changed."""
     are_poses_new = has_options or poses.reading
     warnings = [each.text for each in run.caveats if not (are_poses_new and each.topic == "pose")]
+    warnings = [text for text in warnings if not advice.is_of_a_lack(text)]  # the count says what is left
     warnings += poses.notes
     if damaged := [frame.name for frame in frames if frame.damaged and frame.status == "ok"]:
         warnings.append(
@@ -237,5 +279,5 @@ def _earlier_warnings(run: Predictions, frames: list[Frame], poses: Poses, has_o
 def _problems(survey: Survey, unlocated: Ints) -> list[str]:
     """Each cause once, for these frames."""
     poses, terrain = survey.poses, survey.terrain
-    causes = (advice.lacking(poses[at], terrain) or advice.unmet(poses[at], terrain) for at in unlocated)
+    causes = (advice.unfound(poses[at], terrain) or advice.unmet(poses[at], terrain) for at in unlocated)
     return list(dict.fromkeys(causes))

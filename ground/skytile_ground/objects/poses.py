@@ -46,7 +46,7 @@ class Poses:
     @property
     def terrain(self) -> Path | None:
         path = None if self.options.pose == NO_POSE else self.options.terrain_file
-        if path and not path.is_file():
+        if path and not path.exists():
             raise InputError(
                 f"The terrain, {path}, is not there. Give --terrain with its new place, or --terrain "
                 f"{NO_TERRAIN} to count without one."

@@ -67,6 +67,10 @@ def views_of(run: Predictions, survey: Survey, t: Floats | None, matcher: featur
             "that, and the run log's own positions do not."
         )
         views = replace(views, survey=features.turned_back(views.survey, turned), warnings=(warning,))
+    true = features.without_look_alikes(
+        views.survey, views.frames, flight[views.frames], views.matches, bool(matcher.kept)
+    )
+    views = replace(views, matches=true)
     # Each round starts from the last one's ground. Flights whose levels agree by the third share theirs.
     start = views.survey
     views = _with_ground(views, flight)
@@ -92,10 +96,11 @@ def _matched(
     view_of[aimed] = np.arange(len(aimed)) if t is None else survey.moments(aimed, t, _VIEW_WIDTHS, _VIEW_S)
     counts = np.bincount(view_of[aimed])
     frames = aimed[counts.cumsum() - (counts + 1) // 2]
-    if run.info.settings.sweep:  # a frame that it looked at is most often a key frame, and quick to decode
-        is_skipped = np.array(run.statuses)[aimed] != "ok"
-        order = np.lexsort((np.abs(aimed - frames[view_of[aimed]]), is_skipped, view_of[aimed]))
-        frames = aimed[order[counts.cumsum() - counts]]
+    # A frame that a sweep looked at is most often a key frame, and quick to decode.
+    is_skipped = (np.array(run.statuses)[aimed] != "ok") & run.info.settings.sweep
+    is_new = ~np.isin(aimed, list(matcher.kept))
+    order = np.lexsort((np.abs(aimed - frames[view_of[aimed]]), is_skipped, is_new, view_of[aimed]))
+    frames = aimed[order[counts.cumsum() - counts]]
     pairs = frames[_overlaps(survey, frames, flight[frames])].tolist()
     found = matcher.matches(pairs).items()
     matches = {(int(view_of[a]), int(view_of[b])): pixels for (a, b), pixels in found if pixels.shape[1]}

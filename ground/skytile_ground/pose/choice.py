@@ -7,13 +7,14 @@ from pathlib import Path
 
 from skytile_edge.errors import InputError
 from skytile_edge.frame import Frame
-from skytile_ground.mavlink.tlog import TelemetryLog
 from skytile_ground.pose import subtitles
 from skytile_ground.pose.footage import Footage
+from skytile_ground.pose.logs import READERS
 from skytile_ground.pose.photos import PhotoPoses
 from skytile_ground.pose.subtitles import SubtitlePoses
 from skytile_ground.pose.table import NamedPoses, read_table
 from skytile_ground.pose.timed import TimedPoses
+from skytile_ground.pose.unread import unread_telemetry
 from skytile_ground.pose_options import AUTO_POSE, NO_POSE, PoseOptions
 from skytile_ground.pose_source import PoseSource
 
@@ -46,20 +47,23 @@ def open_poses(
     suffix = path.suffix.lower()
     if not os.path.isfile(path):  # noqa: PTH113 - Path raises on a name that is too long
         raise InputError(
-            f"--pose is {path}, which is not a file. Give auto, none, a .srt, .tlog or .csv, or an address "
+            f"--pose is {path}, which is not a file. Give auto, none, a .srt, a flight's log, or an address "
             "such as udpin:127.0.0.1:14550."
         )
     if suffix == ".srt":
         if is_stills:
             raise InputError(f"{path} goes with a video, and these are still images. Leave --pose out.")
         return SubtitlePoses(path, subtitles.read_cues(path), options)
-    if suffix in (".bin", ".ulg", ".dat"):
+    if suffix == ".dat" or (suffix == ".txt" and "flightrecord" in path.name.lower()):
         raise InputError(
-            f"{path} is an aircraft's own log, which is not read. Give a .tlog, or a .csv of it."
+            f"{path} is in DJI's own form, which is not read. Turn the flight record into a .csv, with "
+            "TXTlogToCSVtool or Airdata, and give that."
         )
+    if suffix == ".ass":
+        raise InputError(f"{path} may hold Autel's telemetry, which is not read. Give a table of poses.")
     own = _own_poses(source, is_stills, PoseOptions())
     footage = Footage(source, is_stills, own, logged, are_logged_own)
-    log = TelemetryLog(path, options) if suffix == ".tlog" else read_table(path, options, footage)
+    log = READERS[suffix](path, options) if suffix in READERS else read_table(path, options, footage)
     return log if isinstance(log, NamedPoses) else TimedPoses(path, log, options, footage)
 
 
@@ -76,4 +80,6 @@ def _own_poses(source: Path | None, is_stills: bool, options: PoseOptions) -> Po
         return PoseSource([f"{error} The frames have no pose."])
     if not path or not subtitles.are_djis(cues):
         path, cues = source, subtitles.embedded_cues(source)
-    return SubtitlePoses(path, cues, options) if cues else None
+    if cues:
+        return SubtitlePoses(path, cues, options)
+    return PoseSource([unread]) if (unread := unread_telemetry(source)) else None

@@ -65,6 +65,15 @@ class Footage:
         """A photo in another folder has its name, as when a camera's count starts again."""
         return self.is_stills and self._name_counts[_last_part(frame.name)] > 1
 
+    def photo_times(self) -> dict[str, float | None]:
+        """By name, in the names' order."""
+        if self._source is None:
+            return {frame.name: self.time_of(frame) for frame in self._logged}
+        frames = [Frame(0, name, 0, None) for name in self._names]
+        for frame in frames:
+            self.own_pose(frame)
+        return {frame.name: self.time_of(frame) for frame in frames}
+
     def placed(self) -> list[tuple[float, Pose]]:
         """The times and poses of some frames that have both, from all through the source."""
         posed: Sequence[tuple[Frame, Pose | None]]

@@ -12,9 +12,11 @@ from skytile_edge.formats.spreadsheets import MAX_LOG_BYTES, Row, Sheet, read_li
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
 from skytile_edge.sizes import Size
+from skytile_ground.flight_log import FlightLog
 from skytile_ground.geometry.earth import compass, wrapped
 from skytile_ground.pose.footage import Footage, apart_m, tolerance_m
 from skytile_ground.pose.lenses import of_fov
+from skytile_ground.pose.logs import dji
 from skytile_ground.pose.table_times import read_times
 from skytile_ground.pose_options import PoseOptions
 from skytile_ground.pose_source import COURSE_ERROR_DEG, PoseSource
@@ -70,8 +72,8 @@ class _Rows:
         return replace(pose, airframe_deg=(pose.yaw_deg or 0.0, pitch or 0.0, roll or 0.0))
 
 
-class TimedTable:
-    to_utc_s: float | None = None
+class TimedTable(FlightLog):
+    starts_with_video = True
 
     def __init__(self, rows: Sequence[Row], key: str, table: _Rows, follow_course: bool) -> None:
         timed = zip(read_times(rows, key, table.values), table.values, strict=True)
@@ -84,7 +86,7 @@ class TimedTable:
         for t, values in samples:
             self._series.add(t, *values)
         self.times, self.span = self._series.times, (samples[0][0], samples[-1][0])
-        self.warnings: list[str] = []
+        self.warnings = []
         self._table, self._follows_course = table, follow_course
 
     def pose_at(self, t: float, size: Size | None = None) -> Pose | None:
@@ -125,20 +127,22 @@ class NamedPoses(PoseSource):
         return pose.with_camera_of(own)
 
 
-def read_table(path: Path, options: PoseOptions, footage: Footage) -> TimedTable | NamedPoses:
+def read_table(path: Path, options: PoseOptions, footage: Footage) -> FlightLog | NamedPoses:
     """Photos go by their names where the table has both, and a video by the times."""
     keys = (*_NAMES, *_TIMES) if footage.is_stills else (*_TIMES, *_NAMES)
     lines = read_lines(path, MAX_LOG_BYTES)
     try:
-        sheet = Sheet(path, lines, "a table of poses", *product(keys, *_COLUMNS[:2]))
+        sheet = Sheet(path, lines, "a table of poses", *dji.HEADERS, *product(keys, *_COLUMNS[:2]))
     except InputError:
         raise InputError(
             f"{path} is not a table of poses: it has no header with t (or utc, or image), lat and lon. Give "
-            "a .csv with those, a .tlog or DJI's .srt."
+            "a .csv with those, DJI's flight record as a .csv, a .tlog, .bin or .ulg, or DJI's .srt."
         ) from None
     rows, key = [row for _, row in sheet.records() if row], sheet.required[0]
     if not rows:
         raise InputError(f"{path} has no row under its header.")
+    if sheet.required in dji.HEADERS:
+        return dji.FlightRecord(sheet, rows)
     table = _Rows(sheet, rows, options)
     if key in _NAMES:
         return NamedPoses(rows, key, table, footage)

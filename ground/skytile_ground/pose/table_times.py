@@ -26,7 +26,7 @@ _SPEED_ROWS, _LONGEST_SILENCE_S, _CRUISE_M_S = 50, 6.0, 7.0
 
 def read_times(rows: Sequence[Row], key: str, places: Sequence[Sequence[float]]) -> list[float]:
     """Rows may be in any order. A clock that stepped is carried on. Two places for one time are refused."""
-    times = _from_spreadsheet_days([_time(row, key) for row in rows])
+    times = _from_spreadsheet_days([time_in(row, key) for row in rows])
     fixes = [Fix(t, *place[:2]) for t, place in zip(times, places, strict=True)]
     if sum(b < a for a, b in pairwise(times)) > sum(b > a for a, b in pairwise(times)):  # the newest is first
         fixes = _carried_on(fixes[::-1])[::-1]
@@ -101,7 +101,7 @@ def _clash(fixes: Sequence[Fix]) -> tuple[int, int] | None:
     return None
 
 
-def _time(row: Row, key: str) -> float:
+def time_in(row: Row, key: str) -> float:
     """Seconds, a Unix time in seconds or finer, or a date. One with no zone is in UTC."""
     text = row[key]
     if (parts := _DATE_AND_TIME.fullmatch(text)) and (days := _days(parts[1])):

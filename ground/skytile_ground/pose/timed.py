@@ -13,16 +13,16 @@ import numpy as np
 from skytile_edge.boxes import Floats
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
+from skytile_ground.flight_log import FlightLog
 from skytile_ground.geometry.cameras import is_aimed
 from skytile_ground.geometry.earth import wrapped
 from skytile_ground.geometry.errors import GPS_M
-from skytile_ground.mavlink.tlog import TelemetryLog
 from skytile_ground.pose.corrections import Corrections
 from skytile_ground.pose.footage import Footage, apart_m, tolerance_m, unix_time
 from skytile_ground.pose.gps_offset import offsets_by_gps
 from skytile_ground.pose.motion_offset import MotionMatch
-from skytile_ground.pose.table import TimedTable
 from skytile_ground.pose.track import Offset, Track
+from skytile_ground.pose.triggers import triggers_of
 from skytile_ground.pose.video_motion import VideoMotion
 from skytile_ground.pose_options import PoseOptions
 from skytile_ground.pose_source import PoseSource
@@ -32,7 +32,7 @@ UNIX_FROM_S = 1e8
 _DATE_ERROR_S, _DATE_REACH_S, _ZONES_S = 1.0, 3.0, 1800 * np.arange(-28, 29)
 _WITHIN_A_SECOND = sorted(np.linspace(-1, 1, 41).tolist(), key=abs)
 _SLIDE_M_S, _NOTABLE_M, _HEADING_DEG = 1.0, 3.0, 2.0
-FlightLog = TelemetryLog | TimedTable
+_TRIGGER_ERROR_S, _FLAG_ERROR_S, _SAME_LENGTH_S = 0.1, 0.4, 2.0
 
 
 class TimedPoses(PoseSource):
@@ -47,10 +47,14 @@ class TimedPoses(PoseSource):
         self._found: list[Offset] = []
         self._fitting: Floats | None = None
         """The offsets that the picture's motion allows, if it shows any."""
-        self._began_together = not self._is_dated
+        self._began_together = log.starts_with_video and not self._is_dated
+        self._fired: dict[str, float | None] = {}
+        """By each photo's name."""
         # A live run's poses have its own delay in them, so another one is counted from its frames' dates.
         is_given = self._given_s is not None or (footage.was_live and options.camera_delay_ms is not None)
-        if not is_given and (self._is_dated or footage.is_stills):
+        if not is_given and footage.is_stills and log.triggers:
+            self._fired = self._by_triggers()
+        if not (is_given or self._fired) and (footage.is_stills or not self._began_together):
             self._found = self._find()
         elif not is_given and footage.video:
             self._check_start(footage.video)
@@ -60,7 +64,7 @@ class TimedPoses(PoseSource):
         if not times:
             return None
         t, error_s = times[0]
-        if own and own.place:
+        if own and own.place and not self._fired:
             t, error_s = self._nearest(times, frame, own)
         pose = self._log.pose_at(t, frame.size)
         self._tell_of(t)
@@ -78,9 +82,15 @@ class TimedPoses(PoseSource):
 
     def _times(self, frame: Frame) -> list[Offset]:
         """On the log's clock: one for each setting of the camera's. If there is none, a note says why."""
+        if self._fired:
+            if (fired := self._fired.get(frame.name)) is None:
+                self.warn(f"Some photos have no trigger in {self._path}, and so no position.")
+            return [] if fired is None else [Offset(fired, _TRIGGER_ERROR_S)]
         t, given_s, (start, end) = self._footage.time_of(frame), self._given_s, self._log.span
         if t is None or (self._footage.is_stills and given_s is not None and not self._is_dated):
             problem = "they have no time in their tags" if t is None else "its times are not dates"
+            if self._log.triggers and given_s is None:
+                problem += f", and are not as many as its {len(self._log.triggers)} triggers"
             self.warn(
                 f"The photos cannot be found in {self._path}, since {problem}. Give a CSV with an `image` "
                 "column that names each one."
@@ -148,13 +158,27 @@ class TimedPoses(PoseSource):
             self._footage.trust_logged()
         elif self._footage.video:
             with closing(VideoMotion(self._footage.video)) as video:
-                found = self._by_video(video)
+                found = self._by_flag(video.duration_s) or self._by_video(video)
         return found
+
+    def _by_triggers(self) -> dict[str, float | None]:
+        times = self._footage.photo_times()
+        fired = triggers_of(list(times.values()), self._log.triggers)
+        return dict(zip(times, fired, strict=True)) if fired else {}
+
+    def _by_flag(self, duration_s: float) -> list[Offset]:
+        """The start of the one recording that is as long as the video."""
+        starts = [
+            start for start, end in self._log.recordings if abs(end - start - duration_s) < _SAME_LENGTH_S
+        ]
+        return [Offset(starts[0], _FLAG_ERROR_S)] if len(starts) == 1 else []
 
     def _by_gps(self, placed: Sequence[tuple[float, Pose]]) -> list[Offset]:
         if not placed:
             if self._footage.is_stills:
                 self._why_not = "they have no GPS of their own"
+                if self._log.triggers:
+                    self._why_not += f", and fit its {len(self._log.triggers)} triggers in no one way"
             return []
         self._why_not = "their own GPS fits no part of it, or several"
         table = np.array([(t, pose.lat, pose.lon, pose.position_error_m or 0) for t, pose in placed])
@@ -180,7 +204,7 @@ class TimedPoses(PoseSource):
         else:
             parts = "no single part" if len(fitting) else "no part"
             self._why_not = f"the picture's motion fits {parts} of it"
-        if (date := unix_time(video.date)) is None:
+        if (date := unix_time(video.date)) is None or not self._is_dated:
             return []
         # Many cameras write their local time as UTC, so a date counts only if no other zone fits.
         dates, (start, end) = self._on_its_clock(date)[-1] + _ZONES_S, self._log.span

@@ -1,4 +1,4 @@
-"""The files that hold a count and the frames' matches. Either may be damaged, and is then made again."""
+"""The files of a count, and of the frames' matches and motion. A damaged one is made again."""
 
 import io
 import json
@@ -15,6 +15,7 @@ from skytile_ground.objects.count import Count
 from skytile_ground.objects.coverage import Coverage
 from skytile_ground.objects.sightings import Sightings
 from skytile_ground.objects.summary import TrackedObject
+from skytile_ground.orientation.key_frames import Motions
 
 FORMAT = 3
 DAMAGED = OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, shapely.errors.ShapelyError
@@ -64,6 +65,15 @@ def read_matches(path: Path) -> Matches:
     with np.load(path) as file:
         pixels = np.split(file["pixels"], file["counts"].cumsum()[:-1], axis=1)
         return dict(zip(map(tuple, file["frames"].tolist()), pixels, strict=True))
+
+
+def motions_bytes(motions: Motions) -> bytes:
+    return _npz(frames=list(motions), warps=np.array(list(motions.values())))
+
+
+def read_motions(path: Path) -> Motions:
+    with np.load(path) as file:
+        return dict(zip(file["frames"].tolist(), file["warps"], strict=True))
 
 
 def _npz(**arrays: Any) -> bytes:

@@ -30,7 +30,7 @@ from skytile_ground.saved import census
 from skytile_ground.saved.crops import LEFT_OUT, LISTED, SPARE, KeptCrops
 
 TABLE, MAP, CENSUS = "objects.csv", "map.geojson", "census.npz"
-_MATCHES, _POSES = "matches.npz", "poses.json.gz"
+_MATCHES, _MOTIONS, _POSES = "matches.npz", "motions.npz", "poses.json.gz"
 
 
 class CountFolder:
@@ -107,6 +107,8 @@ class CountFolder:
                 yield MAP, geojson(shown)
             if self._learnt.matches:
                 yield _MATCHES, census.matches_bytes(self._learnt.matches)
+            if self._learnt.motions:
+                yield _MOTIONS, census.motions_bytes(self._learnt.motions)
             if self._learnt.reading:
                 yield _POSES, gzip.compress(self._learnt.reading.model_dump_json().encode(), 1)
             yield COUNT_OPTIONS, json.dumps(vars(self.options), indent=2).encode() + b"\n"
@@ -144,6 +146,8 @@ class CountFolder:
         if self._census:
             with suppress(*census.DAMAGED):
                 learnt.matches = census.read_matches(self.path / _MATCHES)
+            with suppress(*census.DAMAGED):
+                learnt.motions = census.read_motions(self.path / _MOTIONS)
             with suppress(*census.DAMAGED):
                 content = gzip.decompress((self.path / _POSES).read_bytes())
                 learnt.reading = Reading.model_validate_json(content)
