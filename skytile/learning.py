@@ -23,11 +23,11 @@ from skytile_edge.sizes import format_size
 from skytile_scoring.labels import read_labels
 from skytile_scoring.options import StrPaths, as_paths
 from skytile_study.learning.flights import Flight
-from skytile_study.learning.footage import Footage
 from skytile_study.learning.from_labels import labelled_flights
 from skytile_study.learning.from_reviews import reviewed_flight
 from skytile_study.learning.from_teacher import taught_flights
 from skytile_study.learning.holdout import hold_out
+from skytile_study.learning.mosaic_footage import open_footage
 from skytile_study.options import PAIRING, LearnOptions
 from skytile_study.speck.layers import Weights
 from skytile_study.speck.model_file import OWN_LICENCE, read_speck
@@ -125,7 +125,7 @@ def _flights(
 ) -> tuple[list[Flight], list[str]]:
     """And the licences that come with them."""
     runs = [each for each in sources if os.path.isfile(each / MANIFEST)]  # noqa: PTH113 - Path raises on a long name
-    footage = [Footage(each) for each in sources if each not in runs]
+    footage = [open_footage(each) for each in sources if each not in runs]
     if not sources or bool(footage) == (asked.labels is None and asked.teacher is None):
         raise InputError(
             "Give images or video with --labels or --teacher, or runs that were reviewed with neither."

@@ -10,16 +10,18 @@ from skytile.loading import open_model
 from skytile.sources import Source, open_frames
 from skytile.viewing import keep_reviews, live_view
 from skytile_edge.declaration import StrPath
-from skytile_edge.detectors.model import Model
-from skytile_edge.errors import LOG, InputError
+from skytile_edge.detectors.model import CHIP_PX, Model
+from skytile_edge.errors import LOG, InputError, NotInstalledError
 from skytile_edge.formats.bundle import Bundle
-from skytile_edge.formats.runlog import RunLog
+from skytile_edge.formats.runlog import MosaicGrid, RunLog
 from skytile_edge.pipeline import Pipeline
 from skytile_edge.planning.choice import planner_for
 from skytile_edge.sinks.destination import claim_folder
 from skytile_edge.sinks.resuming import EarlierRun
 from skytile_edge.sinks.sink import BaseSink
-from skytile_edge.sizes import format_size, parse_range
+from skytile_edge.sizes import Size, format_size, parse_range
+from skytile_edge.sources.chips import chips_of, grid_of, open_chips
+from skytile_edge.sources.mosaic import Mosaic
 from skytile_edge.sources.read_ahead import drained
 from skytile_edge.sources.source import Bookmark, FrameSource
 from skytile_edge.stream import Stream
@@ -27,11 +29,12 @@ from skytile_export.cache import is_bare_model
 from skytile_ground.alerts.notify import Notifier
 from skytile_ground.alerts.send import CotSender, sender_for
 from skytile_ground.geometry.flow import warp_between
+from skytile_ground.geometry.georeference import Georeference
 from skytile_ground.locating import Locator
 from skytile_ground.mavlink.link import Link
 from skytile_ground.options import RunOptions
 from skytile_ground.pose.choice import is_address, open_poses
-from skytile_ground.pose_options import NO_POSE
+from skytile_ground.pose_options import AUTO_POSE, NO_POSE
 from skytile_ground.pose_source import PoseSource
 
 
@@ -76,7 +79,10 @@ def build_pipeline(model: StrPath | Bundle | Model[Any], source: Source, options
 
         # A bare model is exported for its source's frames. Otherwise the camera starts last, and is fresh.
         frame_size = None
-        if is_bare_model(model) and done:
+        mosaic = _mosaic(path, options, owned)
+        if mosaic and is_bare_model(model):
+            frame_size = format_size(_nominal_chip(grid_of(mosaic, options.gsd_cm)))
+        elif is_bare_model(model) and done:
             with closing(_open_source(source, options)) as whole:
                 frame_size = format_size(whole.first_size())
         elif is_bare_model(model):
@@ -86,6 +92,14 @@ def build_pipeline(model: StrPath | Bundle | Model[Any], source: Source, options
                 on_failure.pop_all()  # the thread that reads it now closes it
                 source = on_failure.enter_context(closing(drained(source)))
         model = open_model(model, options, frame_size, owned)
+        if path and mosaic and model.task == "detect":
+            grid = grid_of(mosaic, options.gsd_cm)
+            chips = chips_of(path, grid, model.chip_shape(grid.px_m), pads=bool(options.gsd_cm))
+            source, options = open_chips(path, mosaic, grid, chips, done), replace(options, track=False)
+        elif options.gsd_cm:
+            raise InputError(
+                "--gsd-cm is for a detector on a mosaic: a GeoTIFF with a CRS, or a folder of them."
+            )
         frames = on_failure.enter_context(closing(_open_source(source, options, done)))
         if done:
             frames = frames.after(done)
@@ -95,8 +109,10 @@ def build_pipeline(model: StrPath | Bundle | Model[Any], source: Source, options
         if options.realtime:
             frames = frames.in_real_time()
 
-        locator = None
-        if options.pose != NO_POSE:
+        locator: Locator | Georeference | None = None
+        if frames.mosaic:
+            locator = Georeference(frames.mosaic, options.gps_error_m)
+        elif options.pose != NO_POSE:
             poses = _poses(frames, options, link)
             locator = Locator(poses, options, tells_finds)
             frames = locator.posed(frames)
@@ -120,6 +136,23 @@ def _alerts(options: RunOptions, link: Link | None) -> list[BaseSink[Any]]:
             raise InputError("--notify sends over the autopilot's link. Add --pose with its address.")
         sinks.append(Notifier(link))
     return sinks
+
+
+def _mosaic(path: Path | None, options: RunOptions, owned: ExitStack) -> Mosaic | None:
+    """With any `--pose`, GeoTIFFs are plain pictures."""
+    if not path or options.pose != AUTO_POSE:
+        return None
+    try:
+        mosaic = Mosaic.at(path, parse_range(options.stretch))
+    except NotInstalledError as error:
+        LOG.warning(f"{path} is read as plain pictures, with no positions. For a mosaic, {error}")
+        return None
+    return owned.enter_context(closing(mosaic)) if mosaic else None
+
+
+def _nominal_chip(grid: MosaicGrid) -> Size:
+    """A bare model is exported for this. One size serves all large mosaics."""
+    return min(grid.size[0], CHIP_PX), min(grid.size[1], CHIP_PX)
 
 
 def _open_source(source: Source, options: RunOptions, done: Bookmark | None = None) -> FrameSource:

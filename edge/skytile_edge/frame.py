@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from skytile_edge.boxes import Floats, Image
+from skytile_edge.chip import Chip
 from skytile_edge.picture import Picture
 from skytile_edge.pose import Pose
 from skytile_edge.sizes import Size
@@ -93,6 +94,8 @@ class Frame:
     """A key frame that came decoded, among frames that are `coded`."""
     motion: Floats | None = field(default=None, repr=False)
     """In a sweep: the homography from the last frame that has one. It is NaN where that is not known."""
+    chip: Chip | None = None
+    """Where it lies in its mosaic."""
 
     def __post_init__(self) -> None:
         if self.picture:

@@ -104,6 +104,9 @@ class SourceOptions(Options, heading="Source"):
     stretch: str | tuple[int, int] | None = option(
         None, "The 16-bit counts of black and white. Default: each frame's.", "LOW,HIGH", check=parse_range
     )
+    gsd_cm: float | None = option(
+        None, "Resample a mosaic to the pixels that the model learnt on.", "CM", ge=0.01, le=100_000
+    )
 
 
 class OutputOptions(Options, heading="Run folder"):

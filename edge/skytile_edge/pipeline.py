@@ -165,6 +165,7 @@ class Pipeline:
             source=self.source.name,
             source_path=os.path.abspath(self.source.name) if self.source.is_on_disk else None,  # noqa: PTH100
             source_kind=self.source.kind,
+            mosaic=self.source.mosaic,
             settings=self.model.settings.model_copy(update=settings),
             device=self.model.device,
             boot_id=boot_id(),

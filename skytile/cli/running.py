@@ -19,7 +19,7 @@ from skytile_edge.pipeline import Pipeline
 from skytile_edge.planning.planner import Planner
 from skytile_edge.sinks.record import FRAMES
 from skytile_edge.sinks.sink import BaseSink, Finished
-from skytile_edge.sizes import Size
+from skytile_edge.sizes import Size, format_size
 from skytile_ground.options import RunOptions
 
 _PLANS_SHOWN = 5
@@ -134,7 +134,10 @@ def _summary(pipeline: Pipeline, took_s: float) -> Iterator[str]:
         return
     others = "".join(f", {count} {status}" for status, count in totals.frames.items() if status != "ok")
     made = counted(totals.boxes, "box") if info.task == "detect" else counted(detected, "mask")
-    yield f"{counted(logged, 'frame')}{others}, {made}. Run log: {pipeline.out}"
+    if grid := info.mosaic:
+        yield f"A mosaic of {format_size(grid.size)} px, at {100 * grid.px_m:.3g} cm a pixel"
+        others = others.replace("skipped", "empty")
+    yield f"{counted(logged, 'chip' if grid else 'frame')}{others}, {made}. Run log: {pipeline.out}"
     if detected:
         screened = ", screened" if settings.screened else ""
         precision = f", {settings.precision}" if settings.precision else ""

@@ -11,6 +11,7 @@ import pytest
 import skytile
 from tests.autopilots import free_port
 from tests.flights import wait_until
+from tests.mosaics import picture, write_mosaic
 from tests.toys import toy_segmenter
 from tests.videos import write_video
 from tests.viewer.cameras import camera
@@ -218,3 +219,25 @@ def test_live_each_object_has_one_card_which_stays_when_a_new_run_takes_the_port
 def is_free(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) != 0
+
+
+@pytest.mark.ground
+@both_widths
+def test_a_mosaic_is_the_map_and_sharpens_as_it_is_zoomed(tab, tmp_path, screen):
+    size = 6000, 3000
+    pixels = picture(size, [])
+    pixels[1494:1506, 2994:3006] = 255, 0, 0
+    log = skytile.run("builtin:colour", write_mosaic(tmp_path / "a.tif", pixels), tmp_path / "run")
+    with skytile.view(log, serve=0) as viewer, tab(viewer.url, screen) as page:
+        says(page, "#gallery-title", "1 object")
+        assert page.locator("#map").bounding_box()["width"] > 0.6 * screen["viewport"]["width"] - 50
+        wait_until(lambda: (drawn(page, "#map") < 200).mean() > 0.15)
+
+        def red_px():
+            blue, green, red = np.moveaxis(drawn(page, "#map"), 2, 0)
+            return ((red > 250) & (green < 5) & (blue < 5)).sum()
+
+        assert red_px() < 10
+        for _ in range(6):
+            page.locator("#map-zoom button").first.click()
+        wait_until(lambda: red_px() > 500)

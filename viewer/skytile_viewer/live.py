@@ -57,7 +57,7 @@ class LiveView(BaseSink[Finished]):
         self._due = self._noted = self._answered = -math.inf
         self._cores, self._has_ended, self._is_told = psutil.cpu_count() or 1, False, threading.Event()
         with ExitStack() as owned:
-            self._basemap = owned.enter_context(closing(Basemap(Path(basemap)))) if basemap else None
+            self._basemap = owned.enter_context(closing(Basemap.of(Path(basemap)))) if basemap else None
             routes = [web.get("/api/state", self._state)]
             if self._basemap:
                 routes.append(self._basemap.route)

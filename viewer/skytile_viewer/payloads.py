@@ -27,6 +27,7 @@ def run_payload(info: RunInfo) -> dict[str, Any]:
         "task": info.task,
         "classes": info.classes,
         "conf": info.settings.conf,
+        "is_mosaic": info.mosaic is not None,
         "ended": info.ended,
         "warnings": list(info.warnings),
     }

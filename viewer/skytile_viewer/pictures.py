@@ -16,6 +16,7 @@ from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.ownership import is_file_within, is_inside
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.sinks.record import recorded_frame
+from skytile_edge.sources.chips import LoggedChips
 from skytile_edge.sources.identity import is_another_picture, is_another_source
 from skytile_edge.sources.image_files import read_pixels
 from skytile_edge.sources.photo_folder import SUFFIXES
@@ -41,6 +42,7 @@ class Pictures:
     def __init__(self, folder: Path, source: Path | None, open_seeker: OpenSeeker) -> None:
         self._folder, self._source, self._open = folder, source, open_seeker
         self._seeker: Seeker | None = None
+        self._chips: LoggedChips | None = None
         self._lock = threading.Lock()
 
     def of(self, record: FrameRecord) -> Image:
@@ -71,6 +73,8 @@ class Pictures:
         with self._lock:
             if self._seeker:
                 self._seeker.close()
+            if self._chips:
+                self._chips.close()
 
     def _pixels(self, record: FrameRecord) -> NDArray[Any] | None:
         if not is_inside(record.frame):
@@ -79,6 +83,8 @@ class Pictures:
             return read_pixels(path)
         if self._source is None:
             return None
+        if record.chip:
+            return self._chip(record, self._source)
         path = self._source / record.frame if self._source.is_dir() else self._source
         if path.suffix.lower() in SUFFIXES:
             if not path.is_file():
@@ -92,6 +98,15 @@ class Pictures:
                 raise self._another(self._source)
             self._seeker = self._seeker or self._open(self._source)
             return self._seeker.pixels(record.index, record.t) if self._seeker else None
+
+    def _chip(self, record: FrameRecord, source: Path) -> Image | None:
+        with self._lock:
+            if not self._chips and (grid := RunLog(self._folder).info.mosaic):
+                self._chips = LoggedChips(grid, source)
+            pixels = self._chips.pixels(record) if self._chips else None
+        if pixels is not None and is_another_picture(record, pixels):
+            raise self._another(source)
+        return pixels
 
     @staticmethod
     def _another(path: Path) -> NoPictureError:

@@ -13,8 +13,10 @@ import numpy as np
 from aiohttp import web
 from pydantic import BaseModel, Field, Json
 
-from skytile_edge.errors import InputError
+from skytile_edge.errors import InputError, SkytileError
 from skytile_edge.formats.log_index import fingerprint
+from skytile_edge.formats.runlog import RunLog
+from skytile_edge.sources.identity import is_another_source
 from skytile_ground.objects.sightings import Sighting
 from skytile_ground.outputs.maps import RADIUS_MEANS, geojson, gpx
 from skytile_ground.review.reviewer import Reviewer
@@ -48,10 +50,11 @@ class Viewer:
     """Serves a run's page until it is closed. Use it in a `with` block."""
 
     def __init__(self, task: Task, address: Address) -> None:
-        basemap = task.options.basemap
         self._task, self._lock = task, threading.Lock()
         with ExitStack() as owned:
-            self._basemap = owned.enter_context(closing(Basemap(Path(basemap)))) if basemap else None
+            self._basemap = _basemap(task)
+            if self._basemap:
+                owned.callback(self._basemap.close)
             self._run = OpenedRun(task)
             owned.callback(lambda: self._run.close())
             routes = [
@@ -163,3 +166,14 @@ class Viewer:
         if not self._run.reviewer:
             raise web.HTTPServiceUnavailable(text="The objects have not been counted yet.")
         return self._run.reviewer
+
+
+def _basemap(task: Task) -> Basemap | None:
+    """A run on a mosaic has that, if it is at hand."""
+    if task.options.basemap:
+        return Basemap.of(Path(task.options.basemap))
+    log, source = RunLog(task.folder), task.images.source
+    if log.info.mosaic and source and not is_another_source(log, source):
+        with suppress(SkytileError):
+            return Basemap.of(source)
+    return None

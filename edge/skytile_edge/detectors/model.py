@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from numpy.typing import NDArray
 
 from skytile_edge.boxes import Image
+from skytile_edge.chip import Chip, ChipShape
 from skytile_edge.detectors.heat import heat_of
 from skytile_edge.detectors.inference import F, Pending
 from skytile_edge.formats.runlog import RunSettings
@@ -21,6 +22,7 @@ from skytile_edge.tiling.plan import TilePlan, plan_tiles
 
 FAINT_SHARE = 0.4
 """Of the threshold: a box from there up may continue a track."""
+CHIP_PX = 2048
 M = TypeVar("M", bound="Model[Any]")
 
 
@@ -30,6 +32,7 @@ class _Expected(NamedTuple):
     pose: Pose | None = None
     is_damaged: bool = False
     name: str = ""
+    chip: Chip | None = None
 
 
 _UNEXPECTED = _Expected(lambda: None)
@@ -55,7 +58,9 @@ class Model(ABC, Generic[F]):
     def expect(self, frame: Frame) -> None:
         """A planner names the frame whose picture comes next, for a model that goes by more than pixels."""
         assert frame.picture
-        self._expected = _Expected(weakref.ref(frame.picture), frame.pose, frame.damaged, frame.name)
+        self._expected = _Expected(
+            weakref.ref(frame.picture), frame.pose, frame.damaged, frame.name, frame.chip
+        )
 
     def _told_of(self, picture: Picture) -> _Expected:
         return self._expected if self._expected.picture() is picture else _UNEXPECTED
@@ -79,6 +84,10 @@ class Model(ABC, Generic[F]):
     def grid_name(self, frame: Size) -> str:
         """The `--tiles` that gives a frame of this size its plan."""
         return "1x1"
+
+    def chip_shape(self, px_m: float) -> ChipShape:
+        """For a mosaic whose pixels span so many metres."""
+        return ChipShape.of_any_size(self.usual_frame or (CHIP_PX, CHIP_PX))
 
     def with_faint(self: M, share: float = FAINT_SHARE) -> M:
         """The same model, which also gives faint boxes, down to this share of its threshold."""

@@ -6,10 +6,12 @@ from abc import abstractmethod
 from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from skytile_edge.backends import open_backend
 from skytile_edge.backends.base import Backend
+from skytile_edge.chip import ChipShape
 from skytile_edge.detectors.inference import F, Inference, Passes
 from skytile_edge.detectors.model import Model
 from skytile_edge.errors import InputError
@@ -19,6 +21,8 @@ from skytile_edge.options import ModelOptions
 from skytile_edge.picture import Picture
 from skytile_edge.sizes import Size, format_size
 from skytile_edge.tiling.plan import TilePlan
+
+_MOST_TILES, _LARGEST_CHIP_PX, _WIDEST_STRIP_PX = 32, 2200, 192
 
 
 class TiledModel(Model[F]):
@@ -71,6 +75,28 @@ class TiledModel(Model[F]):
 
     def grid_name(self, frame: Size) -> str:
         return self._tiling.tiles if format_size(self.plan(frame).grid) == self._tiling.tiles else "auto"
+
+    def chip_shape(self, px_m: float) -> ChipShape:
+        """Whole tiles that fill the network's input, with as wide a strip between chips as between tiles."""
+        overlap, tile = (
+            self._tiling.overlap,
+            np.divide(self.bundle.manifest.input_size, self._tiling.scale or 1),
+        )
+        counts = np.arange(1, _MOST_TILES + 1)
+        sizes = (tile * (counts / (1 + 2 * overlap * (counts - 1) / counts))[:, None]).astype(int) - (
+            counts > 1
+        )[:, None]
+        fits = (
+            np.array([self.plan((width, height)).grid for width, height in sizes.tolist()]) == counts[:, None]
+        )
+        lengths = [sizes[fits[:, axis], axis].tolist() or [int(sizes[-1, axis])] for axis in (0, 1)]
+        widths, heights = (
+            (own[0], *(each for each in own[1:] if each <= _LARGEST_CHIP_PX)) for own in lengths
+        )
+        strip_x, strip_y = (
+            np.minimum(2 * overlap * tile / (1 + overlap), _WIDEST_STRIP_PX).astype(int).tolist()
+        )
+        return ChipShape(widths, heights, (strip_x, strip_y))
 
     def submit(self, image: Picture | NDArray[Any], tiles: str | None = None) -> Inference[F]:
         return self._start(self._passes(image, tiles))

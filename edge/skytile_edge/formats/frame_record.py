@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic_core import to_json
 
 from skytile_edge.boxes import Floats
+from skytile_edge.chip import Chip
 from skytile_edge.detections import COLUMNS, Detections, Evidence, Found, ScoutView, Segmentation, ZoomCounts
 from skytile_edge.formats.pose_record import pose_from_json, pose_to_json, utc_from_json
 from skytile_edge.frame import Frame, Status
@@ -158,6 +159,16 @@ class FrameRecord:
         return None
 
     @property
+    def chip(self) -> Chip | None:
+        with suppress(KeyError, TypeError, ValueError):
+            keys = self.extra["chip"]
+            window, *empty = (
+                (int(a), int(b), int(c), int(d)) for a, b, c, d in [keys["window"], *keys["empty"]]
+            )
+            return Chip(window, float(keys["px_m"]), tuple(empty))
+        return None
+
+    @property
     def sheets(self) -> int | None:
         """None unless the frame was zoomed."""
         return self.extra.get("zoom", {}).get("sheets")
@@ -229,6 +240,7 @@ def _frame_keys(frame: Frame) -> dict[str, Any]:
         "utc": frame.utc and frame.utc.astimezone(timezone.utc).isoformat(timespec="milliseconds"),
         "taken": frame.taken and frame.taken.isoformat(timespec="milliseconds"),
         "pose": frame.pose and pose_to_json(frame.pose),
+        "chip": frame.chip and frame.chip._asdict(),
         "telemetry": frame.telemetry
         and {name: value for name, value in asdict(frame.telemetry).items() if value is not None},
     }

@@ -11,6 +11,7 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.carrying import carried_along
+from skytile_edge.chip import Chip
 from skytile_edge.detections import Evidence
 from skytile_edge.errors import InputError
 from skytile_edge.formats.frame_record import FrameRecord
@@ -49,6 +50,8 @@ class Predictions:
     """And its line in the log, from 0."""
     evidence: dict[int, Evidence] = field(default_factory=dict)
     """Of a sweep's tracks, by id, after all of their looks."""
+    chips: dict[str, Chip] = field(default_factory=dict)
+    """Of a mosaic, by the frames' names."""
 
     @property
     def warnings(self) -> list[str]:
@@ -98,7 +101,10 @@ def read_predictions(
     """By the index of the frame's first box."""
     stages: dict[str, dict[int, float]] = defaultdict(dict)
     is_swept, evidence, motions = log.info.settings.sweep, dict[int, Evidence](), dict[int, Floats]()
+    chips: dict[str, Chip] = {}
     for line, record in log.numbered():
+        if log.info.mosaic and (chip := record.chip):
+            chips[record.frame] = chip
         if is_swept and (motion := record.motion) is not None:
             motions[len(frames)] = motion
             evidence |= {each.track_id: each for each in record.evidence or ()}
@@ -159,6 +165,7 @@ def read_predictions(
         height_cm=np.array(heights),
         ms={stage: np.array([ms.get(i, np.nan) for i in range(len(frames))]) for stage, ms in stages.items()},
         evidence=evidence,
+        chips=chips,
     )
 
 

@@ -4,7 +4,7 @@ import io
 import json
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from datetime import datetime, timezone
 from itertools import chain, repeat
@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from skytile_edge.boxes import Floats
 from skytile_edge.errors import LOG, InputError, SkytileError
 from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.frame_record import FrameRecord
@@ -29,6 +30,8 @@ MASKS, CHECKPOINT = "masks", ".checkpoint.npz"
 SYNC_EVERY_S = 1.0
 Topic = Literal["source", "model", "pose", "output", "ending", "log", "run"]
 """What a warning is about. `run` is for one of an earlier release, which did not say."""
+Affine = tuple[float, float, float, float, float, float]
+"""The first two rows of its matrix."""
 _WARNING = threading.Lock()
 
 
@@ -84,6 +87,29 @@ class SweepReport(BaseModel):
     """For this long the camera's motion was unknown, and the whole frame was due twice a second."""
 
 
+class MosaicFile(BaseModel):
+    name: str
+    size: tuple[int, int]
+    to_grid: Affine
+
+
+class MosaicGrid(BaseModel):
+    """The pixels that a mosaic was searched in. They are its own, unless it was resampled."""
+
+    crs: str
+    """As WKT."""
+    to_crs: Affine
+    size: tuple[int, int]
+    px_m: float
+    own_px_m: float
+    """The ground under one of its files' pixels."""
+    files: list[MosaicFile]
+
+
+def matrix_of(affine: Sequence[float]) -> Floats:
+    return np.array([affine[:3], affine[3:6], (0, 0, 1)], float)
+
+
 class RunInfo(BaseModel):
     """The content of `run.json`."""
 
@@ -100,6 +126,8 @@ class RunInfo(BaseModel):
     """Where the source is a file or a folder: its absolute path."""
     source_kind: str | None = None
     """`stills`, `video` (a file or a recording), `live` or `arrays`. An earlier release did not say."""
+    mosaic: MosaicGrid | None = None
+    """Where the frames are the chips of one."""
     settings: RunSettings = RunSettings()
     device: dict[str, Any] = {}
     started_utc: str = Field(default_factory=lambda: datetime.now(timezone.utc).isoformat(timespec="seconds"))

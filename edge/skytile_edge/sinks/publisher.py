@@ -112,7 +112,7 @@ class Publisher(BaseSink[tuple[Finished, State | None]]):
             self._log.write_checkpoint(to_bytes(marked(state, self.totals.frames.total(), self.info)))
         if frame.size and self._model.plan(frame.size).shrinks:
             self.info.warn("model", SHRINKS)
-        if frame.stretch and not self.info.settings.stretch:
+        if frame.stretch and not frame.chip and not self.info.settings.stretch:
             self.info.warn("source", _STRETCHED)
         for worker in self._workers if is_new else ():
             worker.put(finished)

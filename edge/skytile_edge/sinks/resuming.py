@@ -70,6 +70,8 @@ class EarlierRun:
         ]
         if (earlier.bundle_hash, earlier.classes) != (info.bundle_hash, info.classes):
             faults = ["it had another model"]
+        if earlier.mosaic != info.mosaic:
+            faults.append("its mosaic had other files, or another --gsd-cm")
         if faults:
             raise InputError(
                 f"{self._log.folder} cannot be resumed: {'; '.join(faults)}. Give its model and options, or "

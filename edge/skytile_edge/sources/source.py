@@ -9,6 +9,7 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from skytile_edge.errors import DamagedSourceError, InputError
+from skytile_edge.formats.runlog import MosaicGrid
 from skytile_edge.frame import Frame
 from skytile_edge.sizes import Range, Size
 
@@ -41,6 +42,7 @@ class FrameSource:
     is_on_disk: bool = False
     """`name` is then its path."""
     has_pose: bool = False
+    mosaic: MosaicGrid | None = None
     warnings: list[str] = field(default_factory=list)
     now: Callable[[], float] | None = None
     """Reads the clock of the frames' `t`. With it, the log says how old each frame was at its result."""

@@ -20,7 +20,6 @@ from skytile_edge.polygons import (
     is_oriented,
     polygons_of,
 )
-from skytile_edge.sizes import MAX_FRAME_PX
 from skytile_edge.tiling import oriented_seams
 from skytile_edge.tiling.plan import Window
 
@@ -35,6 +34,7 @@ _CLEAR = 0.15
 _SAME_DEPTH, _WITHIN, _BOTH_CUT = 0.5, 0.8, 0.1
 _BY_SCORE = 0.25
 """Where two boxes fit a piece about as well, the surer one takes it."""
+_TILES_TOLD_APART, _TILES_AT_ONCE = 1024, 256  # a mosaic has thousands, and no object touches far ones
 
 
 class _Seams(NamedTuple):
@@ -57,13 +57,21 @@ def merge_seams(tiles: Sequence[Floats], windows: Sequence[Window]) -> Floats:
     """Join the boxes that different tiles gave for one object. Two boxes of one tile are never joined."""
     if len(tiles) == 1:
         return tiles[0][np.argsort(-tiles[0][:, 4], kind="stable")]
+    rows, first = join_at_seams(tiles, windows)
+    rows = rows.compress(first == np.arange(len(first)), axis=0)
+    return rows.take(np.argsort(-rows[:, 4], kind="stable"), axis=0)
+
+
+def join_at_seams(tiles: Sequence[Floats], windows: Sequence[Window]) -> tuple[Floats, Ints]:
+    """All the rows in order, and for each the first of its object's. That one has become the object's box."""
     rows, seams = np.concatenate(tiles), _seams(tuple(windows))
     tile_of = np.repeat(np.arange(len(tiles)), list(map(len, tiles)))
     boxes = np.ascontiguousarray(rows[:, :ROW].T)
     polygons = polygons_of(rows[:, CORNERS]) if is_oriented(rows) else None
     ours, theirs = _links(boxes, polygons, tile_of, seams)
+    first: Ints = np.arange(len(rows))
     if len(ours):
-        first = _group(ours, theirs, tile_of)
+        first = _group(ours, theirs, tile_of % _TILES_TOLD_APART)
         members = np.flatnonzero(np.bincount(first)[first] > 1)
         members = members[np.argsort(first[members], kind="stable")]
         is_first = first[members] == members
@@ -76,8 +84,7 @@ def merge_seams(tiles: Sequence[Floats], windows: Sequence[Window]) -> Floats:
             pieces = polygons[members[own]], views.T[own], np.cumsum(is_first[own]) - 1
             merged[is_pieced, CORNERS] = oriented_seams.fit_rectangles(*pieces)
         rows[members[is_first]] = merged
-        rows = rows.compress(first == np.arange(len(first)), axis=0)
-    return rows.take(np.argsort(-rows[:, 4], kind="stable"), axis=0)
+    return rows, first
 
 
 def _links(boxes: Floats, polygons: Polygons | None, tile_of: Ints, seams: _Seams) -> tuple[Ints, Ints]:
@@ -86,7 +93,7 @@ def _links(boxes: Floats, polygons: Polygons | None, tile_of: Ints, seams: _Seam
     Tiles that meet only at a corner come last: in so small an area different objects can look alike.
     """
     row, seam, parts, pieces = _parts(boxes, polygons, tile_of, seams)
-    is_level, apart = seams.is_level[seam], seam * (2.0 * MAX_FRAME_PX)
+    is_level, apart = seams.is_level[seam], seam * (2.0 * seams.windows.max())
     i, j = overlapping_spans(
         np.where(is_level, parts[0], parts[1]) + apart, np.where(is_level, parts[2], parts[3]) + apart
     )
@@ -165,7 +172,7 @@ def _group(a: Ints, b: Ints, tile_of: Ints) -> Ints:
     by one would. An object on a corner needs three.
     """
     rows = np.arange(len(tile_of))
-    first, tiles = rows, np.zeros((tile_of[-1] // 64 + 1, len(rows)), np.int64)  # a bit for each tile
+    first, tiles = rows, np.zeros((tile_of.max() // 64 + 1, len(rows)), np.int64)  # a bit for each tile
     tiles[tile_of // 64, rows] = 1 << (tile_of % 64)
     while len(a):
         rank, surest = np.arange(len(a)), np.full(len(rows), len(a))
@@ -200,14 +207,20 @@ def _join(boxes: Floats, windows: Floats, is_first: Bools) -> tuple[Floats, Ints
     return joined, best, is_cut[best]
 
 
-def _meet(starts: Floats, ends: Floats) -> Bools:
-    return (starts[:, None] <= ends) & (starts <= ends[:, None])
+def _meeting(xyxy: Floats) -> Ints:
+    """2 × pairs of tiles."""
+    pairs = []
+    for first in range(0, xyxy.shape[1], _TILES_AT_ONCE):
+        ours, theirs = xyxy[:, first : first + _TILES_AT_ONCE, None], xyxy[:, None, first:]
+        meet = ((ours[:2] <= theirs[2:]) & (theirs[:2] <= ours[2:])).all(axis=0)
+        pairs.append(first + np.array(np.nonzero(np.triu(meet, 1))))
+    return np.hstack(pairs)
 
 
 @lru_cache(maxsize=64)
 def _seams(windows: tuple[Window, ...]) -> _Seams:
     xyxy = np.array(windows, float).T
-    a, b = np.nonzero(np.triu(_meet(xyxy[0], xyxy[2]) & _meet(xyxy[1], xyxy[3]), 1))
+    a, b = _meeting(xyxy)
     shared = np.vstack([np.maximum(xyxy[:2, a], xyxy[:2, b]), np.minimum(xyxy[2:, a], xyxy[2:, b])])
     size = shared[2:] - shared[:2]
     is_seam = size.max(axis=0) >= TOUCH_PX

@@ -9,9 +9,10 @@ import numpy as np
 
 from skytile_edge.boxes import Floats
 from skytile_edge.errors import InputError
+from skytile_edge.formats.runlog import matrix_of
 from skytile_edge.libraries import library
+from skytile_edge.sources.rasters import corners_of, is_on_earth, open_raster
 from skytile_edge.warps import warped
-from skytile_ground.geometry.rasters import corners_of, is_on_earth, matrix_of, open_raster
 
 _ADVICE = "Give a raster of heights with its CRS, such as a GeoTIFF, an .hgt or DTED, or a folder of those."
 _LOWEST_M, _HIGHEST_M = -500, 9000  # beyond these, a value stands for no data

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 from skytile_edge.boxes import Floats, Ints
+from skytile_edge.sources.rasters import WGS_84, reprojected
 from skytile_ground.geometry.earth import Plane, metres_per_degree, wrapped
 from skytile_ground.geometry.elevation import Elevation
-from skytile_ground.geometry.rasters import WGS_84, reprojected
 
 REACH_M = 2000.0
 """No ray is followed farther."""

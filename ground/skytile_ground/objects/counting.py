@@ -23,6 +23,7 @@ from skytile_ground.geometry.datum import Anchors
 from skytile_ground.geometry.terrain import Terrain
 from skytile_ground.objects.count import Count
 from skytile_ground.objects.coverage import coverage, flight_path
+from skytile_ground.objects.mosaic import count_mosaic
 from skytile_ground.objects.options import KeptOptions
 from skytile_ground.objects.pieces import piece_owners, with_pieces_joined
 from skytile_ground.objects.placing import place
@@ -59,10 +60,30 @@ def count_objects(
     log: RunLog, run: Predictions, options: KeptOptions, images: Images, learnt: Learnt
 ) -> Count:
     """`run` is the log's boxes, without the carried ones."""
+    frames, windows = _frames_and_windows(log, len(run.frames))
+    if run.info.mosaic:
+        count = count_mosaic(run, windows, (log.info.settings.pose | options.pose).get("gps_error_m"))
+        count = replace(count, warnings=run.warnings)
+    else:
+        count = _count_frames(log, run, frames, windows, options, images, learnt)
+    if needed := options.min_sightings:
+        objects = [replace(each, confirmed=each.sightings >= needed) for each in count.objects]
+        count = replace(count, objects=objects)
+    return count
+
+
+def _count_frames(
+    log: RunLog,
+    run: Predictions,
+    frames: list[Frame],
+    windows: Floats,
+    options: KeptOptions,
+    images: Images,
+    learnt: Learnt,
+) -> Count:
     are_stills = _are_stills(run)
     if are_stills and run.boxes.track_id is not None and not run.info.settings.track_asked:
         run = replace(run, boxes=replace(run.boxes, track_id=None)[run.boxes.score >= run.conf])
-    frames, windows = _frames_and_windows(log, len(run.frames))
     poses = poses_of(log, frames, options.pose, images.source, are_stills, learnt.reading)
     learnt.reading = poses.reading or learnt.reading
     matcher = Matcher(run.frames, run.sizes, images, learnt.matches)
@@ -85,9 +106,6 @@ def count_objects(
     count = count or _unmapped(run, are_stills, survey, poses, matcher)
     if run.info.settings.sweep:
         count = replace(count, objects=_on_their_evidence(count, run))
-    if needed := options.min_sightings:
-        objects = [replace(each, confirmed=each.sightings >= needed) for each in count.objects]
-        count = replace(count, objects=objects)
     earlier = _earlier_warnings(run, frames, poses, bool(options.pose))
     return replace(count, warnings=list(dict.fromkeys(earlier + refutations + count.warnings)))
 

@@ -61,11 +61,11 @@ def coverage(survey: Survey, windows: Floats) -> list[Coverage]:
             shapes += list(shapely.convex_hull(points))
         coarsest_cm, finer_cm = float(cm[adds][is_fine[adds]].max()), limit_cm
         shapes = shapely.simplify(shapes, _SMOOTH_PX * cm[adds].min() / 100)
-        band = _areas(shapely.difference(_areas(shapely.union_all(shapes)), covered))
+        band = areas_of(shapely.difference(areas_of(shapely.union_all(shapes)), covered))
         if not band.is_empty:
             covered = shapely.union(covered, band)
             bands.append(
-                Coverage(round(coarsest_cm, 2), round(band.area), _areas(on_earth(band, survey.plane)))
+                Coverage(round(coarsest_cm, 2), round(band.area), areas_of(on_earth(band, survey.plane)))
             )
     return bands
 
@@ -127,6 +127,6 @@ def on_earth(shape: Any, plane: Plane) -> Any:
     )
 
 
-def _areas(shape: Any) -> Any:
+def areas_of(shape: Any) -> Any:
     parts = shapely.get_parts(shapely.get_parts(shape))
     return shapely.MultiPolygon([part for part in parts if part.geom_type == "Polygon" and not part.is_empty])

@@ -39,6 +39,9 @@ class TrackedObject:
     """`accepted` or `rejected`, if somebody has judged it in `view`."""
     confirmed: bool = True
     """False for a find that a video showed too briefly to be counted, until a review accepts it."""
+    length_m: float | None = None
+    width_m: float | None = None
+    """On a mosaic: the sides of its box."""
 
     @property
     def name(self) -> str:

@@ -17,7 +17,8 @@ from skytile_ground.objects.coverage import line_through
 from skytile_ground.objects.summary import TrackedObject
 
 RADIUS_MEANS = "An object is within its radius 19 times in 20."
-_DECIMALS = 7
+SIZE = "length_m", "width_m"
+_DECIMALS = 8  # a mosaic may have pixels of a centimetre
 _STYLES = {
     "path": ("ff0080ff", "00000000"),
     "flight": ("ffffffff", "00000000"),
@@ -82,7 +83,7 @@ def gpx(count: Count) -> bytes:
     if count.warnings:
         _text(SubElement(root, "metadata"), "desc", html.escape("\n".join(count.warnings), quote=False))
     for each in count.mapped:
-        point = SubElement(root, "wpt", lat=f"{each.lat:.7f}", lon=f"{each.lon:.7f}")
+        point = SubElement(root, "wpt", lat=f"{each.lat:.8f}", lon=f"{each.lon:.8f}")
         for tag, text in (("name", each.name), ("desc", _summary(each)), ("type", each.class_name)):
             _text(point, tag, text)
     for each, line in paths_of(count):
@@ -101,6 +102,8 @@ def _facts(each: TrackedObject) -> dict[str, Any]:
     values = each.to_dict()
     facts = {key: values[key] for key in ("id", "class", "score", "sightings", "radius_m", "frame")}
     facts["moving"] = bool(each.path)
+    if each.length_m is not None:
+        facts |= {key: values[key] for key in SIZE}
     if each.review:
         facts["review"] = each.review
     return facts
@@ -129,7 +132,7 @@ def _kml_parts(parent: Element, shape: Any) -> None:
 
 
 def _coordinates(parent: Element, shape: Any) -> None:
-    _text(parent, "coordinates", " ".join(f"{lon:.7f},{lat:.7f}" for lon, lat in shape.coords))
+    _text(parent, "coordinates", " ".join(f"{lon:.8f},{lat:.8f}" for lon, lat in shape.coords))
 
 
 def _named(parent: Element, tag: str, name: str) -> Element:

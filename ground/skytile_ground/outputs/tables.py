@@ -7,6 +7,7 @@ import numpy as np
 from skytile_edge.formats.predictions import Predictions
 from skytile_edge.formats.spreadsheets import to_csv
 from skytile_ground.objects.count import Count
+from skytile_ground.outputs.maps import SIZE
 
 _BOX = "x1", "y1", "x2", "y2"
 _COLUMNS = "id", "class", "first_t", "last_t", "sightings", "score", "frame", "index", *_BOX, "crop"
@@ -20,7 +21,8 @@ def objects_csv(count: Count) -> bytes:
         | {"moving": None if each.lat is None else bool(each.path)}
         for each in count.confirmed
     )
-    return to_csv((*_COLUMNS, *_PLACE, "review"), rows)
+    has_sizes = any(each.length_m is not None for each in count.objects)
+    return to_csv((*_COLUMNS, *_PLACE, "review", *(SIZE if has_sizes else ())), rows)
 
 
 def mot_text(run: Predictions, ids: Collection[int]) -> bytes:

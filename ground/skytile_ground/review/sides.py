@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skytile_edge.boxes import Ints
+from skytile_edge.boxes import Ints, intersection
 from skytile_edge.formats.predictions import Predictions
 
 _VAL_SHARE = 0.2
@@ -34,7 +34,10 @@ def _reach(run: Predictions) -> Ints:
     """The last frame that each is tied to: as its neighbour, or by an object that both show."""
     assert run.indices is not None and run.t is not None
     reach = np.searchsorted(run.indices, run.indices + 1, "right") - 1
-    if run.info.source_kind != "stills":  # a photo's `t` is only when it was read
+    if run.chips:
+        windows = np.array([run.chips[name].window for name in run.frames], float)
+        reach = np.array([np.flatnonzero(intersection(each[None], windows)[0])[-1] for each in windows])
+    elif run.info.source_kind != "stills":  # a photo's `t` is only when it was read
         t = np.maximum.accumulate(run.t)
         reach = np.maximum(reach, np.searchsorted(t, t + _NEIGHBOURS_S, "right") - 1)
     ids, owner = np.unique(np.asarray(run.boxes.track_id), return_inverse=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from skytile_edge.boxes import Bools, Floats, Ints, area
 from skytile_edge.errors import InputError
-from skytile_edge.formats.predictions import Predictions
+from skytile_edge.formats.predictions import Predictions, predictions_of
 from skytile_edge.formats.shortfalls import is_cut_short
 from skytile_edge.phrases import counted, some
 from skytile_edge.run_boxes import Boxes, overlaps
@@ -17,6 +17,7 @@ from skytile_scoring.boxes.classes import ClassMatch, match_classes, translate
 from skytile_scoring.boxes.diagnosis import diagnose
 from skytile_scoring.boxes.matching import UNSCORED, Matcher
 from skytile_scoring.boxes.result import Coverage
+from skytile_scoring.labels.chips import on_chips
 from skytile_scoring.labels.labelset import EVERY_CLASS, LabelSet, pixels_from_fractions
 from skytile_scoring.labels.pairing import frame_numbers, pair_by_number, pair_frames
 from skytile_scoring.options import LabelOptions
@@ -54,6 +55,8 @@ class Alignment:
 def align(run: Predictions, labels: LabelSet, **options: Any) -> Alignment:
     """`options` are those of `LabelOptions`."""
     asked = LabelOptions(**options)
+    warnings: list[str] = []
+    labels = _on_chips(run, labels, asked, warnings)
     aligned = _align(run, labels, asked, asked.first_frame or 0)
     numbers = frame_numbers(labels.frames)
     if asked.first_frame is None and min(numbers, default=0) > 0:
@@ -62,7 +65,7 @@ def align(run: Predictions, labels: LabelSet, **options: Any) -> Alignment:
         except InputError:
             shifted = aligned
         _refuse_shifted_frames(aligned, shifted, max(numbers))
-    aligned.warnings.extend(diagnose(aligned.predictions, aligned.truth, run.conf))
+    aligned.warnings.extend(warnings + diagnose(aligned.predictions, aligned.truth, run.conf))
     return aligned
 
 
@@ -80,24 +83,9 @@ def _refuse_shifted_frames(from_0: Alignment, from_1: Alignment, last_number: in
 def _align(run: Predictions, labels: LabelSet, options: LabelOptions, first_frame: int) -> Alignment:
     warnings = list(run.warnings)
     pairs = _pairs(run, labels, first_frame)
-    frame_of = np.full(len(labels.frames), -1)
-    frame_of[list(pairs)] = list(pairs.values())
     scored = np.full(len(run.frames), options.missing_as_negative)
     scored[list(pairs.values())] = True
-
-    held = frame_of[labels.boxes.frame] >= 0
-    boxes, ignored = labels.boxes[held], labels.ignored[held]
-    if labels.fractions:
-        sizes = _sizes(run, frame_of[boxes.frame], warnings)
-        xyxy = pixels_from_fractions(boxes.xyxy, sizes)
-        boxes = replace(boxes, corners=None if boxes.corners is None else boxes.corners * np.tile(sizes, 4))
-    else:
-        xyxy = _in_run_pixels(run, labels, frame_of, boxes, options.rescale_labels, warnings)
-    boxes = replace(boxes, frame=frame_of[boxes.frame], xyxy=xyxy)
-    if (empty := area(xyxy) <= 0).any():
-        where = some(dict.fromkeys(run.frames[i] for i in boxes.frame[empty]))
-        warnings.append(f"Left out {counted(int(empty.sum()), 'label')} with no width or height, on {where}.")
-        boxes, ignored = boxes[~empty], ignored[~empty]
+    boxes, ignored = _held(run, labels, pairs, options, warnings)
 
     predictions = run.boxes[scored[run.boxes.frame]]
     if len(predictions) and len(boxes) and (predictions.corners is None) != (boxes.corners is None):
@@ -126,6 +114,42 @@ def _align(run: Predictions, labels: LabelSet, options: LabelOptions, first_fram
     truth, regions = boxes[known & ~ignored], boxes[known & ignored]
     warnings += classes.warnings
     return Alignment(run, labels, pairs, classes, predictions, truth, regions, coverage, warnings, scored)
+
+
+def _held(
+    run: Predictions, labels: LabelSet, pairs: dict[int, int], options: LabelOptions, warnings: list[str]
+) -> tuple[Boxes, Bools]:
+    """The labels of the run's frames, in their pixels; and which are ignored regions."""
+    frame_of = np.full(len(labels.frames), -1)
+    frame_of[list(pairs)] = list(pairs.values())
+    held = frame_of[labels.boxes.frame] >= 0
+    boxes, ignored = labels.boxes[held], labels.ignored[held]
+    if labels.fractions:
+        sizes = _sizes(run, frame_of[boxes.frame], warnings)
+        xyxy = pixels_from_fractions(boxes.xyxy, sizes)
+        boxes = replace(boxes, corners=None if boxes.corners is None else boxes.corners * np.tile(sizes, 4))
+    else:
+        xyxy = _in_run_pixels(run, labels, frame_of, boxes, options.rescale_labels, warnings)
+    boxes = replace(boxes, frame=frame_of[boxes.frame], xyxy=xyxy)
+    if (empty := area(xyxy) <= 0).any():
+        where = some(dict.fromkeys(run.frames[i] for i in boxes.frame[empty]))
+        warnings.append(f"Left out {counted(int(empty.sum()), 'label')} with no width or height, on {where}.")
+    return boxes[~empty], ignored[~empty]
+
+
+def _on_chips(run: Predictions, labels: LabelSet, options: LabelOptions, warnings: list[str]) -> LabelSet:
+    """Where they name a mosaic's files. They may name its chips already."""
+    grid = run.info.mosaic
+    if not grid or run.frames == [each.name for each in grid.files]:
+        return labels
+    files = predictions_of(
+        run.info, [(each.name, each.size) for each in grid.files], [np.zeros((0, 6))] * len(grid.files)
+    )
+    if not pair_frames(files.frames, run.info.source, labels.frames, labels.folder, 0):
+        return labels
+    pairs = _pairs(files, labels, 0)
+    labelled = list(range(len(grid.files))) if options.missing_as_negative else sorted(pairs.values())
+    return on_chips(labels, *_held(files, labels, pairs, options, warnings), labelled, grid, run.chips)
 
 
 def _pairs(run: Predictions, labels: LabelSet, first_frame: int) -> dict[int, int]:

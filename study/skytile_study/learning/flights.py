@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 from skytile_edge.boxes import Floats, Image
+from skytile_edge.chip import Chip
 from skytile_edge.pose import Pose
 from skytile_edge.sizes import Size
 from skytile_study.speck.examples import no_boxes
@@ -27,6 +28,7 @@ class LabelledFrame:
     pose: Pose | None = None
     objects: frozenset[int] = frozenset()
     """The ids of the objects that it shows, where those are known."""
+    chip: Chip | None = None
 
 
 @dataclass(frozen=True, eq=False)

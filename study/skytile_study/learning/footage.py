@@ -1,17 +1,20 @@
 """A user's photos, video or recording, listed frame by frame. Only the frames that are wanted are decoded."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from types import MappingProxyType
 
 from skytile_capture.recording.playback import open_recording
 from skytile_capture.recording.reader import Recording, recording_of
 from skytile_edge.boxes import Image
+from skytile_edge.chip import Chip
 from skytile_edge.errors import LOG, DamagedSourceError, InputError, gist
+from skytile_edge.formats.runlog import MosaicGrid
 from skytile_edge.frame import Coded, Frame
 from skytile_edge.pose import Pose
 from skytile_edge.sources import open_source
@@ -25,6 +28,10 @@ from skytile_study.learning.flights import Flight, LabelledFrame, Pictures
 
 
 class Footage:
+    grid: MosaicGrid | None = None
+    chips: Mapping[str, Chip] = MappingProxyType({})
+    """These two are a mosaic's."""
+
     def __init__(self, path: Path, photos: list[str] | None = None) -> None:
         """`photos` are some of a folder's."""
         if not path.exists() and not recording_of(path):
@@ -82,6 +89,7 @@ class Footage:
             frame.size,
             t=frame.t if frame.is_timed else None,
             pose=pose,
+            chip=frame.chip,
         )
 
     def flights(self, frames: list[LabelledFrame], pictures: Pictures | None = None) -> list[Flight]:

@@ -27,9 +27,13 @@ def labelled_flights(footage: Footage, labels: LabelSet, **pairing: Any) -> list
     if not (used := np.unique(labels.boxes.class_id[~labels.ignored]).tolist()):
         raise InputError(f"{labels.path} has no boxes, so there is nothing to learn.")
     names = [labels.names[each] for each in used] if labels.names else map(str, range(max(used) + 1))
-    info = RunInfo(classes=list(dict.fromkeys(names)), source=str(footage.path))
+    info = RunInfo(classes=list(dict.fromkeys(names)), source=str(footage.path), mosaic=footage.grid)
     run = predictions_of(info, [each[:2] for each in listed], [np.zeros((0, 6))] * len(listed))
-    aligned = align(replace(run, indices=np.array([each[2] for each in listed])), labels, **pairing)
+    aligned = align(
+        replace(run, indices=np.array([each[2] for each in listed]), chips=dict(footage.chips)),
+        labels,
+        **pairing,
+    )
     if left := int((~aligned.scored).sum()):
         LOG.warning(
             f"{counted(left, 'frame')} of {footage.path} with no labels are left out. If they show no "

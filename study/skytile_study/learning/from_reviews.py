@@ -56,6 +56,7 @@ def reviewed_flight(run: Path) -> Flight:
                 t,
                 record.pose,
                 judged,
+                record.chip,
             )
         )
     if not frames:

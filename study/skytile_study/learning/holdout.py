@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skytile_edge.boxes import Bools, Floats
+from skytile_edge.boxes import Bools, Floats, intersection
 from skytile_edge.errors import InputError
 from skytile_edge.phrases import some
 from skytile_ground.geometry.earth import Plane
@@ -72,15 +72,10 @@ def _parts(flights: Sequence[Flight], by_place: bool) -> Iterator[Sides]:
     """Of the flight with the most targets: areas where its frames have places, or else stretches."""
     flight = max(flights, key=lambda each: _amounts([each])[1])
     frames, others = flight.frames, [each for each in flights if each is not flight]
-    where: Floats = np.arange(len(frames), dtype=float)[:, None]
-    poses = [frame.pose for frame in frames if frame.pose and frame.pose.place]
-    if by_place:
-        if len(poses) < len(frames):
-            return
-        plane = Plane(*(poses[0].place or (0, 0)))
-        where = np.array([plane.to_xy(*(pose.place or (0, 0))) for pose in poses])
-    # Frames that were taken nearer together than their height show some of the same ground.
-    reach = float(np.median([pose.height_m or _USUAL_HEIGHT_M for pose in poses])) if by_place else 1.0
+    located = _places(frames) if by_place else (np.arange(len(frames), dtype=float)[:, None], 1.0)
+    if not located:
+        return
+    where, reach = located
     count = min(len(frames), max(2, round(_SHARE * _amounts(flights)[0])))
     for seed in np.unique(np.linspace(0, len(frames) - 1, _TRIES).astype(int))[::-1]:
         chosen = np.sort(np.argsort(np.linalg.norm(where - where[seed], axis=1), kind="stable")[:count])
@@ -97,12 +92,27 @@ def _parts(flights: Sequence[Flight], by_place: bool) -> Iterator[Sides]:
         yield Sides([*others, replace(flight, frames=rest)], [replace(flight, frames=held_out)], what)
 
 
+def _places(frames: Sequence[LabelledFrame]) -> tuple[Floats, float] | None:
+    """Where each lies, and how near to it another shows some of the same ground."""
+    if len(chips := [frame.chip.window for frame in frames if frame.chip]) == len(frames):
+        return np.reshape(chips, (-1, 2, 2)).mean(axis=1), 0.0  # their overlap is in `_tied`
+    poses = [frame.pose for frame in frames if frame.pose and frame.pose.place]
+    if len(poses) < len(frames):
+        return None
+    plane = Plane(*(poses[0].place or (0, 0)))
+    places = np.array([plane.to_xy(*(pose.place or (0, 0))) for pose in poses])
+    return places, float(np.median([pose.height_m or _USUAL_HEIGHT_M for pose in poses]))
+
+
 def _tied(frames: Sequence[LabelledFrame], held_out: Sequence[LabelledFrame]) -> Bools:
-    """Whether each was taken moments from one that is held out, or shows one of the same objects."""
+    """Whether each was taken moments from one that is held out, overlaps it, or shows one of its objects."""
     objects = frozenset[int]().union(*(frame.objects for frame in held_out))
     is_tied = np.array([not objects.isdisjoint(frame.objects) for frame in frames])
     times = np.array([frame.t for frame in frames], float)
+    windows = np.array([frame.chip.window if frame.chip else (0,) * 4 for frame in frames], float)
     for frame in held_out:
+        if frame.chip:
+            is_tied |= intersection(np.array([frame.chip.window], float), windows)[0] > 0
         if frame.t is not None:
             is_tied |= np.abs(times - frame.t) <= _NEIGHBOURS_S
     return is_tied

@@ -24,6 +24,7 @@ firstState().then((state) => {
   byId("source").textContent = state.run.source;
   document.body.classList.add(`is-${state.mode}`);
   document.body.classList.toggle("has-masks", state.run.task !== "detect");
+  document.body.classList.toggle("is-mosaic", state.run.is_mosaic && state.mode === "log" && !!state.basemap);
   openMemory(state.log ?? state.id);
   ignoreDoubleTaps("#gallery button, #verdicts button");
   const filters = new Filters(state.run);

@@ -82,7 +82,8 @@ export class MapView extends Surface {
     }
     context.fillStyle = "#2da44e26";
     path(this.#areas.flat());
-    context.fill("evenodd");
+    if (document.body.matches(".is-mosaic")) stroke(context, "#2da44e", 1.5); // a tint would spoil its colours
+    else context.fill("evenodd");
     path(this.#lines);
     stroke(context, "#fff", 3.5);
     stroke(context, "#444c56", 1.5);

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytile_edge.boxes import Floats, Image
+from skytile_edge.chip import ChipShape
 from skytile_edge.detections import Detections
 from skytile_edge.detectors.inference import Done
 from skytile_edge.detectors.model import FAINT_SHARE, Model
@@ -25,7 +26,7 @@ from skytile_edge.tiling.pixels import as_picture
 _HALF_SCORE = 3.0
 """The strength that scores 0.5. One of 1 scores the usual threshold."""
 _POSE_TRUST = 3.0
-_FEWEST_PX = 16
+_FEWEST_PX, _SMALLEST_PX, _CHIP_PX = 16, 3, (768, 4096)
 S = TypeVar("S", bound="SpotDetector")
 
 
@@ -69,10 +70,20 @@ class SpotDetector(Model[Detections]):
         faint._conf = share * self._conf
         return faint
 
+    def chip_shape(self, px_m: float) -> ChipShape:
+        """As much ground about a target as a photo has, to judge it against."""
+        side = int(np.clip(self.TARGETS_ACROSS * self._px_on_a_mosaic(px_m), *_CHIP_PX))
+        return ChipShape.of_any_size((side, side))
+
+    def _px_on_a_mosaic(self, px_m: float) -> float:
+        return self._options.target_px or max(self.TARGET_M / px_m, _SMALLEST_PX)
+
     def _target_px(self, picture: Picture) -> float:
         """A height is from the take-off point, and the ground may lie far from that. So it has limits."""
         if self._options.target_px:
             return self._options.target_px
+        if chip := self._told_of(picture).chip:
+            return self._px_on_a_mosaic(chip.px_m)
         usual, pose = max(picture.size) / self.TARGETS_ACROSS, self._told_of(picture).pose
         if not (pose and pose.px_per_m):
             return usual

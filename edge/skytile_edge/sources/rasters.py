@@ -14,7 +14,7 @@ from skytile_edge.errors import InputError, gist
 from skytile_edge.libraries import library
 from skytile_edge.warps import warped
 
-WGS_84 = "EPSG:4326"
+WGS_84, _GEOCENTRIC = "EPSG:4326", "EPSG:4978"
 _HEADER_BYTES, _VRT_SOURCES = 4096, ("sourcefilename", "sourcedataset")
 _ONLINE = {
     *("DAAS", "EEDA", "EEDAI", "GTI", "HTTP", "KMLSUPEROVERLAY", "NGW", "OGCAPI", "PLMOSAIC", "PLSCENES"),
@@ -53,10 +53,6 @@ def is_on_earth(file: Any) -> bool:
     return bool(has_crs and not file.transform.is_identity and file.transform.determinant)
 
 
-def matrix_of(transform: Any) -> Floats:
-    return np.reshape(tuple(transform), (3, 3))
-
-
 def corners_of(matrix: Floats, size: tuple[float, float]) -> Floats:
     """Clockwise in the picture, from its top left."""
     return warped(np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * size, matrix)
@@ -66,6 +62,16 @@ def reprojected(source: Any, target: Any, x: ArrayLike, y: ArrayLike) -> tuple[F
     """From one CRS to another. Longitude is x."""
     xs, ys = library("rasterio.warp").transform(source, target, np.ravel(x).tolist(), np.ravel(y).tolist())
     return np.array(xs), np.array(ys)
+
+
+def metres_between(crs: Any, starts: Floats, ends: Floats) -> Floats:
+    """On the ground, for points that lie near each other. Few projections have metres that are true."""
+    points = np.vstack([starts, ends])
+    around_the_centre = library("rasterio.warp").transform(
+        crs, _GEOCENTRIC, *points.T.tolist(), [0] * len(points)
+    )
+    start, end = np.split(np.transpose(around_the_centre), 2)
+    return np.linalg.norm(end - start, axis=1)
 
 
 @cache
