@@ -201,6 +201,7 @@ RECORDS = {
         "sep=,\nCUSTOM.updateTime [local]," + OSD.format("ft"),
         "{date:%I:%M:%S %p},{t},{lat},8,196.85,-60,-70,{on}",
     ),
+    "from a spreadsheet": (AIRDATA.format("meters"), "{ms},45838.58,{lat},8,60,3,{on}.0,300,-70,"),
     "semicolons": (OSD.format("m").replace(",", ";"), "{t};{lat};8;60;-60;-70;{on}"),
 }
 

@@ -37,12 +37,12 @@ _TOOLS = (
     _Columns(  # Airdata
         *("time(millisecond)", 0.001, "latitude", "longitude", "datetime(utc)", "height_above_takeoff({})"),
         ("gimbal_heading(degrees)", "gimbal_pitch(degrees)", "gimbal_roll(degrees)"),
-        *("compass_heading(degrees)", ("isvideo",)),
+        *("compass_heading(degrees)", ("isvideo", "is_video")),
     ),
 )
 _UNITS_M = {"m": 1, "meters": 1, "metres": 1, "ft": 0.3048, "feet": 0.3048}
-_RECORDING = "recording", "true", "1", "yes"
-_NOSE_ERROR_DEG, _SAME_CLOCK_S = 5.0, 5.0
+_RECORDING = "recording", "true", "1", "1.0", "1,0", "yes"
+_NOSE_ERROR_DEG, _SAME_CLOCK_S, _FIRST_DATE_S = 5.0, 5.0, 1e9
 HEADERS = [(clock, each.lat, each.lon) for each in _TOOLS for clock in (each.clock, each.date)]
 
 
@@ -51,6 +51,8 @@ class FlightRecord(FlightLog):
         """The sheet has one of `HEADERS`."""
         tool = next(each for each in _TOOLS if each.lat == sheet.required[1])
         height, unit_m = _height_column(sheet, tool)
+        if tool.clock in sheet.columns:
+            rows = [row for row in rows if row.number(tool.clock) is not None] or rows
         times, self._series = _times(sheet, rows, tool), Series({1, 3, 5, 6}, reach_s=0.1)
         timed = sorted(zip(times, rows, strict=True), key=lambda each: each[0])
         for t, row in timed:
@@ -109,11 +111,10 @@ def _times(sheet: Sheet, rows: Sequence[Row], tool: _Columns) -> list[float]:
         lags = sorted(time_in(row, tool.date) - t for row, t in zip(rows, seconds, strict=True))
     except InputError:  # it has no dates, or their day and month cannot be told apart
         return [t - start_s for t in seconds]
-    if (
-        lags[len(lags) * 9 // 10] - lags[len(lags) // 10] > _SAME_CLOCK_S
-    ):  # a spreadsheet cut their seconds off
-        return [t - start_s for t in seconds]
-    return [t + lags[len(lags) // 2] for t in seconds]
+    early_s, usual_s, late_s = (lags[len(lags) * tenths // 10] for tenths in (1, 5, 9))
+    # A spreadsheet may have cut their seconds off, or made them numbers of days.
+    are_dates = late_s - early_s < _SAME_CLOCK_S and usual_s > _FIRST_DATE_S
+    return [t + (usual_s if are_dates else -start_s) for t in seconds]
 
 
 def _restart(seconds: Sequence[float]) -> int | None:
