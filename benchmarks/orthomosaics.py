@@ -16,12 +16,15 @@ import skytile
 from benchmarks import table
 from benchmarks.command import measure
 from benchmarks.contenders import on_openvino
+from skytile_capture.recording.run_images import RunImages
 from skytile_edge.boxes import Image
 from skytile_edge.libraries import library, offline_ultralytics
 from skytile_edge.sources import sample_frames
 from skytile_edge.sources.image_files import read_image
+from skytile_ground.saved.folder import CountFolder
 
-_BLOCK_PX, _TILE_PX, _PEERS_OVERLAP, _PEERS_SIDE_PX = 512, 640, 0.2, 5000
+_BLOCK_PX, _TILE_PX, _PEERS_SIDE_PX = 512, 640, 8000
+_SAHIS_OVERLAP_PX, _OUR_OVERLAP_PX = 128, 60
 
 
 def write_mosaic(path: Path, photos: Sequence[Image], side: int) -> Path:
@@ -38,7 +41,7 @@ def write_mosaic(path: Path, photos: Sequence[Image], side: int) -> Path:
 
 
 def peers(checkpoint: Path, folder: Path) -> dict[str, Callable[[Image], Sized]]:
-    """Each with its usual overlap, which is less than skytile's, and no pass over the whole picture."""
+    """With SAHI's usual overlap, and the fastest with skytile's too. None looks at the whole picture."""
     library("openvino")
     yolo, supervision = offline_ultralytics().YOLO, library("supervision")
     copy = shutil.copy(checkpoint, folder / "peer.pt")
@@ -47,49 +50,46 @@ def peers(checkpoint: Path, folder: Path) -> dict[str, Callable[[Image], Sized]]
     sahi = library("sahi").AutoDetectionModel.from_pretrained(
         "ultralytics", onnx, confidence_threshold=0.25, device="cpu"
     )
+    sliced = partial(library("sahi.predict").get_sliced_prediction, perform_standard_pred=False, verbose=0)
 
-    def by_supervision(model: Any) -> Callable[[Image], Sized]:
+    def by_sahi(image: Image) -> Sized:
+        return sliced(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), sahi, _TILE_PX, _TILE_PX).object_prediction_list
+
+    def by_supervision(model: Any, overlap_px: int) -> Callable[[Image], Sized]:
         def detect(tile: Image) -> Any:
             return supervision.Detections.from_ultralytics(
                 model.predict(tile, imgsz=_TILE_PX, verbose=False)[0]
             )
 
-        return supervision.InferenceSlicer(
-            detect, slice_wh=_TILE_PX, overlap_wh=int(_PEERS_OVERLAP * _TILE_PX)
-        )
+        return supervision.InferenceSlicer(detect, slice_wh=_TILE_PX, overlap_wh=overlap_px)
 
-    sliced = partial(library("sahi.predict").get_sliced_prediction, perform_standard_pred=False, verbose=0)
     return {
-        "SAHI, onnxruntime": lambda image: (
-            sliced(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), sahi, _TILE_PX, _TILE_PX).object_prediction_list
-        ),
-        "supervision, onnxruntime": by_supervision(yolo(onnx, task="detect")),
-        "supervision, openvino": by_supervision(fastest),
+        "SAHI, onnxruntime": by_sahi,
+        "supervision, onnxruntime": by_supervision(yolo(onnx, task="detect"), _SAHIS_OVERLAP_PX),
+        "supervision, openvino": by_supervision(fastest, _SAHIS_OVERLAP_PX),
+        "The same, with skytile's overlap": by_supervision(fastest, _OUR_OVERLAP_PX),
     }
 
 
 def race(checkpoint: Path, mosaic: Path) -> None:
-    """From the file to merged boxes, with each model loaded and warm."""
+    """From the file to merged boxes, with each model loaded and warm. The best of three turns counts."""
     model = skytile.load(checkpoint, frame="2048x2048")
-    runs: dict[str, Callable[[], Sized]] = {
-        "skytile, with positions and crops": lambda: skytile.objects(
-            skytile.run(model, mosaic, mosaic.parent / "race", force=True)
-        )
-    }
+
+    def ours() -> Sized:
+        log = skytile.run(model, mosaic, mosaic.parent / "race", force=True)
+        return CountFolder(log).current(RunImages.of(log, None)).objects
+
+    runs: dict[str, Callable[[], Sized]] = {"skytile, with its log and positions": ours}
     for name, detect in peers(checkpoint, mosaic.parent).items():
         runs[name] = partial(lambda detect: detect(read_image(mosaic)), detect)
-    took: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(3):
-        counts = {}
-        for name, run in runs.items():
-            start = time.perf_counter()
-            counts[name] = len(run())
-            took[name].append(time.perf_counter() - start)
+    took, counts = dict.fromkeys(runs, np.inf), {}
+    for name, run in 3 * list(runs.items()):
+        start = time.perf_counter()
+        counts[name] = len(run())
+        took[name] = min(took[name], time.perf_counter() - start)
     table.header(f"{_PEERS_SIDE_PX} px a side", "Objects", "s", "To skytile")
     for name, seconds in took.items():
-        table.row(
-            name, counts[name], f"{min(seconds):.1f}", f"{min(seconds) / min(next(iter(took.values()))):.2f}×"
-        )
+        table.row(name, counts[name], f"{seconds:.1f}", f"{seconds / next(iter(took.values())):.2f}×")
 
 
 def main() -> None:

@@ -93,7 +93,7 @@ def build_pipeline(model: StrPath | Bundle | Model[Any], source: Source, options
                 source = on_failure.enter_context(closing(drained(source)))
         model = open_model(model, options, frame_size, owned)
         if path and mosaic and model.task == "detect":
-            grid = grid_of(mosaic, options.gsd_cm)
+            model, grid = model.for_a_mosaic(), grid_of(mosaic, options.gsd_cm)
             chips = chips_of(path, grid, model.chip_shape(grid.px_m), pads=bool(options.gsd_cm))
             source, options = open_chips(path, mosaic, grid, chips, done), replace(options, track=False)
         elif options.gsd_cm:

@@ -74,8 +74,8 @@ def examine() -> list[Finding]:
         "Ultralytics, for .pt checkpoints": lambda: _installed("ultralytics"),
         "transformers, for its folders": lambda: _installed("transformers"),
         "pymavlink, for an autopilot's pose": lambda: _installed("pymavlink"),
-        "rasterio, for terrain": lambda: _installed("rasterio"),
-        "aiohttp, for the page in a browser": lambda: _installed("aiohttp"),
+        "pyulog, for PX4's logs": lambda: _installed("pyulog"),
+        "rasterio, for terrain and mosaics": lambda: _installed("rasterio"),
         "matplotlib, for plots": lambda: _installed("matplotlib"),
     }
     return [attempt(name, check, name in needed) for name, check in (needed | optional).items()]

@@ -12,7 +12,7 @@ Range = tuple[float, float]
 
 MAX_GRID = 32
 """That a user may give. A frame gets as many tiles as it needs."""
-MAX_OVERLAP = 0.5
+USUAL_OVERLAP, MAX_OVERLAP = 0.15, 0.5
 MAX_FRAME_PX = 16384
 MAX_INPUT_PX = 4096
 

@@ -9,7 +9,6 @@ from skytile_edge.options import TileOptions
 from skytile_edge.sizes import format_size, parse_frame
 
 MAX_CANDIDATES = 3839  # TensorRT's TopK stops at 3840, and one more is taken to detect a crowd
-USUAL_OVERLAP = 0.15
 
 
 def parse_keep(candidates: int | str | None) -> int | Literal["all"] | None:

@@ -44,13 +44,14 @@ def test_a_real_bin_gives_what_pymavlink_reads():
 
     log, theirs = READERS[".bin"](LOGS / "arducopter.bin", PoseOptions()), {"GPS": [], "ATT": []}
     with DFReader.DFReader_binary(str(LOGS / "arducopter.bin")) as reader:
+        start_ms = next(each.TimeMS for each in iter(reader.recv_msg, None) if "TimeMS" in each.to_dict())
         while record := reader.recv_match(type=list(theirs)):
             theirs[record.get_type()].append(record)
     assert log.span[0] == pytest.approx(theirs["ATT"][0]._timestamp, abs=0.1)
     assert not any(log.pose_at(each._timestamp) for each in theirs["GPS"][:100] if each.Status < 3)
 
     def at(boot_ms):
-        return log.pose_at(log.span[0] + (boot_ms - theirs["ATT"][0].TimeMS) / 1000)
+        return log.pose_at(log.span[0] + (boot_ms - start_ms) / 1000)
 
     fixes = [each for each in theirs["GPS"] if each.Status >= 3]
     assert sum(not at(each.T) for each in fixes) <= 5  # at its ends, and in a gap of 2.1 s

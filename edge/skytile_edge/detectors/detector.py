@@ -21,13 +21,15 @@ from skytile_edge.detectors.zoom import CONFIRMING_SHARE, FAINTEST_HINT, Scouted
 from skytile_edge.formats.bundle import Bundle, class_ids
 from skytile_edge.options import ModelOptions
 from skytile_edge.picture import Picture
-from skytile_edge.sizes import Size
+from skytile_edge.sizes import USUAL_OVERLAP, Size
 from skytile_edge.tiling.merge import MERGES, TILE_PROBIOU, suppress_sparse
 from skytile_edge.tiling.packing import whole_in
 from skytile_edge.tiling.pixels import as_picture
 from skytile_edge.tiling.plan import Slots, Window, least_magnification, place
 from skytile_edge.tiling.seams import merge_seams
 from skytile_edge.tiling.selection import Selection
+
+_MOSAIC_OVERLAP = 0.05
 
 
 class Detector(TiledModel[Detections]):
@@ -42,6 +44,7 @@ class Detector(TiledModel[Detections]):
         options, manifest = ModelOptions(**settings), bundle.manifest
         conf = self.conf = manifest.default_conf if options.conf is None else options.conf
         self._merge = MERGES[options.merge]
+        self._has_own_overlap = options.overlap is not None or manifest.tiling.overlap != USUAL_OVERLAP
         names = manifest.classes
         classes = manifest.default_classes if options.classes is None else options.classes
         wanted = None if classes is None else class_ids(classes, names)
@@ -68,6 +71,15 @@ class Detector(TiledModel[Detections]):
         faint = copy(self)
         faint._selection, faint._original = replace(self._selection, conf=share * self.conf), self
         return faint
+
+    def for_a_mosaic(self) -> "Detector":
+        """With narrow strips, since its tiles have seams on every side."""
+        if self._has_own_overlap or self._tiling.overlap <= _MOSAIC_OVERLAP:
+            return self
+        narrow, overlap = copy(self), {"overlap": _MOSAIC_OVERLAP}
+        narrow._tiling, narrow._original = self._tiling.model_copy(update=overlap), self
+        narrow.settings = self.settings.model_copy(update=overlap)
+        return narrow
 
     @contextmanager
     def single_passes(self) -> Iterator[None]:

@@ -85,6 +85,10 @@ class Model(ABC, Generic[F]):
         """The `--tiles` that gives a frame of this size its plan."""
         return "1x1"
 
+    def for_a_mosaic(self: M) -> M:
+        """The same model, as it searches chips."""
+        return self
+
     def chip_shape(self, px_m: float) -> ChipShape:
         """For a mosaic whose pixels span so many metres."""
         return ChipShape.of_any_size(self.usual_frame or (CHIP_PX, CHIP_PX))

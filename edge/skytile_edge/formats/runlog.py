@@ -22,6 +22,7 @@ from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.output import Output
 from skytile_edge.options import USUAL_CONF, ModelOptions
+from skytile_edge.sizes import USUAL_OVERLAP
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -49,7 +50,7 @@ class RunSettings(BaseModel):
 
     conf: float = USUAL_CONF
     tiles: str = "1x1"
-    overlap: float = 0.15
+    overlap: float = USUAL_OVERLAP
     merge: str = ModelOptions.merge
     classes: list[str] | None = None
     """The classes that the run was limited to."""

@@ -15,7 +15,7 @@ from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import MODEL, class_ids, sha256
 from skytile_edge.formats.manifest import EXACT, Manifest, Origin, Parity, Tiling, Variant
-from skytile_edge.sizes import MAX_INPUT_PX, Size, parse_frame, parse_grid
+from skytile_edge.sizes import MAX_INPUT_PX, USUAL_OVERLAP, Size, parse_frame, parse_grid
 from skytile_edge.tiling.pixels import tile_images
 from skytile_edge.tiling.plan import USUAL_GRID, Resize, auto_grid, grid_windows, input_for
 from skytile_export.draft import Draft
@@ -23,7 +23,7 @@ from skytile_export.graphs.heads import Screen
 from skytile_export.models.base import InputRule, SourceModel
 from skytile_export.models.opening import open_detector, open_segmenter, weights_hash
 from skytile_export.models.pixel_check import S, with_best_pixels
-from skytile_export.options import USUAL_OVERLAP, ExportOptions, parse_keep
+from skytile_export.options import ExportOptions, parse_keep
 from skytile_export.rewrite.assemble import BodyStyle
 from skytile_export.rewrite.exact import ExactGraph, exact_graph
 from skytile_export.rewrite.segmenter import bundle_graph, check_pixels

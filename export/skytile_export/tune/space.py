@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from skytile_edge.sizes import MAX_INPUT_PX, Size, format_size
+from skytile_edge.sizes import MAX_INPUT_PX, USUAL_OVERLAP, Size, format_size
 from skytile_edge.tiling.plan import grid_windows
-from skytile_export.options import USUAL_OVERLAP
 
 _STEP_PX = 64  # a multiple of every model's stride
 _SMALLEST_PX = 320

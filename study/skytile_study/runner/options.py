@@ -7,7 +7,8 @@ from typing import Any
 from skytile_edge import declaration
 from skytile_edge.declaration import Option
 from skytile_edge.errors import InputError
-from skytile_export.options import USUAL_OVERLAP, ExportOptions
+from skytile_edge.sizes import USUAL_OVERLAP
+from skytile_export.options import ExportOptions
 from skytile_flightcards.document import nearest
 from skytile_ground.options import RunOptions
 from skytile_ground.pose_options import AUTO_POSE, NO_POSE, NO_TERRAIN
