@@ -91,7 +91,10 @@ def test_a_bundle_sees_each_pixel_as_it_is(cli, spotter, tmp_path, tiles):
         *(["--tiles", tiles] if tiles else []),
     )
     assert done.code == 0 and "3000x500 px, at 5 cm" in done.out and "shrink" not in done.err
-    detector, lines = skytile.load(spotter, tiles=tiles), list(skytile.RunLog(tmp_path / "run"))
+    detector, lines = (
+        skytile.load(spotter, tiles=tiles).for_a_mosaic(),
+        list(skytile.RunLog(tmp_path / "run")),
+    )
     assert len(lines) > 1 and all(1 <= detector.plan(line.size).magnification < 1.15 for line in lines)
     assert all(line.detections.ground.shape == (len(line.boxes), 3) for line in lines)
     found = skytile.objects(tmp_path / "run")
