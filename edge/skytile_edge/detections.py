@@ -30,8 +30,7 @@ COLUMNS = {
     "track_id": Column(int),
     "carried": Column(bool),
     "corners": Column(float, (8,), 2),
-    "ground": Column(float, (3,), 8),
-    "size_m": Column(float, (2,), 3),
+    "ground": Column(float, (3,), 7),
 }
 """The optional columns that skytile knows. Indexing, stages and the log all go by this table."""
 
@@ -92,8 +91,6 @@ class Detections:
     scout: ScoutView | None = None
     evidence: tuple[Evidence, ...] | None = None
     """In a sweep: of the tracks that were looked at in this frame."""
-    size_m: Floats | None = None
-    """N × 2: on a mosaic, each box's length and width on the ground."""
 
     @classmethod
     def from_rows(

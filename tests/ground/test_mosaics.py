@@ -96,7 +96,8 @@ def test_a_bundle_sees_each_pixel_as_it_is(cli, spotter, tmp_path, tiles):
         list(skytile.RunLog(tmp_path / "run")),
     )
     assert len(lines) > 1 and all(1 <= detector.plan(line.size).magnification < 1.15 for line in lines)
-    assert all(line.detections.ground.shape == (len(line.boxes), 3) for line in lines)
+    assert all(np.isfinite(line.detections.ground).all() for line in lines)
+    assert np.median(lines[0].detections["size_m"]) == pytest.approx(0.7, abs=0.02)
     found = skytile.objects(tmp_path / "run")
     assert misses_m([(each.lat, each.lon) for each in found], targets).max() < 0.15
     assert all(each.crop.is_file() and 3 < each.radius_m < 5 for each in found)

@@ -11,7 +11,9 @@ import skytile
 from benchmarks.angles import real_ground, target_errors, without_angles
 from benchmarks.plain_video import Leg, PlainVideo
 from benchmarks.positions import object_errors, read_points, run_on_points
-from benchmarks.surveys import degrees, hills
+from benchmarks.surveys import degrees, hills, lanes, scattered, write_run
+from skytile_ground.alignment.features import Matcher
+from tests.ground.worlds import errors_of, rewrite
 from tests.paths import SHARED
 from tests.photos import write_photo
 from tests.swept import ground
@@ -169,6 +171,31 @@ def test_photos_from_a_camera_with_no_gimbal(tmp_path, pitch_deg):
             FocalLengthIn35mmFilm=25,
         )
     holds(skytile.objects(skytile.run("builtin:colour", tmp_path / "in", tmp_path / "run")), video)
+
+
+@pytest.mark.parametrize(("k1", "count", "down"), [(-0.12, 1, 90), (-0.05, 3, 90), (-0.08, 3, 60)])
+def test_a_lens_that_bends_does_not_bend_the_map(tmp_path, monkeypatch, k1, count, down):
+    random, camera = (
+        np.random.default_rng(0),
+        {"size": (1000, 750), "lens": (700, 700, 500, 375, k1, 0, 0, 0, 0)},
+    )
+    shots = lanes(count, 160, 20, 35, up=80, down=down, **camera)
+    targets, corners = (scattered(random, n, (-60, -40), (130, 200)) for n in (60, 1500))
+    write_run(
+        tmp_path / "run", shots, random.normal(0, (0.6, 0.6, 0.5, 0, 0, 0), (len(shots), 6)), targets, random
+    )
+    struck = {"yaw_deg": None, "pitch_deg": None, "lens": {"fx": 710, "fy": 710, "cx": 500, "cy": 375}}
+    rewrite(tmp_path / "run", lambda line: line | {"pose": line["pose"] | struck})
+
+    def shared(a, b):
+        (ours, first), (theirs, second) = (shots[each].project(corners) for each in (a, b))
+        _, i, j = np.intersect1d(first, second, return_indices=True)
+        return np.stack([ours[i], theirs[j]])[:, :: len(i) // 24 + 1] if len(i) > 12 else np.zeros((2, 0, 2))
+
+    monkeypatch.setattr(Matcher, "matches", lambda _, pairs, **how: {(a, b): shared(a, b) for a, b in pairs})
+    found = skytile.objects(tmp_path / "run")
+    errors, distinct = errors_of(found, targets)
+    assert len(found) == distinct and np.median(errors.error_m) < 1 and errors.inside > 0.95
 
 
 @pytest.mark.shared

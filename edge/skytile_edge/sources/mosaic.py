@@ -85,11 +85,11 @@ class Mosaic:
         """None unless most of the pictures there say where they lie."""
         if not path.exists() or not is_stills(path):
             return None
-        folder = list_images(path)
-        placed = [name for name in folder.photos if states_a_crs(folder.root / name)]
-        if 2 * len(placed) < len(folder.photos):
-            return None
-        with suppress(InputError):  # it may have a CRS of its own, with no place on Earth
+        with suppress(InputError):  # it may hold no picture, or have a CRS with no place on Earth
+            folder = list_images(path)
+            placed = [name for name in folder.photos if states_a_crs(folder.root / name)]
+            if 2 * len(placed) < len(folder.photos):
+                return None
             mosaic = cls(folder.root, placed, stretch)
             mosaic.warnings += folder.warnings
             if others := sorted(set(folder.photos) - set(placed)):

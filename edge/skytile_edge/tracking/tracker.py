@@ -51,10 +51,10 @@ class Tracker:
         self._jolt_var: float | None = None
         self._is_blind, self._may_be_cut = True, False
 
-    def follow(self, rows: Floats, t: float, frame: Size) -> Ints:
-        """Both steps, from a whole frame's boxes alone. Each row's id, or -1 if it has no track."""
+    def follow(self, rows: Floats, t: float, frame: Size, motion: Motion = _UNSEEN) -> Ints:
+        """Both steps, for a whole frame's boxes. Each row's id, or -1 if it has no track."""
         order = np.argsort(-rows[:, 4], kind="stable")
-        self.predict(t, frame)
+        self.predict(t, frame, motion)
         track_of = self.update(rows[order])
         ids = np.full(len(rows), -1)
         ids[order[track_of >= 0]] = self.tracks["id"][track_of[track_of >= 0]]

@@ -1,7 +1,6 @@
 """From the pixels of a mosaic's grid to places on the Earth."""
 
 import time
-from dataclasses import replace
 
 import numpy as np
 
@@ -45,7 +44,7 @@ class Georeference:
             return found
         start = time.perf_counter()
         ground, size_m = self.of_boxes(in_grid(found.rows_with_corners, np.array(frame.chip.window[:2])))
-        return with_step(replace(found, ground=ground, size_m=size_m), "locate", start)
+        return with_step(found.with_columns(ground=ground, size_m=size_m.round(3)), "locate", start)
 
 
 def in_grid(rows: Floats, origins: Floats) -> Floats:

@@ -57,6 +57,8 @@ class TrackedObject:
     def to_dict(self) -> dict[str, Any]:
         values = vars(self) | {"box": list(self.box), "crop": str(self.crop) if self.crop else None}
         values["path"] = list(map(list, self.path))
+        if self.length_m is None:
+            del values["length_m"], values["width_m"]
         return {key.removesuffix("_name"): value for key, value in values.items()}
 
 

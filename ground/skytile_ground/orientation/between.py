@@ -30,8 +30,8 @@ def attitudes(
         frame, key, warps = map(np.array, zip(*followed, strict=True))
         own = [pose for each in frame if (pose := poses[each])]
         row, view = np.arange(len(frame)).repeat(len(points)), np.searchsorted(keys, key).repeat(len(points))
-        before = off_axis(block.poses, view, np.tile(points, (len(frame), 1))) / fit.zoom
-        after = off_axis(own, row, np.vstack([warped(points, warp) for warp in warps])) / fit.zoom
+        before = fit.lens.straightened(off_axis(block.poses, view, np.tile(points, (len(frame), 1))))
+        after = fit.lens.straightened(off_axis(own, row, np.vstack([warped(points, warp) for warp in warps])))
         start = block.places + fit.unknowns[:, PLACE]
         end = places(block, fit, keys, frame, own)
         sights = seen_from(rays_of(key_axes[view], before), fit.unknowns[view], start[view], end[row])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -19,6 +20,26 @@ UNKNOWNS = NORTH, EAST, UP, YAW, PITCH, BANK, GROUND, SLOPE_NORTH, SLOPE_EAST = 
 PLACE, ANGLES, SLOPES = slice(NORTH, YAW), slice(YAW, GROUND), slice(SLOPE_NORTH, None)
 _GIMBAL_ORDER = "ZXY"  # unlike yaw, pitch and roll, these stay apart when the camera looks straight down
 LOWEST_M = 0.5
+
+
+class LensError(NamedTuple):
+    """How a block's true lens differs from the one that its poses state."""
+
+    zoom: float = 1.0
+    bend: float = 0.0
+    """Above 0 for a barrel. Left out, it would curve a straight flight into a dome."""
+
+    def straightened(self, flat: Floats) -> Floats:
+        return flat * (1 + self.bend * (flat**2).sum(axis=-1, keepdims=True)) / self.zoom
+
+    def distortion(self, farthest: float) -> tuple[float, ...]:
+        """The same in OpenCV's terms, a little beyond so many stated focal lengths from the axis."""
+        seen = np.linspace(0.05, 1.1, 20)[:, None] * farthest
+        true = self.straightened(seen)
+        k1, k2 = (
+            np.linalg.lstsq(true ** np.array([3, 5]), seen / self.zoom - true, rcond=None)[0].ravel().tolist()
+        )
+        return k1, k2, 0.0, 0.0, 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,18 +106,19 @@ class Block:
                 angles[at] = yaw, -up, bank
         return angles
 
-    def misses(self, unknowns: Floats, zoom: float, ours: Floats, theirs: Floats) -> Floats:
+    def misses(self, unknowns: Floats, lens: LensError, ours: Floats, theirs: Floats) -> Floats:
         """Ties × 2, in the frame's widths: how far from its match each point falls, by way of the ground.
 
-        `zoom` multiplies the focal length. `ours` and `theirs` are added to the unknowns of a tie's views.
+        `ours` and `theirs` are added to the unknowns of a tie's views.
         """
         (a, b), first, second = self.views, unknowns + ours, unknowns + theirs
         start, end = self.places + first[:, PLACE], self.places + second[:, PLACE]
-        rays = rays_of(axes_of(first[:, ANGLES])[a], self.seen[0] / zoom)
+        rays = rays_of(axes_of(first[:, ANGLES])[a], lens.straightened(self.seen[0]))
         sights = seen_from(rays, first[a], start[a], end[b])
         ahead, *across = np.einsum("nij,ni->jn", axes_of(second[:, ANGLES])[b], sights)
         flat = np.column_stack(across) / np.maximum(ahead, 0.1)[:, None]
-        return (flat * zoom - self.seen[1]) * self.focal_widths[b, None]
+        stretch = np.maximum(1 + 2 * lens.bend * (self.seen**2).sum(axis=2).mean(axis=0), 0.3) / lens.zoom
+        return (flat - lens.straightened(self.seen[1])) * (self.focal_widths[b] / stretch)[:, None]
 
 
 def axes_of(angles: Floats) -> Floats:

@@ -43,6 +43,13 @@ class Orienter:
         """By frame, for each of `errors.PARAMETERS`: how well what was found here is fixed."""
         return np.zeros((len(self.were_searched), len(errors.PARAMETERS)))
 
+    def fitted(self, poses: Sequence[Pose | None]) -> list[Pose | None]:
+        """Those that were found here, and None for the others."""
+        return [
+            pose if is_own else None
+            for pose, is_own in zip(poses, np.asarray(self.doubts.any(axis=1)), strict=True)
+        ]
+
     def widened(self, survey: Survey, frame: Ints, pixels: Floats, radius_m: Floats) -> Floats:
         """The radii of objects at these pixels, with the fit's doubt, which more views do not lessen."""
         cameras = replace(survey.cameras, sigmas=self.doubts)
@@ -56,9 +63,8 @@ class Orienter:
             lacking = [at for at in frames if (pose := poses[at]) and not is_whole(pose)]
             if any(self.were_searched[at] for at in lacking):
                 found = self._found({at: self._with_a_lens(poses, at) for at in frames}, len(poses))
-                for at in lacking:
-                    done[at] = found.get(at, poses[at])
-                self.doubts[np.setdiff1d(frames, lacking)] = 0
+                for at in found.keys() & lacking:
+                    done[at], self.doubts[at, errors.YAW : errors.FOCAL + 1] = found[at]
         return done
 
     def refuted(
@@ -113,7 +119,8 @@ class Orienter:
         focal = focal_px(_USUAL_35MM * (pose.zoom or 1), (width, height))
         return replace(pose, lens=pinhole(focal, (width, height), _ANY_FOCAL))
 
-    def _found(self, poses: dict[int, Pose], count: int) -> dict[int, Pose]:
+    def _found(self, poses: dict[int, Pose], count: int) -> dict[int, tuple[Pose, Floats]]:
+        """Each with the doubts of its three angles and its focal length."""
         chosen = (
             poses.keys()
             if self.t is None
@@ -139,10 +146,11 @@ class Orienter:
         doubts = np.column_stack(
             [between.at_frames(fit.angle_errors, fit, keys, frames), [fit.scale_error] * len(frames)]
         )
-        self.doubts[frames, errors.YAW : errors.FOCAL + 1] = np.hypot(doubts, _UNMODELLED)
         own = [poses[at] for at in frames]
         oriented = _oriented(block, fit, between.places(block, fit, keys, frames, own), own, axes[frames])
-        return dict(zip(frames.tolist(), oriented, strict=True))
+        return dict(
+            zip(frames.tolist(), zip(oriented, np.hypot(doubts, _UNMODELLED), strict=True), strict=True)
+        )
 
     def _block(self, views: dict[int, Pose], matches: Matches) -> Block:
         """Both are by frames."""
@@ -176,12 +184,13 @@ def _oriented(block: Block, fit: Fit, places: Floats, poses: list[Pose], axes: F
     """Their errors are only what aligning may yet remove. The fit's own are in `doubts`."""
     lat_lon = block.plane.to_lat_lon(places[:, 1::-1]).tolist()
     level_m = 0 if block.has_heights else np.median(fit.unknowns[fit.is_fixed, GROUND])
+    bend = fit.lens.distortion(float(np.linalg.norm(block.seen, axis=2).max()))
     heights_m = (places[:, UP] - level_m).tolist()
     for pose, (lat, lon), height_m, own in zip(poses, lat_lon, heights_m, axes, strict=True):
         assert pose.lens
         yaw, pitch, roll = rotations.angles(own @ rotations.matrix(0, 0, turn_deg(pose)))
-        lens = replace(
-            pose.lens, fx=pose.lens.fx * fit.zoom, fy=pose.lens.fy * fit.zoom, focal_error=_LEFT_OF_FOCAL
-        )
+        distortion = pose.lens.distortion if any(pose.lens.distortion) else bend
+        fx, fy = pose.lens.fx * fit.lens.zoom, pose.lens.fy * fit.lens.zoom
+        lens = replace(pose.lens, fx=fx, fy=fy, distortion=distortion, focal_error=_LEFT_OF_FOCAL)
         placed = replace(pose, lat=lat, lon=lon, height_m=height_m, lens=lens, yaw_error_deg=_LEFT_DEG[0])
         yield replace(placed, yaw_deg=yaw, pitch_deg=pitch, roll_deg=roll, tilt_error_deg=_LEFT_DEG[1])

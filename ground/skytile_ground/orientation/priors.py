@@ -12,7 +12,7 @@ from skytile_ground.orientation.block import BANK, GROUND, PITCH, UNKNOWNS, UP, 
 
 _DRIFT_M, _DRIFT_S, _BAROMETER_M, _GPS_ALTITUDE_M, _LEVEL_S = 0.8, 8.0, 0.6, 1.5, 30.0
 _SLOPE, _SLOPE_M, _GROUND_M, _ANY_GROUND_M = 0.1, 150.0, 600.0, 300.0
-_STATED_DEG, _ANY_DEG = (3.0, 1.0), 100.0
+_STATED_DEG, _ANY_DEG, _BEND = (3.0, 1.0), 100.0, 0.05
 _KEPT, _PHOTOS_KEPT, _MOST_KEPT = 0.8, 0.5, 0.995  # of an error, from one view to the next
 
 
@@ -37,8 +37,16 @@ def gps_errors_m(block: Block) -> tuple[Floats, Floats]:
     return np.minimum(0.6 * stated_m, _DRIFT_M), np.sqrt(np.maximum(stated_m**2 - errors.GPS_M**2, 0))
 
 
+def lens_errors(block: Block) -> Floats:
+    """Of the zoom's logarithm, and of the bend. A lens that was calibrated has none of that left."""
+    pose = block.poses[0]
+    return np.array(
+        [errors.sigmas(pose)[errors.FOCAL], 1e-6 if pose.lens and any(pose.lens.distortion) else _BEND]
+    )
+
+
 def priors(block: Block, guess: Floats, steadiness: Steadiness) -> tuple[Any, Floats]:
-    """A matrix and its right side, in standard deviations. The last column is the zoom's logarithm."""
+    """A matrix and its right side, in standard deviations."""
     count, places = len(block.poses), block.places
     seconds = None if block.t is None else np.abs(np.diff(block.t))
     drift_m, scatter_m = gps_errors_m(block)
@@ -73,9 +81,9 @@ def priors(block: Block, guess: Floats, steadiness: Steadiness) -> tuple[Any, Fl
         _chain(count, unknown.SLOPE_NORTH, 0, _SLOPE, np.minimum(np.exp(-moved_m / _SLOPE_M), _MOST_KEPT)),
         _chain(count, unknown.SLOPE_EAST, 0, _SLOPE, np.minimum(np.exp(-moved_m / _SLOPE_M), _MOST_KEPT)),
     ]
-    focal = [[1 / errors.sigmas(block.poses[0])[errors.FOCAL]]]
-    matrix = sparse.block_diag([sparse.vstack([rows for rows, _ in chains]), focal], "csr")
-    return matrix, np.concatenate([*(wanted for _, wanted in chains), [0]])
+    return sparse.vstack([rows for rows, _ in chains], "csr"), np.concatenate(
+        [wanted for _, wanted in chains]
+    )
 
 
 def _kept(step: float, sigma: float) -> float:
