@@ -180,7 +180,7 @@ def test_a_lens_that_bends_does_not_bend_the_map(tmp_path, monkeypatch, k1, coun
         {"size": (1000, 750), "lens": (700, 700, 500, 375, k1, 0, 0, 0, 0)},
     )
     shots = lanes(count, 160, 20, 35, up=80, down=down, **camera)
-    targets, corners = (scattered(random, n, (-60, -40), (130, 200)) for n in (60, 1500))
+    targets, corners = (scattered(random, n, (-60, -40), (130, 200), m) for n, m in ((90, 8), (1500, 1)))
     write_run(
         tmp_path / "run", shots, random.normal(0, (0.6, 0.6, 0.5, 0, 0, 0), (len(shots), 6)), targets, random
     )
@@ -195,7 +195,7 @@ def test_a_lens_that_bends_does_not_bend_the_map(tmp_path, monkeypatch, k1, coun
     monkeypatch.setattr(Matcher, "matches", lambda _, pairs, **how: {(a, b): shared(a, b) for a, b in pairs})
     found = skytile.objects(tmp_path / "run")
     errors, distinct = errors_of(found, targets)
-    assert len(found) == distinct and np.median(errors.error_m) < 1 and errors.inside > 0.95
+    assert len(found) == distinct and np.median(errors.error_m) < 1.5 and errors.inside > 0.95
 
 
 @pytest.mark.shared

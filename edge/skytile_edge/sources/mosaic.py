@@ -32,6 +32,7 @@ class Part(NamedTuple):
     to_crs: Floats
     bands: list[int]
     """Blue, green and red; or the only one."""
+    alpha: int | None
     palette: Image | None
 
     @property
@@ -140,7 +141,7 @@ class Mosaic:
                 continue
             self.crs = self.crs or file.crs
             yield Part(
-                name, (file.width, file.height), matrix_of(file.transform), _bands(file), _palette(file)
+                name, (file.width, file.height), matrix_of(file.transform), *_bands(file), _palette(file)
             )
 
     def _file(self, name: str) -> Any:
@@ -192,7 +193,7 @@ class Mosaic:
         file, resampling = self._file(part.name), library("rasterio.enums").Resampling
         how = resampling.nearest if is_quick or part.palette is not None else resampling.average
         bands = file.read(part.bands, resampling=how, **where)
-        shown = np.where(file.dataset_mask(**where) > 0, np.uint8(255), np.uint8(0))
+        shown = _shown(file, part.alpha, bands, where)
         if part.palette is not None:
             return part.palette.take(bands[0], axis=0, mode="clip"), shown
         if bands.dtype != np.uint8:
@@ -219,11 +220,26 @@ class Mosaic:
                     yield values[values != 0][::7]
 
 
-def _bands(file: Any) -> list[int]:
-    kinds = [each.name for each in file.colorinterp]
-    if {"blue", "green", "red"} <= set(kinds):
-        return [kinds.index(each) + 1 for each in ("blue", "green", "red")]
-    return [3, 2, 1] if file.count >= 3 else [1]
+def _shown(file: Any, alpha: int | None, bands: NDArray[Any], where: dict[str, Any]) -> Image:
+    """GDAL's own mask of a dataset would make one for each band, and crowd the pixels out of its cache."""
+    kinds = {each.name for each in file.mask_flag_enums[0]}
+    if alpha:  # GDAL takes it for the mask only as the second band or the fourth
+        is_shown = file.read(alpha, **where) > 0
+    elif "per_dataset" in kinds:
+        is_shown = file.read_masks(1, **where) > 0
+    elif "nodata" in kinds:
+        is_shown = (bands != file.nodata).any(axis=0)
+    else:
+        return np.full(bands.shape[1:], 255, np.uint8)
+    return is_shown.view(np.uint8) * np.uint8(255)
+
+
+def _bands(file: Any) -> tuple[list[int], int | None]:
+    """Those of the picture, and the alpha."""
+    numbers = {each.name: number for number, each in enumerate(file.colorinterp, 1)}
+    if {"blue", "green", "red"} <= numbers.keys():
+        return [numbers["blue"], numbers["green"], numbers["red"]], numbers.get("alpha")
+    return [3, 2, 1] if file.count >= 3 else [1], numbers.get("alpha")
 
 
 def _palette(file: Any) -> Image | None:
