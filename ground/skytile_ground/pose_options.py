@@ -151,7 +151,8 @@ class PoseOptions(CameraOptions, TerrainOptions, heading="This flight's poses"):
         """As `pose_settings`, with paths that hold from any folder."""
         settings = self.pose_settings
         for name in ("pose", "terrain", "calibration"):
-            if name in settings and os.path.isfile(settings[name]):  # noqa: PTH113
+            is_there = os.path.exists if name == "terrain" else os.path.isfile  # tiles may be a folder
+            if settings.get(name, NO_TERRAIN) != NO_TERRAIN and is_there(settings[name]):
                 settings[name] = os.path.abspath(settings[name])  # noqa: PTH100
         if (files := self.by_camera("calibration")).keys() - {ANY_CAMERA}:
             pairs = (f"{camera}={os.path.abspath(path)}" for camera, path in files.items())  # noqa: PTH100

@@ -8,7 +8,7 @@ import pytest
 
 import skytile
 from benchmarks.positions import object_errors, read_points, run_on_points
-from benchmarks.surveys import Shot, hills, lanes, pose_errors, scattered, write_hills, write_run
+from benchmarks.surveys import Shot, degrees, hills, lanes, pose_errors, scattered, write_hills, write_run
 from tests.ground.worlds import (
     CAMERA,
     LANDS,
@@ -206,3 +206,16 @@ def test_a_hover_does_not_raise_what_the_rest_of_a_slow_video_must_show(tmp_path
     targets = scattered(random, 17, (-20, 30), (20, 280), 10)
     write_run(tmp_path / "run", shots, pose_errors(random, len(shots), 0.99), targets, random, fps=1)
     assert errors_of(skytile.objects(tmp_path / "run"), targets)[1] == len(targets)
+
+
+@pytest.mark.ground
+def test_a_folder_of_terrain_holds_from_anywhere_and_a_new_tile_is_read(tmp_path, random, monkeypatch):
+    shots = [Shot(east, 0, 130, down=60) for east in (0, 2000)]
+    write_run(tmp_path / "run", shots, np.zeros((2, 6)), np.array([(0, 70, 0), (2000, 70, 0)]), random)
+    (tmp_path / "dem").mkdir()
+    write_hills(tmp_path / "dem/a.tif", "EPSG:32632", 300, 100)
+    monkeypatch.chdir(tmp_path)
+    assert [each.lat is None for each in skytile.objects("run", terrain="dem")] == [False, True]
+    monkeypatch.chdir(tmp_path / "run")
+    write_hills(tmp_path / "dem/b.tif", "EPSG:4326", 300, 100, degrees(np.array([(2000, 0)]))[0].tolist())
+    assert [each.lat is None for each in skytile.objects(".")] == [False, False]

@@ -71,7 +71,8 @@ class FrameSource:
                 if frame.size:
                     self.frames = _chained(read, rest)
                     return frame.size
-        raise InputError(f"No frame could be read from {self.name}.")
+        cause = f": {read[0].error}" if read and read[0].error else "."
+        raise InputError(f"No frame could be read from {self.name}{cause}")
 
     def in_real_time(self) -> "FrameSource":
         """Played at its frames' own times, so that a slow detector drops frames as it would live."""

@@ -161,11 +161,13 @@ class CountFolder:
     def _files_state(self, source: Path | None) -> str:
         """A digest of the size and time of every file that a count may read, and of skytile's version."""
         paths = [str(self.log.folder / name) for name in (MANIFEST, PREDICTIONS)]
-        for value in map(str, (self.log.info.settings.pose | self.options.pose).values()):
+        settings = self.log.info.settings.pose | self.options.pose
+        for value in map(str, settings.values()):
             paths += [value, *re.split(r"\s*[=,]\s*", value)]  # each camera may have its calibration
-        if source and os.path.isdir(source):  # noqa: PTH112 - Path raises on a name that is too long
-            paths += [f"{folder}/{name}" for folder, _, names in os.walk(source) for name in names]
-        elif source:  # with its subtitles, or the other parts of a recording
+        for root in filter(None, (source, settings.get("terrain"))):
+            paths += [f"{folder}/{name}" for folder, _, names in os.walk(root) for name in names]
+        if source and not os.path.isdir(source):  # noqa: PTH112 - Path raises on a name that is too long
+            # Its subtitles, or the other parts of a recording.
             paths += glob.glob(f"{glob.escape(str(source.parent / source.stem))}*")  # noqa: PTH207
         stats = {path: os.stat(path) for path in sorted(filter(os.path.isfile, paths))}  # noqa: PTH116
         stamps = [(path, found.st_size, found.st_mtime_ns) for path, found in stats.items()]
