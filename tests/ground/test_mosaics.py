@@ -159,6 +159,13 @@ def test_its_forms_and_its_empty_parts(tmp_path, form):
     assert all(each.crop for each in found) and not found.warnings
 
 
+@pytest.mark.parametrize(("level", "more"), [(255, {}), (0, {}), (0, {"nodata": 0})])
+def test_targets_on_plain_snow_or_black_are_found(tmp_path, level, more):
+    pixels = np.where(PIXELS[..., :1] > PIXELS[..., 1:2], PIXELS, np.uint8(level))
+    found = counted(Reds(), write_mosaic(tmp_path / "a.tif", pixels, **more), tmp_path / "run")
+    assert misses_m([(each.lat, each.lon) for each in found], TARGETS).max() < 0.025
+
+
 def reproject(path, crs):
     import rasterio.shutil
     from rasterio.vrt import WarpedVRT

@@ -22,7 +22,7 @@ from skytile_edge.sources.signature import signature
 from skytile_edge.sources.source import Bookmark, Frames, FrameSource
 
 MAX_CHIPS = 100_000
-_SQUARE, _CELL_PX, _COLLAR_SHARE = 0.02, 32, 0.02
+_SQUARE, _CELL_PX, _COLLAR_SHARE, _GROUND_SHARE = 0.02, 32, 0.02, 0.05
 
 
 def grid_of(mosaic: Mosaic, gsd_cm: float | None = None) -> MosaicGrid:
@@ -90,19 +90,19 @@ def open_chips(
 
 
 def read_chip(mosaic: Mosaic, grid: MosaicGrid, chip: Chip) -> tuple[Image | None, Chip]:
-    """None if it shows no ground. Its empty parts get its mean colour, so that they stand out least."""
+    """None if it shows no ground. What is masked gets its mean colour, so that it stands out least."""
     x1, y1, x2, y2 = chip.window
     image, shown = mosaic.read(matrix_of(grid.to_crs) @ _shift(x1, y1), (x2 - x1, y2 - y1))
-    # A file that has no mask has a collar of plain black or white.
-    collar = cv2.bitwise_or(*(cv2.inRange(image, (level,) * 3, (level,) * 3) for level in (0, 255)))  # type: ignore
-    if not cv2.countNonZero(without_collar := np.asarray(cv2.subtract(shown, collar), np.uint8)):
+    # A file that has no mask has a collar of plain black or white. So may snow be, and that is searched too.
+    not_black, not_white = (_without(image, shown, level) for level in (0, 255))
+    if not (cv2.countNonZero(not_black) and cv2.countNonZero(not_white)):
         return None, chip._replace(empty=((0, 0, x2 - x1, y2 - y1),))
-    is_empty = _cells(shown) < 128
-    if ((is_blank := _cells(without_collar) < 128) & ~is_empty).mean() > _COLLAR_SHARE:
-        shown, is_empty = without_collar, is_blank
-    if is_empty.any():
+    is_empty, is_blank = _cells(shown) < 128, _cells(not_black & not_white) < 128
+    if is_empty.any() and (~is_empty).mean() > _GROUND_SHARE:
         near = cv2.dilate(is_empty.astype(np.uint8), np.ones((3, 3))).repeat(_CELL_PX, 0).repeat(_CELL_PX, 1)
         image[(shown == 0) & (near[: len(shown), : shown.shape[1]] > 0)] = cv2.mean(image, shown)[:3]
+    if (is_blank & ~is_empty).mean() > _COLLAR_SHARE:
+        is_empty = is_blank
     return image, chip._replace(empty=tuple(_boxes(is_empty, x2 - x1, y2 - y1)))
 
 
@@ -164,6 +164,11 @@ def _spans(length: int, lengths: Sequence[int], overlap: int, pads: bool) -> Int
     last = next(each for each in lengths if starts[-1] + each >= length)
     spans[-1] = max(length - last, 0), max(length, last if pads else 0)
     return spans
+
+
+def _without(image: Image, shown: Image, level: int) -> Image:
+    plain = np.full(3, level, np.uint8)
+    return np.asarray(cv2.subtract(shown, cv2.inRange(image, plain, plain)), np.uint8)
 
 
 def _cells(mask: Image) -> Image:

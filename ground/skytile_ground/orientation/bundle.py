@@ -71,8 +71,8 @@ def _has_travelled(block: Block, solver: "_Solver") -> Bools:
         if np.isin(views, a[is_lasting]).mean() < _LASTING_SHARE:
             continue
         # In a hover a GPS wanders, and the aircraft follows it, so neither shows a course.
-        ends = (each[views, :UP] for each in (block.places, block.places + solver.unknowns[:, : UP + 1]))
-        reach_m = min(np.hypot(*np.ptp(each, axis=0)) for each in ends)
+        ends = (own[views, :UP] for own in (block.places, block.places + solver.unknowns[:, : UP + 1]))
+        reach_m = min(np.hypot(*np.ptp(own, axis=0)) for own in ends)
         is_far = reach_m > max(_TRAVEL_M, _TRAVEL_SIGMAS * np.median(gps_m[views]))
         has_travelled[each] = is_far and fits[tried == each].mean() > 0.5
     return has_travelled[part] & (fits.mean() > 0.3)

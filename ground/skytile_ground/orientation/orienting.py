@@ -24,8 +24,9 @@ from skytile_ground.pose.lenses import focal_px, pinhole
 _USUAL_35MM, _ANY_FOCAL = 26.0, 0.35
 _NEXT, _NEAREST, _FARTHEST_M = 2, 4, 400.0
 _LEFT_DEG, _LEFT_OF_FOCAL = (1.0, 0.35), 0.005
-_UNMODELLED = *np.radians((1.0, 0.5, 0.5)), 0.01  # a lens that bends, and a GPS that lags
-_CHECKED, _FEWEST_CHECKED, _WRONG_DEG, _WRONG_SIGMAS = 200, 4, np.array([45, 8]), 4.0
+_UNMODELLED = *np.radians((1.0, 0.5, 0.5)), 0.01  # a rolling shutter, and a GPS that lags
+_CHECKED, _FEWEST_CHECKED, _WRONG_SIGMAS, _WRONG_SHARE = 200, 4, 4.0, 0.25
+_WRONG_DEG = {"heading": 45, "pitch": 8}  # aligning mends a heading that is nearer
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,29 +72,12 @@ class Orienter:
         self, poses: Sequence[Pose | None], keys: Ints, matches: Matches
     ) -> Iterator[tuple[list[int], str]]:
         """Each camera's frames whose angles are plainly wrong, and how. `matches` are by places in `keys`."""
+        by_frames = {(int(keys[a]), int(keys[b])): pixels for (a, b), pixels in matches.items()}
         for frames in self._by_camera(poses):
-            (views,) = np.nonzero(np.isin(keys, frames) & ~self.doubts[keys].any(axis=1))
-            views = views[max(len(views) - _CHECKED, 0) // 2 :][:_CHECKED]
-            shared = {(int(keys[a]), int(keys[b])): pixels for (a, b), pixels in matches.items()}
-            block = self._block(
-                {at: self._with_a_lens(poses, at) for at in sorted(keys[views].tolist())}, shared
-            )
-            if (
-                len(block.matches) < _FEWEST_CHECKED
-                or (fit := adjust(block)).is_fixed.sum() < _FEWEST_CHECKED
-            ):
-                continue
-            off_deg = wrapped(np.degrees(fit.unknowns[:, ANGLES] - block.stated))[fit.is_fixed, :2]
-            limits_deg = np.maximum(
-                _WRONG_DEG, _WRONG_SIGMAS * np.degrees(fit.angle_errors[fit.is_fixed, :2])
-            )
-            shares = (np.abs(off_deg) > limits_deg).mean(axis=0)
-            if shares.max() > 0.25:
-                which = int(shares.argmax())
-                by_deg = np.median(
-                    np.abs(off_deg[:, which])[np.abs(off_deg[:, which]) > limits_deg[:, which]]
-                )
-                yield frames, f"{('heading', 'pitch')[which]} is about {by_deg:.0f}° off"
+            stated = np.sort(keys[np.isin(keys, frames) & ~self.doubts[keys].any(axis=1)])
+            middle = stated[max(len(stated) - _CHECKED, 0) // 2 :][:_CHECKED].tolist()
+            if how := _fault(self._block({at: self._with_a_lens(poses, at) for at in middle}, by_frames)):
+                yield frames, how
 
     @staticmethod
     def without_angles(poses: Sequence[Pose | None], frames: Iterable[int]) -> list[Pose | None]:
@@ -164,6 +148,19 @@ class Orienter:
 
 def is_whole(pose: Pose) -> bool:
     return None not in (pose.yaw_deg, pose.pitch_deg, pose.lens, pose.height_m)
+
+
+def _fault(block: Block) -> str | None:
+    """Of its stated angles, if the pictures show one beyond doubt."""
+    if len(block.matches) < _FEWEST_CHECKED or (fit := adjust(block)).is_fixed.sum() < _FEWEST_CHECKED:
+        return None
+    off_deg = np.abs(wrapped(np.degrees(fit.unknowns[:, ANGLES] - block.stated)))[fit.is_fixed]
+    errors_deg = np.degrees(fit.angle_errors[fit.is_fixed])
+    for at, (angle, limit_deg) in enumerate(_WRONG_DEG.items()):
+        is_wrong = off_deg[:, at] > np.maximum(limit_deg, _WRONG_SIGMAS * errors_deg[:, at])
+        if is_wrong.mean() > _WRONG_SHARE:
+            return f"{angle} is about {np.median(off_deg[is_wrong, at]):.0f}° off"
+    return None
 
 
 def _neighbours(block: Block) -> Ints:
