@@ -43,10 +43,10 @@ def test_a_real_bin_gives_what_pymavlink_reads():
     from pymavlink import DFReader
 
     log, theirs = READERS[".bin"](LOGS / "arducopter.bin", PoseOptions()), {"GPS": [], "ATT": []}
-    with DFReader.DFReader_binary(str(LOGS / "arducopter.bin")) as reader:
-        start_ms = next(each.TimeMS for each in iter(reader.recv_msg, None) if "TimeMS" in each.to_dict())
-        while record := reader.recv_match(type=list(theirs)):
-            theirs[record.get_type()].append(record)
+    reader = DFReader.DFReader_binary(str(LOGS / "arducopter.bin"))
+    start_ms = next(each.TimeMS for each in iter(reader.recv_msg, None) if "TimeMS" in each.to_dict())
+    while record := reader.recv_match(type=list(theirs)):
+        theirs[record.get_type()].append(record)
     assert log.span[0] == pytest.approx(theirs["ATT"][0]._timestamp, abs=0.1)
     assert not any(log.pose_at(each._timestamp) for each in theirs["GPS"][:100] if each.Status < 3)
 
@@ -230,7 +230,10 @@ def test_a_flight_record_that_cannot_be_read_says_why(tmp_path):
         pose_at(tmp_path / "DJIFlightRecord_2025.txt", 0)
 
 
-@pytest.mark.parametrize(("name", "words"), [("v.ts", "KLV"), ("v.mov", "DJI's binary"), ("v.mp4", "Autel")])
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [pytest.param("v.ts", "KLV", marks=pytest.mark.slow), ("v.mov", "DJI's binary"), ("v.mp4", "Autel")],
+)
 def test_telemetry_that_is_not_read_is_named(toy_bundle, tmp_path, name, words):
     with av.open(str(tmp_path / name), "w") as container:
         stream = container.add_stream("libx264", 10, width=192, height=144)
@@ -238,7 +241,7 @@ def test_telemetry_that_is_not_read_is_named(toy_bundle, tmp_path, name, words):
             container.metadata["timecode"] = "00:00:00:00"
         elif words == "Autel":
             (tmp_path / "v.ASS").write_text("[Script Info]")
-        else:
+        else:  # the oldest PyAV writes no KLV
             packet = av.Packet(bytes(40))
             packet.stream, packet.pts, packet.dts = container.add_data_stream("klv"), 0, 0
             container.mux(packet)
