@@ -258,7 +258,7 @@ def test_the_page_follows_a_new_count(tab, tmp_path):
         found = skytile.objects(run, reset=True)
         (car,) = (each for each in found if each.class_name == "car")
         assert car.id != before["car"]
-        assert (f"{car.lat:.7f}", f"car {car.id}") in waypoints(viewer.url)
+        assert (f"{car.lat:.8f}", f"car {car.id}") in waypoints(viewer.url)
         says(page, "#facts", f"car {car.id} ·")
         says(page, "#facts", f"{car.lat:.6f}")
         assert has_colour(page, "#map", PERSON_GREEN)
