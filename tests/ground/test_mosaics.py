@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from skytile_edge.chip import ChipShape
 from skytile_edge.detectors.inference import Done
 from skytile_edge.detectors.model import Model
 from skytile_edge.formats.runlog import RunSettings
+from skytile_edge.sources.mosaic import Mosaic
 from tests.mosaics import GRIDS, misses_m, picture, places, scattered, write_chips, write_mosaic
 from tests.paths import lacking
 from tests.swept import export_spotter
@@ -286,3 +288,7 @@ def test_learn_takes_it_as_chips_and_holds_out_an_area(tmp_path):
     for name, image in held_out.pictures([frame.name for frame in held_out.frames]):
         x, y = frames[name].xyxy.reshape(-1, 2, 2).mean(axis=1).astype(int).T
         assert (image[y, x] == (0, 0, 255)).all() and len(x)
+
+
+def test_a_long_pipeline_is_not_looked_for_on_the_disk():
+    assert Mosaic.at(Path("videotestsrc ! " + "queue ! " * 60 + "appsink")) is None

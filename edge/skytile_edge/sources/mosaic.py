@@ -1,6 +1,7 @@
 """An orthomosaic: one raster that says where it lies, or a folder of them. It is read by window."""
 
 import math
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -84,7 +85,7 @@ class Mosaic:
     @classmethod
     def at(cls, path: Path, stretch: Range | None = None) -> "Mosaic | None":
         """None unless most of the pictures there say where they lie."""
-        if not path.exists() or not is_stills(path):
+        if not os.path.exists(path) or not is_stills(path):  # noqa: PTH110 - Path raises on a long pipeline
             return None
         with suppress(InputError):  # it may hold no picture, or have a CRS with no place on Earth
             folder = list_images(path)
