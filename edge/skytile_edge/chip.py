@@ -15,6 +15,11 @@ class Chip(NamedTuple):
     empty: tuple[Box, ...] = ()
     """The parts that show no ground, in its own pixels."""
 
+    @property
+    def size(self) -> Size:
+        x1, y1, x2, y2 = self.window
+        return x2 - x1, y2 - y1
+
 
 class ChipShape(NamedTuple):
     """How a model wants a mosaic cut, so that it sees each pixel as it is."""

@@ -31,6 +31,10 @@ class Boxes(ParallelArrays):
     def rows(self) -> Floats:
         return np.column_stack([self.xyxy, self.score, self.class_id])
 
+    @property
+    def rows_with_corners(self) -> Floats:
+        return self.rows if self.corners is None else np.hstack([self.rows, self.corners])
+
 
 def _near(a: Boxes, b: Boxes) -> Iterator[tuple[Ints, Ints]]:
     """Indices of the pairs in which `b` may hold the centre of `a`, as it must if they share half of `a`.

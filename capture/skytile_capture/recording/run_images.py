@@ -13,9 +13,9 @@ from skytile_edge.boxes import Image
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError, SkytileError
 from skytile_edge.formats.ownership import is_inside
-from skytile_edge.formats.runlog import RunLog
+from skytile_edge.formats.runlog import MosaicGrid, RunLog
 from skytile_edge.sinks import record
-from skytile_edge.sources.chips import LoggedChips
+from skytile_edge.sources.chips import logged_chips
 from skytile_edge.sources.identity import is_another_picture, is_another_source
 from skytile_edge.sources.image_files import read_pixels
 from skytile_edge.sources.images import is_stills
@@ -81,7 +81,7 @@ def run_images(folder: Path, source: Path | None, names: Collection[str]) -> Ite
     with suppress(OSError, ValueError, SkytileError):
         log = RunLog(folder)
         if log.info.mosaic and source:
-            yield from _from_mosaic(log, LoggedChips(log.info.mosaic, source), left)
+            yield from _from_mosaic(log, log.info.mosaic, source, left)
             source = None
         if (folder / record.FRAMES).is_dir() or (source and is_stills(source)):
             yield from _from_files(log, source, left)
@@ -89,14 +89,11 @@ def run_images(folder: Path, source: Path | None, names: Collection[str]) -> Ite
             yield from _from_video(log, source, left)
 
 
-def _from_mosaic(log: RunLog, chips: LoggedChips, left: set[str]) -> Iterator[tuple[str, Image]]:
-    with closing(chips):
-        for line in (each for each in log if each.frame in left and each.status == "ok"):
-            if (pixels := chips.pixels(line)) is None:
-                return
-            if not is_another_picture(line, pixels):
-                left.remove(line.frame)
-                yield line.frame, pixels
+def _from_mosaic(log: RunLog, grid: MosaicGrid, source: Path, left: set[str]) -> Iterator[tuple[str, Image]]:
+    for line, pixels in logged_chips(grid, source, (each for each in log if each.frame in left)):
+        if not is_another_picture(line, pixels):
+            left.remove(line.frame)
+            yield line.frame, pixels
 
 
 def _from_files(log: RunLog, source: Path | None, left: set[str]) -> Iterator[tuple[str, Image]]:

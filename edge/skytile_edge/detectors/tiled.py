@@ -78,25 +78,18 @@ class TiledModel(Model[F]):
 
     def chip_shape(self, px_m: float) -> ChipShape:
         """Whole tiles that fill the network's input, with as wide a strip between chips as between tiles."""
-        overlap, tile = (
-            self._tiling.overlap,
-            np.divide(self.bundle.manifest.input_size, self._tiling.scale or 1),
-        )
-        counts = np.arange(1, _MOST_TILES + 1)
-        sizes = (tile * (counts / (1 + 2 * overlap * (counts - 1) / counts))[:, None]).astype(int) - (
-            counts > 1
-        )[:, None]
-        fits = (
-            np.array([self.plan((width, height)).grid for width, height in sizes.tolist()]) == counts[:, None]
-        )
-        lengths = [sizes[fits[:, axis], axis].tolist() or [int(sizes[-1, axis])] for axis in (0, 1)]
-        widths, heights = (
-            (own[0], *(each for each in own[1:] if each <= _LARGEST_CHIP_PX)) for own in lengths
-        )
-        strip_x, strip_y = (
-            np.minimum(2 * overlap * tile / (1 + overlap), _WIDEST_STRIP_PX).astype(int).tolist()
-        )
-        return ChipShape(widths, heights, (strip_x, strip_y))
+        overlap = self._tiling.overlap
+        tile = np.divide(self.bundle.manifest.input_size, self._tiling.scale or 1)
+        counts = np.arange(1, _MOST_TILES + 1)[:, None]
+        # For each count of tiles, the inverse of `spans`. Its rounding needs a pixel to spare.
+        sizes = (tile * (counts / (1 + 2 * overlap * (counts - 1) / counts))).astype(int) - (counts > 1)
+        fits = np.array([self.plan((width, height)).grid for width, height in sizes.tolist()]) == counts
+        lengths = []
+        for axis in (0, 1):
+            shortest, *others = sizes[fits[:, axis], axis].tolist() or [int(sizes[-1, axis])]
+            lengths.append((shortest, *(each for each in others if each <= _LARGEST_CHIP_PX)))
+        strips = np.minimum(2 * overlap * tile / (1 + overlap), _WIDEST_STRIP_PX)
+        return ChipShape(lengths[0], lengths[1], (int(strips[0]), int(strips[1])))
 
     def submit(self, image: Picture | NDArray[Any], tiles: str | None = None) -> Inference[F]:
         return self._start(self._passes(image, tiles))

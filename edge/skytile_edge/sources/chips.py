@@ -1,7 +1,7 @@
 """A mosaic as a source of frames: its grid, its chips, and their pictures."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -91,19 +91,18 @@ def open_chips(
 
 def read_chip(mosaic: Mosaic, grid: MosaicGrid, chip: Chip) -> tuple[Image | None, Chip]:
     """None if it shows no ground. What is masked gets its mean colour, so that it stands out least."""
-    x1, y1, x2, y2 = chip.window
-    image, shown = mosaic.read(matrix_of(grid.to_crs) @ _shift(x1, y1), (x2 - x1, y2 - y1))
+    image, shown = mosaic.read(matrix_of(grid.to_crs) @ _shift(*chip.window[:2]), chip.size)
     # A file that has no mask has a collar of plain black or white. So may snow be, and that is searched too.
     not_black, not_white = (_without(image, shown, level) for level in (0, 255))
     if not (cv2.countNonZero(not_black) and cv2.countNonZero(not_white)):
-        return None, chip._replace(empty=((0, 0, x2 - x1, y2 - y1),))
+        return None, chip._replace(empty=((0, 0, *chip.size),))
     is_empty, is_blank = _cells(shown) < 128, _cells(not_black & not_white) < 128
     if is_empty.any() and (~is_empty).mean() > _GROUND_SHARE:
         near = cv2.dilate(is_empty.astype(np.uint8), np.ones((3, 3))).repeat(_CELL_PX, 0).repeat(_CELL_PX, 1)
         image[(shown == 0) & (near[: len(shown), : shown.shape[1]] > 0)] = cv2.mean(image, shown)[:3]
     if (is_blank & ~is_empty).mean() > _COLLAR_SHARE:
         is_empty = is_blank
-    return image, chip._replace(empty=tuple(_boxes(is_empty, x2 - x1, y2 - y1)))
+    return image, chip._replace(empty=tuple(_boxes(is_empty, *chip.size)))
 
 
 class LoggedChips:
@@ -126,6 +125,17 @@ class LoggedChips:
             self._mosaic.close()
 
 
+def logged_chips(
+    grid: MosaicGrid, source: Path, records: Iterable[FrameRecord]
+) -> Iterator[tuple[FrameRecord, Image]]:
+    """Of those that were searched. It ends at once if the mosaic is not there."""
+    with closing(LoggedChips(grid, source)) as chips:
+        for record in (each for each in records if each.status == "ok"):
+            if (pixels := chips.pixels(record)) is None:
+                return
+            yield record, pixels
+
+
 def _read_all(
     path: Path, mosaic: Mosaic, grid: MosaicGrid, chips: Sequence[tuple[str, Chip]], done: Bookmark | None
 ) -> Frames:
@@ -134,9 +144,8 @@ def _read_all(
     )
     with closing(mosaic):
         for index, (name, chip) in enumerate(chips[first:], first):
-            size = chip.window[2] - chip.window[0], chip.window[3] - chip.window[1]
             frame = Frame(
-                index, name, time.monotonic() - start, None, "skipped", size, is_timed=False, chip=chip
+                index, name, time.monotonic() - start, None, "skipped", chip.size, is_timed=False, chip=chip
             )
             try:
                 image, frame.chip = read_chip(mosaic, grid, chip)

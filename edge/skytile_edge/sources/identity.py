@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import closing, suppress
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from skytile_edge.errors import SkytileError
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.ownership import is_inside
 from skytile_edge.formats.runlog import RunLog
-from skytile_edge.sources.chips import LoggedChips
+from skytile_edge.sources.chips import logged_chips
 from skytile_edge.sources.image_files import read_pixels
 from skytile_edge.sources.images import is_stills
 from skytile_edge.sources.signature import differs, signature
@@ -46,11 +46,7 @@ def _differences(log: RunLog, source: Path) -> Generator[bool | None, None, None
     """For each of the run's pictures that the source has: whether it differs. None if there is no telling."""
     with suppress(OSError, ValueError, SkytileError):
         if log.info.mosaic:
-            with closing(LoggedChips(log.info.mosaic, source)) as chips:
-                for record in (each for each in log if each.status == "ok"):
-                    if (pixels := chips.pixels(record)) is None:
-                        return
-                    yield is_another_picture(record, pixels)
+            yield from starmap(is_another_picture, logged_chips(log.info.mosaic, source, log))
         elif is_stills(source):
             for record in log:
                 path = source / record.frame if source.is_dir() else source

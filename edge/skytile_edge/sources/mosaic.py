@@ -153,8 +153,8 @@ class Mosaic:
                 file.close()
                 raise InputError(f"{self.root / name} does not say where it lies.")
             if self.crs and file.crs != self.crs:
-                has_alpha = any(each.name == "alpha" for each in file.colorinterp)
-                file = library("rasterio.vrt").WarpedVRT(file, crs=self.crs, add_alpha=not has_alpha)
+                _, alpha = _bands(file)
+                file = library("rasterio.vrt").WarpedVRT(file, crs=self.crs, add_alpha=not alpha)
         if len(self._open) >= _OPEN_FILES:
             self._open.pop(next(iter(self._open))).close()
         self._open[name] = file

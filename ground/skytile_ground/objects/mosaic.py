@@ -26,8 +26,7 @@ def count_mosaic(run: Predictions, views: Floats, gps_error_m: float | None) -> 
     earth = Georeference(run.info.mosaic, gps_error_m)
     windows = np.array([run.chips[name].window if name in run.chips else (0,) * 4 for name in run.frames])
     boxes = run.boxes[(run.boxes.score >= run.conf - 1e-5) & windows[run.boxes.frame].any(axis=1)]
-    rows = boxes.rows if boxes.corners is None else np.hstack([boxes.rows, boxes.corners])
-    rows = in_grid(rows, windows[boxes.frame, :2])
+    rows = in_grid(boxes.rows_with_corners, windows[boxes.frame, :2])
     first: Ints = np.arange(len(rows))
     shown, chip = np.unique(boxes.frame, return_inverse=True)
     if len(shown) > 1:

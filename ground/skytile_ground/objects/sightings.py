@@ -29,8 +29,7 @@ class Sightings:
     def of(cls, seen: Predictions) -> "Sightings":
         boxes = seen.boxes[np.argsort(seen.boxes.frame, kind="stable")]
         assert seen.lines is not None and boxes.track_id is not None
-        rows = boxes.rows if boxes.corners is None else np.hstack([boxes.rows, boxes.corners])
-        return cls(seen.lines[boxes.frame], rows, boxes.track_id)
+        return cls(seen.lines[boxes.frame], boxes.rows_with_corners, boxes.track_id)
 
     def within(self, run: Predictions) -> Predictions:
         """The run with these as its boxes, and their objects' ids as its tracks'."""
