@@ -9,6 +9,7 @@ from skytile.learning import learn as learn
 from skytile.loading import load as load
 from skytile.running import run as run
 from skytile.running import stream as stream
+from skytile.searching.search import search as search
 from skytile.studying import study as study
 from skytile.viewing import view as view
 from skytile_capture.control.mission import FlightResult as FlightResult

@@ -20,11 +20,12 @@ from skytile_edge.libraries import torch_alone
 from skytile_edge.options import ModelOptions
 from skytile_edge.phrases import counted
 from skytile_edge.sizes import format_size
+from skytile_ground.search.folder import is_search
 from skytile_scoring.labels import read_labels
 from skytile_scoring.options import StrPaths, as_paths
 from skytile_study.learning.flights import Flight
 from skytile_study.learning.from_labels import labelled_flights
-from skytile_study.learning.from_reviews import reviewed_flight
+from skytile_study.learning.from_reviews import reviewed_flight, reviewed_runs
 from skytile_study.learning.from_teacher import taught_flights
 from skytile_study.learning.holdout import hold_out
 from skytile_study.learning.mosaic_footage import open_footage
@@ -64,8 +65,8 @@ class Learnt:
 def learn(sources: StrPaths, out: StrPath, **options: Any) -> Learnt:
     """Train a speck network, and write it to the ONNX file `out`. `options` are the command's.
 
-    `sources` are images or videos, with `labels` or a `teacher`; or runs that were reviewed. The file holds
-    the best network so far from the first minute on, so an interrupt loses little.
+    `sources` are images or videos, with `labels` or a `teacher`; or runs or searches that were reviewed. The
+    file holds the best network so far from the first minute on, so an interrupt loses little.
     """
     pairing = {name: options.pop(name) for name in PAIRING if name in options}
     asked, path, started = LearnOptions(**options), Path(out), time.monotonic()
@@ -124,6 +125,7 @@ def _flights(
     sources: Sequence[Path], asked: LearnOptions, pairing: dict[str, Any], teacher_ms: list[float]
 ) -> tuple[list[Flight], list[str]]:
     """And the licences that come with them."""
+    sources = [run for each in sources for run in (reviewed_runs(each) if is_search(each) else [each])]
     runs = [each for each in sources if os.path.isfile(each / MANIFEST)]  # noqa: PTH113 - Path raises on a long name
     footage = [open_footage(each) for each in sources if each not in runs]
     if not sources or bool(footage) == (asked.labels is None and asked.teacher is None):

@@ -22,6 +22,7 @@ from skytile_edge.sinks.sink import BaseSink
 from skytile_edge.sizes import Size, format_size, parse_range
 from skytile_edge.sources.chips import chips_of, grid_of, open_chips
 from skytile_edge.sources.mosaic import Mosaic
+from skytile_edge.sources.photo_folder import PhotoFolder
 from skytile_edge.sources.read_ahead import drained
 from skytile_edge.sources.source import Bookmark, FrameSource
 from skytile_edge.stream import Stream
@@ -79,7 +80,8 @@ def build_pipeline(model: StrPath | Bundle | Model[Any], source: Source, options
 
         # A bare model is exported for its source's frames. Otherwise the camera starts last, and is fresh.
         frame_size = None
-        mosaic = _mosaic(path, options, owned)
+        chosen = source if isinstance(source, PhotoFolder) else None
+        mosaic = None if chosen else _mosaic(path, options, owned)
         if mosaic and is_bare_model(model):
             frame_size = format_size(_nominal_chip(grid_of(mosaic, options.gsd_cm)))
         elif is_bare_model(model) and done:
@@ -113,7 +115,7 @@ def build_pipeline(model: StrPath | Bundle | Model[Any], source: Source, options
         if frames.mosaic:
             locator = Georeference(frames.mosaic, options.gps_error_m)
         elif options.pose != NO_POSE:
-            poses = _poses(frames, options, link)
+            poses = _poses(frames, chosen, options, link)
             locator = Locator(poses, options, tells_finds)
             frames = locator.posed(frames)
 
@@ -163,11 +165,13 @@ def _open_source(source: Source, options: RunOptions, done: Bookmark | None = No
     )
 
 
-def _poses(frames: FrameSource, options: RunOptions, link: Link | None) -> PoseSource | None:
+def _poses(
+    frames: FrameSource, chosen: PhotoFolder | None, options: RunOptions, link: Link | None
+) -> PoseSource | None:
     is_file = frames.is_on_disk and not frames.has_pose
     if link and is_file and not frames.is_live:
         raise InputError(
             f"{options.pose} tells where the aircraft is now, and {frames.name} was recorded earlier. "
             "Give --pose that flight's .tlog, or add --realtime to replay a video as a camera."
         )
-    return link or open_poses(options, Path(frames.name) if is_file else None, frames.is_stills)
+    return link or open_poses(options, chosen or (Path(frames.name) if is_file else None), frames.is_stills)

@@ -22,6 +22,6 @@ def open_frames(
         return source
     if not isinstance(source, str | os.PathLike | int):
         return open_arrays(source, stretch)
-    if not isinstance(source, int) and (stem := recording_of(str(source))):
+    if not isinstance(source, int) and (stem := recording_of(os.fspath(source))):
         return open_recording(Recording(stem))
     return open_source(source, max_images, stretch=stretch, **options)

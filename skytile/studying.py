@@ -10,7 +10,7 @@ from pathlib import Path
 from skytile.study_steps import WORK
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import LOG, InputError, NotInstalledError
-from skytile_study.report.page import require_libraries
+from skytile_edge.libraries import library
 from skytile_study.report.study import report_files
 from skytile_study.runner.data import Data
 from skytile_study.runner.plan import read_plan
@@ -49,7 +49,7 @@ def study(
     check_work(todo)
     try:
         if not only:
-            require_libraries()
+            library("matplotlib")
     except NotInstalledError as missing:
         if not dry_run:
             raise
@@ -72,6 +72,6 @@ def study(
         manifest, files = manifest_of(data, cells, store, result), None
         if not only or all(cell.status != "not run" for cell in result.cells):
             with suppress(NotInstalledError):  # a cluster's node needs no matplotlib
-                require_libraries()
+                library("matplotlib")
                 files = partial(report_files, data, cells, store, result, rows, manifest)
         return replace(result, work=work, written=summary.update(manifest, result, rows, files))

@@ -5,12 +5,12 @@ import shutil
 import cv2
 
 import skytile
+from benchmarks.photos import write_photo
 from skytile_capture.sim import scene, survey
 from skytile_flightcards.camera import FRAME_SIZE
 from skytile_flightcards.sticks import LocalPose
 from skytile_scoring.boxes.exports import write_coco_labels
 from tests.paths import TINY_YOLO
-from tests.photos import write_photo
 from tests.toys import toy_segmenter
 from tests.videos import write_video
 

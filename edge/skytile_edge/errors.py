@@ -28,6 +28,10 @@ class InputError(SkytileError, ValueError):
     exit_code = 2
 
 
+class BusyError(InputError):
+    """Another command is writing the folder."""
+
+
 class UnavailableError(InputError):
     """A back end cannot run on this device."""
 

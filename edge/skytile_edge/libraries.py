@@ -18,7 +18,6 @@ _INSTALL = {
     "cuda": "pip install cuda-bindings",
     "cv2": "pip install opencv-python-headless",
     "djitellopy": "pip install --no-deps djitellopy==2.5.0",
-    "jinja2": _EXTRA.format("report"),
     "matplotlib": _EXTRA.format("report"),
     "openvino": _EXTRA.format("openvino"),
     "PIL": "pip install pillow",

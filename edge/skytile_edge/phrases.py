@@ -1,6 +1,7 @@
 """Pieces of messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 
 def some(items: Iterable[object], max_items: int = 3) -> str:
@@ -20,3 +21,10 @@ def duration(seconds: float) -> str:
 def counted(n: int, noun: str) -> str:
     """`1 frame`, `2 frames`, `2 boxes`."""
     return f"{n} {noun}" + ("" if n == 1 else "es" if noun.endswith("x") else "s")
+
+
+def short_names(paths: Sequence[Path]) -> list[str]:
+    """Each by the shortest end of its path that tells it from the others."""
+    parts = [path.absolute().parts for path in paths]
+    length = next((n for n in range(1, 9) if len({each[-n:] for each in parts}) == len(parts)), 9)
+    return ["/".join(each[-length:]) for each in parts]

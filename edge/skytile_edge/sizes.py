@@ -50,3 +50,9 @@ def parse_range(given: str | Sequence[float] | None) -> Range | None:
     if not ends or not int(ends[1]) < int(ends[2]) <= 65535:
         raise InputError(f"--stretch is {given!r}. Give the counts of black and of white, such as 6700,7100.")
     return int(ends[1]), int(ends[2])
+
+
+def fitted(size: Size, side_px: int) -> Size:
+    """Shrunk, if need be, to this long side."""
+    shrink = min(1, side_px / max(size))
+    return max(1, round(size[0] * shrink)), max(1, round(size[1] * shrink))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from skytile_edge.builtin import parse_colours
 from skytile_edge.declaration import Options, StrPath, option
 from skytile_edge.errors import InputError
 from skytile_edge.options import PipelineOptions
@@ -39,9 +40,18 @@ class MovedOptions(Options):
     )
 
 
-class ObjectsOptions(MovedOptions, PoseOptions, heading="The count, and its other files"):
+class AreaOptions(Options):
+    area: StrPath | None = option(
+        None,
+        "The assigned area, as GeoJSON, KML, KMZ or GPX; or none. It shows the gaps.",
+        "FILE",
+        everyday=True,
+    )
+
+
+class ObjectsOptions(MovedOptions, AreaOptions, PoseOptions, heading="The count, and its other files"):
     out: Sequence[StrPath] = option(
-        (), "A .geojson, .kml, .gpx or .csv.", "FILE", repeats=True, everyday=True
+        (), "A .gpx, .kml, .kmz, .geojson or .csv.", "FILE", repeats=True, everyday=True
     )
     accepted: bool = option(False, "Keep only those that a review accepted.", everyday=True)
     force: bool = option(False, "Replace earlier results.", everyday=True)
@@ -52,3 +62,25 @@ class ObjectsOptions(MovedOptions, PoseOptions, heading="The count, and its othe
     mot_out: StrPath | None = option(None, "Write the tracks as MOTChallenge text.", "FILE")
     coco_out: StrPath | None = option(None, "Write the reviewed frames' labels as COCO .json.", "FILE")
     yolo_out: StrPath | None = option(None, "Write the reviewed frames as a YOLO data set.", "DIR")
+
+
+class SearchOptions(AreaOptions, PageOptions):
+    """A search keeps all but the page's, until they are given again."""
+
+    model: Sequence[StrPath] = option(
+        (),
+        "Your own detector, beside the built-in ones; or none. CAMERA is wide, zoom, colour or thermal.",
+        "[CAMERA=]MODEL",
+        repeats=True,
+        everyday=True,
+    )
+    colour: str | None = option(
+        None,
+        "What the person wears, such as orange. Those finds come first.",
+        "NAME",
+        check=parse_colours,
+        everyday=True,
+    )
+    terrain: StrPath | None = option(
+        None, "A raster of heights, a folder of them, or none. It shows hidden slopes.", "DEM", everyday=True
+    )

@@ -12,7 +12,7 @@ from skytile.cli.warnings import printing_warnings
 from skytile_edge.errors import explain
 
 _COMMANDS = (
-    *("demo", "cards", "fly", "sim", "recording"),
+    *("search", "demo", "cards", "fly", "sim", "recording"),
     *("export", "run", "view", "objects", "learn", "bench", "tune"),
     *("score", "compare", "stability", "report", "train", "study", "doctor"),
 )

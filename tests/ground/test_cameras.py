@@ -9,6 +9,7 @@ import PIL.Image
 import pytest
 
 import skytile
+from benchmarks.photos import DJI, attributes, with_segments, write_photo
 from skytile_edge.formats.pose_record import pose_from_json, pose_to_json
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import cast
@@ -17,7 +18,6 @@ from skytile_ground.pose.corrections import Corrections
 from skytile_ground.pose.photos import PhotoPoses
 from skytile_ground.pose.subtitles import SubtitlePoses, read_cues
 from skytile_ground.pose_options import PoseOptions
-from tests.photos import DJI, attributes, with_segments, write_photo
 from tests.toys import scene
 
 SIZE = 640, 480

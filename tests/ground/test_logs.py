@@ -10,13 +10,13 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import skytile
+from benchmarks.photos import write_photo
 from skytile_ground.pose.choice import open_poses
 from skytile_ground.pose.logs import READERS
 from skytile_ground.pose.triggers import triggers_of
 from skytile_ground.pose_options import PoseOptions
 from tests.ground.onboard_logs import UNIX_S, lat_at, write_bin, write_ulg
 from tests.paths import SHARED
-from tests.photos import write_photo
 from tests.swept import Flight, Leg
 
 LOGS = SHARED / "data" / "geo" / "logs"

@@ -13,6 +13,7 @@ import pytest
 import shapely
 
 import skytile
+from benchmarks.photos import attributes, write_photo
 from benchmarks.positions import Point, lose_the_source, object_errors, read_points, run_on_points
 from benchmarks.surveys import (
     ORIGIN,
@@ -32,7 +33,6 @@ from tests.ground.worlds import (
     errors_of,
 )
 from tests.paths import SHARED, lacking
-from tests.photos import attributes, write_photo
 
 BRIGHTON = SHARED / "data" / "geo" / "brighton"
 

@@ -19,6 +19,7 @@ from skytile_edge.sources.mosaic import Mosaic
 from tests.mosaics import GRIDS, misses_m, picture, places, scattered, write_chips, write_mosaic
 from tests.paths import lacking
 from tests.swept import export_spotter
+from tests.viewer.runs import say
 
 pytestmark = pytest.mark.ground
 SIZE = 900, 700
@@ -253,7 +254,7 @@ def test_the_page_draws_it_at_any_zoom_and_its_labels_are_split_by_area(tmp_path
     count = CountFolder(log).saved()
     reviewer = Reviewer(log.folder, count)
     for view in count.views.values():
-        reviewer.judge(view, "accepted")
+        say(reviewer, view, "accepted")
     skytile.objects(log, yolo_out=tmp_path / "labels")
     windows = {line.frame: line.chip.window for line in log}
     train, val = (

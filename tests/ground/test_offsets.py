@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import skytile
+from benchmarks.photos import write_photo
 from skytile_ground.pose.choice import open_poses
 from skytile_ground.pose_options import PoseOptions
-from tests.photos import write_photo
 
 START = datetime(2025, 6, 30, 14, tzinfo=timezone.utc)
 NORTH_M, EAST_M, SIZE, FOV, FPS = 111_171, 76_056, (192, 144), 60, 10

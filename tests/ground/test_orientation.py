@@ -9,13 +9,13 @@ import pytest
 
 import skytile
 from benchmarks.angles import real_ground, target_errors, without_angles
+from benchmarks.photos import write_photo
 from benchmarks.plain_video import Leg, PlainVideo
 from benchmarks.positions import object_errors, read_points, run_on_points
 from benchmarks.surveys import degrees, hills, lanes, scattered, write_run
 from skytile_ground.alignment.features import Matcher
 from tests.ground.worlds import errors_of, rewrite
 from tests.paths import SHARED
-from tests.photos import write_photo
 from tests.swept import ground
 
 BRIGHTON = SHARED / "data" / "geo" / "brighton"

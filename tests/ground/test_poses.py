@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import skytile
+from benchmarks.photos import DJI, attributes, write_photo
 from skytile_ground.geometry.cameras import Cameras
 from skytile_ground.geometry.casting import cast
 from skytile_ground.pose.choice import open_poses
@@ -17,7 +18,6 @@ from skytile_ground.pose.corrections import Corrections
 from skytile_ground.pose.lenses import read_calibration
 from skytile_ground.pose_options import PoseOptions
 from tests.paths import SHARED
-from tests.photos import DJI, attributes, write_photo
 from tests.toys import scene
 from tests.videos import QUICK_TO_LOAD, write_video
 

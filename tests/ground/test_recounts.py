@@ -11,6 +11,7 @@ import PIL.Image
 import pytest
 
 import skytile
+from benchmarks.photos import write_photo
 from benchmarks.positions import read_points, run_on_points
 from skytile_edge.sources.arrays import open_arrays
 from skytile_ground.review.reviewer import Reviewer
@@ -18,10 +19,9 @@ from skytile_ground.saved import folder
 from tests.flights import wait_until
 from tests.ground.worlds import each_photo_is_matched_once  # noqa: F401
 from tests.paths import SHARED
-from tests.photos import write_photo
 from tests.toys import scene
 from tests.videos import write_video
-from tests.viewer.runs import FRAMES, Client, judge, line_of, saved_count, write_run
+from tests.viewer.runs import FRAMES, Client, judge, line_of, saved_count, say, write_run
 
 BRIGHTON = SHARED / "data" / "geo" / "brighton"
 NAMES = [f"DJI_{number:04d}.JPG" for number in range(18, 23)]
@@ -47,7 +47,7 @@ def test_a_count_needs_no_card_once_it_has_been_made(card, tmp_path):
     first = skytile.objects(run := tmp_path / "run")
     crops = [each.crop.read_bytes() for each in first]
     card.rename(tmp_path / "out")
-    Reviewer(run, count := saved_count(run)).judge(count.views[4], "accepted")
+    say(Reviewer(run, count := saved_count(run)), count.views[4], "accepted")
     accepted = skytile.objects(run, accepted=True)
     assert (places(accepted), accepted.unreviewed) == (places(first)[3:4], len(first) - 1)
     again = skytile.objects(run)
@@ -231,7 +231,7 @@ def test_a_live_run_keeps_a_crop_of_each_find(toy_bundle, tmp_path, track):
 @pytest.mark.report
 def test_the_report_has_the_newest_reviews(tmp_path):
     first, *_ = skytile.objects(run := write_run(tmp_path))
-    Reviewer(run, count := saved_count(run)).judge(count.views[1], "rejected")
+    say(Reviewer(run, count := saved_count(run)), count.views[1], "rejected")
     skytile.report(run, tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text()
     assert ("leaves out 1 that a review rejected" in page, f"{first.lon:.6f}</td>" in page) == (True, False)

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import skytile
+from benchmarks.photos import write_photo
 from skytile_ground.review.reviewer import Reviewer
 from tests.autopilots import free_port
 from tests.paths import HIT_UAV
-from tests.photos import write_photo
 from tests.toys import scene
-from tests.viewer.runs import saved_count
+from tests.viewer.runs import saved_count, say
 
 
 def land(seed):
@@ -68,7 +68,7 @@ def test_a_renamed_folder_of_real_photos_has_the_same_objects_and_verdicts(toy_b
         (card / path.name).write_bytes(path.read_bytes())
     log = run_with(toy_bundle, card, lambda frame: [(100, 100), (320, 256)])
     assert len(skytile.objects(log)) == 2 * len(list(card.iterdir()))
-    Reviewer(log.folder, count := saved_count(log.folder)).judge(count.views[1], "rejected")
+    say(Reviewer(log.folder, count := saved_count(log.folder)), count.views[1], "rejected")
     first = skytile.objects(log)
     card.rename(tmp_path / "renamed")
     assert (skytile.objects(log, source=tmp_path / "renamed").objects, first.rejected) == (first.objects, 1)

@@ -6,10 +6,10 @@ import random
 import pytest
 
 import skytile
+from benchmarks.photos import write_photo
 from skytile_ground.pose.choice import open_poses
 from skytile_ground.pose.corrections import Corrections
 from skytile_ground.pose_options import PoseOptions
-from tests.photos import write_photo
 
 
 def table(tmp_path, rows, header="t,lat,lon", source=None, **options):

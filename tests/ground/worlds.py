@@ -73,7 +73,7 @@ _FEATURES, _MATCHES = {}, {}
 @pytest.fixture(autouse=True)
 def each_photo_is_matched_once(monkeypatch):
     """Many tests count the same real photos. Equal pixels give equal features, and those equal matches."""
-    find, match = features._features, features._matched
+    find, match = features.features_of, features._matched
 
     def features_of(image):
         key = sha256(image.tobytes()).digest()
@@ -87,5 +87,5 @@ def each_photo_is_matched_once(monkeypatch):
             _MATCHES[key] = match(ours, theirs, *how)
         return _MATCHES[key]
 
-    monkeypatch.setattr(features, "_features", features_of)
+    monkeypatch.setattr(features, "features_of", features_of)
     monkeypatch.setattr(features, "_matched", matched)

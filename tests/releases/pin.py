@@ -21,9 +21,9 @@ import numpy as np
 import onnx
 
 import skytile
+from benchmarks.photos import DJI, attributes, write_photo
 from tests.manual import PAGES, blocks
 from tests.paths import TINY_YOLO
-from tests.photos import DJI, attributes, write_photo
 from tests.releases import contents
 from tests.toys import toy_segmenter, toy_yolo
 from tests.viewer.runs import judge

@@ -8,11 +8,11 @@ import pytest
 import typer
 
 import skytile
+from benchmarks.photos import write_photo
 from skytile.cli import app
 from skytile_ground.pose_options import PoseOptions
 from skytile_study.runner.options import COMMANDS
 from tests.paths import ROOT
-from tests.photos import write_photo
 
 USING_IT = """
 import sys

@@ -122,7 +122,7 @@ def test_a_mistake_is_named_with_its_key_and_line_before_any_work(cli, desk, tmp
 
 
 def test_a_dry_run_names_what_this_machine_lacks(work, monkeypatch, caplog):
-    for name in ("tensorrt", "jinja2"):
+    for name in ("tensorrt", "matplotlib"):
         monkeypatch.setitem(sys.modules, name, None)
     assert work(PLAN.replace("merge: nms", "backend: tensorrt"))
     assert "line 10, arms.tiled.run.backend: this machine cannot run it" in caplog.text

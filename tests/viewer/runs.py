@@ -13,6 +13,7 @@ import numpy as np
 
 import skytile
 from skytile_ground.review.reviewer import Reviewer
+from skytile_ground.review.reviews import Change
 from skytile_ground.saved.folder import CountFolder
 from tests.flights import wait_until
 
@@ -76,12 +77,16 @@ def saved_count(run):
     return CountFolder(skytile.RunLog(run)).saved()
 
 
+def say(reviewer, view, verdict, name=None, review_id=None):
+    reviewer.change([view], Change(verdict=verdict, class_name=name), review_id)
+
+
 def judge(run, *verdicts):
     """Each is an id, a verdict, and perhaps a class."""
     skytile.objects(run)
     reviewer = Reviewer(run, count := saved_count(run))
     for object_id, *said in verdicts:
-        reviewer.judge(count.views[object_id], *said)
+        say(reviewer, count.views[object_id], *said)
 
 
 class Client:

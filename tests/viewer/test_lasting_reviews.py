@@ -12,7 +12,7 @@ from skytile_ground.review.reviewer import Reviewer
 from tests.paths import ROOT
 from tests.toys import scene
 from tests.videos import write_video
-from tests.viewer.runs import saved_count
+from tests.viewer.runs import saved_count, say
 
 PERSON, ROCK = [20, 20, 30, 30, 0.8, 0], [120, 90, 130, 100, 0.5, 0]
 
@@ -57,8 +57,10 @@ def judge(run, *verdicts):
     """Each is a row, a verdict, and perhaps a class."""
     reviewer = reviewer_of(run)
     for row, *said in verdicts:
-        reviewer.judge(
-            next(view for view in reviewer.count.views.values() if list(view[1:5]) == row[:4]), *said
+        say(
+            reviewer,
+            next(view for view in reviewer.count.views.values() if list(view[1:5]) == row[:4]),
+            *said,
         )
 
 
@@ -145,11 +147,11 @@ def test_reviews_in_format_1_apply_and_outlive_a_new_run(search, tmp_path):
 def test_undo_restores_what_was_there_and_spares_a_later_review(search, tmp_path):
     reviewer = reviewer_of(run := search(card(tmp_path / "card", p3=3), PERSON))
     (view,) = reviewer.count.views.values()
-    reviewer.judge(view, "accepted", "hiker", "theirs")
-    reviewer.judge(view, "rejected", None, "mine")
+    say(reviewer, view, "accepted", "hiker", "theirs")
+    say(reviewer, view, "rejected", None, "mine")
     reviewer.undo("mine")
-    reviewer.judge(view, "rejected", None, "mine")  # it was sent twice
+    say(reviewer, view, "rejected", None, "mine")  # it was sent twice
     assert [(each.class_name, each.review) for each in skytile.objects(run)] == [("hiker", "accepted")]
-    reviewer.judge(view, "rejected", None, "later")
+    say(reviewer, view, "rejected", None, "later")
     reviewer.undo("theirs")
     assert verdicts(run) == ["rejected"]

@@ -1,6 +1,7 @@
 """A mosaic, drawn for the part of the map that a page shows."""
 
 import threading
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
@@ -26,13 +27,29 @@ _Lon = Annotated[float, Field(ge=-180, le=180)]
 _Lat = Annotated[float, Field(ge=-90, le=90)]
 
 
+Bounds = tuple[float, float, float, float]
+"""West, south, east and north."""
+
+
+def basemap_route(draw: Callable[[Bounds, int, int], Image]) -> web.RouteDef:
+    """`draw` gives BGRA pixels of that width and height."""
+
+    def png(west: _Lon, south: _Lat, east: _Lon, north: _Lat, width: _Side, height: _Side) -> web.Response:
+        if west >= east or south >= north:
+            raise web.HTTPBadRequest(text="The bounds hold no ground.")
+        canvas = draw((west, south, east, north), width, height)
+        content = cv2.imencode(".png", canvas, [cv2.IMWRITE_PNG_COMPRESSION, 1])[1].tobytes()
+        return web.Response(body=content, content_type="image/png")
+
+    return get_route("/api/basemap", png)
+
+
 class Basemap:
     def __init__(self, mosaic: Mosaic) -> None:
         self._mosaic, self._lock = mosaic, threading.Lock()
-        self.route = get_route("/api/basemap", self._png)
+        self.route = basemap_route(self._drawn)
         self._extent = np.hstack([mosaic.bounds[:, :2].min(axis=0), mosaic.bounds[:, 2:].max(axis=0)])
-        self.bounds = library("rasterio.warp").transform_bounds(mosaic.crs, WGS_84, *self._extent)
-        """West, south, east and north."""
+        self.bounds: Bounds = library("rasterio.warp").transform_bounds(mosaic.crs, WGS_84, *self._extent)
         self._overview_step = float((self._extent[2:] - self._extent[:2]).max() / _OVERVIEW_PX)
 
     @classmethod
@@ -47,23 +64,18 @@ class Basemap:
         with self._lock:
             self._mosaic.close()
 
-    def _png(
-        self, west: _Lon, south: _Lat, east: _Lon, north: _Lat, width: _Side, height: _Side
-    ) -> web.Response:
-        if west >= east or south >= north:
-            raise web.HTTPBadRequest(text="The bounds hold no ground.")
+    def _drawn(self, bounds: Bounds, width: int, height: int) -> Image:
+        west, south, east, north = bounds
         low, high = np.maximum((west, south), self.bounds[:2]), np.minimum((east, north), self.bounds[2:])
-        canvas = np.zeros((height, width, 4), np.uint8)
-        if (low < high).all():
-            # The ground that both have is small, so one affine map takes it from degrees to the CRS.
-            degrees = np.array([(x, y) for x in (low[0], high[0]) for y in (low[1], high[1])])
-            pixels = (degrees - (west, north)) / (east - west, south - north) * (width, height)
-            places = np.column_stack(reprojected(WGS_84, self._mosaic.crs, *degrees.T))
-            to_crs = np.linalg.lstsq(np.column_stack([pixels, np.ones(4)]), places, rcond=None)[0]
-            with self._lock:
-                canvas = self._bgra(matrix_of(to_crs.T.ravel().tolist()), width, height)
-        png = cv2.imencode(".png", canvas, [cv2.IMWRITE_PNG_COMPRESSION, 1])[1].tobytes()
-        return web.Response(body=png, content_type="image/png")
+        if not (low < high).all():
+            return np.zeros((height, width, 4), np.uint8)
+        # The ground that both have is small, so one affine map takes it from degrees to the CRS.
+        degrees = np.array([(x, y) for x in (low[0], high[0]) for y in (low[1], high[1])])
+        pixels = (degrees - (west, north)) / (east - west, south - north) * (width, height)
+        places = np.column_stack(reprojected(WGS_84, self._mosaic.crs, *degrees.T))
+        to_crs = np.linalg.lstsq(np.column_stack([pixels, np.ones(4)]), places, rcond=None)[0]
+        with self._lock:
+            return self._bgra(matrix_of(to_crs.T.ravel().tolist()), width, height)
 
     def _bgra(self, to_crs: Floats, width: int, height: int) -> Image:
         if np.hypot(*to_crs[:2, :2]).min() < self._overview_step:

@@ -17,11 +17,12 @@ from pydantic import BaseModel
 from skytile_edge.errors import gist
 from skytile_edge.formats.runlog import RunInfo
 from skytile_edge.sinks.sink import BaseSink, Finished
+from skytile_edge.sizes import fitted
 from skytile_ground.mavlink.link import Link
 from skytile_ground.options import PageOptions
 from skytile_viewer.access import Address
 from skytile_viewer.basemap import Basemap
-from skytile_viewer.payloads import data_url, fitted, frame_payload, jpeg, mask_url, run_payload
+from skytile_viewer.payloads import data_url, frame_payload, jpeg, mask_url, run_payload
 from skytile_viewer.progress import Progress
 from skytile_viewer.server import Server, json_response, to_body
 

@@ -5,13 +5,16 @@ import secrets
 import threading
 import time
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import cv2
 
+from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError, SkytileError
+from skytile_edge.formats.excerpts import PREVIEW_PX, Excerpt, decoded, preview_of
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.log_index import LogIndex, fingerprint
 from skytile_edge.formats.runlog import PREDICTIONS, RunLog
@@ -19,6 +22,7 @@ from skytile_edge.sinks.finds import crop_jpeg
 from skytile_ground.objects.count import Count
 from skytile_ground.objects.sightings import Sighting, sighting_of
 from skytile_ground.review.reviewer import Reviewer
+from skytile_ground.review.reviews import MARK
 from skytile_ground.saved.folder import CENSUS, CountFolder
 from skytile_viewer.analysis import Analysis, Result, Task
 from skytile_viewer.payloads import data_url, frame_payload, is_filmed, jpeg, mask_url, run_payload
@@ -27,11 +31,16 @@ from skytile_viewer.timeline import Timeline
 
 _QUALITY = 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
 _REST_S, _REST_SHARE, _MAX_DROPPED, _SILENT_S = 2.0, 3, 10_000, 10.0
+_PREVIEWS = 300
+_EXCERPT = "The card is not here. This is the search's own copy, which is sharp only around the finds."
 
 
 class OpenedRun:
-    def __init__(self, task: Task) -> None:
-        """With labels, it waits until they have been matched, and raises if they cannot be."""
+    def __init__(self, task: Task, is_watched: bool = True) -> None:
+        """With labels, it waits until they have been matched, and raises if they cannot be.
+
+        Unless it `is_watched`, its log is not read until its state is asked for.
+        """
         self.folder, self._task, self._log = task.folder, task, RunLog(task.folder)
         if not (self.folder / PREDICTIONS).is_file():
             raise InputError(f"{self.folder} has no {PREDICTIONS}: the run ended before its first frame.")
@@ -45,13 +54,18 @@ class OpenedRun:
         self._has_result, self._lock = threading.Event(), threading.Lock()
         self._count_lock = threading.RLock()
         self._saved = CountFolder(self._log)
+        self._saved_count: Count | None = None
         self._stamp_seen: object = None
         """Of the saved count, when it was last looked at."""
         self._kept: tuple[object, dict[int, Path]] = None, {}
         self._version = self._counts = self._counted_bytes = self._analysed_bytes = 0
         self._analysis: Analysis | None = None
         self._started = self._due = self._grew = -math.inf
-        self._keep_up()
+        self._previews = lru_cache(_PREVIEWS)(self._preview)
+        if is_watched:
+            self._keep_up()
+        else:
+            self.follow_saved_count()
         if task.options.labels and self._analysis:
             self._has_result.wait()
             if (problem := self._problem) and not self.timeline:
@@ -101,10 +115,8 @@ class OpenedRun:
         sightings = [sighting_of(line, row) for row in record.boxes.tolist()]
         payload = frame_payload(record, self._log.info)
         payload |= {"line": line, "objects": self._ids(line, record, sightings)}
-        try:
-            payload["picture"] = data_url("jpeg", jpeg(self._pictures.of(record), *_QUALITY))
-        except NoPictureError as error:
-            payload["problem"] = str(error)
+        self._add_edits(payload, line, sightings)
+        payload |= self._picture(record)
         if record.mask_file:
             mask = read_mask(self.folder, record)
             payload |= {"problem": "Its mask is missing."} if mask is None else {"mask": mask_url(mask)}
@@ -112,20 +124,75 @@ class OpenedRun:
             payload |= {"false": [each in judged[0] for each in sightings], "labels": judged[1]}
         return payload
 
-    def crop(self, view: Sighting) -> bytes | None:
-        if content := self._saved_crop(view):
+    def crop(self, view: Sighting, is_exact: bool = False) -> bytes | None:
+        """Unless it `is_exact`, another view of the same object will do."""
+        if not is_exact and (content := self._saved_crop(view)):
             return content
+        if not (record := self.index.record(view[0])) or not record.size:
+            return None
+        picture: Excerpt | Image | None = Excerpt.read(self.folder, record)
         with suppress(NoPictureError):
-            if (record := self.index.record(view[0])) and record.size:
-                return crop_jpeg(self._crops.of(record), view[1:5], cv2.IMWRITE_JPEG_QUALITY, *_QUALITY)
-        return None
+            picture = self._crops.of(record) if picture is None or view[5] == MARK else picture
+        return None if picture is None else crop_jpeg(picture, view[1:5], cv2.IMWRITE_JPEG_QUALITY, *_QUALITY)
+
+    def preview(self, line: int) -> Image | None:
+        return decoded(content) if (content := self._previews(line)) else None
+
+    @property
+    def log(self) -> RunLog:
+        return self._log
+
+    @property
+    def area_wkt(self) -> str | None:
+        return self._saved.options.area
+
+    @property
+    def is_saved(self) -> bool:
+        """The count that it shows is the one in its folder."""
+        return self.reviewer is not None and self.reviewer.count is self._saved_count
+
+    def rest(self) -> None:
+        """A decoder holds several frames."""
+        self._pictures.close()
+        self._crops.close()
 
     def close(self) -> None:
         if self._analysis:
             self._analysis.close()
-        self._pictures.close()
-        self._crops.close()
+        self.rest()
         self.index.close()
+
+    def _picture(self, record: FrameRecord) -> dict[str, str]:
+        try:
+            return {"picture": data_url("jpeg", jpeg(self._pictures.of(record), *_QUALITY))}
+        except NoPictureError as error:
+            if not (excerpt := Excerpt.read(self.folder, record)):
+                return {"problem": str(error)}
+        remark = {"problem": _EXCERPT} if max(excerpt.size) > PREVIEW_PX else {}
+        return {"picture": data_url("jpeg", jpeg(excerpt.pixels(), *_QUALITY))} | remark
+
+    def _preview(self, line: int) -> bytes | None:
+        if not (record := self.index.record(line)):
+            return None
+        if excerpt := Excerpt.read(self.folder, record):
+            return excerpt.preview
+        with suppress(NoPictureError):
+            return jpeg(preview_of(self._crops.of(record)), _QUALITY[0])
+        return None
+
+    def _add_edits(self, payload: dict[str, Any], line: int, sightings: list[Sighting]) -> None:
+        """What reviewers have drawn; and each box's `view`, where it is a sighting."""
+        if not (reviewer := self.reviewer):
+            return
+        (marks, redrawn), own = reviewer.boxes_in(line), reviewer.count.sightings.in_line(line)
+        payload["views"] = [*(each if each in own else None for each in sightings), *marks]
+        payload["boxes"] += [[*each[1:5], 1.0, MARK] for each in marks]
+        payload["objects"] += map(reviewer.id_of, marks)
+        for at, view in enumerate(payload["views"]):
+            if view in redrawn:
+                payload["boxes"][at][:4] = redrawn[view]
+                if at < len(payload["corners"] or ()):
+                    payload["corners"][at] = None
 
     def _warnings(self, reviewer: Reviewer | None) -> list[str]:
         """Each once. Of what the run said of its poses, a count has that which still holds."""
@@ -142,7 +209,7 @@ class OpenedRun:
     def _saved_crop(self, view: Sighting) -> bytes | None:
         """The next count gives its files' names to other crops, so the list of them holds only until then."""
         with self._count_lock, suppress(OSError):
-            self._follow_saved_count()
+            self.follow_saved_count()
             if not self.reviewer:
                 return None
             count, stamp = self.reviewer.count, self._stamp_seen
@@ -171,7 +238,7 @@ class OpenedRun:
 
     def _keep_up(self) -> None:
         """A log that grows is read again, after a rest that is longer than the reading was."""
-        self._follow_saved_count()
+        self.follow_saved_count()
         is_busy = self._analysis is not None and self._analysis.is_alive()
         is_resting = time.monotonic() < self._due and self._log.info.ended is None
         if is_busy or is_resting or self.index.size == self._analysed_bytes or not len(self.index):
@@ -193,7 +260,7 @@ class OpenedRun:
         self._due = time.monotonic() + max(_REST_S, _REST_SHARE * (time.monotonic() - self._started))
         self._has_result.set()
 
-    def _follow_saved_count(self) -> None:
+    def follow_saved_count(self) -> None:
         """`objects` may count again at any time."""
         with self._count_lock:
             if (stamp := self._saved_stamp()) == self._stamp_seen or self.index.is_replaced:
@@ -201,7 +268,9 @@ class OpenedRun:
             self._stamp_seen = stamp
             with suppress(InputError):  # the folder may have moved
                 self._saved = CountFolder(RunLog(self.folder))
+                self._log = self._saved.log
             if saved := self._saved.saved():
+                self._saved_count = saved
                 self.index.refresh()
                 if self._count(saved, self.index.size):
                     self._version += 1

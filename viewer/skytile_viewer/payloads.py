@@ -4,19 +4,22 @@ import base64
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePath
-from typing import Any
+from typing import Annotated, Any
 
 import cv2
 import numpy as np
+from pydantic import Field
 
 from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.pose_record import pose_to_json
 from skytile_edge.formats.runlog import RunInfo, RunSettings
-from skytile_edge.sizes import Size, parse_grid
+from skytile_edge.sizes import fitted, parse_grid
 from skytile_edge.sources.source import frame_name
 from skytile_edge.tiling.plan import grid_windows
+
+Line = Annotated[int, Field(ge=0, lt=1 << 40)]
 
 _MASK_PX = 2048
 
@@ -47,6 +50,7 @@ def frame_payload(record: FrameRecord, info: RunInfo) -> dict[str, Any]:
         "status": record.status,
         "size": record.size,
         "damaged": record.damaged,
+        "too_dark": record.too_dark,
         "saturated": record.saturated,
         "pose": pose_to_json(pose) if pose else None,
         "tiles": _windows(record, info.settings),
@@ -82,8 +86,3 @@ def mask_url(mask: Image, side_px: int = _MASK_PX) -> str:
     """Of class ids, which the page colours."""
     small = cv2.resize(mask, fitted((mask.shape[1], mask.shape[0]), side_px), interpolation=cv2.INTER_NEAREST)
     return data_url("png", cv2.imencode(".png", np.ascontiguousarray(small))[1].tobytes())
-
-
-def fitted(size: Size, side_px: int) -> Size:
-    shrink = min(1, side_px / max(size))
-    return max(1, round(size[0] * shrink)), max(1, round(size[1] * shrink))

@@ -70,11 +70,13 @@ class Pictures:
         return image
 
     def close(self) -> None:
+        """It opens its source again when it is next asked."""
         with self._lock:
             if self._seeker:
                 self._seeker.close()
             if self._chips:
                 self._chips.close()
+            self._seeker = self._chips = None
 
     def _pixels(self, record: FrameRecord) -> NDArray[Any] | None:
         if not is_inside(record.frame):

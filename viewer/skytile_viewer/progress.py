@@ -14,9 +14,10 @@ from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
 from skytile_edge.sinks.finds import around
 from skytile_edge.sinks.sink import Finished
+from skytile_edge.sizes import fitted
 from skytile_edge.tracking.tracker import Tracker
 from skytile_ground.alerts.finds import Finds, Seen, is_photo
-from skytile_viewer.payloads import data_url, fitted, jpeg
+from skytile_viewer.payloads import data_url, jpeg
 
 T = TypeVar("T")
 MAX_OBJECTS, MAX_PATH, CROPS_AN_ANSWER = 5000, 2000, 200

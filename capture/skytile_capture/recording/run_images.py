@@ -12,6 +12,7 @@ from skytile_capture.recording.seeking import RecordingSeeker
 from skytile_edge.boxes import Image
 from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError, SkytileError
+from skytile_edge.formats.excerpts import EXCERPTS, Excerpt
 from skytile_edge.formats.ownership import is_inside
 from skytile_edge.formats.runlog import MosaicGrid, RunLog
 from skytile_edge.sinks import record
@@ -42,6 +43,14 @@ class RunImages:
 
     def __call__(self, names: Collection[str]) -> Iterator[tuple[str, Image]]:
         return run_images(self.folder, self.source, names)
+
+    def quickest(self, names: Collection[str]) -> Iterator[tuple[str, Excerpt | Image]]:
+        left = set(names)
+        for line in RunLog(self.folder) if left and (self.folder / EXCERPTS).is_dir() else ():
+            if line.frame in left and (excerpt := Excerpt.read(self.folder, line)):
+                left.remove(line.frame)
+                yield line.frame, excerpt
+        yield from self(left)
 
     def why_missing(self) -> str:
         if self.source is None:

@@ -20,7 +20,7 @@ _SKETCHED = (
     "000000 00ff00",  # green-hot
 )
 """Makers do not publish theirs, and no two agree. These are some colours along each kind, in RGB."""
-_SAMPLED, _BITS = 24, 5
+_SAMPLED, _BITS, _DARK_LEVEL = 24, 5, 30
 _GREY_SHARE, _GREY_LEVELS, _BLANK_LEVELS = 0.8, 3, 2.0
 _FIT, _VIVID, _CLOSE_FIT, _TINTED = 0.22, 90, 10.0, 20
 _LUMA = np.array([0.114, 0.587, 0.299])
@@ -49,6 +49,11 @@ def is_thermal(bgr: Image) -> bool:
         return True
     blue, green, red = cv2.split(bgr)
     return bool(max(cv2.absdiff(blue, green).max(), cv2.absdiff(red, green).max()) <= _TINTED)
+
+
+def is_dark(bgr: Image) -> bool:
+    """As a colour camera's is at night. A thermal camera spreads whatever it sees over its levels."""
+    return bool(np.percentile(_sample(bgr).max(axis=1), 90) < _DARK_LEVEL)
 
 
 def _sample(bgr: Image) -> Image:

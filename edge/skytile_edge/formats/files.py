@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -67,6 +67,18 @@ def write_atomic(
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def append_lines(path: Path, lines: Iterable[str]) -> None:
+    """In one write, so that two processes cannot mix their lines; and they are on the disk on return."""
+    content = "".join(f"{line}\n" for line in lines).encode()
+    with path.open("a+b", buffering=0) as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
+        if file.read(1) not in (b"", b"\n"):  # the last line was torn
+            content = b"\n" + content
+        while content:
+            content = content[file.write(content) :]
+        os.fsync(file.fileno())
 
 
 def read_manifest(path: Path, model: type[M], newest_format: int) -> M:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from skytile_edge.declaration import StrPath
-from skytile_edge.errors import LOG, InputError
+from skytile_edge.errors import LOG, BusyError, InputError
 from skytile_edge.formats.files import write_atomic, write_file
 from skytile_edge.formats.ownership import Stamp, crc32_of, is_inside, read_stamps, try_lock
 
@@ -53,7 +53,7 @@ class Output:
                 break
             file.close()
             if not self._waits:
-                raise InputError(f"Another skytile command is writing {self.folder}. Choose another folder.")
+                raise BusyError(f"Another skytile command is writing {self.folder}. Choose another folder.")
             time.sleep(_RETRY_S)
         self._file = file
         vars(self).pop("_stamps", None)  # they may have changed before the lock

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from skytile_edge.boxes import Image
 from skytile_edge.detections import Detections
+from skytile_edge.formats.excerpts import Excerpt, part_of, size_of
 from skytile_edge.formats.output import Output
 from skytile_edge.sinks.pictures import PictureSink
 from skytile_edge.sinks.sink import Finished
@@ -38,11 +39,9 @@ def around(xyxy: ArrayLike, size: Sequence[int]) -> list[int] | None:
     return window.tolist() if (window[:2] < window[2:]).all() else None
 
 
-def crop_jpeg(image: Image, xyxy: ArrayLike, *options: int) -> bytes | None:
-    if not (window := around(xyxy, image.shape[1::-1])):
-        return None
-    x1, y1, x2, y2 = window
-    return cv2.imencode(".jpg", image[y1:y2, x1:x2], options)[1].tobytes()
+def crop_jpeg(picture: Excerpt | Image, xyxy: ArrayLike, *options: int) -> bytes | None:
+    window = around(xyxy, size_of(picture))
+    return cv2.imencode(".jpg", part_of(picture, window), options)[1].tobytes() if window else None
 
 
 class FindCrops(PictureSink):

@@ -11,7 +11,7 @@ from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import CHECKPOINT, MANIFEST, PREDICTIONS, RunInfo, RunLog
 from skytile_edge.sinks.totals import Totals
-from skytile_edge.sources.identity import is_another_source
+from skytile_edge.sources.identity import is_another_source, is_same_source
 from skytile_edge.sources.source import Bookmark
 
 _FORMAT = 1
@@ -51,7 +51,10 @@ class EarlierRun:
             raise InputError(
                 f"{log.folder} was run on {log.info.source}, which cannot be read again. Give a new --out."
             )
-        if not source or is_another_source(log, source) or source.stem != Path(log.info.source_path).stem:
+        is_renamed = source and source.stem != Path(log.info.source_path).stem
+        if source and is_renamed and source.is_dir():  # a card is mounted under any name
+            is_renamed = not is_same_source(log, source)
+        if not source or is_renamed or is_another_source(log, source):
             raise InputError(
                 f"{log.folder} was run on {log.info.source_path}, and --resume needs the same pictures."
             )

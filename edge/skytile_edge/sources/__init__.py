@@ -14,6 +14,7 @@ from skytile_edge.sizes import Range
 from skytile_edge.sources import images, live, video
 from skytile_edge.sources.hardware import open_in_hardware
 from skytile_edge.sources.on_demand import open_on_demand
+from skytile_edge.sources.photo_folder import PhotoFolder
 from skytile_edge.sources.source import Bookmark, FrameSource
 
 _LONGEST_SAMPLE = 3000  # frames of a video that a sample is drawn from
@@ -36,6 +37,8 @@ def open_source(
     Photos that are `done` are left out. A video gets past those frames as quickly as it can, and may still
     give some.
     """
+    if isinstance(source, PhotoFolder):
+        return images.open_images(source, max_images, stretch, done)
     text = str(source)
     if not isinstance(source, int) and os.path.exists(text):  # noqa: PTH110 - Path raises on a long pipeline
         path = Path(text)

@@ -21,7 +21,10 @@ from skytile_edge.tiling.stretch import Stretch
 
 
 def open_images(
-    path: Path, max_images: int | None = None, stretch: Range | None = None, done: Bookmark | None = None
+    path: Path | PhotoFolder,
+    max_images: int | None = None,
+    stretch: Range | None = None,
+    done: Bookmark | None = None,
 ) -> FrameSource:
     """With `max_images`, only that many images are read, spread over the folder."""
     folder = list_images(path)
@@ -33,12 +36,14 @@ def open_images(
         names = [name for name in names if name not in done.photos]
     frames = _read_all(folder, names, Stretch(stretch, last=done.stretch if done else None), done)
     return FrameSource(
-        str(path), frames, first + len(names), is_stills=True, is_on_disk=True, warnings=folder.warnings
+        os.fspath(path), frames, first + len(names), is_stills=True, is_on_disk=True, warnings=folder.warnings
     )
 
 
-def list_images(path: Path) -> PhotoFolder:
+def list_images(path: Path | PhotoFolder) -> PhotoFolder:
     """Of one file, or of a folder. Raises if it has no photos."""
+    if isinstance(path, PhotoFolder):
+        return path
     if path.is_file():
         return PhotoFolder(path.parent, [path.name])
     folder = list_photos(path)

@@ -13,7 +13,7 @@ from skytile_edge.phrases import some
 
 _JPEG = (".jpg", ".jpeg", ".jpe", ".jfif")
 SUFFIXES = frozenset((*_JPEG, ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm", ".jp2"))
-_RAW = (
+RAW = (
     ".heic",
     ".heif",
     ".avif",
@@ -28,7 +28,7 @@ _RAW = (
     ".orf",
     ".iiq",
 )
-_VIDEO = (
+VIDEO = (
     ".mp4",
     ".m4v",
     ".mov",
@@ -70,8 +70,14 @@ class PhotoFolder:
     own: list[str] = field(default_factory=list)
     """The images that skytile wrote."""
     other_media: list[str] = field(default_factory=list)
+    other: list[str] = field(default_factory=list)
+    """Every other file; and the system's folders, which are not entered."""
     unreadable: list[str] = field(default_factory=list)
     """Folders, each with the reason."""
+
+    def __fspath__(self) -> str:
+        """As a source, it is its folder with only these photos."""
+        return os.fspath(self.root)
 
     @property
     def warnings(self) -> list[str]:
@@ -89,8 +95,10 @@ def list_photos(root: Path) -> PhotoFolder:
     for name, is_own in _walk(folder, "", (), set()):
         if is_image(name):
             (folder.own if is_own else images).append(name)
-        elif not is_own and name.lower().endswith(_RAW + _VIDEO):
+        elif not is_own and name.lower().endswith(RAW + VIDEO):
             folder.other_media.append(name)
+        else:
+            folder.other.append(name)
     stems = {_stem(name) for name in images if not _may_be_mask(name.lower())}
     for name in images:
         (folder.derived if _is_derived(name.lower(), stems) else folder.photos).append(name)
@@ -99,6 +107,10 @@ def list_photos(root: Path) -> PhotoFolder:
 
 def is_image(name: str) -> bool:
     return os.path.splitext(name)[1].lower() in SUFFIXES  # noqa: PTH122 - Path is slow
+
+
+def is_hidden(name: str) -> bool:
+    return bool(_SYSTEM.fullmatch(name.rpartition("/")[2].lower()))
 
 
 def _is_derived(name: str, photo_stems: Collection[str]) -> bool:
@@ -140,9 +152,9 @@ def _walk(
     below = []
     for entry in entries:
         name = prefix + entry.name
-        if _SYSTEM.fullmatch(entry.name.lower()):
-            continue
-        if _is_folder(entry):
+        if is_hidden(entry.name):
+            folder.other.append(name)
+        elif _is_folder(entry):
             below.append(entry)
         else:
             yield name, name in own

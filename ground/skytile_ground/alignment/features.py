@@ -12,12 +12,16 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Image, Ints
 from skytile_edge.errors import PROGRESS
+from skytile_edge.formats.excerpts import Excerpt, decoded, size_of
 from skytile_ground.alignment.marks import Marks, Ties, mahalanobis, members, outer, parallax
 from skytile_ground.alignment.survey import Survey
 from skytile_ground.geometry.earth import wrapped
 
 Matches = dict[tuple[int, int], Floats]
 """The pixels that two frames or views share, 2 × N × 2: none where that was tried in vain."""
+
+Features = tuple[Floats, Any]
+"""Their pixels, and their codes."""
 
 _WORKING_PX, _FEATURES, _RATIO, _FEWEST, _KEPT = 800, 1000, 0.8, 12, 24
 _INLIER_SHARE, _STILL_SHARE = 0.008, 0.002  # of the frame's width
@@ -36,6 +40,9 @@ class Images(Protocol):
     def __call__(self, names: Collection[str]) -> Iterable[tuple[str, Image]]:
         """Those of the named frames that are at hand."""
 
+    def quickest(self, names: Collection[str]) -> Iterable[tuple[str, Excerpt | Image]]:
+        """The same, but a frame's excerpt where the run has kept one."""
+
 
 @dataclass(frozen=True, eq=False)
 class Matcher:
@@ -46,13 +53,13 @@ class Matcher:
     """By frames. They hold whatever the poses are, so each new one is added."""
     kept: set[int] = field(default_factory=set)
     """The frames of every call that `keeps`. Further pairs of them need no picture."""
-    _remembered: dict[int, Any] = field(default_factory=dict)
+    remembered: dict[int, Features] = field(default_factory=dict)
 
-    def remember(self, frame: int, image: Image) -> Any:
+    def remember(self, frame: int, image: Excerpt | Image) -> Any:
         """Its features, so that it need not be decoded again."""
-        features = _features(image)
-        if len(self._remembered) < _MOST_REMEMBERED:
-            self._remembered[frame] = features
+        features = features_of(image)
+        if len(self.remembered) < _MOST_REMEMBERED:
+            self.remembered[frame] = features
         return features
 
     def matches(
@@ -70,10 +77,8 @@ class Matcher:
                 partners[a].add(b)
                 partners[b].add(a)
         features: dict[int, Any] = {}
-        remembered = [
-            (frame, self._remembered[frame]) for frame in sorted(partners.keys() & self._remembered)
-        ]
-        for frame, own in chain(remembered, self._read(partners.keys() - self._remembered.keys(), keeps)):
+        remembered = [(frame, self.remembered[frame]) for frame in sorted(partners.keys() & self.remembered)]
+        for frame, own in chain(remembered, self._read(partners.keys() - self.remembered.keys(), keeps)):
             features[frame] = own
             for other in sorted(partners[frame] & features.keys()):
                 a, b = sorted((frame, other))
@@ -87,11 +92,11 @@ class Matcher:
 
     def _read(self, frames: Iterable[int], keeps: bool) -> Iterator[tuple[int, Any]]:
         frame_of = {self.names[frame]: frame for frame in frames}
-        for count, (name, image) in enumerate(self.images(list(frame_of)), start=1):
+        for count, (name, image) in enumerate(self.images.quickest(list(frame_of)), start=1):
             PROGRESS.info(f"Matching frame {count} of {len(frame_of)}")
             frame = frame_of[name]
-            if [*image.shape[1::-1]] == self.sizes[frame].tolist():
-                yield frame, self.remember(frame, image) if keeps else _features(image)
+            if [*size_of(image)] == self.sizes[frame].tolist():
+                yield frame, self.remember(frame, image) if keeps else features_of(image)
 
 
 def turned_frames(survey: Survey, frames: Ints, found: Matches) -> list[int]:
@@ -170,19 +175,19 @@ def _marks(survey: Survey, frames: Ints, view: Ints, pixels: Floats) -> Marks:
     return Marks.of(survey.cast(frames[view], pixels), view, survey.plane)
 
 
-def _features(image: Image) -> tuple[Floats, Any]:
+def features_of(picture: Excerpt | Image) -> Features:
+    image = decoded(picture.preview) if isinstance(picture, Excerpt) else picture
     scale = min(_WORKING_PX / max(image.shape), 1)
     grey = cv2.resize(
         cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA
     )
     points, codes = cv2.SIFT.create(_FEATURES, contrastThreshold=0.02).detectAndCompute(grey, None)
     pixels = (np.array([point.pt for point in points]).reshape(-1, 2) + 0.5) / scale
+    pixels *= np.divide(size_of(picture), size_of(image))
     return pixels, None if codes is None else codes.astype(np.uint8)
 
 
-def _matched(
-    ours: tuple[Floats, Any], theirs: tuple[Floats, Any], width: int, may_stand_still: bool
-) -> Floats:
+def _matched(ours: Features, theirs: Features, width: int, may_stand_still: bool) -> Floats:
     if min(len(ours[0]), len(theirs[0])) < _FEWEST:
         return _NO_MATCH
     # Every code has one length, so the nearest is the one with the largest product.

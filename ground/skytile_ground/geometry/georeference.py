@@ -29,6 +29,10 @@ class Georeference:
         lon, lat = reprojected(self._crs, WGS_84, *warped(pixels, self._to_crs).T)
         return np.column_stack([wrapped(lon), lat])
 
+    def pixel_of(self, lat: float, lon: float) -> Floats:
+        place = np.column_stack(reprojected(WGS_84, self._crs, np.array([lon]), np.array([lat])))
+        return warped(place, np.linalg.inv(self._to_crs))[0]
+
     def of_boxes(self, rows: Floats) -> tuple[Floats, Floats]:
         """Each one's latitude, longitude and radius; and its length and width in metres."""
         if not len(rows):

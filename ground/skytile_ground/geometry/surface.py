@@ -40,8 +40,9 @@ class Surface:
     """Kriging, at the nodes of a lattice. A node is computed when a ray first comes near it."""
 
     def __init__(self, heights: Heights, plane: Plane, cell_m: float) -> None:
-        self._heights, self._plane, self._step_m = heights.in_cells(cell_m), plane, cell_m / 2
-        self._tree = KDTree(self._heights.xy)
+        self.heights, self.plane, self.cell_m = heights.in_cells(cell_m), plane, cell_m
+        self._step_m = cell_m / 2
+        self._tree = KDTree(self.heights.xy)
         self._keys: Ints = np.zeros(0, int)
         self._nodes: Floats = np.zeros((0, 2))
 
@@ -58,7 +59,7 @@ class Surface:
         """Three rows: how far each ray drops, how fast it closes on the ground, and the ground's error."""
         met = np.full((3, len(lat)), np.nan)
         (known,) = np.nonzero(np.isfinite(lat + height_m + slope[:, 0]))
-        start, top, slope = self._plane.to_xy(lat[known], lon[known]), height_m[known], slope[known]
+        start, top, slope = self.plane.to_xy(lat[known], lon[known]), height_m[known], slope[known]
         farthest = 1.1 * reach_m / np.maximum(np.hypot(*slope.T), 1e-6)
         drop, closing = np.zeros(len(known)), np.ones(len(known))
         clearance = top - self.at(start)[0]
@@ -84,9 +85,9 @@ class Surface:
 
     def _kriged(self, xy: Floats) -> Floats:
         """As a plain and as hills, weighed by how well each explains the nearest heights."""
-        count = min(_NEAREST, len(self._heights))
+        count = min(_NEAREST, len(self.heights))
         distance, which = self._tree.query(xy, [*range(1, count + 1)])
-        near = self._heights[which]
+        near = self.heights[which]
         points = near.xy @ (1, 1j)
         apart = np.abs(points[:, None] - points[:, :, None])
         fits = []

@@ -15,7 +15,7 @@ from skytile_edge.garbage import gc_paused
 from skytile_edge.phrases import counted, some
 from skytile_edge.sources.images import is_stills
 from skytile_edge.tracking.tracker import LOST_S
-from skytile_ground.alignment.features import Images, Matcher, Matches
+from skytile_ground.alignment.features import Features, Images, Matcher, Matches
 from skytile_ground.alignment.survey import Survey
 from skytile_ground.objects.count import Count
 from skytile_ground.objects.evidence import detected, on_their_evidence, with_confirmed
@@ -26,7 +26,7 @@ from skytile_ground.objects.poses import Poses, Reading, poses_of
 from skytile_ground.objects.retrack import seconds, tracked, with_track_ids
 from skytile_ground.objects.sightings import Sightings
 from skytile_ground.objects.stills import shared_ids
-from skytile_ground.objects.summary import summarise
+from skytile_ground.objects.summary import summarise, time_text
 from skytile_ground.orientation.key_frames import Motions
 from skytile_ground.orientation.orienting import Orienter
 from skytile_ground.pose import advice
@@ -39,22 +39,26 @@ class Learnt:
     matches: Matches = field(default_factory=dict)
     reading: Reading | None = None
     motions: Motions = field(default_factory=dict)
+    features: dict[int, Features] = field(default_factory=dict)
+    """Of frames that were in hand a moment ago. These are not saved."""
 
 
 def count_objects(
     log: RunLog, run: Predictions, options: KeptOptions, images: Images, learnt: Learnt
 ) -> Count:
     """`run` is the log's boxes, without the carried ones."""
-    frames, windows = _frames_and_windows(log, len(run.frames))
+    frames, windows, dark = _frames_and_windows(log, len(run.frames))
     if run.info.mosaic:
         count = count_mosaic(run, windows, (log.info.settings.pose | options.pose).get("gps_error_m"))
         count = replace(count, warnings=run.warnings)
     else:
         count = _count_frames(log, run, frames, windows, options, images, learnt)
+    times = {frame.name: time_text(frame.utc or frame.taken) for frame in frames}
+    objects = [replace(each, taken=times[each.frame]) for each in count.objects]
     if needed := options.min_sightings:
-        objects = [replace(each, confirmed=each.sightings >= needed) for each in count.objects]
-        count = replace(count, objects=objects)
-    return count
+        objects = [replace(each, confirmed=each.sightings >= needed) for each in objects]
+    unseen = f"{counted(len(dark), 'frame')} ({some(dark)}) had too little light to count as searched."
+    return replace(count, objects=objects, warnings=[*count.warnings, *([unseen] if dark else [])])
 
 
 def _count_frames(
@@ -71,7 +75,7 @@ def _count_frames(
         run = replace(run, boxes=replace(run.boxes, track_id=None)[run.boxes.score >= run.conf])
     poses = poses_of(log, frames, options.pose, images.source, are_stills, learnt.reading)
     learnt.reading = poses.reading or learnt.reading
-    matcher = Matcher(run.frames, run.sizes, images, learnt.matches)
+    matcher = Matcher(run.frames, run.sizes, images, learnt.matches, remembered=learnt.features)
     motions = {at: frame.motion for at, frame in enumerate(frames) if frame.motion is not None}
     t = None if are_stills else seconds(run, are_stills)
     were_searched = [each == "ok" for each in run.statuses]
@@ -85,17 +89,18 @@ def _count_frames(
 
 
 @gc_paused()
-def _frames_and_windows(log: RunLog, count: int) -> tuple[list[Frame], Floats]:
-    """The frames have no pixels. The windows are those of undamaged frames, as `coverage` takes them."""
-    frames, windows = list[Frame](), list[tuple[float, ...]]()
+def _frames_and_windows(log: RunLog, count: int) -> tuple[list[Frame], Floats, list[str]]:
+    """Frames with no pixels; the undamaged ones' windows, as `coverage` takes them; and the dark ones."""
+    frames, windows, dark = list[Frame](), list[tuple[float, ...]](), list[str]()
     for at, line in enumerate(islice(log, count)):
         frame = Frame(line.index, line.frame, line.t, None, line.status, line.size, pose=line.pose)
         frame.utc, frame.taken, frame.damaged = line.utc, line.taken, line.damaged
         frame.time_unknown, frame.motion = line.time_unknown, line.motion
         frames.append(frame)
+        dark += [frame.name] if line.too_dark else []
         if not frame.damaged:
             windows += [(at, *window, magnification) for window, magnification in line.views]
-    return frames, np.array(windows, float).reshape(-1, 6)
+    return frames, np.array(windows, float).reshape(-1, 6), dark
 
 
 def _unmapped(run: Predictions, are_stills: bool, survey: Survey, poses: Poses, matcher: Matcher) -> Count:
@@ -117,7 +122,7 @@ def _unmapped(run: Predictions, are_stills: bool, survey: Survey, poses: Poses, 
         objects, best = summarise(seen, has_voted=run.info.settings.track)
         crossings = np.maximum.accumulate(seconds(run, are_stills)[detected(run)]) / LOST_S
         objects = with_confirmed(objects, run, crossings)
-    return Count(objects, best, Sightings.of(seen), owners, warnings, why)
+    return Count(objects, best, Sightings.of(seen), owners, warnings=warnings, unmapped=why)
 
 
 def _are_stills(run: Predictions) -> bool:

@@ -1,7 +1,10 @@
 """The ground that the detector saw, and how finely."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,8 +14,12 @@ from shapely.affinity import translate
 from skytile_edge.boxes import Floats
 from skytile_ground.alignment.survey import Survey
 from skytile_ground.geometry.earth import Plane
+from skytile_ground.objects.viewshed import hidden_ground
 
-_BANDS_CM = 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100
+PERSON_CM = 16
+"""The coarsest pixel that shows a person. `builtin:colour` works at about 13, whatever the photo has."""
+
+_BANDS_CM = 0.2, 0.5, 1, 2, 5, 10, PERSON_CM, 30, 50, 100
 _COLUMNS, _ROWS, _STEP_WIDTHS, _SMOOTH_PX, _PATH_M = 9, 13, 0.1, 4.0, 0.5
 _WINDOWS_AT_ONCE, _PLACES = 2000, 16
 _ELSEWHERE_M = 500.0  # so long a step was not flown: it leads to another flight
@@ -38,7 +45,7 @@ class Coverage:
 
 
 def coverage(survey: Survey, windows: Floats) -> list[Coverage]:
-    """Of these windows, finest first. It does not know of trees, or of ground behind a ridge.
+    """Of these windows, finest first. It does not know of trees; nor, with no terrain, of hidden slopes.
 
     Each row is a frame, the corners of a part of it that the network saw, and that part's magnification.
     """
@@ -48,6 +55,7 @@ def coverage(survey: Survey, windows: Floats) -> list[Coverage]:
     parts = np.array_split(windows, -(-len(windows) // _WINDOWS_AT_ONCE))
     xy, pixel_m = map(np.concatenate, zip(*(_on_the_ground(survey, part) for part in parts), strict=True))
     cm = np.nan_to_num(pixel_m * 100, nan=np.inf)
+    hidden = hidden_ground(survey, windows[:, 0].astype(int), xy)
     bands, covered, finer_cm = [], shapely.Polygon(), 0.0
     for limit_cm in _BANDS_CM:
         is_fine = cm <= limit_cm
@@ -59,6 +67,8 @@ def coverage(survey: Survey, windows: Floats) -> list[Coverage]:
         if len(part):
             points = shapely.multipoints(xy[part][is_fine[part]], indices=np.nonzero(is_fine[part])[0])
             shapes += list(shapely.convex_hull(points))
+        if hidden is not None:
+            shapes = list(shapely.difference(shapes, hidden[np.concatenate([whole, part])]))
         coarsest_cm, finer_cm = float(cm[adds][is_fine[adds]].max()), limit_cm
         shapes = shapely.simplify(shapes, _SMOOTH_PX * cm[adds].min() / 100)
         band = areas_of(shapely.difference(areas_of(shapely.union_all(shapes)), covered))
@@ -125,6 +135,29 @@ def on_earth(shape: Any, plane: Plane) -> Any:
     return shapely.GeometryCollection(
         [part for each in parts for part in shapely.get_parts(each) if not part.is_empty]
     )
+
+
+def on_plane(shape: Any, plane: Plane) -> Any:
+    """Its areas, in metres."""
+    flat = shapely.transform(areas_of(shape), lambda points: plane.to_xy(*points.T[::-1]))
+    return areas_of(shapely.union_all(shapely.make_valid(shapely.get_parts(flat))))
+
+
+def joined_coverage(bands: Sequence[Coverage]) -> list[Coverage]:
+    """Of several runs."""
+    if not (bands := [band for band in bands if not band.outline.is_empty]):
+        return []
+    plane = Plane(*shapely.get_coordinates(bands[0].outline)[0, ::-1].tolist())
+    joined, covered = [], shapely.Polygon()
+    for _, group in groupby(
+        sorted(bands, key=lambda at: at.cm_per_px), lambda at: bisect_left(_BANDS_CM, at.cm_per_px)
+    ):
+        own = list(group)
+        seen = shapely.union_all([on_plane(band.outline, plane) for band in own])
+        if (new := areas_of(shapely.difference(seen, covered))).area >= 1:
+            covered = shapely.union(covered, seen)
+            joined.append(Coverage(own[-1].cm_per_px, round(new.area), areas_of(on_earth(new, plane))))
+    return joined
 
 
 def areas_of(shape: Any) -> Any:

@@ -17,6 +17,7 @@ from skytile_ground.objects.coverage import coverage, flight_path
 from skytile_ground.objects.evidence import detected, with_confirmed
 from skytile_ground.objects.placing import place
 from skytile_ground.objects.poses import Poses
+from skytile_ground.objects.projection import Projection, widened
 from skytile_ground.objects.retrack import seconds, tracked, with_track_ids
 from skytile_ground.objects.sightings import Sightings
 from skytile_ground.objects.summary import TrackedObject, summarise
@@ -31,6 +32,10 @@ _LEVEL = (
     "No overlap between frames showed how high the ground lies. The radii allow for that. The coverage is "
     "drawn at the take-off point's level, and is smaller where the ground is higher."
 )
+
+
+class OffTerrainError(InputError):
+    pass
 
 
 def mapped(
@@ -56,7 +61,7 @@ def _survey(options: PoseOptions, poses: list[Pose | None], sizes: Ints, terrain
         return Survey(poses, sizes, None)
     places = np.array([(pose.lat, pose.lon) for pose in poses if pose], float).reshape(-1, 2)
     if np.isfinite(places).any() and np.isnan(terrain.heights_at(*places.T)).all():
-        raise InputError(
+        raise OffTerrainError(
             f"{terrain.path} has no heights under this flight. Give another --terrain, or --terrain none."
         )
     anchors = Anchors(terrain, options)
@@ -119,7 +124,8 @@ def _count(
         best,
         Sightings.of(placed),
         owners,
-        [*warnings, *views.warnings, *disagreements],
+        Projection.of_survey(aligned, orienter.doubts, run),
+        warnings=[*warnings, *views.warnings, *disagreements],
         coverage=coverage(aligned, windows),
         flight=flight_path(survey),
     )
@@ -131,7 +137,8 @@ def _widened(
     frame_of = {name: at for at, name in enumerate(run.frames)}
     frames = np.array([frame_of[each.frame] for each in objects], int)
     centres = np.reshape([each.box for each in objects], (-1, 2, 2)).mean(axis=1)
-    radii_m = orienter.widened(survey, frames, centres, np.array([each.radius_m for each in objects], float))
+    radii_m, ground = np.array([each.radius_m for each in objects], float), survey.terrain or survey.surface
+    radii_m = widened(radii_m, survey.cameras, orienter.doubts, frames, centres, ground)
     return [
         replace(each, radius_m=known(radius_m))
         for each, radius_m in zip(objects, radii_m.round(2).tolist(), strict=True)

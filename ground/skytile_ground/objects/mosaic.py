@@ -14,6 +14,7 @@ from skytile_ground.geometry.earth import Plane
 from skytile_ground.geometry.georeference import Georeference, in_grid
 from skytile_ground.objects.count import Count
 from skytile_ground.objects.coverage import Coverage, areas_of, on_earth
+from skytile_ground.objects.projection import Projection
 from skytile_ground.objects.sightings import Sightings
 from skytile_ground.objects.summary import summarise
 
@@ -42,7 +43,9 @@ def count_mosaic(run: Predictions, views: Floats, gps_error_m: float | None) -> 
             objects, ground.round(8).tolist(), sizes_m.round(3).tolist(), strict=True
         )
     ]
-    return Count(objects, best, Sightings.of(seen), None, [], coverage=_coverage(run, views, windows, earth))
+    projection = Projection.of_mosaic(run.info.mosaic, windows, earth.radius_m, run)
+    coverage = _coverage(run, views, windows, earth)
+    return Count(objects, best, Sightings.of(seen), None, projection, coverage=coverage)
 
 
 def _coverage(run: Predictions, views: Floats, windows: Floats, earth: Georeference) -> list[Coverage]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from skytile_ground.objects.area_files import area_wkt
 from skytile_ground.options import ObjectsOptions
 from skytile_ground.pose_options import PoseOptions, with_rivals
 
@@ -23,11 +24,15 @@ class KeptOptions(BaseModel):
     """The pose options that were given to a count. They replace the run's."""
     min_sightings: int | None = None
     source: str | None = None
+    area: str | None = None
+    """Its outline as WKT, since its file may go."""
 
     def update(self, given: ObjectsOptions) -> None:
         pose = given.lasting_settings
         self.pose = without_replaced(self.pose, pose) | pose
         self.min_sightings = given.min_sightings or self.min_sightings
+        if given.area:
+            self.area = area_wkt(given.area)
         if given.source:
             self.source = str(Path(given.source).absolute())
 

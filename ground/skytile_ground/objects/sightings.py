@@ -1,6 +1,6 @@
 """Which object each box of a run log belongs to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from pydantic import Field
 
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.formats.predictions import Predictions
-from skytile_edge.polygons import CORNERS, is_oriented
+from skytile_edge.polygons import CORNERS, is_oriented, upright_corners
 from skytile_edge.run_boxes import Boxes
 
 Sighting = tuple[Annotated[int, Field(ge=0, lt=1 << 40)], float, float, float, float, int]
@@ -37,6 +37,28 @@ class Sightings:
         corners = rows[:, CORNERS] if is_oriented(rows) else None
         boxes = Boxes(frame, rows[:, :4], rows[:, 4], rows[:, 5].astype(int), self.object_id, corners)
         return replace(run, boxes=boxes)
+
+    def edited(
+        self, added: Mapping[Sighting, int], redrawn: Mapping[Sighting, Sequence[float]]
+    ) -> "Sightings":
+        """With more boxes, each of the object with that id; and with other corners for some."""
+        if not added and not redrawn:
+            return self
+        new = np.zeros((len(added), self.rows.shape[1]))
+        new[:, :6] = np.reshape([(*each[1:5], 1, each[5]) for each in added], (-1, 6))
+        line, rows = (
+            np.append(self.line, [each[0] for each in added]).astype(int),
+            np.vstack([self.rows, new]),
+        )
+        for each in (*added, *redrawn):
+            is_own = (line == each[0]) & (rows[:, [0, 1, 2, 3, 5]] == each[1:]).all(axis=1)
+            rows[is_own, :4] = redrawn.get(each, each[1:5])
+            if is_oriented(rows):
+                rows[is_own, CORNERS] = upright_corners(rows[is_own, :4])
+        order = np.argsort(line, kind="stable")
+        return Sightings(
+            line[order], rows[order], np.append(self.object_id, [*added.values()]).astype(int)[order]
+        )
 
     def in_line(self, line: int) -> dict[Sighting, int]:
         return {sighting_of(line, row): object_id for row, object_id in self.owned_rows(line)}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from skytile_edge.boxes import at_edge
 from skytile_edge.formats.predictions import Predictions
 from skytile_ground.objects.coverage import Coverage
+from skytile_ground.objects.gaps import Area
 from skytile_ground.objects.sightings import Sighting, sighting_of
 
 
@@ -42,10 +44,20 @@ class TrackedObject:
     length_m: float | None = None
     width_m: float | None = None
     """On a mosaic: the sides of its box."""
+    taken: str | None = None
+    """The date and time of its best view, where the camera states them. With no zone, by its own clock."""
+    note: str | None = None
+    marked: bool = False
+    """Somebody marked it in `view`, and no detector found it."""
+    pinned: bool = False
+    """Somebody moved it to its position."""
+    found_by: tuple[str, ...] = ()
+    """On a map of several runs: the camera and the detector, or the run, of each."""
 
     @property
     def name(self) -> str:
-        return f"{self.class_name} {self.id}"
+        """A find in a run that a search has not finished has no number yet."""
+        return f"{self.class_name} {self.id if self.id >= 0 else '(new)'}"
 
     def place_texts(self) -> tuple[str, str, str]:
         """Its latitude, longitude and radius, for a table that people read."""
@@ -57,6 +69,7 @@ class TrackedObject:
     def to_dict(self) -> dict[str, Any]:
         values = vars(self) | {"box": list(self.box), "crop": str(self.crop) if self.crop else None}
         values["path"] = list(map(list, self.path))
+        values["found_by"] = list(self.found_by)
         if self.length_m is None:
             del values["length_m"], values["width_m"]
         return {key.removesuffix("_name"): value for key, value in values.items()}
@@ -79,6 +92,14 @@ class Objects:
     """Objects that were left out because only accepted ones were asked for."""
     min_sightings: int | None = 1
     """What it took to confirm an object. None in a sweep, where its looks' mean score decides."""
+
+    area: Area | None = None
+    """The one that was assigned, if any, with its gaps."""
+
+    @property
+    def searched_share(self) -> float | None:
+        """Of the assigned area, from 0 to 1. It is no probability of detection."""
+        return self.area.searched_share if self.area else None
 
     @property
     def flickers(self) -> int:
@@ -107,9 +128,14 @@ class Objects:
             "unconfirmed": [each.to_dict() for each in self.unconfirmed],
             "covered_m2": sum(band.area_m2 for band in self.coverage),
             "coverage": [{"cm_per_px": band.cm_per_px, "area_m2": band.area_m2} for band in self.coverage],
+            **(self.area.to_dict() if self.area else {}),
             "written": list(map(str, self.written)),
             "warnings": list(self.warnings),
         }
+
+
+def time_text(when: datetime | None) -> str | None:
+    return when.isoformat(" ", "seconds") if when else None
 
 
 def summarise(run: Predictions, has_voted: bool) -> tuple[list[TrackedObject], dict[int, Sighting]]:

@@ -11,9 +11,7 @@ from scipy.spatial import KDTree
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.pose import Pose
 from skytile_ground.alignment.features import Matcher, Matches
-from skytile_ground.alignment.survey import Survey
 from skytile_ground.geometry import errors, rotations
-from skytile_ground.geometry.casting import cast
 from skytile_ground.geometry.earth import wrapped
 from skytile_ground.orientation import between
 from skytile_ground.orientation.block import ANGLES, GROUND, UP, Block, axes_of, turn_deg
@@ -50,12 +48,6 @@ class Orienter:
             pose if is_own else None
             for pose, is_own in zip(poses, np.asarray(self.doubts.any(axis=1)), strict=True)
         ]
-
-    def widened(self, survey: Survey, frame: Ints, pixels: Floats, radius_m: Floats) -> Floats:
-        """The radii of objects at these pixels, with the fit's doubt, which more views do not lessen."""
-        cameras = replace(survey.cameras, sigmas=self.doubts)
-        effects = np.nan_to_num(cast(cameras, frame, pixels, survey.terrain or survey.surface).effects)
-        return np.hypot(radius_m, errors.radius_m(effects @ effects.swapaxes(1, 2) + 1e-9 * np.eye(2)))
 
     def completed(self, poses: Sequence[Pose | None]) -> list[Pose | None]:
         """A pose that is whole stays as it is, and so does one that the pictures do not complete."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from skytile_edge.formats.predictions import Predictions
 from skytile_edge.formats.spreadsheets import to_csv
-from skytile_ground.objects.count import Count
+from skytile_ground.objects.count import Findings
 from skytile_ground.outputs.maps import SIZE
 
 _BOX = "x1", "y1", "x2", "y2"
@@ -14,15 +14,16 @@ _COLUMNS = "id", "class", "first_t", "last_t", "sightings", "score", "frame", "i
 _PLACE = "lat", "lon", "radius_m", "moving"
 
 
-def objects_csv(count: Count) -> bytes:
+def objects_csv(count: Findings) -> bytes:
     rows = (
         each.to_dict()
         | dict(zip(_BOX, each.box, strict=True))
-        | {"moving": None if each.lat is None else bool(each.path)}
+        | {"moving": None if each.lat is None else bool(each.path), "found_by": "; ".join(each.found_by)}
         for each in count.confirmed
     )
     has_sizes = any(each.length_m is not None for each in count.objects)
-    return to_csv((*_COLUMNS, *_PLACE, "review", *(SIZE if has_sizes else ())), rows)
+    later = "taken", "note", *(["found_by"] if any(each.found_by for each in count.objects) else [])
+    return to_csv((*_COLUMNS, *_PLACE, "review", *(SIZE if has_sizes else ()), *later), rows)
 
 
 def mot_text(run: Predictions, ids: Collection[int]) -> bytes:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from skytile_edge.errors import InputError
 from skytile_edge.frame import Frame
+from skytile_edge.sources.photo_folder import PhotoFolder
 from skytile_ground.pose import subtitles
 from skytile_ground.pose.footage import Footage
 from skytile_ground.pose.logs import READERS
@@ -28,7 +29,7 @@ def is_address(pose: str | os.PathLike[str]) -> bool:
 
 def open_poses(
     options: PoseOptions,
-    source: Path | None,
+    source: Path | PhotoFolder | None,
     is_stills: bool,
     logged: Sequence[Frame] = (),
     are_logged_own: bool = False,
@@ -67,11 +68,11 @@ def open_poses(
     return log if isinstance(log, NamedPoses) else TimedPoses(path, log, options, footage)
 
 
-def _own_poses(source: Path | None, is_stills: bool, options: PoseOptions) -> PoseSource | None:
+def _own_poses(source: Path | PhotoFolder | None, is_stills: bool, options: PoseOptions) -> PoseSource | None:
     """From the photos' tags, or the video's subtitles. Nobody named those, so their faults stop nothing."""
     if source and is_stills:
-        return PhotoPoses(source)
-    if not source or not source.is_file():
+        return PhotoPoses(Path(source))
+    if not isinstance(source, Path) or not source.is_file():
         return None
     path = subtitles.beside(source)
     try:

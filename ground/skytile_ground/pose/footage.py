@@ -13,6 +13,7 @@ import numpy as np
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
 from skytile_edge.sources.images import list_images
+from skytile_edge.sources.photo_folder import PhotoFolder
 from skytile_ground.pose.photos import PhotoPoses
 from skytile_ground.pose_source import PoseSource
 from skytile_ground.series import way_m
@@ -25,7 +26,7 @@ _AGREE_M = 12.0  # two ordinary receivers, and a fix that is a little old
 class Footage:
     def __init__(
         self,
-        source: Path | None,
+        source: Path | PhotoFolder | None,
         is_stills: bool,
         own: PoseSource | None,
         logged: Sequence[Frame],
@@ -41,7 +42,7 @@ class Footage:
             self.trust_logged()
         self.is_stills = is_stills or any(frame.taken for frame in logged)
         self.was_live = not self.is_stills and any(frame.utc for frame in logged)
-        self.video = source if source and not self.is_stills and source.is_file() else None
+        self.video = source if isinstance(source, Path) and not self.is_stills and source.is_file() else None
 
     def time_of(self, frame: Frame) -> float | None:
         """By the camera's clock, once `own_pose` has read it."""

@@ -59,6 +59,11 @@ class TimedPoses(PoseSource):
         elif not is_given and footage.video:
             self._check_start(footage.video)
 
+    @property
+    def has_found_its_time(self) -> bool:
+        """Something in the pictures or their files ties them to this log."""
+        return bool(self._found or self._fired)
+
     def pose_of(self, frame: Frame) -> Pose | None:
         own, times = self._footage.own_pose(frame), self._times(frame)
         if not times:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -60,11 +60,18 @@ class LoggedPictures:
 
     def read(self, lines: set[int]) -> dict[int, Picture | None]:
         if missing := lines - self._known.keys():
-            with nullcontext(self._index) if self._index else closing(LogIndex(self._log)) as index:
+            with self._opened() as index:
                 for line in missing:
                     record = index.record(line)
                     self._known[line] = self._picture(record) if record else None
         return {line: self._known[line] for line in lines}
+
+    def record(self, line: int) -> FrameRecord | None:
+        with self._opened() as index:
+            return index.record(line)
+
+    def _opened(self) -> AbstractContextManager[LogIndex]:
+        return nullcontext(self._index) if self._index else closing(LogIndex(self._log))
 
     def lines_of(self, picture: Picture, run: str, line: int) -> list[int]:
         """Where this log has the picture that `run` had in `line`. Its own name outranks a copy."""
@@ -77,7 +84,7 @@ class LoggedPictures:
     def _by_key(self) -> dict[str | int, list[tuple[int, Picture]]]:
         by_key = defaultdict(list)
         for line, record in self._log.numbered():
-            if len(record.boxes) and (picture := self._picture(record)):
+            if picture := self._picture(record):
                 by_key[picture.key].append((line, picture))
         return by_key
 

@@ -1,15 +1,11 @@
-"""`reviews.jsonl`: each verdict on an object, added as a line beside the run log, which never changes.
+"""`reviews.jsonl`: what people said of each object, added as a line beside the run log, which never changes.
 
 Ids change when a run is counted again, and lines when it is run again. So a review names its object by
 boxes, each with its picture.
 """
 
-import os
-from collections import defaultdict
 from contextlib import closing
-from dataclasses import dataclass, replace
 from datetime import datetime, timezone
-from functools import cache
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Annotated, Literal
@@ -19,23 +15,45 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 
 from skytile_edge.boxes import Floats, iou
 from skytile_edge.errors import InputError
+from skytile_edge.formats.files import append_lines
 from skytile_edge.formats.log_index import LogIndex
 from skytile_edge.formats.runlog import RunLog
-from skytile_edge.phrases import counted, some
-from skytile_ground.objects.count import Count
-from skytile_ground.objects.sightings import Sighting, Sightings, sighting_of
-from skytile_ground.objects.summary import TrackedObject
+from skytile_edge.sizes import MAX_FRAME_PX
+from skytile_ground.objects.sightings import Sighting, sighting_of
 from skytile_ground.review.pictures import LoggedPictures, Picture
 
-REVIEWS, FORMAT, MAX_BYTES = "reviews.jsonl", 2, 256 << 20
-_SAME_BOX_IOU, _SAME_CLASS = 0.3, 0.01  # the class only tells apart two boxes in one place
-_CLEARLY_BETTER = 0.25  # another run scores the same view a little differently
+REVIEWS, FORMAT, MAX_BYTES, MAX_NOTE = "reviews.jsonl", 2, 256 << 20, 1000
+MARK, MARK_CLASS = -1, "person"
+"""The class id of a box that somebody drew, and its name until it is given another."""
+
 _MAX_BESIDE = 8
 Verdict = Literal["accepted", "rejected"]
 ClassName = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]*$"),
 ]
+
+
+Note = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=MAX_NOTE, pattern=r"^[^\x00-\x1f\x7f]*$")
+]
+Place = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]]
+_Pixel = Annotated[float, Field(ge=0, le=MAX_FRAME_PX)]
+Box = tuple[_Pixel, _Pixel, _Pixel, _Pixel]
+
+
+class Change(BaseModel):
+    """What a reviewer says of an object. Whatever is not set stays as it was."""
+
+    model_config = ConfigDict(populate_by_name=True)
+
+    verdict: Verdict | None = None
+    """None, if it is set, takes back the verdict and the class."""
+    class_name: ClassName | None = Field(None, alias="class")
+    note: Note | None = None
+    place: Place | None = None
+    box: Box | None = None
+    """In place of the sighting that names the object."""
 
 
 class Anchor(BaseModel):
@@ -72,96 +90,35 @@ class Review(BaseModel):
     sightings: list[Sighting]
     anchors: list[Anchor | None] = []
     """One for each sighting. Format 1 has none."""
+    note: Note | None = None
+    place: Place | None = None
+    """Its latitude and longitude, where its pin was moved."""
+    boxes: list[tuple[Sighting, Box]] = []
+    """Those of its sightings that were drawn again."""
 
-
-@dataclass(frozen=True)
-class Reviews:
-    """A run's reviews, by the ids of one count."""
-
-    count: Count
-    """With their verdicts and classes, and their warnings before its own."""
-    by_id: dict[int, Review]
-    named_by: dict[int, list[Sighting]]
-    given: set[str]
-    """The `id` of every line."""
-
-
-def read_reviews(folder: Path, count: Count, pictures: LoggedPictures) -> Reviews:
-    """A box's last review counts. Where a count or a run has joined two objects, an acceptance wins."""
-    path, sightings = folder / REVIEWS, count.sightings
-    written, damaged = _read(path)
-    latest: dict[Sighting, Review] = {}
-    of_others = lost = 0
-    standing = _standing(written)
-    pictures.read({sighting[0] for review, sighting, _ in standing if review.run == pictures.run})
-    for review, sighting, anchor in standing:
-        if anchor:
-            lines = pictures.lines_of(anchor.picture, review.run, sighting[0])
-        else:
-            lines = [sighting[0]] if review.run == pictures.run else []
-        found = list(filter(None, (_find(review, sighting, anchor, at, sightings, pictures) for at in lines)))
-        if review.verdict and not lines:
-            of_others += 1
-        elif review.verdict and not found:
-            lost += 1
-        for now, held in found:
-            rival = latest.get(now)
-            is_joined = rival is not None and rival.run == review.run and held is not review
-            if not (rival and is_joined and rival.verdict == "accepted" != held.verdict):
-                latest[now] = held
-    reviews, named_by = dict[int, Review](), defaultdict(list)
-    in_line = cache(sightings.in_line)
-    for sighting, review in latest.items():
-        object_id = in_line(sighting[0])[sighting]
-        named_by[object_id].append(sighting)
-        if review.verdict and (object_id not in reviews or review.verdict == "accepted"):
-            reviews[object_id] = review
-    passed_over = [
-        (len(damaged), "damaged line", f"of {path} (line {some(damaged)})"),
-        (of_others, "review", f"in {path} of a picture that is not in this run, or has no box in it"),
-        (lost, "review", f"in {path} of a box that is no object's in this count"),
-    ]
-    warnings = [f"Passed over {counted(number, what)} {why}." for number, what, why in passed_over if number]
-    objects = [_judged(each, reviews.get(each.id)) for each in count.objects]
-    reviewed = replace(count, objects=objects, warnings=warnings + count.warnings)
-    return Reviews(reviewed, reviews, dict(named_by), {review.id for review in written if review.id})
-
-
-def _judged(each: TrackedObject, review: Review | None) -> TrackedObject:
-    """A rejection does not cover a better view that was found since."""
-    if not review or (review.verdict == "rejected" and each.score > review.score):
-        return each
-    name = review.class_name or each.class_name
-    is_confirmed = each.confirmed or review.verdict == "accepted"
-    return replace(each, review=review.verdict, class_name=name, confirmed=is_confirmed)
+    @property
+    def says_something(self) -> bool:
+        return bool(self.verdict or self.note or self.place or self.boxes)
 
 
 def anchor_reviews(folder: Path) -> None:
     """Before a log is replaced: give each of its reviews in format 1 the picture that it is of."""
-    standing = _standing(_read(folder / REVIEWS)[0])
+    last = standing(read_lines(folder / REVIEWS)[0])
     with closing(LogIndex(RunLog(folder))) as index:
         pictures = LoggedPictures(folder, index)
-        for review, sighting, anchor in standing:
+        for review, sighting, anchor in last:
             line = sighting[0]
             if not anchor and review.run == pictures.run and (record := index.record(line)):
                 anchors = [Anchor.of(sighting, pictures.read({line})[line], record.boxes)]
                 changes = {"format": FORMAT, "sightings": [sighting], "anchors": anchors}
-                append_review(folder, review.model_copy(update=changes))
+                append_reviews(folder, review.model_copy(update=changes))
 
 
-def append_review(folder: Path, review: Review) -> None:
-    """In one write, so that two servers cannot mix their lines; and it is on the disk on return."""
-    with (folder / REVIEWS).open("a+b", buffering=0) as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
-        line = review.model_dump_json(by_alias=True).encode() + b"\n"
-        if file.read(1) not in (b"", b"\n"):  # the last line was torn
-            line = b"\n" + line
-        while line:
-            line = line[file.write(line) :]
-        os.fsync(file.fileno())
+def append_reviews(folder: Path, *reviews: Review) -> None:
+    append_lines(folder / REVIEWS, (review.model_dump_json(by_alias=True) for review in reviews))
 
 
-def _read(path: Path) -> tuple[list[Review], list[int]]:
+def read_lines(path: Path) -> tuple[list[Review], list[int]]:
     """And the numbers of the damaged lines."""
     if not path.exists():
         return [], []
@@ -179,7 +136,7 @@ def _read(path: Path) -> tuple[list[Review], list[int]]:
     return reviews, damaged
 
 
-def _standing(reviews: list[Review]) -> list[tuple[Review, Sighting, Anchor | None]]:
+def standing(reviews: list[Review]) -> list[tuple[Review, Sighting, Anchor | None]]:
     """The last of each run's each sighting that was not undone, in the order in which they were given."""
     undone = {review.undoes for review in reviews if review.undoes}
     last: dict[tuple[str, Sighting], tuple[Review, Sighting, Anchor | None]] = {}
@@ -188,28 +145,3 @@ def _standing(reviews: list[Review]) -> list[tuple[Review, Sighting, Anchor | No
             last.pop((review.run, sighting), None)
             last[review.run, sighting] = review, sighting, anchor
     return list(last.values())
-
-
-def _find(
-    review: Review,
-    sighting: Sighting,
-    anchor: Anchor | None,
-    line: int,
-    sightings: Sightings,
-    pictures: LoggedPictures,
-) -> tuple[Sighting, Review] | None:
-    """The box of `line` that was reviewed, and the review with the score that it covers in this run."""
-    if review.run == pictures.run and line == sighting[0] and sighting in sightings.in_line(line):
-        return sighting, review
-    rows = sightings.rows_in(line)
-    if not anchor or not len(rows):
-        return None
-    then = np.array([sighting[1:], *anchor.beside])
-    shared = iou(then, rows)
-    likeness = shared + _SAME_CLASS * (then[:, 4:] == rows[:, 5])
-    is_own = (shared[0] >= _SAME_BOX_IOU) & (likeness.argmax(axis=0) == 0)
-    if not is_own.any():
-        return None
-    row = rows[np.argmax(likeness[0] * is_own)].tolist()
-    covered = max(review.score, row[4]) + _CLEARLY_BETTER
-    return sighting_of(line, row), review.model_copy(update={"score": covered})

@@ -13,12 +13,15 @@ from pydantic import TypeAdapter
 from skytile_ground.alignment.features import Matches
 from skytile_ground.objects.count import Count
 from skytile_ground.objects.coverage import Coverage
+from skytile_ground.objects.projection import Projection
 from skytile_ground.objects.sightings import Sightings
 from skytile_ground.objects.summary import TrackedObject
 from skytile_ground.orientation.key_frames import Motions
 
-FORMAT = 3
+FORMAT, _PROJECTION = 4, "projection_"
 DAMAGED = OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, shapely.errors.ShapelyError
+_OBJECTS = TypeAdapter(list[TrackedObject])
+
 Census = dict[str, Any]
 """All that `census.npz` holds, in any format."""
 
@@ -35,7 +38,10 @@ def census_bytes(count: Count, **about: object) -> bytes:
         "coverage": [(band.cm_per_px, band.area_m2, band.outline.wkb_hex) for band in count.coverage],
         "flight": count.flight.wkb_hex,
     }
-    return _npz(facts=np.frombuffer(json.dumps(facts | about).encode(), np.uint8), **vars(count.sightings))
+    arrays = dict(vars(count.sightings))
+    if count.projection:
+        arrays |= {_PROJECTION + name: values for name, values in count.projection.arrays.items()}
+    return _npz(facts=np.frombuffer(json.dumps(facts | about).encode(), np.uint8), **arrays)
 
 
 def read_census(path: Path) -> Census:
@@ -44,15 +50,21 @@ def read_census(path: Path) -> Census:
 
 
 def count_of(census: Census) -> Count:
+    arrays = {
+        name.removeprefix(_PROJECTION): each for name, each in census.items() if name.startswith(_PROJECTION)
+    }
     return Count(
-        TypeAdapter(list[TrackedObject]).validate_python(census["objects"]),
+        _OBJECTS.validate_python(census["objects"]),
         {object_id: tuple(view) for object_id, view in census["views"]},
         Sightings(census["line"], census["rows"], census["object_id"]),
         None if census["owners"] is None else dict(census["owners"]),
-        census["warnings"],
-        census["unmapped"],
-        [Coverage(cm, area_m2, shapely.from_wkb(outline)) for cm, area_m2, outline in census["coverage"]],
-        shapely.from_wkb(census["flight"]),
+        Projection(arrays) if arrays else None,
+        warnings=census["warnings"],
+        unmapped=census["unmapped"],
+        coverage=[
+            Coverage(cm, area_m2, shapely.from_wkb(outline)) for cm, area_m2, outline in census["coverage"]
+        ],
+        flight=shapely.from_wkb(census["flight"]),
     )
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import closing
 
+from skytile_edge.formats.excerpts import size_of
 from skytile_edge.formats.log_index import LogIndex
 from skytile_edge.formats.ownership import is_file_within
 from skytile_edge.formats.runlog import RunLog
@@ -54,9 +55,9 @@ class KeptCrops:
         if not in_frame:
             return
         with closing(LogIndex(self._log)) as index:
-            for name, image in images(list(in_frame)):
+            for name, image in images.quickest(list(in_frame)):
                 record = index.record(count.views[in_frame[name][0]][0])
-                if not record or image.shape[1::-1] != record.size:  # then it is not that frame
+                if not record or size_of(image) != record.size:  # then it is not that frame
                     continue
                 for object_id in in_frame[name]:
                     if jpeg := crop_jpeg(image, count.by_id[object_id].box):

@@ -7,9 +7,11 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 from skytile_edge.formats.files import read_manifest
@@ -21,6 +23,7 @@ from skytile_edge.sinks.destination import COUNT_OPTIONS, OBJECTS
 from skytile_ground.alignment.features import Images
 from skytile_ground.objects.count import Count
 from skytile_ground.objects.counting import Learnt, count_objects
+from skytile_ground.objects.gaps import Area
 from skytile_ground.objects.options import FORMAT, KeptOptions, known_options, without_replaced
 from skytile_ground.objects.poses import Reading
 from skytile_ground.options import ObjectsOptions
@@ -75,13 +78,17 @@ class CountFolder:
             self._files = self._files_state(images.source)
         is_stale = checks_files and self._census.get("files") != self._files
         saved = None if is_stale else self.saved()
-        return saved or count_objects(self.log, self.run, self.options, images, self._learnt)
+        return saved or self._with_area(count_objects(self.log, self.run, self.options, images, self.learnt))
+
+    @property
+    def is_saved(self) -> bool:
+        stored = [self._census.get(key) for key in ("format", "log", "settings")]
+        return stored == [census.FORMAT, self._log_state, self._settings]
 
     def saved(self) -> Count | None:
         with suppress(*census.DAMAGED):
-            stored = self._census["format"], self._census["log"], self._census["settings"]
-            if stored == (census.FORMAT, self._log_state, self._settings):
-                return census.count_of(self._census)
+            if self.is_saved:
+                return self._with_area(census.count_of(self._census))
         return None
 
     def crops(self) -> KeptCrops:
@@ -98,19 +105,22 @@ class CountFolder:
 
         def files() -> Iterator[tuple[str, bytes]]:
             kept = self.crops()
-            for object_id, key, jpeg in kept.jpegs(count, count.by_id, images):
+            marked = replace(shown, objects=[each for each in shown.objects if each.marked])
+            for object_id, key, jpeg in chain(
+                *(kept.jpegs(own, own.by_id, images) for own in (count, marked))
+            ):
                 names[object_id] = f"{LISTED if object_id in listed else LEFT_OUT}/{object_id}.jpg"
                 keys[names[object_id]] = key
                 yield names[object_id], jpeg
             yield from self._spare_crops(kept, set(keys.values()), output)
             if not count.unmapped:
                 yield MAP, geojson(shown)
-            if self._learnt.matches:
-                yield _MATCHES, census.matches_bytes(self._learnt.matches)
-            if self._learnt.motions:
-                yield _MOTIONS, census.motions_bytes(self._learnt.motions)
-            if self._learnt.reading:
-                yield _POSES, gzip.compress(self._learnt.reading.model_dump_json().encode(), 1)
+            if self.learnt.matches:
+                yield _MATCHES, census.matches_bytes(self.learnt.matches)
+            if self.learnt.motions:
+                yield _MOTIONS, census.motions_bytes(self.learnt.motions)
+            if self.learnt.reading:
+                yield _POSES, gzip.compress(self.learnt.reading.model_dump_json().encode(), 1)
             yield COUNT_OPTIONS, json.dumps(vars(self.options), indent=2).encode() + b"\n"
             about = {"log": self._log_state, "settings": self._settings, "files": self._files, "crops": keys}
             yield CENSUS, census.census_bytes(count, **about)
@@ -120,6 +130,9 @@ class CountFolder:
             edited = [name for name in (TABLE, MAP, COUNT_OPTIONS) if output.is_foreign(name)]
             output.replace((each for each in files() if each[0] not in edited), force=True, sync=False)
         return shown.with_crops({each: self.path / name for each, name in names.items()}), edited
+
+    def _with_area(self, count: Count) -> Count:
+        return replace(count, area=Area.of(self.options.area, count.coverage)) if self.options.area else count
 
     def _spare_crops(self, kept: KeptCrops, used: set[str], output: Output) -> Iterator[tuple[str, bytes]]:
         """No crop is deleted, since its frame may not be at hand when it is wanted again."""
@@ -141,7 +154,7 @@ class CountFolder:
         return {}
 
     @cached_property
-    def _learnt(self) -> Learnt:
+    def learnt(self) -> Learnt:
         learnt = Learnt()
         if self._census:
             with suppress(*census.DAMAGED):

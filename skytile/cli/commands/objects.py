@@ -9,7 +9,9 @@ from skytile_ground.options import ObjectsOptions
 
 @with_flags(ObjectsOptions.declared())
 def objects(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run log of photos or a video.")],
+    runs: Annotated[
+        list[Path], Argument(metavar="RUN...", help="A run log; several, for one map; or a search.")
+    ],
     as_json: Json = False,
     **given: Any,
 ) -> None:
@@ -19,7 +21,7 @@ def objects(
     from skytile.cli.show.objects import show_objects
 
     with status("Counting"):
-        found = counting.objects(run, **given)
+        found = counting.objects(runs, **given)
     warn(*found.warnings)
     if as_json:
         show_json(found.to_dict())

@@ -14,7 +14,7 @@ def report(
         list[Path],
         typer.Argument(
             metavar="INPUT...",
-            help="Run logs, recordings, ledgers, and the --json output of bench, stability or a mask score.",
+            help="Runs, searches, recordings, ledgers, and the --json of bench, stability or a mask score.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE.html")] = Path("report.html"),

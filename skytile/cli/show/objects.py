@@ -2,6 +2,7 @@
 
 from skytile.cli.console import say, show_table
 from skytile_edge.phrases import counted
+from skytile_ground.objects.gaps import SEARCHED_MEANS
 from skytile_ground.objects.summary import Objects, TrackedObject
 from skytile_ground.outputs.maps import RADIUS_MEANS
 
@@ -13,11 +14,15 @@ def show_objects(found: Objects) -> None:
     shown = sorted(
         sorted(found, key=lambda each: (-each.sightings, -each.score))[:_ROWS_SHOWN], key=lambda each: each.id
     )
-    is_mapped = any(each.lat is not None for each in found)
+    is_mapped = _is_mapped(found)
     if shown:
         header = ["class", "id", *(_PLACE if is_mapped else _TIMES), "sightings", "score", "best view"]
         show_table(header, (_row(each, is_mapped) for each in shown))
         say(f"These are the {len(shown)} that were seen most.\n" if len(shown) < len(found) else "")
+    show_totals(found)
+
+
+def show_totals(found: Objects) -> None:
     by_class = ", ".join(f"{count} {name}" for name, count in found.counts.items())
     say(f"{counted(len(found), 'object')}: {by_class}" if by_class else "0 objects")
     if found.rejected:
@@ -28,7 +33,7 @@ def show_objects(found: Objects) -> None:
         why = f"with fewer than {found.min_sightings} sightings"
         why = why if found.min_sightings else "that further looks did not bear out"
         say(f"Left out {found.flickers} {why}. `skytile view` shows them, marked as brief")
-    if is_mapped:
+    if _is_mapped(found):
         say(RADIUS_MEANS)
     if found.coverage:
         bands = (
@@ -36,8 +41,14 @@ def show_objects(found: Objects) -> None:
             for band in found.coverage
         )
         say(f"Covered {', '.join(bands)}")
+    if found.area:
+        say(f"{found.area.summary} {SEARCHED_MEANS}")
     for path in found.written:
         say(f"Wrote {path}")
+
+
+def _is_mapped(found: Objects) -> bool:
+    return any(each.lat is not None for each in found)
 
 
 def _row(each: TrackedObject, is_mapped: bool) -> list[object]:

@@ -15,10 +15,26 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.runlog import RunLog
 from skytile_ground.review.reviewer import Reviewer
+from skytile_ground.review.reviews import REVIEWS
 from skytile_ground.saved.folder import CountFolder
+from skytile_ground.search.folder import RUNS, SearchFolder
 from skytile_study.learning.flights import Flight, LabelledFrame
 
 _APART_S = 0.3
+
+
+def reviewed_runs(search: Path) -> list[Path]:
+    """Those of a search that have reviews. A network learns from one kind of camera."""
+    folder = SearchFolder(search)
+    runs = [run for run in folder.info.runs if (folder.folder_of(run) / REVIEWS).is_file()]
+    if not runs:
+        raise InputError(f"Nothing in {search} has been reviewed. Do that in `skytile view`.")
+    if len({run.camera == "thermal" for run in runs}) > 1:
+        raise InputError(
+            f"{search} has reviews of colour and of thermal pictures, and a model learns one kind. Give "
+            f"those runs, such as {search / RUNS}/*-thermal-*."
+        )
+    return list(map(folder.folder_of, runs))
 
 
 def reviewed_flight(run: Path) -> Flight:

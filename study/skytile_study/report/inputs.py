@@ -11,6 +11,8 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.predictions import Predictions, read_predictions
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS
 from skytile_edge.formats.text import read_text
+from skytile_edge.phrases import short_names
+from skytile_ground.search.folder import is_search
 
 _JSON_KINDS = {"latency_ms": "benchmarks", "miou": "mask_scores", "vss": "stabilities"}
 
@@ -20,6 +22,7 @@ class Inputs:
     """Each by the shortest end of its path that tells it from the others."""
 
     runs: dict[str, Predictions] = field(default_factory=dict)
+    searches: dict[str, Path] = field(default_factory=dict)
     recordings: dict[str, Recording] = field(default_factory=dict)
     ledgers: list[Path] = field(default_factory=list)
     benchmarks: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -31,9 +34,11 @@ def read_inputs(paths: Sequence[Path]) -> Inputs:
     inputs = Inputs()
     folders = (path.parent if path.name in (MANIFEST, PREDICTIONS) else path for path in paths)
     paths = list(dict.fromkeys(folders))
-    for path, name in zip(paths, _short_names(paths), strict=True):
+    for path, name in zip(paths, short_names(paths), strict=True):
         if (path / MANIFEST).is_file():
             inputs.runs[name] = read_predictions(path)
+        elif is_search(path):
+            inputs.searches[name] = path
         elif path.is_dir() and (stems := recordings_in(path)):
             inputs.recordings |= {stem.name: Recording(stem) for stem in stems}
         elif stem := recording_of(path):
@@ -46,7 +51,7 @@ def read_inputs(paths: Sequence[Path]) -> Inputs:
         else:
             raise InputError(
                 f"{path} {'is nothing that a report shows' if path.exists() else 'does not exist'}. Give run "
-                "logs, recordings, ledgers, or the --json output of bench, stability or a score of masks."
+                "logs, searches, recordings, ledgers, or the --json of bench, stability or a score of masks."
             )
     return inputs
 
@@ -63,9 +68,3 @@ def _read_json(path: Path) -> tuple[str, dict[str, Any]]:
         f"{path} is not the --json output of bench, stability or a score of masks. For boxes, give the run "
         "log itself, with --labels."
     )
-
-
-def _short_names(paths: Sequence[Path]) -> list[str]:
-    parts = [path.absolute().parts for path in paths]
-    length = next((n for n in range(1, 9) if len({each[-n:] for each in parts}) == len(parts)), 9)
-    return ["/".join(each[-length:]) for each in parts]

@@ -1,81 +1,141 @@
-"""A run's map: the flight, the ground that it covered, and its objects with their crops."""
+"""The report's map: of a run, of several as one, or of a search. Each find then has a page of its own."""
 
-import warnings
-from collections import defaultdict
-from typing import Any
-
-import shapely
-from shapely.geometry.polygon import orient
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
 
 from skytile_capture.recording.run_images import RunImages
-from skytile_edge.boxes import Floats
 from skytile_edge.errors import InputError
-from skytile_edge.formats.predictions import Predictions
 from skytile_edge.formats.runlog import RunLog
-from skytile_edge.libraries import library
-from skytile_edge.phrases import counted
-from skytile_ground.geometry.earth import Plane
-from skytile_ground.objects.count import Count
+from skytile_edge.phrases import counted, some
+from skytile_ground.joined.joined import joined_runs
+from skytile_ground.objects.count import Count, Findings
+from skytile_ground.objects.gaps import SEARCHED_MEANS
 from skytile_ground.objects.summary import TrackedObject
-from skytile_ground.outputs.maps import RADIUS_MEANS, paths_of
+from skytile_ground.outputs.coordinates import coordinates
+from skytile_ground.outputs.maps import RADIUS_MEANS
 from skytile_ground.pose.advice import NO_POSE
 from skytile_ground.review.reviewer import Reviewer
 from skytile_ground.saved.folder import CENSUS, CountFolder
-from skytile_study.report.figures import Plot, as_label, new_figure, with_legend
-from skytile_study.report.parts import Chart, Section, embedded
+from skytile_study.report.map_chart import map_chart
+from skytile_study.report.parts import FindPage, Section, embedded
+from skytile_study.report.sketch import sketch
 
-_SHOWN, _CROWD = 200, 600
-_CLASS_COLOURS = "#d93025", "#1a73e8", "#9334e6", "#202124", "#b06000", "#e52592"
-_CORNERS = (
-    (2, 2, "left", "bottom"),
-    (-2, 2, "right", "bottom"),
-    (2, -2, "left", "top"),
-    (-2, -2, "right", "top"),
-)
+Crops = Callable[[list[int]], Mapping[int, Sequence[bytes]]]
+"""From objects' ids to their JPEGs."""
+
+_SHOWN, _GAPS_SHOWN = 200, 20
 
 
-def map_section(name: str, run: Predictions) -> Section | None:
-    """Of the run's current count, with the reviews as they are now."""
-    folder = CountFolder(RunLog(run.folder))
-    if run.info.task != "detect" or not _may_have_poses(folder):
-        return None
-    section, images = Section(f"Map: {name}"), RunImages.of(folder.log, folder.options.source)
-    try:
-        count = folder.current(images)
-    except InputError as error:
-        section.notes.append(f"There is no map. {error}")
-        return section
-    if count.unmapped:
-        section.notes.append(f"There is no map. {count.unmapped}")
-        return None if count.unmapped == NO_POSE else section
+def runs_map(runs: Mapping[str, Path]) -> list[Section]:
+    """One for all that have positions, by their current counts, with the reviews as they are now."""
+    counts, notes = dict[str, tuple[CountFolder, Count]](), list[Section]()
+    for name, folder in ((name, CountFolder(RunLog(path))) for name, path in runs.items()):
+        if folder.log.info.task != "detect" or not _may_have_poses(folder):
+            continue
+        try:
+            why = (count := folder.current(images_of(folder.log))).unmapped
+        except InputError as error:
+            why = str(error)
+        if not why:
+            counts[name] = folder, count
+        elif why != NO_POSE:
+            notes.append(Section(f"Map: {name}", notes=[f"There is no map. {why}"]))
+    if len(counts) == 1:
+        ((name, (folder, count)),) = counts.items()
+        reviewed = Reviewer(folder.log.folder, count).reviewed
+        return [map_section(name, reviewed, partial(_jpegs, folder.log, reviewed)), *notes]
+    if not counts:
+        return notes
+    folders, own = zip(*counts.values(), strict=True)
+    area = next((folder.options.area for folder in folders if folder.options.area), None)
+    joined = joined_runs(list(counts), [folder.log for folder in folders], own, area)
 
-    shown = Reviewer(run.folder, count).reviewed.kept()
-    best = sorted(shown.mapped, key=lambda each: -each.score)[:_SHOWN]
-    total = counted(len(shown.mapped), "object")
-    if len(shown.mapped) > _SHOWN:
-        total += f"; these are the {_SHOWN} with the best scores"
+    def crops(numbers: list[int]) -> dict[int, list[bytes]]:
+        jpegs = {number: list[bytes]() for number in numbers}
+        for part in joined.parts:
+            ids = {each.found.id: at for at in numbers for each in joined.members[at] if each.part is part}
+            for object_id, found in _jpegs(part.log, part.reviewer.reviewed, list(ids)).items():
+                jpegs[ids[object_id]] += found
+        return jpegs
+
+    return [map_section(some(counts), joined.findings, crops), *notes]
+
+
+def search_map(name: str, findings: Findings, crops: Mapping[int, Sequence[Path]]) -> Section:
+    return map_section(
+        name, findings, lambda ids: {at: [*map(Path.read_bytes, crops.get(at, ()))] for at in ids}
+    )
+
+
+def map_section(name: str, reviewed: Findings, crops: Crops) -> Section:
+    section, kept = Section(f"Map: {name}" if name else "Map"), reviewed.kept()
+    ranked = sorted(kept.confirmed, key=lambda each: (not each.review, not each.note, -each.score))
+    best = [each for at, each in enumerate(ranked) if at < _SHOWN or each.review or each.note]
+    total = counted(len(kept.mapped), "object")
+    if len(best) < len(ranked):
+        total += f"; the {len(best)} likeliest are listed"
     left_out = {
-        "that a review rejected": len(count.objects) - len(shown.objects),
-        "seen too briefly to be confirmed": len(shown.objects) - len(shown.confirmed),
-        "with no position": len(shown.confirmed) - len(shown.mapped),
+        "that a review rejected": len(reviewed.objects) - len(kept.objects),
+        "seen too briefly to be confirmed": len(kept.objects) - len(kept.confirmed),
+        "with no position": len(kept.confirmed) - len(kept.mapped),
     }
-    section.notes += [f"{total}. {RADIUS_MEANS}", *shown.warnings]
+    section.lead = [f"{kept.area.summary} {SEARCHED_MEANS}"] if kept.area else []
+    section.warnings = kept.warnings
+    section.notes = [f"{total}. {RADIUS_MEANS}"]
     section.notes += [f"The map leaves out {number} {why}." for why, number in left_out.items() if number]
-    if best or count.coverage or not count.flight.is_empty:
-        section.figures.append(_chart(f"map {name}", shown, best))
-    if count.coverage:
-        rows = [[f"up to {band.rounded_cm:g}", f"{band.area_m2 / 10_000:.2f}"] for band in count.coverage]
-        section.tables[f"coverage {name}"] = [["cm a pixel", "hectares covered"], *rows]
-    if best:
-        header = ["class", "id", "latitude", "longitude", "within m", "score", "sightings"]
-        section.tables[f"objects {name}"] = [header, *map(_row, best)]
-    jpegs = {each: jpeg for each, _, jpeg in folder.crops().jpegs(count, [one.id for one in best], images)}
-    section.crops = [
-        embedded(jpegs[each.id], "jpeg", f"{each.name}, {each.score:.2f}")
-        for each in best
-        if each.id in jpegs
-    ]
+    if kept.mapped or kept.coverage or kept.area or not kept.flight.is_empty:
+        placed = [each for each in best if each.lat is not None]
+        section.sketch = sketch(kept, placed)
+        section.for_a_paper = partial(map_chart, f"map {name}", kept, placed)
+    section.tables = {f"{what} {name}": table for what, table in _tables(kept, best) if len(table) > 1}
+    jpegs = crops([each.id for each in best])
+    section.finds = [_page(each, jpegs.get(each.id, ())) for each in best]
     return section
+
+
+def _tables(kept: Findings, best: list[TrackedObject]) -> Iterator[tuple[str, list[list[str]]]]:
+    bands = ([f"up to {band.rounded_cm:g}", f"{band.area_m2 / 10_000:.2f}"] for band in kept.coverage)
+    yield "coverage", [["cm a pixel", "hectares covered"], *bands]
+    gaps = (
+        (name, gap.outline.representative_point())
+        for name, gap in (kept.area.named_gaps if kept.area else [])
+    )
+    yield (
+        "gaps",
+        [["gap", "a place in it"], *([name, f"{at.y:.6f}, {at.x:.6f}"] for name, at in gaps)][
+            : _GAPS_SHOWN + 1
+        ],
+    )
+    rows = (
+        [each.class_name, str(each.id), *each.place_texts(), f"{each.score:.2f}", str(each.sightings)]
+        for each in best
+    )
+    yield "objects", [["class", "id", "latitude", "longitude", "within m", "score", "sightings"], *rows]
+
+
+def _page(each: TrackedObject, jpegs: Sequence[bytes]) -> FindPage:
+    facts = {"Position": "none"}
+    if each.lat is not None and each.lon is not None:
+        how = (
+            ", and was moving" if each.path else ", of a pin that was moved in review" if each.pinned else ""
+        )
+        facts = coordinates(each.lat, each.lon) | {"Radius": f"within {each.radius_m:.1f} m{how}"}
+    facts["Time"] = each.taken or "not stated by the camera"
+    facts["Picture"] = each.frame
+    found = f"score {each.score:.2f}, in {counted(each.sightings, 'look')}"
+    facts["Found"] = "marked in review" if each.marked else "; ".join([found, *each.found_by])
+    facts["Review"] = each.review or "not reviewed"
+    facts |= {"Note": each.note} if each.note else {}
+    return FindPage(each.name, [embedded(jpeg, "jpeg", each.name) for jpeg in jpegs], facts)
+
+
+def _jpegs(log: RunLog, count: Count, ids: list[int]) -> dict[int, list[bytes]]:
+    return {each: [jpeg] for each, _, jpeg in CountFolder(log).crops().jpegs(count, ids, images_of(log))}
+
+
+def images_of(log: RunLog) -> RunImages:
+    return RunImages.of(log, CountFolder(log).options.source)
 
 
 def _may_have_poses(folder: CountFolder) -> bool:
@@ -83,71 +143,3 @@ def _may_have_poses(folder: CountFolder) -> bool:
     if (folder.path / CENSUS).is_file() or folder.options.pose:
         return True
     return any(pose and pose.lat is not None for pose in (line.pose for line in folder.log))
-
-
-def _row(each: TrackedObject) -> list[str]:
-    return [each.class_name, str(each.id), *each.place_texts(), f"{each.score:.2f}", str(each.sightings)]
-
-
-def _chart(name: str, count: Count, best: list[TrackedObject]) -> Chart:
-    """The `best` get their radii and their ids."""
-    points = [shapely.Point(each.lon, each.lat) for each in count.mapped]
-    shapes = [*points, count.flight, *(band.outline for band in count.coverage)]
-    lon, lat = shapely.get_coordinates(shapes)[0].tolist()
-    plane = Plane(lat, lon)
-
-    def metres(shape: Any) -> Floats:
-        return plane.to_xy(*shapely.get_coordinates(shape).T[::-1])
-
-    figure, axes = new_figure("metres east", "metres north", height=7)
-    path, patches = library("matplotlib.path").Path, library("matplotlib.patches")
-    for index, band in enumerate(count.coverage):
-        rings = shapely.get_rings([orient(part) for part in band.outline.geoms])  # holes must run clockwise
-        outline = path.make_compound_path(*(path(metres(ring), closed=True) for ring in rings))
-        shade = 0.4 * (1 - index / (len(count.coverage) + 0.5))
-        label = f"up to {band.rounded_cm:g} cm a pixel"
-        axes.add_patch(patches.PathPatch(outline, facecolor="#188038", alpha=shade, linewidth=0, label=label))
-    for line in count.flight.geoms:
-        axes.plot(*metres(line).T, color="#5f6368", linewidth=1, label="flight")
-    for line in shapely.get_parts([lines for _, lines in paths_of(count)]):
-        axes.plot(*metres(line).T, color="#e37400", linewidth=1, label="a moving object")
-
-    xy = dict(zip((each.id for each in count.mapped), metres(points).tolist(), strict=True))
-    by_class, colours = defaultdict(list), {}
-    for each in count.mapped:
-        by_class[each.class_name].append(xy[each.id])
-    for index, (class_name, own) in enumerate(by_class.items()):
-        colours[class_name] = _CLASS_COLOURS[index % len(_CLASS_COLOURS)]
-        style = {"color": colours[class_name], "rasterized": len(own) > _CROWD}
-        axes.scatter(*zip(*own, strict=True), s=8, label=as_label(class_name), zorder=3, **style)
-    for each in best:
-        colour = colours[each.class_name]
-        axes.add_patch(patches.Circle(xy[each.id], each.radius_m, fill=False, color=colour, linewidth=0.6))
-    axes.autoscale_view()
-    axes.set_aspect("equal", "datalim")
-    with_legend(figure, columns=4)
-    _write_ids(axes, {each.id: xy[each.id] for each in best})
-
-    rows = [(each.class_name, *xy[each.id], each.radius_m, each.id) for each in count.mapped]
-    caption = (
-        f"Metres from {lat:.6f}, {lon:.6f}. North is up, and a circle is an object's radius. "
-        "An id is left out where there is no room for it."
-    )
-    return Chart(name, Plot(figure, ("class", "east_m", "north_m", "radius_m", "id"), rows), caption)
-
-
-def _write_ids(axes: Any, places: dict[int, list[float]]) -> None:
-    """Each at the first corner of its point where it covers no earlier one."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # as when it is saved
-        axes.figure.draw_without_rendering()  # which settles the layout and the scale
-    taken: list[Any] = []
-    for object_id, xy in places.items():
-        for right, up, ha, va in _CORNERS:
-            style = {"ha": ha, "va": va, "fontsize": 7, "in_layout": False}
-            text = axes.annotate(object_id, xy, (right, up), textcoords="offset points", **style)
-            extent = text.get_window_extent().padded(2)  # or two ids would read as one
-            if not extent.count_overlaps(taken):
-                taken.append(extent)
-                break
-            text.remove()

@@ -1,7 +1,6 @@
 """Scores the inputs, and lays the sections out on one page."""
 
-from collections.abc import Sequence
-from importlib.metadata import version
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,8 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.files import refuse_overwrite, write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.libraries import library
+from skytile_ground.search.crops import save_crops
+from skytile_ground.search.folder import SearchFolder
 from skytile_scoring.boxes.score import align_split
 from skytile_scoring.labels import read_labels
 from skytile_scoring.labels.metadata import read_metadata
@@ -18,17 +19,14 @@ from skytile_scoring.options import ScoreOptions, SliceOptions, StrPaths, as_pat
 from skytile_study.options import ReportOptions
 from skytile_study.report import accuracy, arms, latency, sections
 from skytile_study.report.inputs import Inputs, read_inputs
-from skytile_study.report.maps import map_section
+from skytile_study.report.maps import images_of, runs_map, search_map
 from skytile_study.report.paper import paper_files
-from skytile_study.report.parts import Section
-
-_TEMPLATE = Path(__file__).with_name("page.html")
+from skytile_study.report.parts import Section, render
 
 
 def report(inputs: StrPaths, out: StrPath, **options: Any) -> list[str]:
     """Write one HTML file, and return its sections' titles. `options` are the command's."""
     asked, path = ReportOptions(**options), Path(out)
-    require_libraries()
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out is {path}. Give a name that ends in .html.")
     refuse_overwrite(path, asked.force)
@@ -36,6 +34,8 @@ def report(inputs: StrPaths, out: StrPath, **options: Any) -> list[str]:
     if paper:
         paper.check(paper.earlier(), asked.force)
     given = read_inputs(as_paths(inputs))
+    if paper or len(given.searches) < len(as_paths(inputs)):  # a search's map needs no plots
+        library("matplotlib")
     scored = _scored(given, asked)
     timed = [timing for name, run in given.runs.items() if (timing := latency.timing_of_run(name, run))]
     try:
@@ -49,7 +49,8 @@ def report(inputs: StrPaths, out: StrPath, **options: Any) -> list[str]:
         files = ", ".join([*given.benchmarks, *given.mask_scores, *given.stabilities])
         raise InputError(f"One of {files} is not as skytile's --json wrote it ({error!r}).") from None
     parts = [
-        *(map_section(name, run) for name, run in given.runs.items()),
+        *starmap(_of_a_search, given.searches.items()),
+        *runs_map({name: run.folder for name, run in given.runs.items()}),
         accuracy.recall(scored),
         *arms.of_ledgers(given.ledgers, asked),
         *latency.latency([*timed, *benched]),
@@ -72,6 +73,11 @@ def report(inputs: StrPaths, out: StrPath, **options: Any) -> list[str]:
     return [part.title for part in shown]
 
 
+def _of_a_search(name: str, path: Path) -> Section:
+    joined = SearchFolder(path).saved()
+    return search_map(name, joined.findings, save_crops(path, joined, images_of))
+
+
 def _scored(given: Inputs, asked: ReportOptions) -> dict[str, accuracy.ScoredRun]:
     """A segmenter's score joins those that were given."""
     metadata = read_metadata(asked.occlusion, asked.manifest)
@@ -86,14 +92,3 @@ def _scored(given: Inputs, asked: ReportOptions) -> dict[str, accuracy.ScoredRun
             aligned = align_split(run, labels, ScoreOptions(**asked.changed(SliceOptions)))
             scored[name] = accuracy.ScoredRun.of(name, aligned, metadata)
     return scored
-
-
-def require_libraries() -> None:
-    library("jinja2")
-    library("matplotlib")
-
-
-def render(title: str, shown: Sequence[Section]) -> bytes:
-    jinja = library("jinja2").Environment(autoescape=True, trim_blocks=True)
-    template = jinja.from_string(_TEMPLATE.read_text("utf-8"))
-    return template.render(title=title, sections=shown, version=version("skytile")).encode(errors="replace")

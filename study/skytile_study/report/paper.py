@@ -35,7 +35,7 @@ def paper_files(sections: Iterable[Section]) -> Iterator[tuple[str, bytes]]:
             stem = stem_of("tables", name)
             forms = {"csv": as_csv(table), "md": as_markdown(table), "tex": as_latex(table)}
             yield from ((f"{stem}.{kind}", text.encode(errors="replace")) for kind, text in forms.items())
-        for chart in section.figures:
+        for chart in [*section.figures, *([section.for_a_paper()] if section.for_a_paper else [])]:
             stem = stem_of("plots", chart.name)
             yield f"{stem}.svg", chart.svg
             yield f"{stem}.pdf", to_bytes(chart.plot.figure, "pdf")

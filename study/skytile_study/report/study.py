@@ -12,9 +12,8 @@ from skytile_scoring.labels.metadata import read_metadata
 from skytile_scoring.options import ScoreOptions
 from skytile_scoring.tables import Json
 from skytile_study.report import accuracy, arms, latency
-from skytile_study.report.page import render
 from skytile_study.report.paper import paper_files
-from skytile_study.report.parts import Section
+from skytile_study.report.parts import Section, render
 from skytile_study.runner.data import Data
 from skytile_study.runner.results import LEDGER, Study
 from skytile_study.runner.steps import Cell

@@ -1,22 +1,42 @@
 import { byId, classColour, counted, element } from "./dom.js";
 import { remember } from "./memory.js";
 
-/** The confidence slider and the class boxes. It fires "change". */
+/** The confidence slider, the class boxes and the hidden areas. It fires "change". */
 export class Filters extends EventTarget {
   constructor(run) {
     super();
-    this.classes = run.classes;
-    this.classIds = new Map(run.classes.map((name, classId) => [name, classId]));
+    this.classes = [];
+    this.classIds = new Map();
     const slider = byId("conf");
     slider.min = Math.floor(run.conf * 100 + 1e-6) / 100;
-    const before = remember("filters", () => ({ ...this.query, windows: this.showsWindows }));
+    const before = remember("filters", () => ({ ...this.query, windows: this.showsWindows, areas: this.areas }));
     slider.value = before?.conf || slider.min;
     byId("windows").checked = Boolean(before?.windows);
     this.hidden = new Set(before?.hidden);
+    /** Each is its four corners, as latitude and longitude. The objects in them are hidden. */
+    this.areas = before?.areas ?? [];
     slider.oninput = byId("windows").onchange = () => this.#changed();
     byId("conf-box").hidden = run.task !== "detect";
-    byId("classes").append(...run.classes.map((name, classId) => this.#checkbox(name, classId)));
+    this.extend(run.classes);
     this.#changed();
+  }
+
+  /** A search gains classes as its runs begin. */
+  extend(classes) {
+    for (const name of classes.slice(this.classes.length)) {
+      this.classIds.set(name, this.classes.length);
+      byId("classes").append(this.#checkbox(name, this.classes.push(name) - 1));
+    }
+  }
+
+  setAreas(areas) {
+    this.areas = areas;
+    this.#changed();
+  }
+
+  isInArea({ lat, lon }) {
+    const isBetween = (value, a, b) => (value - a) * (value - b) <= 0;
+    return lat != null && this.areas.some(([a, , b]) => isBetween(lat, a[0], b[0]) && isBetween(lon, a[1], b[1]));
   }
 
   /** At its lowest it lets everything through, since a track goes on with boxes under the run's threshold. */
@@ -39,7 +59,7 @@ export class Filters extends EventTarget {
 
   objects(objects) {
     const conf = this.conf;
-    return objects.filter((each) => each.score >= conf && !this.hidden.has(this.classId(each.class)));
+    return objects.filter((each) => each.score >= conf && !this.hidden.has(this.classId(each.class)) && !this.isInArea(each));
   }
 
   #checkbox(name, classId) {

@@ -12,7 +12,7 @@ export class Gallery {
   #page = 0;
   #cards = new Map();
 
-  /** `cropOf` gives the address of an object's picture. */
+  /** `cropOf` gives the addresses of an object's pictures. */
   constructor(cropOf) {
     this.cropOf = cropOf;
     this.#page = remember("page", () => this.#page) ?? 0;
@@ -46,13 +46,8 @@ export class Gallery {
     this.#cards = new Map(shown.map((each) => [each, this.#cards.get(each) ?? this.#card(each)]));
     for (const [object, card] of this.#cards) {
       card.className = object.review ?? "";
-      card.classList.toggle("brief", isBrief(object));
-      const crop = this.cropOf(object);
-      if (card.firstChild.getAttribute("src") !== crop) card.firstChild.src = crop;
       card.setAttribute("aria-pressed", object === this.chosen);
-      card.title = `${factsOf(object)}${placeOf(object)}`;
-      card.children[1].textContent = `${MARKS[object.review] ?? ""}${isBrief(object) ? "brief: " : ""}${object.class}`;
-      card.children[2].textContent = `#${object.id} · ${object.score.toFixed(2)}`;
+      fillCard(card, object, this.cropOf(object));
     }
     const [cards, box] = [[...this.#cards.values()], byId("gallery")];
     if (cards.length !== box.children.length || cards.some((card, at) => card !== box.children[at])) {
@@ -64,12 +59,28 @@ export class Gallery {
   }
 
   #card(object) {
-    const image = element("img", { loading: "lazy", alt: "" });
-    return element("button", { onclick: () => this.onChoose(object) }, image, element("span"), element("span"));
+    return newCard(() => this.onChoose(object));
   }
 }
 
-export const nameOf = (object) => `${object.class} ${object.id}`;
+export const newCard = (onclick) => element("button", { onclick }, element("div", { className: "crops" }), element("span"), element("span"));
+
+/** `crops` are its pictures' addresses. */
+export function fillCard(card, object, crops) {
+  const shown = [...card.firstChild.children].map((image) => image.getAttribute("src"));
+  if (String(shown) !== String(crops)) {
+    card.firstChild.replaceChildren(...crops.map((src) => element("img", { loading: "lazy", alt: "", src })));
+  }
+  card.classList.toggle("brief", isBrief(object));
+  card.title = `${factsOf(object)}${placeOf(object)}`;
+  card.children[1].textContent = `${MARKS[object.review] ?? ""}${isBrief(object) ? "brief: " : ""}${object.class}`;
+  const found = object.marked ? "marked" : object.score.toFixed(2);
+  card.children[2].textContent = `${object.id < 0 ? "new" : `#${object.id}`} · ${found}${object.note ? " ✎" : ""}`;
+}
+
+/** A find of a run that a search has not finished has no number yet. */
+export const numberOf = (object) => (object.id < 0 ? "(new)" : object.id);
+export const nameOf = (object) => `${object.class} ${numberOf(object)}`;
 
 /** It is neither counted nor mapped. */
 export const isBrief = (object) => object.confirmed === false && object.review !== "accepted";
@@ -85,8 +96,10 @@ function factsOf(object) {
   const parts = [
     nameOf(object),
     review ?? "not reviewed",
-    `score ${score.toFixed(2)}`,
+    object.marked ? "marked" : `score ${score.toFixed(2)}`,
     sightings && `in ${sightings} frame${sightings > 1 ? "s" : ""}`,
+    object.length_m && `${object.length_m.toFixed(1)} × ${object.width_m.toFixed(1)} m`,
+    object.pinned && "pin moved",
     isBrief(object) && "too brief to count",
   ];
   return `${parts.filter(Boolean).join(" · ")} · ${path?.length ? "moving, last at " : ""}`;

@@ -11,7 +11,7 @@ const MOST_OBJECTS = 5000;
 /** The page beside a run that is going on. */
 export async function watch(state, filters, picture, map) {
   const [id, objects] = [state.id, new Map()];
-  const gallery = new Gallery((object) => object.crop ?? "page/no-picture.svg");
+  const gallery = new Gallery((object) => [object.crop ?? "page/no-picture.svg"]);
   let [heard, inReadings, failure, isSucceeded] = [0, [], null, false];
   let chosenId = remember("chosen", () => chosenId);
 

@@ -12,7 +12,7 @@ async function firstState() {
     try {
       const state = await get("state", { shown: -1 });
       if (state.run) return state;
-      setStatus("Waiting for the model and the camera", "wary");
+      setStatus(state.mode === "log" ? "Waiting for the first frame" : "Waiting for the model and the camera", "wary");
     } catch (error) {
       setStatus(reason(error), "bad");
     }
@@ -29,5 +29,5 @@ firstState().then((state) => {
   ignoreDoubleTaps("#gallery button, #verdicts button");
   const filters = new Filters(state.run);
   const start = state.mode === "live" ? watch : replay;
-  return start(state, filters, new Picture(filters), new MapView(filters, state.basemap));
+  return start(state, filters, new Picture(filters), new MapView(filters, Boolean(state.basemap) || state.mode === "log"));
 });

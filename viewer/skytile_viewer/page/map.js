@@ -1,5 +1,6 @@
 import { address, newestWins } from "./api.js";
 import { byId, classColour, loadImage, sleep } from "./dom.js";
+import { numberOf } from "./gallery.js";
 import { Captions, Surface, distance, letter, nearest, stroke, trace } from "./surface.js";
 
 const M_PER_DEGREE = 111200;
@@ -17,18 +18,20 @@ export class MapView extends Surface {
   #extent = null;
   #lines = [];
   #areas = [];
+  #gaps = [];
+  #assigned = [];
   #markers = [];
   #aircraft = null;
   #basemap = null;
   #asked = "";
+  #count = 0;
 
-  constructor(filters, basemapBounds) {
+  constructor(filters, hasBasemap) {
     super("map", 100);
-    this.filters = filters;
-    this.basemapBounds = basemapBounds;
+    Object.assign(this, { filters, hasBasemap });
   }
 
-  /** From GeoJSON: the flight's lines, and the ground that was seen. */
+  /** From GeoJSON: the flight's lines, the ground that was seen, and the assigned area with its gaps. */
   setGround({ features }) {
     const parts = (kind) =>
       features.filter((each) => each.properties.kind === kind).flatMap((each) => each.geometry.coordinates);
@@ -36,7 +39,10 @@ export class MapView extends Surface {
     const line = (points) => points.map(([lon, lat]) => this.#toPlane(lat, lon));
     this.#lines = parts("flight").map(line);
     this.#areas = parts("coverage").map((rings) => rings.map(line));
-    this.#include((this.#lines.length ? this.#lines : this.#areas.flat()).flat());
+    this.#gaps = parts("gap").map(line);
+    this.#assigned = parts("area").flat().map(line);
+    this.#count++;
+    this.#include([...(this.#lines.length ? this.#lines : this.#areas.flat()), ...this.#assigned].flat());
   }
 
   extendFlight(places) {
@@ -84,6 +90,15 @@ export class MapView extends Surface {
     path(this.#areas.flat());
     if (document.body.matches(".is-mosaic")) stroke(context, "#2da44e", 1.5); // a tint would spoil its colours
     else context.fill("evenodd");
+    context.fillStyle = "#e5393566";
+    path(this.#gaps);
+    context.fill("evenodd");
+    stroke(context, "#c62828", 1);
+    path(this.#assigned);
+    stroke(context, "#000", 2, [8, 4]);
+    context.fillStyle = "#57606a99";
+    path(this.filters.areas.map((corners) => corners.map((place) => this.#toPlane(...place))));
+    context.fill();
     path(this.#lines);
     stroke(context, "#fff", 3.5);
     stroke(context, "#444c56", 1.5);
@@ -107,11 +122,11 @@ export class MapView extends Surface {
     const captions = new Captions(context, this.size, "#fff");
     for (const { object, at: [x, y] } of shown.reverse()) {
       const isNamed = object.id === this.chosenId || shown.length <= MOST_NAMED;
-      if (isNamed && x > 0 && y > 0) captions.write([x + 6, y], "#000", [object.id]);
+      if (isNamed && x > 0 && y > 0) captions.write([x + 6, y], "#000", [numberOf(object)]);
     }
     if (this.#aircraft) this.#paintAircraft(context, toScreen(...this.#aircraft.point));
     this.#paintScale(context, height);
-    if (this.basemapBounds) this.#fetchBasemap();
+    if (this.hasBasemap) this.#fetchBasemap();
   }
 
   tap(...point) {
@@ -147,11 +162,11 @@ export class MapView extends Surface {
   #fetchBasemap = newestWins(async () => {
     await sleep(300);
     const [[north, west], [south, east]] = [[0, 0], this.size].map((corner) =>
-      this.#toDegrees(...this.fromScreen(...corner)),
+      this.toDegrees(...this.fromScreen(...corner)),
     );
     const sharpness = Math.min(devicePixelRatio, BASEMAP_PX / Math.max(...this.size));
     const [width, height] = this.size.map((side) => Math.floor(side * sharpness));
-    const url = address("basemap", { west, south, east, north, width, height });
+    const url = address("basemap", { west, south, east, north, width, height, count: this.#count });
     if (url === this.#asked || !(west < east && south < north && width && height)) return;
     this.#asked = url;
     const image = await loadImage(url).catch(() => null);
@@ -182,7 +197,7 @@ export class MapView extends Surface {
     return [wrapped(lon - origin.lon) * origin.east, (origin.lat - lat) * M_PER_DEGREE];
   }
 
-  #toDegrees(x, y) {
+  toDegrees(x, y) {
     const { lat, lon, east } = this.#origin;
     return [clamp(lat - y / M_PER_DEGREE, 90), clamp(lon + x / east, 180)];
   }

@@ -1,4 +1,5 @@
 import { byId, classColour, classRgb, clock, counted, element, loadImage, tell } from "./dom.js";
+import { numberOf } from "./gallery.js";
 import { remember } from "./memory.js";
 import { Captions, Surface, distance, nearest, stroke, trace } from "./surface.js";
 
@@ -68,17 +69,19 @@ export class Picture extends Surface {
 
   /** The shown boxes, by their places in the frame. The chosen object's is shown whatever the filters say. */
   get boxes() {
-    const { boxes, corners, objects, carried, false: wrong } = this.frame;
+    const { boxes, corners, objects, views, carried, false: wrong } = this.frame;
     return boxes
       .map((row, at) => {
         const object = this.objectOf(objects?.[at]);
-        const name = object?.review ? object.class : (this.filters.classes[row[5]] ?? String(row[5]));
-        const classId = object?.review ? this.filters.classId(name) : row[5];
-        const outline = outlineOf(row, corners?.[at]);
+        const isNamed = object?.review || object?.marked;
+        const name = isNamed ? object.class : (this.filters.classes[row[5]] ?? String(row[5]));
+        const classId = isNamed ? this.filters.classId(name) : row[5];
+        const outline = outlineOf(row, corners?.[at] ?? undefined);
         const [isCarried, isFalse, isRejected] = [carried?.[at], wrong?.[at], object?.review === "rejected"];
         const isChosen = Boolean(object) && object.id === this.chosenId;
         const passes = row[4] >= this.filters.conf && !this.filters.hidden.has(classId);
-        return { row, outline, object, id: object?.id, name, classId, isCarried, isFalse, isRejected, isChosen, passes };
+        const [id, view] = [object && numberOf(object), views?.[at]];
+        return { row, outline, object, id, view, name, classId, isCarried, isFalse, isRejected, isChosen, passes };
       })
       .filter((box) => box.passes || box.isChosen);
   }
@@ -139,7 +142,7 @@ export class Picture extends Surface {
   }
 
   #caption() {
-    const { name, t, status, damaged, saturated, labels, tiles, magnification } = this.frame;
+    const { name, t, status, damaged, too_dark: isDark, saturated, labels, tiles, magnification } = this.frame;
     const [boxes, counts] = [this.boxes, new Map()];
     boxes.forEach((box) => counts.set(box.name, (counts.get(box.name) ?? 0) + 1));
     const found = [...counts].map(([each, count]) => `${count} ${each}`).join(", ");
@@ -155,6 +158,7 @@ export class Picture extends Surface {
       this.filters.showsWindows && status === "ok" && (tiles ? counted(tiles.length, "window") : "its whole grid ran"),
       magnification && magnification < 0.995 && `shrunk to ${magnification.toFixed(2)}× for the detector`,
       damaged && "damaged, so not counted as searched",
+      isDark && "too dark to count as searched",
       saturated && "crowded, so boxes may be missing",
     ];
     return parts.filter(Boolean).join(" · ");

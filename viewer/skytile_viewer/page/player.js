@@ -1,5 +1,5 @@
 import { get, newestWins, reason } from "./api.js";
-import { byId, sleep, tell } from "./dom.js";
+import { byId, element, sleep, tell } from "./dom.js";
 import { remember } from "./memory.js";
 import { FALSE, MISSED } from "./picture.js";
 import { sharpContext } from "./surface.js";
@@ -8,20 +8,29 @@ const STILL_MS = 500;
 
 /** Steps, plays and scrubs through a log's lines, over a timeline of its boxes. */
 export class Player {
+  /** The number of the run that is shown. */
+  run = 0;
   line = 0;
   /** The line that was last asked for, which may have been a dropped one. */
   wanted = 0;
   /** The lines in which the chosen object was seen. */
   marked = [];
   onShow = () => {};
+  onOpen = () => {};
   #state = { lines: 0 };
   #counts = null;
   #playing = null;
   /** The errors of the shown frame that `skip` has yet to bring into view. */
   #tour = { line: null, rows: [] };
 
-  constructor(filters, picture) {
+  constructor(filters, picture, run) {
     Object.assign(this, { filters, picture });
+    this.run = remember("run", () => this.run) ?? run;
+    byId("run").onchange = async ({ target }) => {
+      target.blur();
+      await this.#open(Number(target.value));
+      this.goTo(0, 1);
+    };
     const scrub = byId("scrub");
     scrub.oninput = () => this.goTo(scrub.valueAsNumber, 1);
     this.line = this.wanted = remember("line", () => this.line) ?? 0;
@@ -42,6 +51,8 @@ export class Player {
 
   /** A page that stands at the end of a growing log stays there. */
   update(state) {
+    this.#listRuns(state.runs ?? []);
+    if (state.number !== this.run) return;
     const [before, isAtEnd] = [this.#state, this.#state.lines > 1 && this.wanted >= this.last];
     this.#state = state;
     byId("scrub").max = this.last;
@@ -58,6 +69,17 @@ export class Player {
     return this.#fetch(line, way);
   }
 
+  /** To the frame of a sighting, in whichever run. */
+  async visit(view) {
+    await this.#open(view[6] ?? 0);
+    return this.goTo(view[0]);
+  }
+
+  /** The same frame, with the boxes that it has now. */
+  reload() {
+    return this.#show(this.line, 0);
+  }
+
   step(count) {
     return this.goTo(this.line + count, Math.sign(count));
   }
@@ -65,7 +87,7 @@ export class Player {
   /** To the next line that has "boxes", or "errors". Zoomed in, it first goes to each error of this frame. */
   async skip(of, step) {
     if (of === "errors" && this.#tour.line === this.line && this.#tour.step === step && this.#turnToNext()) return;
-    const line = await get("next", { ...this.filters.query, of, step, line: this.line }).catch(() => null);
+    const line = await get("next", { ...this.filters.query, of, step, line: this.line, run: this.run }).catch(() => null);
     if (line === null) {
       if (this.#counts) tell("picture-note", `No ${step > 0 ? "later" : "earlier"} frame has ${of}.`);
       return;
@@ -101,7 +123,7 @@ export class Player {
 
   recount = newestWins(async () => {
     const bins = Math.max(1, Math.min(this.#state.lines, Math.floor(byId("timeline").clientWidth / 3), 2000));
-    this.#counts = await get("timeline", { ...this.filters.query, bins }).catch(() => null);
+    this.#counts = await get("timeline", { ...this.filters.query, bins, run: this.run }).catch(() => null);
     this.paint();
   });
 
@@ -125,6 +147,24 @@ export class Player {
     this.marked.forEach((line) => context.fillRect(line * side, height + 1, Math.max(2, side), 4));
     context.fillStyle = getComputedStyle(canvas).color;
     context.fillRect((this.line + 0.5) * side - 1.5, 0, 3, canvas.clientHeight);
+  }
+
+  async #open(run) {
+    if (run === this.run) return;
+    this.run = byId("run").value = run;
+    const state = await get("state", { run }).catch(() => null);
+    if (state?.number !== this.run) return;
+    this.#state = state;
+    byId("scrub").max = this.last;
+    this.recount();
+    this.onOpen();
+  }
+
+  #listRuns(runs) {
+    const list = byId("run");
+    if (list.length === runs.length) return;
+    list.replaceChildren(...runs.map(([value, title]) => element("option", { value }, title)));
+    Object.assign(list, { value: this.run, hidden: false });
   }
 
   #turnToNext() {
@@ -151,7 +191,7 @@ export class Player {
 
   #show = newestWins(async (line, step) => {
     try {
-      const frame = await get("frame", { line, step });
+      const frame = await get("frame", { line, step, run: this.run });
       if (!frame) return;
       if (this.line === line) this.line = byId("scrub").value = frame.line;
       this.paint();

@@ -7,7 +7,7 @@ import { Review } from "./review.js";
 
 /** The page of a run log, which may still be growing. */
 export async function replay(state, filters, picture, map) {
-  const player = new Player(filters, picture);
+  const player = new Player(filters, picture, state.number);
   const outbox = new Outbox(state.log, state.run.source);
   const review = new Review(filters, picture, map, player, outbox);
   player.onShow = (frame) => map.setAircraft(frame.pose);
@@ -19,6 +19,7 @@ export async function replay(state, filters, picture, map) {
     try {
       if (state.id !== id || state.log !== log) return location.reload();
       showState(state);
+      filters.extend(state.run.classes);
       player.update(state);
       if (state.counts !== known.counts) await review.load(state.counts);
       else if (state.reviews !== known.reviews) await review.reloadReviews();
@@ -29,23 +30,25 @@ export async function replay(state, filters, picture, map) {
     } catch (error) {
       setStatus(reason(error), "bad");
     }
-    state = await nextState(state.is_reading ? 200 : 1000);
+    state = await nextState(state.is_reading || state.number !== player.run ? 200 : 1000, player);
   }
 }
 
-async function nextState(afterMs) {
+async function nextState(afterMs, player) {
   for (await sleep(afterMs); ; await sleep(1000)) {
     try {
-      return await get("state", {}, 10000);
+      return await get("state", { run: player.run }, 10000);
     } catch (error) {
       setStatus(reason(error), "bad");
     }
   }
 }
 
-function showState({ run, lines, is_growing: isGrowing }) {
+function showState({ run, lines, done, is_growing: isGrowing }) {
   const frames = counted(lines, "frame");
-  if (run.ended === "complete") setStatus(frames);
+  if (done && done[0] < done[1]) setStatus(`${done[0]} of ${counted(done[1], "run")} done`, "wary");
+  else if (done) setStatus(counted(done[1], "run"));
+  else if (run.ended === "complete") setStatus(frames);
   else if (run.ended === "stopped") setStatus(`${frames}; the run was stopped`, "wary");
   else if (run.ended) setStatus(`${frames}; the run ended early: ${run.ended}`, "bad");
   else if (isGrowing) setStatus(`${frames}; still being written`, "good");
@@ -57,6 +60,7 @@ function showState({ run, lines, is_growing: isGrowing }) {
 function controls(player, review, picture, filters) {
   const pair = (keys, act, buttons = []) => keys.map((key, at) => [key, buttons[at], (event) => act(2 * at - 1, event)]);
   const once = (act) => (event) => event.repeat || act();
+  const tool = (name) => once(() => review.tools.toggle(name));
   const digits = filters.classes.slice(0, 9).map((name, at) => [`${at + 1}`, null, once(() => review.judge("accepted", name))]);
   return [
     ["← →", "Step; ten frames with Shift", pair(["ArrowLeft", "ArrowRight"], (way, event) => player.step(way * (event.shiftKey ? 10 : 1)), ["back", "forward"])],
@@ -71,7 +75,14 @@ function controls(player, review, picture, filters) {
     ["R", "Reject it", [["r", "reject", once(() => review.judge("rejected"))]]],
     ["1 to 9", `Accept it as ${filters.classes.slice(0, 9).join(", ")}`, digits],
     ["N", "Accept it under a name that you type", [["n", null, () => byId("rename").focus()]]],
-    ["X", "Clear its review, whoever gave it", [["x", "clear", once(() => review.chosen?.review && review.judge(null))]]],
+    ["M", "Mark what the detector missed", [["m", "mark", tool("mark")]]],
+    ["B", "Draw the object's box again", [["b", "redraw", tool("redraw")]]],
+    ["P", "Move its pin", [["p", "move-pin", tool("move-pin")]]],
+    ["T", "Type its note", [["t", null, () => byId("note").focus()]]],
+    ["G", "A grid, to reject many at once", [["g", null, () => byId("open-grid").click()]]],
+    ["H", "Hide the finds in an area", [["h", "hide", tool("hide")]]],
+    ["Esc", "Put the tool down", [["Escape", null, () => review.tools.drop()]]],
+    ["X", "Clear its verdict, whoever gave it", [["x", "clear", once(() => review.chosen?.review && review.judge(null))]]],
     ["U", "Undo your last review", [["u", "undo", once(() => review.undo())]]],
     ["- +", "Zoom", [...pair(["-", "+"], (way) => picture.zoom(2 ** way)), ["=", null, () => picture.zoom(2)]]],
     ["Z 0", "Close in on the object; show the whole frame", [["z", "close-in", () => review.closeIn()], ["0", null, () => picture.fit()]]],
@@ -92,12 +103,14 @@ function bind(rows) {
   dialog.lastChild.onclick = () => dialog.close();
   // After a click, the keys are the player's again. A control that was reached with Tab keeps its own.
   document.addEventListener("click", (event) => event.detail && event.target.closest("button, #conf, label")?.blur());
-  const which = byId("which");
-  which.onpointerdown = () => which.addEventListener("change", () => which.blur(), { once: true });
+  for (const list of ["which", "order", "form"].map(byId)) {
+    list.onpointerdown = () => list.addEventListener("change", () => list.blur(), { once: true });
+  }
   document.addEventListener("keydown", (event) => {
     const { key, target } = event;
     const isOwn =
-      target.matches("#rename, dialog *") ||
+      target.matches("#rename, #note") ||
+      document.querySelector("dialog[open]") ||
       (target.matches("#conf, select") && key.length > 1) ||
       (key === " " && target.matches("button, summary, select, [type=checkbox]"));
     const act = actions.get(key?.toLowerCase());

@@ -11,6 +11,8 @@ export class Surface {
   #pointers = new Map();
   #travel = 0;
   #isDue = false;
+  /** While there is one, a drag draws and does not pan. */
+  #tool = null;
 
   /** A subclass has `paint(context)` and `tap(x, y)`, both in CSS pixels. */
   constructor(id, mostScale) {
@@ -84,7 +86,24 @@ export class Surface {
         this.middle = [0, 1].map((axis) => (this.bounds[axis] + this.bounds[axis + 2]) / 2);
       }
       this.paint(context);
+      this.#paintStroke(context);
     });
+  }
+
+  /** The next tap or drag goes to `onDrawn`, as its two ends. `isBox` shows it as a box, and not as a line. */
+  takeTool(onDrawn, isBox = true) {
+    this.#tool = onDrawn && { onDrawn, isBox };
+    this.canvas.classList.toggle("drawing", Boolean(onDrawn));
+    this.draw();
+  }
+
+  #paintStroke(context) {
+    const { from, to, isBox } = this.#tool ?? {};
+    if (!from) return;
+    trace(context, [isBox ? [from, [to[0], from[1]], to, [from[0], to[1]], from] : [from, to]]);
+    if (!isBox) context.arc(...to, 7, 0, 2 * Math.PI);
+    stroke(context, "#fff", 4);
+    stroke(context, "#1f6feb", 2);
   }
 
   #wheel(event) {
@@ -95,7 +114,9 @@ export class Surface {
   #press(event) {
     this.canvas.setPointerCapture(event.pointerId);
     this.#travel = this.#pointers.size ? Infinity : 0;
-    this.#pointers.set(event.pointerId, [event.offsetX, event.offsetY]);
+    const at = [event.offsetX, event.offsetY];
+    if (this.#tool) this.#tool.from = this.#tool.to = this.#pointers.size ? null : at; // two fingers zoom
+    this.#pointers.set(event.pointerId, at);
   }
 
   #drag(event) {
@@ -106,14 +127,22 @@ export class Surface {
     this.#pointers.set(event.pointerId, to);
     this.#travel += distance(from, to);
     if (other) this.zoom(distance(to, other) / (distance(from, other) || 1), other);
-    else if (this.#travel > TAP_PX && (this.isMoved || event.pointerType !== "touch")) {
+    else if (this.#tool) {
+      this.#tool.to = to;
+      this.draw();
+    } else if (this.#travel > TAP_PX && (this.isMoved || event.pointerType !== "touch")) {
       this.lookAt(this.middle.map((value, axis) => value - (to[axis] - from[axis]) / this.scale));
     }
   }
 
   #release(event) {
     const isTap = this.#pointers.delete(event.pointerId) && this.#travel <= TAP_PX && event.type === "pointerup";
-    if (isTap && this.bounds) this.tap(event.offsetX, event.offsetY);
+    const { from, to, onDrawn } = this.#tool ?? {};
+    if (this.#tool) {
+      this.#tool.from = null;
+      this.draw();
+      if (from && this.bounds && event.type === "pointerup") onDrawn(this.fromScreen(...from), this.fromScreen(...(isTap ? from : to)));
+    } else if (isTap && this.bounds) this.tap(event.offsetX, event.offsetY);
   }
 }
 

@@ -63,7 +63,7 @@ class SpotDetector(Model[Detections]):
         rows = np.column_stack([spots[:, :4].clip(0, picture.size * 2), scores, np.zeros(len(spots))])
         ms = (time.perf_counter() - start) * 1000
         found = Detections.from_rows(rows, self.class_names, False, {"infer": ms, "total": ms})
-        return Done(replace(found, magnification=magnification))
+        return Done(replace(found, magnification=magnification, too_dark=self._is_blind(picture)))
 
     def with_faint(self: S, share: float = FAINT_SHARE) -> S:
         faint = copy(self)
@@ -74,6 +74,9 @@ class SpotDetector(Model[Detections]):
         """As much ground about a target as a photo has, to judge it against."""
         side = int(np.clip(self.TARGETS_ACROSS * self._px_on_a_mosaic(px_m), *_CHIP_PX))
         return ChipShape.of_any_size((side, side))
+
+    def _is_blind(self, picture: Picture) -> bool:
+        return False
 
     def _px_on_a_mosaic(self, px_m: float) -> float:
         return self._options.target_px or max(self.TARGET_M / px_m, _SMALLEST_PX)

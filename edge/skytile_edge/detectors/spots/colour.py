@@ -8,6 +8,7 @@ import numpy as np
 
 from skytile_edge.boxes import Floats, Image, Ints
 from skytile_edge.builtin import COLOUR, parse_colours
+from skytile_edge.detectors.heat import is_dark
 from skytile_edge.detectors.spots.base import SpotDetector, resized
 from skytile_edge.detectors.spots.peaks import best_peaks, region_at, ring_around
 from skytile_edge.picture import Picture
@@ -32,6 +33,9 @@ class UnusualColours(SpotDetector):
     name, class_names = COLOUR, ("unusual colour",)
     TAKES = (*SpotDetector.TAKES, "colour")
     TARGET_M, TARGETS_ACROSS = 0.5, 160
+
+    def _is_blind(self, picture: Picture) -> bool:
+        return not self._told_of(picture).chip and is_dark(picture.bgr())  # a chip may be mostly empty
 
     def _search(self, picture: Picture, target_px: float, least: float) -> tuple[Floats, float]:
         small, shrink = resized(picture.bgr(), max(2, target_px / _WORKING_PX))

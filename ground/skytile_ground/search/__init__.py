@@ -1,0 +1,1 @@
+"""A search: a folder that grows by a card at a time."""
