@@ -49,6 +49,8 @@ class Sortie:
     up: float = 40.0
     error: float = 1.0
     """Of the poses, as a share of a consumer aircraft's."""
+    noise: float = 0.0
+    """The sensor's, in levels."""
     seed: int = 0
 
     def write(self, folder: Path, cameras: str = "WT") -> list[Path]:
@@ -78,6 +80,9 @@ class Sortie:
             colour = (240,) if camera == "T" else JACKET_BGR[person % len(JACKET_BGR)]
             radius = round(8 * _PERSON_M * shot.lens[0] / shot.up)
             cv2.circle(image, (16 * pixel).round().astype(int).tolist(), radius, colour, -1, cv2.LINE_AA, 4)
+        if self.noise:
+            grain = cv2.randn(np.empty(image.size, np.int8), np.zeros(1), np.full(1, self.noise))
+            image = np.asarray(cv2.add(image, grain.reshape(image.shape), dtype=cv2.CV_8U), np.uint8)
         return image
 
 

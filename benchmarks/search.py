@@ -1,9 +1,9 @@
 """What a search costs beside its decoding and detecting, and as it grows.
 
-python -m benchmarks.search PHOTOS SCRATCH [photos|video|grown|many]...
+    python -m benchmarks.search PARK TOWN SCRATCH [photos|video|grown|many]...
 
-PHOTOS is a folder with four real photos of 4000 px, which are laid side by side as the ground. The cards
-are drawn once, and kept in SCRATCH.
+PARK and TOWN are folders of real photos, which are laid side by side as the ground. The cards are drawn once,
+and kept in SCRATCH.
 """
 
 import shutil
@@ -11,21 +11,33 @@ import sys
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from benchmarks.cards import Sortie, in_lanes, meadow
+from benchmarks.cards import Sortie, in_lanes
 from benchmarks.command import Took, measure
+from benchmarks.flights import side_by_side
 from benchmarks.plain_video import Leg, PlainVideo
 from skytile_edge.boxes import Floats, Image
+from skytile_edge.sources.image_files import read_image
 
-_TWELVE_MP, _PX_A_M, _LEGS = (4000, 3000), 69.0, (Leg(14, 8), Leg(4, 4, 22.5), Leg(12, 8))
+_TWELVE_MP, _NOISE, _LEGS = (4000, 3000), 3.0, (Leg(14, 8), Leg(4, 4, 22.5), Leg(12, 8))
 
 
-def town(photos: Path) -> Image:
-    a, b, c, d = (cv2.imread(str(path)) for path in sorted(photos.glob("*.JPG"))[:4])
-    return np.vstack([np.hstack([a, b]), np.hstack([c, d])])  # type: ignore[list-item]
+class Ground(NamedTuple):
+    name: str
+    image: Image
+    px_a_m: float
+
+    @classmethod
+    def of(cls, name: str, photos: Path, columns: int, px_a_m: float) -> "Ground":
+        images = [read_image(path) for path in sorted(photos.glob("*.JPG"))]
+        return cls(name, side_by_side(images[: len(images) // columns * columns], columns), px_a_m)
+
+    def sortie(self, places: list[tuple[float, float, float]], people: Floats, day: int = 0) -> Sortie:
+        began = datetime(2026, 5, 1) + timedelta(days=day)
+        return Sortie(self.image, places, people, began, _TWELVE_MP, self.px_a_m, noise=_NOISE, seed=day)
 
 
 def card(folder: Path, write: Callable[[Path], object]) -> Path:
@@ -47,26 +59,25 @@ def people(count: int, east_m: float, north_m: float) -> Floats:
     return np.random.default_rng(0).uniform(0, (east_m, north_m), (count, 2))
 
 
-def photos(ground: Image, scratch: Path) -> None:
-    sortie = Sortie(
-        ground, in_lanes(range(0, 160, 40), 435, 15), people(20, 120, 435), size=_TWELVE_MP, px_a_m=_PX_A_M
-    )
-    wide = card(scratch / "wide", lambda folder: sortie.write(folder, "W"))
-    thermal = card(scratch / "thermal", lambda folder: sortie.write(folder, "T"))
-    for source, detectors in ((wide, ["colour"]), (thermal, ["thermal", "warm"])):
-        bare = [
-            measure("run", f"builtin:{name}", source, "--out", scratch / "run", "--force")
-            for name in detectors
-        ]
+def photos(ground: Ground, scratch: Path) -> None:
+    """The bare runs have the two cameras' photos sorted for them."""
+    sortie = ground.sortie(in_lanes(range(0, 160, 40), 435, 15), people(20, 120, 435))
+    source = card(scratch / ground.name, lambda folder: [sortie.write(folder / each, each) for each in "WT"])
+    runs = ("colour", "W"), ("thermal", "T"), ("warm", "T")
+    bare = [
+        measure("run", f"builtin:{name}", source / own, "--out", scratch / "run", "--force")
+        for name, own in runs
+    ]
+    for title, path, seconds in (("pairs", source, bare), ("wide photos", source / "W", bare[:1])):
         _compare(
-            f"{len(sortie.places)} {source.name} photos",
-            sum(each.seconds for each in bare),
-            searched(source, scratch / "out"),
+            f"{len(sortie.places)} {title}, {ground.name}",
+            sum(each.seconds for each in seconds),
+            searched(path, scratch / "out"),
         )
 
 
-def video(ground: Image, scratch: Path) -> None:
-    drawn = PlainVideo(ground, _LEGS, size=(3840, 2160), fps=30, px_a_m=45)
+def video(ground: Ground, scratch: Path) -> None:
+    drawn = PlainVideo(ground.image, _LEGS, size=(3840, 2160), fps=30, px_a_m=45)
     source = card(scratch / "video", lambda folder: drawn.write(folder / "DJI_0001.MP4"))
     bare = measure(
         "run", "builtin:colour", source / "DJI_0001.MP4", "--sweep", "--out", scratch / "run", "--force"
@@ -77,15 +88,11 @@ def video(ground: Image, scratch: Path) -> None:
     print(f"  {took.seconds / seconds:.2f} of its {seconds:g} s, at {rate:.0f} Mbit/s")
 
 
-def grown(ground: Image, scratch: Path) -> None:
+def grown(ground: Ground, scratch: Path) -> None:
     """Each day's card overlaps the last one's ground by half."""
     cards = []
     for day in range(11):
-        began, places = (
-            datetime(2026, 5, 1) + timedelta(days=day),
-            in_lanes((40 * day, 40 * day + 40), 210, 15),
-        )
-        sortie = Sortie(ground, places, people(60, 440, 210), began, _TWELVE_MP, _PX_A_M, seed=day)
+        sortie = ground.sortie(in_lanes((40 * day, 40 * day + 40), 435, 15), people(60, 440, 435), day)
         cards.append(card(scratch / f"day{day}", sortie.write))
     shutil.rmtree(scratch / "ten", ignore_errors=True)
     measure("search", *cards[:10], "--out", scratch / "ten")
@@ -93,8 +100,10 @@ def grown(ground: Image, scratch: Path) -> None:
     print(f"A card alone: {alone}. Added to ten: {added}, {added.seconds / alone.seconds:.2f}x")
 
 
-def many(ground: Image, scratch: Path) -> None:
-    sortie = Sortie(meadow(), in_lanes(range(0, 2000, 40), 1485, 15), people(5000, 2000, 1485))
+def many(ground: Ground, scratch: Path) -> None:
+    sortie = Sortie(
+        ground.image, in_lanes(range(0, 2000, 40), 1485, 15), people(500, 2000, 1485), px_a_m=ground.px_a_m
+    )
     source = card(scratch / "many", lambda folder: sortie.write(folder, "W"))
     print(f"{len(sortie.places)} small photos: {searched(source, scratch / 'out')}")
 
@@ -104,6 +113,7 @@ def _compare(title: str, bare_s: float, took: Took) -> None:
 
 
 if __name__ == "__main__":
-    for part in (photos, video, grown, many):
-        if part.__name__ in sys.argv[3:] or len(sys.argv) == 3:
-            part(town(Path(sys.argv[1])), Path(sys.argv[2]))
+    park, town = Ground.of("park", Path(sys.argv[1]), 3, 14.8), Ground.of("town", Path(sys.argv[2]), 2, 69)
+    for part, own in ((photos, park), (photos, town), (video, town), (grown, park), (many, park)):
+        if part.__name__ in sys.argv[4:] or len(sys.argv) == 4:
+            part(own, Path(sys.argv[3]))

@@ -5,8 +5,11 @@ import io
 import logging
 import os
 import sys
+from contextlib import AbstractContextManager
+from functools import cache
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 from skytile_edge.errors import NotInstalledError, UnavailableError, gist
 from skytile_edge.sensors.device import l4t_release
@@ -83,3 +86,13 @@ def offline_ultralytics() -> ModuleType:
         ultralytics = library("ultralytics")
     logging.getLogger("ultralytics").setLevel(logging.CRITICAL)
     return ultralytics
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """After each small product, BLAS's other threads spin for a while, on cores that have other work."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> Any:
+    return library("threadpoolctl").ThreadpoolController()

@@ -12,6 +12,7 @@ from skytile_capture.recording.run_images import RunImages
 from skytile_edge.errors import LOG, DamagedSourceError, InputError
 from skytile_edge.formats.excerpts import Excerpt
 from skytile_edge.formats.runlog import RunLog
+from skytile_edge.frame import Frame
 from skytile_edge.sinks.excerpts import Excerpts
 from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_edge.sources.photo_folder import PhotoFolder
@@ -19,6 +20,7 @@ from skytile_ground.alignment.features import Features, Matches, features_of
 from skytile_ground.objects.counting import Learnt
 from skytile_ground.objects.mapping import OffTerrainError
 from skytile_ground.options import ObjectsOptions, RunOptions
+from skytile_ground.orientation.orienting import is_whole
 from skytile_ground.pose_options import AUTO_POSE, NO_TERRAIN
 from skytile_ground.saved.folder import CountFolder
 from skytile_ground.search.folder import SearchFolder, SearchRun
@@ -32,10 +34,10 @@ def search_files(search: SearchFolder, job: Job, progress: Progress) -> str | No
     """Returns what was wrong with the files. If their card was taken out, the run is not done."""
     run, problem, features = job.run, None, dict[int, Features]()
 
-    def prepare(index: int, excerpt: Excerpt) -> None:
+    def prepare(frame: Frame, excerpt: Excerpt) -> None:
         """On the sink's thread, while the next photo is decoded. A video's count needs few of its frames."""
         if run.kind == "photos" and len(job.files) > 1 and not matches:
-            features[index] = features_of(excerpt)
+            features[frame.index] = features_of(excerpt, bool(frame.pose and is_whole(frame.pose)))
 
     matches = _known_matches(search, run)
     with Excerpts(search.folder_of(run), prepare) as excerpts:
@@ -78,7 +80,7 @@ def count_run(
             folder.options.pose["terrain"] = NO_TERRAIN
             count = folder.current(images)
             count = replace(count, warnings=[*count.warnings, "The terrain has no heights under it."])
-        folder.save(count, count, images)
+        folder.save(count, count, None)
     run.pose = dict(search.info.pose)
 
 

@@ -16,6 +16,7 @@ from skytile_edge.errors import InputError
 from skytile_edge.formats.files import write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import MANIFEST as RUN_MANIFEST
+from skytile_edge.libraries import one_blas_thread
 from skytile_edge.phrases import some
 from skytile_ground.geometry.terrain import Terrain
 from skytile_ground.objects.area_files import area_wkt
@@ -111,8 +112,9 @@ class Search(AbstractContextManager["Search"]):
                 if time.monotonic() - handed_at > _HAND_OVER_EVERY_S:
                     hand_over(self.folder.path)
                     handed_at = time.monotonic()
-                if problem := search_files(self.folder, job, progress):
-                    self.failures.append(problem)
+                with one_blas_thread():
+                    problem = search_files(self.folder, job, progress)
+                self.failures += [problem] if problem else []
                 self._save()
         finally:
             handed = hand_over(self.folder.path)

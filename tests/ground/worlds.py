@@ -75,10 +75,10 @@ def each_photo_is_matched_once(monkeypatch):
     """Many tests count the same real photos. Equal pixels give equal features, and those equal matches."""
     find, match = features.features_of, features._matched
 
-    def features_of(image):
-        key = sha256(image.tobytes()).digest()
+    def features_of(image, is_posed):
+        key = sha256(getattr(image, "preview", None) or image.tobytes()).digest(), is_posed
         if key not in _FEATURES:
-            _FEATURES[key] = find(image)
+            _FEATURES[key] = find(image, is_posed)
         return _FEATURES[key]
 
     def matched(ours, theirs, *how):

@@ -8,7 +8,7 @@ import io
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
@@ -53,6 +53,7 @@ class Excerpt:
     preview: bytes
     patches: dict[_Window, bytes]
     """These and the preview are JPEGs."""
+    _decoded: dict[bytes, Image] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, image: Image, xyxy: Floats) -> "Excerpt":
@@ -90,8 +91,10 @@ class Excerpt:
         x1, y1, x2, y2 = window = window or (0, 0, *self.size)
         if whole := next((each for each in self.patches if _holds(each, window)), None):
             left, top = whole[:2]
-            return decoded(self.patches[whole])[y1 - top : y2 - top, x1 - left : x2 - left]
-        preview = decoded(self.preview)
+            return self._image(self.patches[whole])[y1 - top : y2 - top, x1 - left : x2 - left]
+        preview = self._image(self.preview)
+        if size_of(preview) == self.size:
+            return preview[y1:y2, x1:x2]
         across, down = np.divide(preview.shape[1::-1], self.size)
         warp = np.array([[across, 0, (x1 + 0.5) * across - 0.5], [0, down, (y1 + 0.5) * down - 0.5]])
         flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
@@ -99,10 +102,15 @@ class Excerpt:
         for (left, top, right, bottom), jpeg in self.patches.items():
             a, b, c, d = max(left, x1), max(top, y1), min(right, x2), min(bottom, y2)
             if a < c and b < d:
-                image[b - y1 : d - y1, a - x1 : c - x1] = decoded(jpeg)[
+                image[b - y1 : d - y1, a - x1 : c - x1] = self._image(jpeg)[
                     b - top : d - top, a - left : c - left
                 ]
         return np.asarray(image, np.uint8)
+
+    def _image(self, jpeg: bytes) -> Image:
+        if jpeg not in self._decoded:
+            self._decoded[jpeg] = decoded(jpeg)
+        return self._decoded[jpeg]
 
 
 def size_of(picture: Excerpt | Image) -> Size:

@@ -11,13 +11,16 @@ from skytile_edge.boxes import Image
 from skytile_edge.formats.excerpts import EXCERPTS, Excerpt, excerpt_name
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.output import Output
+from skytile_edge.frame import Frame
 from skytile_edge.sinks.sink import BaseSink, Finished
 
 
 class Excerpts(BaseSink[Finished], AbstractContextManager["Excerpts"]):
     name, backlog = "excerpts", 2
 
-    def __init__(self, run: Path, on_kept: Callable[[int, Excerpt], None] = lambda index, kept: None) -> None:
+    def __init__(
+        self, run: Path, on_kept: Callable[[Frame, Excerpt], None] = lambda frame, kept: None
+    ) -> None:
         self._run, self._on_kept = run, on_kept
         self._output = Output(run / EXCERPTS, EXCERPTS, waits=True)
         self._kept: set[int] = set()
@@ -34,7 +37,7 @@ class Excerpts(BaseSink[Finished], AbstractContextManager["Excerpts"]):
 
     def consume(self, item: Finished) -> None:
         assert item.frame.picture
-        self._on_kept(item.frame.index, self.keep(item.record, item.frame.picture.bgr()))
+        self._on_kept(item.frame, self.keep(item.record, item.frame.picture.bgr()))
 
     def has(self, record: FrameRecord) -> bool:
         return record.index in self._kept or Excerpt.read(self._run, record) is not None

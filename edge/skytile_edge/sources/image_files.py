@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -23,6 +23,7 @@ from skytile_edge.tiling.pixels import as_bgr, check_frame_size
 _GREY, _RGB, _YCBCR, _JPEG = 1, 2, 6, 7  # TIFF's photometric interpretations, and a compression
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _ORIENTATION = 274
+_JPEG_END, _PADDING = b"\xff\xd9", 1 << 16
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # it remarks on every odd tag
 if PIL.Image.MAX_IMAGE_PIXELS:  # Pillow refuses twice this, which by default is under our own limit
@@ -39,6 +40,8 @@ def read_pixels(path: Path) -> NDArray[Any]:
     if _is_tiff(path) and (pixels := _read_tiff(path)) is not None:
         return pixels
     with open_picture(path) as picture:
+        if (pixels := _read_plain_jpeg(path, picture)) is not None:
+            return pixels
         # Pillow keeps only the high byte of 16-bit colour.
         may_be_deep = ";16" in repr(picture.tile) or picture.format in ("PPM", "JPEG2000")
         PIL.ImageOps.exif_transpose(picture, in_place=True)
@@ -77,6 +80,20 @@ def open_picture(path: Path) -> Iterator[PIL.ImageFile.ImageFile]:
         with picture:
             check_frame_size(*picture.size)
             yield picture
+
+
+def _read_plain_jpeg(path: Path, picture: PIL.Image.Image) -> Image | None:
+    """OpenCV gives Pillow's pixels with three copies fewer. But it says nothing of a file that was cut."""
+    if (
+        picture.format not in ("JPEG", "MPO")
+        or picture.mode != "RGB"
+        or picture.getexif().get(_ORIENTATION, 1) != 1
+    ):
+        return None
+    content = np.fromfile(path, np.uint8)
+    if not content[-_PADDING:].tobytes().rstrip(b"\0").endswith(_JPEG_END):
+        return None
+    return cast("Image | None", cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION))
 
 
 def _is_tiff(path: Path) -> bool:

@@ -1,7 +1,7 @@
 """Ties from the images: features of the ground that two frames share."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -23,7 +23,9 @@ Matches = dict[tuple[int, int], Floats]
 Features = tuple[Floats, Any]
 """Their pixels, and their codes."""
 
-_WORKING_PX, _FEATURES, _RATIO, _FEWEST, _KEPT = 800, 1000, 0.8, 12, 24
+_FINE, _COARSE = (800, 1000), (480, 600)
+"""The long side that features are found at, and their number. Only a fit of the angles needs the fine."""
+_RATIO, _FEWEST, _KEPT = 0.8, 12, 24
 _INLIER_SHARE, _STILL_SHARE = 0.008, 0.002  # of the frame's width
 _STANDING_SHARE = 0.3  # of the features
 _NO_MATCH = np.zeros((2, 0, 2))
@@ -51,13 +53,15 @@ class Matcher:
     images: Images
     known: Matches
     """By frames. They hold whatever the poses are, so each new one is added."""
+    posed: Container[int] = ()
+    """The frames whose whole pose is stated."""
     kept: set[int] = field(default_factory=set)
     """The frames of every call that `keeps`. Further pairs of them need no picture."""
     remembered: dict[int, Features] = field(default_factory=dict)
 
     def remember(self, frame: int, image: Excerpt | Image) -> Any:
         """Its features, so that it need not be decoded again."""
-        features = features_of(image)
+        features = features_of(image, frame in self.posed)
         if len(self.remembered) < _MOST_REMEMBERED:
             self.remembered[frame] = features
         return features
@@ -96,7 +100,7 @@ class Matcher:
             PROGRESS.info(f"Matching frame {count} of {len(frame_of)}")
             frame = frame_of[name]
             if [*size_of(image)] == self.sizes[frame].tolist():
-                yield frame, self.remember(frame, image) if keeps else features_of(image)
+                yield frame, self.remember(frame, image) if keeps else features_of(image, frame in self.posed)
 
 
 def turned_frames(survey: Survey, frames: Ints, found: Matches) -> list[int]:
@@ -175,13 +179,14 @@ def _marks(survey: Survey, frames: Ints, view: Ints, pixels: Floats) -> Marks:
     return Marks.of(survey.cast(frames[view], pixels), view, survey.plane)
 
 
-def features_of(picture: Excerpt | Image) -> Features:
+def features_of(picture: Excerpt | Image, is_posed: bool) -> Features:
+    side_px, count = _COARSE if is_posed else _FINE
     image = decoded(picture.preview) if isinstance(picture, Excerpt) else picture
-    scale = min(_WORKING_PX / max(image.shape), 1)
+    scale = min(side_px / max(image.shape), 1)
     grey = cv2.resize(
         cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA
     )
-    points, codes = cv2.SIFT.create(_FEATURES, contrastThreshold=0.02).detectAndCompute(grey, None)
+    points, codes = cv2.SIFT.create(count, contrastThreshold=0.02).detectAndCompute(grey, None)
     pixels = (np.array([point.pt for point in points]).reshape(-1, 2) + 0.5) / scale
     pixels *= np.divide(size_of(picture), size_of(image))
     return pixels, None if codes is None else codes.astype(np.uint8)

@@ -5,8 +5,10 @@ from datetime import datetime
 from pathlib import Path
 
 from skytile_edge.boxes import Floats
+from skytile_edge.formats.excerpts import Excerpt
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.sinks.destination import OBJECTS
+from skytile_edge.sinks.finds import crop_jpeg
 from skytile_ground.objects.colours import colour_of
 from skytile_ground.review.reviewer import Reviewer
 from skytile_ground.saved.crops import LEFT_OUT, LISTED
@@ -45,6 +47,13 @@ class Part:
 
     def colour(self, object_id: int) -> Floats | None:
         if object_id not in self._colours:
-            content = path.read_bytes() if (path := self.crop(object_id)) else None
+            content = path.read_bytes() if (path := self.crop(object_id)) else self._excerpted(object_id)
             self._colours[object_id] = colour_of(content) if content else None
         return self._colours[object_id]
+
+    def _excerpted(self, object_id: int) -> bytes | None:
+        line, *box, _ = self.reviewer.reviewed.views[object_id]
+        excerpt = (
+            Excerpt.read(self.log.folder, record) if (record := self.reviewer.pictures.record(line)) else None
+        )
+        return crop_jpeg(excerpt, box) if excerpt else None

@@ -28,7 +28,7 @@ from skytile_ground.objects.sightings import Sightings
 from skytile_ground.objects.stills import shared_ids
 from skytile_ground.objects.summary import summarise, time_text
 from skytile_ground.orientation.key_frames import Motions
-from skytile_ground.orientation.orienting import Orienter
+from skytile_ground.orientation.orienting import Orienter, is_whole
 from skytile_ground.pose import advice
 
 
@@ -75,7 +75,8 @@ def _count_frames(
         run = replace(run, boxes=replace(run.boxes, track_id=None)[run.boxes.score >= run.conf])
     poses = poses_of(log, frames, options.pose, images.source, are_stills, learnt.reading)
     learnt.reading = poses.reading or learnt.reading
-    matcher = Matcher(run.frames, run.sizes, images, learnt.matches, remembered=learnt.features)
+    posed = {at for at, frame in enumerate(frames) if frame.pose and is_whole(frame.pose)}
+    matcher = Matcher(run.frames, run.sizes, images, learnt.matches, posed, remembered=learnt.features)
     motions = {at: frame.motion for at, frame in enumerate(frames) if frame.motion is not None}
     t = None if are_stills else seconds(run, are_stills)
     were_searched = [each == "ok" for each in run.statuses]

@@ -26,9 +26,9 @@ class Reviewer:
     def __init__(self, folder: Path, count: Count, index: LogIndex | None = None) -> None:
         """`index` is the log's, if one is open already."""
         self.count, self._folder = count, folder
-        self._pictures = LoggedPictures(folder, index)
+        self.pictures = LoggedPictures(folder, index)
         self._lock = threading.RLock()
-        self._read = self.version, read_reviews(folder, count, self._pictures)
+        self._read = self.version, read_reviews(folder, count, self.pictures)
 
     @property
     def version(self) -> int:
@@ -69,7 +69,7 @@ class Reviewer:
 
     def mark(self, line: int, box: Box, class_name: str | None, review_id: str | None = None) -> Sighting:
         """A target that the detector missed. A box with no size is a tap, and gets a person's."""
-        record = self._pictures.record(line)
+        record = self.pictures.record(line)
         if not record or not record.size:
             raise InputError("That frame has no picture to mark.")
         if box[:2] == box[2:]:
@@ -101,12 +101,12 @@ class Reviewer:
 
         named = list(dict.fromkeys([view, *reviews.named_by.get(object_id, ())]))
         boxes = {own: reviews.boxes[own] for own in named if own in reviews.boxes}
-        if change.box and (record := self._pictures.record(view[0])) and record.size:
+        if change.box and (record := self.pictures.record(view[0])) and record.size:
             boxes[view] = _within(change.box, record.size)
         return said | {"score": each.score, "boxes": list(boxes.items())} | self._named(named)
 
     def _named(self, views: list[Sighting]) -> dict[str, Any]:
-        pictures, sightings = self._pictures.read({each[0] for each in views}), self.count.sightings
+        pictures, sightings = self.pictures.read({each[0] for each in views}), self.count.sightings
         anchors = [Anchor.of(each, pictures[each[0]], sightings.rows_in(each[0])) for each in views]
         return {"sightings": views, "anchors": anchors}
 
@@ -119,16 +119,16 @@ class Reviewer:
     def _reviews(self) -> Reviews:
         with self._lock:
             if (version := self.version) != self._read[0]:
-                self._read = version, read_reviews(self._folder, self.count, self._pictures)
+                self._read = version, read_reviews(self._folder, self.count, self.pictures)
             return self._read[1]
 
     def _append(self, review_id: str | None, *said: dict[str, Any]) -> None:
         with self._lock:
-            if self._pictures.run != fingerprint(self._folder):
+            if self.pictures.run != fingerprint(self._folder):
                 raise InputError("The run has changed, and has no such object.")
             if review_id not in self._reviews().given:
                 append_reviews(
-                    self._folder, *(Review(run=self._pictures.run, id=review_id, **each) for each in said)
+                    self._folder, *(Review(run=self.pictures.run, id=review_id, **each) for each in said)
                 )
 
 

@@ -94,10 +94,11 @@ class CountFolder:
     def crops(self) -> KeptCrops:
         return KeptCrops(self.log, self._census)
 
-    def save(self, count: Count, shown: Count, images: Images) -> tuple[Count, list[str]]:
+    def save(self, count: Count, shown: Count, images: Images | None) -> tuple[Count, list[str]]:
         """The table and the map are of `shown`, which is the count after its reviews.
 
         Returns that with its crops, and the files that were left as they were because the user edited them.
+        With no `images`, no crop is cut: a search has its own.
         """
         listed = {each.id for each in shown.confirmed}
         names: dict[int, str] = {}
@@ -106,9 +107,8 @@ class CountFolder:
         def files() -> Iterator[tuple[str, bytes]]:
             kept = self.crops()
             marked = replace(shown, objects=[each for each in shown.objects if each.marked])
-            for object_id, key, jpeg in chain(
-                *(kept.jpegs(own, own.by_id, images) for own in (count, marked))
-            ):
+            cut = (kept.jpegs(own, own.by_id, images) for own in (count, marked) if images)
+            for object_id, key, jpeg in chain.from_iterable(cut):
                 names[object_id] = f"{LISTED if object_id in listed else LEFT_OUT}/{object_id}.jpg"
                 keys[names[object_id]] = key
                 yield names[object_id], jpeg

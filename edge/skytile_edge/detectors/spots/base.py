@@ -19,6 +19,7 @@ from skytile_edge.detectors.model import FAINT_SHARE, Model
 from skytile_edge.errors import InputError
 from skytile_edge.formats.bundle import sha256
 from skytile_edge.formats.runlog import RunSettings
+from skytile_edge.libraries import one_blas_thread
 from skytile_edge.options import USUAL_CONF, ModelOptions
 from skytile_edge.picture import Picture
 from skytile_edge.tiling.pixels import as_picture
@@ -57,7 +58,8 @@ class SpotDetector(Model[Detections]):
     def submit(self, image: Picture | NDArray[Any], tiles: str | None = None) -> Done[Detections]:
         start, picture = time.perf_counter(), as_picture(image)
         least = _HALF_SCORE * self._conf / max(1 - self._conf, 1e-6)
-        spots, magnification = self._search(picture, self._target_px(picture), least)
+        with one_blas_thread():
+            spots, magnification = self._search(picture, self._target_px(picture), least)
         spots = spots[np.argsort(-spots[:, 4], kind="stable")]
         scores = spots[:, 4] / (spots[:, 4] + _HALF_SCORE)
         rows = np.column_stack([spots[:, :4].clip(0, picture.size * 2), scores, np.zeros(len(spots))])
