@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from skytile.running import build_pipeline
 from skytile.searching.plan import Job
@@ -30,25 +31,37 @@ Progress = Callable[[str, int | None, int], AbstractContextManager[Callable[[], 
 """From a title, the number of steps and those that are done, to the call that counts one more."""
 
 
-def search_files(search: SearchFolder, job: Job, progress: Progress) -> str | None:
-    """Returns what was wrong with the files. If their card was taken out, the run is not done."""
+class Detected(NamedTuple):
+    job: Job
+    problem: str | None
+    """What was wrong with its files."""
+    features: dict[int, Features]
+
+
+def detect_files(search: SearchFolder, job: Job, progress: Progress) -> Detected:
     run, problem, features = job.run, None, dict[int, Features]()
+    is_first = next(each for each in search.info.runs if each.pictures == run.pictures) is run
 
     def prepare(frame: Frame, excerpt: Excerpt) -> None:
         """On the sink's thread, while the next photo is decoded. A video's count needs few of its frames."""
-        if run.kind == "photos" and len(job.files) > 1 and not matches:
+        if run.kind == "photos" and len(job.files) > 1 and is_first:
             features[frame.index] = features_of(excerpt, bool(frame.pose and is_whole(frame.pose)))
 
-    matches = _known_matches(search, run)
     with Excerpts(search.folder_of(run), prepare) as excerpts:
         if not (log := search.log_of(run)) or log.info.ended != "complete":
             problem = _detect(search.folder_of(run), job, excerpts, progress)
         if log := search.log_of(run):
             _keep_the_rest(log, RunImages(log.folder, Path(run.card, run.file)), excerpts)
+    return Detected(job, problem, features)
+
+
+def finish(search: SearchFolder, detected: Detected) -> str | None:
+    """Counts it, and returns what was wrong. If its card was taken out, the run is not done."""
+    (job, problem, features), run = detected, detected.job.run
     if problem and not _are_at_hand(job):
         return f"The card was taken out before the search of {run.title} had ended."
-    if log:
-        count_run(search, run, log, learnt=Learnt(matches, features=features))
+    if log := search.log_of(run):
+        count_run(search, run, log, learnt=Learnt(_known_matches(search, run), features=features))
     run.is_done, run.warnings = True, [] if log else [f"It was not searched. {problem}"]
     return problem
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from skytile.handover import FILES, files_output, hand_over
 from skytile.searching.detectors import detectors_of, lasting_models
 from skytile.searching.plan import Plan
-from skytile.searching.runs import Progress, count_run, search_files
+from skytile.searching.runs import Detected, Progress, count_run, detect_files, finish
 from skytile.viewing import reserve, view
 from skytile_edge.declaration import StrPath, flag
 from skytile_edge.errors import InputError
@@ -62,6 +63,7 @@ class Search(AbstractContextManager["Search"]):
             )
         self._cards = list(dict.fromkeys(path.absolute() for path in cards))
         self._options, self._output = options, Output(out, "search")
+        self._handed_at = time.monotonic()
         self.failures: list[str] = []
         """Of files that could not be read to their end."""
 
@@ -105,20 +107,32 @@ class Search(AbstractContextManager["Search"]):
 
     def run(self, progress: Progress = _unshown) -> Objects:
         """However it ends, the files hold the runs that are done, and say which are not."""
-        handed_at = time.monotonic()
         try:
             self.recount(but=[job.run.name for job in self._plan.jobs])
-            for job in self._plan.jobs:
-                if time.monotonic() - handed_at > _HAND_OVER_EVERY_S:
-                    hand_over(self.folder.path)
-                    handed_at = time.monotonic()
-                with one_blas_thread():
-                    problem = search_files(self.folder, job, progress)
-                self.failures += [problem] if problem else []
-                self._save()
+            # A count uses one core, so the next run's detection goes on beside it.
+            with one_blas_thread(), ThreadPoolExecutor(1, "count") as counter:
+                counting = None
+                for job in self._plan.jobs:
+                    detected = detect_files(self.folder, job, progress)
+                    if counting:
+                        counting.result()
+                    counting = counter.submit(self._finish, detected)
+                if counting:
+                    counting.result()
         finally:
             handed = hand_over(self.folder.path)
         return objects_of(handed.findings, handed.written, handed.warnings)
+
+    def _finish(self, detected: Detected) -> None:
+        if problem := finish(self.folder, detected):
+            self.failures.append(problem)
+        self._save()
+        if (
+            detected.job is not self._plan.jobs[-1]
+            and time.monotonic() - self._handed_at > _HAND_OVER_EVERY_S
+        ):
+            hand_over(self.folder.path)
+            self._handed_at = time.monotonic()
 
     def recount(self, given: ObjectsOptions | None = None, but: Sequence[str] = ()) -> None:
         """Each run that has no count under the search's options, even one that is unfinished."""
