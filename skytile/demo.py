@@ -1,8 +1,8 @@
-"""`demo`: a simulated flight over specks, run three ways; and a simulated survey, put on a map."""
+"""`demo`: a simulated flight over specks, run three ways; and the search of a simulated card."""
 
 import logging
 from collections.abc import Callable
-from contextlib import AbstractContextManager, closing
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,9 +12,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from skytile.counting import objects
 from skytile.flying import fly
 from skytile.running import run
+from skytile.searching.runs import Progress
+from skytile.searching.search import Search
 from skytile_capture.control.mission import LABELS
 from skytile_capture.recording.playback import frame_at_highest_hold, open_recording
 from skytile_capture.recording.reader import Recording
@@ -33,6 +34,7 @@ from skytile_edge.tiling.plan import SHRINKS
 from skytile_export.build import export
 from skytile_ground.geometry.earth import Plane
 from skytile_ground.objects.summary import Objects
+from skytile_ground.options import SearchOptions
 from skytile_scoring.boxes.alignment import Alignment, align
 from skytile_scoring.boxes.bands import size_px
 from skytile_scoring.boxes.result import Score
@@ -42,13 +44,11 @@ from skytile_scoring.labels import read_labels
 MODEL = Path(__file__).parent / "demo_detector.onnx"
 TILED: dict[str, Any] = {"tiles": "2x2", "imgsz": 640, "overlap": 0.15}
 """An input as small as most detectors have, to show what tiles and zoom do for those."""
-MIN_SIGHTINGS = 3
 _CARD, _TIME_SCALE = Path(__file__).parent / "demo_card.yaml", 6
 _WAYS = {"whole": ("whole frame", "1x1"), "tiled": ("2x2 tiles", "2x2"), "zoom": ("zoom", None)}
 _TIMED_EVERY = 12
-_PICTURE, _SURVEY, _POSES = "annotated.jpg", "survey", "survey-poses.csv"
-
-Progress = Callable[[str, int | None], AbstractContextManager[Callable[[], None]]]
+_PICTURE, _SD_CARD, _SEARCH = "annotated.jpg", "card", "search"
+_VIDEO, _POSES = f"{_SD_CARD}/flight.mp4", f"{_SD_CARD}/flight.csv"
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Way:
 
 @dataclass(frozen=True)
 class Survey:
-    run: Path
+    search: Path
     found: Objects
     errors_m: list[float]
     """From each true target to the nearest object."""
@@ -82,9 +82,9 @@ class Demo:
 
     def __enter__(self) -> "Demo":
         check_destination(self._out / "bundle", self._force)
-        for name in (*_WAYS, _SURVEY):
+        for name in _WAYS:
             check_run_folder(run_output(self._out / name), self._force)
-        self._output.check([_PICTURE, _POSES, rehearsal.VIDEO, rehearsal.TARGETS], self._force)
+        self._output.check([_PICTURE, _POSES, _VIDEO, rehearsal.TARGETS], self._force)
         self._output.__enter__()
         LOG.addFilter(_is_news)
         return self
@@ -119,22 +119,24 @@ class Demo:
 
     def survey(self) -> Survey:
         self._on_step("4. Flying a simulated search pattern, with ordinary errors of GPS and compass")
-        with self._progress("Rendering", lawnmower.FRAMES) as advance:
-            self._output.append(rehearsal.VIDEO, lawnmower.video(advance))
+        with self._progress("Rendering", lawnmower.FRAMES, 0) as advance:
+            self._output.append(_VIDEO, lawnmower.video(advance))
         self._output.append(_POSES, poses_csv())
         self._output.append(rehearsal.TARGETS, lawnmower.targets_csv())
-        video, poses = self._out / rehearsal.VIDEO, self._out / _POSES
-        log = self._run("Detecting", lawnmower.FRAMES, video, _SURVEY, track=True, pose=poses, screen=False)
-        found = objects(log, min_sightings=MIN_SIGHTINGS)
+        self._on_step("5. Searching its card, with builtin:colour and that detector")
+        options = SearchOptions(model=[self._out / "bundle"])
+        with Search(self._out / _SEARCH, [self._out / _SD_CARD], options) as search:
+            search.plan()
+            found = search.run(self._progress)
         plane = Plane(*lawnmower.HOME[:2])
         placed = [plane.to_xy(each.lat, each.lon) for each in found if each.lat and each.lon]
         apart = [
             [np.hypot(*(plane.to_xy(*true) - xy)) for xy in placed] for true in lawnmower.target_places()
         ]
-        return Survey(log.folder, found, [float(min(each)) for each in apart if each])
+        return Survey(self._out / _SEARCH, found, [float(min(each)) for each in apart if each])
 
     def _run(self, title: str, frames: int, source: Path, name: str, **options: Any) -> RunLog:
-        with self._progress(title, frames) as advance:
+        with self._progress(title, frames, 0) as advance:
             options |= {"force": self._force, "sinks": [lambda *_: advance()]}
             return run(self._out / "bundle", source, self._out / name, **options)
 

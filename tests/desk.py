@@ -3,6 +3,7 @@
 import shutil
 
 import cv2
+import shapely
 
 import skytile
 from benchmarks.photos import write_photo
@@ -26,6 +27,7 @@ def write_desk(folder):
     write_coco_labels(folder / "labels.json", labels, FRAME_SIZE, scene.CLASSES)
     shutil.copy(folder / "frames" / "0.jpg", folder / "frame.jpg")
     skytile.export(shutil.copy(TINY_YOLO, folder / "best.onnx"), folder / "bundle")
+    (folder / "area.geojson").write_text(shapely.to_geojson(shapely.box(7.999, 46.999, 8.001, 47.001)))
     (folder / "thermal").mkdir()
     cv2.imwrite(str(folder / "thermal" / "0.jpg"), cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
     toy_segmenter(folder / "segmenter.onnx", names=survey.CLASSES)

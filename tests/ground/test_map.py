@@ -26,7 +26,6 @@ from benchmarks.surveys import (
     write_hills,
     write_run,
 )
-from skytile_edge.formats.predictions import read_predictions
 from skytile_ground.objects.coverage import Coverage
 from tests.ground.worlds import (
     each_photo_is_matched_once,  # noqa: F401
@@ -313,12 +312,13 @@ def test_the_report_has_the_map(written, tmp_path, was_counted):
 
 @pytest.mark.report
 def test_ids_of_close_objects_do_not_cover_each_other_in_the_report(tmp_path, random):
-    from skytile_study.report.maps import map_section
+    from skytile_study.report.maps import runs_map
 
     huddle = np.array([[x, y, 0] for x in (0, 0.7, 1.4) for y in (0, 0.7, 1.4)])
     targets = np.vstack([huddle, [200, 0, 0]])
     write_run(tmp_path / "run", [Shot(0, 0), Shot(200, 0)], np.zeros((2, 6)), targets, random)
-    (chart,) = map_section("run", read_predictions(tmp_path / "run")).figures
+    (section,) = runs_map({"run": tmp_path / "run"})
+    chart = section.for_a_paper()
     chart.plot.figure.draw_without_rendering()
     extents = {text.get_text(): text.get_window_extent() for text in chart.plot.figure.axes[0].texts}
     assert "10" in extents and len(extents) > 2

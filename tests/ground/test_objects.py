@@ -43,6 +43,7 @@ def test_a_log_with_no_ids_is_counted(cli, run):
         **{"id": 1, "class": "car", "first_t": 0, "last_t": 2.5, "sightings": 6, "score": 0.9},
         **{"frame": "clip_f000002.jpg", "index": 2, "box": [30, 50, 70, 70], "crop": None},
         **{"lat": None, "lon": None, "radius_m": None, "path": [], "review": None, "confirmed": True},
+        **{"taken": None, "note": None, "marked": False, "pinned": False, "found_by": []},
     }
     assert "no crop of 3 objects" in result["warnings"][0]
     done = cli("objects", run, "--min-sightings", 2)
@@ -139,7 +140,7 @@ def test_a_run_that_found_nothing_has_no_objects(cli, tmp_path):
     ("options", "message"),
     [
         (["--min-sightings", 0], "from 1 up"),
-        (["--out", "a.xlsx"], ".gpx or .csv"),
+        (["--out", "a.xlsx"], ".geojson or .csv"),
         (["--mot-out", "run/predictions.jsonl", "--force"], "own log"),
         (["--source", "gone"], "does not exist"),
     ],

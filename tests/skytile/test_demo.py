@@ -20,7 +20,7 @@ def test_the_demo_says_what_zoom_found_and_whether_it_saved_time():
 
 @pytest.mark.slow
 @pytest.mark.realtime
-def test_the_demo_compares_three_ways_and_maps_a_survey(cli, tmp_path, monkeypatch):
+def test_the_demo_compares_three_ways_and_ends_with_a_search(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pymavlink", None)
     done = cli("demo", "--out", tmp_path)
     assert (done.code, "simulated" in done.out, "recall at 6 px" in done.out) == (0, True, True), done.err
@@ -32,6 +32,6 @@ def test_the_demo_compares_three_ways_and_maps_a_survey(cli, tmp_path, monkeypat
     )
     assert min(tiled.recall, zoom.recall) > max(whole.recall, 0.8)
     assert f"Zoom found {zoom.found} targets and the whole frame {whole.found}" in done.out
-    assert sum(each.lat is not None for each in skytile.objects(tmp_path / "survey", min_sightings=3)) == 8
-    assert done.out.endswith(f"skytile view {tmp_path / 'survey'}\n")
+    assert sum(len(each.found_by) == 2 for each in skytile.objects(tmp_path / "search")) == 8
+    assert done.out.endswith(f"skytile view {tmp_path / 'search'}\n")
     assert cli("demo", "--out", tmp_path).code == 2

@@ -30,6 +30,7 @@ SAMPLES = {
     "SOURCE": "frames",
     "SOURCE...": "clip.mp4",
     "RUN": "run",
+    "RUN...": "run",
     "INPUT...": "run",
     "MASKS...": "scene/masks",
     "--scene": "scene",
@@ -48,7 +49,7 @@ OPTIONS = {
     **{"--teacher": ("bundle",), "--minutes": (0.01,)},
 }
 MARKS = {
-    **dict.fromkeys(("doctor", "stability"), (pytest.mark.slow,)),
+    **dict.fromkeys(("doctor", "search", "stability"), (pytest.mark.slow,)),
     **dict.fromkeys(("demo", "fly"), (pytest.mark.slow, pytest.mark.realtime)),
     "sim": (pytest.mark.slow, pytest.mark.ground),
     **dict.fromkeys(("report", "study", "tune"), (pytest.mark.slow, pytest.mark.report)),
@@ -124,7 +125,7 @@ def test_no_command_loses_a_foreign_file(cli, desk, tmp_path, monkeypatch, words
     if flag == "--paper-out":
         monkeypatch.setitem(OPTIONS, "--out", (tmp_path / "report.html",))
     if words == ("objects",):  # labels need a review
-        monkeypatch.setitem(SAMPLES, "RUN", reviewed_run(tmp_path))
+        monkeypatch.setitem(SAMPLES, "RUN...", reviewed_run(tmp_path))
     if words == ("run",):
         monkeypatch.setitem(SAMPLES, "MODEL", "bundle")
     if words == ("learn",):
@@ -140,6 +141,7 @@ def test_no_command_loses_a_foreign_file(cli, desk, tmp_path, monkeypatch, words
             arguments += [name, SAMPLES[name]] if name.startswith("--") else [SAMPLES[name]]
         elif name in OPTIONS and (name != "--imgsz" or words != ("run",)):
             arguments += [name, *OPTIONS[name]]
+    arguments += ["frames"] if words == ("search",) else []
     if "scene" in arguments and not (desk / "scene").exists():
         write_scene(desk / "scene", False, lambda: None)
     is_file = "FILE" in (flags[flag].metavar or "") or " file" in (flags[flag].help or "")

@@ -23,9 +23,9 @@ Matches = dict[tuple[int, int], Floats]
 Features = tuple[Floats, Any]
 """Their pixels, and their codes."""
 
-_FINE, _COARSE = (800, 1000), (480, 600)
-"""The long side that features are found at, and their number. Only a fit of the angles needs the fine."""
-_RATIO, _FEWEST, _KEPT = 0.8, 12, 24
+_FINE_PX, _COARSE_PX = 800, 480
+"""The long side that features are found at. Only a fit of the angles needs the fine ones."""
+_FEATURES, _RATIO, _FEWEST, _KEPT = 1000, 0.8, 12, 24
 _INLIER_SHARE, _STILL_SHARE = 0.008, 0.002  # of the frame's width
 _STANDING_SHARE = 0.3  # of the features
 _NO_MATCH = np.zeros((2, 0, 2))
@@ -180,13 +180,12 @@ def _marks(survey: Survey, frames: Ints, view: Ints, pixels: Floats) -> Marks:
 
 
 def features_of(picture: Excerpt | Image, is_posed: bool) -> Features:
-    side_px, count = _COARSE if is_posed else _FINE
     image = decoded(picture.preview) if isinstance(picture, Excerpt) else picture
-    scale = min(side_px / max(image.shape), 1)
+    scale = min((_COARSE_PX if is_posed else _FINE_PX) / max(image.shape), 1)
     grey = cv2.resize(
         cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA
     )
-    points, codes = cv2.SIFT.create(count, contrastThreshold=0.02).detectAndCompute(grey, None)
+    points, codes = cv2.SIFT.create(_FEATURES, contrastThreshold=0.02).detectAndCompute(grey, None)
     pixels = (np.array([point.pt for point in points]).reshape(-1, 2) + 0.5) / scale
     pixels *= np.divide(size_of(picture), size_of(image))
     return pixels, None if codes is None else codes.astype(np.uint8)

@@ -23,7 +23,7 @@ _BANDS_CM = 0.2, 0.5, 1, 2, 5, 10, PERSON_CM, 30, 50, 100
 _COLUMNS, _ROWS, _STEP_WIDTHS, _SMOOTH_PX, _PATH_M = 9, 13, 0.1, 4.0, 0.5
 _WINDOWS_AT_ONCE, _PLACES = 2000, 16
 _ELSEWHERE_M = 500.0  # so long a step was not flown: it leads to another flight
-_MARGIN, _WIDEST_MARGIN = 0.025, 0.3  # of the camera's height
+_MARGIN, _WIDEST_MARGIN = 0.015, 0.3  # of the camera's height
 _GRID = np.array([(x, y) for y in np.linspace(0, 1, _ROWS) for x in np.linspace(0, 1, _COLUMNS)])
 _NODES = np.arange(len(_GRID)).reshape(_ROWS, _COLUMNS)
 _BORDER = np.concatenate([_NODES[0], _NODES[1:, -1], _NODES[-1, -2::-1], _NODES[-2::-1, 0]])
@@ -102,7 +102,7 @@ def _on_the_ground(survey: Survey, windows: Floats) -> tuple[Floats, Floats]:
     hits = survey.cast(windows[:, 0].astype(int).repeat(len(_GRID)), pixels.reshape(-1, 2))
     higher_m = _MARGIN * hits.drop_m
     if survey.terrain or survey.surface:
-        higher_m = np.minimum(np.hypot(higher_m, hits.doubt_m), _WIDEST_MARGIN * hits.drop_m)
+        higher_m = np.clip(hits.doubt_m, higher_m, _WIDEST_MARGIN * hits.drop_m)
     xy = survey.plane.to_xy(hits.lat, hits.lon) - hits.slope * higher_m[:, None]
     return xy.reshape(pixels.shape), hits.pixel_m.reshape(len(windows), -1) / np.minimum(windows[:, 5:], 1)
 

@@ -12,7 +12,7 @@ def demo(
     ] = None,
     force: Force = False,
 ) -> None:
-    """In the simulator: find specks by the whole frame, by tiles and by zoom, and then map a survey."""
+    """In the simulator: find specks by the whole frame, by tiles and by zoom, and then search a card."""
     from datetime import datetime
 
     from skytile.cli.console import progress, say

@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 from skytile.cli.console import say, show_table
-from skytile.demo import MIN_SIGHTINGS, Survey, Way
+from skytile.demo import Survey, Way
+from skytile_edge.phrases import counted
 
 
 def show_ways(ways: list[Way], picture: Path) -> None:
@@ -35,8 +36,8 @@ def verdict(by_whole: int, by_zoom: int, share_of_time: float) -> str:
 
 def show_survey(survey: Survey) -> None:
     found, errors_m = survey.found, survey.errors_m
-    say(f"\nSimulated: {len(found)} objects that were seen in {MIN_SIGHTINGS} frames or more.")
+    say(f"\nSimulated: {counted(len(found), 'find')}, in {survey.search / 'finds.gpx'}.")
     if errors_m:
         say(f"Each of the {len(errors_m)} true vehicles has one within {max(errors_m):.1f} m.")
     command = ["skytile"] if shutil.which("skytile") else [sys.executable, "-m", "skytile"]
-    say(f"To open the map:\n{shlex.join([*command, 'view', str(survey.run)])}")
+    say(f"To open the map:\n{shlex.join([*command, 'view', str(survey.search)])}")

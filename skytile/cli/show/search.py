@@ -27,8 +27,9 @@ def show_plan(plan: Plan, stderr: bool) -> None:
         say(f"{name} will search {_described(files)}.", stderr)
     for name in dict.fromkeys(run.flight_log for run, _ in plan.jobs if run.flight_log):
         say(f"{name} will be read as a flight log.", stderr)
+    kinds = {each.camera == "thermal" for card in plan.cards for each in card.media}
     for choice in (each for each in plan.choices if each.is_for_all):
-        if len({each.camera == "thermal" for each in by_detector.get(choice.detector.name, ())}) > 1:
+        if len(kinds) > 1 and choice.detector.name in by_detector:
             warn(
                 f"{choice.detector.name} does not say what it learnt from, so it will search colour and "
                 "thermal pictures alike. If it is for one, give --model colour=MODEL or thermal=MODEL."
