@@ -70,7 +70,7 @@ class Survey:
     search: Path
     found: Objects
     errors_m: list[float]
-    """From each true target to the nearest object."""
+    """From each true target to the nearest of as many of the likeliest finds."""
 
 
 class Demo:
@@ -129,7 +129,8 @@ class Demo:
             search.plan()
             found = search.run(self._progress)
         plane = Plane(*lawnmower.HOME[:2])
-        placed = [plane.to_xy(each.lat, each.lon) for each in found if each.lat and each.lon]
+        likeliest = found.objects[: len(lawnmower.target_places())]
+        placed = [plane.to_xy(each.lat, each.lon) for each in likeliest if each.lat and each.lon]
         apart = [
             [np.hypot(*(plane.to_xy(*true) - xy)) for xy in placed] for true in lawnmower.target_places()
         ]

@@ -65,7 +65,8 @@ def read_card(path: Path) -> Card:
         for at, (name, found) in enumerate(
             zip(wanted, pool.map(lambda name: _read(card.root, name), wanted), strict=True)
         ):
-            PROGRESS.info(f"Sorting file {at + 1} of {len(wanted)}")
+            if at:
+                PROGRESS.info(f"Sorting file {at + 1} of {len(wanted)}")
             if isinstance(found, Media):
                 card.media.append(found)
             else:

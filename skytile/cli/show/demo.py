@@ -38,6 +38,10 @@ def show_survey(survey: Survey) -> None:
     found, errors_m = survey.found, survey.errors_m
     say(f"\nSimulated: {counted(len(found), 'find')}, in {survey.search / 'finds.gpx'}.")
     if errors_m:
-        say(f"Each of the {len(errors_m)} true vehicles has one within {max(errors_m):.1f} m.")
+        count = len(errors_m)
+        say(
+            f"Each of the {count} true vehicles is within {max(errors_m):.1f} m of one of the {count} likeliest."
+        )
+        say("builtin:colour also gives the ground's blotches, with low scores.")
     command = ["skytile"] if shutil.which("skytile") else [sys.executable, "-m", "skytile"]
     say(f"To open the map:\n{shlex.join([*command, 'view', str(survey.search)])}")

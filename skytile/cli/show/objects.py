@@ -11,14 +11,15 @@ _TIMES, _PLACE = ("first s", "last s"), ("latitude", "longitude", "within m")
 
 
 def show_objects(found: Objects) -> None:
-    shown = sorted(
-        sorted(found, key=lambda each: (-each.sightings, -each.score))[:_ROWS_SHOWN], key=lambda each: each.id
-    )
+    are_ranked = any(each.found_by for each in found)
+    most_seen = sorted(found, key=lambda each: (-each.sightings, -each.score))[:_ROWS_SHOWN]
+    shown = found.objects[:_ROWS_SHOWN] if are_ranked else sorted(most_seen, key=lambda each: each.id)
     is_mapped = _is_mapped(found)
     if shown:
         header = ["class", "id", *(_PLACE if is_mapped else _TIMES), "sightings", "score", "best view"]
         show_table(header, (_row(each, is_mapped) for each in shown))
-        say(f"These are the {len(shown)} that were seen most.\n" if len(shown) < len(found) else "")
+        which = "likeliest" if are_ranked else "that were seen most"
+        say(f"These are the {len(shown)} {which}.\n" if len(shown) < len(found) else "")
     show_totals(found)
 
 
