@@ -8,7 +8,7 @@ import numpy as np
 
 from skytile.searching.plan import Job
 
-_START_S, _PHOTO_S, _PHOTO_S_A_MEGAPIXEL, _MOSAIC_S_A_MEGAPIXEL = 0.5, 0.04, 0.008, 0.02
+_START_S, _PHOTO_S, _PHOTO_S_A_MEGAPIXEL, _MOSAIC_S_A_MEGAPIXEL = 0.5, 0.028, 0.0055, 0.02
 _VIDEO_SHARE, _VIDEO_SHARE_A_MEGAPIXEL = 0.12, 0.035
 _REFERENCE_S = 0.005
 """For `_test_s`, on the machine that gave these rates."""

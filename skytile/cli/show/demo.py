@@ -39,9 +39,7 @@ def show_survey(survey: Survey) -> None:
     say(f"\nSimulated: {counted(len(found), 'find')}, in {survey.search / 'finds.gpx'}.")
     if errors_m:
         count = len(errors_m)
-        say(
-            f"Each of the {count} true vehicles is within {max(errors_m):.1f} m of one of the {count} likeliest."
-        )
+        say(f"Each true vehicle has one of the {count} likeliest within {max(errors_m):.1f} m.")
         say("builtin:colour also gives the ground's blotches, with low scores.")
     command = ["skytile"] if shutil.which("skytile") else [sys.executable, "-m", "skytile"]
     say(f"To open the map:\n{shlex.join([*command, 'view', str(survey.search)])}")
