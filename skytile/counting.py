@@ -107,7 +107,7 @@ def _of_a_search(path: Path, asked: ObjectsOptions) -> tuple[Findings, list[Path
     changes = asked.changed().keys() - {"out", "accepted", "force"}
     with nullcontext() if changes else suppress(BusyError), Search(path, (), SearchOptions()) as search:
         search.keep(asked)
-        search.recount(asked, but=[run.name for run in search.folder.info.runs if run.pose is None])
+        search.recount(asked)
     handed = hand_over(path)
     _check_map(handed.findings, asked)
     return handed.findings, handed.written, handed.warnings

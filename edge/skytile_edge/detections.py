@@ -91,8 +91,8 @@ class Detections:
     scout: ScoutView | None = None
     evidence: tuple[Evidence, ...] | None = None
     """In a sweep: of the tracks that were looked at in this frame."""
-    too_dark: bool = False
-    """The frame may show a light, but no colours. Its ground does not count as searched."""
+    blind: bool = False
+    """The frame is blank, or too dark for colours. Its ground does not count as searched."""
 
     @classmethod
     def from_rows(

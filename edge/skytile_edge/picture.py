@@ -105,6 +105,11 @@ class Picture:
             return np.asarray(cv2.resize(packed[y1:y2, x1:x2], size), np.uint8)[..., :3]
         return _from_yuv(self.planes, window, size, self.colorimetry)
 
+    @property
+    def first_plane(self) -> Image:
+        """Without the rows' padding."""
+        return self.planes[0][: self.size[1], : self.size[0]]
+
     def copy(self) -> "Picture":
         """One whose BGR pixels are its own. They too are made only when asked for."""
         return replace(self, convert=lambda: self.bgr().copy())

@@ -7,10 +7,12 @@ import time
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any, Protocol
 
 from skytile_edge.detections import Detections, Found
+from skytile_edge.detectors.heat import is_blank
 from skytile_edge.errors import InputError
 from skytile_edge.formats.checkpoint import State, restore, state_of
 from skytile_edge.formats.output import Output
@@ -98,6 +100,8 @@ class Pipeline:
             for frame, look in self._looks():
                 found = look.pending.result() if look else None
                 if look and isinstance(found, Detections):
+                    if self.model.vouches_for_ground:
+                        found = _blind_if_blank(frame, found)
                     found = self.planner.track(frame, found, look.searched)
                 if self._locator:
                     found = self._locator(frame, found)
@@ -170,3 +174,10 @@ class Pipeline:
             device=self.model.device,
             boot_id=boot_id(),
         )
+
+
+def _blind_if_blank(frame: Frame, found: Detections) -> Detections:
+    """Fog cannot be told from fresh snow, unless something shows on that."""
+    if len(found) or frame.chip or not frame.picture or not is_blank(frame.picture.first_plane):
+        return found
+    return replace(found, blind=True)

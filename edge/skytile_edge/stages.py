@@ -50,5 +50,5 @@ def _checked(after: Any, before: Found, stage: str) -> Found:
         )
     saturated, tiles = before.saturated or after.saturated, after.tiles or before.tiles
     after = replace(after, saturated=saturated, tiles=tiles, zoom=before.zoom, scout=before.scout)
-    after = replace(after, evidence=before.evidence)
+    after = replace(after, evidence=before.evidence, blind=before.blind)
     return after.with_columns(**after.columns)

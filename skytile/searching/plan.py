@@ -12,6 +12,7 @@ from skytile.searching.detectors import Choice
 from skytile_edge.formats.files import natural
 from skytile_edge.formats.spreadsheets import to_csv
 from skytile_edge.phrases import counted
+from skytile_ground.pose.subtitles import beside
 from skytile_ground.search.card import Card, in_runs
 from skytile_ground.search.flight_logs import log_for
 from skytile_ground.search.folder import FILES, RUNS, SearchCard, SearchFolder, SearchRun
@@ -44,7 +45,8 @@ class Plan:
         self._flight_logs: dict[str, str | None] = {}
         for run in list(self.search.info.runs):
             if run.is_done:
-                self._claim(run, self.search.files_of(run))
+                self._claim(run, digests := self.search.files_of(run))
+                self._take_late_subtitles(run, digests)
             else:
                 self._go_on_with(run)
         # The first finds should come soon: photos before video, and the user's own models last.
@@ -66,6 +68,14 @@ class Plan:
 
     def _claim(self, run: SearchRun, files: dict[str, str]) -> None:
         self._runs |= {(digest, run.detector.key): run for digest in files.values()}
+
+    def _take_late_subtitles(self, run: SearchRun, files: dict[str, str]) -> None:
+        """It is then counted again."""
+        lacks = run.kind == "video" and not (run.has_subtitles or run.flight_log)
+        for video in (self._firsts[each] for each in files.values() if lacks and each in self._firsts):
+            if beside(video.path):
+                run.card, run.file, run.began = str(video.root), video.name, video.taken
+                run.has_subtitles, run.pose = True, None
 
     def _go_on_with(self, run: SearchRun) -> None:
         """Where its files now have other names, it ends with what it has, and a new run takes the rest."""
@@ -113,6 +123,7 @@ class Plan:
             file="" if first.kind == "photos" else first.name,
             pictures=pictures,
             began=first.taken if first.kind == "video" else None,
+            has_subtitles=first.kind == "video" and bool(beside(first.path)),
             flight_log=self._flight_logs[pictures],
         )
         self.search.info.runs.append(run)

@@ -86,9 +86,10 @@ def count_run(
     if learnt:
         folder.learnt.matches |= learnt.matches
         folder.learnt.features |= learnt.features
-    if not folder.saved() or (given.source and source):
+    has_new_files = run.is_done and run.pose is None
+    if not folder.saved() or (given.source and source) or has_new_files:
         try:
-            count = folder.current(images)
+            count = folder.current(images, checks_files=has_new_files)
         except OffTerrainError:  # it may serve the search's other flights
             folder.options.pose["terrain"] = NO_TERRAIN
             count = folder.current(images)

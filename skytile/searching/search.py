@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from skytile.searching.plan import Plan
 from skytile.searching.runs import Detected, Progress, count_run, detect_files, finish
 from skytile.viewing import reserve, view
 from skytile_edge.declaration import StrPath, flag
-from skytile_edge.errors import InputError
+from skytile_edge.errors import BusyError, InputError, SkytileError
 from skytile_edge.formats.files import write_atomic
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import MANIFEST as RUN_MANIFEST
@@ -72,7 +72,10 @@ class Search(AbstractContextManager["Search"]):
         if (out / RUN_MANIFEST).exists():
             raise InputError(f"{out} is a run log. Give --out a folder of its own.")
         with ExitStack() as stack:
-            stack.enter_context(self._output)
+            try:
+                stack.enter_context(self._output)
+            except BusyError:
+                raise BusyError(f"A search is still going in {out}. Give this once it has ended.") from None
             self.folder = SearchFolder(out)
             if not is_search(out):
                 files_output(out).check(FILES, force=True)
@@ -106,7 +109,7 @@ class Search(AbstractContextManager["Search"]):
             yield viewer.urls
 
     def run(self, progress: Progress = _unshown) -> Objects:
-        """However it ends, the files hold the runs that are done, and say which are not."""
+        """However it ends, the files hold what has been found, and say which runs are not done."""
         try:
             self.recount(but=[job.run.name for job in self._plan.jobs])
             # A count uses one core, so the next run's detection goes on beside it.
@@ -120,7 +123,11 @@ class Search(AbstractContextManager["Search"]):
                 if counting:
                     counting.result()
         finally:
-            handed = hand_over(self.folder.path)
+            try:
+                with suppress(SkytileError, OSError):  # the first failure is the one to tell of
+                    self.recount()
+            finally:
+                handed = hand_over(self.folder.path)
         return objects_of(handed.findings, handed.written, handed.warnings)
 
     def _finish(self, detected: Detected) -> None:

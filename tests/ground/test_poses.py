@@ -374,3 +374,9 @@ def test_a_real_thermal_photo_that_shows_the_horizon():
     assert six(pose) == (40.5637811, -79.7649628, 16.508, 32.5, 10.5, 0)
     hits = cast(Cameras.of([pose]), np.zeros(3, int), np.array([(320.0, 20), (320, 200), (320, 500)]), None)
     assert np.isfinite(hits.lat).tolist() == [False, True, True]
+
+
+def test_a_photo_that_goes_before_its_tags_are_read_is_not_logged_as_searched(tmp_path):
+    write_photo(tmp_path / "a.jpg")
+    with pytest.raises(skytile.DamagedSourceError, match="pulled out"):
+        open_poses(PoseOptions(), tmp_path, True).pose_of(skytile.Frame(0, "gone.jpg", 0, scene()))

@@ -133,6 +133,16 @@ def test_a_rejection_does_not_hide_somebody_else_who_is_there_the_next_day(tmp_p
     assert (person.id, person.review, len(near([person], PEOPLE[0], 1))) == (litter.id + 1, None, 1)
 
 
+@pytest.mark.parametrize(("first", "verdict"), [("T", "rejected"), ("T", None), ("W", None)])
+def test_a_warm_person_is_not_taken_for_what_lay_there_the_day_before(tmp_path, first, verdict):
+    sortie(people=PEOPLE[1:2], error=0).write(tmp_path / "a", first)
+    (stone,) = near(skytile.search(tmp_path / "a", tmp_path / "search"), PEOPLE[1], 1)
+    review(tmp_path / "search", stone.id, verdict=verdict)
+    sortie(day=2, people=PEOPLE[1:2] + np.array((3, 0)), error=0).write(tmp_path / "b", "T")
+    (person,) = near(skytile.search(tmp_path / "b", tmp_path / "search"), PEOPLE[1] + (3, 0), 1)
+    assert (person.id > stone.id, person.review) == (True, None)
+
+
 def test_numbers_outlast_a_new_count_without_the_card(monday, search):
     found = skytile.objects(search, gps_error_m=4)
     for before, after in zip(
@@ -224,11 +234,48 @@ def test_a_model_of_ones_own_goes_only_to_its_cameras_and_is_kept(cli, toy_onnx,
     assert "will search colour and thermal pictures alike" in done.err
 
 
-def test_the_dark_is_not_searched(tmp_path):
-    replace(sortie(), ground=GROUND // 10).write(tmp_path / "card", "W")
+@pytest.mark.parametrize(
+    ("ground", "people", "cameras"),
+    [(GROUND // 10, PEOPLE[:5], "W"), (np.full_like(GROUND, 200), PEOPLE[:0], "WT")],
+    ids=["night", "fog"],
+)
+def test_pictures_that_show_nothing_search_no_ground(tmp_path, ground, people, cameras):
+    replace(sortie(people=people, noise=1), ground=ground).write(tmp_path / "card", cameras)
     found = skytile.search(tmp_path / "card", tmp_path / "search")
-    assert (found.coverage, len(found)) == ((), 5)
-    assert any("4 frames" in text and "too little light" in text for text in found.warnings)
+    assert (found.coverage, len(found)) == ((), len(people))
+    assert any("4 frames" in text and "showed too little" in text for text in found.warnings)
+
+
+def test_a_stopped_search_hands_over_its_finds_so_far(tmp_path, monkeypatch):
+    sortie().write(tmp_path / "card", "W")
+
+    def stop(*given):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(runs, "_keep_the_rest", stop)
+    with pytest.raises(KeyboardInterrupt):
+        skytile.search(tmp_path / "card", tmp_path / "search")
+    assert len(waypoints(tmp_path / "search/finds.gpx")) == 5
+
+
+def test_names_that_are_not_unicode(search, tmp_path):
+    card = tmp_path / os.fsdecode(b"c\xe4")
+    for path in sortie(day=2).write(card, "W"):
+        path.rename(card / os.fsdecode(b"\xe4" + path.name.encode()))
+    (card / os.fsdecode(b"\xe4.txt")).touch()
+    assert len(skytile.search(card, search)) == len(skytile.objects(search)) == 5
+    assert len(listing(search, 2)) == 5
+
+
+@pytest.mark.slow
+def test_subtitles_that_are_copied_late_put_their_video_on_the_map(tmp_path):
+    (tmp_path / "card").mkdir()
+    PlainVideo(GROUND, [Leg(8, 8)], size=(960, 540), fps=10).write(tmp_path / "card/DJI_0100.MP4")
+    (subtitles,) = (each for each in (tmp_path / "card").iterdir() if each.suffix.lower() == ".srt")
+    subtitles.rename(tmp_path / "late")
+    assert not skytile.search(tmp_path / "card", tmp_path / "search").coverage
+    (tmp_path / "late").rename(subtitles)
+    assert skytile.search(tmp_path / "card", tmp_path / "search").coverage
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from skytile_ground.search import card as cards
 from skytile_ground.search.card import in_runs, read_card
 from skytile_ground.search.flight_logs import log_for
 from skytile_ground.search.media import digest_of
+from tests.mosaics import write_mosaic
 from tests.search.cards import GROUND
 from tests.videos import write_video
 
@@ -68,7 +69,7 @@ def test_each_file_that_is_not_searched_has_a_reason(tmp_path):
         "DCIM/100/DJI_0004.SRT": "with its video",
         "DCIM/100/DJI_0005.SRT": "no video",
         "DCIM/100/DJI_0006.MP4": "not an image or a video",
-        "DCIM/100/DJI_0007.JPG": "cannot identify",
+        "DCIM/100/DJI_0007.JPG": "cannot be read",
         "DCIM/100/._DJI_0001_W.JPG": "hidden",
         "notes.txt": "not a photo",
         "log.csv": "flight log",
@@ -126,3 +127,30 @@ def test_photos_take_a_log_only_for_what_their_tags_lack(tmp_path, place):
     (tmp_path / "poses.csv").write_text("image,lat,lon,height_m,yaw_deg,pitch_deg\na.JPG,47,8,40,0,90")
     card = read_card(tmp_path)
     assert log_for(card, card.media) == (None if place else "poses.csv")
+
+
+@pytest.mark.ground
+def test_heights_are_never_searched_and_a_mosaic_is_judged_by_all_of_it(tmp_path):
+    colour = cv2.resize(COLOUR, (900, 900))
+    heights = colour[..., 1].astype(np.float32)
+    colour[150:750, 150:750] = 255
+    files = {
+        "a/ortho.tif": colour,
+        "a/result.tif": heights,
+        "thermal/dsm.tif": heights,
+        "thermal.tif": heights,
+    }
+    for name, pixels in files.items():
+        write_mosaic(tmp_path / name, pixels)
+    card = read_card(tmp_path)
+    assert cameras(card) == {"a/ortho.tif": "wide", "thermal.tif": "thermal"}
+    assert sorted(card.lost) == ["a/result.tif", "thermal/dsm.tif"]
+
+
+def test_what_may_show_ground_is_searched_or_warned_of(tmp_path):
+    write_photo(tmp_path / "sector3_t.jpg", pixels=COLOUR)
+    (tmp_path / "Preview").mkdir()
+    for name in ("Preview/1.jpg", "a.insv", "b.wmv"):
+        (tmp_path / name).write_bytes(bytes(3 << 20))
+    card = read_card(tmp_path)
+    assert (cameras(card), len(card.lost)) == ({"sector3_t.jpg": "wide"}, 3)

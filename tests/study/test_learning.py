@@ -20,6 +20,7 @@ from skytile_edge.builtin import THERMAL_FILE
 from skytile_edge.pose import Pose
 from skytile_edge.run_boxes import Boxes
 from skytile_ground.review.reviewer import Reviewer
+from skytile_ground.review.reviews import Change
 from skytile_ground.saved.folder import CountFolder
 from skytile_scoring.boxes.exports import write_coco_labels
 from skytile_scoring.labels import read_labels
@@ -135,7 +136,8 @@ def review(log, verdict_of):
     reviewer = Reviewer(log.folder, count)
     for each in count.objects:
         if verdict := verdict_of(each):
-            reviewer.judge(count.views[each.id], verdict, "jacket" if verdict == "accepted" else None)
+            name = "jacket" if verdict == "accepted" else None
+            reviewer.change([count.views[each.id]], Change(verdict=verdict, class_name=name))
 
 
 def is_jacket(found):

@@ -50,7 +50,7 @@ def frame_payload(record: FrameRecord, info: RunInfo) -> dict[str, Any]:
         "status": record.status,
         "size": record.size,
         "damaged": record.damaged,
-        "too_dark": record.too_dark,
+        "blind": record.blind,
         "saturated": record.saturated,
         "pose": pose_to_json(pose) if pose else None,
         "tiles": _windows(record, info.settings),

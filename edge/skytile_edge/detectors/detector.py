@@ -180,6 +180,10 @@ class Detector(TiledModel[Detections]):
             return (yield from self._overflow.run(backend, request))
         return (yield Pass(backend, request))
 
+    @property
+    def vouches_for_ground(self) -> bool:
+        return bool(self.bundle.manifest.thermal)
+
     def _as_heat(self, picture: Picture) -> Picture:
         grey = cv2.cvtColor(self._heat_of(picture), cv2.COLOR_GRAY2BGR)
         return Picture.of(np.asarray(grey, np.uint8))

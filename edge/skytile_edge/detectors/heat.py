@@ -56,6 +56,12 @@ def is_dark(bgr: Image) -> bool:
     return bool(np.percentile(_sample(bgr).max(axis=1), 90) < _DARK_LEVEL)
 
 
+def is_blank(image: Image) -> bool:
+    """As in a cloud, or with the lens covered. It takes BGR, or one plane."""
+    sample = cv2.resize(image, (_SAMPLED,) * 2, interpolation=cv2.INTER_NEAREST).reshape(_SAMPLED**2, -1)
+    return bool(sample.std(axis=0).max() <= _BLANK_LEVELS)
+
+
 def _sample(bgr: Image) -> Image:
     return np.asarray(cv2.resize(bgr, (_SAMPLED,) * 2, interpolation=cv2.INTER_NEAREST), np.uint8).reshape(
         -1, 3

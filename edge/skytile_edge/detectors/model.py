@@ -65,6 +65,11 @@ class Model(ABC, Generic[F]):
     def _told_of(self, picture: Picture) -> _Expected:
         return self._expected if self._expected.picture() is picture else _UNEXPECTED
 
+    @property
+    def vouches_for_ground(self) -> bool:
+        """A crew may take its coverage for searched, so a blank frame must have none."""
+        return False
+
     def _heat_of(self, picture: Picture) -> Image:
         told = self._told_of(picture)
         return heat_of(picture.bgr(), told.is_damaged, told.name)

@@ -1,5 +1,6 @@
 """Writing results without ever losing earlier ones, and reading the JSON manifests that describe them."""
 
+import json
 import os
 import re
 import shutil
@@ -83,13 +84,16 @@ def append_lines(path: Path, lines: Iterable[str]) -> None:
 
 def read_manifest(path: Path, model: type[M], newest_format: int) -> M:
     """Parse a JSON file that has a `format` number, refusing one from a later release."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
     try:
-        found = _Versioned.model_validate_json(text).format
+        # Pydantic's own parser refuses a file's name that is not Unicode.
+        content = json.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
+        found = _Versioned.model_validate(content).format
         if found > newest_format:
             raise InputError(
                 f"{path} has format {found}, and this skytile reads up to {newest_format}. Upgrade skytile."
             )
-        return model.model_validate_json(text)
+        return model.model_validate(content)
     except ValidationError as error:
         raise InputError(f"{path} is damaged ({first_problem(error)}).") from None
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged (Invalid JSON: {error}).") from None

@@ -65,7 +65,7 @@ class FrameRecord:
     time_unknown = _Key("time_unknown", False)
     stretch = _Key[Range | None]("stretch", None)
     saturated = _Key("saturated", False)
-    too_dark = _Key("too_dark", False)
+    blind = _Key("blind", False)
     tiles = _Key[Sequence[Sequence[int]]]("tiles", ())
     track_id = _Key[Sequence[int]]("track_id", ())
     carried = _Key[Sequence[bool]]("carried", ())
@@ -97,7 +97,7 @@ class FrameRecord:
         """The line's boxes, with every column that was logged beside them."""
         found = Detections.from_rows(self.boxes, self.class_names, self.saturated, self.ms)
         found = replace(found, magnification=self.magnification, scout=self._scout, evidence=self.evidence)
-        found = replace(found, too_dark=self.too_dark)
+        found = replace(found, blind=self.blind)
         if "tiles" in self.extra:
             found = replace(found, tiles=tuple(map(tuple, self.extra["tiles"])))
         if "zoom" in self.extra:
@@ -124,7 +124,7 @@ class FrameRecord:
     @property
     def views(self) -> list[tuple[Window, float]]:
         """Each part of the frame that reached the network, and its magnification: 1 where none is logged."""
-        if self.status != "ok" or self.size is None or self.too_dark:
+        if self.status != "ok" or self.size is None or self.blind:
             return []
         whole = [(0, 0, *self.size)]
         views = [(Window(*tile), self.magnification or 1.0) for tile in self.extra.get("tiles", whole)]
@@ -262,8 +262,8 @@ def _detection_keys(found: Detections) -> dict[str, Any]:
             keys["scout_tiles"] = found.scout.tiles
     if found.saturated:
         keys["saturated"] = True
-    if found.too_dark:
-        keys["too_dark"] = True
+    if found.blind:
+        keys["blind"] = True
     if found.tiles is not None:
         keys["tiles"] = found.tiles
     if found.zoom:

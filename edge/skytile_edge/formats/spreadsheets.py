@@ -198,7 +198,7 @@ def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> byte
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(to_cell, columns))
     writer.writerows([to_cell(row.get(column)) for column in columns] for row in rows)
-    return text.getvalue().encode()
+    return text.getvalue().encode(errors="replace")  # a file's name may not be Unicode
 
 
 def read_lines(path: Path, max_bytes: int) -> list[str]:

@@ -29,19 +29,8 @@ RAW = (
     ".iiq",
 )
 VIDEO = (
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".avi",
-    ".mkv",
-    ".webm",
-    ".mpg",
-    ".ts",
-    ".mts",
-    ".m2ts",
-    ".h264",
-    ".h265",
-    ".hevc",
+    *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".wmv", ".flv", ".mxf"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".h264", ".h265", ".hevc"),
 )
 
 # These are held against names in lower case.

@@ -61,6 +61,7 @@ def is_aimed(pose: Pose) -> bool:
     return has_lens and abs(pose.lat) <= _FARTHEST_LAT and math.isfinite(pose.yaw_deg + pose.pitch_deg)
 
 
+@np.errstate(invalid="ignore")
 def _undistorted(seen: Floats, coefficients: Floats) -> Floats:
     """NaN where the model has no answer. OpenCV's own inverse takes one lens, and is off at the corners."""
     k1, k2, p1, p2, k3 = coefficients.T

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import NamedTuple
@@ -88,7 +87,7 @@ class Joined:
 def merged(number: int, members: Sequence[Member]) -> TrackedObject:
     """It has the position that is surest, and no better a radius: the runs may share their errors."""
     (part, first, _), every = members[0], [each.found for each in members]
-    taken = first.taken or time_text(part.began and part.began + timedelta(seconds=first.last_t))
+    taken = first.taken or time_text(part.time_of(first))
     found_by = tuple(
         dict.fromkeys(each.part.found_by for each in members if each.part.found_by and not each.found.marked)
     )
@@ -105,11 +104,15 @@ def merged(number: int, members: Sequence[Member]) -> TrackedObject:
         (each.part.camera, each.part.detector): each.found.score
         for each in sorted(members, key=lambda each: each.found.score)
     }
+    looks = {
+        each.part.pictures or each.part: each.found.sightings
+        for each in sorted(members, key=lambda each: each.found.sightings)
+    }
     verdicts = {each.review for each in every}
     return replace(
         first,
         class_name=named.found.class_name,
-        sightings=sum(each.sightings for each in every),
+        sightings=sum(looks.values()),
         score=round(1 - math.prod(1 - score for score in best.values()), 5),
         review=next((each for each in ("accepted", "rejected") if each in verdicts), None),
         note=joined_notes(each.note for each in every),

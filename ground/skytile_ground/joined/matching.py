@@ -5,6 +5,7 @@ object may be rejected with it. So where there is doubt, it stays apart.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,8 @@ _NEAREST_M, _FARTHEST_M = 2.0, 10.0
 _SHARED_M2 = 1.5 * (2.45 * errors.GPS_M) ** 2  # of two squared radii: most of the GPS's part in both
 _SAME_FLIGHT_DEG = 2e-5
 _FEWEST_TIES, _TIE_M = 3, 1.5
-_OTHER_COLOUR, _SAME_COLOUR = 35.0, 15.0  # in Lab's a and b
+_OTHER_COLOUR, _SAME_COLOUR, _GREY = 35.0, 15.0, 8.0  # in Lab's a and b
+_SAME_SCENE = timedelta(hours=1)
 
 
 class _Link(NamedTuple):
@@ -34,6 +36,7 @@ class _Link(NamedTuple):
     theirs: TrackedObject
     cost: float
     """From 0, for two boxes on the same pixels, to 1."""
+    is_same_flight: bool = True
 
 
 def matched(
@@ -119,13 +122,23 @@ def _by_place(
         return {(i, j): max(own, 1e-6) for i, j, own in pairs if _are_alike(part, ours[i], other, theirs[j])}
 
     # Two flights' GPS errors differ, and the finds that both have show by how much.
-    found = costs(0.0, is_same_flight)
+    found, has_pattern = costs(0.0, is_same_flight), False
     if len(ties := _assigned(found)) >= _FEWEST_TIES:
         apart = np.array([xy[0][i] - xy[1][j] for i, j in ties])
         shift = np.median(apart, axis=0)
         if (np.hypot(*(apart - shift).T) < _TIE_M).sum() >= max(_FEWEST_TIES, len(ties) / 2):
-            found = costs(shift, True)
-    return [_Link(ours[i], theirs[j], cost) for (i, j), cost in found.items()]
+            found, has_pattern = costs(shift, True), True
+    links = []
+    for (i, j), cost in found.items():
+        our_time, their_time = part.time_of(ours[i]), other.time_of(theirs[j])
+        is_later = bool(our_time and their_time and abs(our_time - their_time) > _SAME_SCENE)
+        link = _Link(ours[i], theirs[j], cost, is_same_flight and not is_later)
+        # Hours later, somebody may stand where a stone or some litter was seen.
+        if not is_later or (
+            part.detector == other.detector and (has_pattern or _are_same_colour(part, other, link))
+        ):
+            links.append(link)
+    return links
 
 
 def _are_one(ours: shapely.MultiLineString, theirs: shapely.MultiLineString) -> bool:
@@ -164,7 +177,17 @@ def _may_share_a_verdict(part: Part, other: Part, link: _Link, verdict: str | No
         return False
     rejected, new = link[:2] if link.ours.review else link[1::-1]
     is_better = new.score > rejected.score + CLEARLY_BETTER
-    return not is_better and _colours_apart(part, link.ours, other, link.theirs) < _SAME_COLOUR
+    return not is_better and (link.is_same_flight or _are_same_colour(part, other, link))
+
+
+def _are_same_colour(part: Part, other: Part, link: _Link) -> bool:
+    """One warm spot is like another, and so is one grey thing."""
+    if "thermal" in (part.camera, other.camera):
+        return False
+    a, b = part.colour(link.ours.id), other.colour(link.theirs.id)
+    if a is None or b is None or min(np.hypot(*a[1:]), np.hypot(*b[1:])) < _GREY:
+        return False
+    return bool(np.hypot(*(a - b)[1:]) < _SAME_COLOUR)
 
 
 def _assigned(costs: Mapping[tuple[int, int], float]) -> list[tuple[int, int]]:

@@ -1,7 +1,7 @@
 """One run, as a part of a map of several."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from skytile_edge.boxes import Floats
@@ -10,6 +10,7 @@ from skytile_edge.formats.runlog import RunLog
 from skytile_edge.sinks.destination import OBJECTS
 from skytile_edge.sinks.finds import crop_jpeg
 from skytile_ground.objects.colours import colour_of
+from skytile_ground.objects.summary import TrackedObject
 from skytile_ground.review.reviewer import Reviewer
 from skytile_ground.saved.crops import LEFT_OUT, LISTED
 
@@ -39,6 +40,12 @@ class Part:
     def is_rule(self) -> bool:
         """Its detector has no network, and cannot say what a find is."""
         return self.log.info.settings.backend == "opencv"
+
+    def time_of(self, found: TrackedObject) -> datetime | None:
+        """By the camera's clock."""
+        if found.taken:
+            return datetime.fromisoformat(found.taken[:19])
+        return self.began and self.began + timedelta(seconds=found.last_t)
 
     def crop(self, object_id: int) -> Path | None:
         """As its count was saved."""

@@ -57,7 +57,7 @@ def count_objects(
     objects = [replace(each, taken=times[each.frame]) for each in count.objects]
     if needed := options.min_sightings:
         objects = [replace(each, confirmed=each.sightings >= needed) for each in objects]
-    unseen = f"{counted(len(dark), 'frame')} ({some(dark)}) had too little light to count as searched."
+    unseen = f"{counted(len(dark), 'frame')} ({some(dark)}) showed too little to count as searched."
     return replace(count, objects=objects, warnings=[*count.warnings, *([unseen] if dark else [])])
 
 
@@ -91,14 +91,14 @@ def _count_frames(
 
 @gc_paused()
 def _frames_and_windows(log: RunLog, count: int) -> tuple[list[Frame], Floats, list[str]]:
-    """Frames with no pixels; the undamaged ones' windows, as `coverage` takes them; and the dark ones."""
+    """Frames with no pixels; the undamaged ones' windows, as `coverage` takes them; and the blind ones."""
     frames, windows, dark = list[Frame](), list[tuple[float, ...]](), list[str]()
     for at, line in enumerate(islice(log, count)):
         frame = Frame(line.index, line.frame, line.t, None, line.status, line.size, pose=line.pose)
         frame.utc, frame.taken, frame.damaged = line.utc, line.taken, line.damaged
         frame.time_unknown, frame.motion = line.time_unknown, line.motion
         frames.append(frame)
-        dark += [frame.name] if line.too_dark else []
+        dark += [frame.name] if line.blind else []
         if not frame.damaged:
             windows += [(at, *window, magnification) for window, magnification in line.views]
     return frames, np.array(windows, float).reshape(-1, 6), dark

@@ -7,6 +7,7 @@ from typing import Any
 
 from PIL.ExifTags import GPS, Base
 
+from skytile_edge.errors import DamagedSourceError
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Lens, Pose
 from skytile_edge.sizes import Size
@@ -38,8 +39,13 @@ class PhotoPoses(PoseSource):
         """The frame is given the time too. It has a zone only where the tags give one."""
         try:
             tags = Tags(self._root / frame.name)
-        except Exception:  # Pillow raises many kinds, and the log already says if the pixels are unreadable
-            return None
+        except Exception as error:  # Pillow raises many kinds
+            if frame.picture and isinstance(error, OSError) and error.errno:
+                raise DamagedSourceError(
+                    f"{self._root / frame.name} went while it was being read ({error.strerror}), as when a "
+                    "card is pulled out. It and the photos after it were not searched."
+                ) from None
+            return None  # the log already says if the pixels are unreadable
         frame.taken = tags.taken
         camera = tags.model or tags.make or None
         photos = f"photos of {camera}" if camera else "photos"

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
@@ -13,11 +14,12 @@ from skytile_edge.phrases import counted, some
 from skytile_edge.sources.photo_folder import RAW, VIDEO, PhotoFolder, is_hidden, is_image, list_photos
 from skytile_ground.pose.footage import unix_time
 from skytile_ground.pose.logs import READERS
-from skytile_ground.search.media import Media, read_photo, read_video
+from skytile_ground.search.media import Media, NotSearchedError, read_photo, read_video
 
 MAX_FILES, MOST_IN_A_RUN = 200_000, 1000
 _NEW_FLIGHT_S = 600
 _PREVIEWS = ".lrf", ".lrv", ".thm", ".scr"
+_SPHERES, _PREVIEW_BYTES = (".insv", ".insp", ".osv", ".360"), 2 << 20
 _PANORAMA = re.compile(r"(^|/)(panorama/|pano_?\d+\.)")
 _SCREEN = re.compile(r"\d_s(_[^/]*)?\.\w+$")
 _CAMERA_LETTER = re.compile(r"(?<=\d)_[a-z](?=(_[^/]*)?$)")
@@ -54,6 +56,10 @@ def read_card(path: Path) -> Card:
         raise InputError(f"{path} has over {MAX_FILES} files, which is the limit. Give the card alone.")
     card = Card(folder.root)
     card.reasons |= dict.fromkeys(folder.derived, "a thumbnail, a preview or a label mask")
+    for name in folder.derived:
+        with suppress(OSError):
+            if (card.root / name).stat().st_size > _PREVIEW_BYTES:
+                card.lose(name, "named as a preview is, but large. To search it, give its folder as the card")
     card.reasons |= dict.fromkeys(folder.own, "skytile wrote it")
     for each in folder.unreadable:
         name, _, why = each.rpartition(" (")
@@ -103,6 +109,9 @@ def _is_wanted(card: Card, name: str, pictured: set[str], of_cameras: set[str]) 
     elif lower.endswith(RAW) and stem not in pictured:
         card.lose(name, "RAW and HEIC are not read: set the camera to JPEG, or convert it")
         return False
+    elif lower.endswith(_SPHERES):
+        card.lose(name, "a 360° camera's own form is not read: export it as MP4 or JPEG")
+        return False
     elif lower.endswith(RAW):
         why = "its JPEG is searched"
     elif lower.endswith((*READERS, ".csv")):
@@ -126,8 +135,10 @@ def _stem(name: str) -> str:
 def _read(root: Path, name: str) -> Media | str:
     try:
         return (read_photo if is_image(name) else read_video)(root, name)
+    except NotSearchedError as error:
+        return str(error)
     except Exception as error:  # the decoders raise many kinds on a damaged file
-        return gist(error).replace(f"{root}{os.sep}", "").rstrip(".")
+        return "it cannot be read: " + gist(error).replace(f"{root}{os.sep}", "").rstrip(".")
 
 
 def _agreed(media: list[Media]) -> Iterator[Media]:

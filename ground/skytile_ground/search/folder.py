@@ -60,6 +60,7 @@ class SearchRun(BaseModel):
     """A digest of its files'."""
     began: datetime | None = None
     flight_log: str | None = None
+    has_subtitles: bool = False
     is_done: bool = False
     pose: dict[str, Any] | None = None
     """The search's pose options, when it was counted."""

@@ -5,13 +5,15 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Literal
 
 import av
+import numpy as np
 
 from skytile_edge.boxes import Image
+from skytile_edge.detectors.heat import is_blank
 from skytile_edge.errors import InputError
 from skytile_edge.sizes import Size
 from skytile_edge.sources.decoded import to_pixels
@@ -26,9 +28,16 @@ from skytile_ground.search.cameras import Camera, camera_of, is_in_doubt, stated
 
 Kind = Literal["photos", "video", "mosaic"]
 
-_BLOCK_BYTES, _BLOCKS, _SAMPLES, _SMALLEST_PX, _SAMPLE_PX = 32 << 10, 8, 5, 64, 512
+_BLOCK_BYTES, _BLOCKS, _SAMPLES, _SMALLEST_PX, _SAMPLE_PX = 32 << 10, 8, 5, 64, 256
 _COMPRESSED = ".jpg", ".jpeg", *VIDEO
 _DATE = re.compile(rb"(20\d\d)[-.](\d\d?)[-.](\d\d?) (\d\d?):(\d\d):(\d\d)")
+_THERMAL = re.compile(r"therm|infrared|lwir|(?<![a-z])ir(?![a-z])")
+_HEIGHTS = re.compile(r"(?<![a-z])(d[set]m|elevation|heights?)(?![a-z])")
+_A_MAKERS_NAME = re.compile(r"(?i)(^|/)(dji|irx)_[^/]*$")
+
+
+class NotSearchedError(InputError):
+    """Of a file that can be read. Its text is the reason."""
 
 
 @dataclass(frozen=True)
@@ -73,11 +82,11 @@ def read_photo(root: Path, name: str) -> Media:
     if states_a_crs(path) and (mosaic := Mosaic.at(path)):
         return _of_a_mosaic(root, name, mosaic)
     if min(size := upright_size(path)) < _SMALLEST_PX:
-        raise InputError(f"it is under {_SMALLEST_PX} px, as an icon is")
+        raise NotSearchedError(f"it is under {_SMALLEST_PX} px, as an icon is")
     with suppress(Exception):  # Pillow raises many kinds, and does not know every TIFF
         tags = Tags(path)
     stated = stated_camera(name, tags)
-    camera = _known(camera_of(stated, [read_image(path)] if is_in_doubt(stated, size) else (), tags))
+    camera = _known(camera_of(stated, [read_image(path)] if is_in_doubt(stated, size) else (), tags), name)
     model, taken = (f"{tags.make} {tags.model}".strip(), tags.taken) if tags else ("", None)
     return Media(root, name, digest_of(path), "photos", camera, size, model, bool(stated), taken)
 
@@ -93,24 +102,31 @@ def read_video(root: Path, name: str) -> Media:
                 if at:
                     container.seek(int(seconds * at / _SAMPLES * av.time_base))
                 samples += [as_bgr(to_pixels(each)) for each in islice(container.decode(stream), 1)]
-    camera = _known(camera_of(stated, samples))
+    camera = _known(camera_of(stated, samples), name)
     return Media(root, name, digest_of(path), "video", camera, size, "", True, _began(path), seconds, frames)
 
 
 def _of_a_mosaic(root: Path, name: str, mosaic: Mosaic) -> Media:
+    """Heights, slopes and plants' indices have one band too, and must never pass for searched ground."""
+    stated, samples = "thermal" if _THERMAL.search(name.lower()) else stated_camera(name), list[Image]()
     with closing(mosaic):
         (part,) = mosaic.parts
-        middle = part.to_crs.copy()
-        middle[:2, 2] += middle[:2, :2] @ [(side - _SAMPLE_PX) / 2 for side in part.size]
-        image, shown = mosaic.read(middle, (_SAMPLE_PX, _SAMPLE_PX))
-    camera = camera_of(stated_camera(name), [image] if shown.any() else ()) if part.is_colour else "thermal"
-    return Media(root, name, digest_of(root / name), "mosaic", _known(camera), part.size, "", True)
+        if not part.is_colour and (stated != "thermal" or _HEIGHTS.search(Path(name).stem.lower())):
+            raise NotSearchedError("it has one band, as heights do. If it is thermal, say so in its name")
+        for shares in product((0.2, 0.5, 0.8), repeat=2):
+            window = part.to_crs.copy()
+            window[:2, 2] += window[:2, :2] @ (np.subtract(part.size, _SAMPLE_PX) * shares)
+            image, shown = mosaic.read(window, (_SAMPLE_PX, _SAMPLE_PX))
+            samples += [image] if shown.any() and not is_blank(image) else []
+    camera = camera_of(stated, samples) or "wide"
+    return Media(root, name, digest_of(root / name), "mosaic", camera, part.size, "", True)
 
 
-def _known(camera: Camera | None) -> Camera:
-    if not camera:
-        raise InputError("it is thermal, in a palette that is not known. Set the camera to white-hot")
-    return camera
+def _known(camera: Camera | None, name: str) -> Camera:
+    """A name that somebody typed may only look like a thermal camera's."""
+    if not camera and _A_MAKERS_NAME.search(name):
+        raise NotSearchedError("it is thermal, in a palette that is not known. Set the camera to white-hot")
+    return camera or "wide"
 
 
 def _began(video: Path) -> datetime | None:

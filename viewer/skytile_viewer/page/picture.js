@@ -142,7 +142,7 @@ export class Picture extends Surface {
   }
 
   #caption() {
-    const { name, t, status, damaged, too_dark: isDark, saturated, labels, tiles, magnification } = this.frame;
+    const { name, t, status, damaged, blind: isDark, saturated, labels, tiles, magnification } = this.frame;
     const [boxes, counts] = [this.boxes, new Map()];
     boxes.forEach((box) => counts.set(box.name, (counts.get(box.name) ?? 0) + 1));
     const found = [...counts].map(([each, count]) => `${count} ${each}`).join(", ");

@@ -65,7 +65,7 @@ class SpotDetector(Model[Detections]):
         rows = np.column_stack([spots[:, :4].clip(0, picture.size * 2), scores, np.zeros(len(spots))])
         ms = (time.perf_counter() - start) * 1000
         found = Detections.from_rows(rows, self.class_names, False, {"infer": ms, "total": ms})
-        return Done(replace(found, magnification=magnification, too_dark=self._is_blind(picture)))
+        return Done(replace(found, magnification=magnification, blind=self._is_blind(picture)))
 
     def with_faint(self: S, share: float = FAINT_SHARE) -> S:
         faint = copy(self)
@@ -76,6 +76,10 @@ class SpotDetector(Model[Detections]):
         """As much ground about a target as a photo has, to judge it against."""
         side = int(np.clip(self.TARGETS_ACROSS * self._px_on_a_mosaic(px_m), *_CHIP_PX))
         return ChipShape.of_any_size((side, side))
+
+    @property
+    def vouches_for_ground(self) -> bool:
+        return True
 
     def _is_blind(self, picture: Picture) -> bool:
         return False
