@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
+from skytile.building import build_pipeline
 from skytile.loading import open_model
-from skytile.running import build_pipeline
 from skytile.sources import Source, open_frames
 from skytile_edge.declaration import StrPath
 from skytile_edge.detectors.detector import Detector

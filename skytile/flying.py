@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from skytile.building import build_pipeline
 from skytile.loading import load_detector
-from skytile.running import build_pipeline
 from skytile.terminal.cockpit import cockpit
 from skytile.viewing import reserve
 from skytile_capture.control.flight import Operator, fly_mission

@@ -44,7 +44,7 @@ def export(folder: Path, source: str, **options: Any) -> Json:
 
 
 def run(folder: Path, source: str, images: str, **options: Any) -> Json:
-    from skytile.running import build_pipeline
+    from skytile.building import build_pipeline
     from skytile_edge.formats import runlog
     from skytile_edge.formats.predictions import read_predictions
     from skytile_edge.sizes import format_size

@@ -1,17 +1,9 @@
-"""Loopback ports, and a scripted autopilot."""
-
-import socket
+"""A scripted autopilot."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 DATE = 1_750_000_000
-
-
-def free_port(kind=socket.SOCK_DGRAM):
-    with socket.socket(type=kind) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class Script:

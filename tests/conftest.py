@@ -53,6 +53,11 @@ def pytest_runtest_setup(item):
         "browser": not (importlib.util.find_spec("playwright") and shutil.which("chromium"))
         and "the browser group or chromium is not installed",
         "mavsdk": not importlib.util.find_spec("mavsdk") and "the interop group is not installed",
+        "mediamtx": not shutil.which("mediamtx") and "mediamtx is not installed: see .ci/run",
+        "gst_launch": not shutil.which("gst-launch-1.0")
+        and "GStreamer's tools are not installed: see .ci/run",
+        "taky": not importlib.util.find_spec("taky") and "the interop group is not installed",
+        "rosbags": not importlib.util.find_spec("rosbags") and "the interop group is not installed",
         "transformers": not importlib.util.find_spec("timm") and "the transformers extra is not installed",
         "makers": not importlib.util.find_spec("rfdetr") and "the makers group is not installed",
     }

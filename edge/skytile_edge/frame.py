@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.chip import Chip
+from skytile_edge.coded_stream import Arrivals
 from skytile_edge.picture import Picture
 from skytile_edge.pose import Pose
 from skytile_edge.sizes import Size
@@ -96,6 +97,10 @@ class Frame:
     """In a sweep: the homography from the last frame that has one. It is NaN where that is not known."""
     chip: Chip | None = None
     """Where it lies in its mosaic."""
+    arrivals: Arrivals | None = field(default=None, repr=False)
+    """From a stream that is being recorded."""
+    link_t: float | None = None
+    """When it arrived, by the clock of the `.tlog` that its run kept."""
 
     def __post_init__(self) -> None:
         if self.picture:

@@ -114,14 +114,17 @@ class OutputOptions(Options, heading="Run folder"):
     annotate: bool = option(
         False, "Also save the frames with their boxes: a video, or images.", everyday=True
     )
-    record: bool = option(False, "Also save the clean frames, to label later.")
+    record: bool = option(False, "Also keep the video, to look at, label or run again.")
     numbered: bool = option(False, "Write to the next free number inside --out, such as 0007.")
+    each_flight: bool = option(False, "As --numbered, with a run from each arming to its disarming.")
     emit: str | None = option(None, "Also stream each frame's line to standard output.", choices=("-",))
     force: bool = option(False, "Replace an earlier run.")
     resume: bool = option(False, "Go on with an earlier run, from where it stopped.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.each_flight:
+            object.__setattr__(self, "numbered", True)
         if self.resume and (self.force or self.numbered):
             raise InputError("--resume goes on with the run in --out. Leave out --force and --numbered.")
         for name in ("numbered", "annotate", "record", "resume"):

@@ -75,7 +75,6 @@ class Pipeline:
         self.stop = threading.Event()
         """Once it is set, from any thread or a signal, the frame in hand is the last."""
         prefetch = self.model.prefetch if planner.wants_every_picture else lambda picture: None
-        self._frames = ReadAhead(source, self.stop, options.frames, on_decoded=prefetch, first=self.first)
         self.info = self._describe(settings or {})
         if earlier:
             earlier.continued_by(self.info)
@@ -85,7 +84,10 @@ class Pipeline:
         has_state = output and planner.tracking and source.is_on_disk and not source.is_live
         self._checkpoint_due = 0.0 if has_state else math.inf
         self._publisher = Publisher(self.info, source, self.model, output, self.sinks, earlier)
-        self.totals = self._publisher.totals
+        self.totals, on_read = self._publisher.totals, self._publisher.on_read
+        self._frames = ReadAhead(
+            source, self.stop, options.frames, on_decoded=prefetch, first=self.first, on_read=on_read
+        )
         self._owned = owned.pop_all()
         for part in (*options.stages, self._frames):
             if hasattr(part, "close"):
@@ -154,6 +156,10 @@ class Pipeline:
     @property
     def has_log(self) -> bool:
         return self._publisher.has_log
+
+    @property
+    def alarms(self) -> list[str]:
+        return [sink.alarm for sink in (*self.sinks, self._publisher) if sink.alarm]
 
     def close(self) -> None:
         """For a pipeline that is never run."""

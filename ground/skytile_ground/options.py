@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from skytile_edge.builtin import parse_colours
-from skytile_edge.declaration import Options, StrPath, option
+from skytile_edge.declaration import Options, StrPath, flag, option
 from skytile_edge.errors import InputError
 from skytile_edge.options import PipelineOptions
 from skytile_ground.pose_options import PoseOptions
@@ -23,6 +23,11 @@ class PageOptions(Options, heading="The page"):
 class AlertOptions(Options, heading="Telling the crew"):
     notify: bool = option(False, "Send each new object to the ground station, as status text.")
     send: Sequence[str] = option((), "udp:// or tcp:// for JSON lines; cot:// for TAK.", "URL", repeats=True)
+    video_out: str | None = option(
+        None, "Send the picture with its boxes, to rtp://HOST:PORT or an rtsp:// server.", "URL"
+    )
+    video_px: int = option(1280, "That picture's long side, at most.", "PX", ge=64, le=4096)
+    video_kbps: int = option(2000, "Its bit rate, at most.", "N", ge=50, le=100_000)
 
 
 class RunOptions(PipelineOptions, PoseOptions, AlertOptions, PageOptions):
@@ -30,6 +35,8 @@ class RunOptions(PipelineOptions, PoseOptions, AlertOptions, PageOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not self.video_out and (given := self.changed().keys() & {"video_px", "video_kbps"}):
+            raise InputError(f"{flag(min(given))} is for --video-out. Add that.")
         if self.basemap and self.serve is None:
             raise InputError("--basemap lies under the live page's map. Add --serve with a port.")
 

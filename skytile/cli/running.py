@@ -3,21 +3,23 @@
 import shlex
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from skytile.building import build_pipeline
 from skytile.cli.console import progress, say, warn
 from skytile.cli.show.plan import show_plan
-from skytile.running import build_pipeline
+from skytile.on_board import Flights, waits_for_arming
 from skytile_edge.detectors.tiled import TiledModel
 from skytile_edge.formats.runlog import SweepReport
 from skytile_edge.phrases import counted, duration
 from skytile_edge.pipeline import Pipeline
 from skytile_edge.planning.planner import Planner
-from skytile_edge.sinks.record import FRAMES
 from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_edge.sizes import Size, format_size
 from skytile_ground.options import RunOptions
@@ -28,30 +30,49 @@ _INTERRUPTED = 130
 
 
 def run_at_terminal(model: Path, source: str, options: RunOptions) -> None:
-    pipeline = build_pipeline(model, source, options)
     stderr = options.emit is not None  # standard output then has the log's lines alone
-    count = min(filter(None, (pipeline.source.count, options.frames)), default=None)
-    for url in pipeline.urls:
-        say(f"Live page: {url}", stderr)
+    if waits_for_arming(options):
+        with closing(Flights(model, source, options)) as flights, _stopped_by_signals(flights.stop):
+            _say_urls(flights.urls, stderr)
+            say("Each flight gets a run, once the autopilot is armed", stderr)
+            flights.run(partial(_run_and_sum_up, stderr=stderr))
+        return
+    pipeline = build_pipeline(model, source, options)
+    _say_urls(pipeline.urls, stderr)
     if pipeline.first:
         say(f"Going on after {counted(pipeline.first, 'frame')}", stderr)
+    with _stopped_by_signals(pipeline.stop):
+        _run_and_sum_up(pipeline, stderr)
+    if pipeline.stop.is_set() and not pipeline.source.is_live:
+        again = " To go on, add --resume." if pipeline.has_log and not options.numbered else ""
+        warn(f"Stopped before the end of the source.{again}")
+        sys.exit(_INTERRUPTED)
+
+
+def _say_urls(urls: list[str], stderr: bool) -> None:
+    for url in urls:
+        say(f"Live page: {url}", stderr)
+
+
+@contextmanager
+def _stopped_by_signals(stop: threading.Event) -> Iterator[None]:
+    """Ctrl-C or SIGTERM finishes the frame in hand and closes the log."""
+    with ExitStack() as stack:
+        for kind in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, kind, signal.signal(kind, lambda *_: stop.set()))
+        yield
+
+
+def _run_and_sum_up(pipeline: Pipeline, stderr: bool) -> None:
+    count = min(filter(None, (pipeline.source.count, pipeline.options.frames)), default=None)
     start = time.monotonic()
     try:
-        with ExitStack() as stack:
-            # The first Ctrl-C or SIGTERM finishes the frame in hand and closes the log.
-            for kind in (signal.SIGINT, signal.SIGTERM):
-                earlier = signal.signal(kind, lambda *_: pipeline.stop.set())
-                stack.callback(signal.signal, kind, earlier)
-            advance = stack.enter_context(progress("Detecting", count, pipeline.first))
+        with progress("Detecting", count, pipeline.first) as advance:
             pipeline.sinks.append(_Terminal(pipeline, advance, count, stderr))
             pipeline.run()
     finally:
         for line in _summary(pipeline, time.monotonic() - start):
             say(line, stderr)
-    if pipeline.stop.is_set() and not pipeline.source.is_live:
-        again = " To go on, add --resume." if pipeline.has_log and not options.numbered else ""
-        warn(f"Stopped before the end of the source.{again}")
-        sys.exit(_INTERRUPTED)
 
 
 class _Step(NamedTuple):
@@ -129,7 +150,7 @@ def _summary(pipeline: Pipeline, took_s: float) -> Iterator[str]:
     if not pipeline.has_log:
         return
     if info.recorded and pipeline.out:
-        yield f"Recorded {info.recorded['frames']} frames: {pipeline.out / FRAMES}"
+        yield f"Recorded {info.recorded['frames']} frames: {pipeline.out / info.recorded['in']}"
     if not logged:
         return
     others = "".join(f", {count} {status}" for status, count in totals.frames.items() if status != "ok")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from skytile.running import build_pipeline
+from skytile.building import build_pipeline
 from skytile.searching.plan import Job
 from skytile_capture.recording.run_images import RunImages
 from skytile_edge.errors import LOG, DamagedSourceError, InputError

@@ -9,21 +9,21 @@ import numpy as np
 import pytest
 
 import skytile
+from skytile_edge.formats import recorded
 from skytile_edge.formats.output import Output
-from skytile_edge.sinks import record
 from tests.toys import scene
 from tests.videos import write_video
 
 
 def test_recorded_frames_carry_the_logs_names_and_can_be_run_again(cli, toy_bundle, tmp_path, monkeypatch):
-    monkeypatch.setattr(record, "SEGMENT_FRAMES", 4)
+    monkeypatch.setattr(recorded, "FRAMES_A_FOLDER", 4)
     video = write_video(tmp_path / "sortie.mkv", frames=6)
     assert cli("run", toy_bundle, video, "--out", tmp_path / "run", "--record").code == 0
     log, kept = skytile.RunLog(tmp_path / "run"), sorted((tmp_path / "run" / "frames").rglob("*.jpg"))
     assert [path.name for path in kept] == [line.frame for line in log]
     assert [path.parent.name for path in kept] == ["0000"] * 4 + ["0001"] * 2
     assert np.abs(cv2.imread(str(kept[3])).astype(int) - scene(3)).mean() < 12
-    assert log.info.recorded == {"frames": 6, "skipped": 0, "stopped": None}
+    assert log.info.recorded == {"frames": 6, "skipped": 0, "stopped": None, "in": "frames"}
 
 
 def test_low_disk_stops_the_recording_and_not_the_detector(cli, toy_bundle, scenes, tmp_path, monkeypatch):

@@ -13,11 +13,11 @@ import numpy as np
 import pytest
 
 import skytile
+from benchmarks.rig import free_port
 from skytile_ground.alerts import send
 from skytile_ground.alerts.finds import Find, Finds, Seen
 from skytile_ground.alerts.notify import status_text
 from skytile_ground.alerts.send import cot_event, sender_for
-from tests.autopilots import free_port
 from tests.toys import scene
 
 NOW = datetime(2025, 6, 30, 14, tzinfo=timezone.utc)

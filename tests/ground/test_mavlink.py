@@ -14,12 +14,13 @@ import numpy as np
 import pytest
 
 import skytile
+from benchmarks.rig import free_port
 from skytile_ground.mavlink import sending
 from skytile_ground.mavlink.link import Link
 from skytile_ground.mavlink.state import dialect
 from skytile_ground.pose.choice import open_poses
 from skytile_ground.pose_options import PoseOptions
-from tests.autopilots import DATE, Script, free_port, quaternion, write_tlog
+from tests.autopilots import DATE, Script, quaternion, write_tlog
 from tests.flights import wait_until
 from tests.paths import ROOT, SHARED, lacking
 from tests.toys import scene
@@ -124,11 +125,19 @@ def test_no_other_message_can_be_sent():
         return kind(*(b"" if form == "char" else [0] * lengths[name] or 0 for name, form in fields))
 
     allowed = {kind.msgname for kind in mavlink.mavlink_map.values() if passes(blank(kind))}
-    assert allowed == {"HEARTBEAT", "TIMESYNC", "STATUSTEXT", "REQUEST_DATA_STREAM"}
+    of_a_camera = {"CAMERA_INFORMATION", "CAMERA_SETTINGS", "VIDEO_STREAM_INFORMATION", "VIDEO_STREAM_STATUS"}
+    assert allowed == {
+        "HEARTBEAT",
+        "TIMESYNC",
+        "STATUSTEXT",
+        "REQUEST_DATA_STREAM",
+        "COMMAND_ACK",
+        *of_a_camera,
+    }
     commands = [
         each for each in mavlink.enums["MAV_CMD"] if passes(codec.command_long_encode(1, 1, each, *[0] * 8))
     ]
-    assert (commands, len(sent)) == ([mavlink.MAV_CMD_SET_MESSAGE_INTERVAL], 5)
+    assert (commands, len(sent)) == ([mavlink.MAV_CMD_SET_MESSAGE_INTERVAL], 10)
 
 
 def test_nothing_but_that_function_packs_or_writes_to_the_link():

@@ -6,8 +6,8 @@ import pytest
 
 import skytile
 from benchmarks.photos import write_photo
+from benchmarks.rig import free_port
 from skytile_ground.review.reviewer import Reviewer
-from tests.autopilots import free_port
 from tests.paths import HIT_UAV
 from tests.toys import scene
 from tests.viewer.runs import saved_count, say

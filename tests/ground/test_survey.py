@@ -12,9 +12,9 @@ import pytest
 
 import skytile
 from benchmarks.positions import Errors
+from benchmarks.rig import free_port
 from skytile.demo import MODEL
 from skytile_capture.sim import lawnmower, rehearsal
-from tests.autopilots import free_port
 from tests.flights import side_by_side
 
 pytestmark = [pytest.mark.ground, pytest.mark.slow]

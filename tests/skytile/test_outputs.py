@@ -14,8 +14,8 @@ import typer
 import skytile
 from skytile.cli import app
 from skytile_edge.formats.output import Output
+from skytile_edge.formats.recorded import recorded_frame
 from skytile_edge.sinks.destination import run_output
-from skytile_edge.sinks.record import recorded_frame
 from skytile_study.dataset.simulated_scene import write_scene
 from tests.flights import write_card
 from tests.paths import ROOT

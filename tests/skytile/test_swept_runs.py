@@ -8,7 +8,7 @@ import pytest
 
 import skytile
 from benchmarks.surveys import ORIGIN
-from skytile.running import build_pipeline
+from skytile.building import build_pipeline
 from skytile_edge.boxes import iou
 from skytile_edge.formats.predictions import read_predictions
 from skytile_edge.sinks.drawing import draw_record

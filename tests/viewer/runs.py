@@ -1,5 +1,6 @@
 """Run logs to look at, and a client."""
 
+import base64
 import http.client
 import json
 import re
@@ -129,3 +130,9 @@ def served(*arguments):
             yield process, next(url[0] for line in process.stdout if (url := re.search(r"http://\S+", line)))
         finally:
             process.kill()
+
+
+def pixels(url):
+    return cv2.imdecode(
+        np.frombuffer(base64.b64decode(url.partition(",")[2]), np.uint8), cv2.IMREAD_UNCHANGED
+    )

@@ -1,6 +1,5 @@
 """A run's frames, in any order."""
 
-import base64
 import json
 import random
 import shutil
@@ -19,13 +18,7 @@ from skytile_edge.picture import Colorimetry, Picture
 from tests.flights import wait_until
 from tests.paths import ROOT
 from tests.toys import scene
-from tests.viewer.runs import FRAMES, Client, line_of, write_labels, write_run
-
-
-def pixels(url):
-    return cv2.imdecode(
-        np.frombuffer(base64.b64decode(url.partition(",")[2]), np.uint8), cv2.IMREAD_UNCHANGED
-    )
+from tests.viewer.runs import FRAMES, Client, line_of, pixels, write_labels, write_run
 
 
 def assert_any_frame_is_reached(path):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import skytile
-from tests.autopilots import free_port
+from benchmarks.rig import free_port
 from tests.flights import wait_until
 from tests.mosaics import picture, write_mosaic
 from tests.toys import toy_segmenter

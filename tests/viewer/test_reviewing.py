@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import skytile
-from tests.autopilots import free_port
+from benchmarks.rig import free_port
 from tests.flights import wait_until
 from tests.viewer.runs import FRAMES, SCRIPT, Client, judge, line_of, write_labels, write_run
 from tests.viewer.screens import DESKTOP, PHONE, both_widths, drawn, says

@@ -43,6 +43,7 @@ class LiveView(BaseSink[Finished]):
     """A page asks, and waits for the next picture. With nobody asking, none is made."""
 
     name, policy, draws = "serve", "newest-wins", True
+    tells_the_crew = True
 
     def __init__(self, options: PageOptions, link: Link | None) -> None:
         basemap = options.basemap

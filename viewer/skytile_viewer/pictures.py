@@ -14,8 +14,8 @@ from skytile_edge.boxes import Image
 from skytile_edge.errors import SkytileError, gist
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.ownership import is_file_within, is_inside
+from skytile_edge.formats.recorded import recorded_frame, recorded_run
 from skytile_edge.formats.runlog import RunLog
-from skytile_edge.sinks.record import recorded_frame
 from skytile_edge.sources.chips import LoggedChips
 from skytile_edge.sources.identity import is_another_picture, is_another_source
 from skytile_edge.sources.image_files import read_pixels
@@ -55,6 +55,8 @@ class Pictures:
             raise
         except Exception as error:  # the decoders raise many kinds on a damaged file
             raise NoPictureError(f"{record.frame} could not be read: {gist(error)}") from None
+        if pixels is None and self._source and recorded_run(self._source):
+            raise NoPictureError(f"This frame is not in the recording in {self._source}.")
         if pixels is None:
             raise NoPictureError(
                 f"{record.frame} is not in {self._source}. If the images or the video have moved, give "
@@ -88,7 +90,7 @@ class Pictures:
         if record.chip:
             return self._chip(record, self._source)
         path = self._source / record.frame if self._source.is_dir() else self._source
-        if path.suffix.lower() in SUFFIXES:
+        if path.suffix.lower() in SUFFIXES and not recorded_run(self._source):
             if not path.is_file():
                 return None
             pixels = read_pixels(path)

@@ -14,14 +14,15 @@ from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError, SkytileError
 from skytile_edge.formats.excerpts import EXCERPTS, Excerpt
 from skytile_edge.formats.ownership import is_inside
+from skytile_edge.formats.recorded import FRAMES, recorded_frame, recorded_run, segments_of
 from skytile_edge.formats.runlog import MosaicGrid, RunLog
-from skytile_edge.sinks import record
 from skytile_edge.sources.chips import logged_chips
 from skytile_edge.sources.identity import is_another_picture, is_another_source
 from skytile_edge.sources.image_files import read_pixels
 from skytile_edge.sources.images import is_stills
 from skytile_edge.sources.on_demand import open_on_demand
 from skytile_edge.sources.photo_folder import SUFFIXES
+from skytile_edge.sources.recorded import RecordedSeeker
 from skytile_edge.sources.seeking import VideoSeeker
 from skytile_edge.sources.video import open_video
 from skytile_edge.tiling.pixels import as_bgr
@@ -69,6 +70,8 @@ def check_source(log: RunLog, source: StrPath | None) -> None:
 
 def logged_source(log: RunLog) -> Path | None:
     """None for a camera. A flight's run log lies beside its recording, wherever the two have moved."""
+    if segments_of(log.folder):
+        return log.folder
     if log.folder.suffix == ".run" and (stem := recording_of(log.folder.with_suffix(""))):
         return stem
     source = log.info.source_now
@@ -76,7 +79,9 @@ def logged_source(log: RunLog) -> Path | None:
     return None if is_camera and not log.info.source_path else Path(source)
 
 
-def open_seeker(source: Path) -> RecordingSeeker | VideoSeeker | None:
+def open_seeker(source: Path) -> RecordingSeeker | RecordedSeeker | VideoSeeker | None:
+    if folder := recorded_run(source):
+        return RecordedSeeker(folder)
     if stem := recording_of(source):
         return RecordingSeeker(stem)
     return VideoSeeker(source) if os.path.isfile(source) else None  # noqa: PTH113 - Path raises on a pipeline
@@ -92,9 +97,11 @@ def run_images(folder: Path, source: Path | None, names: Collection[str]) -> Ite
         if log.info.mosaic and source:
             yield from _from_mosaic(log, log.info.mosaic, source, left)
             source = None
-        if (folder / record.FRAMES).is_dir() or (source and is_stills(source)):
+        if (folder / FRAMES).is_dir() or (source and is_stills(source)):
             yield from _from_files(log, source, left)
-        if source and left:
+        if source and (recorded := recorded_run(source)):
+            yield from _from_recorded(log, recorded, left)
+        elif source and left:
             yield from _from_video(log, source, left)
 
 
@@ -109,7 +116,7 @@ def _from_files(log: RunLog, source: Path | None, left: set[str]) -> Iterator[tu
     """A name that has a file is taken out of `left`."""
     lines = {line.frame: line for line in log if line.frame in left}
     for name in sorted(filter(is_inside, lines)):
-        path = recorded = record.recorded_frame(log.folder, lines[name])
+        path = recorded = recorded_frame(log.folder, lines[name])
         if not path and source:
             path = source if source.name == name else source / name
         if path and path.suffix.lower() in SUFFIXES and path.is_file():
@@ -118,6 +125,15 @@ def _from_files(log: RunLog, source: Path | None, left: set[str]) -> Iterator[tu
                 pixels = read_pixels(path)
                 if recorded or not is_another_picture(lines[name], pixels):
                     yield name, as_bgr(pixels)
+
+
+def _from_recorded(log: RunLog, recorded: Path, names: set[str]) -> Iterator[tuple[str, Image]]:
+    if is_another_source(log, recorded):
+        return
+    with closing(RecordedSeeker(recorded)) as seeker:
+        for line in log:
+            if line.frame in names and (pixels := seeker.pixels(line.index, line.t)) is not None:
+                yield line.frame, as_bgr(pixels)
 
 
 def _from_video(log: RunLog, source: Path, names: set[str]) -> Iterator[tuple[str, Image]]:

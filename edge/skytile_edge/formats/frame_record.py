@@ -62,8 +62,10 @@ class FrameRecord:
 
     error = _Key[str | None]("error", None)
     damaged = _Key("damaged", False)
+    reconnected = _Key("reconnected", False)
     time_unknown = _Key("time_unknown", False)
     stretch = _Key[Range | None]("stretch", None)
+    link_t = _Key[float | None]("link_t", None)
     saturated = _Key("saturated", False)
     blind = _Key("blind", False)
     tiles = _Key[Sequence[Sequence[int]]]("tiles", ())
@@ -240,6 +242,7 @@ def _frame_keys(frame: Frame) -> dict[str, Any]:
         "time_unknown": frame.time_unknown,
         "stretch": frame.stretch,
         "utc": frame.utc and frame.utc.astimezone(timezone.utc).isoformat(timespec="milliseconds"),
+        "link_t": frame.link_t and round(frame.link_t, 3),
         "taken": frame.taken and frame.taken.isoformat(timespec="milliseconds"),
         "pose": frame.pose and pose_to_json(frame.pose),
         "chip": frame.chip and frame.chip._asdict(),

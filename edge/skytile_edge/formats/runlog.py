@@ -135,7 +135,7 @@ class RunInfo(BaseModel):
     boot_id: str | None = None
     """Tells runs apart on a board whose clock restarts at every boot."""
     recorded: dict[str, Any] | None = None
-    """With `--record`: the `frames` kept, those `skipped`, and why it `stopped` early."""
+    """With `--record`: the `frames` kept, those `skipped`, why it `stopped`, and what they are `in`."""
     sweep: SweepReport | None = None
     sinks: list[dict[str, Any]] = []
     """Each sink's `name` and `policy`, the `frames` that it took, and those that were `dropped` for it."""
@@ -203,12 +203,16 @@ class RunWriter(AbstractContextManager["RunWriter"]):
         self._output.append(CHECKPOINT, content)
 
     def write(self, line: bytes) -> None:
+        """After a failure, the next line begins where this one should have."""
+        start, failure, self._sync_error = self._file.seek(0, os.SEEK_END), self._sync_error, None
         try:
-            if self._sync_error:
-                raise self._sync_error
+            if failure:
+                raise failure
             while line:
                 line = line[self._file.write(line) :]
         except OSError as error:
+            with suppress(OSError):
+                self._file.truncate(self._file.seek(start))
             raise OSError(error.errno, error.strerror, str(self.folder / PREDICTIONS)) from error
 
     def write_mask(self, record: FrameRecord, soft: NDArray[np.float16] | None) -> str:

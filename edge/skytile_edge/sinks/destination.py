@@ -11,6 +11,7 @@ from skytile_edge.detectors.model import Model
 from skytile_edge.errors import InputError
 from skytile_edge.formats import runlog
 from skytile_edge.formats.output import Output
+from skytile_edge.formats.recorded import frame_names, recorded_run
 from skytile_edge.options import PipelineOptions
 from skytile_edge.sinks import annotate, record
 from skytile_edge.sinks.emit import Emitter
@@ -37,6 +38,8 @@ def claim_folder(options: PipelineOptions, source: Path | None) -> Iterator[Outp
             tops = {name.partition("/")[0] for name in output.earlier()}
             if (count := _count_output(out)) and count.earlier():
                 tops.add(OBJECTS)
+            if source and recorded_run(out) and source.resolve() == out.resolve():
+                tops.add("")
             if source and any(source.resolve().is_relative_to((out / top).resolve()) for top in tops):
                 raise InputError(f"This run would replace {source}, its own source. Choose another --out.")
             yield output
@@ -77,7 +80,9 @@ def sinks_for(
     options: PipelineOptions, source: FrameSource, output: Output | None, model: Model[Any], first: int
 ) -> list[BaseSink[Any]]:
     sinks: list[BaseSink[Any]] = [Emitter(sys.stdout.fileno())] if options.emit else []
-    if output and options.record:
+    if output and options.record and source.keeps_packets:
+        sinks.append(record.StreamRecorder(output))
+    elif output and options.record:
         sinks.append(record.FrameRecorder(output, source.count))
     if output and source.kind == "live" and model.task == "detect":
         sinks.append(FindCrops(output, model.settings.conf, len(model.class_names)))
@@ -105,7 +110,7 @@ def _listed(folder: Path) -> list[str]:
     log, names = runlog.RunLog(folder), [annotate.VIDEO, runlog.CHECKPOINT]
     for line in log:
         names.append(annotate.image_names(line.index, line.frame)[0])
-        names.append(record.frame_names(line.index, line.frame)[0])
+        names.append(frame_names(line.index, line.frame)[0])
         if mask := line.mask_file:
             names += [mask, f"{mask.removesuffix('.png')}.npy"]
     # A file of the user's may have a frame's name, and then it is older than the run, or newer than its log.

@@ -39,15 +39,15 @@ def draw_record(image: Image, record: FrameRecord, trails: Sequence[Ints] = ()) 
     """A copy of the image, tinted by its mask; or with its boxes, each one's id or score, and a key."""
     class_names, ids = record.class_names, record.track_id
     if record.mask is not None:
-        colours = np.array([_colour(class_id) for class_id in range(len(class_names))], np.uint8)
+        colours = np.array([class_colour(class_id) for class_id in range(len(class_names))], np.uint8)
         return np.asarray(cv2.addWeighted(image, 0.5, colours[record.mask], 0.5, 0), np.uint8)
     canvas, rows, corners = image.copy(), record.boxes, record.corners
     weight = max(1, round(max(image.shape) / 1280))
     scale = 0.4 * weight
     for trail, class_id in zip(trails, rows[:, 5].tolist(), strict=False):
-        cv2.polylines(canvas, [trail], False, _colour(int(class_id)), weight, cv2.LINE_AA)
+        cv2.polylines(canvas, [trail], False, class_colour(int(class_id)), weight, cv2.LINE_AA)
     for index, (x1, y1, x2, y2, score, class_id) in reversed(list(enumerate(rows.tolist()))):
-        colour = _colour(int(class_id))
+        colour = class_colour(int(class_id))
         # The line goes outside the box: a speck would vanish under it.
         corner = round(x1) - weight, round(y1) - weight
         right, bottom = round(x2) + weight - 1, round(y2) + weight - 1
@@ -67,7 +67,7 @@ def draw_record(image: Image, record: FrameRecord, trails: Sequence[Ints] = ()) 
     for line, class_id in enumerate(sorted({int(value) for value in rows[:, 5]})):
         letters = caption(class_names[class_id], class_id, f": {int((rows[:, 5] == class_id).sum())}", weight)
         key = canvas[line * len(letters) :][: len(letters), : letters.shape[1]]
-        key[:] = letters[: key.shape[0], : key.shape[1], None] / 255 * _colour(class_id)
+        key[:] = letters[: key.shape[0], : key.shape[1], None] / 255 * class_colour(class_id)
     return canvas
 
 
@@ -85,7 +85,7 @@ def side_by_side(image: Image, panels: Mapping[str, FrameRecord], middle: Sequen
         for *box, _, class_id in record.boxes.tolist():
             ends = (np.reshape(box, (2, 2)) - (x1, y1)) * _INSET_ZOOM + [(-3, -3), (3, 3)]
             start, end = ends.round().astype(int).tolist()
-            cv2.rectangle(inset, start, end, _colour(int(class_id)), 2)
+            cv2.rectangle(inset, start, end, class_colour(int(class_id)), 2)
         side = inset.shape[1]
         heading = np.full((_HEADING_PX, side, 3), 255, np.uint8)
         cv2.putText(heading, title, (4, _HEADING_PX - 9), FONT, 0.45, (0, 0, 0), 1, cv2.LINE_AA)
@@ -104,7 +104,7 @@ def _dashes(outline: Ints, dash_px: int) -> list[Ints]:
     return dashes
 
 
-def _colour(class_id: int) -> tuple[int, ...]:
+def class_colour(class_id: int) -> tuple[int, ...]:
     """BGR. Steps of the golden ratio keep neighbouring classes' hues apart."""
     rgb = colorsys.hsv_to_rgb((0.3 + class_id * 0.618) % 1, 0.75, 1.0)
     return tuple(round(255 * part) for part in rgb[::-1])

@@ -13,6 +13,7 @@ from skytile_edge.detections import Detections
 from skytile_edge.formats.excerpts import Excerpt, part_of, size_of
 from skytile_edge.formats.output import Output
 from skytile_edge.sinks.pictures import PictureSink
+from skytile_edge.sinks.room import CROPS_BYTES
 from skytile_edge.sinks.sink import Finished
 
 FINDS = "finds"
@@ -47,7 +48,7 @@ def crop_jpeg(picture: Excerpt | Image, xyxy: ArrayLike, *options: int) -> bytes
 class FindCrops(PictureSink):
     """A track is cut out at its 1st, 2nd, 4th, 8th... sighting, and whenever it scores clearly better."""
 
-    activity = "Keeping crops"
+    activity, stop_alarm, reserve_bytes = "Keeping crops", "crops stopped", CROPS_BYTES
 
     def __init__(self, output: Output, conf: float, classes: int) -> None:
         from skytile_edge.tracking.tracker import Tracker  # it loads scipy

@@ -1,6 +1,5 @@
 """What the sinks that save pictures share: they give way to the run log, and never stop the detector."""
 
-import shutil
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,10 +11,9 @@ from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.runlog import RunInfo
+from skytile_edge.sinks import room
 from skytile_edge.sinks.sink import BaseSink, Finished
 
-RESERVE_BYTES = 500 << 20
-"""Left free for the run log, or less where the frames to come cannot need so much."""
 _LINE_BYTES = 64 << 10  # a frame with a thousand boxes
 _MIN_BYTES = 1 << 20
 
@@ -23,6 +21,9 @@ _MIN_BYTES = 1 << 20
 class PictureSink(BaseSink[Finished]):
     activity: str
     """For warnings, such as "Recording"."""
+    stop_alarm: str | None = None
+    reserve_bytes = room.RECORDING_BYTES
+    """Left free for the run log, or less where the frames to come cannot need so much."""
 
     def __init__(self, output: Output, count: int | None) -> None:
         """`count` is the source's number of frames, if it is known."""
@@ -41,8 +42,8 @@ class PictureSink(BaseSink[Finished]):
         if self.stopped or (image := item.frame.image) is None:
             return
         with self._stopping_on_failure():
-            if shutil.disk_usage(self._output.folder).free < self._reserve(item) + image.nbytes:
-                self.stopped = "the disk is nearly full, and its last room is the run log's"
+            if room.free_bytes(self._output.folder) < self._reserve(item) + image.nbytes:
+                self.stopped, self.alarm = room.NEARLY_FULL, self.stop_alarm
             else:
                 self.save(item, image)
                 self.kept += 1
@@ -60,13 +61,12 @@ class PictureSink(BaseSink[Finished]):
 
     def _reserve(self, item: Finished) -> int:
         if self._count is None or item.frame.index >= self._count or item.record.mask is not None:
-            return RESERVE_BYTES
-        return min(RESERVE_BYTES, _MIN_BYTES + (self._count - item.frame.index) * _LINE_BYTES)
+            return self.reserve_bytes
+        return min(self.reserve_bytes, _MIN_BYTES + (self._count - item.frame.index) * _LINE_BYTES)
 
     @contextmanager
     def _stopping_on_failure(self) -> Iterator[None]:
         try:
             yield
         except (OSError, InputError, cv2.error, av.FFmpegError) as error:
-            reason = getattr(error, "strerror", None) or error
-            self.stopped = self.stopped or f"a frame could not be written ({reason})"
+            self.stopped, self.alarm = self.stopped or room.why_unwritten(error), self.stop_alarm

@@ -42,6 +42,10 @@ class BaseSink(ABC, Generic[T]):
     """At the end, it is left behind once it has taken nothing for this long. By default it is waited for."""
     draws = False
     """It wants the boxes that are `carried` to skipped frames."""
+    tells_the_crew = False
+    """For its sake, a live run goes on when the disk has no room for the log."""
+    alarm: str | None = None
+    """In a few words, what it has had to give up."""
     written = dropped = 0
     """The frames of the last run that it took, and those that it missed."""
 
@@ -49,12 +53,19 @@ class BaseSink(ABC, Generic[T]):
     def name(self) -> str:
         return type(self).__name__
 
-    @abstractmethod
     def select(self, finished: Finished) -> T | None:
         """What to queue, or None to pass the frame over. The log's thread calls this, so it must be quick."""
+        return None
+
+    def select_read(self, frame: Frame) -> T | None:
+        """The same for each frame as it is read, on the source's thread, before the detector can drop it."""
+        return None
 
     @abstractmethod
     def consume(self, item: T) -> None: ...
+
+    def on_run_start(self) -> None:
+        """Called on the sink's own thread, as the run begins."""
 
     def close(self) -> None:
         """Called on the sink's own thread, after its last frame, however the run ended."""

@@ -63,6 +63,7 @@ class SinkWorker(Generic[T]):
 
     def _work(self) -> None:
         try:
+            self.sink.on_run_start()
             while (item := self._take()) is not None:
                 self.sink.consume(item)
                 self.sink.written += 1

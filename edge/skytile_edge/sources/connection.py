@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from skytile_edge.coded_stream import Arrivals
 from skytile_edge.picture import Picture
 from skytile_edge.sources.clocks import Moment
 
@@ -17,6 +18,7 @@ class Received(NamedTuple):
     stamp: float | None = None
     """In seconds, by the sender's clock."""
     damaged: bool = False
+    arrivals: Arrivals | None = None
 
 
 Images = Generator[Received, None, None]
@@ -33,4 +35,5 @@ class Connection:
     """False where the end of the images is the end of the source, and no fault."""
     length_s: float | None = None
     """Where a stream states how long it is, which then decides that."""
+    keeps_packets: bool = False
     warnings: list[str] = field(default_factory=list)

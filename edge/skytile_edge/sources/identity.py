@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from skytile_edge.errors import SkytileError
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.ownership import is_inside
+from skytile_edge.formats.recorded import recorded_run
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.sources.chips import logged_chips
 from skytile_edge.sources.image_files import read_pixels
@@ -47,6 +48,11 @@ def _differences(log: RunLog, source: Path) -> Generator[bool | None, None, None
     with suppress(OSError, ValueError, SkytileError):
         if log.info.mosaic:
             yield from starmap(is_another_picture, logged_chips(log.info.mosaic, source, log))
+        elif recorded := recorded_run(source):
+            for ours, theirs in zip(log, RunLog(recorded), strict=False):
+                yield (ours.frame, ours.t, ours.link_t) != (theirs.frame, theirs.t, theirs.link_t) or (
+                    not ours.link_t and ours.utc != theirs.utc
+                )
         elif is_stills(source):
             for record in log:
                 path = source / record.frame if source.is_dir() else source

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from skytile_edge.errors import DamagedSourceError, InputError, gist
+from skytile_edge.formats.recorded import recorded_run
 from skytile_edge.frame import Frame
 from skytile_edge.phrases import some
 from skytile_edge.sizes import Range
@@ -63,7 +64,8 @@ def list_images(path: Path | PhotoFolder) -> PhotoFolder:
 
 
 def is_stills(source: Path) -> bool:
-    return os.path.isdir(source) or is_image(source.name)  # noqa: PTH112 - Path raises on a long pipeline
+    is_folder = os.path.isdir(source)  # noqa: PTH112 - Path raises on a long pipeline
+    return not recorded_run(source) if is_folder else is_image(source.name)
 
 
 def _read_all(folder: PhotoFolder, names: Sequence[str], stretch: Stretch, done: Bookmark | None) -> Frames:

@@ -22,6 +22,7 @@ from skytile_edge.sources import pipelines
 from skytile_edge.sources.captures import connect_camera, connect_pipeline, parse_camera
 from skytile_edge.sources.clocks import TICK_S, ArrivalClock, StreamClock
 from skytile_edge.sources.connection import TIMEOUT_S, Connection, Images, Received
+from skytile_edge.sources.copying import Copier
 from skytile_edge.sources.decoded import DecodedPictures
 from skytile_edge.sources.hardware import NOT_STARTED
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
@@ -35,7 +36,7 @@ _Reconnect = Callable[[float], Connection | None]
 """Keeps trying until this time."""
 
 
-def open_live(address: str, reconnect_s: float, stretch: Range | None) -> FrameSource:
+def open_live(address: str, reconnect_s: float, stretch: Range | None, records: bool = False) -> FrameSource:
     """A camera, a stream or a GStreamer pipeline."""
     name, stem, is_live = without_secrets(address), "stream", True
     connect: Callable[[], Connection]
@@ -50,7 +51,7 @@ def open_live(address: str, reconnect_s: float, stretch: Range | None) -> FrameS
         stem = "csi"
         connect = partial(connect_pipeline, pipelines.csi_pipeline(address), "bgrx", failure)
     elif re.match(r"(?i)(rtsps?|rtmp|rtp|udp|tcp|srt|https?)://", address):
-        connect = partial(_connect_stream, address)
+        connect = partial(_connect_stream, address, records)
     elif " ! " in address:
         failure = f"The GStreamer pipeline did not start: {name}. Try it with gst-launch-1.0 to see why."
         connect = partial(connect_pipeline, *pipelines.with_sink(address), failure)
@@ -67,6 +68,7 @@ def open_live(address: str, reconnect_s: float, stretch: Range | None) -> FrameS
         _frames(first, reconnect, reconnect_s, name, stem, Stretch(stretch, is_video=True)),
         fps=first.fps,
         is_live=is_live,
+        keeps_packets=first.keeps_packets,
         warnings=first.warnings,
         release=first.release,
         cancelled=cancelled,
@@ -87,7 +89,7 @@ def _frames(
         first_index, first_t, asked_t = count, t, time.monotonic()
         stamps: list[float] = []  # the first and the last
         with closing(connection.images) as images:
-            for pixels, stamp, damaged in images:
+            for pixels, stamp, damaged, arrivals in images:
                 now = time.monotonic()
                 moment = connection.clock(stamp, now)
                 is_reconnected = 0 < count == first_index
@@ -95,10 +97,13 @@ def _frames(
                     stamps[1:] = [stamp]
                 if is_reconnected:
                     first_t += max(now - last_taken, TICK_S)
-                t = first_t + moment.t
+                last_t, t = t, first_t + moment.t
+                if arrivals and count:  # a recording finds each frame by its millisecond
+                    t = round(max(t, last_t + TICK_S), 3)
                 image, applied = stretched(pixels, stretch)
                 frame = Frame(count, frame_name(stem, count), t, image, damaged=damaged, stretch=applied)
                 frame.reconnected, frame.time_unknown = is_reconnected, not moment.is_known
+                frame.arrivals = arrivals
                 if moment.monotonic is not None:
                     frame.arrived = last_taken = moment.monotonic
                     frame.utc = datetime.now(timezone.utc) - timedelta(seconds=time.monotonic() - last_taken)
@@ -132,10 +137,13 @@ def _retry(connect: Callable[[], Connection], cancelled: threading.Event, until:
     return None
 
 
-def _connect_stream(address: str) -> Connection:
-    """On a Jetson, through the hardware decoder. But what a web server gives a length is a file."""
-    if not l4t_release():
-        return _through_ffmpeg(address)
+def _connect_stream(address: str, records: bool) -> Connection:
+    """On a Jetson, through the hardware decoder. But what a web server gives a length is a file.
+
+    That decoder does not say which packet a picture is from, so a stream that is recorded does without it.
+    """
+    if records or not l4t_release():
+        return _through_ffmpeg(address, records)
     if address.lower().startswith("http"):
         if (connection := _through_ffmpeg(address)).length_s is not None:
             return connection
@@ -147,7 +155,7 @@ def _connect_stream(address: str) -> Connection:
     return replace(_through_ffmpeg(address), warnings=[NOT_STARTED])
 
 
-def _through_ffmpeg(address: str) -> Connection:
+def _through_ffmpeg(address: str, records: bool = False) -> Connection:
     name = without_secrets(address)
     options = {"rtsp_flags": "prefer_tcp", "analyzeduration": "1000000"}
     try:
@@ -163,17 +171,20 @@ def _through_ffmpeg(address: str) -> Connection:
     rate = stream.codec_context.framerate if is_bare else stream.average_rate  # FFmpeg makes up the other
     fps = float(rate or DEFAULT_FPS)
     is_stated = rate and stream.codec_context.name in ("h264", "hevc")
+    copier = Copier.of(stream) if records else None
     return Connection(
-        _receive(container, stream),
+        _receive(container, stream, copier),
         container.close,
         fps,
         ArrivalClock(fps if is_stated else None) if is_bare else StreamClock(fps),
         length_s=length_s(stream),
+        keeps_packets=bool(copier),
     )
 
 
-def _receive(container: InputContainer, stream: VideoStream) -> Images:
+def _receive(container: InputContainer, stream: VideoStream, copier: Copier | None) -> Images:
     with container, closing(DecodedPictures(stream)) as pixels_of:
-        for picture in decode(container, stream):
+        for picture in decode(container, stream, on_packet=copier.take if copier else None):
             if picture is not None:  # a packet that does not decode is normal on a radio link
-                yield Received(pixels_of(picture), stamp_of(picture, stream), picture.is_corrupt)
+                arrivals = copier.arrivals(picture) if copier else None
+                yield Received(pixels_of(picture), stamp_of(picture, stream), picture.is_corrupt, arrivals)

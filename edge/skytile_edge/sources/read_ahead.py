@@ -26,14 +26,15 @@ class ReadAhead:
         on_idle: Callable[[], None] = lambda: None,
         on_decoded: Callable[[Picture], None] = lambda picture: None,
         first: int = 0,
+        on_read: Callable[[Frame], None] = lambda frame: None,
     ) -> None:
-        """`on_idle` is called ten times a second while no frame comes; `on_decoded`, by the decoder.
+        """`on_idle` is called ten times a second while no frame comes; the other two, by the decoder.
 
         The frames before the index `first` count towards `max_frames`.
         """
         self._first = first
         self._source, self._stop, self._max_frames = source, stop, max_frames
-        self._on_idle, self._on_decoded = on_idle, on_decoded
+        self._on_idle, self._on_decoded, self._on_read = on_idle, on_decoded, on_read
         self._waiting: deque[Frame] = deque()
         self._taken: deque[Frame] = deque()
         """The reader's already: no newer frame displaces these."""
@@ -99,6 +100,7 @@ class ReadAhead:
                 for frame in () if self.is_cut else self._source.frames:
                     if frame.status != "dropped":  # those came while the model was loading
                         count += 1
+                    self._on_read(frame)
                     if frame.picture:
                         self._on_decoded(frame.picture)
                     self.is_cut = count == self._max_frames and count != self._source.count

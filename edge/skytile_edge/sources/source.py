@@ -42,6 +42,8 @@ class FrameSource:
     is_on_disk: bool = False
     """`name` is then its path."""
     has_pose: bool = False
+    keeps_packets: bool = False
+    """Its frames have their `arrivals`."""
     mosaic: MosaicGrid | None = None
     warnings: list[str] = field(default_factory=list)
     now: Callable[[], float] | None = None

@@ -1,6 +1,6 @@
 """Video files and raw H.264. No frame is dropped, and a file that ends early says so."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from itertools import dropwhile
 from pathlib import Path
@@ -104,7 +104,11 @@ def threads_for(stream: VideoStream) -> int:
 
 
 def decode(
-    container: InputContainer, stream: VideoStream, threads: int = 1, damaged: set[int] | None = None
+    container: InputContainer,
+    stream: VideoStream,
+    threads: int = 1,
+    damaged: set[int] | None = None,
+    on_packet: Callable[[Any], None] | None = None,
 ) -> Iterator[av.VideoFrame | None]:
     """Each picture in order, and None for each packet that does not decode or cannot be read.
 
@@ -115,6 +119,8 @@ def decode(
     inspect = Inspector(stream)
     try:
         for packet in container.demux(stream):
+            if on_packet:
+                on_packet(packet)
             if damaged is not None and (seen := inspect(packet)).is_damaged:
                 if threads > 1 and not seen.is_whole:  # its error would come later, and take pictures with it
                     yield None

@@ -12,6 +12,7 @@ from skytile_ground.mavlink.link import TEXT_BYTES, Link
 
 class Notifier(BaseSink[Seen]):
     policy, backlog = "newest-wins", 1000
+    tells_the_crew = True
 
     def __init__(self, link: Link) -> None:
         self._link, self._finds, self._unsent = link, Finds(), 0

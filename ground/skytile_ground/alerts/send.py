@@ -45,6 +45,7 @@ class _Sender(BaseSink[T]):
     """Only its own thread waits for the receiver."""
 
     policy, backlog, patience_s = "newest-wins", 1000, 2.0
+    tells_the_crew = True
 
     def __init__(self, url: str, place: tuple[str, int], is_tcp: bool) -> None:
         self._url, self._place, self._is_tcp = url, place, is_tcp

@@ -4,7 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 SET_MESSAGE_INTERVAL = 511
-_HARMLESS = frozenset({"HEARTBEAT", "TIMESYNC", "STATUSTEXT", "REQUEST_DATA_STREAM"})
+_HARMLESS = frozenset(
+    {"HEARTBEAT", "TIMESYNC", "STATUSTEXT", "REQUEST_DATA_STREAM"}
+    | {
+        "COMMAND_ACK",
+        "CAMERA_INFORMATION",
+        "CAMERA_SETTINGS",
+        "VIDEO_STREAM_INFORMATION",
+        "VIDEO_STREAM_STATUS",
+    }
+)
 
 
 class RefusedError(RuntimeError):

@@ -97,6 +97,7 @@ def _frames_and_windows(log: RunLog, count: int) -> tuple[list[Frame], Floats, l
         frame = Frame(line.index, line.frame, line.t, None, line.status, line.size, pose=line.pose)
         frame.utc, frame.taken, frame.damaged = line.utc, line.taken, line.damaged
         frame.time_unknown, frame.motion = line.time_unknown, line.motion
+        frame.link_t = line.link_t
         frames.append(frame)
         dark += [frame.name] if line.blind else []
         if not frame.damaged:

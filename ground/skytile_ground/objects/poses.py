@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os.path import exists, isfile
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from skytile_edge.errors import InputError
 from skytile_edge.formats.ownership import crc32_of
 from skytile_edge.formats.pose_record import pose_from_json, pose_to_json
+from skytile_edge.formats.recorded import TLOG, recorded_run
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
@@ -69,6 +70,8 @@ def poses_of(
         return Poses([None] * len(frames), options)
     poses, reading = [frame.pose for frame in frames], None
     is_asked = bool(OF_THE_SOURCE & given.keys())
+    if is_address(options.pose) and (log.folder / TLOG).is_file() and is_asked:
+        options, source = replace(options, pose=log.folder / TLOG), source or log.folder
     if is_asked and is_address(options.pose):
         raise InputError(f"{options.pose} is a live link, and the flight is over. Give --pose its .tlog.")
     has_fix = any(pose and pose.lat is not None for pose in poses)
@@ -124,6 +127,8 @@ def _read(
 def _is_at_hand(log: RunLog, frames: list[Frame], source: Path) -> bool:
     if not exists(source) or is_another_source(log, source):  # noqa: PTH110
         return False
+    if recorded_run(source):
+        return True
     # A card that is out may leave its folder behind.
     return not source.is_dir() or all((source / frame.name).is_file() for frame in frames if frame.size)
 

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from skytile_edge.errors import InputError
+from skytile_edge.formats.recorded import TLOG, recorded_run
 from skytile_edge.frame import Frame
 from skytile_edge.sources.photo_folder import PhotoFolder
+from skytile_ground.mavlink.kept import KeptPoses
 from skytile_ground.pose import subtitles
 from skytile_ground.pose.footage import Footage
 from skytile_ground.pose.logs import READERS
@@ -42,6 +44,11 @@ def open_poses(
     """
     if options.pose == NO_POSE:
         return None
+    run = recorded_run(source) if isinstance(source, Path) else None
+    if run and options.pose == AUTO_POSE:
+        return _kept_poses(run, options)
+    if run and Path(options.pose).resolve() == (run / TLOG).resolve() and (run / TLOG).exists():
+        return KeptPoses(run, options)
     if options.pose == AUTO_POSE:
         return _own_poses(source, is_stills, options)
     path = Path(options.pose)
@@ -66,6 +73,13 @@ def open_poses(
     footage = Footage(source, is_stills, own, logged, are_logged_own)
     log = READERS[suffix](path, options) if suffix in READERS else read_table(path, options, footage)
     return log if isinstance(log, NamedPoses) else TimedPoses(path, log, options, footage)
+
+
+def _kept_poses(run: Path, options: PoseOptions) -> PoseSource | None:
+    try:
+        return KeptPoses(run, options) if (run / TLOG).is_file() else None
+    except InputError as error:
+        return PoseSource([f"{error} The frames have no pose."])
 
 
 def _own_poses(source: Path | PhotoFolder | None, is_stills: bool, options: PoseOptions) -> PoseSource | None:

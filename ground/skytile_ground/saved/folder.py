@@ -18,6 +18,7 @@ from skytile_edge.formats.files import read_manifest
 from skytile_edge.formats.log_index import fingerprint
 from skytile_edge.formats.output import Output
 from skytile_edge.formats.predictions import Predictions, read_predictions
+from skytile_edge.formats.recorded import FRAMES, SEGMENTS, TLOG, recorded_run
 from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunLog
 from skytile_edge.sinks.destination import COUNT_OPTIONS, OBJECTS
 from skytile_ground.alignment.features import Images
@@ -177,7 +178,10 @@ class CountFolder:
         settings = self.log.info.settings.pose | self.options.pose
         for value in map(str, settings.values()):
             paths += [value, *re.split(r"\s*[=,]\s*", value)]  # each camera may have its calibration
-        for root in filter(None, (source, settings.get("terrain"))):
+        roots = [source, settings.get("terrain")]
+        if source and (recorded := recorded_run(source)):  # its folder holds its count too
+            roots[:1], paths = [recorded / SEGMENTS, recorded / FRAMES], [*paths, str(recorded / TLOG)]
+        for root in filter(None, roots):
             paths += [f"{folder}/{name}" for folder, _, names in os.walk(root) for name in names]
         if source and not os.path.isdir(source):  # noqa: PTH112 - Path raises on a name that is too long
             # Its subtitles, or the other parts of a recording.

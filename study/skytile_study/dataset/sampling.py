@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,10 +12,11 @@ from skytile_capture.recording.playback import open_recording
 from skytile_capture.recording.reader import Recording, recording_of, recordings_in
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.errors import DamagedSourceError, InputError
+from skytile_edge.formats.recorded import recorded_frame, recorded_run, segments_of
 from skytile_edge.formats.runlog import MANIFEST, RunLog
 from skytile_edge.frame import Frame
-from skytile_edge.sinks import record
 from skytile_edge.sources.image_files import read_image
+from skytile_edge.sources.recorded import RecordedSeeker
 from skytile_edge.sources.source import frame_name
 from skytile_edge.sources.video import open_video
 
@@ -48,6 +50,7 @@ def expand(sources: Iterable[Path]) -> list[Path]:
 def open_flight(source: Path, fps: float) -> Flight:
     if not source.exists() and not recording_of(source):
         raise InputError(f"{source} does not exist. Give a recording, an onboard run or a video.")
+    source = recorded_run(source) or source
     if (source / MANIFEST).is_file():
         return _from_run(RunLog(source), fps)
     if stem := recording_of(source):
@@ -93,14 +96,21 @@ def _from_recording(recording: Recording, fps: float) -> Flight:
 
 def _from_run(log: RunLog, fps: float) -> Flight:
     """Every run of one camera names its frames alike, so they are named again, after the run."""
-    lines = [(line.index, line.t, path) for line in log if (path := record.recorded_frame(log.folder, line))]
+    is_video = bool(segments_of(log.folder))
+    kept = ((line, None if is_video else recorded_frame(log.folder, line)) for line in log)
+    lines = [(line.index, line.t, path) for line, path in kept if is_video or path]
     if not lines:
         raise InputError(f"{log.folder} kept no frames. Give its source, or run with --record next time.")
     folder = log.folder.resolve()
     name = f"{folder.parent.name}_{folder.name}" if folder.name.isdigit() else folder.name
-    chosen = (lines[at] for at in choose(np.array([t for _, t, _ in lines]), fps))
-    frames = (Frame(index, frame_name(name, index), t, read_image(path)) for index, t, path in chosen)
-    return Flight(name, name, frames)
+
+    def frames() -> Iterator[Frame]:
+        with closing(RecordedSeeker(log.folder)) as seeker:
+            for index, t, path in (lines[at] for at in choose(np.array([t for _, t, _ in lines]), fps)):
+                if (image := read_image(path) if path else seeker.pixels(index, t)) is not None:
+                    yield Frame(index, frame_name(name, index), t, image)
+
+    return Flight(name, name, frames())
 
 
 def _from_video(path: Path, fps: float, notes: list[str]) -> Iterator[Frame]:
