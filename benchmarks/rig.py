@@ -176,10 +176,10 @@ class Camera(_Player):
                 lap, at = divmod(index, len(packets))
                 if self.stop.wait(self.start + index / fps - time.monotonic()):
                     break
-                if server and _is_in(index / fps, self.drops):
+                if server and _is_in(float(index / fps), self.drops):
                     server.close()
                     server = None
-                if not server and packets[at].is_keyframe and not _is_in(index / fps, self.drops):
+                if not server and packets[at].is_keyframe and not _is_in(float(index / fps), self.drops):
                     server = av.open(self.url, "w", "rtsp", options={"rtsp_transport": "tcp"})
                     stream = server.add_stream_from_template(template, opaque=True)
                 if server:

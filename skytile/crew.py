@@ -43,7 +43,7 @@ class Radio(NamedTuple):
 
     def alerts(self, options: RunOptions) -> list[BaseSink[Any]]:
         sinks = [sender_for(url) for url in options.send]
-        return [*sinks, Notifier(self.link)] if options.notify and self.link else sinks
+        return [*sinks, Notifier(self.link, self.outlasts_runs)] if options.notify and self.link else sinks
 
     def sinks(self, options: RunOptions, source: FrameSource, output: Output | None) -> list[BaseSink[Any]]:
         """Those that need the source."""

@@ -89,6 +89,7 @@ class Flights:
             has_room = True
 
     def close(self) -> None:
+        self._link.flush()
         self._owned.close()
 
     def _is_flying(self) -> bool:

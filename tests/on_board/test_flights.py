@@ -82,7 +82,7 @@ def test_a_day_of_two_flights_gives_two_runs_and_each_find_once(tmp_path, monkey
     assert shown[0] <= 10.6 * lane.fps and shown[-1] >= 35 * lane.fps and (np.diff(shown) != 1).sum() == 1
     assert not any("silent" in text for text in runs[1].info.warnings)
 
-    found = skytile.objects([each.folder for each in runs])
+    found = [each for each in skytile.objects([run.folder for run in runs]) if each.score > 0.5]
     places = np.array([Plane(*ORIGIN).to_xy(each.lat, each.lon) for each in found])
     people = lane.people(0)
     passed = people[np.abs(people[:, 1] - lane.north_m(60) / 2) < lane.north_m(60) / 2 + 180 / lane.px_a_m]

@@ -73,10 +73,15 @@ def test_every_frame_is_kept_at_its_own_time_and_read_in_any_order(tmp_path, nam
         assert [LANE.index_of(image) for _, image in images([lines[index].frame])] == [index]
 
 
-def test_it_goes_on_after_a_reconnection_with_another_codec(tmp_path):
-    files = LANE.film(tmp_path / "a.ts"), LANE.film(tmp_path / "b.ts", "libx265")
-    log = recorded(tmp_path / "run", *files, frames=110)
-    assert numbers(log.folder) == [*range(60), *range(50)]
+@pytest.mark.parametrize("is_another_codec", [False, True])
+def test_it_goes_on_after_a_reconnection(tmp_path, is_another_codec):
+    """With the same codec, it joins between two key frames."""
+    first, second = LANE.film(tmp_path / "a.ts", bf="2"), tmp_path / "b.ts"
+    second.write_bytes(first.read_bytes()[first.stat().st_size // 188 // 4 * 188 :])
+    log = recorded(
+        tmp_path / "run", first, LANE.film(second, "libx265") if is_another_codec else second, frames=80
+    )
+    assert numbers(log.folder) == [*range(60), *(range(20) if is_another_codec else range(30, 50))]
     assert [line.index for line in log if line.reconnected] == [60]
 
 
@@ -177,20 +182,22 @@ def test_from_mediamtx_a_kill_loses_little_and_a_new_run_finds_the_same(tmp_path
 
     with suppress(skytile.DamagedSourceError):  # the log may hold a few frames more
         skytile.run("builtin:colour", run, tmp_path / "again", sweep=True)
-    live, again = (skytile.objects(each) for each in (run, tmp_path / "again"))
-    places = [
-        np.array([(each.lat * 111_200, each.lon * 75_900) for each in own if each.lat])
-        for own in (live, again)
-    ]
-    assert len(places[0]) >= 5 and abs(len(places[0]) - len(places[1])) <= 1
-    assert (
-        np.linalg.norm(places[0][:, None] - places[1], axis=2).min(axis=1).max()
-        < 1
-        < live.objects[1].radius_m
+    live, again, later = (
+        np.array(
+            [
+                (each.lat * 111_200, each.lon * 75_900, each.radius_m)
+                for each in found
+                if each.lat and each.score > 0.5
+            ]
+        )
+        for found in (
+            skytile.objects(run),
+            skytile.objects(tmp_path / "again"),
+            skytile.objects(run, camera_delay_ms=400),
+        )
     )
-    later = skytile.objects(run, camera_delay_ms=400)
-    assert (
-        1
-        < np.median([a.lat - b.lat for a, b in zip(live, later, strict=False) if a.lat and b.lat]) * 111_200
-        < 4
-    )
+    assert len(live) >= 5 and abs(len(live) - len(again)) <= 1
+    apart = np.linalg.norm(live[:-1, None, :2] - again[:, :2], axis=2).min(axis=1)
+    assert apart.max() < 1 < live[:, 2].min()
+    behind = np.abs(live[:, None, 0] - later[:, 0]).min(axis=1)
+    assert np.median(behind) == pytest.approx(lane.north_m(0.4), abs=0.7)

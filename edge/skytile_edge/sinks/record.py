@@ -66,7 +66,7 @@ class StreamRecorder(BaseSink[_Timed]):
         self._template: Any = None
         self._segment: _Segment | None = None
         self._last_ms = self._named_ms = -1
-        self._kept = self._seen = 0
+        self._kept = self._seen = self._connection = 0
         self._stopped: str | None = None
 
     def select_read(self, frame: Frame) -> _Timed | None:
@@ -77,7 +77,7 @@ class StreamRecorder(BaseSink[_Timed]):
         (template, packets, pts), waiting = item.arrivals, self._waiting
         if template is not self._template:
             self.close()
-            self._template = template
+            self._template, self._connection = template, self._connection + 1
         waiting.extend(map(_Waiting, packets))
         if own := next((each for each in waiting if each.packet.pts == pts and each.ms is None), None):
             own.ms = item.ms
@@ -110,7 +110,7 @@ class StreamRecorder(BaseSink[_Timed]):
         try:
             if not self._segment:
                 self._named_ms = max(ms, self._named_ms + 1)
-                self._segment = _Segment(self._output, self._named_ms, self._template)
+                self._segment = _Segment(self._output, self._named_ms, self._template, self._connection)
             self._segment.add(waiting.packet, ms)
             self._kept += waiting.ms is not None
         except (OSError, InputError, av.FFmpegError) as error:
@@ -133,9 +133,10 @@ class StreamRecorder(BaseSink[_Timed]):
 class _Segment:
     """Matroska costs a few bytes a frame. MPEG-TS would pad each, by a tenth of a radio link's stream."""
 
-    def __init__(self, output: Output, first_ms: int, template: Any) -> None:
+    def __init__(self, output: Output, first_ms: int, template: Any, connection: int) -> None:
         self._muxed = Muxed()
         self._container = av.open(self._muxed, "w", "matroska", options=dict(_AS_IT_COMES))
+        self._container.metadata["title"] = f"Connection {connection}"
         self._stream = self._container.add_stream_from_template(template, opaque=True)
         self._file = GrowingFile(output, segment_name(first_ms), room.RECORDING_BYTES)
 

@@ -40,7 +40,7 @@ class Segments:
     def pictures(self, from_ms: int = 0) -> Pictures:
         """From the key frame before that. One decoder goes through each connection's segments."""
         first = max(bisect_right(list(self._paths), from_ms) - 1, 0)
-        decoder, header = None, None
+        decoder, connection = None, None
         with ExitStack() as opened:
             for path in list(self._paths.values())[first:]:
                 with (
@@ -55,7 +55,7 @@ class Segments:
                             at for at, each in enumerate(packets) if each.is_keyframe and each.pts <= from_ms
                         ]
                         packets = packets[keys[-1] if keys and from_ms else 0 :]
-                    if header != (header := (codec.name, codec.extradata, codec.width, codec.height)):
+                    if connection != (connection := container.metadata.get("title", path.name)):
                         yield from _decoded(decoder, None)
                         opened.close()
                         opened.enter_context(own.pop_all())

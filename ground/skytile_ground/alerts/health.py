@@ -55,10 +55,11 @@ class Readiness(BaseSink[Frame]):
 
     def __init__(self, link: Link, runs: Path, records: bool) -> None:
         self._link, self._runs, self._records = link, runs, records
-        self._told, self._told_t = "", 0.0
+        self._told, self._told_t, self._has_looked = "", 0.0, False
 
     def select(self, finished: Finished) -> Frame | None:
-        return finished.frame if finished.found is not None and finished.frame.t >= _SETTLED_S else None
+        self._has_looked |= finished.found is not None
+        return finished.frame if self._has_looked and finished.frame.t >= _SETTLED_S else None
 
     def consume(self, item: Frame) -> None:
         """It is repeated quietly, for a ground station that joins later."""

@@ -14,8 +14,8 @@ class Notifier(BaseSink[Seen]):
     policy, backlog = "newest-wins", 1000
     tells_the_crew = True
 
-    def __init__(self, link: Link) -> None:
-        self._link, self._finds, self._unsent = link, Finds(), 0
+    def __init__(self, link: Link, link_goes_on: bool = False) -> None:
+        self._link, self._link_goes_on, self._finds, self._unsent = link, link_goes_on, Finds(), 0
 
     def select(self, finished: Finished) -> Seen | None:
         return Seen.of(finished)
@@ -25,7 +25,7 @@ class Notifier(BaseSink[Seen]):
 
     def close(self) -> None:
         self._say(self._finds.lost())
-        self._unsent += self._link.flush()
+        self._unsent += 0 if self._link_goes_on else self._link.flush()
 
     def report(self, info: RunInfo) -> list[str]:
         unsent = f"--notify did not get to tell of {self._unsent} of the objects. The run log has them all."
