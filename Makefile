@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip --quiet
 MARKS ?= not slow
 PYTEST := $(BIN)/python -m pytest $(ARGS)
 
-.PHONY: demo test test-realtime test-rest test-all lint models install install-all
+.PHONY: demo test test-realtime test-rest test-all test-arm lint models install install-all
 
 demo: install  ## The whole loop in the simulator.
 	$(BIN)/skytile demo $(ARGS)
@@ -25,6 +25,9 @@ test-rest:
 
 test-all: install-all models  ## Every test, the slow ones included.
 	$(MAKE) test MARKS="slow or not slow"
+
+test-arm:  ## A Jetson's install and the core tests on aarch64, under QEMU. It needs root.
+	.ci/test-arm .venv-arm $(ARGS)
 
 lint: install
 	$(PIP) install --group lint --group dockerfiles

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Installs skytile from this checkout into a new environment: install.sh cpu|cuda|jetpack FOLDER
-# It is what the images run, and it works on a bare board too.
+# Installs skytile from this checkout into a new environment: install.sh cpu|cuda|jetpack|arm FOLDER
+# It is what the images run, and it works on a bare board too. `arm` is `jetpack` with nothing for a GPU.
 set -euo pipefail
-usage="usage: install.sh cpu|cuda|jetpack FOLDER"
+usage="usage: install.sh cpu|cuda|jetpack|arm FOLDER"
 kind=${1:?$usage}
 folder=${2:?$usage}
 repo=$(cd "$(dirname "$0")/.." && pwd)
@@ -37,13 +37,14 @@ case $kind in
     install "${repo}[ground]" pycuda cuda-bindings
     "$python" "$repo/scripts/mend_opencv.py"
     ;;
-  jetpack)
+  jetpack | arm)
     python3 -m venv --system-site-packages "$folder"
     install --upgrade pip packaging
     install --no-deps "$repo"
     mapfile -t needs < <(tegra_requirements)
     # JetPack's OpenCV is built against numpy 1, and bindings for CUDA 12 also work on a later driver.
-    install "${needs[@]}" "numpy<2" pycuda "cuda-bindings<13"
+    [ "$kind" = arm ] || needs+=(pycuda "cuda-bindings<13")
+    install "${needs[@]}" "numpy<2"
     ;;
   *)
     echo "$usage" >&2

@@ -86,7 +86,9 @@ def _of_a_run(log: RunLog, asked: ObjectsOptions) -> Objects:
 
 def _of_several(logs: list[RunLog], asked: ObjectsOptions) -> tuple[Findings, list[Path], list[str]]:
     """Each is counted and saved as if it were alone."""
-    counts, warnings = [], []
+    counts, empty = [], [log for log in logs if next(iter(log), None) is None]
+    logs = [log for log in logs if log not in empty] or logs
+    warnings = [f"{log.folder} holds no frame, so its flight was not searched." for log in empty]
     for log in logs:
         folder = CountFolder(log, replace(asked, area=None))
         images = RunImages.of(log, folder.options.source)

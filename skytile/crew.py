@@ -21,6 +21,9 @@ from skytile_ground.pose.choice import is_address
 if TYPE_CHECKING:
     from skytile_edge.pipeline import Pipeline
 
+STANDBY = "STANDBY"
+"""Its finds get no numbers, since they are neither told nor kept."""
+
 
 class Radio(NamedTuple):
     link: Link | None
@@ -53,7 +56,7 @@ class Radio(NamedTuple):
         if self.link and self.link.heard and output:
             sinks.append(TelemetryRecorder(self.link.heard, output))
         if self.video:
-            sinks.append(VideoOut(self.video, source, not self.outlasts_runs, source.has_pose))
+            sinks.append(VideoOut(self.video, source, not self.outlasts_runs, self.title != STANDBY))
         return sinks
 
     def watch(self, pipeline: "Pipeline") -> None:

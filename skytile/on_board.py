@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from skytile.building import build_pipeline
-from skytile.crew import Radio
+from skytile.crew import STANDBY, Radio
 from skytile.loading import open_model
 from skytile.sources import Source, open_frames
 from skytile.viewing import reserve
@@ -20,6 +20,7 @@ from skytile_edge.detectors.model import Model
 from skytile_edge.errors import LOG, InputError
 from skytile_edge.formats.bundle import Bundle
 from skytile_edge.options import ModelOptions, OutputOptions
+from skytile_edge.phrases import counted
 from skytile_edge.pipeline import Pipeline
 from skytile_edge.sinks import room
 from skytile_edge.sizes import format_size, parse_range
@@ -101,6 +102,8 @@ class Flights:
         return self._has_armed
 
     def _flight(self, has_room: bool) -> Pipeline:
+        if untold := self._link.drop_texts():  # their numbers would pass for this flight's
+            self._link.say_first(f"{counted(untold, 'earlier find')} only in the log")
         if has_room:
             self._folder.mkdir(parents=True, exist_ok=True)
         if not has_room or room.free_bytes(self._folder) < room.LOG_BYTES:
@@ -118,7 +121,7 @@ class Flights:
         """A look a second keeps the model warm, shows the page, and tells whether all is ready."""
         ready = Readiness(self._link, self._folder, self._options.record)
         options = replace(self._unlogged(), notify=False, send=(), frames=None, stages=(), sinks=[ready])
-        radio = self._radio._replace(title="STANDBY")
+        radio = self._radio._replace(title=STANDBY)
         return build_pipeline(
             self._model, self._camera.source(_STANDBY_EVERY_S), replace(options, emit=None), radio
         )

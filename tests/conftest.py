@@ -56,7 +56,7 @@ def pytest_runtest_setup(item):
         "mediamtx": not shutil.which("mediamtx") and "mediamtx is not installed: see .ci/run",
         "gst_launch": not shutil.which("gst-launch-1.0")
         and "GStreamer's tools are not installed: see .ci/run",
-        "taky": not importlib.util.find_spec("taky") and "the interop group is not installed",
+        "taky": not shutil.which("taky") and "taky is not installed: see .ci/run",
         "rosbags": not importlib.util.find_spec("rosbags") and "the interop group is not installed",
         "transformers": not importlib.util.find_spec("timm") and "the transformers extra is not installed",
         "makers": not importlib.util.find_spec("rfdetr") and "the makers group is not installed",

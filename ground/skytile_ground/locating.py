@@ -60,7 +60,7 @@ class Locator:
             return found
         ground = np.full((len(found), 3), np.nan)
         if frame.time_unknown and self._poses:
-            if frame.arrived is None:
+            if frame.arrived is None and frame.utc is None:
                 self._warn(advice.NO_RATE)
             elif frame.t >= _WARM_UP_S:
                 self._warn(advice.LATE)
@@ -80,7 +80,8 @@ class Locator:
 
     def _place(self, frame: Frame) -> None:
         if self._poses:
-            frame.pose = None if frame.time_unknown else self._poses.pose_of(frame)
+            pose = self._poses.pose_of(frame) if self._poses.is_live or not frame.time_unknown else None
+            frame.pose = None if frame.time_unknown else pose  # a link has still dated it
         # A Tello knows no place, whatever the options add.
         if frame.pose and (self._poses or not frame.telemetry):
             frame.pose = self._correct(frame.pose, frame.size)

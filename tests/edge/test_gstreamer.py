@@ -1,11 +1,13 @@
 """Real pipelines. They need an OpenCV with GStreamer, so CI runs them on Debian's."""
 
+import re
+
 import cv2
 import numpy as np
 import pytest
 
 from skytile_edge.sources import open_source
-from tests.paths import lacking
+from tests.paths import ROOT, lacking
 from tests.videos import write_video
 
 pytestmark = pytest.mark.gstreamer
@@ -50,3 +52,10 @@ def test_a_file_keeps_its_frames_and_their_times(tmp_path, sink):
     source = open_source(f"filesrc location={path} ! decodebin{sink}")
     assert [frame.t for frame in source.frames] == pytest.approx(np.arange(30) / 15)
     assert (source.is_live, source.kind) == (False, "video")
+
+
+def test_the_systems_opencv_has_every_name_that_skytile_uses():
+    """It is older than any that pip would install."""
+    paths = (*ROOT.glob("*/skytile_*/**/*.py"), *ROOT.glob("skytile/**/*.py"))
+    names = {name for path in paths for name in re.findall(r"\bcv2\.(\w+)", path.read_text())}
+    assert len(names) > 100 and [name for name in names if not hasattr(cv2, name)] == []

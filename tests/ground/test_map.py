@@ -32,6 +32,7 @@ from tests.ground.worlds import (
     errors_of,
 )
 from tests.paths import SHARED, lacking
+from tests.toys import scene
 
 BRIGHTON = SHARED / "data" / "geo" / "brighton"
 
@@ -333,3 +334,13 @@ def test_a_band_is_named_by_a_round_figure_that_is_never_too_fine():
         0.2,
         100,
     ]
+
+
+def test_a_flight_in_which_no_frame_got_a_look_has_no_objects(toy_bundle, tmp_path):
+    pose = skytile.Pose(
+        lat=47, lon=8, height_m=40, yaw_deg=0, pitch_deg=90, roll_deg=0, lens=skytile.Lens(200, 200, 96, 72)
+    )
+    frames = [skytile.Frame(at, f"a_f{at:06d}.jpg", at / 10, scene(), pose=pose) for at in range(5)]
+    lines = skytile.run(toy_bundle, frames, tmp_path, conf=1).folder / "predictions.jsonl"
+    lines.write_text(lines.read_text().replace('"ok"', '"dropped"'))
+    assert (len(found := skytile.objects(tmp_path)), found.coverage) == (0, ())

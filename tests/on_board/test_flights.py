@@ -79,7 +79,8 @@ def test_a_day_of_two_flights_gives_two_runs_and_each_find_once(tmp_path, monkey
     ]
 
     shown = [lane.index_of(frame.image) for frame in open_source(runs[0].folder).frames]
-    assert shown[0] <= 10.6 * lane.fps and shown[-1] >= 35 * lane.fps and (np.diff(shown) != 1).sum() == 1
+    assert shown[0] <= 10.6 * lane.fps and shown[-1] >= 35 * lane.fps
+    assert set(range(shown[0], shown[-1])) - set(shown) <= set(range(23 * lane.fps, 28 * lane.fps))
     assert not any("silent" in text for text in runs[1].info.warnings)
 
     found = [each for each in skytile.objects([run.folder for run in runs]) if each.score > 0.5]
@@ -139,3 +140,20 @@ def test_the_station_is_told_of_a_camera_that_does_not_open(tmp_path):
             fly(f"tcp://127.0.0.1:{rig.free_port()}", tmp_path, port)
         time.sleep(0.2)
     assert [text for _, text in autopilot.texts] == ["skytile: no picture from the camera"]
+
+
+@pytest.mark.mediamtx
+def test_a_flight_with_a_silent_camera_has_no_earlier_frames_and_spoils_no_map(tmp_path, monkeypatch):
+    monkeypatch.setattr(on_board, "DISARMED_S", 0.5)
+    lane, port = rig.Lane(7, (320, 180), fps=10, flights=[(0, 6), (9, 10)]), rig.free_port()
+    with (
+        rig.rtsp_server(tmp_path) as server,
+        rig.Camera(lane.film(tmp_path / "a.mp4"), f"{server}/camera", drops=[(6.5, 99)]) as camera,
+        rig.Autopilot(lane, port, camera.start),
+    ):
+        time.sleep(0.5)
+        with service(camera.url, tmp_path / "runs", port, record=True) as flights:
+            time.sleep(camera.start + 12 - time.monotonic())
+    assert [bool(list(skytile.RunLog(each))) for each in flights.runs] == [True, False]
+    found = skytile.objects(flights.runs)
+    assert len(found) == len(skytile.objects(flights.runs[0])) > 0

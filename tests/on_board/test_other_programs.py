@@ -51,8 +51,7 @@ def test_a_tak_server_passes_each_find_to_its_client(tmp_path):
     """Left alone, taky listens on every network."""
     port, settings = rig.free_port(socket.SOCK_STREAM), tmp_path / "taky.conf"
     settings.write_text(f"[taky]\nbind_ip=127.0.0.1\nroot_dir=.\n[cot_server]\nport={port}\n")
-    command = [sys.executable, "-c", "from taky.cot.__main__ import main; main()", "-c", settings]
-    with subprocess.Popen(command, cwd=tmp_path) as server:
+    with subprocess.Popen(["taky", "-c", settings], cwd=tmp_path) as server:
         try:
             wait_until(psutil.Process(server.pid).net_connections)
             assert {each.laddr.ip for each in psutil.Process(server.pid).net_connections()} == {"127.0.0.1"}

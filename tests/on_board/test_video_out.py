@@ -233,3 +233,19 @@ def test_the_camera_answers_only_what_is_its_own_and_leaves_a_real_ones_number()
             "VIDEO_STREAM_INFORMATION",
         ]
         assert answers(station, "command_long", 8, 101, 521, 0, *[0] * 7) == []
+
+
+def test_a_photo_gets_its_own_boxes_and_no_others(tmp_path, monkeypatch):
+    painted, draw = [], Canvas.draw
+
+    def note(canvas, marks):
+        index = LANE.index_of(cv2.cvtColor(canvas.pixels, cv2.COLOR_YUV2BGR_I420))
+        painted.append(np.abs(LANE.pixels(index) - marks.rows[0, :2]).sum(axis=1).min())
+        draw(canvas, marks)
+
+    monkeypatch.setattr(Canvas, "draw", note)
+    for index in range(0, 80, 20):
+        cv2.imwrite(str(tmp_path / f"{index}.png"), LANE.image(index))
+    url = f"rtp://127.0.0.1:{rig.free_port()}"
+    skytile.run("builtin:colour", tmp_path, tmp_path / "run", video_out=url, stages=[slowly])
+    assert painted and max(painted) < 15

@@ -71,7 +71,7 @@ def writers():
         options = {
             each.opts[0]: each for each in command.params if each.param_type_name == "option" and each.opts
         }
-        outputs = [flag for flag in options if flag.endswith("-out")]
+        outputs = [flag for flag in options if flag.endswith("-out") and flag != "--video-out"]
         if not outputs and "--force" in options:
             outputs = [flag for flag, each in options.items() if each.metavar == "DIR"]
             assert outputs, f"{words} has --force, and no option that names its output"

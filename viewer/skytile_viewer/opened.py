@@ -29,7 +29,7 @@ from skytile_viewer.payloads import data_url, frame_payload, is_filmed, jpeg, ma
 from skytile_viewer.pictures import NoPictureError, Pictures, read_mask
 from skytile_viewer.timeline import Timeline
 
-_QUALITY = 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
+_QUALITY = 92, 7, 0x111111  # 4:4:4. OpenCV before 4.7, as in Ubuntu 22.04, has no names for these
 _REST_S, _REST_SHARE, _MAX_DROPPED, _SILENT_S = 2.0, 3, 10_000, 10.0
 _PREVIEWS = 300
 _EXCERPT = "The card is not here. This is the search's own copy, which is sharp only around the finds."

@@ -35,8 +35,11 @@ class Broadcast:
         self.settings: Settings | None = None
         """Once it has had a frame."""
         self.sent = 0
-        self._newest, self._looks = deque[tuple[float, Picture]](maxlen=1), deque[Marks](maxlen=30)
-        self._woken, self._closing = threading.Event(), False
+        self._newest, self._looks = (
+            deque[tuple[float, Picture, Marks | None]](maxlen=1),
+            deque[Marks](maxlen=30),
+        )
+        self._woken, self._closing, self._is_camera = threading.Event(), False, True
         self._follower, self._has_hardware = Follower(), bool(l4t_release())
         self._canvas: Canvas | None = None
         self._encoder: SoftwareEncoder | HardwareEncoder | None = None
@@ -44,10 +47,11 @@ class Broadcast:
         self._thread = threading.Thread(target=self._work, name="video-out", daemon=True)
         self._thread.start()
 
-    def see(self, frame: Frame) -> None:
-        """From any thread, as `mark` is. Neither waits."""
+    def see(self, frame: Frame, own: Marks | None = None) -> None:
+        """From any thread, as `mark` is. Neither waits. A file's frame comes with its `own` boxes."""
+        self._is_camera = own is None
         if picture := frame.picture:
-            self._newest.append((time_of(frame), picture))
+            self._newest.append((time_of(frame), picture, own))
             self._woken.set()
 
     def mark(self, marks: Marks) -> None:
@@ -79,15 +83,18 @@ class Broadcast:
                 now,
             )
             self._send(self._painted(*self._newest.pop()), self.status(), now)
-        elif self._canvas and not self._newest and now - self._shown > _SILENT_S:
+        elif self._canvas and self._is_camera and not self._newest and now - self._shown > _SILENT_S:
             self._canvas.clear()  # a frozen picture would pass for a hover
             self._send(self._canvas, _NO_PICTURE, now)
 
-    def _painted(self, t: float, picture: Picture) -> Canvas:
+    def _painted(self, t: float, picture: Picture, own: Marks | None) -> Canvas:
         size = sent_size(picture.size, self._side_px)
         if not self._canvas or self._canvas.size != size:
             self._canvas = Canvas(size)
         self._canvas.fill(picture)
+        if own:
+            self._canvas.draw(own)
+            return self._canvas
         self._follower.advance(t, picture)
         while self._looks:
             self._follower.take(self._looks.popleft())

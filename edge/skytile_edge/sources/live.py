@@ -137,7 +137,7 @@ def _retry(connect: Callable[[], Connection], cancelled: threading.Event, until:
     return None
 
 
-def _connect_stream(address: str, records: bool) -> Connection:
+def _connect_stream(address: str, records: bool = False) -> Connection:
     """On a Jetson, through the hardware decoder. But what a web server gives a length is a file.
 
     That decoder does not say which packet a picture is from, so a stream that is recorded does without it.

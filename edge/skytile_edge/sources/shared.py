@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -11,7 +12,7 @@ from skytile_edge.coded_stream import Packet
 from skytile_edge.frame import Frame
 from skytile_edge.sources.source import Frames, FrameSource, frame_name
 
-_POLL_S, _LAST_READ_S = 0.05, 1.0
+_POLL_S, _LAST_READ_S, _FRESH_S = 0.05, 1.0, 1.0
 _LONGEST_GROUP, _REORDERED = 600, 20  # frames
 
 
@@ -20,6 +21,7 @@ class SharedCamera:
         self._camera, self._on_read, self._lock = camera, on_read, threading.Lock()
         self._group: list[Frame] = []
         """Of a stream that is recorded: the frames since a key frame's packet came, with no pictures."""
+        self._read_t = 0.0
         self._feed: queue.SimpleQueue[Frame] | None = None
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._read, name="camera", daemon=True)
@@ -60,6 +62,7 @@ class SharedCamera:
     def _hand_on(self, frame: Frame) -> None:
         has_key = _key_of(frame) is not None
         with self._lock:
+            self._read_t = time.monotonic()
             if has_key or frame.reconnected or len(self._group) >= _LONGEST_GROUP:
                 self._group = []
             if has_key or self._group:
@@ -70,7 +73,8 @@ class SharedCamera:
     def _renumbered(self, cancelled: threading.Event, every_s: float) -> Frames:
         feed = queue.SimpleQueue[Frame]()
         with self._lock:
-            self._feed, earlier = feed, [] if every_s else list(self._group)
+            is_fresh = time.monotonic() - self._read_t < _FRESH_S
+            self._feed, earlier = feed, list(self._group) if is_fresh and not every_s else []
         try:
             first_t = last_t = None
             frames = (

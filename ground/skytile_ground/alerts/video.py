@@ -23,18 +23,20 @@ class _Shown(NamedTuple):
     t: float
     found: Detections
     seen: Seen | None
+    frame: Frame | None
+    """A file's. A camera's has gone ahead of the detector."""
 
 
 class VideoOut(BaseSink[_Shown]):
-    name, policy, backlog = "video-out", "newest-wins", 1000
+    name, policy = "video-out", "newest-wins"
     draws = tells_the_crew = True
 
-    def __init__(self, video: Broadcast, source: FrameSource, feeds_it: bool, expects_poses: bool) -> None:
+    def __init__(self, video: Broadcast, source: FrameSource, feeds_it: bool, numbers: bool) -> None:
         """A broadcast that outlasts the run is fed its frames by whoever has the camera."""
         self._video, self._is_live, self._feeds_it = video, source.is_live, feeds_it
-        self._finds, self._count, self._looked = Finds(), 0, deque[float](maxlen=1000)
-        self._has_fix, self._expects_poses = False, expects_poses
-        self._began = time.monotonic()
+        self._finds, self._count, self._looked = Finds() if numbers else None, 0, deque[float](maxlen=1000)
+        self._has_fix, self._expects_poses = False, source.has_pose
+        self._began, self.backlog = time.monotonic(), 1000 if source.is_live else 8
         if feeds_it and source.fps:
             video.fps = source.fps
 
@@ -44,14 +46,12 @@ class VideoOut(BaseSink[_Shown]):
             rate = sum(each > now - _RATE_S for each in list(self._looked)) / min(
                 _RATE_S, now - self._began + 1
             )
-            lacks = ["no position"] if self._expects_poses and not self._has_fix else []
-            parts = [
-                title,
-                f"{rate:.0f} looks/s" if rate >= 1 else f"{rate:.1f} looks/s",
-                f"{self._count} found",
-            ]
-            parts = parts if self._expects_poses else parts[:-1]  # only objects on the map are counted
-            return "   ".join([*parts, *(each.upper() for each in (*lacks, *alarms()))])
+            parts = [title, f"{rate:.{int(rate < 1)}f} looks/s"]
+            if self._expects_poses and self._finds:  # only objects on the map are counted
+                parts.append(f"{self._count} found")
+            if self._expects_poses and not self._has_fix:
+                parts.append("NO POSITION")
+            return "   ".join([*parts, *map(str.upper, alarms())])
 
         self._video.status = status
 
@@ -62,20 +62,28 @@ class VideoOut(BaseSink[_Shown]):
     def select(self, finished: Finished) -> _Shown | None:
         frame, found = finished.frame, finished.carried if finished.found is None else finished.found
         self._has_fix = bool(frame.pose and frame.pose.place)
-        if not self._is_live:  # a file is read ahead
-            self._video.see(frame)
         if finished.found is not None:
             self._looked.append(time.monotonic())
-        return _Shown(time_of(frame), found, Seen.of(finished)) if isinstance(found, Detections) else None
+        if found is None:
+            return None
+        boxes = (
+            found if isinstance(found, Detections) else Detections.from_rows(np.zeros((0, 6)), (), False, {})
+        )
+        return _Shown(time_of(frame), boxes, Seen.of(finished), None if self._is_live else frame)
 
     def consume(self, item: _Shown) -> None:
-        found = item.found
-        self._count += sum(each.is_new for each in self._finds.update(item.seen)) if item.seen else 0
+        found, labels = item.found, [""] * len(item.found)
         ids = np.zeros(0, int) if found.track_id is None else found.track_id
-        numbers = list(map(self._finds.id_of, ids.tolist())) or [None] * len(found)
+        if self._finds and item.seen:
+            self._count += sum(each.is_new for each in self._finds.update(item.seen))
+        if self._finds and len(ids):
+            labels = ["" if each is None else str(each) for each in map(self._finds.id_of, ids.tolist())]
         carried = np.zeros(len(found), bool) if found.carried is None else found.carried
-        labels = ["" if each is None else str(each) for each in numbers]
-        self._video.mark(Marks(item.t, found.rows, ids, labels, carried))
+        marks = Marks(item.t, found.rows, ids, labels, carried)
+        if item.frame:
+            self._video.see(item.frame, marks)
+        else:
+            self._video.mark(marks)
 
     def report(self, info: RunInfo) -> list[str]:
         receiver = self._video.receiver

@@ -99,6 +99,11 @@ class Link(PoseSource):
         """Of skytile itself. It goes ahead of the finds. A quiet one is listed, and not spoken."""
         self._urgent.append((_INFO if is_quiet else _WARNING, _as_text(f"skytile: {text}")))
 
+    def drop_texts(self) -> int:
+        """Those that `say` has queued. It returns their number."""
+        dropped, self._texts = self._texts, deque()
+        return len(dropped)
+
     def flush(self) -> int:
         """Gives the last texts a few seconds, and returns the number that are still unsent."""
         until = time.monotonic() + _LAST_TEXTS_S

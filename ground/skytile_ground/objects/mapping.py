@@ -109,7 +109,7 @@ def _count(
     if is_video:
         owners = dict(zip(np.asarray(seen.boxes.track_id).tolist(), ids.tolist(), strict=True))
         owners |= {piece: owners.get(owner, owner) for piece, owner in pieces.items()}
-        travel = np.append(0, aligned.steps(ran, unknown=0).cumsum())
+        travel = np.append(0, aligned.steps(ran, unknown=0).cumsum())[: len(ran)]
         objects = with_confirmed(objects, run, travel / _CROSSING_WIDTHS)
 
     unplaced = ran[~aligned.shows_ground[ran]]
