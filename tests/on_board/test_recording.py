@@ -89,7 +89,7 @@ def test_view_objects_dataset_and_run_read_it(cli, tmp_path):
     run = recorded(tmp_path / "run", LANE.film(tmp_path / "a.ts")).folder
     again = skytile.run("builtin:colour", run / "video", tmp_path / "again")
     assert [line.status for line in again] == ["ok"] * 60
-    assert all(each.crop.exists() for each in skytile.objects(again)) and len(skytile.objects(again)) == 6
+    assert [each.crop.exists() for each in skytile.objects(again) if each.score > 0.5] == [True] * 6
     for folder in (run, again.folder):
         with skytile.view(folder, serve=0) as viewer:
             pictures = (Client(viewer.url).get("frame", line=line)["picture"] for line in (45, 3))

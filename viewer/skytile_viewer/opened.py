@@ -10,26 +10,32 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import cv2
-
 from skytile_edge.boxes import Image
 from skytile_edge.errors import InputError, SkytileError
-from skytile_edge.formats.excerpts import PREVIEW_PX, Excerpt, decoded, preview_of
+from skytile_edge.formats.excerpts import PREVIEW_PX, Excerpt, decoded, part_of, preview_of, size_of
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.log_index import LogIndex, fingerprint
 from skytile_edge.formats.runlog import PREDICTIONS, RunLog
-from skytile_edge.sinks.finds import crop_jpeg
+from skytile_edge.sinks.finds import around
 from skytile_ground.objects.count import Count
 from skytile_ground.objects.sightings import Sighting, sighting_of
 from skytile_ground.review.reviewer import Reviewer
 from skytile_ground.review.reviews import MARK
 from skytile_ground.saved.folder import CENSUS, CountFolder
 from skytile_viewer.analysis import Analysis, Result, Task
-from skytile_viewer.payloads import data_url, frame_payload, is_filmed, jpeg, mask_url, run_payload
+from skytile_viewer.payloads import (
+    data_url,
+    frame_payload,
+    is_filmed,
+    jpeg,
+    mask_url,
+    run_payload,
+    sharp_jpeg,
+)
 from skytile_viewer.pictures import NoPictureError, Pictures, read_mask
 from skytile_viewer.timeline import Timeline
 
-_QUALITY = 92, 7, 0x111111  # 4:4:4. OpenCV before 4.7, as in Ubuntu 22.04, has no names for these
+_PREVIEW_QUALITY = 92
 _REST_S, _REST_SHARE, _MAX_DROPPED, _SILENT_S = 2.0, 3, 10_000, 10.0
 _PREVIEWS = 300
 _EXCERPT = "The card is not here. This is the search's own copy, which is sharp only around the finds."
@@ -133,7 +139,8 @@ class OpenedRun:
         picture: Excerpt | Image | None = Excerpt.read(self.folder, record)
         with suppress(NoPictureError):
             picture = self._crops.of(record) if picture is None or view[5] == MARK else picture
-        return None if picture is None else crop_jpeg(picture, view[1:5], cv2.IMWRITE_JPEG_QUALITY, *_QUALITY)
+        window = None if picture is None else around(view[1:5], size_of(picture))
+        return sharp_jpeg(part_of(picture, window)) if picture is not None and window else None
 
     def preview(self, line: int) -> Image | None:
         return decoded(content) if (content := self._previews(line)) else None
@@ -164,12 +171,12 @@ class OpenedRun:
 
     def _picture(self, record: FrameRecord) -> dict[str, str]:
         try:
-            return {"picture": data_url("jpeg", jpeg(self._pictures.of(record), *_QUALITY))}
+            return {"picture": data_url("jpeg", sharp_jpeg(self._pictures.of(record)))}
         except NoPictureError as error:
             if not (excerpt := Excerpt.read(self.folder, record)):
                 return {"problem": str(error)}
         remark = {"problem": _EXCERPT} if max(excerpt.size) > PREVIEW_PX else {}
-        return {"picture": data_url("jpeg", jpeg(excerpt.pixels(), *_QUALITY))} | remark
+        return {"picture": data_url("jpeg", sharp_jpeg(excerpt.pixels()))} | remark
 
     def _preview(self, line: int) -> bytes | None:
         if not (record := self.index.record(line)):
@@ -177,7 +184,7 @@ class OpenedRun:
         if excerpt := Excerpt.read(self.folder, record):
             return excerpt.preview
         with suppress(NoPictureError):
-            return jpeg(preview_of(self._crops.of(record)), _QUALITY[0])
+            return jpeg(preview_of(self._crops.of(record)), _PREVIEW_QUALITY)
         return None
 
     def _add_edits(self, payload: dict[str, Any], line: int, sightings: list[Sighting]) -> None:

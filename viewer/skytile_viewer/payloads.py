@@ -1,6 +1,7 @@
 """A run and a frame, in the form that the page reads."""
 
 import base64
+import io
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePath
@@ -8,6 +9,7 @@ from typing import Annotated, Any
 
 import cv2
 import numpy as np
+import PIL.Image
 from pydantic import Field
 
 from skytile_edge.boxes import Image
@@ -74,8 +76,17 @@ def _windows(record: FrameRecord, settings: RunSettings) -> Sequence[Sequence[in
     return None
 
 
-def jpeg(image: Image, quality: int, *options: int) -> bytes:
-    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality, *options])[1].tobytes()
+def jpeg(image: Image, quality: int) -> bytes:
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def sharp_jpeg(image: Image) -> bytes:
+    """With colour in every pixel, which OpenCV before 4.7, as in Ubuntu 22.04, cannot write."""
+    content = io.BytesIO()
+    PIL.Image.fromarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).save(
+        content, "JPEG", quality=92, subsampling=0
+    )
+    return content.getvalue()
 
 
 def data_url(kind: str, content: bytes) -> str:

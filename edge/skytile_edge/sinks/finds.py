@@ -40,9 +40,9 @@ def around(xyxy: ArrayLike, size: Sequence[int]) -> list[int] | None:
     return window.tolist() if (window[:2] < window[2:]).all() else None
 
 
-def crop_jpeg(picture: Excerpt | Image, xyxy: ArrayLike, *options: int) -> bytes | None:
+def crop_jpeg(picture: Excerpt | Image, xyxy: ArrayLike) -> bytes | None:
     window = around(xyxy, size_of(picture))
-    return cv2.imencode(".jpg", part_of(picture, window), options)[1].tobytes() if window else None
+    return cv2.imencode(".jpg", part_of(picture, window))[1].tobytes() if window else None
 
 
 class FindCrops(PictureSink):
