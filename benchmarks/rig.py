@@ -28,7 +28,7 @@ from skytile_edge.libraries import library
 
 LOOPBACK, HEIGHT_M, FOV_DEG, JACKET_BGR = "127.0.0.1", 40.0, 60.0, (30, 30, 230)
 CAMERA: dict[str, Any] = {"fov_deg": FOV_DEG, "pitch_deg": 90}
-_BITS, _BIT_PX, _DATE = 16, 8, 1_780_000_000
+_BITS, _BIT_PX, _DATE, _UNSUPPORTED = 16, 8, 1_780_000_000, 3
 _GRASS = 0.6, 1, 0.75
 Window = tuple[float, float]
 
@@ -198,7 +198,7 @@ class Camera(_Player):
 
 @dataclass
 class Autopilot(_Player):
-    """It passes on what it hears, as a real one does between its ports."""
+    """It passes on what it hears, as a real one does between its ports, and refuses every command."""
 
     lane: Lane
     port: int
@@ -224,6 +224,12 @@ class Autopilot(_Player):
                     self.texts += [
                         (tick / 20, each.text) for each in heard if each.get_type() == "STATUSTEXT"
                     ]
+                    for each in heard:
+                        if each.get_type() == "COMMAND_LONG" and each.target_component == 1:
+                            link.sendto(
+                                self._codec.command_ack_encode(each.command, _UNSUPPORTED).pack(self._codec),
+                                origin,
+                            )
                 if self.stop.is_set():
                     return
                 for message in self._due(tick, time.monotonic() - self.start):

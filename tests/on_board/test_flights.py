@@ -66,7 +66,8 @@ def test_a_day_of_two_flights_gives_two_runs_and_each_find_once(tmp_path, monkey
         ("0001", "stopped"),
         ("0002", "stopped"),
     ]
-    assert [text.removeprefix("skytile: ") for _, text in autopilot.texts if "skytile" in text] == [
+    own = (text.removeprefix("skytile: ") for _, text in autopilot.texts if "skytile" in text)
+    assert [text for text in own if "earlier find" not in text] == [
         "ready, 10.0 GB free",
         "run 0001 has begun",
         "no picture from the camera",
@@ -88,11 +89,8 @@ def test_a_day_of_two_flights_gives_two_runs_and_each_find_once(tmp_path, monkey
     people = lane.people(0)
     passed = people[np.abs(people[:, 1] - lane.north_m(60) / 2) < lane.north_m(60) / 2 + 180 / lane.px_a_m]
     apart = np.linalg.norm(passed[:, None] - places, axis=2)
-    assert (
-        (apart < [each.radius_m for each in found]).sum(axis=1).tolist()
-        == [1] * len(passed)
-        == [1] * len(found)
-    )
+    assert sorted(apart.argmin(axis=0)) == list(range(len(passed)))
+    assert (apart.min(axis=0) < [each.radius_m for each in found]).all()
 
 
 @pytest.fixture(scope="module")

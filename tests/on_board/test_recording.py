@@ -187,7 +187,7 @@ def test_from_mediamtx_a_kill_loses_little_and_a_new_run_finds_the_same(tmp_path
             [
                 (each.lat * 111_200, each.lon * 75_900, each.radius_m)
                 for each in found
-                if each.lat and each.score > 0.5
+                if each.last_t > 4 and each.score > 0.5  # the first frames have no pose
             ]
         )
         for found in (

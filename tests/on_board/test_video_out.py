@@ -193,7 +193,9 @@ def test_mavsdk_finds_the_camera_and_its_stream_and_cannot_move_it(scheme):
     ):
         client, streams = Camera(station.first_autopilot(10)), []
         client.subscribe_video_stream_info(lambda update, _: streams.append(update))
-        wait_until(lambda: show() or (client.camera_list().cameras and streams), 30)
+        wait_until(
+            lambda: show() or (client.camera_list().cameras and streams), 90
+        )  # it asks for the stream every 20 s
         (camera,), settings = client.camera_list().cameras, streams[-1].video_stream_info.settings
         assert (camera.component_id, camera.model_name, settings.horizontal_resolution_pix) == (
             100,

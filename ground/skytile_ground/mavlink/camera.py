@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from skytile_edge.broadcast.broadcast import Broadcast
-from skytile_ground.mavlink.state import dialect
+from skytile_ground.mavlink.state import dialect, sender
 
 _FIRST, _LAST = 100, 105  # the components that cameras may be
 _CAMERA, _NO_AUTOPILOT, _ACTIVE = 30, 8, 4
@@ -46,8 +46,7 @@ class Camera:
         # A command to every component may be the autopilot's, and a refusal would pass for its answer.
         if message.target_component == codec.srcComponent or (reply and not message.target_component):
             result = _ACCEPTED if reply or message.command == _START_STREAMING else _UNSUPPORTED
-            asker = message.get_srcSystem(), message.get_srcComponent()
-            yield codec.command_ack_encode(message.command, result, 0, 0, *asker)
+            yield codec.command_ack_encode(message.command, result, 0, 0, *sender(message))
             yield from filter(None, [reply])
 
     def _reply(self, wanted: float | None) -> Any:
@@ -68,3 +67,13 @@ class Camera:
             address = uri.encode()[:_URI_BYTES]
             return codec.video_stream_information_encode(_STREAM, 1, kind, *stream, b"skytile", address)
         return codec.video_stream_status_encode(_STREAM, *stream) if wanted == _STREAM_STATUS else None
+
+
+def refusals(message: Any, codec: Any) -> Iterator[Any]:
+    """For skytile's other component. A station asks each whether it is a camera, and waits for its word."""
+    is_command = message.get_type() in ("COMMAND_LONG", "COMMAND_INT")
+    if is_command and (message.target_system, message.target_component) == (
+        codec.srcSystem,
+        codec.srcComponent,
+    ):
+        yield codec.command_ack_encode(message.command, _UNSUPPORTED, 0, 0, *sender(message))

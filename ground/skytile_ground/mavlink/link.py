@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import datetime, timezone
 from typing import Any
@@ -14,7 +14,7 @@ from skytile_edge.errors import InputError, gist
 from skytile_edge.frame import Frame
 from skytile_edge.pose import Pose
 from skytile_ground.mavlink import gimbal, state
-from skytile_ground.mavlink.camera import Camera
+from skytile_ground.mavlink.camera import Camera, refusals
 from skytile_ground.mavlink.kept import Heard
 from skytile_ground.mavlink.sending import SET_MESSAGE_INTERVAL, send
 from skytile_ground.mavlink.state import AutopilotState, dialect, is_autopilots_heartbeat, sender
@@ -167,10 +167,11 @@ class Link(PoseSource):
             self.arming = self.arming if self.arming and self.arming[0] == is_armed else (is_armed, now)
         return True
 
-    def _of_the_camera(self, heard: Iterable[Any], now: float) -> Iterator[tuple[Any, Iterator[Any]]]:
+    def _of_the_camera(self, heard: Sequence[Any], now: float) -> Iterator[tuple[Any, Iterator[Any]]]:
         if self._video and self._state:
             camera = self._camera = self._camera or Camera(self._video, self._state.autopilot[0])
             yield from ((camera.codec, camera.answers(message)) for message in heard)
+            yield from ((self._codec, refusals(message, self._codec)) for message in heard)
             yield camera.codec, camera.heartbeat(now)
 
     def _due(self, now: float) -> Iterator[Any]:
