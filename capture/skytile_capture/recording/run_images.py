@@ -14,7 +14,7 @@ from skytile_edge.declaration import StrPath
 from skytile_edge.errors import InputError, SkytileError
 from skytile_edge.formats.excerpts import EXCERPTS, Excerpt
 from skytile_edge.formats.ownership import is_inside
-from skytile_edge.formats.recorded import FRAMES, recorded_frame, recorded_run, segments_of
+from skytile_edge.formats.recorded import FRAMES, has_segments, recorded_frame, recorded_run
 from skytile_edge.formats.runlog import MosaicGrid, RunLog
 from skytile_edge.sources.chips import logged_chips
 from skytile_edge.sources.identity import is_another_picture, is_another_source
@@ -70,7 +70,7 @@ def check_source(log: RunLog, source: StrPath | None) -> None:
 
 def logged_source(log: RunLog) -> Path | None:
     """None for a camera. A flight's run log lies beside its recording, wherever the two have moved."""
-    if segments_of(log.folder):
+    if has_segments(log.folder):
         return log.folder
     if log.folder.suffix == ".run" and (stem := recording_of(log.folder.with_suffix(""))):
         return stem

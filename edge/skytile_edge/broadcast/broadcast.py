@@ -34,11 +34,8 @@ class Broadcast:
         self.status: Callable[[], str] = lambda: "STARTING"
         self.settings: Settings | None = None
         """Once it has had a frame."""
-        self.sent = 0
-        self._newest, self._looks = (
-            deque[tuple[float, Picture, Marks | None]](maxlen=1),
-            deque[Marks](maxlen=30),
-        )
+        self._newest = deque[tuple[float, Picture, Marks | None]](maxlen=1)
+        self._looks = deque[Marks](maxlen=30)
         self._woken, self._closing, self._is_camera = threading.Event(), False, True
         self._follower, self._has_hardware = Follower(), bool(l4t_release())
         self._canvas: Canvas | None = None
@@ -78,10 +75,8 @@ class Broadcast:
         now = time.monotonic()
         if self._newest and now >= self._due:
             # The encoder spends its bits by the frame, so more than were stated would overrun the link.
-            self._due, self._shown = (
-                max(self._due, now - _SPARE_FRAMES / self.fps) + 1 / self.fps / _FASTER,
-                now,
-            )
+            self._due = max(self._due, now - _SPARE_FRAMES / self.fps) + 1 / self.fps / _FASTER
+            self._shown = now
             self._send(self._painted(*self._newest.pop()), self.status(), now)
         elif self._canvas and self._is_camera and not self._newest and now - self._shown > _SILENT_S:
             self._canvas.clear()  # a frozen picture would pass for a hover
@@ -111,7 +106,6 @@ class Broadcast:
             kind = HardwareEncoder if self._has_hardware else SoftwareEncoder
             self._encoder = self._encoder or kind(settings, self.receiver.send)
             self._encoder.encode(canvas.pixels, now - self._started)
-            self.sent += 1
         except (OSError, av.FFmpegError):
             self._drop_encoder()
             if not self._has_hardware:

@@ -58,14 +58,12 @@ def is_dark(bgr: Image) -> bool:
 
 def is_blank(image: Image) -> bool:
     """As in a cloud, or with the lens covered. It takes BGR, or one plane."""
-    sample = cv2.resize(image, (_SAMPLED,) * 2, interpolation=cv2.INTER_NEAREST).reshape(_SAMPLED**2, -1)
-    return bool(sample.std(axis=0).max() <= _BLANK_LEVELS)
+    return bool(_sample(image).std(axis=0).max() <= _BLANK_LEVELS)
 
 
-def _sample(bgr: Image) -> Image:
-    return np.asarray(cv2.resize(bgr, (_SAMPLED,) * 2, interpolation=cv2.INTER_NEAREST), np.uint8).reshape(
-        -1, 3
-    )
+def _sample(image: Image) -> Image:
+    small = cv2.resize(image, (_SAMPLED,) * 2, interpolation=cv2.INTER_NEAREST)
+    return np.asarray(small, np.uint8).reshape(_SAMPLED**2, -1)
 
 
 @cache

@@ -1,6 +1,7 @@
 """What `--record` keeps in a run's folder: segments of a stream or pictures, and the autopilot's log."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -36,11 +37,17 @@ def segment_name(first_ms: int) -> str:
 
 def segments_of(run_folder: Path) -> dict[int, Path]:
     """In order, by their first timestamps."""
-    paths = (run_folder / SEGMENTS).glob("*.mkv")
-    own = (
-        each for each in paths if re.fullmatch("[0-9]{9,15}", each.stem) and is_file_within(run_folder, each)
-    )
-    return dict(sorted((int(each.stem), each) for each in own))
+    return dict(sorted((int(each.stem), each) for each in _segments(run_folder)))
+
+
+def has_segments(run_folder: Path) -> bool:
+    return any(_segments(run_folder))
+
+
+def _segments(run_folder: Path) -> Iterator[Path]:
+    for path in (run_folder / SEGMENTS).glob("*.mkv"):
+        if re.fullmatch("[0-9]{9,15}", path.stem) and is_file_within(run_folder, path):
+            yield path
 
 
 def recorded_run(path: Path) -> Path | None:
@@ -49,7 +56,7 @@ def recorded_run(path: Path) -> Path | None:
         for folder in (path, path.parent)[: 1 + (path.name == SEGMENTS)]:
             if not (folder / MANIFEST).is_file():
                 continue
-            if (folder / SEGMENTS).is_dir() and segments_of(folder):
+            if has_segments(folder):
                 return folder
             if (folder / FRAMES).is_dir() and RunLog(folder).info.source_kind in ("live", "video"):
                 return folder

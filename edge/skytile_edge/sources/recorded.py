@@ -15,7 +15,7 @@ from skytile_edge.errors import DamagedSourceError, SkytileError
 from skytile_edge.formats.frame_record import FrameRecord
 from skytile_edge.formats.log_index import LogIndex
 from skytile_edge.formats.ownership import is_file_within, is_inside
-from skytile_edge.formats.recorded import FRAMES, FRAMES_A_FOLDER, ms_of, recorded_frame, segments_of
+from skytile_edge.formats.recorded import FRAMES, FRAMES_A_FOLDER, has_segments, ms_of, recorded_frame
 from skytile_edge.formats.runlog import RunLog
 from skytile_edge.frame import Frame
 from skytile_edge.phrases import counted
@@ -37,7 +37,9 @@ def open_recorded(folder: Path, stretch: Range | None = None) -> FrameSource:
     steps = [after - before for before, after in pairwise(times) if after > before]
     with closing(LogIndex(log)) as index:
         count = len(index)
-    frames = _from_segments(log, Stretch(stretch, is_video=True)) if segments_of(folder) else _from_files(log)
+    frames = (
+        _from_segments(log, Stretch(stretch, is_video=True)) if has_segments(folder) else _from_files(log)
+    )
     fps = 1 / median(steps) if steps else DEFAULT_FPS
     return FrameSource(str(folder), frames, count=count or None, fps=fps, is_on_disk=True)
 

@@ -42,8 +42,8 @@ class Thumbnail(NamedTuple):
     @classmethod
     def of(cls, picture: Picture) -> "Thumbnail":
         """It reads only every few pixels of a large frame, and converts none: brightness, or else green."""
-        plane, step = picture.planes[0], -(-max(picture.size) // (2 * _WORKING_PX))
-        sampled = plane[: picture.size[1] : step, : picture.size[0] : step]
+        plane, step = picture.first_plane, -(-max(picture.size) // (2 * _WORKING_PX))
+        sampled = plane[::step, ::step]
         grey = np.ascontiguousarray(sampled[..., 1] if plane.ndim == 3 else sampled)
         if max(grey.shape) <= _WORKING_PX:
             return cls(grey.copy(), step)

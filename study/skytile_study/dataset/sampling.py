@@ -12,7 +12,7 @@ from skytile_capture.recording.playback import open_recording
 from skytile_capture.recording.reader import Recording, recording_of, recordings_in
 from skytile_edge.boxes import Floats, Ints
 from skytile_edge.errors import DamagedSourceError, InputError
-from skytile_edge.formats.recorded import recorded_frame, recorded_run, segments_of
+from skytile_edge.formats.recorded import has_segments, recorded_frame, recorded_run
 from skytile_edge.formats.runlog import MANIFEST, RunLog
 from skytile_edge.frame import Frame
 from skytile_edge.sources.image_files import read_image
@@ -96,7 +96,7 @@ def _from_recording(recording: Recording, fps: float) -> Flight:
 
 def _from_run(log: RunLog, fps: float) -> Flight:
     """Every run of one camera names its frames alike, so they are named again, after the run."""
-    is_video = bool(segments_of(log.folder))
+    is_video = has_segments(log.folder)
     kept = ((line, None if is_video else recorded_frame(log.folder, line)) for line in log)
     lines = [(line.index, line.t, path) for line, path in kept if is_video or path]
     if not lines:
