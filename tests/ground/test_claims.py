@@ -9,6 +9,7 @@ import pytest
 import shapely
 
 import skytile
+from benchmarks import rig
 from benchmarks.surveys import degrees, lanes, pose_errors, scattered, write_run
 from tests.autopilots import DATE, Script, quaternion, write_tlog
 from tests.ground.worlds import CAMERA, LANDS, covered_m2, errors_of, ground_under, on_land, rewrite, zoomed
@@ -116,3 +117,16 @@ def test_positions_and_coverage_hold(flown_once, sortie, seeds):
     assert (np.concatenate(radii) <= 1).mean() >= 0.9
     assert np.concatenate(radii).max() < 3
     assert 0.5 < min(shares) <= max(shares) <= 1
+
+
+def test_ground_that_repeats_neither_moves_a_short_flights_objects_nor_widens_them(tmp_path):
+    """As an orchard does. Of so few pairs of views, one that matches in the wrong place is a large share."""
+    lane = rig.Lane(8, fps=10)
+    places = degrees(np.array([(0, lane.north_m(t)) for t in range(9)]))
+    rows = [f"{t},{lat},{lon},{rig.HEIGHT_M},0" for t, (lat, lon) in enumerate(places)]
+    (table := tmp_path / "poses.csv").write_text("\n".join(["t,lat,lon,height_m,yaw_deg", *rows]))
+    video = lane.film(tmp_path / "a.mp4")
+    log = skytile.run("builtin:colour", video, tmp_path / "run", pose=table, **rig.CAMERA, track=True)
+    errors, distinct = errors_of([each for each in skytile.objects(log) if each.score > 0.5], lane.people(0))
+    assert distinct == len(errors.error_m) == 6
+    assert errors.error_m.max() < 0.5 and errors.radius_m.max() < 8

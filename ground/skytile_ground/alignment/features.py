@@ -142,7 +142,8 @@ def without_look_alikes(
 ) -> Matches:
     """Roofs that look alike match in the wrong place, while both views fit their other neighbours.
 
-    Where many pairs disagree it is the poses that are wrong, unless those `are_sure`.
+    Where many pairs disagree it is the poses that are wrong, unless those `are_sure`. But no error of theirs
+    sets two views much further apart than both are from a third.
     """
     pairs = np.array(list(found), int).reshape(-1, 2)
     pair = np.arange(len(pairs)).repeat([shared.shape[1] for shared in found.values()])
@@ -153,12 +154,24 @@ def without_look_alikes(
     is_known = np.isfinite(a.variance + b.variance)
     misfits = np.zeros(len(pair))
     misfits[is_known] = mahalanobis((a.xy - b.xy)[is_known], covariance[is_known])
-    agrees = np.array([np.median(misfits[own]) < _AGREES**2 for own in members(pair, len(pairs))])
-    if not are_sure and (~agrees).mean() > _LOOK_ALIKE_SHARE:
-        return found
-    votes = np.bincount(pairs.ravel(), agrees.repeat(2) - 0.5)
-    is_false = ~agrees & (votes[pairs] >= 0).all(axis=1) & (np.ptp(flight[pairs], axis=1) == 0)
+    apart = np.sqrt([np.median(misfits[own]) for own in members(pair, len(pairs))])
+    agrees = apart < _AGREES
+    is_false = apart > _AGREES + _by_a_third(pairs, apart)
+    if are_sure or (~agrees & ~is_false).mean() <= _LOOK_ALIKE_SHARE:
+        votes = np.bincount(pairs.ravel(), agrees.repeat(2) - 0.5)
+        is_false |= ~agrees & (votes[pairs] >= 0).all(axis=1)
+    is_false &= np.ptp(flight[pairs], axis=1) == 0
     return {each: found[each] for each, false in zip(found, is_false, strict=True) if not false}
+
+
+def _by_a_third(pairs: Ints, apart: Floats) -> Floats:
+    """How far apart each pair's views are by way of a third that agrees with both, or infinity."""
+    near = defaultdict[int, dict[int, float]](dict)
+    for (a, b), each in zip(pairs.tolist(), apart.tolist(), strict=True):
+        if each < _AGREES:
+            near[a][b] = near[b][a] = each
+    ways = ([near[a][c] + near[b][c] for c in near[a].keys() & near[b]] for a, b in pairs.tolist())
+    return np.array([min(each, default=np.inf) for each in ways])
 
 
 def ties_of(survey: Survey, frames: Ints, found: Matches) -> Ties:
