@@ -56,7 +56,8 @@ def test_all_twenty_markers_in_a_real_frame():
 def test_a_markers_side_gives_the_scale():
     image = np.full((200, 200), 255, np.uint8)
     words = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_6X6_250)
-    image[50:130, 50:130] = cv2.aruco.generateImageMarker(words, 3, 80)
+    draw = getattr(cv2.aruco, "generateImageMarker", None) or cv2.aruco.drawMarker  # before OpenCV 4.7
+    image[50:130, 50:130] = draw(words, 3, 80)
     assert Markers().sides_px(image) == pytest.approx([80], abs=0.5)
 
 
