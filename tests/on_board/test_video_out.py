@@ -145,7 +145,7 @@ def test_it_pushes_to_a_server_that_starts_late_and_wants_a_password(tmp_path):
         {"user": "any", "permissions": [{"action": "read"}]},
     ]
     with still_picture(f"rtsp://pilot:a%40b@127.0.0.1:{port}/boxes") as (video, show):
-        wait_until(lambda: show() or video.receiver.problem)
+        wait_until(lambda: show() or video.receiver.outlet.problem)
         with rig.rtsp_server(tmp_path, port, authInternalUsers=users) as server:
             for _ in range(30):
                 show()

@@ -66,10 +66,10 @@ class Broadcast:
             try:
                 self._step()
             except Exception as error:  # the picture is never worth a run
-                self.receiver.problem = gist(error)
+                self.receiver.outlet.problem = gist(error)
         if self._encoder:
             self._encoder.close()
-        self.receiver.close()
+        self.receiver.outlet.close()
 
     def _step(self) -> None:
         now = time.monotonic()

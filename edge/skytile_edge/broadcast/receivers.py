@@ -3,20 +3,19 @@
 FFmpeg would do both, but PyAV holds Python's lock while it connects, and the detector would wait with it.
 """
 
-import math
 import select
 import socket
-import time
 from base64 import b64encode
-from http.client import HTTPException, parse_headers
-from typing import Any
+from functools import partial
+from http.client import parse_headers
 from urllib.parse import unquote, urlsplit
 
 from skytile_edge.broadcast.encoders import CLOCK_HZ, PAYLOAD_TYPE
-from skytile_edge.errors import InputError, gist
+from skytile_edge.errors import InputError
+from skytile_edge.outlet import Outlet
 from skytile_edge.sources.live import without_secrets
 
-_RTSP_PORT, _TIMEOUT_S, _RETRY_S, _BUFFER_BYTES = 554, 1.0, 1.0, 64 << 10
+_RTSP_PORT, _BUFFER_BYTES = 554, 64 << 10
 _SDP = (
     "v=0\r\no=- 0 0 IN IP4 0.0.0.0\r\ns=skytile\r\nc=IN IP4 0.0.0.0\r\nt=0 0\r\n"
     f"m=video 0 RTP/AVP {PAYLOAD_TYPE}\r\na=rtpmap:{PAYLOAD_TYPE} H264/{CLOCK_HZ}\r\n"
@@ -41,47 +40,27 @@ class Receiver:
                 f"--video-out is {self.url}. Give rtp://HOST:PORT, such as rtp://192.168.1.10:5600; or a "
                 "server's rtsp://HOST:PORT/NAME."
             )
-        self._place, self._failed_t = (host, self.port), -math.inf
-        self._address: Any = None
-        self._socket: socket.socket | None = None
-        self.problem: str | None = None
-        """The last one, until somebody clears it."""
+        self.outlet = Outlet((host, self.port), self.is_rtsp, self._begin)
 
     def send(self, packets: list[bytes]) -> None:
-        if time.monotonic() - self._failed_t < _RETRY_S:
-            return
-        try:
-            (self._push if self.is_rtsp else self._post)(packets)
-        except (OSError, HTTPException) as error:
-            self.close()
-            self._failed_t, self.problem = time.monotonic(), getattr(error, "strerror", None) or gist(error)
+        self.outlet.attempt(partial(self._push if self.is_rtsp else self._post, packets))
 
-    def close(self) -> None:
-        if self._socket:
-            self._socket.close()
-        self._socket = None
-
-    def _post(self, packets: list[bytes]) -> None:
+    def _post(self, packets: list[bytes], receiver: socket.socket) -> None:
         """The socket is not connected, so that a port which nobody has opened yet is no fault."""
-        if not self._socket:
-            family, kind, _, _, self._address = min(socket.getaddrinfo(*self._place, type=socket.SOCK_DGRAM))
-            self._socket = socket.socket(family, kind)
-            self._socket.settimeout(_TIMEOUT_S)
-            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
         for packet in packets:
-            self._socket.sendto(packet, self._address)
+            receiver.sendto(packet, self.outlet.address)
 
-    def _push(self, packets: list[bytes]) -> None:
-        if not self._socket:
-            self._socket = socket.create_connection(self._place, _TIMEOUT_S)
-            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)  # old video is no use
-            self._announce(self._socket)
-        if select.select([self._socket], [], [], 0)[0] and not self._socket.recv(
-            _BUFFER_BYTES
-        ):  # its reports
+    def _push(self, packets: list[bytes], server: socket.socket) -> None:
+        has_reported = select.select([server], [], [], 0)[0]
+        if has_reported and not server.recv(_BUFFER_BYTES):
             raise ConnectionResetError("it closed the connection")
-        self._socket.sendall(b"".join(b"$\0" + len(each).to_bytes(2, "big") + each for each in packets))
+        server.sendall(b"".join(b"$\0" + len(each).to_bytes(2, "big") + each for each in packets))
+
+    def _begin(self, server: socket.socket) -> None:
+        if self.is_rtsp:
+            server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            server.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)  # old video is no use
+            self._announce(server)
 
     def _announce(self, server: socket.socket) -> None:
         parts, headers = self._parts, dict[str, str]()

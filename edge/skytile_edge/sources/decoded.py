@@ -60,11 +60,11 @@ def upright(
 ) -> NDArray[Any]:
     """The picture, turned the way that a player shows it."""
     tags: dict[str, Any] = {}
-    if frame.format.name in _FORMS and (colorimetry := _colorimetry(frame)):  # PyAV 14 does not read them
+    if frame.format.name in _FORMS and (colorimetry := _colorimetry(frame)):  # PyAV 15 does not read them
         tags = {
             "src_colorspace": "ITU709" if colorimetry.is_bt709 else "ITU601",
             "src_color_range": "JPEG" if colorimetry.is_full_range else "MPEG",
-            # BGR has one range, but PyAV 14 heeds none of this unless the two differ.
+            # BGR has one range, but PyAV 15 heeds none of this unless the two differ.
             "dst_color_range": "MPEG" if colorimetry.is_full_range else "JPEG",
         }
     pixels = frame.to_ndarray(format=form, **tags, **scaling)

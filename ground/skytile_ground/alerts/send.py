@@ -1,6 +1,5 @@
 """`--send`: the log's lines, or Cursor-on-Target events, to a receiver that may be slow or gone."""
 
-import math
 import socket
 import time
 import uuid
@@ -10,15 +9,16 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from skytile_edge.errors import InputError, gist
+from skytile_edge.errors import InputError
 from skytile_edge.formats.runlog import RunInfo
+from skytile_edge.outlet import Outlet
 from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_ground.alerts.finds import Find, Finds, Seen
 from skytile_ground.markup import xml_text
 
 T = TypeVar("T")
 _SCHEMES = "udp", "tcp", "cot", "cot+tcp"
-_TIMEOUT_S, _RETRY_S, _MAX_DATAGRAM = 1.0, 1.0, 65_507
+_MAX_DATAGRAM = 65_507
 _STALE, _UNKNOWN = timedelta(hours=12), "9999999.0"
 _PARTING_S = 0.1
 _CLOCK_IS_SET = datetime(2026, 1, 1, tzinfo=timezone.utc)  # one that reads earlier has not been
@@ -48,55 +48,35 @@ class _Sender(BaseSink[T]):
     tells_the_crew = True
 
     def __init__(self, url: str, place: tuple[str, int], is_tcp: bool) -> None:
-        self._url, self._place, self._is_tcp = url, place, is_tcp
-        self._socket: socket.socket | None = None
-        self._failed_t, self._problem = -math.inf, ""
+        self._url, self._outlet = url, Outlet(place, is_tcp, self._begin)
 
     def send(self, content: bytes) -> bool:
-        if not self._is_tcp and len(content) > _MAX_DATAGRAM:
-            self._problem = "a line was too long for UDP; use tcp://"
+        if not self._outlet.is_tcp and len(content) > _MAX_DATAGRAM:
+            self._outlet.problem = "a line was too long for UDP; use tcp://"
             return False
-        if time.monotonic() - self._failed_t < _RETRY_S:
-            return False
-        try:
-            self._socket = self._socket or self._connect()
-            self._socket.sendall(content)
-        except OSError as error:
-            self.close()
-            self._failed_t, self._problem = time.monotonic(), error.strerror or gist(error)
-            return False
-        return True
+        return self._outlet.attempt(lambda receiver: receiver.sendall(content))
 
     def close(self) -> None:
-        if self._socket:
-            self._socket.close()
-        self._socket = None
+        self._outlet.close()
 
     def hang_up(self) -> None:
         """Ends a TCP connection. What a server said is read first, or closing would reset it."""
-        if self._socket and self._is_tcp:
+        if self._outlet.is_tcp and (server := self._outlet.socket):
             end = time.monotonic() + _PARTING_S
             with suppress(OSError):
-                self._socket.shutdown(socket.SHUT_WR)
-                self._socket.settimeout(_PARTING_S)
-                while self._socket.recv(_MAX_DATAGRAM) and time.monotonic() < end:
+                server.shutdown(socket.SHUT_WR)
+                server.settimeout(_PARTING_S)
+                while server.recv(_MAX_DATAGRAM) and time.monotonic() < end:
                     pass
             self.close()
 
     def missed(self, count: int, what: str) -> list[str]:
-        problem = self._problem or "it was too slow"
+        problem = self._outlet.problem or "it was too slow"
         return [f"{self._url} missed {count} {what} ({problem}). The run log has them all."] if count else []
 
-    def _connect(self) -> socket.socket:
-        if self._is_tcp:
-            return socket.create_connection(self._place, _TIMEOUT_S)
-        choices = socket.getaddrinfo(*self._place, type=socket.SOCK_DGRAM)
-        family, kind, _, _, address = min(choices)  # IPv4 first
-        self._socket = socket.socket(family, kind)
-        self._socket.settimeout(_TIMEOUT_S)
-        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
-        self._socket.connect(address)
-        return self._socket
+    def _begin(self, receiver: socket.socket) -> None:
+        if not self._outlet.is_tcp:
+            receiver.connect(self._outlet.address)  # so that a closed port is a failure
 
 
 class LineSender(_Sender[bytes]):

@@ -87,5 +87,5 @@ class VideoOut(BaseSink[_Shown]):
 
     def report(self, info: RunInfo) -> list[str]:
         receiver = self._video.receiver
-        problem, receiver.problem = receiver.problem, None
+        problem, receiver.outlet.problem = receiver.outlet.problem, None
         return [f"{receiver.url} missed some or all of the video ({problem})."] if problem else []

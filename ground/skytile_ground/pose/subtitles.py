@@ -152,7 +152,7 @@ def embedded_cues(video: Path) -> list[Cue]:
     with suppress(av.FFmpegError), open_container(video) as container:
         if not container.streams.subtitles:
             return []
-        # The gigabytes between the subtitles are then not read from the card. PyAV 14 cannot do this.
+        # The gigabytes between the subtitles are then not read from the card. PyAV 15 cannot do this.
         if hasattr(av.stream, "Discard"):
             for pictures in container.streams.video:
                 pictures.discard = av.stream.Discard.all
