@@ -100,7 +100,8 @@ def memory(folder: Path, minutes: float) -> None:
                     )
                     browser.getresponse().read()
                 time.sleep(0.5)
-            print(f"{step * minutes / 12:4.0f} min: {process.memory_info().rss / 1e6:.1f} MB", flush=True)
+            used = process.memory_info()  # libraries' pages come and go as the system pleases
+            print(f"{step * minutes / 12:4.0f} min: {(used.rss - used.shared) / 1e6:.1f} MB", flush=True)
     print(RunLog(folder / "runs/0001").info.recorded)
 
 

@@ -54,6 +54,14 @@ def test_each_confirmed_object_is_news_once(frames, news):
     assert told(frames) == news
 
 
+def test_only_the_newest_objects_are_remembered(monkeypatch):
+    monkeypatch.setattr("skytile_ground.alerts.finds.MAX_OBJECTS", 2)
+    passes = [{1: 0}, {2: 500}, {3: 1000}, {4: 500}, {5: 0}]
+    frames = [each for tracks in passes for each in [tracks] * 4 + [{}] * 9]
+    assert [each for each, _ in told(frames)] == [1, 2, 3, 5]
+    assert [each for each, _ in told([{1: 0, 2: 500, 3: 1000}] * 20)] == [1, 2, 3]
+
+
 def test_a_second_person_is_news_though_unseen_ground_widens_the_radius():
     finds, said, pose = Finds(), [], replace(POSE, lens=skytile.Lens(400, 400, 320, 240))
     found = skytile.Detections.from_rows(np.array([[500, 0, 510, 9, 0.9, 0]]), ("person",), False, {})

@@ -16,11 +16,11 @@ from skytile_edge.sinks.finds import around
 from skytile_edge.sinks.sink import Finished
 from skytile_edge.sizes import fitted
 from skytile_edge.tracking.tracker import Tracker
-from skytile_ground.alerts.finds import Finds, Seen, is_photo
+from skytile_ground.alerts.finds import MAX_OBJECTS, Finds, Seen, is_photo
 from skytile_viewer.payloads import data_url, jpeg
 
 T = TypeVar("T")
-MAX_OBJECTS, MAX_PATH, CROPS_AN_ANSWER = 5000, 2000, 200
+MAX_PATH, CROPS_AN_ANSWER = 2000, 200
 _CROP_PX, _STEP_DEG, _MAX_RAW_BYTES = 128, 1e-5, 16 << 20
 
 

@@ -22,6 +22,8 @@ from skytile_ground.options import CONFIRMED
 
 _LOST_S, _UPDATE_S, _CELL_M, _TWIN_SHARE = 3.5, 1.0, 100.0, 0.5
 _SAME_RADII = 1.25
+MAX_OBJECTS = 5000
+"""Past these, the one that was placed longest ago is forgotten, and would be told of again."""
 
 
 class Seen(NamedTuple):
@@ -92,6 +94,7 @@ class Finds:
     def __init__(self) -> None:
         self._tracks: dict[int, _Track] = {}
         self._cells: dict[tuple[int, int], list[_Object]] = defaultdict(list)
+        self._kept: dict[_Object, None] = {}
         self._plane: Plane | None = None
 
     def update(self, seen: Seen) -> Iterator[Find]:
@@ -176,13 +179,23 @@ class Finds:
             track.owner = owner
             if not has_moved and find.ground[2] > owner.find.ground[2]:
                 return
-            self._cells[_cell(owner.xy)].remove(owner)
+            self._forget(owner)
             score = max(find.score, owner.find.score)
             owner.find, owner.xy = replace(find, id=owner.find.id, score=score, is_new=False), xy
         else:
             owner = track.owner = _Object(find, xy, t, t)
         self._cells[_cell(xy)].append(owner)
+        self._kept[owner] = None
+        if len(self._kept) > MAX_OBJECTS:
+            self._forget(next(iter(self._kept)))
         yield owner.find
+
+    def _forget(self, each: _Object) -> None:
+        if each in self._kept:
+            del self._kept[each]
+            self._cells[cell := _cell(each.xy)].remove(each)
+            if not self._cells[cell]:
+                del self._cells[cell]
 
     def _earlier(self, track: _Track, find: Find, xy: Floats) -> _Object | None:
         """The nearest of its class within the radii, of those not seen beside this track."""
