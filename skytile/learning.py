@@ -15,6 +15,7 @@ from skytile_edge.declaration import StrPath
 from skytile_edge.detectors.model import Model
 from skytile_edge.errors import LOG, InputError
 from skytile_edge.formats.files import refuse_overwrite, write_atomic
+from skytile_edge.formats.recorded import recorded_run
 from skytile_edge.formats.runlog import MANIFEST
 from skytile_edge.libraries import torch_alone
 from skytile_edge.options import ModelOptions
@@ -127,8 +128,11 @@ def _flights(
     """And the licences that come with them."""
     sources = [run for each in sources for run in (reviewed_runs(each) if is_search(each) else [each])]
     runs = [each for each in sources if os.path.isfile(each / MANIFEST)]  # noqa: PTH113 - Path raises on a long name
+    wants_footage = asked.labels is not None or asked.teacher is not None
+    if wants_footage and runs == sources:
+        runs = [each for each in runs if not recorded_run(each)]
     footage = [open_footage(each) for each in sources if each not in runs]
-    if not sources or bool(footage) == (asked.labels is None and asked.teacher is None):
+    if not sources or bool(footage) != wants_footage:
         raise InputError(
             "Give images or video with --labels or --teacher, or runs that were reviewed with neither."
         )

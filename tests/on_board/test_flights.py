@@ -118,6 +118,16 @@ def test_before_take_off_it_says_what_positions_lack_and_keeps_nothing(video, tm
     assert not (tmp_path / "runs").exists()
 
 
+def test_it_is_not_ready_to_record_with_room_for_a_moment(video, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=room.RECORDING_BYTES + 10**6))
+    with (
+        rig.Autopilot(rig.Lane(7, flights=[]), port := rig.free_port()) as autopilot,
+        pytest.raises(skytile.InputError, match="never armed"),
+    ):
+        fly(video, tmp_path / "runs", port, record=True, **rig.CAMERA)
+    assert [text for _, text in autopilot.texts] == ["skytile: not ready: the disk is nearly full"]
+
+
 def test_on_a_full_disk_the_finds_are_still_told_and_no_flight_is_deleted(video, tmp_path, monkeypatch):
     earlier = skytile.run("builtin:colour", video, tmp_path, numbered=True, record=True, frames=3)
     files = sorted(tmp_path.rglob("*"))

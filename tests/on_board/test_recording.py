@@ -103,9 +103,21 @@ def test_view_objects_dataset_and_run_read_it(cli, tmp_path):
     assert (done.code, "its own source" in done.err, len(numbers(run))) == (2, True, 60)
 
 
-def test_a_new_run_replaces_the_earlier_recording_and_keeps_its_own_first_frames(tmp_path):
+@pytest.mark.slow
+@pytest.mark.learn
+def test_a_teacher_labels_it(tmp_path):
+    video = rig.Lane(20, LANE.size, fps=5).film(tmp_path / "a.ts")
+    run = recorded(tmp_path / "run", video, frames=90).folder
+    taught = skytile.learn(run, tmp_path / "a.onnx", teacher="builtin:colour", minutes=0.1)
+    assert taught.classes == ["unusual colour"] and taught.frames > 5
+
+
+@pytest.mark.parametrize("has_stamps", [True, False])
+def test_a_new_run_replaces_the_earlier_recording_and_keeps_its_own_first_frames(tmp_path, has_stamps):
     video = LANE.film(tmp_path / "a.ts")
     recorded(tmp_path / "run", video)
+    for stamps in () if has_stamps else (tmp_path / "run").glob(".skytile-*"):
+        stamps.unlink()
     assert numbers(recorded(tmp_path / "run", video, frames=20, force=True).folder) == list(range(20))
 
 

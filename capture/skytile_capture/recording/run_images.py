@@ -56,6 +56,8 @@ class RunImages:
     def why_missing(self) -> str:
         if self.source is None:
             return "the run kept neither crops nor frames of its camera."
+        if recorded_run(self.source):
+            return f"the recording in {self.source} lacks those frames."
         if is_another_source(RunLog(self.folder), self.source):
             return f"{self.source} now has other pictures than the run's. Give those with --source."
         return f"the frames are not at {self.source}. If they have moved, give --source."

@@ -11,7 +11,7 @@ from skytile_edge.detectors.model import Model
 from skytile_edge.errors import InputError
 from skytile_edge.formats import runlog
 from skytile_edge.formats.output import Output
-from skytile_edge.formats.recorded import frame_names, recorded_run
+from skytile_edge.formats.recorded import TLOG, frame_names, recorded_run, segment_name, segments_of
 from skytile_edge.options import PipelineOptions
 from skytile_edge.sinks import annotate, record
 from skytile_edge.sinks.emit import Emitter
@@ -107,7 +107,8 @@ def _take_number(out: Path) -> Path:
 
 
 def _listed(folder: Path) -> list[str]:
-    log, names = runlog.RunLog(folder), [annotate.VIDEO, runlog.CHECKPOINT]
+    log, names = runlog.RunLog(folder), [annotate.VIDEO, runlog.CHECKPOINT, TLOG]
+    names += map(segment_name, segments_of(folder))
     for line in log:
         names.append(annotate.image_names(line.index, line.frame)[0])
         names.append(frame_names(line.index, line.frame)[0])

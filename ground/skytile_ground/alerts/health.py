@@ -75,7 +75,7 @@ class Readiness(BaseSink[Frame]):
             self._told, self._told_t = state, item.t
 
     def _want_of_room(self, free: int) -> str | None:
-        needed = room.RECORDING_BYTES if self._records else room.CROPS_BYTES
+        needed = room.RECORDING_BYTES + room.FLIGHT_BYTES if self._records else room.CROPS_BYTES
         return "the disk is nearly full" if free < needed else None
 
 

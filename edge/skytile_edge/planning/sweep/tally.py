@@ -63,7 +63,8 @@ def shortfalls(report: SweepReport) -> list[str]:
             f"{report.unseen:.0%} of the ground in view got no look, and the coverage leaves it out"
         )
     if report.looked_twice is not None and report.looked_twice < _KEPT_SHARE:
-        faults.append(f"{1 - report.looked_twice:.0%} of that in view for a second got fewer than two looks")
+        share = 1 - report.looked_twice
+        faults.append(f"{share:.0%} of the ground that was in view for a second got fewer than two looks")
     if report.longest_wait_s > _LATE_S:
-        faults.append(f"some waited at least {report.longest_wait_s:g} s for a look")
+        faults.append(f"some ground waited at least {report.longest_wait_s:g} s for a look")
     return [f"The sweep fell short: {'; '.join(faults)}."] if faults else []
