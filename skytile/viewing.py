@@ -62,6 +62,7 @@ def _run(
 
 def _search(path: Path, asked: ViewOptions, owned: ExitStack) -> "tuple[Shown, Refresher]":
     from skytile.handover import hand_over, is_behind
+    from skytile.searching.search import count_unfinished
     from skytile_viewer.refresher import Refresher
     from skytile_viewer.shown import ShownSearch
 
@@ -71,9 +72,10 @@ def _search(path: Path, asked: ViewOptions, owned: ExitStack) -> "tuple[Shown, R
     def task_of(run: "SearchRun", log: RunLog) -> "Task":
         return _task(log, run.source_on(asked.source, log) if asked.source else None, asked)
 
+    has_counted = count_unfinished(path)
     shown = owned.enter_context(closing(ShownSearch(path, task_of)))
     files = owned.enter_context(closing(Refresher(lambda goes_on: hand_over(path, goes_on).warnings)))
-    if is_behind(path):
+    if has_counted or is_behind(path):
         files.ask(waits=False)
     return shown, files
 

@@ -46,7 +46,7 @@ class Plan:
         for run in list(self.search.info.runs):
             if run.is_done:
                 self._claim(run, digests := self.search.files_of(run))
-                self._take_late_subtitles(run, digests)
+                self._take_late_poses(run, digests)
             else:
                 self._go_on_with(run)
         # The first finds should come soon: photos before video, and the user's own models last.
@@ -59,6 +59,10 @@ class Plan:
         new.sort(key=lambda each: (not each[0].detector.is_built_in, each[2][0].kind != "photos"))
         for choice, card, files in new:
             self._add(choice, card, files)
+        self.list_cards()
+
+    def list_cards(self) -> None:
+        """Again after the runs, since only those tell which files cannot be read."""
         self.listings = list(map(self._listed, self.cards))
 
     @property
@@ -69,13 +73,21 @@ class Plan:
     def _claim(self, run: SearchRun, files: dict[str, str]) -> None:
         self._runs |= {(digest, run.detector.key): run for digest in files.values()}
 
-    def _take_late_subtitles(self, run: SearchRun, files: dict[str, str]) -> None:
-        """It is then counted again."""
-        lacks = run.kind == "video" and not (run.has_subtitles or run.flight_log)
-        for video in (self._firsts[each] for each in files.values() if lacks and each in self._firsts):
-            if beside(video.path):
-                run.card, run.file, run.began = str(video.root), video.name, video.taken
-                run.has_subtitles, run.pose = True, None
+    def _take_late_poses(self, run: SearchRun, digests: dict[str, str]) -> None:
+        """From subtitles or a flight log that were copied after its pictures. It is then counted again."""
+        if run.flight_log or not self._firsts.keys() >= set(digests.values()):
+            return
+        files = [self._firsts[each] for each in digests.values()]
+        first, card = files[0], next(each for each in self.cards if each.root == files[0].root)
+        if run.kind == "photos" and any(each.root != card.root or each.name not in digests for each in files):
+            return
+        has_subtitles = run.kind == "video" and bool(beside(first.path))
+        flight_log = self._log_for(run.pictures, card, files)
+        if flight_log or has_subtitles > run.has_subtitles:
+            run.card, run.pose = str(card.root), None
+            run.flight_log, run.has_subtitles = flight_log, has_subtitles
+            if run.kind == "video":
+                run.file, run.began = first.name, first.taken
 
     def _go_on_with(self, run: SearchRun) -> None:
         """Where its files now have other names, it ends with what it has, and a new run takes the rest."""
@@ -109,8 +121,6 @@ class Plan:
         ):  # a model that was given twice
             return
         pictures, self._last = _digest(list(digests.values())), self._last + 1
-        if pictures not in self._flight_logs:
-            self._flight_logs[pictures] = log_for(card, files)
         short = re.sub(r"[^a-z0-9]+", "-", detector.name.lower().removeprefix("builtin:"))[:30].strip("-")
         run = SearchRun(
             number=self._last,
@@ -124,16 +134,32 @@ class Plan:
             pictures=pictures,
             began=first.taken if first.kind == "video" else None,
             has_subtitles=first.kind == "video" and bool(beside(first.path)),
-            flight_log=self._flight_logs[pictures],
+            flight_log=self._log_for(pictures, card, files),
         )
         self.search.info.runs.append(run)
         self.jobs.append(Job(run, files))
         self.files[f"{RUNS}/{run.name}/{FILES}"] = json.dumps(digests, indent=0).encode()
         self._claim(run, digests)
 
+    def _log_for(self, pictures: str, card: Card, files: list[Media]) -> str | None:
+        if pictures not in self._flight_logs:
+            self._flight_logs[pictures] = log_for(card, files)
+        return self._flight_logs[pictures]
+
+    def _unread(self, run: SearchRun) -> dict[str, str]:
+        """Why not, by the digest of each file that a finished run could not search."""
+        if not run.is_done:
+            return {}
+        files, log = self.search.files_of(run), self.search.log_of(run)
+        if not log:
+            return dict.fromkeys(files.values(), " ".join(run.warnings))
+        lines = (line for line in log if line.status == "unreadable") if run.kind == "photos" else ()
+        return {files[line.frame]: f"unreadable: {line.error}" for line in lines if line.frame in files}
+
     def _listed(self, card: Card) -> str:
         """Every file, with its runs or its reason."""
         rows = {name: {"file": name, "why_not": why} for name, why in card.reasons.items()}
+        unread = dict[str, dict[str, str]]()
         for each in card.media:
             first, rows[each.name] = self._firsts[each.digest], {"file": each.name, "camera": each.camera}
             if first is not each and first.root == each.root:
@@ -142,7 +168,10 @@ class Plan:
             runs = [
                 run for choice in self.choices if (run := self._runs.get((each.digest, choice.detector.key)))
             ]
-            rows[each.name]["runs"] = " ".join(dict.fromkeys(run.name for run in runs))
+            unread |= {run.name: self._unread(run) for run in runs if run.name not in unread}
+            whys = {run.name: unread[run.name].get(each.digest) for run in runs}
+            rows[each.name]["runs"] = " ".join(name for name, why in whys.items() if not why)
+            rows[each.name]["why_not"] = next(filter(None, whys.values()), "")
             for name in (run.flight_log for run in runs if run.flight_log in rows):
                 rows[name or ""]["why_not"] = "read as a flight log"
         digest, cards = (

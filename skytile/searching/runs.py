@@ -78,9 +78,10 @@ def count_run(
     source = run.source_on(given.source, log) if given.source else None
     if not given.source and log.info.source_path != str(Path(run.card, run.file)):  # the card has moved
         source = run.source_on(run.card, log)
-    kept = ObjectsOptions(
-        **search.info.pose, min_sightings=given.min_sightings, reset=given.reset, source=source
-    )
+    pose = dict(search.info.pose)
+    if run.flight_log and log.info.settings.pose.get("pose", AUTO_POSE) == AUTO_POSE:  # it was copied late
+        pose["pose"] = Path(run.card, run.flight_log)
+    kept = ObjectsOptions(**pose, min_sightings=given.min_sightings, reset=given.reset, source=source)
     folder = CountFolder(log, kept)
     images = RunImages.of(log, folder.options.source)
     if learnt:

@@ -48,6 +48,16 @@ def search(cards: StrPaths, out: StrPath, **options: Any) -> Objects:
             return opened.run()
 
 
+def count_unfinished(out: Path) -> bool:
+    """So that the finds of a search that was killed reach its files. Whether there were such."""
+    if all(run.is_done for run in SearchFolder(out).info.runs):
+        return False
+    with suppress(SkytileError, OSError), Search(out, (), SearchOptions()) as stopped:  # it may be going
+        stopped.recount()
+        return True
+    return False
+
+
 @contextmanager
 def _unshown(title: str, total: int | None, done: int) -> Iterator[Callable[[], None]]:
     yield lambda: None
@@ -122,6 +132,8 @@ class Search(AbstractContextManager["Search"]):
                     counting = counter.submit(self._finish, detected)
                 if counting:
                     counting.result()
+            self._plan.list_cards()
+            self._save(*((name, self._plan.files[name]) for name in self._plan.listings))
         finally:
             try:
                 with suppress(SkytileError, OSError):  # the first failure is the one to tell of

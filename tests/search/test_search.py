@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from contextlib import nullcontext
 from dataclasses import replace
 
 import cv2
@@ -15,14 +16,19 @@ import PIL.Image
 import pytest
 
 import skytile
+from benchmarks import rig
 from benchmarks.photos import write_photo
 from benchmarks.plain_video import Leg, PlainVideo
+from benchmarks.surveys import degrees
 from skytile.searching import runs
+from skytile.searching.search import Search
 from skytile_edge.builtin import THERMAL_FILE
 from skytile_edge.sources.image_files import read_image
+from skytile_ground.options import SearchOptions
 from skytile_ground.review.reviews import Change
 from skytile_ground.search.folder import SearchFolder
 from skytile_study.learning.from_reviews import reviewed_flight, reviewed_runs
+from tests.flights import wait_until
 from tests.paths import SHARED
 from tests.search.cards import (
     GROUND,
@@ -256,6 +262,40 @@ def test_a_stopped_search_hands_over_its_finds_so_far(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         skytile.search(tmp_path / "card", tmp_path / "search")
     assert len(waypoints(tmp_path / "search/finds.gpx")) == 5
+
+
+def test_view_brings_the_finds_of_a_killed_search_into_its_files(tmp_path):
+    sortie().write(tmp_path / "card", "W")
+    with Search(tmp_path / "search", [tmp_path / "card"], SearchOptions()) as killed:
+        runs.detect_files(killed.folder, killed.plan().jobs[0], lambda *_: nullcontext(lambda: None))
+    with skytile.view(tmp_path / "search", serve=0):
+        wait_until((tmp_path / "search/finds.gpx").exists)
+    assert len(waypoints(tmp_path / "search/finds.gpx")) == 5
+
+
+def test_a_photo_that_cannot_be_read_is_not_listed_as_searched(tmp_path):
+    broken = sortie().write(tmp_path / "card", "W")[1]
+    content = broken.read_bytes()
+    broken.write_bytes(content[: content.rindex(b"\xff\xda") + 20])
+    for _ in range(2):
+        skytile.search(tmp_path / "card", tmp_path / "search")
+        rows = [(row["runs"], row["why_not"][:10]) for row in listing(tmp_path / "search").values()]
+        assert rows.pop(1) == ("", "unreadable") and rows == [("001-wide-photos-colour", "")] * 3
+
+
+def test_a_flight_log_that_is_copied_late_puts_its_video_on_the_map(tmp_path):
+    lane = rig.Lane(4, fps=5)
+    (card := tmp_path / "card").mkdir()
+    lane.film(card / "clip.mp4")
+    assert not skytile.search(card, tmp_path / "search").coverage
+    places = degrees(np.array([(0, lane.north_m(t)) for t in range(5)]))
+    rows = [f"{t},{lat},{lon},{rig.HEIGHT_M},0,90,{rig.FOV_DEG}" for t, (lat, lon) in enumerate(places)]
+    (card / "clip.csv").write_text("\n".join(["t,lat,lon,height_m,yaw_deg,pitch_deg,fov_deg", *rows]))
+    found = skytile.search(card, tmp_path / "search")
+    shutil.rmtree(card)
+    for each in (found, skytile.objects(tmp_path / "search", reset=True)):
+        assert [len(near(each, place, 1)) for place in lane.people(0)[1:4]] == [1] * 3
+    assert len(detectors(tmp_path / "search")) == 1
 
 
 def test_names_that_are_not_unicode(search, tmp_path):
