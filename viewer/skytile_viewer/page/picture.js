@@ -5,6 +5,7 @@ import { Captions, Surface, distance, nearest, stroke, trace } from "./surface.j
 
 export const FALSE = "#ff4d4d";
 export const MISSED = "#ffb300";
+const ROOMY_PX = 600;
 const MOST_NAMED = 12;
 const CLOSE_PX = 56;
 
@@ -116,7 +117,8 @@ export class Picture extends Surface {
 
     const margin = 2 / this.scale; // the line goes outside the box: a speck would vanish under it
     const [boxes, misses] = [this.boxes, this.misses];
-    const isRoomy = boxes.length + misses.length <= MOST_NAMED * (this.scale / this.fittingScale) ** 2;
+    const room = Math.min(1, (this.size[0] * this.size[1]) / ROOMY_PX ** 2) * (this.scale / this.fittingScale) ** 2;
+    const isRoomy = boxes.length + misses.length <= MOST_NAMED * room;
     misses.forEach((miss) => outline(grown(miss.outline, margin), MISSED, 2, [4, 2]));
     for (const box of [...boxes].reverse()) {
       if (box.isChosen) outline(grown(box.outline, 3 * margin), "#fff", 2);
