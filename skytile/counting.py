@@ -14,7 +14,7 @@ from skytile_edge.declaration import StrPath, flag
 from skytile_edge.errors import BusyError, InputError
 from skytile_edge.formats.files import refuse_overwrite, write_atomic
 from skytile_edge.formats.predictions import Predictions, read_predictions
-from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunLog
+from skytile_edge.formats.runlog import EMPTY, MANIFEST, PREDICTIONS, RunLog, numbered_runs
 from skytile_edge.phrases import counted, short_names
 from skytile_ground.joined.joined import joined_runs
 from skytile_ground.objects.area_files import area_wkt
@@ -39,14 +39,14 @@ def objects(run: StrPath | RunLog | Sequence[StrPath | RunLog], **options: Any) 
 
     The rows, the crops and the map go into `objects/` in the run's folder. The keywords are the command's
     options. Those of an earlier count hold until they are changed, and so does what was said in `view`.
-    Several runs, or a search, give one map.
+    Several runs, a folder of numbered ones, or a search, give one map.
     """
     runs = [run] if isinstance(run, str | os.PathLike | RunLog) else list(run)
     asked = ObjectsOptions(**options)
     searches = [Path(each) for each in runs if not isinstance(each, RunLog) and is_search(each)]
     if not runs or (searches and len(runs) > 1):
         raise InputError("Give one run or several, or one search. `skytile search` adds cards to a search.")
-    every = () if searches else (each if isinstance(each, RunLog) else RunLog(each) for each in runs)
+    every = () if searches else (log for each in runs for log in _logs(each))
     logs = list({log.folder.resolve(): log for log in every}.values())
     _check(logs, asked)
     if len(logs) == 1:
@@ -54,6 +54,10 @@ def objects(run: StrPath | RunLog | Sequence[StrPath | RunLog], **options: Any) 
     reviewed, written, warnings = _of_a_search(searches[0], asked) if searches else _of_several(logs, asked)
     written += _write(_files(shown(reviewed, asked.accepted), asked))
     return objects_of(reviewed, written, warnings, asked.accepted, asked.min_sightings)
+
+
+def _logs(run: StrPath | RunLog) -> list[RunLog]:
+    return [run] if isinstance(run, RunLog) else list(map(RunLog, numbered_runs(Path(run)) or [Path(run)]))
 
 
 def _of_a_run(log: RunLog, asked: ObjectsOptions) -> Objects:
@@ -86,9 +90,9 @@ def _of_a_run(log: RunLog, asked: ObjectsOptions) -> Objects:
 
 def _of_several(logs: list[RunLog], asked: ObjectsOptions) -> tuple[Findings, list[Path], list[str]]:
     """Each is counted and saved as if it were alone."""
-    counts, empty = [], [log for log in logs if next(iter(log), None) is None]
+    counts, empty = [], [log for log in logs if log.is_empty]
     logs = [log for log in logs if log not in empty] or logs
-    warnings = [f"{log.folder} holds no frame, so its flight was not searched." for log in empty]
+    warnings = [f"{log.folder} {EMPTY}" for log in empty]
     for log in logs:
         folder = CountFolder(log, replace(asked, area=None))
         images = RunImages.of(log, folder.options.source)

@@ -151,6 +151,7 @@ def test_the_station_is_told_of_a_camera_that_does_not_open(tmp_path):
 
 
 @pytest.mark.mediamtx
+@pytest.mark.report
 def test_a_flight_with_a_silent_camera_has_no_earlier_frames_and_spoils_no_map(tmp_path, monkeypatch):
     monkeypatch.setattr(on_board, "DISARMED_S", 0.5)
     lane, port = rig.Lane(7, (320, 180), fps=10, flights=[(0, 6), (9, 10)]), rig.free_port()
@@ -163,5 +164,7 @@ def test_a_flight_with_a_silent_camera_has_no_earlier_frames_and_spoils_no_map(t
         with service(camera.url, tmp_path / "runs", port, record=True) as flights:
             time.sleep(camera.start + 12 - time.monotonic())
     assert [bool(list(skytile.RunLog(each))) for each in flights.runs] == [True, False]
-    found = skytile.objects(flights.runs)
+    found = skytile.objects(tmp_path / "runs")
     assert len(found) == len(skytile.objects(flights.runs[0])) > 0
+    assert skytile.report(tmp_path / "runs", tmp_path / "a.html")[1] == "Map: 0001"
+    assert "0002 holds no frame" in (tmp_path / "a.html").read_text()

@@ -103,6 +103,13 @@ def test_view_objects_dataset_and_run_read_it(cli, tmp_path):
     assert (done.code, "its own source" in done.err, len(numbers(run))) == (2, True, 60)
 
 
+def test_search_and_view_say_what_to_do_with_a_boards_runs(cli, tmp_path):
+    recorded(tmp_path / "runs", LANE.film(tmp_path / "a.ts"), numbered=True, frames=5)
+    done = cli("search", tmp_path / "runs", "--out", tmp_path / "search")
+    assert (done.code, f"give {tmp_path}/runs/0001 to `skytile objects`" in done.err) == (2, True)
+    assert f"such as {tmp_path}/runs/0001" in cli("view", tmp_path / "runs").err
+
+
 @pytest.mark.slow
 @pytest.mark.learn
 def test_a_teacher_labels_it(tmp_path):

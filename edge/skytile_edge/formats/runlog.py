@@ -25,6 +25,7 @@ from skytile_edge.options import USUAL_CONF, ModelOptions
 from skytile_edge.sizes import USUAL_OVERLAP
 
 FORMAT = 1
+EMPTY = "holds no frame, so its flight was not searched."
 MANIFEST = "run.json"
 PREDICTIONS = "predictions.jsonl"
 MASKS, CHECKPOINT = "masks", ".checkpoint.npz"
@@ -272,6 +273,15 @@ def _untimed(line: bytes) -> dict[str, Any] | None:
     return None
 
 
+def numbered_runs(folder: Path) -> list[Path]:
+    """Those that `--numbered` or `--each-flight` wrote there."""
+    with suppress(OSError):
+        if not (folder / MANIFEST).exists():
+            files = folder.glob("[0-9][0-9][0-9][0-9]/*")
+            return sorted({each.parent for each in files if each.name in (MANIFEST, PREDICTIONS)})
+    return []
+
+
 class RunLog:
     """A run log on disk. Iterating streams its frames, so a log of any length opens in constant memory."""
 
@@ -279,8 +289,9 @@ class RunLog:
         path = Path(folder)
         self.folder = path.parent if path.name in (MANIFEST, PREDICTIONS) else path
         if not (self.folder / MANIFEST).is_file():
+            hint = f"one of its runs, such as {runs[-1]}" if (runs := numbered_runs(path)) else None
             raise InputError(
-                f"{path} is not a run log: it has no {MANIFEST}. Give the --out folder of a run."
+                f"{path} is not a run log: it has no {MANIFEST}. Give {hint or 'the --out folder of a run'}."
             )
         self.info = read_manifest(self.folder / MANIFEST, RunInfo, FORMAT)
         self.damaged_lines: list[int] = []
@@ -288,6 +299,10 @@ class RunLog:
 
     def __iter__(self) -> Iterator[FrameRecord]:
         return (record for _, record in self.numbered())
+
+    @property
+    def is_empty(self) -> bool:
+        return next(iter(self), None) is None
 
     def numbered(self) -> Iterator[tuple[int, FrameRecord]]:
         """Each frame with its line, from 0."""

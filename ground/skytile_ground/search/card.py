@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from skytile_edge.errors import PROGRESS, InputError, gist
+from skytile_edge.formats.recorded import recorded_run
 from skytile_edge.phrases import counted, some
 from skytile_edge.sources.photo_folder import RAW, VIDEO, PhotoFolder, is_hidden, is_image, list_photos
 from skytile_ground.pose.footage import unix_time
@@ -111,6 +112,9 @@ def _is_wanted(card: Card, name: str, pictured: set[str], of_cameras: set[str]) 
         return False
     elif lower.endswith(_SPHERES):
         card.lose(name, "a 360° camera's own form is not read: export it as MP4 or JPEG")
+        return False
+    elif lower.endswith(".mkv") and (run := recorded_run((card.root / name).parent)):
+        card.lose(name, f"recorded on board: give {run} to `skytile objects`, or to `skytile run`")
         return False
     elif lower.endswith(RAW):
         why = "its JPEG is searched"

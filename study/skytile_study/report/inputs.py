@@ -9,7 +9,7 @@ from typing import Any
 from skytile_capture.recording.reader import Recording, recording_of, recordings_in
 from skytile_edge.errors import InputError
 from skytile_edge.formats.predictions import Predictions, read_predictions
-from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS
+from skytile_edge.formats.runlog import MANIFEST, PREDICTIONS, RunLog, numbered_runs
 from skytile_edge.formats.text import read_text
 from skytile_edge.phrases import short_names
 from skytile_ground.search.folder import is_search
@@ -22,6 +22,7 @@ class Inputs:
     """Each by the shortest end of its path that tells it from the others."""
 
     runs: dict[str, Predictions] = field(default_factory=dict)
+    empty_runs: list[str] = field(default_factory=list)
     searches: dict[str, Path] = field(default_factory=dict)
     recordings: dict[str, Recording] = field(default_factory=dict)
     ledgers: list[Path] = field(default_factory=list)
@@ -33,9 +34,11 @@ class Inputs:
 def read_inputs(paths: Sequence[Path]) -> Inputs:
     inputs = Inputs()
     folders = (path.parent if path.name in (MANIFEST, PREDICTIONS) else path for path in paths)
-    paths = list(dict.fromkeys(folders))
+    paths = list(dict.fromkeys(each for path in folders for each in numbered_runs(path) or [path]))
     for path, name in zip(paths, short_names(paths), strict=True):
-        if (path / MANIFEST).is_file():
+        if (path / MANIFEST).is_file() and len(paths) > 1 and RunLog(path).is_empty:
+            inputs.empty_runs.append(name)
+        elif (path / MANIFEST).is_file():
             inputs.runs[name] = read_predictions(path)
         elif is_search(path):
             inputs.searches[name] = path

@@ -63,7 +63,7 @@ def report(inputs: StrPaths, out: StrPath, **options: Any) -> list[str]:
     ]
     if not (shown := [part for part in parts if part]):
         raise InputError("These inputs hold nothing to show: their runs have no timed frame. Add --labels.")
-    if warnings := sections.warnings(given.runs):
+    if warnings := sections.warnings(given.runs, given.empty_runs):
         shown.insert(0, warnings)
     page = render(asked.title, shown)
     if paper:

@@ -1,11 +1,12 @@
 """The sections on warnings, flights, masks and stability. Each is left out where its inputs are absent."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from skytile_capture.recording.reader import Recording
 from skytile_edge.formats.predictions import Predictions
+from skytile_edge.formats.runlog import EMPTY
 from skytile_scoring.tables import Json, iou_table, persistence_table, slices_table
 from skytile_study.report import plots
 from skytile_study.report.parts import Chart, Section
@@ -13,8 +14,9 @@ from skytile_study.report.parts import Chart, Section
 _STABILITY_BARS = {"share": "share of voxels", "vss": "VSS", "sbd": "SBD", "entropy": "entropy"}
 
 
-def warnings(runs: Mapping[str, Predictions]) -> Section | None:
-    notes = [f"{name}: {warning}" for name, run in runs.items() for warning in run.warnings]
+def warnings(runs: Mapping[str, Predictions], empty_runs: Sequence[str] = ()) -> Section | None:
+    notes = [f"{name} {EMPTY}" for name in empty_runs]
+    notes += [f"{name}: {warning}" for name, run in runs.items() for warning in run.warnings]
     return Section("Warnings of the runs", notes=notes, is_warning=True) if notes else None
 
 
