@@ -62,7 +62,7 @@ def _run(
 
 def _search(path: Path, asked: ViewOptions, owned: ExitStack) -> "tuple[Shown, Refresher]":
     from skytile.handover import hand_over, is_behind
-    from skytile.searching.search import count_unfinished
+    from skytile.recounting import count_unfinished
     from skytile_viewer.refresher import Refresher
     from skytile_viewer.shown import ShownSearch
 

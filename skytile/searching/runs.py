@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from skytile.building import build_pipeline
+from skytile.recounting import count_run
 from skytile.searching.plan import Job
 from skytile_capture.recording.run_images import RunImages
 from skytile_edge.errors import LOG, DamagedSourceError, InputError
@@ -19,10 +19,9 @@ from skytile_edge.sinks.sink import BaseSink, Finished
 from skytile_edge.sources.photo_folder import PhotoFolder
 from skytile_ground.alignment.features import Features, Matches, features_of
 from skytile_ground.objects.counting import Learnt
-from skytile_ground.objects.mapping import OffTerrainError
-from skytile_ground.options import ObjectsOptions, RunOptions
+from skytile_ground.options import RunOptions
 from skytile_ground.orientation.orienting import is_whole
-from skytile_ground.pose_options import AUTO_POSE, NO_TERRAIN
+from skytile_ground.pose_options import AUTO_POSE
 from skytile_ground.saved.folder import CountFolder
 from skytile_ground.search.folder import SearchFolder, SearchRun
 from skytile_ground.search.media import digest_of
@@ -64,39 +63,6 @@ def finish(search: SearchFolder, detected: Detected) -> str | None:
         count_run(search, run, log, learnt=Learnt(_known_matches(search, run), features=features))
     run.is_done, run.warnings = True, [] if log else [f"It was not searched. {problem}"]
     return problem
-
-
-def count_run(
-    search: SearchFolder,
-    run: SearchRun,
-    log: RunLog,
-    given: ObjectsOptions | None = None,
-    learnt: Learnt | None = None,
-) -> None:
-    """Under the search's options, unless its saved count is that already."""
-    given = given or ObjectsOptions()
-    source = run.source_on(given.source, log) if given.source else None
-    if not given.source and log.info.source_path != str(Path(run.card, run.file)):  # the card has moved
-        source = run.source_on(run.card, log)
-    pose = dict(search.info.pose)
-    if run.flight_log and log.info.settings.pose.get("pose", AUTO_POSE) == AUTO_POSE:  # it was copied late
-        pose["pose"] = Path(run.card, run.flight_log)
-    kept = ObjectsOptions(**pose, min_sightings=given.min_sightings, reset=given.reset, source=source)
-    folder = CountFolder(log, kept)
-    images = RunImages.of(log, folder.options.source)
-    if learnt:
-        folder.learnt.matches |= learnt.matches
-        folder.learnt.features |= learnt.features
-    has_new_files = run.is_done and run.pose is None
-    if not folder.saved() or (given.source and source) or has_new_files:
-        try:
-            count = folder.current(images, checks_files=has_new_files)
-        except OffTerrainError:  # it may serve the search's other flights
-            folder.options.pose["terrain"] = NO_TERRAIN
-            count = folder.current(images)
-            count = replace(count, warnings=[*count.warnings, "The terrain has no heights under it."])
-        folder.save(count, count, None)
-    run.pose = dict(search.info.pose)
 
 
 def _detect(folder: Path, job: Job, excerpts: Excerpts, progress: Progress) -> str | None:

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from skytile.handover import FILES, files_output, hand_over
+from skytile.recounting import count_run
 from skytile.searching.detectors import detectors_of, lasting_models
 from skytile.searching.plan import Plan
-from skytile.searching.runs import Detected, Progress, count_run, detect_files, finish
+from skytile.searching.runs import Detected, Progress, detect_files, finish
 from skytile.viewing import reserve, view
 from skytile_edge.declaration import StrPath, flag
 from skytile_edge.errors import BusyError, InputError, SkytileError
@@ -46,16 +47,6 @@ def search(cards: StrPaths, out: StrPath, **options: Any) -> Objects:
         opened.plan()
         with opened.served():
             return opened.run()
-
-
-def count_unfinished(out: Path) -> bool:
-    """So that the finds of a search that was killed reach its files. Whether there were such."""
-    if all(run.is_done for run in SearchFolder(out).info.runs):
-        return False
-    with suppress(SkytileError, OSError), Search(out, (), SearchOptions()) as stopped:  # it may be going
-        stopped.recount()
-        return True
-    return False
 
 
 @contextmanager
