@@ -26,7 +26,7 @@ from skytile_scoring.labels import read_labels
 from skytile_scoring.options import StrPaths, as_paths
 from skytile_study.learning.flights import Flight
 from skytile_study.learning.from_labels import labelled_flights
-from skytile_study.learning.from_reviews import reviewed_flight, reviewed_runs
+from skytile_study.learning.from_reviews import reviewed_flights, reviewed_runs
 from skytile_study.learning.from_teacher import taught_flights
 from skytile_study.learning.holdout import hold_out
 from skytile_study.learning.mosaic_footage import open_footage
@@ -136,7 +136,7 @@ def _flights(
         raise InputError(
             "Give images or video with --labels or --teacher, or runs that were reviewed with neither."
         )
-    flights = list(map(reviewed_flight, runs))
+    flights = reviewed_flights(runs)
     if asked.labels is not None:
         labels = read_labels(asked.labels)
         flights += [flight for each in footage for flight in labelled_flights(each, labels, **pairing)]

@@ -28,7 +28,7 @@ from skytile_study.learning import chips
 from skytile_study.learning.flights import Flight, LabelledFrame
 from skytile_study.learning.footage import Footage
 from skytile_study.learning.from_labels import labelled_flights
-from skytile_study.learning.from_reviews import reviewed_flight
+from skytile_study.learning.from_reviews import reviewed_flight, reviewed_flights
 from skytile_study.learning.holdout import hold_out
 from skytile_study.speck.crops import THERMAL, Batch, CropSampler
 from skytile_study.speck.examples import Example
@@ -59,6 +59,15 @@ def test_whole_flights_are_held_out():
     sides = hold_out([flight("a", 50), flight("b", 15), flight("c", 40)])
     assert ([each.name for each in sides.training], sides.what) == (["a", "c"], "b")
     assert hold_out([flight("set/train", 50), flight("set/x", 10), flight("set/Val", 2)]).what == "set/Val"
+
+
+@pytest.mark.parametrize("form", ["set/images/{}", "set/{}/images"])
+def test_a_data_sets_test_folder_is_not_learnt_from(form):
+    sides = hold_out([flight(form.format(name), 20) for name in ("test", "train", "valid")])
+    assert [[each.name for each in side] for side in sides[:2]] == [
+        [form.format(n)] for n in ("train", "valid")
+    ]
+    assert form.format("test") in sides.what
 
 
 def test_one_video_holds_out_a_stretch_that_lies_seconds_from_the_rest():
@@ -157,6 +166,21 @@ def test_reviews_become_targets_negatives_and_what_is_left_out(tmp_path):
     (tmp_path / "a").rename(tmp_path / "moved")
     with pytest.raises(skytile.InputError, match="needs the pictures"):
         reviewed_flight(log.folder)
+
+
+def test_two_runs_of_the_same_pictures_are_one_flight_with_the_targets_of_both(tmp_path):
+    photos, others = write_scenes(tmp_path / "a", range(2)), write_scenes(tmp_path / "b", range(5, 7))
+    logs = [
+        skytile.run("builtin:colour", source, tmp_path / name, conf=0.4)
+        for name, source in {"one": photos, "other": others, "two": photos}.items()
+    ]
+    review(logs[0], lambda each: "accepted" if is_jacket(each) and each.frame == "000.png" else None)
+    for log in logs[1:]:
+        review(log, lambda each: "accepted" if is_jacket(each) else "rejected")
+    both, other = reviewed_flights([log.folder for log in logs])
+    assert [(len(each.xyxy), len(each.rejected)) for each in both.frames] == [(3, 3)] * 2
+    assert not holds_centre(scene(1)[1], both.frames[1].ignored).any()
+    assert (both.name, other.name) == ("one", "other")
 
 
 def test_the_labels_of_a_video_find_their_frames(tmp_path):

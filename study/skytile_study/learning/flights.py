@@ -1,6 +1,6 @@
 """Frames whose targets are known, by the flight that they come from. Their pixels are read later."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
 from skytile_edge.boxes import Floats, Image
@@ -26,8 +26,8 @@ class LabelledFrame:
     t: float | None = None
     """In a video."""
     pose: Pose | None = None
-    objects: frozenset[int] = frozenset()
-    """The ids of the objects that it shows, where those are known."""
+    objects: frozenset[Hashable] = frozenset()
+    """The objects that it shows, where those are known."""
     chip: Chip | None = None
 
 

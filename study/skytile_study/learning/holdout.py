@@ -34,10 +34,12 @@ class Sides(NamedTuple):
 
 
 def hold_out(flights: Sequence[Flight]) -> Sides:
-    """A data set's own `val` folder is taken as it is."""
-    named = [each for each in flights if each.name.rpartition("/")[2].lower() in _VALIDATION_FOLDERS]
-    if named and (sides := _of_flights(flights, named)).fit:
-        return sides
+    """A data set's own `val` folder is taken as it is, and its `test` folder is then not touched."""
+    named, tests = _in_folders(flights, _VALIDATION_FOLDERS), _in_folders(flights, ["test"])
+    tests = [each for each in tests if each not in named]
+    if named and (sides := _of_flights([each for each in flights if each not in tests], named)).fit:
+        unused = f"; and {some(each.name for each in tests)}, which was not looked at" if tests else ""
+        return sides._replace(what=sides.what + unused)
     best = None
     for choices in (_whole_flights(flights), _parts(flights, by_place=True), _parts(flights, by_place=False)):
         best = max(filter(None, (best, *choices)), key=lambda sides: sides.fit, default=None)
@@ -49,6 +51,11 @@ def hold_out(flights: Sequence[Flight]) -> Sides:
             "frames. Give frames with targets from another part of the flight."
         )
     return best
+
+
+def _in_folders(flights: Sequence[Flight], names: Sequence[str]) -> list[Flight]:
+    """As images/val, or as val/images."""
+    return [each for each in flights if each.name.lower().removesuffix("/images").split("/")[-1] in names]
 
 
 def _amounts(flights: Sequence[Flight]) -> Floats:
@@ -106,7 +113,7 @@ def _places(frames: Sequence[LabelledFrame]) -> tuple[Floats, float] | None:
 
 def _tied(frames: Sequence[LabelledFrame], held_out: Sequence[LabelledFrame]) -> Bools:
     """Whether each was taken moments from one that is held out, overlaps it, or shows one of its objects."""
-    objects = frozenset[int]().union(*(frame.objects for frame in held_out))
+    objects = frozenset[object]().union(*(frame.objects for frame in held_out))
     is_tied = np.array([not objects.isdisjoint(frame.objects) for frame in frames])
     times = np.array([frame.t for frame in frames], float)
     windows = np.array([frame.chip.window if frame.chip else (0,) * 4 for frame in frames], float)
