@@ -23,6 +23,7 @@ import psutil
 
 from benchmarks.cards import meadow
 from benchmarks.surveys import degrees
+from skytile_capture.tello.endpoint import free_ports
 from skytile_edge.boxes import Floats, Image
 from skytile_edge.libraries import library
 
@@ -34,9 +35,7 @@ Window = tuple[float, float]
 
 
 def free_port(kind: int = socket.SOCK_DGRAM) -> int:
-    with socket.socket(type=kind) as probe:
-        probe.bind((LOOPBACK, 0))
-        return int(probe.getsockname()[1])
+    return free_ports(1, kind)[0]
 
 
 def _is_in(t: float, windows: Sequence[Window]) -> bool:

@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from skytile_capture.sim import scene
 from skytile_capture.sim.airframe import Airframe
 from skytile_capture.sim.faults import Faults
 from skytile_capture.sim.firmware import Firmware
-from skytile_capture.tello.endpoint import free_ports
+from skytile_capture.tello.endpoint import LOOPBACK, bound_socket, free_ports
 from skytile_edge.errors import InputError
 from skytile_flightcards.occluder import Occluder
 from skytile_flightcards.sticks import LocalPose
@@ -143,3 +144,10 @@ def test_the_strip_hides_its_share_from_the_front_and_nothing_from_behind():
     solids = (*scene.line_up(1, 400), scene.strip(Occluder(percent=50), 400))
     assert scene.render(LocalPose(0, 0, 0, 100, 0), solids)[1][0].occluded == pytest.approx(0.55, abs=0.08)
     assert scene.render(LocalPose(0, 800, 0, 100, 180), solids)[1][0].occluded == 0
+
+
+def test_a_free_port_is_not_taken_by_later_sockets_before_it_is_bound():
+    ports = [port for _ in range(100) for port in free_ports(3)]
+    with ExitStack() as stack:
+        others = [stack.enter_context(bound_socket(LOOPBACK, 0)).getsockname()[1] for _ in range(500)]
+    assert len({*ports, *others}) == 800

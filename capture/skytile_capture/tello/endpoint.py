@@ -2,8 +2,10 @@
 
 import errno
 import ipaddress
+import itertools
+import secrets
 import socket
-from contextlib import ExitStack
+from contextlib import suppress
 from dataclasses import dataclass
 
 from skytile_capture.options import PortOptions
@@ -13,6 +15,8 @@ TELLO_HOST = "192.168.10.1"
 LOOPBACK = "127.0.0.1"
 COMMAND_PORT, STATE_PORT, VIDEO_PORT = 8889, 8890, 11111
 VIDEO_FPS = 30.0
+_OWN_PORTS = range(20_000, 32_768)  # Linux, macOS and Windows hand out only higher ones
+_turns = itertools.count(secrets.randbelow(len(_OWN_PORTS)))
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,17 @@ def datagrams(udp: socket.socket, max_count: int = 2000) -> list[tuple[bytes, st
     return received
 
 
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        return [stack.enter_context(bound_socket(LOOPBACK, 0)).getsockname()[1] for _ in range(count)]
+def free_ports(count: int, kind: int = socket.SOCK_DGRAM) -> list[int]:
+    """To be bound later. Any program's next socket could get one that the system had chosen."""
+    candidates = (_OWN_PORTS[next(_turns) % len(_OWN_PORTS)] for _ in _OWN_PORTS)
+    ports = list(itertools.islice((port for port in candidates if _is_free(port, kind)), count))
+    if len(ports) < count:
+        raise InputError(f"No port from {_OWN_PORTS[0]} to {_OWN_PORTS[-1]} can be opened on {LOOPBACK}.")
+    return ports
+
+
+def _is_free(port: int, kind: int) -> bool:
+    with socket.socket(type=kind) as probe, suppress(OSError):
+        probe.bind((LOOPBACK, port))
+        return True
+    return False
