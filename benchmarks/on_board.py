@@ -22,11 +22,12 @@ from benchmarks import rig
 from skytile_edge.formats.runlog import RunLog
 
 _SLOW_RUN = """
-import json, sys, time, skytile
+import contextlib, json, sys, time, skytile
 def slow(frame, found):
     time.sleep(0.2 - time.monotonic() % 0.2)
     return found
-skytile.run("builtin:colour", sys.argv[1], sys.argv[2], stages=[slow], track=True, **json.loads(sys.argv[3]))
+with contextlib.suppress(KeyboardInterrupt):
+    skytile.run("builtin:colour", *sys.argv[1:3], stages=[slow], track=True, **json.loads(sys.argv[3]))
 """
 _SETTLE_S, _SECONDS = 5, 20
 

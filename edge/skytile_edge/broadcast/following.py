@@ -11,7 +11,7 @@ from skytile_edge.tracking.motion import CameraMotion
 from skytile_edge.warps import move_boxes
 
 _SHOWN_S, _BASELINE_S, _KEPT_S = 3.0, 0.5, 6.0
-_LONGEST_GUESS_S, _SHORTEST_BASELINE_S = 1.0, 0.15
+_LONGEST_GUESS_S, _SHORTEST_BASELINE_S, _MEASURED_S = 1.0, 0.15, 0.05
 
 
 class Marks(NamedTuple):
@@ -35,18 +35,22 @@ class Follower:
     def __init__(self) -> None:
         self._camera, self._steps = CameraMotion(), deque[_Step]()
         self._t: float | None = None
+        self._measured_t: float | None = None
         self._looks = deque[Marks]()
         self._velocity: Floats = np.zeros((0, 2))
         """Of the newest look's boxes over the ground, in its pixels a second."""
 
     def advance(self, t: float, picture: Picture) -> None:
-        motion = self._camera.since_last(picture)
-        if self._t is not None:
+        """Measuring the motion is costly, so a fast camera's is measured in every other frame."""
+        self._t, last_t = t, self._measured_t
+        if self._steps and self._steps[-1].warp is not None and 0 <= t - self._steps[-1].end_t < _MEASURED_S:
+            return
+        motion, self._measured_t = self._camera.since_last(picture), t
+        if last_t is not None:
             warp = np.eye(3) if motion.warp is None and not motion.may_be_cut else motion.warp
-            self._steps.append(_Step(self._t, t, warp))
+            self._steps.append(_Step(last_t, t, warp))
         while self._steps and self._steps[0].end_t < t - _KEPT_S:
             self._steps.popleft()
-        self._t = t
 
     def take(self, marks: Marks) -> None:
         while len(self._looks) > 1 and self._looks[1].t <= marks.t - _BASELINE_S:
@@ -76,9 +80,10 @@ class Follower:
         """A look's frame may lie within a step, since frames are passed over when there is no time."""
         whole = np.eye(3)
         for step in reversed(self._steps):
-            if step.end_t <= start_t:
+            until_t = step.end_t + _MEASURED_S * (step is self._steps[-1])
+            if until_t <= start_t:
                 break
-            if (shared_s := min(step.end_t, end_t) - max(step.start_t, start_t)) > 0:
+            if (shared_s := min(until_t, end_t) - max(step.start_t, start_t)) > 0:
                 if step.warp is None:
                     return None
                 share = shared_s / (step.end_t - step.start_t)
