@@ -41,6 +41,23 @@ def test_a_backlog_at_the_start_has_no_time_until_it_has_drained(from_s, drains)
     assert (is_known[:40].any(), is_known[270:].all()) == (False, True)
 
 
+@pytest.mark.parametrize("drains", [50, 3, 1.2])
+@pytest.mark.parametrize("busy_s", [0.5, 1, 1.5, 3])
+@pytest.mark.parametrize("read", [1, 3, 8])
+def test_a_reader_that_is_kept_from_its_first_backlog_does_not_take_that_delay_for_the_least(
+    read, busy_s, drains
+):
+    """As when the model loads. The frames then catch up, and pass the first one's delay on their way."""
+    pause_s = np.where(np.arange(len(TAKEN)) >= read, busy_s, 0)
+    times = np.maximum(arrivals(), TAKEN[0] + 1.5 + pause_s + SINCE / drains)
+    assert follow(StreamClock(FPS), SINCE, times)[1][300:].all()
+
+
+def test_a_link_that_sends_a_second_at_a_time_gets_its_time():
+    times = TAKEN[0] + DELAY_S + np.ceil(SINCE)
+    assert follow(StreamClock(FPS), SINCE, times)[1][70:].all()
+
+
 @pytest.mark.parametrize("step_s", [-95_443.7, -100, -1.5, -0.3, 0.5, 1.5, 95_443.7])
 @pytest.mark.parametrize("held_s", [0, 4])
 def test_a_clock_is_followed_through_a_step_or_a_wrap(step_s, held_s):

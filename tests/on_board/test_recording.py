@@ -201,12 +201,13 @@ def test_from_mediamtx_a_kill_loses_little_and_a_new_run_finds_the_same(tmp_path
 
     with suppress(skytile.DamagedSourceError):  # the log may hold a few frames more
         skytile.run("builtin:colour", run, tmp_path / "again", sweep=True)
+    posed_t = next(line.t for line in skytile.RunLog(run) if line.pose)  # the first frames have no time
     live, again, later = (
         np.array(
             [
                 (each.lat * 111_200, each.lon * 75_900, each.radius_m)
                 for each in found
-                if each.last_t > 4 and each.score > 0.5  # the first frames have no pose
+                if each.last_t > max(4, posed_t + 1) and each.score > 0.5
             ]
         )
         for found in (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 TICK_S = 0.001
 _SETTLE_S, _SETTLED_WITHIN_S = 1.0, 0.05
+_WAITS = 6
 _LATE_S, _LONGEST_LATE_S = 0.3, 60.0
 _DRIFT = 0.02  # a camera that counts its frames may be this far from its stated rate
 _JITTER_S, _STEP_S = 0.1, 1.0
@@ -67,7 +68,8 @@ class PipelineClock:
 class StreamClock:
     """Ties a stream's timestamps to our clock by the least delay seen.
 
-    While a backlog drains, that delay keeps falling. So it is known once it has stood for a second.
+    While a backlog drains, that delay keeps falling. So it is known once it has stood for a second, and
+    the frame after a prompt one has several times been waited for. A busy reader lets it stand too.
     """
 
     def __init__(self, fps: float) -> None:
@@ -76,6 +78,9 @@ class StreamClock:
         self._zero = math.nan
         """Our clock at `t` = 0, if no frame is quicker than the quickest so far."""
         self._stood_zero = self._stood_since = self._on_time = math.nan
+        self._prompt_at = math.nan
+        """When the last frame came, if that was with about the least delay."""
+        self._waits, self._waited_at = 0, -math.inf
         self._is_settled = False
 
     def __call__(self, stamp: float | None, now: float) -> Moment:
@@ -89,17 +94,24 @@ class StreamClock:
         if late_s < _LATE_S:
             self._zero += min(late_s, _DRIFT * min(t - self._t, _SETTLE_S))
             self._on_time = now
-        has_fallen = self._zero < self._stood_zero - _SETTLED_WITHIN_S
-        if has_fallen or (late_s < _JITTER_S and now - self._stood_since >= _SETTLE_S):
-            self._is_settled, self._stood_zero, self._stood_since = not has_fallen, self._zero, now
+        if _BURST * (now - self._prompt_at) > t - self._t and now - self._waited_at > _SETTLE_S / _WAITS:
+            self._waits, self._waited_at = self._waits + 1, now
+        if self._zero < self._stood_zero - _SETTLED_WITHIN_S:
+            self._unsettle(now)
+        elif late_s < _JITTER_S and self._waits >= _WAITS and now - self._stood_since >= _SETTLE_S:
+            self._is_settled, self._stood_zero, self._stood_since = True, self._zero, now
+        self._prompt_at = now if late_s < _JITTER_S else math.nan
         self._t = t
         # A stream that never catches up may have a clock that stood still.
         return Moment(t, self._zero + t, self._is_settled and now - self._on_time < _LONGEST_LATE_S)
 
     def _start_at(self, t: float, stamp: float | None, now: float) -> float:
         self._shift_s, self._zero = t - (stamp or 0.0), now - t
-        self._is_settled, self._stood_zero, self._stood_since = False, self._zero, now
+        self._unsettle(now)
         return t
+
+    def _unsettle(self, now: float) -> None:
+        self._is_settled, self._stood_zero, self._stood_since, self._waits = False, self._zero, now, 0
 
 
 class ArrivalClock:
