@@ -180,6 +180,14 @@ def test_a_damaged_frame_searches_no_ground(spotter, tmp_path):
     assert next(line.index for line in log if line.is_searched_whole and not line.damaged) == 5
 
 
+@pytest.mark.parametrize("lost", [0, 1, 20])
+def test_the_last_ground_is_looked_at_though_the_last_frames_are_lost(spotter, tmp_path, lost):
+    flight = Flight([Leg(3.3, 20)])
+    last = (skytile.Frame(at, f"{at}.jpg", at / 10, None, "unreadable") for at in range(33, 33 + lost))
+    log = skytile.run(spotter, [*flight.frames(), *last], tmp_path, sweep=True)
+    assert (log.info.sweep.unseen, log.info.sweep.looked_twice) == (0, 1)
+
+
 def test_oriented_boxes_keep_their_corners(tmp_path):
     model = toy_yolo(tmp_path / "a.onnx", is_oriented=True)
     log = skytile.run(

@@ -114,7 +114,7 @@ class Sweep(Planner):
                 yield frame, self._between(frame)
             sample.frames, self._coming = [], ahead[0] if ahead else None
             self._deadline.start()
-            look = self._at_sample(own, sample, _forecast(ahead, sampler.has_ended and not sampler.left))
+            look = self._at_sample(own, sample, _forecast(ahead, sampler.is_spent))
             self.can_resume = not sampler.has_ended  # a longer run would have looked otherwise
             yield own, look
         yield from ((frame, None) for frame in sampler.left)

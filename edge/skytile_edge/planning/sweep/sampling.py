@@ -96,6 +96,11 @@ class Sampler(Iterator[Sample]):
         self.error: Exception | None = None
         """What the source raised after its last frame."""
 
+    @property
+    def is_spent(self) -> bool:
+        """No sample will follow, though frames with no picture may."""
+        return self.has_ended and not any(frame.picture or frame.coded for frame in self.left)
+
     def __next__(self) -> Sample:
         sample = (self._leap() if self._last.is_key else None) or self._step()
         if sample is None:
