@@ -1,5 +1,6 @@
 """With no option given, an object is inside its radius, and no more is called searched than was."""
 
+import shutil
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import cache
@@ -119,14 +120,32 @@ def test_positions_and_coverage_hold(flown_once, sortie, seeds):
     assert 0.5 < min(shares) <= max(shares) <= 1
 
 
+def over_an_orchard(folder, lane, has_angles=True, **options):
+    """Its ground repeats every two pictures."""
+    places = degrees(np.array([(0, lane.north_m(t)) for t in range(lane.seconds + 1)]))
+    rows = [f"{t},{lat},{lon},{rig.HEIGHT_M}" for t, (lat, lon) in enumerate(places)]
+    (table := folder / "poses.csv").write_text("\n".join(["t,lat,lon,height_m", *rows]))
+    options |= {"fov_deg": rig.FOV_DEG} | ({"pitch_deg": 90, "heading_deg": 0} if has_angles else {})
+    return skytile.run("builtin:colour", lane.film(folder / "a.mp4"), folder / "run", pose=table, **options)
+
+
 def test_ground_that_repeats_neither_moves_a_short_flights_objects_nor_widens_them(tmp_path):
-    """As an orchard does. Of so few pairs of views, one that matches in the wrong place is a large share."""
-    lane = rig.Lane(8, fps=10)
-    places = degrees(np.array([(0, lane.north_m(t)) for t in range(9)]))
-    rows = [f"{t},{lat},{lon},{rig.HEIGHT_M},0" for t, (lat, lon) in enumerate(places)]
-    (table := tmp_path / "poses.csv").write_text("\n".join(["t,lat,lon,height_m,yaw_deg", *rows]))
-    video = lane.film(tmp_path / "a.mp4")
-    log = skytile.run("builtin:colour", video, tmp_path / "run", pose=table, **rig.CAMERA, track=True)
+    """Of so few pairs of views, one that matches in the wrong place is a large share."""
+    log = over_an_orchard(tmp_path, lane := rig.Lane(8, fps=10), track=True)
     errors, distinct = errors_of([each for each in skytile.objects(log) if each.score > 0.5], lane.people(0))
     assert distinct == len(errors.error_m) == 6
     assert errors.error_m.max() < 0.5 and errors.radius_m.max() < 8
+
+
+@pytest.mark.parametrize("starts_s", [[5], pytest.param(range(3, 8), marks=pytest.mark.slow)], ids=len)
+@pytest.mark.parametrize("has_angles", [True, False])
+def test_ground_that_repeats_is_not_matched_across_a_lost_link(tmp_path, has_angles, starts_s):
+    """Nothing else ties the two halves, and a stated pitch is not to be blamed."""
+    log = over_an_orchard(tmp_path, lane := rig.Lane(14, fps=10), has_angles, sweep=True)
+    for start_s in starts_s:
+        run = shutil.copytree(log.folder, tmp_path / str(start_s))
+        rewrite(run, lambda line, at=start_s: line | ({"pose": None} if 0 < line["t"] - at < 2.6 else {}))
+        found = skytile.objects(run)
+        errors, distinct = errors_of([each for each in found if each.score > 0.5], lane.people(0))
+        assert distinct == len(errors.error_m) == 9 and errors.error_m.max() < 0.5
+        assert not [each for each in found.warnings if "stated" in each or "disagree" in each]

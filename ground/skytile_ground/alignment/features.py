@@ -1,8 +1,8 @@
-"""Ties from the images: features of the ground that two frames share."""
+"""The features of the ground that two frames share, whatever their poses are."""
 
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,9 +13,6 @@ import numpy as np
 from skytile_edge.boxes import Floats, Image, Ints
 from skytile_edge.errors import PROGRESS
 from skytile_edge.formats.excerpts import Excerpt, decoded, size_of
-from skytile_ground.alignment.marks import Marks, Ties, mahalanobis, members, outer, parallax
-from skytile_ground.alignment.survey import Survey
-from skytile_ground.geometry.earth import wrapped
 
 Matches = dict[tuple[int, int], Floats]
 """The pixels that two frames or views share, 2 × N × 2: none where that was tried in vain."""
@@ -28,10 +25,8 @@ _FINE_PX, _COARSE_PX = 800, 480
 _FEATURES, _RATIO, _FEWEST, _KEPT = 1000, 0.8, 12, 24
 _INLIER_SHARE, _STILL_SHARE = 0.008, 0.002  # of the frame's width
 _STANDING_SHARE = 0.3  # of the features
-_NO_MATCH = np.zeros((2, 0, 2))
+NO_MATCH = np.zeros((2, 0, 2))
 _MOST_REMEMBERED = 1500  # frames, of 150 kB each
-_LOOK_ALIKE_SHARE = 0.15  # of the pairs
-_AGREES = 4.0  # standard deviations
 
 
 class Images(Protocol):
@@ -103,95 +98,6 @@ class Matcher:
                 yield frame, self.remember(frame, image) if keeps else features_of(image, frame in self.posed)
 
 
-def turned_frames(survey: Survey, frames: Ints, found: Matches) -> list[int]:
-    """Those that fit their neighbours only when upside down, as after a viewer has turned them.
-
-    `found` is by views, and `frames` has each view's frame.
-    """
-    votes = np.zeros((len(frames), 2))
-    for views, shared in found.items():
-        sides = []
-        for view, pixels in zip(views, shared, strict=True):
-            both = np.vstack([pixels, survey.sizes[frames[view]] - pixels])
-            marks = _marks(survey, frames, np.full(len(both), view), both)
-            sides.append((marks.xy.reshape(2, -1, 2), marks.variance.reshape(2, -1)))
-        (a, a_variance), (b, b_variance) = sides
-        gaps = np.linalg.norm(a[:, None] - b, axis=3) / np.sqrt(a_variance[:, None] + b_variance)
-        fits = np.median(np.nan_to_num(gaps, nan=1e9), axis=2)
-        best = np.unravel_index(fits.argmin(), fits.shape) if fits[0, 0] > _AGREES else (0, 0)
-        if fits[best] <= _AGREES:
-            votes[views, best] += 1
-    return frames[votes[:, 1] > votes[:, 0]].tolist()
-
-
-def turned_back(survey: Survey, frames: Iterable[int]) -> Survey:
-    poses = list(survey.poses)
-    for frame in frames:
-        pose, (width, height) = poses[frame], survey.sizes[frame].tolist()
-        assert pose and pose.lens
-        bend = tuple(
-            value * sign for value, sign in zip(pose.lens.distortion, (1, 1, -1, -1, 1), strict=False)
-        )
-        lens = replace(pose.lens, cx=width - pose.lens.cx, cy=height - pose.lens.cy, distortion=bend)
-        poses[frame] = replace(pose, roll_deg=wrapped((pose.roll_deg or 0) + 180), lens=lens)
-    return replace(survey, poses=poses)
-
-
-def without_look_alikes(
-    survey: Survey, frames: Ints, flight: Ints, found: Matches, are_sure: bool
-) -> Matches:
-    """Roofs that look alike match in the wrong place, while both views fit their other neighbours.
-
-    Where many pairs disagree it is the poses that are wrong, unless those `are_sure`. But no error of theirs
-    sets two views much further apart than both are from a third.
-    """
-    pairs = np.array(list(found), int).reshape(-1, 2)
-    pair = np.arange(len(pairs)).repeat([shared.shape[1] for shared in found.values()])
-    if not len(pair):
-        return found
-    a, b = _both_marks(survey, frames, found)
-    covariance = a.covariance() + b.covariance() + outer(parallax(a, b))
-    is_known = np.isfinite(a.variance + b.variance)
-    misfits = np.zeros(len(pair))
-    misfits[is_known] = mahalanobis((a.xy - b.xy)[is_known], covariance[is_known])
-    apart = np.sqrt([np.median(misfits[own]) for own in members(pair, len(pairs))])
-    agrees = apart < _AGREES
-    is_false = apart > _AGREES + _by_a_third(pairs, apart)
-    if are_sure or (~agrees & ~is_false).mean() <= _LOOK_ALIKE_SHARE:
-        votes = np.bincount(pairs.ravel(), agrees.repeat(2) - 0.5)
-        is_false |= ~agrees & (votes[pairs] >= 0).all(axis=1)
-    is_false &= np.ptp(flight[pairs], axis=1) == 0
-    return {each: found[each] for each, false in zip(found, is_false, strict=True) if not false}
-
-
-def _by_a_third(pairs: Ints, apart: Floats) -> Floats:
-    """How far apart each pair's views are by way of a third that agrees with both, or infinity."""
-    near = defaultdict[int, dict[int, float]](dict)
-    for (a, b), each in zip(pairs.tolist(), apart.tolist(), strict=True):
-        if each < _AGREES:
-            near[a][b] = near[b][a] = each
-    ways = ([near[a][c] + near[b][c] for c in near[a].keys() & near[b]] for a, b in pairs.tolist())
-    return np.array([min(each, default=np.inf) for each in ways])
-
-
-def ties_of(survey: Survey, frames: Ints, found: Matches) -> Ties:
-    a, b = _both_marks(survey, frames, found)
-    is_known = np.isfinite(a.variance + b.variance)
-    return a[is_known], b[is_known]
-
-
-def _both_marks(survey: Survey, frames: Ints, found: Matches) -> Ties:
-    counts = [shared.shape[1] for shared in found.values()]
-    views = np.array(list(found), int).reshape(-1, 2).repeat(counts, axis=0)
-    pixels = np.concatenate([_NO_MATCH, *found.values()], axis=1)
-    a, b = (_marks(survey, frames, views[:, side], pixels[side]) for side in (0, 1))
-    return a, b
-
-
-def _marks(survey: Survey, frames: Ints, view: Ints, pixels: Floats) -> Marks:
-    return Marks.of(survey.cast(frames[view], pixels), view, survey.plane)
-
-
 def features_of(picture: Excerpt | Image, is_posed: bool) -> Features:
     image = decoded(picture.preview) if isinstance(picture, Excerpt) else picture
     scale = min((_COARSE_PX if is_posed else _FINE_PX) / max(image.shape), 1)
@@ -206,7 +112,7 @@ def features_of(picture: Excerpt | Image, is_posed: bool) -> Features:
 
 def _matched(ours: Features, theirs: Features, width: int, may_stand_still: bool) -> Floats:
     if min(len(ours[0]), len(theirs[0])) < _FEWEST:
-        return _NO_MATCH
+        return NO_MATCH
     # Every code has one length, so the nearest is the one with the largest product.
     codes = ours[1].astype(np.float32)
     likeness, rows = codes @ theirs[1].astype(np.float32).T, np.arange(len(ours[0]))
@@ -221,9 +127,9 @@ def _matched(ours: Features, theirs: Features, width: int, may_stand_still: bool
     if not may_stand_still or (~has_moved).sum() < _STANDING_SHARE * len(rows):
         pixels = pixels[:, has_moved]
     if pixels.shape[1] < _FEWEST:
-        return _NO_MATCH
+        return NO_MATCH
     _, inliers = cv2.findHomography(pixels[0], pixels[1], cv2.RANSAC, _INLIER_SHARE * width)
     if inliers is None or inliers.sum() < _FEWEST:
-        return _NO_MATCH
+        return NO_MATCH
     pixels = np.unique(pixels[:, inliers.ravel() > 0], axis=1)
     return pixels[:, np.linspace(0, pixels.shape[1] - 1, min(_KEPT, pixels.shape[1])).astype(int)]

@@ -3,9 +3,10 @@
 import numpy as np
 
 from skytile_edge.boxes import Bools, Floats, Ints
-from skytile_ground.alignment import disagreement, features
+from skytile_ground.alignment import disagreement
 from skytile_ground.alignment.adjustment import adjust
 from skytile_ground.alignment.marks import Marks, members
+from skytile_ground.alignment.ties import ties_of
 from skytile_ground.objects.joining import Tracks
 from skytile_ground.objects.movers import jumps
 from skytile_ground.objects.places import Place
@@ -20,7 +21,7 @@ def place(views: Views) -> tuple[Ints, dict[int, Place], list[str]]:
     """
     boxes, survey, frames, t = views.run.boxes, views.survey, views.frames, views.t
     assert boxes.track_id is not None
-    ties = features.ties_of(survey, frames, views.matches)
+    ties = ties_of(survey, frames, views.matches)
     sightings, is_located = views.marks
     ids, places, located = boxes.track_id.copy(), {}, boxes[is_located]
     if len(located):

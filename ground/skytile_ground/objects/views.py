@@ -8,7 +8,7 @@ import numpy as np
 from skytile_edge.boxes import Bools, Floats, Ints
 from skytile_edge.formats.predictions import Predictions
 from skytile_edge.phrases import counted, some
-from skytile_ground.alignment import features, levels, parallax
+from skytile_ground.alignment import features, levels, parallax, ties
 from skytile_ground.alignment.marks import Marks, members, numbered
 from skytile_ground.alignment.survey import Survey
 from skytile_ground.geometry.surface import Heights
@@ -59,15 +59,15 @@ def views_of(run: Predictions, survey: Survey, t: Floats | None, matcher: featur
         ours, theirs = (len(_measured(each, flight, by_boxes=False)[0]) for each in (views, other))
         if theirs >= max(_FEWEST_HEIGHTS, 2 * ours):
             views = other
-    if t is None and (turned := features.turned_frames(views.survey, views.frames, views.matches)):
+    if t is None and (turned := ties.turned_frames(views.survey, views.frames, views.matches)):
         names = [run.frames[frame] for frame in turned]
         warning = (
             f"{counted(len(names), 'photo')} ({some(names)}) disagree with their tags by 180°: they fit "
             "their neighbours only upside down, as when a viewer has turned them. The objects allow for "
             "that, and the run log's own positions do not."
         )
-        views = replace(views, survey=features.turned_back(views.survey, turned), warnings=(warning,))
-    true = features.without_look_alikes(
+        views = replace(views, survey=ties.turned_back(views.survey, turned), warnings=(warning,))
+    true = ties.without_look_alikes(
         views.survey, views.frames, flight[views.frames], views.matches, bool(matcher.kept)
     )
     views = replace(views, matches=true)
@@ -126,7 +126,7 @@ def _measured(views: Views, flight: Ints, by_boxes: bool) -> parallax.Measured:
     survey, frames = views.survey, views.frames
     own, top_m = flight[frames], survey.top_m[frames]
     matches = {(a, b): pixels for (a, b), pixels in views.matches.items() if own[a] == own[b]}
-    measured = [parallax.from_ties(features.ties_of(survey, frames, matches), top_m)]
+    measured = [parallax.from_ties(ties.ties_of(survey, frames, matches), top_m)]
     marks, is_located = views.marks
     is_unshown = ~np.isin(marks.view, list(matches))
     marks, boxes = marks[is_unshown], views.run.boxes[is_located][is_unshown]

@@ -106,7 +106,8 @@ class Orienter:
         if len(views) < 2:
             return {}
         keys = np.array(list(views))
-        pairs = keys[_neighbours(self._block(views, {}))].tolist()
+        ranks = np.flatnonzero([at in poses for at in chosen])
+        pairs = keys[_neighbours(self._block(views, {}), ranks)].tolist()
         block = self._block(views, self.matcher.matches(pairs, may_stand_still=True, keeps=True))
         if not block.matches or not (fit := adjust(block)).is_fixed.any():
             return {}
@@ -155,8 +156,11 @@ def _fault(block: Block) -> str | None:
     return None
 
 
-def _neighbours(block: Block) -> Ints:
-    """Pairs of views that may overlap: those that follow each other, and photos from places nearby."""
+def _neighbours(block: Block, ranks: Ints) -> Ints:
+    """Pairs of views that may overlap: those that follow each other, and photos from places nearby.
+
+    `ranks` count the key frames that have no pose too. Beyond those, only a look-alike would match.
+    """
     count, places = len(block.poses), block.places[:, :2]
     pairs = [(a, b) for a in range(count) for b in range(a + 1, min(a + 1 + _NEXT, count))]
     if block.t is None:
@@ -165,8 +169,9 @@ def _neighbours(block: Block) -> Ints:
     else:
         later = np.searchsorted(np.maximum.accumulate(block.t), block.t + LASTING_S)
         pairs += [(a, b) for a, b in enumerate(later.tolist()) if a < b < count]
-    unique = np.unique(pairs, axis=0)
-    return unique[np.linalg.norm(places[unique[:, 0]] - places[unique[:, 1]], axis=1) < _FARTHEST_M]
+    a, b = np.unique(pairs, axis=0).T
+    is_near = np.linalg.norm(places[a] - places[b], axis=1) < _FARTHEST_M
+    return np.column_stack([a, b])[is_near & (ranks[b] - ranks[a] <= np.maximum(b - a, _NEXT))]
 
 
 def _oriented(block: Block, fit: Fit, places: Floats, poses: list[Pose], axes: Floats) -> Iterator[Pose]:
