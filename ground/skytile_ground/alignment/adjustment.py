@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 from scipy.sparse.linalg import cg
 
 from skytile_edge.boxes import Floats, Ints
@@ -47,7 +47,6 @@ def adjust(ties: Ties, views: int) -> Adjustment:
     """Outliers are weighed down in turns, among the ties and among the poses too."""
     a, b = ties
     size = views * _EACH + _ALL
-    tie_weight, relief = np.ones(len(a)), 1.0
     scale = np.sqrt(np.concatenate([np.tile(OWN[:_EACH], views), errors.SHARED]))
     own, everyone = np.arange(_EACH), np.broadcast_to(views * _EACH + np.arange(_ALL), (len(a), _ALL))
     columns = np.hstack([a.view[:, None] * _EACH + own, b.view[:, None] * _EACH + own, everyone])
@@ -61,6 +60,7 @@ def adjust(ties: Ties, views: int) -> Adjustment:
     # Neighbours stand on the same slope, so a pair's many ties say little more about its tilt than one does.
     pair = numbered(a.view, b.view)
     alike = np.bincount(pair)[pair, None, None]
+    tie_weight, relief = _first_weights(gap, pair, np.sqrt(noise[:, 0, 0])), 1.0
     solution: Floats = np.zeros(size)
     blocks: Floats = np.tile(np.eye(_EACH), (views, 1, 1))
     prior: Floats = np.ones(size)
@@ -84,6 +84,15 @@ def adjust(ties: Ties, views: int) -> Adjustment:
         np.column_stack(np.divmod(links[counts >= FEWEST], views)),
         relief,
     )
+
+
+def _first_weights(gap: Floats, pair: Ints, noise_m: Floats) -> Floats:
+    """By how each tie agrees with its pair's others. A false one, once fitted, would pass for the truth."""
+    if not len(pair):
+        return np.ones(0)
+    east, north = (each - ndimage.median(each, pair, pair) for each in gap.T)
+    off_m = np.hypot(east, north)
+    return (1 + (off_m / (ndimage.median(off_m, pair, pair) + noise_m) / _OUTLIER) ** 2) ** -0.5
 
 
 def _solve(
